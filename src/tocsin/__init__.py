@@ -1,0 +1,3 @@
+"""Tocsin: a pipeline scheduler."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""What things are, and their validation. No I/O."""

@@ -1,0 +1,1 @@
+"""Between a project's files and the model."""

@@ -1,0 +1,1 @@
+"""Whether to run: pure decisions, with the time handed in."""
