@@ -50,12 +50,17 @@ def _recurring_times(pattern: Pattern) -> str:
     hours, minutes, seconds = pattern.hours, pattern.minutes, pattern.seconds
     if len(minutes) == len(seconds) == 1:
         return _hourly(pattern)
+    if len(hours) == 1 and (step := _step([m * 60 + s for m, s in product(minutes, seconds)])):
+        pace = every(step, "second") if step % 60 else every(step // 60, "minute")
+        return f"{pace} {_window(pattern, hours)}"
     within_hour, is_even = _within_hour(minutes, seconds)
-    if len(hours) == 24:
-        return within_hour if is_even else f"{within_hour} of every hour"
     runs = _runs(hours)
     if len(runs) > _FEW_HOURS:
         return f"{within_hour} during {_numbered('hour', hours)}"
+    if not is_even:
+        within_hour += " of every hour"
+    if len(hours) == 24:
+        return within_hour
     return f"{within_hour} {_join([_window(pattern, run) for run in runs])}"
 
 
