@@ -1,0 +1,86 @@
+"""What can go wrong, in words that a person can act on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal, NamedTuple
+
+KeyPath = tuple[str | int, ...]
+Severity = Literal["error", "warning"]
+
+
+class Fault(NamedTuple):
+    """Something wrong at one place in a document or request."""
+
+    path: KeyPath
+    message: str
+    severity: Severity = "error"
+
+    @property
+    def field(self) -> str:
+        return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.path).lstrip(".")
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.path else self.message
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A fault, located in a project's file."""
+
+    file: str
+    line: int | None
+    field: str
+    message: str
+    severity: Severity = "error"
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return ": ".join(part for part in (place, self.field, self.message) if part)
+
+
+def error_text(problems: Iterable[Problem]) -> str | None:
+    return "\n".join(str(problem) for problem in problems if problem.severity == "error") or None
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """The tail of a message that offers the nearest valid spelling, if one is near."""
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(str(word)[:100].lower(), by_lowercase, n=1)
+    return f"; did you mean '{by_lowercase[nearest[0]]}'?" if nearest else ""
+
+
+class TocsinError(Exception):
+    """A refusal whose message is meant for the user."""
+
+
+class InvalidError(TocsinError):
+    """The input is wrong."""
+
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        super().__init__("; ".join(map(str, faults)))
+        self.faults = faults
+
+    @classmethod
+    def at(cls, field: str, message: str) -> "InvalidError":
+        return cls([Fault((field,), message)])
+
+
+class UnauthorizedError(TocsinError):
+    """The token is missing or wrong."""
+
+
+class NotFoundError(TocsinError):
+    """No such thing."""
+
+
+class ConflictError(TocsinError):
+    """The input is fine, but the present state does not allow it."""
+
+
+class QueueFullError(TocsinError):
+    """Too many runs are waiting; the same request may succeed later."""
+
+
+class UnavailableError(TocsinError):
+    """The database cannot be used; nothing was stored."""

@@ -1,0 +1,235 @@
+"""A pipeline: a graph of blocks, as `metadata.yaml` describes it."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tocsin.model.alert import AlertSettings
+from tocsin.model.errors import Fault, suggestion
+from tocsin.model.fields import (
+    Choice,
+    Count,
+    CountOrZero,
+    JsonObject,
+    Name,
+    OneOrMany,
+    Seconds,
+    SecondsOrZero,
+    Section,
+    Tags,
+    Variables,
+)
+from tocsin.model.validation import FieldError
+
+MAX_BLOCKS = 5000
+BlockKind = Literal["function", "command", "run_pipeline", "mage"]
+
+
+class BlockType(Choice):
+    DATA_LOADER = "data_loader"
+    TRANSFORMER = "transformer"
+    DATA_EXPORTER = "data_exporter"
+    CUSTOM = "custom"
+
+    @property
+    def folder(self) -> str:
+        return "custom" if self is BlockType.CUSTOM else f"{self}s"
+
+
+class RunIf(Choice):
+    ALL_SUCCESS = "ALL_SUCCESS"
+    AT_LEAST_ONE_SUCCESS = "AT_LEAST_ONE_SUCCESS"
+    NONE_FAILED = "NONE_FAILED"
+    ALL_DONE = "ALL_DONE"
+    AT_LEAST_ONE_FAILED = "AT_LEAST_ONE_FAILED"
+    ALL_FAILED = "ALL_FAILED"
+
+
+class OnCrash(Choice):
+    RESUME = "resume"
+    FAIL = "fail"
+
+
+class OnLimit(Choice):
+    WAIT = "wait"
+    SKIP = "skip"
+
+
+class RetryConfig(Section):
+    retries: CountOrZero = 0
+    delay: SecondsOrZero = 5
+    max_delay: SecondsOrZero = 60
+    exponential_backoff: bool = True
+
+
+class ConcurrencyConfig(Section):
+    block_run_limit: Count | None = None
+    pipeline_run_limit: Count | None = None
+    pipeline_run_limit_all_triggers: Count | None = None
+    on_pipeline_run_limit_reached: OnLimit = OnLimit.WAIT
+
+
+def _function_path(text: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text):
+        raise ValueError(f"{text!r:.80} is not of the form package.module:function")
+    return text
+
+
+def _command(value: Any) -> Any:
+    # YAML reads the `true` and `5` of `[sleep, 5]` as a flag and a number; a program wants text.
+    words = [
+        str(word).lower() if isinstance(word, bool | int | float) else word
+        for word in (value if isinstance(value, list | tuple) else [value])
+    ]
+    if not words or not all(isinstance(word, str) and "\0" not in word for word in words):
+        raise ValueError("must be text or a list of words; quote text that holds ': '")
+    if not words[0].strip():
+        raise ValueError("cannot be empty")
+    return words if isinstance(value, list | tuple) else words[0]
+
+
+class Block(Section):
+    ignored_keys = frozenset(
+        {
+            "all_upstream_blocks_executed",
+            "color",
+            "downstream_blocks",
+            "executor_config",
+            "executor_type",
+            "has_callback",
+            "language",
+            "replicated_block",
+            "status",
+        }
+    )
+
+    uuid: Name
+    name: str | None = None
+    upstream_blocks: Annotated[tuple[Name, ...], OneOrMany] = ()
+    function: Annotated[str, AfterValidator(_function_path)] | None = None
+    command: Annotated[str | tuple[str, ...], BeforeValidator(_command)] | None = None
+    run_pipeline: str | None = None
+    wait: bool = True
+    variables: Variables = Field(default_factory=dict)
+    type: BlockType | None = None
+    configuration: JsonObject = Field(default_factory=dict)
+    timeout: Seconds | None = None
+    retry_config: RetryConfig = Field(default_factory=RetryConfig)
+    run_if: RunIf = RunIf.ALL_SUCCESS
+    on_crash: OnCrash = OnCrash.RESUME
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        given = [key for key in ("function", "command", "run_pipeline") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise FieldError(Fault((given[1],), f"a block takes only one of {' and '.join(given)}"))
+        if not given and self.type is None:
+            raise ValueError(f"block '{self.uuid}' needs one of function, command, run_pipeline or type")
+        return self
+
+    @property
+    def kind(self) -> BlockKind:
+        if self.function is not None:
+            return "function"
+        if self.command is not None:
+            return "command"
+        return "mage" if self.run_pipeline is None else "run_pipeline"
+
+    @property
+    def file(self) -> str | None:
+        """Where a Mage block's code is, from the project folder."""
+        if self.kind != "mage" or self.type is None:
+            return None
+        return str(self.configuration.get("file_path") or f"{self.type.folder}/{self.uuid}.py")
+
+
+class Pipeline(Section):
+    ignored_keys = frozenset(
+        {
+            "cache_block_output_in_memory",
+            "callbacks",
+            "conditionals",
+            "created_at",
+            "created_by",
+            "data_integration",
+            "executor_config",
+            "executor_count",
+            "executor_type",
+            "extensions",
+            "notification_config",
+            "overrides",
+            "remote_variables_dir",
+            "run_pipeline_in_one_process",
+            "settings",
+            "spark_config",
+            "state_store_config",
+            "type",
+            "updated_at",
+            "uuid",
+            "variables_dir",
+            "widgets",
+        }
+    )
+
+    name: str | None = None
+    description: str | None = None
+    tags: Tags = ()
+    variables: Variables = Field(default_factory=dict)
+    blocks: tuple[Block, ...] = Field(default=(), max_length=MAX_BLOCKS)
+    retry_config: RetryConfig = Field(default_factory=RetryConfig)
+    concurrency_config: ConcurrencyConfig = Field(default_factory=ConcurrencyConfig)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+
+    @model_validator(mode="after")
+    def _is_a_graph(self) -> Self:
+        if faults := list(self._bad_names()) or list(self._cycle()):
+            raise FieldError(*faults)
+        return self
+
+    @cached_property
+    def by_name(self) -> dict[str, Block]:
+        return {block.uuid: block for block in self.blocks}
+
+    @cached_property
+    def downstream(self) -> dict[str, list[str]]:
+        edges: dict[str, list[str]] = {name: [] for name in self.by_name}
+        for block in self.blocks:
+            for upstream in dict.fromkeys(block.upstream_blocks):
+                edges[upstream].append(block.uuid)
+        return edges
+
+    @cached_property
+    def order(self) -> tuple[str, ...]:
+        """Every block's name, after the names of its upstreams."""
+        graph = {block.uuid: block.upstream_blocks for block in self.blocks}
+        return tuple(TopologicalSorter(graph).static_order())
+
+    def with_retry_defaults(self, defaults: RetryConfig) -> Self:
+        return self.model_copy(update={"retry_config": defaults.overlaid(self.retry_config)})
+
+    def _bad_names(self) -> Iterator[Fault]:
+        seen = set()
+        for index, block in enumerate(self.blocks):
+            if block.uuid in seen:
+                yield Fault(("blocks", index, "uuid"), f"two blocks are named '{block.uuid}'")
+            seen.add(block.uuid)
+            for position, upstream in enumerate(block.upstream_blocks):
+                if upstream not in self.by_name:
+                    yield Fault(
+                        ("blocks", index, "upstream_blocks", position),
+                        f"no block is named '{upstream}'{suggestion(upstream, self.by_name)}",
+                    )
+
+    def _cycle(self) -> Iterator[Fault]:
+        try:
+            _ = self.order
+        except CycleError as error:
+            cycle = error.args[1]
+            yield Fault(
+                ("blocks", list(self.by_name).index(cycle[0]), "upstream_blocks"),
+                f"these blocks form a cycle: {' -> '.join(cycle)}",
+            )

@@ -1,0 +1,57 @@
+"""What callers ask for."""
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from tocsin.model.fields import Choice, JsonObject, Section, Time, Variables
+from tocsin.model.trigger import TriggerStatus, TriggerType
+
+
+class ChildRequest(Section):
+    pipeline: str
+    variables: Variables = Field(default_factory=dict)
+
+
+class RunOptions(Section):
+    variables: Variables = Field(default_factory=dict)
+    execution_date: Time | None = Field(
+        default=None, description="Now, unless given. Without an offset it is in UTC."
+    )
+
+
+class RunRequest(RunOptions):
+    pipeline: str
+
+
+class RetryScope(Choice):
+    FAILED = "failed"
+    ALL = "all"
+
+
+class RetryRequest(Section):
+    blocks: RetryScope | None = Field(
+        default=None, description="By default, the blocks that did not complete; all of a run that completed."
+    )
+    from_block: str | None = Field(default=None, description="Also run this block again, and all after it.")
+
+
+class WebhookRequest(Section):
+    pipeline_run: RunOptions = Field(default_factory=RunOptions)
+    event: SkipJsonSchema[JsonObject] = Field(default_factory=dict)
+
+
+class NewTrigger(Section):
+    """Beside these stand the keys of an entry of triggers.yaml."""
+
+    pipeline: str
+    in_code: bool = False
+
+
+class TriggerFilter(Section):
+    pipeline: str | None = None
+    name: str | None = None
+    type: TriggerType | None = None
+    status: TriggerStatus | None = None
+    frequency: str | None = None
+    tag: str | None = None
+    search: str | None = Field(default=None, description="Text in the pipeline, name, description or tags.")

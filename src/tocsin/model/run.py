@@ -1,0 +1,110 @@
+"""A run of a pipeline, and the attempts of its blocks."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from tocsin.model.fields import Choice
+from tocsin.model.trigger import TimeoutStatus
+
+
+class Origin(Choice):
+    SCHEDULE = "schedule"
+    API = "api"
+    MANUAL = "manual"
+    BACKFILL = "backfill"
+    DEPENDENCY = "dependency"
+
+
+class RunStatus(Choice):
+    QUEUED = "queued"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self not in UNFINISHED
+
+
+UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
+
+
+class BlockStatus(Choice):
+    """Where a block stands. An attempt is running, waiting, completed, failed, interrupted or cancelled."""
+
+    PENDING = "pending"
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    CANCELLED = "cancelled"
+    UPSTREAM_FAILED = "upstream_failed"
+    EXCLUDED = "excluded"
+
+
+OPEN = (BlockStatus.RUNNING, BlockStatus.WAITING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: int = 0
+    pipeline: str
+    graph_id: str  # The pipeline as it was defined when the run was made.
+    origin: Origin
+    lane: str  # Runs of one lane start in order, and lanes take turns.
+    key: str | None = None  # With lane and origin, names the slot or request: it gets one run.
+    status: RunStatus = RunStatus.QUEUED
+    reason: str | None = None  # Why it failed or was cancelled.
+    trigger_id: int | None = None
+    trigger_name: str | None = None
+    backfill_id: int | None = None
+    parent_run_id: int | None = None
+    parent_block: str | None = None
+    execution_date: datetime
+    previous_slot: datetime | None = None
+    next_slot: datetime | None = None
+    variables: dict[str, Any] = field(default_factory=dict)
+    event: dict[str, Any] = field(default_factory=dict)
+    allow_blocks_to_fail: bool = False
+    timeout: float | None = None
+    timeout_status: TimeoutStatus = TimeoutStatus.FAILED
+    timed_out: bool = False
+    sla_at: datetime | None = None  # Cleared once the SLA is met or missed.
+    sla_missed: bool = False
+    retries: int = 0  # How often the whole run was sent back to the queue.
+    stop_status: RunStatus | None = None  # How it will end once its processes are dead.
+    owner: str | None = None
+    lease_until: datetime | None = None
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+def lane_of(pipeline: str, origin: Origin, trigger_id: int | None, backfill_id: int | None = None) -> str:
+    if backfill_id is not None:
+        return backfill_lane(backfill_id)
+    return f"{origin}:{pipeline}" if trigger_id is None else trigger_lane(trigger_id)
+
+
+def trigger_lane(trigger_id: int) -> str:
+    return f"trigger:{trigger_id}"
+
+
+def backfill_lane(backfill_id: int) -> str:
+    return f"backfill:{backfill_id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    run_id: int
+    block: str
+    number: int
+    status: BlockStatus
+    started_at: datetime
+    finished_at: datetime | None = None
+    error: str | None = None
+    output: bytes | None = None  # A small pickled result; a large one is in the attempt's output file.
+    superseded: bool = False  # A retry of the run asked for this block again.

@@ -1,0 +1,40 @@
+"""A project's settings: the keys of `tocsin.yaml`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tocsin.model.alert import AlertSettings
+from tocsin.model.fields import Choice, Count, OneOrMany, SecondsOrZero, Section
+from tocsin.model.pipeline import OnLimit, RetryConfig
+
+MEBIBYTE = 1024 * 1024
+
+
+class StartMethod(Choice):
+    FORK = "fork"
+    SPAWN = "spawn"
+
+
+class Settings(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(default=6789, ge=0, le=65535)
+    public_url: str | None = None
+    db: str | None = Field(default=None, repr=False)
+    state_dir: str | None = None
+    admin_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
+    python: str | None = None
+    preload: Annotated[tuple[str, ...], OneOrMany] | None = None
+    start_method: StartMethod | None = None
+    concurrency: Count = 32
+    on_concurrency_reached: OnLimit = OnLimit.WAIT
+    max_queued_runs: Count = 10_000
+    max_body_bytes: Count = MEBIBYTE
+    max_log_bytes: int = Field(default=10 * MEBIBYTE, ge=1024)
+    drain_seconds: SecondsOrZero = 30
+    retry_config: RetryConfig = Field(default_factory=RetryConfig)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+
+
+# A running server has already acted on these.
+RESTART_KEYS = ("host", "port", "db", "state_dir", "admin_token", "max_body_bytes")

@@ -1,0 +1,16 @@
+"""Times as people write them."""
+
+from datetime import datetime
+
+
+def parse_time(value: object) -> datetime:
+    """An ISO 8601 date or time. It stays naive if it names no offset."""
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError(
+            f"{value!r:.80} is not a date or time; write 2027-01-31 or 2027-01-31 06:00, with any offset"
+        ) from None
+    if not 1900 <= moment.year <= 9000:
+        raise ValueError("the year must be between 1900 and 9000")
+    return moment

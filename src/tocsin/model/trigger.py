@@ -1,0 +1,280 @@
+"""A trigger: its definition, as `triggers.yaml` gives it, and the state that the database keeps."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from tocsin.model.errors import Fault, KeyPath
+from tocsin.model.fields import (
+    Choice,
+    Count,
+    Name,
+    OneOrMany,
+    Seconds,
+    SecondsOrZero,
+    Section,
+    Tags,
+    Time,
+    Variables,
+)
+from tocsin.model.pipeline import OnLimit
+from tocsin.model.validation import FieldError
+
+ONCE = "@once"
+ALWAYS_ON = "@always_on"
+
+# Each of these can be written in several places, since the file takes Mage's keys and Lakeflow's.
+STATUS_KEYS = (("status",), ("pause_status",), ("schedule", "pause_status"), ("trigger", "pause_status"))
+ZONE_KEYS = (("timezone",), ("timezone_id",), ("schedule", "timezone_id"))
+UNIX_KEYS = (("schedule_interval",),)
+QUARTZ_KEYS = (("quartz_cron_expression",), ("schedule", "quartz_cron_expression"))
+PERIODIC_KEYS = (("periodic",), ("trigger", "periodic"))
+DATA_KEYS = (("file_arrival",), ("table_update",), ("trigger", "file_arrival"), ("trigger", "table_update"))
+TIMING_KEYS = UNIX_KEYS + QUARTZ_KEYS + PERIODIC_KEYS + DATA_KEYS
+
+
+class TriggerType(Choice):
+    SCHEDULE = "schedule"
+    API = "api"
+    EVENT = "event"
+
+
+class ScheduleType(Choice):
+    TIME = "time"
+    API = "api"
+    EVENT = "event"
+
+
+class TriggerStatus(Choice):
+    ACTIVE = "active"
+    INACTIVE = "inactive"
+
+
+class PauseStatus(Choice):
+    UNPAUSED = "UNPAUSED"
+    PAUSED = "PAUSED"
+
+
+class CatchUp(Choice):
+    LATEST = "latest"
+    ALL = "all"
+    NONE = "none"
+
+
+class DstRule(Choice):
+    STANDARD = "standard"
+    QUARTZ = "quartz"
+
+
+class TimeoutStatus(Choice):
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    WARNING = "warning"
+
+
+class PeriodicUnit(Choice):
+    MINUTES = "MINUTES"
+    HOURS = "HOURS"
+    DAYS = "DAYS"
+    WEEKS = "WEEKS"
+
+
+class TriggerSettings(Section):
+    ignored_keys = frozenset({"invalid_schedule_interval"})
+
+    catch_up: CatchUp = CatchUp.LATEST
+    skip_if_previous_running: bool = False
+    allow_blocks_to_fail: bool = False
+    create_initial_pipeline_run: bool = False
+    landing_time_enabled: bool = False
+    timeout: Seconds | None = None
+    timeout_status: TimeoutStatus = TimeoutStatus.FAILED
+    pipeline_run_limit: Count | None = None
+    on_pipeline_run_limit_reached: OnLimit | None = None
+
+
+class QuartzSchedule(Section):
+    quartz_cron_expression: str
+    timezone_id: str | None = None
+    pause_status: PauseStatus | None = None
+
+
+class Periodic(Section):
+    interval: Annotated[Count, Field(le=1_000_000)]
+    unit: PeriodicUnit
+
+
+class LakeflowTrigger(Section):
+    """The keys that may stand in an entry itself or under its `trigger:`."""
+
+    pause_status: PauseStatus | None = None
+    periodic: Periodic | None = None
+    file_arrival: dict[str, Any] | None = None
+    table_update: dict[str, Any] | None = None
+
+
+class TriggerDefinition(LakeflowTrigger):
+    ignored_keys = frozenset({"event_matchers", "last_enabled_at", "pipeline_uuid", "repo_path"})
+
+    name: Name
+    description: str | None = None
+    tags: Tags = ()
+    status: TriggerStatus | None = None
+    schedule_type: ScheduleType = ScheduleType.TIME
+    schedule_interval: str | None = None
+    quartz_cron_expression: str | None = None
+    schedule: QuartzSchedule | None = None
+    trigger: LakeflowTrigger | None = None
+    timezone: str | None = None
+    timezone_id: str | None = None
+    dst: DstRule = DstRule.STANDARD
+    start_time: Time | None = None
+    variables: Variables = Field(default_factory=dict)
+    sla: SecondsOrZero = 0
+    envs: Annotated[tuple[str, ...], OneOrMany] = ()
+    token: str | None = Field(default=None, exclude=True, repr=False)
+    settings: TriggerSettings = Field(default_factory=TriggerSettings)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        for path in self.given(DATA_KEYS):
+            raise FieldError(Fault(path, "this version of Tocsin cannot start runs on files or tables"))
+        if self.type is TriggerType.SCHEDULE:
+            timing = list(self.given(TIMING_KEYS))
+            if not timing:
+                message = "a schedule trigger needs schedule_interval, schedule or periodic"
+                raise FieldError(Fault(("schedule_interval",), f"{message}; or set schedule_type: api"))
+            if len(timing) > 1:
+                raise FieldError(Fault(timing[1], f"cannot be combined with {'.'.join(map(str, timing[0]))}"))
+        zones, statuses = self.given(ZONE_KEYS), self.given(STATUS_KEYS)
+        if len(set(zones.values())) > 1:
+            raise FieldError(Fault(list(zones)[-1], "two different time zones are given; keep one"))
+        if len(set(map(_means_active, statuses.values()))) > 1:
+            raise FieldError(Fault(list(statuses)[-1], "status and pause_status disagree; keep one"))
+        return self
+
+    def given(self, paths: tuple[KeyPath, ...]) -> dict[KeyPath, Any]:
+        """Which of these keys have a value, and what it is."""
+        found = {}
+        for path in paths:
+            value: Any = self
+            for key in path:
+                value = value and getattr(value, str(key))
+            if value is not None:
+                found[path] = value
+        return found
+
+    def first(self, paths: tuple[KeyPath, ...]) -> Any:
+        return next(iter(self.given(paths).values()), None)
+
+    @property
+    def type(self) -> TriggerType:
+        is_time = self.schedule_type is ScheduleType.TIME
+        return TriggerType.SCHEDULE if is_time else TriggerType(self.schedule_type)
+
+    @property
+    def zone(self) -> str:
+        zone: str | None = self.first(ZONE_KEYS)
+        return "UTC" if zone is None else zone
+
+    @property
+    def frequency(self) -> str | None:
+        """The schedule in a few characters: an expression as typed, or `every 5 minutes`."""
+        if self.type is not TriggerType.SCHEDULE:
+            return None
+        timing = self.first(TIMING_KEYS)
+        if isinstance(timing, Periodic):
+            unit = timing.unit.lower()
+            return f"every {unit[:-1]}" if timing.interval == 1 else f"every {timing.interval} {unit}"
+        return str(timing)
+
+    @property
+    def preset(self) -> str | None:
+        """`@daily`, `@once` and the like, in lower case."""
+        text = (self.schedule_interval or "").strip().lower()
+        return text if self.type is TriggerType.SCHEDULE and text.startswith("@") else None
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever the definition does."""
+        return hashlib.sha256(json.dumps(self.written(), sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def declared_active(self) -> bool | None:
+        """What the entry says about being active, if it says anything."""
+        status = self.first(STATUS_KEYS)
+        return None if status is None else _means_active(status)
+
+    @property
+    def starts_active(self) -> bool:
+        """Without a status, Lakeflow's kinds start active and Mage's inactive, as in their homes."""
+        if self.declared_active is not None:
+            return self.declared_active
+        return bool(self.given(QUARTZ_KEYS + PERIODIC_KEYS + DATA_KEYS))
+
+
+def _means_active(status: TriggerStatus | PauseStatus) -> bool:
+    return status in (TriggerStatus.ACTIVE, PauseStatus.UNPAUSED)
+
+
+class Flag(StrEnum):
+    """Why a trigger cannot fire, whatever its switch says."""
+
+    NOT_IN_FILE = "not in file"
+    PIPELINE_MISSING = "pipeline missing"
+    OTHER_ENVIRONMENT = "other environment"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trigger:
+    id: int = 0
+    version: int = 0  # Every write raises it, so a writer can tell that another came first.
+    pipeline: str
+    name: str
+    token: str
+    created_at: datetime
+    definition: TriggerDefinition | None = None  # The last good one; None if there never was one.
+    error: str | None = None
+    flag: Flag | None = None
+    in_code: bool = False
+    file_token_digest: str | None = None
+    enabled: bool = False
+    first_enabled_at: datetime | None = None
+    cursor: datetime | None = None  # Every slot up to here has been decided.
+    next_at: datetime | None = None
+    due_at: datetime | None = None  # When the scheduler must look again; before next_at for a landing time.
+    spent: bool = False  # An @once trigger has had its run.
+    failures: int = 0  # Of an @always_on trigger, in a row.
+
+    @property
+    def active(self) -> bool:
+        return self.enabled and self.flag is None and self.definition is not None
+
+    @property
+    def label(self) -> str:
+        return f"{self.pipeline}/{self.name}"
+
+
+class Outcome(Choice):
+    FIRED = "fired"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+    WAITING = "waiting"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a trigger made of a request, a slot, or `count` slots in a row."""
+
+    outcome: Outcome
+    reason: str
+    first_slot: datetime | None = None
+    last_slot: datetime | None = None
+    count: int = 1
+    run_id: int | None = None
