@@ -1,0 +1,59 @@
+"""What each alert says, and when a delivery is tried again."""
+
+from datetime import datetime, timedelta
+
+from tocsin.model.alert import Alert, AlertKind
+from tocsin.model.run import Run, RunStatus
+from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.rules import words
+
+GIVE_UP_AFTER = timedelta(hours=24)
+_MAX_DELIVERY_DELAY_SECONDS = 900
+
+
+def about_run(kind: AlertKind, run: Run, cause: str) -> Alert:
+    happened = {
+        AlertKind.FAILURE: "failed",
+        AlertKind.SUCCESS: "completed",
+        AlertKind.SLA: "missed its SLA",
+        AlertKind.TIMEOUT: "timed out",
+    }[kind]
+    source = f"trigger '{run.trigger_name}'" if run.trigger_name else f"a {run.origin} start"
+    return Alert(
+        kind,
+        key=f"{kind}:{run.id}:{run.retries}",
+        pipeline=run.pipeline,
+        title=f"{run.pipeline}: run {run.id} {happened}",
+        cause=f"{cause}\nFrom {source}, for {words.moment(run.execution_date)}.",
+        run_id=run.id,
+        trigger_id=run.trigger_id,
+    )
+
+
+def about_ending(run: Run, was_stopped_by_timeout: bool) -> Alert | None:
+    """A run that its timeout killed is one event, and has had its alert."""
+    if run.status is RunStatus.COMPLETED:
+        return about_run(AlertKind.SUCCESS, run, "Every block that had to run completed.")
+    if run.status is RunStatus.FAILED and not was_stopped_by_timeout:
+        return about_run(AlertKind.FAILURE, run, run.reason or "")
+    return None
+
+
+def about_decision(trigger: Trigger, decision: Decision, decision_id: int) -> Alert | None:
+    """Repeats of a decision share its row, so a lasting fault is alerted once."""
+    if decision.outcome is Outcome.MISSED and decision.first_slot and decision.last_slot:
+        kind, title = AlertKind.MISSED, f"missed {words.counted(decision.count, 'slot')}"
+        span = " to ".join(map(words.moment, dict.fromkeys([decision.first_slot, decision.last_slot])))
+        key, cause = f"{decision_id}:{decision.last_slot}", f"{span}: {decision.reason}"
+    elif decision.outcome is Outcome.ERROR:
+        kind, title, key, cause = AlertKind.TRIGGER_ERROR, "has an error", str(decision_id), decision.reason
+    else:
+        return None
+    title = f"{trigger.pipeline}: trigger '{trigger.name}' {title}"
+    return Alert(kind, f"{kind}:{key}", trigger.pipeline, title, cause, trigger_id=trigger.id)
+
+
+def next_delivery(failures: int, raised_at: datetime, now: datetime) -> datetime | None:
+    if now - raised_at >= GIVE_UP_AFTER:
+        return None
+    return now + timedelta(seconds=min(2 ** min(failures - 1, 20), _MAX_DELIVERY_DELAY_SECONDS))

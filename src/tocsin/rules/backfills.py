@@ -1,0 +1,55 @@
+"""Which slots a backfill covers."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+from typing import cast
+
+from tocsin import schedules
+from tocsin.model.backfill import BackfillRequest
+from tocsin.model.errors import InvalidError
+from tocsin.model.trigger import TriggerDefinition
+from tocsin.rules.timetable import TICK, in_zone, is_recurring, timetable
+
+
+@dataclass(frozen=True)
+class Range:
+    """The slots of a schedule from `start` to `end`, both included."""
+
+    schedule: schedules.Schedule
+    start: datetime
+    end: datetime
+
+    @property
+    def total(self) -> int:
+        return self.schedule.count_between(self.start - TICK, self.end)
+
+    def holds(self, moment: datetime) -> bool:
+        return self.start <= moment <= self.end and self.schedule.next_after(moment - TICK) == moment
+
+    def slots_after(self, cursor: datetime, limit: int) -> list[datetime]:
+        slots = self.schedule.slots_after(max(cursor, self.start - TICK))
+        return list(islice(takewhile(lambda slot: slot <= self.end, slots), limit))
+
+
+def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anchor: datetime) -> Range:
+    """`definition` and `anchor` are those of the trigger, if the request names one."""
+    zone = request.timezone or (definition.zone if definition else "UTC")
+    try:
+        start, end = in_zone(request.start_datetime, zone), in_zone(request.end_datetime, zone)
+    except ValueError as error:
+        raise InvalidError.at("timezone", str(error)) from None
+    if end < start:
+        raise InvalidError.at("end_datetime", "is before start_datetime")
+    if request.interval_type:
+        unit = cast(schedules.Unit, str(request.interval_type))
+        return Range(schedules.periodic(request.interval_units, unit, start, zone), start, end)
+    if definition is None:
+        raise InvalidError.at(
+            "interval_type", "is required, unless trigger_id names a trigger whose slots to use"
+        )
+    if not is_recurring(definition):
+        raise InvalidError.at("trigger_id", "that trigger has no recurring schedule; give an interval_type")
+    return Range(
+        timetable(definition, anchor, reaching_back_to=start - timedelta(days=1)).schedule, start, end
+    )

@@ -1,0 +1,67 @@
+"""What a new run is made of, whatever starts it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.run import Origin, Run, lane_of
+from tocsin.model.trigger import Trigger, TriggerSettings
+from tocsin.schedules import Schedule
+
+MAX_CHAIN_DEPTH = 10
+_NO_SETTINGS = TriggerSettings()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOrder:
+    origin: Origin
+    execution_date: datetime
+    trigger: Trigger | None = None
+    key: str | None = None
+    variables: dict[str, Any] = field(default_factory=dict)
+    event: dict[str, Any] = field(default_factory=dict)
+    schedule: Schedule | None = None  # Gives the slots on either side of the execution date.
+    sla_from: datetime | None = None  # Creation, unless given.
+    backfill_id: int | None = None
+    parent_run_id: int | None = None
+    parent_block: str | None = None
+
+
+def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: datetime) -> Run:
+    trigger, schedule = order.trigger, order.schedule
+    definition = trigger.definition if trigger else None
+    settings = definition.settings if definition else _NO_SETTINGS
+    sla = definition.sla if definition else 0
+    return Run(
+        pipeline=name,
+        graph_id=graph_id,
+        origin=order.origin,
+        lane=lane_of(name, order.origin, trigger.id if trigger else None, order.backfill_id),
+        key=order.key,
+        trigger_id=trigger.id if trigger else None,
+        trigger_name=trigger.name if trigger else None,
+        backfill_id=order.backfill_id,
+        parent_run_id=order.parent_run_id,
+        parent_block=order.parent_block,
+        execution_date=order.execution_date,
+        previous_slot=schedule.last_before(order.execution_date) if schedule else None,
+        next_slot=schedule.next_after(order.execution_date) if schedule else None,
+        variables=pipeline.variables | (definition.variables if definition else {}) | order.variables,
+        event=order.event,
+        allow_blocks_to_fail=settings.allow_blocks_to_fail,
+        timeout=settings.timeout,
+        timeout_status=settings.timeout_status,
+        sla_at=(order.sla_from or now) + timedelta(seconds=sla) if sla else None,
+        created_at=now,
+    )
+
+
+def chain_refusal(ancestors: list[str], child: str) -> str | None:
+    """Why a run of `child` may not start under these pipelines, outermost first."""
+    chain = " -> ".join([*ancestors, child])
+    if child in ancestors:
+        return f"pipelines may not start each other in a cycle: {chain}"
+    if len(ancestors) >= MAX_CHAIN_DEPTH:
+        return f"a chain holds at most {MAX_CHAIN_DEPTH} pipelines: {chain}"
+    return None

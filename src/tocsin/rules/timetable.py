@@ -1,0 +1,140 @@
+"""From a trigger's definition to its slots."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import cast
+
+from tocsin import schedules
+from tocsin.model.errors import Fault, suggestion
+from tocsin.model.trigger import (
+    ALWAYS_ON,
+    ONCE,
+    PERIODIC_KEYS,
+    QUARTZ_KEYS,
+    TIMING_KEYS,
+    ZONE_KEYS,
+    Trigger,
+    TriggerDefinition,
+    TriggerType,
+)
+
+TICK = timedelta(microseconds=1)
+_ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+_LEAP_YEAR_LONG_AGO = 1896
+_PRESET_UNITS: dict[str | None, schedules.Unit] = {
+    "@hourly": "hour",
+    "@daily": "day",
+    "@weekly": "week",
+    "@monthly": "month",
+}
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """A schedule, less its slots before `start`."""
+
+    schedule: schedules.Schedule
+    start: datetime | None = None
+
+    def next_after(self, moment: datetime) -> datetime | None:
+        return self.schedule.next_after(self._floor(moment))
+
+    def last_up_to(self, moment: datetime) -> datetime | None:
+        slot = self.schedule.last_before(moment + TICK)
+        return None if slot and self.start and slot < self.start else slot
+
+    def count_between(self, after: datetime, until: datetime) -> int:
+        after = self._floor(after)
+        return self.schedule.count_between(after, until) if until > after else 0
+
+    def _floor(self, moment: datetime) -> datetime:
+        return max(moment, self.start - TICK) if self.start else moment
+
+
+def in_zone(time: datetime, zone: str) -> datetime:
+    """A time in UTC. One written without an offset is read in `zone`."""
+    return (time if time.tzinfo else time.replace(tzinfo=schedules.zone(zone))).astimezone(UTC)
+
+
+def start_of(definition: TriggerDefinition) -> datetime | None:
+    return definition.start_time and in_zone(definition.start_time, definition.zone)
+
+
+def is_recurring(definition: TriggerDefinition) -> bool:
+    return definition.type is TriggerType.SCHEDULE and definition.preset not in (ONCE, ALWAYS_ON)
+
+
+def timetable_of(trigger: Trigger) -> Timetable:
+    assert trigger.definition is not None
+    return timetable(trigger.definition, trigger.first_enabled_at or trigger.created_at)
+
+
+def timetable(
+    definition: TriggerDefinition, anchor: datetime, reaching_back_to: datetime | None = None
+) -> Timetable:
+    """For a recurring trigger. A periodic one without a start time counts from `anchor`."""
+    start, zone = start_of(definition), definition.zone
+    if every := definition.first(PERIODIC_KEYS):
+        unit = cast(schedules.Unit, every.unit.lower().removesuffix("s"))
+        return Timetable(_periodic(every.interval, unit, start or anchor, zone, reaching_back_to), start)
+    if start and definition.settings.landing_time_enabled and definition.preset in _PRESET_UNITS:
+        # A preset has no time of day to land by, so the start time gives it one.
+        return Timetable(_periodic(1, _PRESET_UNITS[definition.preset], start, zone, reaching_back_to), start)
+    dialect: schedules.Dialect = "quartz" if definition.given(QUARTZ_KEYS) else "unix"
+    return Timetable(
+        schedules.cron(definition.first(TIMING_KEYS), zone, dialect, definition.dst.value), start
+    )
+
+
+def _periodic(
+    interval: int, unit: schedules.Unit, anchor: datetime, zone: str, reaching_back_to: datetime | None
+) -> schedules.Schedule:
+    """A backfill needs the slots that the schedule would have had before its anchor."""
+    if reaching_back_to and reaching_back_to < anchor:
+        local = anchor.astimezone(schedules.zone(zone))
+        if unit == "month":
+            anchor = local.replace(year=_LEAP_YEAR_LONG_AGO)
+        else:
+            step = timedelta(**{f"{unit}s": interval})
+            # Arithmetic in the zone keeps the time on the clock face; in UTC it keeps real time.
+            start = local if unit in ("day", "week") else anchor
+            anchor = start - step * ((anchor - reaching_back_to) // step)
+    return schedules.periodic(interval, unit, anchor, zone)
+
+
+def timing_of(definition: TriggerDefinition | None) -> object:
+    """Equal for two definitions that have the same slots."""
+    return definition and (
+        definition.frequency,
+        definition.zone,
+        definition.dst,
+        definition.start_time,
+        definition.settings.landing_time_enabled,
+    )
+
+
+def timing_faults(definition: TriggerDefinition) -> list[Fault]:
+    try:
+        schedules.zone(definition.zone)
+    except ValueError as error:
+        return [Fault(next(iter(definition.given(ZONE_KEYS))), str(error))]
+    if not is_recurring(definition):
+        if definition.preset and definition.settings.landing_time_enabled:
+            return [Fault(("settings", "landing_time_enabled"), "a landing time needs a recurring schedule")]
+        return []
+    try:
+        timetable(definition, _ANY_TIME)
+    except ValueError as error:
+        message = str(error)
+        typed = (definition.schedule_interval or "").strip()
+        if hint := suggestion(typed, [*schedules.PRESETS, ONCE, ALWAYS_ON]):
+            message = f"'{typed}' is not a frequency{hint}"
+        return [Fault(next(iter(definition.given(TIMING_KEYS))), message)]
+    return []
+
+
+def describe(definition: TriggerDefinition, anchor: datetime) -> str | None:
+    """The schedule in plain English."""
+    if is_recurring(definition):
+        return timetable(definition, anchor).schedule.describe()
+    return {ONCE: "Once", ALWAYS_ON: "Again whenever its run ends"}.get(definition.preset or "")

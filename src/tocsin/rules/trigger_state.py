@@ -1,0 +1,117 @@
+"""How a trigger's state follows edits, pauses and the ends of its runs."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from tocsin.model.run import Origin, Run, RunStatus
+from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Outcome, Trigger, TriggerDefinition
+from tocsin.rules.timetable import TICK, is_recurring, start_of, timetable_of, timing_of
+
+# An always-on pipeline that does nothing must not fill the history at the speed of the machine.
+MIN_RESTART_SPACING = timedelta(seconds=1)
+MAX_RESTART_DELAY = timedelta(minutes=5)
+# A run that lasted this long was healthy, so its failure starts a new series.
+HEALTHY_RUN = timedelta(minutes=10)
+
+
+def redefined(trigger: Trigger, definition: TriggerDefinition) -> Trigger:
+    """A file's status counts when it is new or has changed, so that a sync never undoes an operator."""
+    old = trigger.definition
+    spent = trigger.spent and definition.preset == ONCE
+    enabled = trigger.enabled
+    if old is None:
+        enabled = definition.starts_active
+    elif definition.declared_active is not None and (
+        definition.declared_active != old.declared_active or spent != trigger.spent
+    ):
+        enabled = definition.declared_active and not spent
+    return replace(trigger, definition=definition, enabled=enabled, spent=spent, error=None)
+
+
+def switched(trigger: Trigger, enabled: bool) -> Trigger:
+    """An operator's switch. Turning a finished @once trigger back on asks for another run."""
+    return replace(trigger, enabled=enabled, spent=trigger.spent and not (enabled and not trigger.enabled))
+
+
+def reconciled(
+    before: Trigger, after: Trigger, now: datetime, lead: timedelta | None
+) -> tuple[Trigger, Decision | None]:
+    """Move the cursor after a change: paused time is never replayed, and an edit affects only the future.
+
+    Slots that were due and now never will run come back as a decision.
+    """
+    is_retimed = timing_of(before.definition) != timing_of(after.definition)
+    if before.active == after.active and not is_retimed:
+        return after, None
+    if after.active:
+        after = replace(after, cursor=now if is_retimed else max(now, after.cursor or now), failures=0)
+        if after.first_enabled_at is None:
+            after = _reaching_back(replace(after, first_enabled_at=now), now)
+    return planned(after, lead), _abandoned(before, now, "edited" if after.active else "disabled")
+
+
+def planned(trigger: Trigger, lead: timedelta | None) -> Trigger:
+    """Set when the trigger fires next. `lead` is how long before a landing time its run must start."""
+    definition, cursor = trigger.definition, trigger.cursor
+    next_at = due_at = None
+    if trigger.active and definition and cursor:
+        if is_recurring(definition):
+            next_at = due_at = timetable_of(trigger).next_after(cursor)
+            if next_at and definition.settings.landing_time_enabled:
+                due_at = landing_start(trigger, next_at, lead)
+        elif definition.preset and not trigger.spent:
+            next_at = due_at = max(cursor, start_of(definition) or cursor)
+    return replace(trigger, next_at=next_at, due_at=due_at)
+
+
+def landing_start(trigger: Trigger, deadline: datetime, lead: timedelta | None) -> datetime:
+    """Never before the previous deadline, and just then if there is no history to go by."""
+    schedule = timetable_of(trigger).schedule
+    following = schedule.next_after(deadline)
+    earliest = schedule.last_before(deadline) or deadline - (
+        following - deadline if following else timedelta(1)
+    )
+    return earliest if lead is None else max(earliest, deadline - lead)
+
+
+def after_run(trigger: Trigger, run: Run, now: datetime, lead: timedelta | None) -> Trigger:
+    """The trigger once one of its runs has ended."""
+    definition = trigger.definition
+    if definition is None:
+        return trigger
+    if definition.preset == ONCE and trigger.spent and run.origin is Origin.SCHEDULE:
+        return replace(trigger, enabled=False)
+    if definition.preset == ALWAYS_ON:
+        started_at = run.started_at or now
+        earlier_failures = 0 if now - started_at >= HEALTHY_RUN else trigger.failures
+        failures = earlier_failures + 1 if run.status is RunStatus.FAILED else 0
+        restart_at = max(now + restart_delay(failures), started_at + MIN_RESTART_SPACING)
+        return planned(replace(trigger, failures=failures, cursor=restart_at), None)
+    return planned(trigger, lead) if definition.settings.landing_time_enabled else trigger
+
+
+def restart_delay(failures: int) -> timedelta:
+    return min(timedelta(seconds=2 ** min(failures - 1, 20)), MAX_RESTART_DELAY) if failures else timedelta(0)
+
+
+def undecided(trigger: Trigger, until: datetime, outcome: Outcome, reason: str) -> Decision | None:
+    """One decision for every slot from the cursor up to `until`, if there are any."""
+    assert trigger.cursor is not None
+    slots = timetable_of(trigger)
+    if count := slots.count_between(trigger.cursor, until):
+        return Decision(outcome, reason, slots.next_after(trigger.cursor), slots.last_up_to(until), count)
+    return None
+
+
+def _abandoned(before: Trigger, now: datetime, change: str) -> Decision | None:
+    if before.active and before.definition and is_recurring(before.definition):
+        return undecided(before, now, Outcome.MISSED, f"the trigger was {change} before the slot could run")
+    return None
+
+
+def _reaching_back(trigger: Trigger, now: datetime) -> Trigger:
+    definition = trigger.definition
+    if definition and is_recurring(definition) and definition.settings.create_initial_pipeline_run:
+        slot = timetable_of(trigger).last_up_to(now)
+        return replace(trigger, cursor=slot - TICK) if slot else trigger
+    return trigger

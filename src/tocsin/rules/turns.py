@@ -1,0 +1,38 @@
+"""Whose work gets the next free worker."""
+
+# A backfill gives way to other work, but only this many times in a row, so it never stands still.
+MAX_TIMES_PASSED = 3
+
+
+class Turns:
+    """Lanes that have work waiting take turns, one block each."""
+
+    def __init__(self) -> None:
+        # Dictionaries, as sets that keep their order.
+        self._live: dict[str, None] = {}
+        self._backfills: dict[str, None] = {}
+        self._times_passed = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._live or self._backfills)
+
+    def join(self, lane: str) -> None:
+        """Go to the back of the line, unless already in it."""
+        self._line_of(lane).setdefault(lane)
+
+    def take(self) -> str:
+        """The lane whose turn it is. It leaves the line."""
+        is_backfills_turn = self._backfills and (not self._live or self._times_passed >= MAX_TIMES_PASSED)
+        line = self._backfills if is_backfills_turn else self._live
+        lane = next(iter(line))
+        del line[lane]
+        return lane
+
+    def served(self, lane: str) -> None:
+        """The lane used its turn, and may have more work."""
+        has_passed = self._line_of(lane) is self._live and self._backfills
+        self._times_passed = self._times_passed + 1 if has_passed else 0
+        self.join(lane)
+
+    def _line_of(self, lane: str) -> dict[str, None]:
+        return self._backfills if lane.startswith("backfill:") else self._live
