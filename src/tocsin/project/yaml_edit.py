@@ -17,9 +17,10 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-KeyPath = tuple[str | int, ...]
+from tocsin.model.errors import KeyPath
 
 _ABSENT = object()
+_INEXACT = "the result would not be exact, most likely because of an anchor or a '<<' merge"
 _BLOCK_STYLES = ("|", ">")
 _GAP = r"(?:\s|#[^\r\n]*)*+"
 # Spaces go with a comma, unless a comment needs them.
@@ -36,6 +37,33 @@ def set_value(text: str, path: KeyPath, value: Any) -> str:
     """Replace the value at `path`, or add its key, creating missing or null parent mappings."""
     old = _load(text)
     return _edit(text, path, _changed(old, path, value), list(_differences(_get(old, path), value, path)))
+
+
+def set_scalars(text: str, values: dict[KeyPath, str]) -> str:
+    """Like `set_value` for each of many keys in different mappings, at the cost of one."""
+    wanted = _load(text)
+    for path, value in values.items():
+        wanted = _changed(wanted, path, value)
+    body = text.removeprefix("\ufeff")
+    source, pieces, done = _Source(body, cautious=True), [], 0
+    for start, end, new in sorted(
+        _splice(body, source.apply(path, False, wanted, len(path))) for path in values
+    ):
+        pieces += [body[done:start], new]
+        done = end
+    edited = "".join([*pieces, body[done:]])
+    with suppress(yaml.YAMLError):
+        if _same(_load(edited), wanted, set()):
+            return text.removesuffix(body) + edited
+    raise _refusal(next(iter(values)), _INEXACT)
+
+
+def _splice(old: str, new: str) -> tuple[int, int, str]:
+    """The one span of `old` that differs, and what `new` has in its place."""
+    shorter = min(len(old), len(new))
+    head = bisect_left(range(1, shorter + 1), True, key=lambda size: not new.startswith(old[:size]))
+    tail = bisect_left(range(1, shorter - head + 1), True, key=lambda size: not new.endswith(old[-size:]))
+    return head, len(old) - tail, new[head : len(new) - tail]
 
 
 def remove(text: str, path: KeyPath) -> str:
@@ -69,7 +97,7 @@ def _edit(text: str, path: KeyPath, wanted: Any, changes: list[tuple[KeyPath, An
                 edited = _Source(edited, cautious).apply(where, value is _ABSENT, wanted, len(path))
             if _same(_load(edited), wanted, set()):
                 return text.removesuffix(body) + edited
-    raise _refusal(path, "the result would not be exact, most likely because of an anchor or a '<<' merge")
+    raise _refusal(path, _INEXACT)
 
 
 def _refusal(path: KeyPath, reason: str) -> UneditableError:

@@ -1,0 +1,72 @@
+"""Reading `tocsin.yaml` and the `TOCSIN_*` variables that override it."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tocsin.model.errors import Fault, Problem, TocsinError, error_text
+from tocsin.model.settings import Settings
+from tocsin.model.validation import check
+from tocsin.project import yaml_file
+from tocsin.project.layout import SETTINGS_FILE
+
+VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
+_STRUCTURED_KEYS = ("preload", "retry_config", "alerts")
+
+
+def read_settings(root: Path, overrides: Mapping[str, Any]) -> tuple[Settings | None, list[Problem]]:
+    """The file, then the environment, then `overrides` from the command line."""
+    try:
+        document = yaml_file.read(root, SETTINGS_FILE) or yaml_file.parse(SETTINGS_FILE, "")
+    except yaml_file.UnreadableError as error:
+        return None, [error.problem]
+    from_environment = {key: name for name, key in VARIABLES.items() if os.environ.get(name)}
+    data = document.data | {key: _value(key, os.environ[name]) for key, name in from_environment.items()}
+    settings, faults = check(Settings, data | dict(overrides))
+    if settings and interpreter(root, settings) is None:
+        faults.append(Fault(("python",), f"there is no program at '{settings.python}'"))
+        settings = None
+    if "admin_token" in document.data:
+        faults.append(Fault(("admin_token",), "keep secrets out of files: use TOCSIN_ADMIN_TOKEN", "warning"))
+    problems = list(document.warnings)
+    for fault, problem in zip(faults, document.problems(faults), strict=True):
+        variable = from_environment.get(str(fault.path[0]))
+        problems.append(replace(problem, file=variable, line=None) if variable else problem)
+    return settings, problems
+
+
+def require_settings(root: Path, overrides: Mapping[str, Any]) -> Settings:
+    settings, problems = read_settings(root, overrides)
+    if settings is None:
+        raise TocsinError(error_text(problems))
+    return settings
+
+
+def _value(key: str, text: str) -> Any:
+    if key in _STRUCTURED_KEYS:
+        try:
+            return json.loads(text)
+        except ValueError:
+            return text.split(",") if key == "preload" else text
+    return text
+
+
+def interpreter(root: Path, settings: Settings) -> str | None:
+    """The Python for user code: a name on PATH, a path from the project folder, or a virtual environment."""
+    if not settings.python:
+        return sys.executable
+    # Links are not resolved: a virtual environment's python is a link to one that lacks its packages.
+    path = root / os.path.expanduser(settings.python)
+    if path.is_dir():
+        return shutil.which(path / "bin" / "python")
+    return shutil.which(path if os.sep in settings.python else settings.python)
+
+
+def environment_name() -> str:
+    """What a trigger's `envs` is matched against."""
+    return os.environ.get("ENV") or "dev"

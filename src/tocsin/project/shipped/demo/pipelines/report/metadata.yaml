@@ -1,0 +1,7 @@
+description: Print a day's sales
+blocks:
+- uuid: read_sales       # data_loaders/read_sales.py
+  type: data_loader
+- uuid: print_sales      # data_exporters/print_sales.py
+  type: data_exporter
+  upstream_blocks: [read_sales]

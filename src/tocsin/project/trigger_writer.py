@@ -1,0 +1,107 @@
+"""Writing changes back to a `triggers.yaml`."""
+
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tocsin.model.errors import ConflictError, KeyPath
+from tocsin.project import yaml_edit, yaml_file
+from tocsin.project.layout import triggers_file
+from tocsin.project.triggers import Entry, TriggersFile, triggers_in
+
+_ANY_WRITE_PERMISSION = 0o222
+
+
+class UnwritableError(ConflictError):
+    """The file cannot take the change: it is read-only, or its anchors are in the way."""
+
+
+def with_edits(file: TriggersFile, entry: Entry, edits: Mapping[KeyPath, Any]) -> str:
+    text = file.text or ""
+    with _as_conflict():
+        for path, value in sorted(edits.items(), key=lambda edit: edit[1] is None):
+            path = entry.path + path
+            text = yaml_edit.remove(text, path) if value is None else yaml_edit.set_value(text, path, value)
+        # An ignored entry of the same name would otherwise come to life under the old one.
+        for repeat in file.repeats if ("name",) in edits else ():
+            if repeat.name == entry.name:
+                text = yaml_edit.set_value(text, (*repeat.path, "name"), edits["name",])
+    return text
+
+
+def with_statuses(file: TriggersFile, statuses: dict[KeyPath, str]) -> str:
+    with _as_conflict():
+        return yaml_edit.set_scalars(file.text or "", statuses)
+
+
+def with_entry(file: TriggersFile, raw: dict[str, Any]) -> str:
+    if any(entry.path == () for entry in file.entries.values()):
+        raise ConflictError("the file holds a single trigger; put that in a `triggers:` list first")
+    with _as_conflict():
+        return yaml_edit.append(file.text or "", ("triggers",), raw)
+
+
+def without_entry(file: TriggersFile, entry: Entry) -> str:
+    text = file.text or ""
+    if entry.path == ():
+        paths: list[KeyPath] = [(key,) for key in entry.raw]
+    else:
+        paths = [each.path for each in (entry, *file.repeats) if each.name == entry.name]
+    with _as_conflict():
+        for path in reversed(paths):
+            text = yaml_edit.remove(text, path)
+    return text
+
+
+def parsed(pipeline: str, text: str) -> TriggersFile:
+    """What the next sync will read from this text."""
+    try:
+        return triggers_in(yaml_file.parse(triggers_file(pipeline), text), pipeline)
+    except yaml_file.UnreadableError as error:
+        raise ConflictError(f"the edit would break the file: {error}") from None
+
+
+def write(root: Path, pipeline: str, file: TriggersFile, text: str) -> None:
+    """Replace the file in one move, unless it is no longer what `file` was read from."""
+    if text == file.text:
+        return
+    name, content = triggers_file(pipeline), text.encode()
+    if len(content) > yaml_file.MAX_FILE_BYTES:
+        raise ConflictError(f"the edit would make {name} larger than {yaml_file.MAX_FILE_BYTES:,} bytes")
+    path = (root / name).resolve()  # A link stays a link.
+    try:
+        _replace(path, file.text, content)
+    except OSError as error:
+        raise UnwritableError(
+            f"{name} cannot be written ({error.strerror}); change it at its source"
+        ) from None
+
+
+def _replace(path: Path, expected: str | None, content: bytes) -> None:
+    model = path if expected is not None else path.with_name("metadata.yaml")
+    # Renaming over a file needs no permission on it, and root needs none at all: honour the wish anyway.
+    if not all(each.stat().st_mode & _ANY_WRITE_PERMISSION for each in (model, path.parent)):
+        raise PermissionError(errno.EACCES, "it is read-only")
+    with tempfile.TemporaryDirectory(prefix=".tocsin-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        shutil.copymode(model, draft)
+        if (path.read_bytes() if path.exists() else b"") != (expected or "").encode():
+            raise ConflictError(f"{path.name} was changed by someone else just now; try again")
+        draft.replace(path)
+
+
+@contextmanager
+def _as_conflict() -> Iterator[None]:
+    try:
+        yield
+    except yaml_edit.UneditableError as error:
+        raise UnwritableError(str(error)) from None

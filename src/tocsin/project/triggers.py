@@ -1,0 +1,116 @@
+"""Reading a pipeline's `triggers.yaml`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from tocsin.model.errors import Fault, KeyPath, Problem, error_text
+from tocsin.model.fields import Name, Section
+from tocsin.model.trigger import TriggerDefinition, TriggerType
+from tocsin.model.validation import check
+from tocsin.project import yaml_file
+from tocsin.project.layout import triggers_file
+from tocsin.rules.timetable import timing_faults
+
+_SINGLE_TRIGGER_KEYS = ("schedule", "trigger", "periodic", "file_arrival", "table_update")
+
+
+class _TopLevel(Section):
+    triggers: tuple[Any, ...] = ()
+    prune: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    definition: TriggerDefinition | None
+    error: str | None = None
+    path: KeyPath = ()  # Where it stands in the file.
+    raw: Any = None
+
+
+@dataclass(frozen=True)
+class TriggersFile:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    error: str | None = None  # Set if the file as a whole is broken, so that its entries are unknown.
+    prune: bool = False
+    text: str | None = None
+    repeats: list[Entry] = field(default_factory=list)  # Later entries with the name of an earlier one.
+
+
+def check_trigger(raw: object) -> tuple[TriggerDefinition | None, list[Fault]]:
+    """The one check that files and requests both go through."""
+    definition, faults = check(TriggerDefinition, raw)
+    if definition and (bad_timing := timing_faults(definition)):
+        return None, bad_timing + faults
+    return definition, faults
+
+
+def read_triggers(root: Path, pipeline: str) -> TriggersFile:
+    try:
+        document = yaml_file.read(root, triggers_file(pipeline))
+    except yaml_file.UnreadableError as error:
+        return TriggersFile(problems=[error.problem], error=str(error))
+    return TriggersFile() if document is None else triggers_in(document, pipeline)
+
+
+def triggers_in(document: yaml_file.Document, pipeline: str) -> TriggersFile:
+    problems = list(document.warnings)
+    raws: dict[KeyPath, Any]
+    if "triggers" not in document.data and any(key in document.data for key in _SINGLE_TRIGGER_KEYS):
+        raws, prune = {(): {"name": pipeline} | document.data}, False
+    else:
+        top, faults = check(_TopLevel, document.data)
+        if faults and "triggers" not in document.data:
+            # A misspelt `triggers:` must not read as "every trigger was removed".
+            top, faults = None, [*faults, Fault(("triggers",), "is required, with a list of triggers")]
+        problems += document.problems(faults)
+        if top is None:
+            return TriggersFile(problems=problems, error=error_text(problems), text=document.text)
+        raws = {("triggers", index): raw for index, raw in enumerate(top.triggers) if raw is not None}
+        prune = top.prune
+
+    entries: dict[str, Entry] = {}
+    repeats = []
+    for number, (path, raw) in enumerate(raws.items(), 1):
+        definition, faults = check_trigger(raw)
+        name = definition.name if definition else _name_of(raw) or f"(entry {number})"
+        if name in entries:
+            repeats.append(Entry(name, None, path=path))
+            faults = [
+                Fault(("name",), f"an earlier trigger is named '{name}'; this one is ignored", "warning")
+            ]
+        elif definition:
+            faults += _advice(definition)
+        found = document.problems(faults, under=path)
+        problems += found
+        entries.setdefault(
+            name, Entry(name, definition, (definition is None and _cause(found)) or None, path, raw)
+        )
+    return TriggersFile(entries, problems, prune=prune, text=document.text, repeats=repeats)
+
+
+def _cause(problems: list[Problem]) -> str:
+    # Warnings belong here too: a misspelt key is often why a required one is missing.
+    return "\n".join(map(str, problems))
+
+
+def _name_of(raw: Any) -> str | None:
+    try:
+        return TypeAdapter(Name, config=Section.model_config).validate_python(raw["name"])
+    except (ValidationError, KeyError, TypeError):
+        return None
+
+
+def _advice(definition: TriggerDefinition) -> list[Fault]:
+    advice = []
+    if definition.token:
+        message = "a token in a file is a secret that everyone with the file knows; remove it and rotate it"
+        advice.append(Fault(("token",), message, "warning"))
+    if definition.type is TriggerType.EVENT:
+        message = "event triggers are listed but do not fire; use an API trigger"
+        advice.append(Fault(("schedule_type",), message, "warning"))
+    return advice

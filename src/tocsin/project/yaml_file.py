@@ -1,0 +1,165 @@
+"""Reading YAML within limits, and finding the line of any key in it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tocsin.model.errors import Fault, KeyPath, Problem, TocsinError
+
+MAX_FILE_BYTES = 2 * 1024 * 1024
+MAX_VALUES = 250_000
+MAX_DEPTH = 50
+
+
+class UnreadableError(TocsinError):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(str(problem))
+        self.problem = problem
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str
+    text: str
+    data: dict[Any, Any]
+    root: yaml.Node | None
+    warnings: list[Problem]
+
+    def problems(self, faults: Iterable[Fault], under: KeyPath = ()) -> list[Problem]:
+        return [
+            Problem(self.file, self._line(under + fault.path), fault.field, fault.message, fault.severity)
+            for fault in faults
+        ]
+
+    def _line(self, path: KeyPath) -> int | None:
+        """The line of the key, or of the nearest thing around it that exists."""
+        node, line = self.root, None
+        for step in path:
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                marked = node = node.value[step]
+            elif isinstance(node, yaml.MappingNode) and (
+                pairs := [pair for pair in node.value if pair[0].value == step]
+            ):
+                marked, node = pairs[-1]
+            else:
+                break
+            line = marked.start_mark.line + 1
+        return line
+
+
+class _Loader(yaml.CSafeLoader):
+    """Keeps dates, `12:30` and `007` as text: YAML 1.1 would make 750 and 7 of the last two."""
+
+
+def _number(loader: _Loader, node: Any) -> object:
+    if ":" in node.value or re.fullmatch(r"[-+]?0[0-9_]+", node.value):
+        return node.value
+    return loader.construct_yaml_int(node) if node.tag.endswith("int") else loader.construct_yaml_float(node)
+
+
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _number)
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
+
+
+def read(root: Path, file: str) -> Document | None:
+    """The document in a project's file, or None if there is no such file."""
+    try:
+        with (root / file).open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise UnreadableError(Problem(file, None, "", f"cannot be read: {error.strerror}")) from None
+    if len(content) > MAX_FILE_BYTES:
+        raise UnreadableError(Problem(file, None, "", f"is larger than {MAX_FILE_BYTES:,} bytes"))
+    try:
+        return parse(file, content.decode())
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UnreadableError(Problem(file, line, "", "is not UTF-8 text; save it as UTF-8")) from None
+
+
+def parse(file: str, text: str) -> Document:
+    loader = _Loader(text)
+    try:
+        _check_limits(text)
+        root = loader.get_single_node()
+        warnings = list(_repeated_keys(file, root, set()))
+        data = root and loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        raise UnreadableError(_explain(file, text, error)) from None
+    except (yaml.YAMLError, ValueError, KeyError) as error:
+        reason = getattr(error, "reason", "a value does not fit its type")
+        raise UnreadableError(Problem(file, None, "", f"is not valid YAML: {reason}")) from None
+    if not isinstance(data, dict | None):
+        raise UnreadableError(Problem(file, 1, "", "must be a mapping, with lines like `key: value`"))
+    return Document(file, text, data or {}, root, warnings)
+
+
+def _check_limits(text: str) -> None:
+    """Measure the document as it would be with its aliases expanded, without building it."""
+    values = 0
+    anchors: dict[str | None, tuple[int, int]] = {}  # An anchor's count of values, and its depth.
+    open_collections: list[tuple[str | None, int]] = []
+    deepest = [0]  # For the document and each open collection, the depth of what it holds so far.
+    for event in yaml.parse(text, Loader=_Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+            anchors[event.anchor] = (MAX_VALUES, 0)  # An alias to it from inside would never end.
+            deepest.append(0)
+            size, depth = 1, 0
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            size, depth = 0, deepest.pop() + 1
+            anchors[anchor] = (values - before, depth)
+        elif isinstance(event, yaml.ScalarEvent):
+            size, depth = anchors[event.anchor] = (1 + len(event.value) // 64, 0)
+        elif isinstance(event, yaml.AliasEvent):
+            size, depth = anchors.get(event.anchor, (1, 0))
+        else:
+            continue
+        values += size
+        deepest[-1] = max(deepest[-1], depth)
+        if values > MAX_VALUES or len(open_collections) + depth > MAX_DEPTH:
+            limit = f"{MAX_VALUES:,} values" if values > MAX_VALUES else f"{MAX_DEPTH} levels"
+            problem = f"with its aliases expanded, it holds more than {limit}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+def _repeated_keys(file: str, node: yaml.Node | None, visited: set[int]) -> Iterator[Problem]:
+    if not isinstance(node, yaml.CollectionNode) or id(node) in visited:
+        return
+    visited.add(id(node))
+    seen = set()
+    for child in node.value:
+        if isinstance(node, yaml.MappingNode):
+            key, child = child
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    line = key.start_mark.line + 1
+                    yield Problem(file, line, key.value, "is given twice; this one counts", "warning")
+                seen.add(key.value)
+        yield from _repeated_keys(file, child, visited)
+
+
+def _explain(file: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
+    """Name the usual slips. Other lines are not quoted, since they may hold a token."""
+    mark = error.problem_mark or error.context_mark
+    number = mark.line + 1 if mark else 1
+    line = "".join(text.splitlines()[number - 1 : number])
+    if slip := re.search(r"(\w+):\s+(@\w+|\*[\s/][-\w*/,?# ]*?)\s*(\s#.*|[,}].*)?$", line):
+        key, value = slip.group(1, 2)
+        message = f'YAML does not allow a plain value to start with {value[0]}. Add quotes: {key}: "{value}"'
+        return Problem(file, number, key, message)
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return Problem(file, number, "", "is indented with a tab; YAML allows only spaces")
+    cause = error.problem or ""
+    if cause.startswith("mapping values are not allowed"):
+        cause += "; check the indentation, and quote text that holds ': '"
+    return Problem(file, number, "", f"is not valid YAML: {', '.join(filter(None, (error.context, cause)))}")
