@@ -1,0 +1,55 @@
+"""The attempts of runs' blocks."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, func, or_, select
+
+from tocsin.model.run import OPEN, Attempt, BlockStatus, RunStatus
+from tocsin.store.rows import fetch
+from tocsin.store.tables import attempts, runs
+
+_c = attempts.c
+_IS_OPEN = or_(*(_c.status == status for status in OPEN))
+_INSERT = attempts.insert()
+_OF_RUN = (
+    select(attempts).where(_c.run_id == bindparam("run_id")).order_by(_c.started_at, _c.block, _c.number)
+)
+_UPDATE = attempts.update().where(
+    _c.run_id == bindparam("of_run"),
+    _c.block == bindparam("of_block"),
+    _c.number == bindparam("fence"),
+    _IS_OPEN,
+)
+
+
+def insert(connection: Connection, attempt: Attempt) -> None:
+    connection.execute(_INSERT, vars(attempt))
+
+
+def update(connection: Connection, attempt: Attempt) -> bool:
+    """The attempt's number is the fence: False if another node has since closed that attempt."""
+    values = {name: getattr(attempt, name) for name in ("status", "finished_at", "error", "output")}
+    keys = {"of_run": attempt.run_id, "of_block": attempt.block, "fence": attempt.number}
+    return bool(connection.execute(_UPDATE, values | keys).rowcount)
+
+
+def of_run(connection: Connection, run_id: int) -> list[Attempt]:
+    return fetch(connection, Attempt, _OF_RUN, {"run_id": run_id})
+
+
+def interrupt(connection: Connection, run_id: int, now: datetime) -> None:
+    values = {"status": BlockStatus.INTERRUPTED, "finished_at": now, "error": "the server stopped"}
+    connection.execute(attempts.update().where(_c.run_id == run_id, _IS_OPEN).values(values))
+
+
+def supersede_except(connection: Connection, run_id: int, kept_blocks: Collection[str]) -> None:
+    connection.execute(
+        attempts.update().where(_c.run_id == run_id, _c.block.not_in(kept_blocks)).values(superseded=True)
+    )
+
+
+def count_running(connection: Connection) -> int:
+    running_runs = select(runs.c.id).where(runs.c.status == RunStatus.RUNNING)
+    query = select(func.count()).where(_c.run_id.in_(running_runs), _c.status == BlockStatus.RUNNING)
+    return connection.scalar(query) or 0

@@ -1,0 +1,35 @@
+"""Backfills and their cursors."""
+
+from dataclasses import replace
+
+from sqlalchemy import Connection, select
+
+from tocsin.model.backfill import Backfill
+from tocsin.model.run import RunStatus
+from tocsin.store.rows import fetch, fetch_one, newest_first, without_id
+from tocsin.store.tables import backfills
+
+_c = backfills.c
+_RUNNING = select(backfills).where(_c.status == RunStatus.RUNNING).order_by(_c.id)
+
+
+def insert(connection: Connection, backfill: Backfill) -> Backfill:
+    backfill_id = connection.execute(backfills.insert().returning(_c.id), without_id(backfill)).scalar_one()
+    return replace(backfill, id=backfill_id)
+
+
+def save(connection: Connection, backfill: Backfill) -> None:
+    connection.execute(backfills.update().where(_c.id == backfill.id), without_id(backfill))
+
+
+def get(connection: Connection, backfill_id: int) -> Backfill | None:
+    return fetch_one(connection, Backfill, select(backfills).where(_c.id == backfill_id))
+
+
+def running(connection: Connection) -> list[Backfill]:
+    return fetch(connection, Backfill, _RUNNING)
+
+
+def page(connection: Connection, pipeline: str | None, before: int | None, limit: int) -> list[Backfill]:
+    query = select(backfills) if pipeline is None else select(backfills).where(_c.pipeline == pipeline)
+    return fetch(connection, Backfill, newest_first(query, _c.id, before, limit))

@@ -1,0 +1,59 @@
+"""Column types that hand back the model's own values."""
+
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Dialect, Text, TypeDecorator
+
+from tocsin.model.fields import Section
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Instant(TypeDecorator[datetime]):
+    """Microseconds since 1970: exact, quick to compare, and the same in every database."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+class Word(TypeDecorator[Any]):
+    """A member of an enumeration, as plain text, so that a new member needs no migration."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, members: type[StrEnum]) -> None:
+        super().__init__()
+        self.members = members
+
+    def process_bind_param(self, value: StrEnum | None, dialect: Dialect) -> str | None:
+        return None if value is None else str(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
+        return None if value is None else self.members(value)
+
+
+class Written(TypeDecorator[Any]):
+    """A section, as the JSON of the keys that were given."""
+
+    impl = JSON(none_as_null=True)
+    cache_ok = True
+
+    def __init__(self, model: type[Section]) -> None:
+        super().__init__()
+        self.model = model
+
+    def process_bind_param(self, value: Section | None, dialect: Dialect) -> dict[str, Any] | None:
+        return None if value is None else value.written()
+
+    def process_result_value(self, value: dict[str, Any] | None, dialect: Dialect) -> Section | None:
+        return None if value is None else self.model.model_validate(value)

@@ -1,0 +1,106 @@
+"""Opening the database, and its transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError, ProgrammingError
+
+from tocsin.model.errors import TocsinError, UnavailableError
+from tocsin.store.migrate import migrate
+
+__all__ = ["Connection", "Database", "after_commit", "sqlite_file"]
+
+_BUSY_TIMEOUT_SECONDS = 10
+
+
+def sqlite_file(url: str, root: Path) -> Path:
+    """The file that a `db` setting names. Errors leave the URL out, since it may hold a password."""
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise TocsinError(
+            "db: not a database URL; write sqlite:///relative.db or sqlite:////absolute.db"
+        ) from None
+    if parsed.get_backend_name() != "sqlite":
+        raise TocsinError(
+            f"db: this version of Tocsin stores in SQLite only, not {parsed.get_backend_name()}"
+        )
+    if parsed.database in (None, "", ":memory:"):
+        raise TocsinError("db: name a file; a database in memory would lose every run")
+    return root / str(parsed.database)
+
+
+class Database:
+    """SQLite with one writer: every commit is on disk before it returns, and readers never wait."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        file.touch(mode=0o600)  # It holds the triggers' tokens.
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(file)),
+            creator=self._connect,
+            hide_parameters=True,
+            max_overflow=-1,
+        )
+        self._write_lock = threading.Lock()
+        with self._errors():
+            self._writer = self._engine.connect()
+        try:
+            with self.write() as connection:
+                migrate(connection)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        callbacks: dict[Callable[[], None], None] = {}
+        with self._write_lock, self._errors(), self._writer.begin():
+            self._writer.info["after_commit"] = callbacks
+            # Immediate, so that what a transaction has read cannot change before it writes.
+            self._writer.exec_driver_sql("BEGIN IMMEDIATE")
+            yield self._writer
+        for callback in callbacks:
+            callback()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A consistent snapshot."""
+        with self._errors(), self._engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    def between_writes(self) -> AbstractContextManager[bool]:
+        """Keeps this process's transactions out, without beginning one."""
+        return self._write_lock
+
+    def close(self) -> None:
+        with self._write_lock:
+            self._writer.close()
+        self._engine.dispose()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.file, timeout=_BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (IntegrityError, ProgrammingError):
+            raise
+        except DatabaseError as error:
+            raise UnavailableError(f"the database {self.file.name} cannot be used: {error.orig}") from error
+
+
+def after_commit(connection: Connection, callback: Callable[[], None]) -> None:
+    """Call this once the write transaction is on disk, and not at all if it fails."""
+    connection.info["after_commit"][callback] = None

@@ -1,0 +1,163 @@
+"""Runs: making, finding and changing them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
+
+from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
+from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, without_id
+from tocsin.store.tables import runs
+
+_c = runs.c
+_GET = select(runs).where(_c.id == bindparam("id"))
+_BY_KEY = select(runs).where(
+    _c.lane == bindparam("lane"), _c.origin == bindparam("origin"), _c.key == bindparam("key")
+)
+_INSERT = insert_if_new(runs).returning(_c.id)
+_UPDATE = runs.update().where(_c.id == bindparam("run_id"))
+_COUNT_QUEUED = select(func.count()).where(
+    _c.pipeline == bindparam("pipeline"), _c.status == RunStatus.QUEUED
+)
+_PAST_SLA = select(runs).where(_c.sla_at <= bindparam("now")).order_by(_c.sla_at).limit(bindparam("limit"))
+_NEXT_SLA = select(func.min(_c.sla_at)).where(_c.sla_at.is_not(None))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFilter:
+    pipeline: str | None = None
+    trigger_id: int | None = None
+    backfill_id: int | None = None
+    parent_run_id: int | None = None
+    status: RunStatus | None = None
+    origin: Origin | None = None
+
+
+def insert(connection: Connection, run: Run) -> Run | None:
+    """None if its slot or request has a run already."""
+    run_id = connection.execute(_INSERT, without_id(run)).scalar()
+    return None if run_id is None else replace(run, id=run_id)
+
+
+def update(connection: Connection, run: Run, **changes: Any) -> Run:
+    connection.execute(_UPDATE, {**changes, "run_id": run.id})
+    return replace(run, **changes)
+
+
+def get(connection: Connection, run_id: int) -> Run | None:
+    return fetch_one(connection, Run, _GET, {"id": run_id})
+
+
+def by_key(connection: Connection, lane: str, origin: Origin, key: str) -> Run | None:
+    return fetch_one(connection, Run, _BY_KEY, {"lane": lane, "origin": origin, "key": key})
+
+
+def matching(connection: Connection, wanted: RunFilter, before: int | None, limit: int) -> list[Run]:
+    query = select(runs).where(
+        *(_c[name] == value for name, value in vars(wanted).items() if value is not None)
+    )
+    return fetch(connection, Run, newest_first(query, _c.id, before, limit))
+
+
+def children(connection: Connection, parent_ids: Collection[int], limit: int | None = None) -> list[Run]:
+    return fetch(
+        connection, Run, select(runs).where(_c.parent_run_id.in_(parent_ids)).order_by(_c.id).limit(limit)
+    )
+
+
+def ancestors(connection: Connection, run: Run) -> list[Run]:
+    """The run's parent, grandparent and so on, outermost first."""
+    found: list[Run] = []
+    while run.parent_run_id is not None and (parent := get(connection, run.parent_run_id)):
+        found.insert(0, run := parent)
+    return found
+
+
+def ended_among(connection: Connection, run_ids: Collection[int]) -> list[Run]:
+    return fetch(connection, Run, select(runs).where(_c.id.in_(run_ids), _c.status.not_in(UNFINISHED)))
+
+
+def count_queued(connection: Connection, pipeline: str | None = None) -> int:
+    if pipeline is None:
+        return connection.scalar(select(func.count()).where(_c.status == RunStatus.QUEUED)) or 0
+    return connection.scalar(_COUNT_QUEUED, {"pipeline": pipeline}) or 0
+
+
+def ids_in(
+    connection: Connection, column: Literal["lane", "pipeline"], value: str, statuses: Sequence[RunStatus]
+) -> list[int]:
+    found = [
+        run_id
+        for status in statuses
+        for run_id in connection.scalars(_ids(column), {"value": value, "status": status})
+    ]
+    return sorted(found)
+
+
+@cache
+def _ids(column: str) -> Select[Any]:
+    return select(_c.id).where(_c[column] == bindparam("value"), _c.status == bindparam("status"))
+
+
+def count_by_status(connection: Connection, lane: str) -> dict[RunStatus, int]:
+    rows = connection.execute(select(_c.status, func.count()).where(_c.lane == lane).group_by(_c.status))
+    return dict.fromkeys(RunStatus, 0) | dict(rows.all())
+
+
+def first_in(
+    connection: Connection, lane: str, statuses: Sequence[RunStatus], after: int, until: int
+) -> Run | None:
+    in_range = select(runs).where(_c.lane == lane, _c.id > after, _c.id <= until).order_by(_c.id).limit(1)
+    found = [
+        run for status in statuses for run in fetch(connection, Run, in_range.where(_c.status == status))
+    ]
+    return min(found, key=lambda run: run.id, default=None)
+
+
+def last_id(connection: Connection) -> int:
+    return connection.scalar(select(func.max(_c.id))) or 0
+
+
+def latest_of_triggers(
+    connection: Connection, trigger_ids: Collection[int]
+) -> dict[int, tuple[int, RunStatus]]:
+    """The id and status of each trigger's newest run."""
+    query = select(_c.id, _c.status).where(_c.trigger_id == bindparam("id")).order_by(_c.id.desc()).limit(1)
+    rows = {trigger_id: connection.execute(query, {"id": trigger_id}).first() for trigger_id in trigger_ids}
+    return {trigger_id: (row.id, row.status) for trigger_id, row in rows.items() if row}
+
+
+def covered_dates(
+    connection: Connection, pipeline: str, trigger_id: int | None, first: datetime, last: datetime
+) -> set[datetime]:
+    """Execution dates in a range that have a run which completed or still may."""
+    conditions: list[ColumnElement[bool]] = [_c.pipeline == pipeline, _c.execution_date.between(first, last)]
+    rows = connection.execute(select(_c.execution_date, _c.status, _c.trigger_id).where(*conditions))
+    return {
+        date
+        for date, status, owner in rows
+        if status not in (RunStatus.FAILED, RunStatus.CANCELLED) and trigger_id in (None, owner)
+    }
+
+
+def recent_durations(
+    connection: Connection, column: Literal["lane", "pipeline"], value: str, limit: int
+) -> list[timedelta]:
+    """From creation to end, newest first. Retried runs are left out: they waited for a person."""
+    query = select(_c.created_at, _c.finished_at, _c.retries).where(
+        _c[column] == value, _c.status == RunStatus.COMPLETED
+    )
+    rows = connection.execute(newest_first(query, _c.id, None, limit))
+    return [finished_at - created_at for created_at, finished_at, retries in rows if not retries]
+
+
+def past_sla(connection: Connection, now: datetime, limit: int) -> list[Run]:
+    return fetch(connection, Run, _PAST_SLA, {"now": now, "limit": limit})
+
+
+def next_sla(connection: Connection) -> datetime | None:
+    moment: datetime | None = connection.scalar(_NEXT_SLA)
+    return moment
