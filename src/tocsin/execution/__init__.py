@@ -1,0 +1,1 @@
+"""Starts, watches and kills the processes that execute blocks. It decides nothing."""

@@ -1,0 +1,111 @@
+"""The server's end of one fork-server."""
+
+import contextlib
+import json
+import os
+import socket
+import struct
+import subprocess
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tocsin import runner
+from tocsin.runner.channel import Message, encode
+from tocsin.runner.command_block import describe_exit
+
+_BOOT_SCRIPT = str(Path(runner.__file__).with_name("boot.py"))
+_PATIENCE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a fork-server is started with. When any of it changes, a new one takes over."""
+
+    python: str
+    start_method: str
+    preload: tuple[str, ...] = ()
+
+
+class ForkServerHandle:
+    """Hands each message to `deliver`, from a thread of its own. The last is always `gone`."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        root: Path,
+        environment: dict[str, str],
+        deliver: "Callable[[ForkServerHandle, Message], None]",
+    ) -> None:
+        self.recipe = recipe
+        self.is_ready = False
+        self.processes: set[int] = set()
+        self._libraries: dict[str, int | None] = {}
+        self._deliver = deliver
+        self._socket, far = socket.socketpair()
+        with far:
+            command = [recipe.python, _BOOT_SCRIPT, "serve", str(far.fileno()), recipe.start_method]
+            self._process: subprocess.Popen[bytes] | None = None
+            self._cause = ""
+            try:
+                self._process = subprocess.Popen(
+                    [*command, *recipe.preload],
+                    cwd=root,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=[far.fileno()],
+                    start_new_session=True,  # Ctrl-C is for the server alone, which then drains.
+                )
+            except OSError as error:
+                self._cause = f"cannot be started: {error.strerror}"
+        self._writer = self._socket.dup()  # The reader closes its own copy, from its own thread.
+        self._writer.setsockopt(
+            socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _PATIENCE_SECONDS, 0)
+        )
+        self._reader = threading.Thread(target=self._read, name="tocsin-forkserver", daemon=True)
+        self._reader.start()
+
+    def send(self, message: Message) -> None:
+        try:
+            self._writer.sendall(encode(message))
+        except OSError:
+            # It is gone, or has stopped listening. Either way the reader will report its end.
+            if self._process:
+                self._process.kill()
+
+    def note_ready(self, library_files: list[str]) -> None:
+        self.is_ready = True
+        self._libraries = {file: _changed_at(file) for file in library_files}
+
+    def is_outdated(self) -> bool:
+        """Whether a library that it preloaded has been upgraded or removed since."""
+        return any(_changed_at(file) != before for file, before in self._libraries.items())
+
+    def close(self, wait: bool = False) -> None:
+        """The fork-server answers by killing its workers and exiting."""
+        with contextlib.suppress(OSError):
+            self._writer.shutdown(socket.SHUT_WR)
+        self._writer.close()
+        if self._process and not self.is_ready and not self.processes:
+            self._process.kill()  # Still importing, with nothing to clean up.
+        if wait:
+            self._reader.join(_PATIENCE_SECONDS)
+
+    def _read(self) -> None:
+        with self._socket, self._socket.makefile("rb") as lines, contextlib.suppress(OSError, ValueError):
+            for line in lines:
+                self._deliver(self, json.loads(line))
+        if self._process:
+            self._cause = describe_exit(self._process.wait())
+        self._deliver(
+            self, {"event": "gone", "cause": f"the fork-server ({self.recipe.python}) {self._cause}"}
+        )
+
+
+def _changed_at(file: str) -> int | None:
+    try:
+        return os.stat(file).st_ctime_ns
+    except OSError:
+        return None

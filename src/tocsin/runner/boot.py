@@ -1,0 +1,34 @@
+"""The script that the project's interpreter starts: `boot.py serve|work ARGUMENTS`."""
+
+import importlib.util
+import os
+import sys
+
+
+def _load_tocsin() -> None:
+    """Make this one package importable. Putting its parent on the path would bring our dependencies too."""
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [entry for entry in sys.path if entry != here]
+    spec = importlib.util.spec_from_file_location(
+        "tocsin", os.path.join(os.path.dirname(here), "__init__.py")
+    )
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules["tocsin"] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+
+
+if __name__ in ("__main__", "__mp_main__"):
+    _load_tocsin()
+
+if __name__ == "__main__":
+    role, *arguments = sys.argv[1:]
+    del sys.argv[1:]  # User code that parses its command line must not find ours.
+    if role == "serve":
+        from tocsin.runner.forkserver import serve
+
+        serve(int(arguments[0]), start_method=arguments[1], preload=arguments[2:])
+    else:
+        from tocsin.runner.worker import work
+
+        work(*map(int, arguments))

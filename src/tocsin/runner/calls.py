@@ -1,0 +1,106 @@
+"""A worker's link to the server, and the calls that a block can make over it."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import socket
+import threading
+from typing import Any
+
+from tocsin.runner.channel import Message, encode
+from tocsin.runner.errors import RunPipelineError
+
+
+class Link:
+    current: Link | None = None
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.pid = os.getpid()
+        self._connection = connection
+        self._lines = connection.makefile("rb")
+        self._sending = threading.Lock()
+        self._arrival = threading.Condition()
+        self._is_reading = False
+        self._arrived: dict[int | None, Message] = {}
+        self._call_numbers = itertools.count(1)
+
+    @classmethod
+    def open(cls, connection: socket.socket) -> Link:
+        connection.setblocking(True)
+        cls.current = cls(connection)
+        return cls.current
+
+    def send(self, message: Message) -> None:
+        data = encode(message)
+        with self._sending:
+            self._connection.sendall(data)
+
+    def next_order(self) -> Message:
+        return self._receive(None)
+
+    def call(self, request: Message) -> Message:
+        number = next(self._call_numbers)
+        self.send({**request, "call": number})
+        return self._receive(number)
+
+    def _receive(self, call: int | None) -> Message:
+        """Several threads may wait at once. One of them reads, and hands on what is not its own."""
+        while True:
+            with self._arrival:
+                self._arrival.wait_for(lambda: call in self._arrived or not self._is_reading)
+                if call in self._arrived:
+                    return self._arrived.pop(call)
+                self._is_reading = True
+            try:
+                line = self._lines.readline()
+                if not line:
+                    os._exit(1)  # The fork-server is gone, so nobody would hear the result.
+                message = json.loads(line)
+                self._arrived[message.get("call")] = message
+            finally:
+                with self._arrival:
+                    self._is_reading = False
+                    self._arrival.notify_all()
+
+
+class ChildRun:
+    """A run that a block started."""
+
+    def __init__(self, run_id: int, pipeline: str, status: str) -> None:
+        self.id = run_id
+        self.pipeline = pipeline
+        self.status = status
+
+    def __repr__(self) -> str:
+        return f"ChildRun(id={self.id}, pipeline={self.pipeline!r}, status={self.status!r})"
+
+    def wait(self, *, check: bool = True) -> ChildRun:
+        """Wait for the run to end. With `check`, raise RunPipelineError unless it completed."""
+        reply = _call({"event": "wait", "run_id": self.id})
+        self.status = reply["status"]
+        if check and reply["failure"]:
+            raise RunPipelineError(reply["failure"])
+        return self
+
+
+def run_pipeline(
+    pipeline: str, variables: dict[str, Any] | None = None, *, wait: bool = True, check: bool = True
+) -> ChildRun:
+    """From inside a block, start another pipeline as a child of this run.
+
+    The child takes this run's execution date. While the block waits, it holds no capacity.
+    """
+    reply = _call({"event": "start", "pipeline": pipeline, "variables": variables or {}})
+    child = ChildRun(reply["run_id"], pipeline, reply["status"])
+    return child.wait(check=check) if wait else child
+
+
+def _call(request: Message) -> Message:
+    if Link.current is None or Link.current.pid != os.getpid():
+        raise RunPipelineError("run_pipeline works only in the process of a block that Tocsin runs")
+    reply = Link.current.call(request)
+    if "refused" in reply:
+        raise RunPipelineError(reply["refused"])
+    return reply

@@ -1,0 +1,98 @@
+"""Executing a `command` block. Values reach it through the environment and a file, never as shell text."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from tocsin.runner.channel import Message
+from tocsin.runner.errors import BlockError
+from tocsin.runner.outputs import Store
+
+# Kernels refuse to start a program whose environment is much larger.
+_MAX_ENVIRONMENT_BYTES = 100_000
+
+
+def run(job: Message, store: Store, lifeline: int) -> Any:
+    context_file, result_file = f"{job['output_file']}.context.json", f"{job['output_file']}.json"
+    os.makedirs(os.path.dirname(context_file), exist_ok=True)
+    with open(context_file, "w", encoding="utf-8") as file:
+        json.dump({**job["built_ins"], "variables": job["variables"], "inputs": _inputs(job, store)}, file)
+    environment = {
+        "PYTHONUNBUFFERED": "1",
+        **os.environ,
+        **_variables(job["variables"]),
+        "TOCSIN_RUN_ID": str(job["built_ins"]["pipeline_run_id"]),
+        "TOCSIN_EXECUTION_DATE": job["built_ins"]["execution_date"],
+        "TOCSIN_CONTEXT": context_file,
+        "TOCSIN_OUTPUT": result_file,
+    }
+    try:
+        _wait_for(job["block"]["command"], environment, lifeline)
+        return _result(result_file)
+    finally:
+        for path in (context_file, result_file):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    return f"was killed by {name}" + (" (out of memory?)" if name == "SIGKILL" else "")
+
+
+def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: int) -> None:
+    try:
+        process = subprocess.Popen(
+            command, shell=isinstance(command, str), env=environment, pass_fds=[lifeline]
+        )
+    except OSError as error:
+        raise BlockError(f"cannot start {error.filename or 'the command'}: {error.strerror}") from None
+    if code := process.wait():
+        raise BlockError(f"the command {describe_exit(code)}")
+
+
+def _inputs(job: Message, store: Store) -> dict[str, Any]:
+    """The upstream outputs that JSON can hold."""
+    inputs = {}
+    for source in job["inputs"]:
+        value = store.load(source)
+        with contextlib.suppress(TypeError, ValueError):
+            json.dumps(value, allow_nan=False)
+            inputs[source["block"]] = value
+    return inputs
+
+
+def _variables(variables: dict[str, Any]) -> dict[str, str]:
+    texts = {
+        name: value if isinstance(value, str) else json.dumps(value) for name, value in variables.items()
+    }
+    environment, room = {}, _MAX_ENVIRONMENT_BYTES
+    for name, text in sorted(texts.items(), key=lambda item: len(item[1])):
+        size = len(f"TOCSIN_VAR_{name}={text}".encode())
+        if size > room or "\0" in text or "=" in name:
+            print(
+                f"[tocsin] The variable '{name}' does not fit in the environment: read TOCSIN_CONTEXT.",
+                file=sys.stderr,
+            )
+        else:
+            environment[f"TOCSIN_VAR_{name}"] = text
+            room -= size
+    return environment
+
+
+def _result(path: str) -> Any:
+    try:
+        with open(path, "rb") as file:
+            return json.load(file)
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise BlockError(f"what the command wrote to TOCSIN_OUTPUT is not JSON: {error}") from None

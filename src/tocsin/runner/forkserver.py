@@ -1,0 +1,303 @@
+"""The fork-server: it starts workers, keeps their logs, relays their messages, and sees them all dead.
+
+It never imports user code and has one thread, so forking it is safe and quick. When the server
+goes away, however it does, the fork-server kills every worker and exits.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+
+from tocsin.runner import process_tree, worker
+from tocsin.runner.channel import Channel, Message
+from tocsin.runner.log_file import LogFile
+
+GRACE_SECONDS = 5.0
+_DYING_POLL_SECONDS = 0.05
+_SPARE_DELAY_SECONDS = 0.003
+_PIPE_BYTES = 65536
+
+
+class _Worker:
+    def __init__(self, pid: int, channel: Channel, output: int, lifeline: int) -> None:
+        self.pid = pid
+        self.channel = channel
+        self.output: int | None = output
+        self.lifeline = lifeline
+        self.number: int | None = None  # The server's name for it; None while it is the spare.
+        self.log: LogFile | None = None
+        self.exit_code: int | None = None
+        self.kill_at: float | None = None
+        self.was_asked_to_stop = False
+        self.strays: set[int] = set()  # Its descendants that outlived it and are now our children.
+
+    def signal(self, signal_number: int) -> None:
+        tree = process_tree.with_descendants(self.strays if self.exit_code is not None else [self.pid])
+        outside_group = [pid for pid in tree if process_tree.group_of(pid) != self.pid]
+        for target in (-self.pid, *outside_group):
+            process_tree.send(target, signal_number)
+
+    def end_by(self, deadline: float) -> None:
+        self.kill_at = self.kill_at or deadline
+
+    def ask_to_stop(self) -> None:
+        self.end_by(time.monotonic() + GRACE_SECONDS)
+        if not self.was_asked_to_stop:
+            self.was_asked_to_stop = True
+            self.signal(signal.SIGTERM)
+
+
+class _ForkServer:
+    def __init__(self, server: Channel, start_method: str) -> None:
+        self._server = server
+        self._start_method = start_method
+        self._by_pid: dict[int, _Worker] = {}
+        self._by_number: dict[int, _Worker] = {}
+        self._dying: set[_Worker] = set()
+        self._spare: _Worker | None = None
+        self._spare_at = 0.0
+        self._poll = select.poll()
+        self._handlers: dict[int, Callable[[], None]] = {}
+        self._signals, self._signal_sender = socket.socketpair()
+
+    def run(self) -> None:
+        self._signal_sender.setblocking(False)
+        signal.set_wakeup_fd(self._signal_sender.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._watch(self._signals.fileno(), self._on_child_signal)
+        self._watch(self._server.socket.fileno(), self._on_server)
+        while self._server.is_open:
+            self._keep_a_spare()
+            self._want_to_write(self._server)
+            for descriptor, _ in self._poll.poll(self._patience()):
+                if descriptor in self._handlers:
+                    self._handlers[descriptor]()
+            self._bury()
+
+    def kill_all(self) -> None:
+        for each in self._by_pid.values():
+            each.signal(signal.SIGKILL)
+            self._close_log(each)
+        while orphans := process_tree.children(os.getpid()):
+            killed = [pid for pid in orphans if process_tree.send(pid, signal.SIGKILL)]
+            if not killed:
+                break
+            for pid in killed:
+                os.waitpid(pid, 0)
+
+    def _patience(self) -> float | None:
+        if self._spare is None:
+            return 1000 * min(_DYING_POLL_SECONDS, max(0, self._spare_at - time.monotonic()))
+        return 1000 * _DYING_POLL_SECONDS if self._dying else None
+
+    def _watch(self, descriptor: int, handler: Callable[[], None]) -> None:
+        self._handlers[descriptor] = handler
+        self._poll.register(descriptor, select.POLLIN)
+
+    def _unwatch(self, descriptor: int) -> None:
+        if self._handlers.pop(descriptor, None):
+            self._poll.unregister(descriptor)
+
+    def _want_to_write(self, channel: Channel) -> None:
+        if channel.socket.fileno() in self._handlers:
+            self._poll.modify(channel.socket, select.POLLIN | (select.POLLOUT if channel.unsent else 0))
+
+    def _on_server(self) -> None:
+        self._server.flush()
+        for message in self._server.receive():
+            target = self._by_number.get(message["process"])
+            if message["op"] == "run" and message["fresh"]:
+                target = self._assign(message["process"])
+            if target is None:
+                continue  # It has ended, and the server is about to hear of that.
+            if message["op"] == "run":
+                self._close_log(target)
+                target.log = LogFile(message["log"], message["log_limit"])
+            if message["op"] == "stop":
+                target.ask_to_stop()
+            else:
+                target.channel.send(message)
+                self._want_to_write(target.channel)
+            if message["op"] in ("stop", "release"):
+                target.end_by(time.monotonic() + GRACE_SECONDS)
+                self._dying.add(target)
+
+    def _assign(self, number: int) -> _Worker | None:
+        try:
+            assigned = self._spare or self._start_worker()
+        except OSError as error:
+            self._server.send({"event": "exited", "process": number, "error": error.strerror})
+            return None
+        # The next spare is forked a moment later, so that it does not hold up this block's start.
+        self._spare, self._spare_at = None, time.monotonic() + _SPARE_DELAY_SECONDS
+        assigned.number = number
+        self._by_number[number] = assigned
+        return assigned
+
+    def _keep_a_spare(self) -> None:
+        if self._spare is None and time.monotonic() >= self._spare_at:
+            self._spare_at = time.monotonic() + 1  # Should it fail or die, do not try again at once.
+            with contextlib.suppress(OSError):
+                self._spare = self._start_worker()
+
+    def _start_worker(self) -> _Worker:
+        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+            near, far = socket.socketpair()
+            ours.enter_context(near)
+            theirs.enter_context(far)
+            output, their_output = os.pipe()
+            ours.callback(os.close, output)
+            theirs.callback(os.close, their_output)
+            their_lifeline, lifeline = os.pipe()
+            ours.callback(os.close, lifeline)
+            theirs.callback(os.close, their_lifeline)
+            descriptors = (far.fileno(), their_output, their_lifeline)
+            pid = self._spawn(descriptors) if self._start_method == "spawn" else os.fork()
+            if pid == 0:
+                try:
+                    ours.close()
+                    self._forget_the_parent()
+                    worker.work(far.detach(), their_output, their_lifeline)
+                finally:
+                    os._exit(1)
+            ours.pop_all()
+        os.set_blocking(output, False)
+        started = self._by_pid[pid] = _Worker(pid, Channel(near), output, lifeline)
+        self._watch(near.fileno(), lambda: self._on_message(started))
+        self._watch(output, lambda: self._read_output(started, reads=1))
+        return started
+
+    def _spawn(self, descriptors: tuple[int, ...]) -> int:
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, True)
+        return os.posix_spawn(
+            sys.executable, [sys.executable, sys.argv[0], "work", *map(str, descriptors)], os.environ
+        )
+
+    def _forget_the_parent(self) -> None:
+        """While a worker held these open, its siblings and the server would not see the fork-server end."""
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for connection in (self._server.socket, self._signals, self._signal_sender):
+            connection.close()
+        for sibling in self._by_pid.values():
+            sibling.channel.socket.close()
+            os.close(sibling.lifeline)
+            if sibling.output is not None:
+                os.close(sibling.output)
+
+    def _on_message(self, sender: _Worker) -> None:
+        sender.channel.flush()
+        self._want_to_write(sender.channel)
+        for message in sender.channel.receive():
+            if message["event"] == "finished":
+                self._close_log(sender)  # Whoever sees the attempt ended finds its log complete.
+            self._report(sender, message)
+        if not sender.channel.is_open:
+            self._unwatch(sender.channel.socket.fileno())
+
+    def _report(self, about: _Worker, message: Message) -> None:
+        if about.number is not None:
+            self._server.send({**message, "process": about.number})
+
+    def _read_output(self, source: _Worker, reads: int) -> None:
+        for _ in range(reads if source.output is not None else 0):
+            assert source.output is not None
+            try:
+                data = os.read(source.output, _PIPE_BYTES)
+            except BlockingIOError:
+                return
+            if not data:
+                self._close_output(source)
+                return
+            if source.log:
+                source.log.write(data)
+
+    def _close_output(self, source: _Worker) -> None:
+        if source.output is not None:
+            self._unwatch(source.output)
+            os.close(source.output)
+            source.output = None
+
+    def _close_log(self, source: _Worker) -> None:
+        if source.log:
+            # Enough to empty the largest pipe, yet bounded: something in the background may write on.
+            self._read_output(source, reads=32)
+            source.log.close()
+            source.log = None
+
+    def _on_child_signal(self) -> None:
+        self._signals.recv(4096)
+        with contextlib.suppress(ChildProcessError):
+            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended := self._by_pid.get(reaped[0]):
+                    ended.exit_code = os.waitstatus_to_exitcode(reaped[1])
+                    self._dying.add(ended)
+                    if ended is self._spare:
+                        self._spare = None
+
+    def _bury(self) -> None:
+        """Report a worker's exit only once all that it started is dead too."""
+        ended = [each for each in self._dying if each.exit_code is not None]
+        if ended:
+            orphans = process_tree.children(os.getpid()) - self._by_pid.keys()
+            new = orphans.difference(*(each.strays for each in ended))
+            for each in ended:
+                each.strays = (each.strays & orphans) | new
+        for each in list(self._dying):
+            if each.exit_code is not None:
+                if not any(process_tree.send(target, 0) for target in (-each.pid, *each.strays)):
+                    self._remove(each)
+                    continue
+                each.ask_to_stop()
+            if each.kill_at is not None and time.monotonic() >= each.kill_at:
+                each.signal(signal.SIGKILL)
+
+    def _remove(self, dead: _Worker) -> None:
+        self._on_message(dead)
+        self._close_log(dead)
+        self._close_output(dead)
+        self._unwatch(dead.channel.socket.fileno())
+        dead.channel.socket.close()
+        os.close(dead.lifeline)
+        self._report(dead, {"event": "exited", "code": dead.exit_code})
+        self._dying.remove(dead)
+        del self._by_pid[dead.pid]
+        if dead.number is not None:
+            del self._by_number[dead.number]
+
+
+def _preload(names: list[str]) -> list[str]:
+    """Import libraries once for all workers. Returns their files, for the server to notice an upgrade."""
+    files = []
+    for name in names:
+        try:
+            files.append(importlib.import_module(name).__file__)
+        except Exception as error:
+            print(f"tocsin: cannot preload {name}: {error}", file=sys.stderr)
+    return [file for file in files if file]
+
+
+def serve(descriptor: int, start_method: str, preload: list[str]) -> None:
+    os.set_inheritable(descriptor, False)
+    # A service manager signals every process of the service. Draining is for the server to lead.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    process_tree.adopt_orphans()
+    server = Channel(socket.socket(fileno=descriptor))
+    server.send({"event": "ready", "files": _preload(preload)})
+    gc.freeze()  # Otherwise each worker's collector would touch, and so copy, every inherited page.
+    forkserver = _ForkServer(server, start_method)
+    try:
+        forkserver.run()
+    finally:
+        forkserver.kill_all()
+    os._exit(0)

@@ -1,0 +1,91 @@
+"""Keeping what a block returns, for the blocks after it and for resuming."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import io
+import os
+import pickle
+import sys
+from typing import Any, BinaryIO
+
+from tocsin.runner.channel import Message
+from tocsin.runner.errors import BlockError
+
+# Up to here an output is stored in the commit that records its block's success: no file, no extra sync.
+MAX_INLINE_BYTES = 4096
+
+
+class _Spool:
+    """Holds what is written in memory, until it proves large and goes to a file."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.memory = io.BytesIO()
+        self.file: BinaryIO | None = None
+
+    def write(self, data: Any) -> int:
+        if self.file is None and self.memory.tell() + memoryview(data).nbytes > MAX_INLINE_BYTES:
+            os.makedirs(os.path.dirname(self.path), exist_ok=True)
+            self.file = open(self.path, "wb")  # noqa: SIM115
+            self.file.write(self.memory.getvalue())
+        return (self.file or self.memory).write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
+
+    def finish(self) -> str | None:
+        """The output as text if it is small; None once it is safely in its file."""
+        if self.file is None:
+            return base64.b64encode(self.memory.getvalue()).decode()
+        with self.file:
+            self.file.flush()
+            os.fsync(self.file.fileno())
+        run_folder = os.path.dirname(self.path)
+        for folder in (run_folder, os.path.dirname(run_folder)):
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        return None
+
+    def discard(self) -> None:
+        if self.file:
+            os.unlink(self.path)
+            with contextlib.suppress(OSError):
+                self.file.close()
+
+
+class Store:
+    """Remembers the latest output, so that the next block of a chain need not read it back."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, Any] = {}
+
+    def load(self, source: Message) -> Any:
+        if source["file"] is None:
+            return None
+        if source["file"] in self._latest:
+            return self._latest[source["file"]]
+        try:
+            if source["inline"] is not None:
+                return pickle.loads(base64.b64decode(source["inline"]))
+            with open(source["file"], "rb") as file:
+                return pickle.load(file)
+        except Exception as error:
+            raise BlockError(
+                f"the output of block '{source['block']}' cannot be read ({error}); retry from that block"
+            ) from None
+
+    def save(self, job: Message, value: Any) -> str | None:
+        self._latest = {job["output_file"]: value}
+        spool = _Spool(job["output_file"])
+        try:
+            pickle.dump(value, spool, protocol=5)
+            return spool.finish()
+        except Exception as error:
+            spool.discard()
+            cause = f"the {type(value).__name__} that the block returned cannot be stored: {error}"
+            if job["has_downstream"]:
+                raise BlockError(cause) from None
+            print(f"[tocsin] {cause}. No block needs it, so it is dropped.", file=sys.stderr)
+            return self.save(job, None)

@@ -1,0 +1,139 @@
+"""A worker: one process that executes a chain of one run's blocks, and then exits."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import gc
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from typing import Any, NoReturn
+
+from tocsin.runner import command_block, outputs, process_tree, project_imports, python_blocks
+from tocsin.runner.calls import Link
+from tocsin.runner.channel import Message
+from tocsin.runner.errors import BlockError
+
+# Libraries that are slow to import and safe to fork once imported.
+PRELOADABLE = ("numpy", "pandas", "pyarrow", "requests", "scipy", "sklearn", "sqlalchemy")
+_MAX_ERROR_LENGTH = 2000
+_HERE = os.path.dirname(__file__)
+
+
+class Stopped(BaseException):
+    """Raised in a block that is cancelled or timed out, so that its `finally` clauses run."""
+
+
+def work(channel: int, output: int, lifeline: int) -> NoReturn:
+    os.setsid()
+    process_tree.die_with(lifeline)
+    process_tree.adopt_orphans()
+    _redirect_output(output)
+    os.set_inheritable(channel, False)
+    os.set_inheritable(lifeline, True)
+    signal.signal(signal.SIGTERM, _raise_stopped)
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()  # Or every run would draw the fork-server's numbers.
+    root, pid = os.getcwd(), os.getpid()
+    project_imports.install(root)
+    link = Link.open(socket.socket(fileno=channel))
+    store = outputs.Store()
+    try:
+        while (message := link.next_order()) and message["op"] == "run":
+            os.chdir(root)
+            report = _execute(message["job"], store, lifeline)
+            _flush()
+            if os.getpid() != pid:
+                os._exit(0)  # The block forked, and this is the copy.
+            link.send({"event": "finished", "imported": _preloadable(), **report})
+        del store
+        _shut_down()
+    except Stopped as stop:
+        _print_traceback(stop)
+    finally:
+        _flush()
+        os._exit(0)
+
+
+def _execute(job: Message, store: outputs.Store, lifeline: int) -> Message:
+    try:
+        kind = job["block"]["kind"]
+        if kind == "command":
+            value = command_block.run(job, store, lifeline)
+        elif kind == "function":
+            value = python_blocks.run_function(job, store)
+        else:
+            value = python_blocks.run_mage_block(job, store)
+        return {"output": store.save(job, value)}
+    except Stopped:
+        raise
+    except BlockError as error:
+        cause = str(error)
+        _note(cause)
+    except BaseException as error:
+        if isinstance(error, SystemExit) and error.code in (0, None):
+            return {"output": store.save(job, None)}
+        _print_traceback(error)
+        cause = "".join(traceback.format_exception_only(type(error), error)).strip()
+    return {"error": cause[:_MAX_ERROR_LENGTH]}
+
+
+def _raise_stopped(*_: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    raise Stopped("the block was asked to stop")
+
+
+def _redirect_output(output: int) -> None:
+    """Both streams go down one pipe, so that the log keeps their order."""
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    sys.stdout = sys.__stdout__ = _text_stream(1)  # type: ignore[misc]
+    sys.stderr = sys.__stderr__ = _text_stream(2)  # type: ignore[misc]
+
+
+def _text_stream(descriptor: int) -> io.TextIOWrapper:
+    return open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with contextlib.suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]
+
+
+def _note(text: str) -> None:
+    _flush()
+    with contextlib.suppress(OSError):
+        os.write(2, f"{text}\n".encode(errors="backslashreplace"))
+
+
+def _print_traceback(error: BaseException) -> None:
+    """Show the user's frames, without ours and the import system's around them."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame
+        for frame in report.stack
+        if not frame.filename.startswith((_HERE, "<frozen importlib")) and frame.name != "import_module"
+    ]
+    _note("".join(report.format()).rstrip())
+
+
+def _preloadable() -> list[str]:
+    return [
+        name for name in PRELOADABLE if "-packages" in str(getattr(sys.modules.get(name), "__file__", ""))
+    ]
+
+
+def _shut_down() -> None:
+    """What an interpreter does for user code at exit, without the slow teardown of every library."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    project_imports.unload()
+    gc.collect()  # Files that the project's modules left open get flushed.
