@@ -1,0 +1,1 @@
+"""The loops, each with a `step(now)`, and the operations that the API and the CLI share."""

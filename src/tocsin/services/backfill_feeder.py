@@ -1,0 +1,95 @@
+"""Makes a backfill's runs, a few at a time, as its earlier ones end."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from tocsin.model.backfill import Backfill
+from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
+from tocsin.model.run import UNFINISHED, Origin, RunStatus, backfill_lane
+from tocsin.rules import words
+from tocsin.rules.new_runs import RunOrder
+from tocsin.services import starting
+from tocsin.services.backfill_operations import covered, slots_of
+from tocsin.services.endings import requeue
+from tocsin.services.node import Node
+from tocsin.store import backfills, runs, triggers
+from tocsin.store.database import Connection
+
+RUNS_PER_STEP = 50
+SLOTS_LOOKED_AT_PER_STEP = 500
+_UNSUCCESSFUL = (RunStatus.FAILED, RunStatus.CANCELLED)
+
+
+class BackfillFeeder:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def step(self, now: datetime) -> datetime | None:
+        with self._node.db.write() as connection:
+            has_moved = False
+            for backfill in backfills.running(connection):
+                try:
+                    fed = self._feed(connection, backfill, now)
+                except (ConflictError, InvalidError, NotFoundError) as error:
+                    fed = replace(backfill, status=RunStatus.FAILED, reason=str(error), finished_at=now)
+                if fed != backfill:
+                    backfills.save(connection, fed)
+                    has_moved = True
+        return now if has_moved else None
+
+    def _feed(self, connection: Connection, backfill: Backfill, now: datetime) -> Backfill:
+        unfinished = len(runs.ids_in(connection, "lane", backfill_lane(backfill.id), UNFINISHED))
+        free = backfill.request.concurrency - unfinished
+        if free <= 0:
+            return backfill
+        room = min(free, RUNS_PER_STEP, starting.queue_room(self._node, connection, backfill.pipeline))
+        if backfill.retry_until_run is not None:
+            return self._retry_some(connection, backfill, room, now)
+        wanted = SLOTS_LOOKED_AT_PER_STEP if backfill.request.only_missing else max(room, 1)
+        if slots := slots_of(backfill).slots_after(backfill.cursor, wanted):
+            return self._create_some(connection, backfill, slots, room, now)
+        return backfill if unfinished else _finished(connection, backfill, now)
+
+    def _retry_some(self, connection: Connection, backfill: Backfill, room: int, now: datetime) -> Backfill:
+        target, lane = starting.runnable(connection, backfill.pipeline), backfill_lane(backfill.id)
+        after, until = backfill.retry_after_run or 0, backfill.retry_until_run or 0
+        for _ in range(room):
+            if (run := runs.first_in(connection, lane, _UNSUCCESSFUL, after, until)) is None:
+                return replace(backfill, retry_after_run=None, retry_until_run=None)
+            after = requeue(self._node, connection, run, target, set(), now).id
+        return replace(backfill, retry_after_run=after)
+
+    def _create_some(
+        self, connection: Connection, backfill: Backfill, slots: list[datetime], room: int, now: datetime
+    ) -> Backfill:
+        request, target = backfill.request, starting.runnable(connection, backfill.pipeline)
+        trigger = triggers.get(connection, request.trigger_id) if request.trigger_id else None
+        done, schedule = covered(connection, backfill, slots[0], slots[-1]), slots_of(backfill).schedule
+        cursor, passed = backfill.cursor, 0
+        for slot in slots:
+            if slot in done:
+                passed += 1
+            elif room > 0:
+                room -= 1
+                order = RunOrder(
+                    origin=Origin.BACKFILL,
+                    execution_date=slot,
+                    trigger=trigger and replace(trigger, definition=backfill.definition),
+                    key=slot.isoformat(),
+                    variables=request.variables,
+                    schedule=schedule,
+                    backfill_id=backfill.id,
+                )
+                starting.create_run(self._node, connection, target, order, now)
+            else:
+                break
+            cursor = slot
+        return replace(backfill, cursor=cursor, already_done=backfill.already_done + passed)
+
+
+def _finished(connection: Connection, backfill: Backfill, now: datetime) -> Backfill:
+    counts = runs.count_by_status(connection, backfill_lane(backfill.id))
+    if unsuccessful := sum(counts[status] for status in _UNSUCCESSFUL):
+        reason = f"{words.counted(unsuccessful, 'run')} did not complete"
+        return replace(backfill, status=RunStatus.FAILED, reason=reason, finished_at=now)
+    return replace(backfill, status=RunStatus.COMPLETED, finished_at=now)

@@ -1,0 +1,55 @@
+"""Starting a run from inside another."""
+
+from datetime import datetime
+
+from tocsin.model.errors import ConflictError
+from tocsin.model.requests import ChildRequest
+from tocsin.model.run import Origin, Run, RunStatus, lane_of
+from tocsin.model.validation import require
+from tocsin.rules.new_runs import RunOrder, chain_refusal
+from tocsin.services import starting
+from tocsin.services.node import Node
+from tocsin.store import runs
+from tocsin.store.database import Connection
+
+
+def start_child(
+    node: Node,
+    connection: Connection,
+    parent: Run,
+    block: str,
+    call: str,
+    wanted: dict[str, object],
+    now: datetime,
+) -> Run:
+    """`call` stays the same when a crash restarts the block, which then finds its child again."""
+    request = require(ChildRequest, wanted)
+    key = f"{parent.id}/{call}/{block}"
+    if existing := runs.by_key(
+        connection, lane_of(request.pipeline, Origin.DEPENDENCY, None), Origin.DEPENDENCY, key
+    ):
+        return existing
+    chain = [run.pipeline for run in (*runs.ancestors(connection, parent), parent)]
+    if refusal := chain_refusal(chain, request.pipeline):
+        raise ConflictError(refusal)
+    target = starting.runnable(connection, request.pipeline)
+    starting.require_queue_room(node, connection, target.name)
+    order = RunOrder(
+        origin=Origin.DEPENDENCY,
+        execution_date=parent.execution_date,
+        key=key,
+        variables=request.variables,
+        parent_run_id=parent.id,
+        parent_block=block,
+    )
+    child = starting.create_run(node, connection, target, order, now)
+    assert child is not None
+    return child
+
+
+def failure_of(child: Run) -> str | None:
+    """What a waiting parent is told, unless its ended child completed."""
+    if child.status is RunStatus.COMPLETED:
+        return None
+    ended = "failed" if child.status is RunStatus.FAILED else "was cancelled"
+    return f"run {child.id} of '{child.pipeline}' {ended}: {child.reason}"

@@ -1,0 +1,234 @@
+"""Takes runs from the queue and sees them to their end.
+
+A step is one transaction: it takes in what the workers reported, ends what is over, and starts
+what there is room for. Only then are the workers told, so a block's success is on disk before
+anything that depends on it begins.
+"""
+
+import logging
+import secrets
+import threading
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+
+from tocsin.execution.executor import Executor
+from tocsin.model.run import Origin, Run, RunStatus
+from tocsin.rules.progress import Progress
+from tocsin.rules.turns import Turns
+from tocsin.services.active_run import ActiveRun, Floor, LostRunError, Step
+from tocsin.services.endings import end_run
+from tocsin.services.node import Node
+from tocsin.services.run_queue import RunQueue
+from tocsin.store import attempts, leases, pipelines, runs
+from tocsin.store.leases import QueuedRun
+
+log = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=15)
+RENEW_EVERY = timedelta(seconds=5)
+STARTS_PER_STEP = 50
+_SERVER = "server:"
+
+
+class Dispatcher:
+    """With `only_run`, it executes just that run and those below it, as a command without a server does."""
+
+    def __init__(self, node: Node, executor: Executor, only_run: int | None = None) -> None:
+        self.idle = threading.Event()  # Set while there is nothing to wait for.
+        self._node = node
+        self._executor = executor
+        self._family = None if only_run is None else {only_run}
+        self._is_draining = False
+        self._is_suspending = False
+        self._forget_everything()
+
+    def drain(self) -> None:
+        """Take no new runs, other than the children of those in progress."""
+        self._is_draining = True
+        self.wake()
+
+    def suspend(self) -> None:
+        """Kill what still executes, and leave its runs for the next server."""
+        self._is_draining = self._is_suspending = True
+        self.wake()
+
+    def step(self, now: datetime) -> datetime | None:
+        step = None
+        try:
+            with self._node.db.write() as connection:
+                self._work(step := Step(connection, now))
+        except Exception:
+            if step:
+                # Memory may be ahead of the database now. Recover as from a crash, from what is stored.
+                self._executor.close()
+                self._forget_everything()
+            raise
+        for order in step.orders:
+            order()
+        self._executor.maintain()
+        if self._turns and self._has_room():
+            return now
+        deadlines = [active.next_deadline() for active in self._active.values()]
+        return min(filter(None, [self._renew_at, *deadlines]))
+
+    def _forget_everything(self) -> None:
+        self._name = f"{_SERVER if self._family is None else 'command:'}{secrets.token_hex(6)}"
+        self._floor = Floor(self._node, self._executor)
+        self._active: dict[int, ActiveRun] = {}
+        self._wanting: dict[str, dict[ActiveRun, None]] = {}  # By lane, runs that have a block ready.
+        self._touched: deque[ActiveRun] = deque()
+        self._turns = Turns()
+        self._queue = RunQueue(self._turns, self._is_ours)
+        self._renew_at: datetime | None = None
+
+    def wake(self) -> None:
+        """After this, `idle` speaks of a step that has yet to come."""
+        with self._node.db.between_writes():  # So that a step in progress cannot report the old idleness.
+            self.idle.clear()
+        self._node.wakeups.dispatcher.set()
+
+    def _work(self, step: Step) -> None:
+        wakeups = self._node.wakeups
+        is_round = self._renew_at is None or step.now >= self._renew_at
+        if _take(wakeups.stop_asked) or is_round:
+            self._check_in(step, is_round)
+        for event in self._executor.take_events():
+            if work := self._floor.by_process.get(event.process):
+                self._act(step, work.owner, partial(work.owner.on_event, step, work, event))
+        for active in list(self._active.values()):
+            if self._is_suspending:
+                self._act(step, active, partial(active.suspend, step))
+            elif (deadline := active.next_deadline()) and deadline <= step.now:
+                self._act(step, active, partial(active.on_time, step))
+        self._follow_up(step)
+        self._queue.read(step.connection, from_the_start=_take(wakeups.queue_changed) or is_round)
+        self._fill(step)
+        if self._family is not None:  # A child that this step made must count as work to wait for.
+            self._queue.read(step.connection, from_the_start=False)
+        self._note_idleness()
+
+    def _check_in(self, step: Step, is_round: bool) -> None:
+        """Renew our leases, and learn what others have done to our runs."""
+        held = leases.renew(step.connection, self._name, step.now + LEASE)
+        for run_id, active in list(self._active.items()):
+            if run_id not in held:
+                self._lose(step, active)
+            elif stop_status := held[run_id][0]:
+                self._act(step, active, partial(active.stop, step, stop_status, held[run_id][1]))
+        if self._floor.waiting_for:
+            for child in runs.ended_among(step.connection, list(self._floor.waiting_for)):
+                self._tell_parents(step, child)
+        if is_round and self._family is None and not self._is_draining:
+            # Only one server opens a SQLite file, so at its start any other server's runs are orphans.
+            dead_prefix = _SERVER if self._renew_at is None else None
+            for run in leases.take_over(step.connection, self._name, step.now, step.now + LEASE, dead_prefix):
+                log.info("Resuming run %d of %s", run.id, run.pipeline)
+                attempts.interrupt(step.connection, run.id, step.now)
+                self._touched.append(self._activate(step, run, has_attempts=True))
+        if is_round:
+            self._renew_at = step.now + RENEW_EVERY
+
+    def _act(self, step: Step, active: ActiveRun, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except LostRunError:
+            self._lose(step, active)
+        else:
+            self._touched.append(active)
+
+    def _follow_up(self, step: Step) -> None:
+        """Ending a run touches its waiting parent, which may end in turn."""
+        while self._touched:
+            active = self._touched.popleft()
+            if self._active.get(active.run.id) is not active:
+                continue
+            if active.progress.must_halt:
+                active.stop(step, RunStatus.FAILED, active.progress.cause)
+            if ending := active.ending:
+                self._end(step, active, *ending)
+            elif self._is_suspending and not active.work:
+                runs.update(step.connection, active.run, owner=None, lease_until=step.now)
+                self._drop(active)
+            elif active.next_block():
+                self._wanting.setdefault(active.run.lane, {})[active] = None
+                self._turns.join(active.run.lane)
+
+    def _end(self, step: Step, active: ActiveRun, status: RunStatus, reason: str | None) -> None:
+        self._drop(active)
+        if run := leases.release(step.connection, active.run.id, self._name):
+            self._tell_parents(step, end_run(self._node, step.connection, run, status, reason, step.now))
+
+    def _tell_parents(self, step: Step, child: Run) -> None:
+        for work in self._floor.waiting_for.pop(child.id, ()):
+            self._act(step, work.owner, partial(work.owner.on_child_ended, step, work, child))
+
+    def _lose(self, step: Step, active: ActiveRun) -> None:
+        log.warning("Run %d was taken over by another node; stopping its blocks here", active.run.id)
+        active.abandon(step)
+        self._drop(active)
+
+    def _drop(self, active: ActiveRun) -> None:
+        self._active.pop(active.run.id, None)
+        self._wanting.get(active.run.lane, {}).pop(active, None)
+        self._queue.on_run_ended(active.run.pipeline)
+
+    def _has_room(self) -> bool:
+        return len(self._floor.holding_capacity) < self._node.settings.concurrency and not self._is_suspending
+
+    def _fill(self, step: Step) -> None:
+        for _ in range(STARTS_PER_STEP):
+            if not (self._turns and self._has_room()):
+                return
+            lane = self._turns.take()
+            if active := self._next_in(step, lane):
+                if block := active.next_block():
+                    self._act(step, active, partial(active.start, step, block))
+                else:
+                    self._touched.append(active)  # A retry that had nothing left to run.
+                self._turns.served(lane)
+                self._follow_up(step)
+
+    def _next_in(self, step: Step, lane: str) -> ActiveRun | None:
+        """Runs in progress come before queued ones."""
+        wanting = self._wanting.get(lane, {})
+        while wanting:
+            if (active := next(iter(wanting))).next_block():
+                return active
+            del wanting[active]
+        self._wanting.pop(lane, None)
+        if self._is_draining and not lane.startswith(Origin.DEPENDENCY):
+            return None
+        while queued := self._queue.pop(step.connection, lane):
+            step.now = max(step.now, queued.created_at)  # It may have been made while we waited for the lock.
+            if run := leases.claim(step.connection, queued.id, self._name, step.now, step.now + LEASE):
+                return self._activate(step, run, has_attempts=run.retries > 0)
+        return None
+
+    def _activate(self, step: Step, run: Run, has_attempts: bool) -> ActiveRun:
+        earlier = attempts.of_run(step.connection, run.id) if has_attempts else []
+        progress = Progress(pipelines.graph(step.connection, run.graph_id), run.allow_blocks_to_fail, earlier)
+        active = self._active[run.id] = ActiveRun(self._floor, run, progress, step.now)
+        return active
+
+    def _is_ours(self, run: QueuedRun) -> bool:
+        if self._family is not None and run.parent_run_id in self._family:
+            self._family.add(run.id)
+        return self._family is None or run.id in self._family
+
+    def _note_idleness(self) -> None:
+        is_busy = bool(
+            self._floor.by_process or self._floor.waiting_for or (self._turns and self._has_room())
+        )
+        if self._is_suspending:
+            is_busy = bool(self._active)
+        elif not self._is_draining:
+            is_busy = is_busy or bool(self._active or self._queue)
+        (self.idle.clear if is_busy else self.idle.set)()
+
+
+def _take(flag: threading.Event) -> bool:
+    was_set = flag.is_set()
+    flag.clear()
+    return was_set

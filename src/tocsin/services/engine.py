@@ -1,0 +1,69 @@
+"""All of a server's loops, started and stopped together."""
+
+import logging
+import threading
+from datetime import datetime
+
+from tocsin.execution.local import LocalExecutor
+from tocsin.runner.forkserver import GRACE_SECONDS
+from tocsin.services.alert_sender import AlertSender
+from tocsin.services.backfill_feeder import BackfillFeeder
+from tocsin.services.dispatcher import Dispatcher
+from tocsin.services.loop import Loop
+from tocsin.services.node import Node
+from tocsin.services.scheduler import Scheduler
+from tocsin.services.sla_watch import SlaWatch
+from tocsin.services.sync import ProjectSync
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.sync = ProjectSync(node)
+        self.is_draining = False
+        wakeups, clock = node.wakeups, node.clock
+        self._executor = LocalExecutor(node.root, lambda: node.settings, wakeups.dispatcher.set)
+        self._dispatcher = Dispatcher(node, self._executor)
+        self._sources = [
+            Loop("scheduler", Scheduler(node, watching_since=clock()).step, clock, wakeups.scheduler),
+            Loop("project reader", self.sync.step, clock, threading.Event()),
+            Loop("backfill feeder", BackfillFeeder(node).step, clock, wakeups.backfills),
+        ]
+        self._followers = [
+            Loop("dispatcher", self._dispatcher.step, clock, wakeups.dispatcher),
+            Loop("SLA watch", SlaWatch(node).step, clock, wakeups.sla),
+            Loop("alert sender", AlertSender(node).step, clock, wakeups.alerts),
+        ]
+
+    def start(self) -> None:
+        self._executor.warm_up()
+        self.sync.load_all(self.node.clock())
+        for loop in self._followers + self._sources:
+            loop.start()
+
+    def stalled_loops(self, now: datetime) -> list[str]:
+        return [loop.name for loop in self._sources + self._followers if loop.is_stalled(now)]
+
+    def drain(self) -> None:
+        """Start nothing new, give the runs in progress `drain_seconds` to end, and suspend the rest."""
+        self.is_draining = True
+        self._dispatcher.drain()
+        for loop in self._sources:
+            loop.stop()
+        if not self._dispatcher.idle.wait(0.2):
+            seconds = self.node.settings.drain_seconds
+            log.info("Waiting up to %g s for the runs in progress; signal again to stop them now", seconds)
+            self._dispatcher.idle.wait(seconds)
+        self._dispatcher.suspend()
+        self._dispatcher.idle.wait(GRACE_SECONDS + 2)
+
+    def hurry(self) -> None:
+        """Cut a drain short."""
+        self._dispatcher.suspend()
+
+    def close(self) -> None:
+        for loop in self._sources + self._followers:
+            loop.stop()
+        self._executor.close()

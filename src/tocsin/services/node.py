@@ -1,0 +1,94 @@
+"""An opened project: what every service and operation works on."""
+
+import secrets
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tocsin.execution.run_files import RunFiles
+from tocsin.model.errors import TocsinError
+from tocsin.model.settings import Settings
+from tocsin.project import layout
+from tocsin.project.settings import environment_name
+from tocsin.store import facts
+from tocsin.store.database import Connection, Database, after_commit, sqlite_file
+
+MOVING_IN = "the project came from another scheduler and is on hold until `tocsin release`"
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass
+class Wakeups:
+    """One for each loop. A wakeup carries nothing: the loop finds its work in the database."""
+
+    scheduler: threading.Event = field(default_factory=threading.Event)
+    dispatcher: threading.Event = field(default_factory=threading.Event)
+    sla: threading.Event = field(default_factory=threading.Event)
+    backfills: threading.Event = field(default_factory=threading.Event)
+    alerts: threading.Event = field(default_factory=threading.Event)
+    # These tell the dispatcher that it has more to look at than new runs.
+    stop_asked: threading.Event = field(default_factory=threading.Event)
+    queue_changed: threading.Event = field(default_factory=threading.Event)
+
+    def recheck(self, connection: Connection, what: threading.Event) -> None:
+        what.set()  # Before the commit, so that no step of the dispatcher can slip in between.
+        after_commit(connection, self.dispatcher.set)
+
+
+class Node:
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        overrides: Mapping[str, Any] | None = None,
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
+        self.root = root
+        self.settings = settings  # Replaced whenever tocsin.yaml changes.
+        self.settings_error: str | None = None
+        self.overrides = overrides or {}
+        self.clock = clock
+        self.environment = environment_name()
+        self.url = f"http://{settings.host}:{settings.port}"
+        self.sends_alerts = True
+        self.wakeups = Wakeups()
+        # Held from reading a project file until the database agrees with it.
+        self.files_lock = threading.RLock()
+        self.state_folder = make_state_folder(root, settings)
+        self.db = Database(database_file(root, settings))
+        with self.db.write() as connection:
+            facts.ensure(connection, "hold", MOVING_IN if layout.is_moving_in(root) else "")
+            # Another database numbers its runs from 1 too, and must not find these logs.
+            database_id = facts.ensure(connection, "id", secrets.token_hex(4))
+        self.files = RunFiles(self.state_folder / "runs" / database_id)
+
+    def link(self, path: str) -> str:
+        return (self.settings.public_url or self.url).rstrip("/") + path
+
+    def close(self) -> None:
+        self.db.close()
+
+
+def make_state_folder(root: Path, settings: Settings) -> Path:
+    folder = layout.state_folder(root, settings.state_dir)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise TocsinError(f"cannot keep state in {folder}: {error.strerror}; set state_dir") from None
+    return folder
+
+
+def database_file(root: Path, settings: Settings) -> Path:
+    return (
+        sqlite_file(settings.db, root)
+        if settings.db
+        else layout.state_folder(root, settings.state_dir) / "tocsin.db"
+    )

@@ -1,0 +1,59 @@
+"""Sending one alert to one URL, through Apprise. URLs hold secrets, so no message here repeats one."""
+
+import logging
+import os
+import re
+from typing import TYPE_CHECKING
+
+from tocsin.model.alert import Alert, AlertKind
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+_TIMEOUT_SECONDS = 30
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_TONES = {AlertKind.SUCCESS: "success", AlertKind.SLA: "warning", AlertKind.MISSED: "warning"}
+
+
+def send(url: str, alert: Alert, link: str) -> str | None:
+    """Returns why it was not delivered, or None."""
+    try:
+        target = _open(url)
+    except ValueError as error:
+        return str(error)
+    tone = _TONES.get(alert.kind, "failure")
+    body = f"{alert.cause}\n{link}"
+    with target.notify(body, alert.title, tone, body_format="text", timeout=_TIMEOUT_SECONDS) as result:
+        if result:
+            return None
+        complaint = " ".join(entry.message for entry in result.logs()) or "no answer"
+    for part in re.findall(r"[^/:@?&=]{6,}", _expand(url)):
+        complaint = complaint.replace(part, "…")
+    return complaint[:500]
+
+
+def fault_in(url: str) -> str | None:
+    try:
+        _open(url)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _open(url: str) -> "Apprise":
+    import apprise
+
+    # Its own log would quote the parts of a URL that it dislikes.
+    logging.getLogger(apprise.LOGGER_NAME).propagate = False
+    target = apprise.Apprise(asset=apprise.AppriseAsset(image_path_mask=False))
+    if not target.add(_expand(url)):
+        raise ValueError(
+            "Apprise does not know this URL; for a plain webhook write json://host/path or jsons://…"
+        )
+    return target
+
+
+def _expand(url: str) -> str:
+    if unset := [name for name in _VARIABLE.findall(url) if name not in os.environ]:
+        raise ValueError(f"the environment variable {unset[0]} is not set")
+    return _VARIABLE.sub(lambda match: os.environ[match[1]], url)

@@ -1,0 +1,167 @@
+"""Starting, cancelling and retrying runs on request."""
+
+import hmac
+from datetime import datetime
+from typing import Any
+
+from tocsin.model.errors import (
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    QueueFullError,
+    UnauthorizedError,
+    suggestion,
+)
+from tocsin.model.requests import RetryRequest, RetryScope, RunOptions, RunRequest
+from tocsin.model.run import Origin, Run, RunStatus, lane_of, trigger_lane
+from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
+from tocsin.rules.new_runs import RunOrder
+from tocsin.rules.timetable import in_zone
+from tocsin.services import starting
+from tocsin.services.backfill_operations import reopen_for_run
+from tocsin.services.endings import cancel_family, requeue
+from tocsin.services.node import Node
+from tocsin.services.trigger_changes import require_trigger
+from tocsin.store import pipelines, runs, triggers
+from tocsin.store.database import Connection
+
+
+def require_run(connection: Connection, run_id: int) -> Run:
+    if (run := runs.get(connection, run_id)) is None:
+        raise NotFoundError(f"there is no run {run_id}")
+    return run
+
+
+def start_manual(node: Node, request: RunRequest, key: str | None = None) -> Run:
+    now = node.clock()
+    with node.db.write() as connection:
+        lane = lane_of(request.pipeline, Origin.MANUAL, None)
+        if key and (earlier := runs.by_key(connection, lane, Origin.MANUAL, key)):
+            return earlier
+        # Triggers go on with the last good definition, but someone who has just edited wants the edit.
+        if (row := pipelines.get(connection, request.pipeline)) and row.error:
+            raise ConflictError(f"pipeline '{row.name}' is invalid: {row.error}")
+        return _create(node, connection, request.pipeline, _order(Origin.MANUAL, request, now, key=key), now)
+
+
+def run_once(node: Node, trigger_id: int, options: RunOptions) -> Run:
+    """With the trigger's variables and settings, whether it is enabled or not. Its cursor does not move."""
+    now = node.clock()
+    with node.db.write() as connection:
+        trigger = require_trigger(connection, trigger_id)
+        if trigger.definition is None:
+            raise ConflictError(f"trigger '{trigger.label}' is invalid: {trigger.error}")
+        run = _create(
+            node, connection, trigger.pipeline, _order(Origin.MANUAL, options, now, trigger=trigger), now
+        )
+        starting.record(
+            node, connection, trigger, Decision(Outcome.FIRED, "run once, on request", run_id=run.id), now
+        )
+        return run
+
+
+def authenticate(connection: Connection, trigger_id: int, token: str) -> Trigger:
+    trigger = triggers.get(connection, trigger_id)
+    if trigger is None:
+        raise NotFoundError(f"there is no trigger {trigger_id}")
+    if not hmac.compare_digest(token.encode(errors="replace"), trigger.token.encode()):
+        raise UnauthorizedError("token: wrong token for this trigger")
+    return trigger
+
+
+def start_by_api(
+    node: Node, trigger_id: int, token: str, options: RunOptions, event: dict[str, Any], key: str | None
+) -> Run:
+    """When this returns, the run is on disk. A refusal is recorded as a decision before it is raised."""
+    now = node.clock()
+    with node.db.write() as connection:
+        trigger = authenticate(connection, trigger_id, token)
+        if key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
+            return earlier
+        try:
+            target = _target_of_request(node, connection, trigger)
+        except (ConflictError, QueueFullError) as error:
+            refusal = error
+            starting.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(error)), now)
+        else:
+            order = _order(Origin.API, options, now, trigger=trigger, key=key, event=event)
+            run = starting.create_run(node, connection, target, order, now)
+            assert run is not None
+            starting.record(
+                node, connection, trigger, Decision(Outcome.FIRED, "API request", run_id=run.id), now
+            )
+            return run
+    raise refusal
+
+
+def cancel(node: Node, run_id: int) -> Run:
+    with node.db.write() as connection:
+        run = require_run(connection, run_id)
+        if run.status in (RunStatus.COMPLETED, RunStatus.FAILED):
+            raise ConflictError(f"run {run_id} has already {run.status}")
+        cancel_family(node, connection, run, "cancelled on request", node.clock())
+        return require_run(connection, run_id)
+
+
+def abort(node: Node, run_id: int) -> None:
+    """Cancel whatever is left of a run's family, even if the run itself has ended."""
+    with node.db.write() as connection:
+        cancel_family(
+            node, connection, require_run(connection, run_id), "its command was interrupted", node.clock()
+        )
+
+
+def retry(node: Node, run_id: int, request: RetryRequest) -> Run:
+    """The run keeps its id, execution date, variables and event. Earlier attempts keep their logs."""
+    with node.db.write() as connection:
+        run = require_run(connection, run_id)
+        if not run.status.ended:
+            raise ConflictError(f"run {run_id} is still {run.status}; cancel it first")
+        target = starting.runnable(connection, run.pipeline)
+        blocks = target.pipeline.by_name
+        if request.from_block is not None:
+            if request.from_block not in blocks:
+                hint = suggestion(request.from_block, blocks)
+                raise InvalidError.at("from_block", f"no block is named {request.from_block!r:.100}{hint}")
+            redo = {request.from_block}
+        elif run.status is RunStatus.COMPLETED and request.blocks is RetryScope.FAILED:
+            raise ConflictError(f"run {run_id} completed: no block of it failed")
+        else:
+            redo = set(blocks) if run.status is RunStatus.COMPLETED else set()
+        starting.require_queue_room(node, connection, run.pipeline)
+        reopen_for_run(connection, run)
+        return requeue(
+            node,
+            connection,
+            run,
+            target,
+            set(blocks) if request.blocks is RetryScope.ALL else redo,
+            node.clock(),
+        )
+
+
+def _target_of_request(node: Node, connection: Connection, trigger: Trigger) -> starting.Runnable:
+    if trigger.definition is None:
+        raise ConflictError("the trigger is invalid; `tocsin validate` says why")
+    if trigger.definition.type is not TriggerType.API:
+        raise ConflictError(f"a request came, but the trigger's type is {trigger.definition.type}, not api")
+    if not trigger.active:
+        raise ConflictError("the trigger is disabled" + (f" ({trigger.flag})" if trigger.flag else ""))
+    target = starting.runnable(connection, trigger.pipeline)
+    if reason := starting.reason_to_skip(node, connection, trigger, target):
+        raise ConflictError(reason)
+    starting.require_queue_room(node, connection, trigger.pipeline)
+    return target
+
+
+def _order(origin: Origin, options: RunOptions, now: datetime, **details: Any) -> RunOrder:
+    date = in_zone(options.execution_date, "UTC") if options.execution_date else now
+    return RunOrder(origin=origin, execution_date=date, variables=options.variables, **details)
+
+
+def _create(node: Node, connection: Connection, pipeline: str, order: RunOrder, now: datetime) -> Run:
+    target = starting.runnable(connection, pipeline)
+    starting.require_queue_room(node, connection, pipeline)
+    run = starting.create_run(node, connection, target, order, now)
+    assert run is not None
+    return run

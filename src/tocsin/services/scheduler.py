@@ -1,0 +1,105 @@
+"""Fires the triggers that are due. Cursor, run and decision are one transaction."""
+
+import logging
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from tocsin.model.errors import ConflictError, NotFoundError
+from tocsin.model.run import UNFINISHED, Origin, trigger_lane
+from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
+from tocsin.rules.firing import Firing, Observation, Slot, fire
+from tocsin.rules.new_runs import RunOrder
+from tocsin.rules.timetable import is_recurring, timetable_of
+from tocsin.services import starting
+from tocsin.services.node import Node
+from tocsin.services.trigger_changes import lead_of
+from tocsin.store import facts, runs, triggers
+from tocsin.store.database import Connection
+
+log = logging.getLogger(__name__)
+
+# A transaction holds the only write lock, so it stays short: other writers go between two batches.
+TRIGGERS_PER_BATCH = 100
+SLOTS_PER_TRIGGER = 20
+_RETRY_BROKEN_AFTER = timedelta(minutes=1)
+
+
+class Scheduler:
+    def __init__(self, node: Node, watching_since: datetime) -> None:
+        self._node = node
+        self._watching_since = watching_since
+
+    def step(self, now: datetime) -> datetime | None:
+        with self._node.db.read() as connection:
+            due_at = triggers.next_due(connection)
+        if due_at is None or due_at > now:
+            return due_at
+        with self._node.db.write() as connection:
+            hold = facts.hold_reason(connection)
+            for trigger in triggers.due(connection, now, TRIGGERS_PER_BATCH):
+                self._fire(connection, trigger, hold, now)
+            return triggers.next_due(connection)
+
+    def _fire(self, connection: Connection, trigger: Trigger, hold: str | None, now: datetime) -> None:
+        target, obstacle = None, Decision(Outcome.SKIPPED, hold) if hold else None
+        try:
+            target = starting.runnable(connection, trigger.pipeline)
+        except (ConflictError, NotFoundError) as error:
+            obstacle = obstacle or Decision(Outcome.ERROR, str(error))
+        seen = self._observe(connection, trigger, target, obstacle)
+        try:
+            firing = fire(trigger, seen, now)
+        except Exception as error:  # A time zone that was uninstalled, say. The other triggers go on.
+            log.exception("Trigger %s cannot be evaluated", trigger.label)
+            broken = Decision(Outcome.ERROR, f"the schedule cannot be evaluated: {error}")
+            firing = Firing(replace(trigger, due_at=now + _RETRY_BROKEN_AFTER), broken)
+        if triggers.save(connection, firing.trigger) is None:
+            return  # An edit or another scheduler came first.
+        if firing.passed_over:
+            starting.record(self._node, connection, trigger, firing.passed_over, now)
+        for slot in firing.slots:
+            assert target is not None
+            self._start(connection, trigger, target, slot, now)
+
+    def _observe(
+        self,
+        connection: Connection,
+        trigger: Trigger,
+        target: starting.Runnable | None,
+        obstacle: Decision | None,
+    ) -> Observation:
+        definition = trigger.definition
+        assert definition is not None
+        if target and not obstacle and not is_recurring(definition):
+            # These have no later slot to run instead, so what would skip them makes them wait.
+            reason = starting.reason_to_skip(self._node, connection, trigger, target)
+            obstacle = Decision(Outcome.WAITING, reason) if reason else None
+        return Observation(
+            self._watching_since,
+            room=min(SLOTS_PER_TRIGGER, starting.queue_room(self._node, connection, trigger.pipeline)),
+            obstacle=obstacle,
+            lead=lead_of(connection, trigger),
+            has_unfinished_run=definition.preset == ALWAYS_ON
+            and bool(runs.ids_in(connection, "lane", trigger_lane(trigger.id), UNFINISHED)),
+        )
+
+    def _start(
+        self, connection: Connection, trigger: Trigger, target: starting.Runnable, slot: Slot, now: datetime
+    ) -> None:
+        assert trigger.definition is not None
+        if reason := starting.reason_to_skip(self._node, connection, trigger, target):
+            decision = Decision(Outcome.SKIPPED, reason, slot.at, slot.at)
+        else:
+            recurs = is_recurring(trigger.definition)
+            order = RunOrder(
+                origin=Origin.SCHEDULE,
+                execution_date=slot.at,
+                trigger=trigger,
+                key=slot.at.isoformat() if recurs else f"version {trigger.version}",
+                schedule=timetable_of(trigger).schedule if recurs else None,
+                sla_from=slot.at if slot.is_punctual else None,
+            )
+            if (run := starting.create_run(self._node, connection, target, order, now)) is None:
+                return  # An edit moved the cursor back over a slot that has its run.
+            decision = Decision(Outcome.FIRED, slot.reason, slot.at, slot.at, run_id=run.id)
+        starting.record(self._node, connection, trigger, decision, now)

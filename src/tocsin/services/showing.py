@@ -1,0 +1,139 @@
+"""Building views from what is stored."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from tocsin import __version__
+from tocsin.model.backfill import Backfill
+from tocsin.model.pipeline import Block, Pipeline
+from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus, backfill_lane
+from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
+from tocsin.rules.progress import Progress
+from tocsin.rules.timetable import describe
+from tocsin.services import views
+from tocsin.services.node import Node
+from tocsin.services.run_queue import limit_in_the_way
+from tocsin.store import alerts, attempts, facts, pipelines, runs
+from tocsin.store.database import Connection
+
+
+def project_view(node: Node, connection: Connection) -> views.ProjectView:
+    hold = facts.hold_reason(connection)
+    return views.ProjectView(
+        name=node.root.name,
+        version=__version__,
+        environment=node.environment,
+        held=hold is not None,
+        hold_reason=hold,
+        error=node.settings_error,
+    )
+
+
+def pipeline_view(connection: Connection, row: pipelines.PipelineRow) -> views.PipelineView:
+    pipeline = pipelines.graph(connection, row.graph_id) if row.graph_id else Pipeline()
+    return views.PipelineView.model_validate(
+        vars(row)
+        | {"description": pipeline.description, "tags": pipeline.tags, "variables": pipeline.variables}
+        | {"blocks": [_block_fields(block) for block in pipeline.blocks]}
+    )
+
+
+def trigger_views(connection: Connection, shown: Sequence[Trigger], base_url: str) -> list[views.TriggerView]:
+    latest = runs.latest_of_triggers(connection, [trigger.id for trigger in shown])
+    return [_trigger_view(trigger, base_url, *latest.get(trigger.id, (None, None))) for trigger in shown]
+
+
+def _trigger_view(
+    trigger: Trigger, base_url: str, run_id: int | None, run_status: RunStatus | None
+) -> views.TriggerView:
+    definition, summary = trigger.definition, None
+    is_api = definition and definition.type is TriggerType.API
+    with suppress(ValueError):  # A zone that is gone from this machine: the trigger's decisions say so.
+        summary = definition and describe(definition, trigger.first_enabled_at or trigger.created_at)
+    return views.TriggerView(
+        id=trigger.id,
+        pipeline=trigger.pipeline,
+        name=trigger.name,
+        type=definition and definition.type,
+        status=TriggerStatus.ACTIVE if trigger.active else TriggerStatus.INACTIVE,
+        flag=trigger.flag,
+        error=trigger.error,
+        frequency=definition and definition.frequency,
+        summary=summary,
+        timezone=definition and definition.zone,
+        next_at=trigger.next_at,
+        starts_at=trigger.due_at,
+        url=f"{base_url}/api/pipeline_schedules/{trigger.id}/pipeline_runs/{quote(trigger.token, safe='')}"
+        if is_api
+        else None,
+        description=definition and definition.description,
+        tags=definition.tags if definition else (),
+        in_code=trigger.in_code,
+        failures_in_a_row=trigger.failures,
+        last_run_id=run_id,
+        last_run_status=run_status,
+        created_at=trigger.created_at,
+        definition=definition and definition.written(),
+        revision=definition and definition.revision,
+    )
+
+
+def run_views(connection: Connection, shown: Sequence[Run]) -> list[views.RunView]:
+    waits: dict[str, str] = {}
+    return [views.RunView.model_validate(_run_fields(connection, run, waits)) for run in shown]
+
+
+def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = None) -> views.RunDetail:
+    tried = attempts.of_run(connection, run.id) if tried is None else tried
+    pipeline = pipelines.graph(connection, run.graph_id)
+    progress = Progress(pipeline, run.allow_blocks_to_fail, tried)
+    by_block: dict[str, list[dict[str, Any]]] = {}
+    for attempt in tried:
+        by_block.setdefault(attempt.block, []).append(vars(attempt))
+    blocks = []
+    for block in pipeline.blocks:
+        status, retry_at = progress.status[block.uuid], progress.retry_at.get(block.uuid)
+        if run.status.ended and status in (BlockStatus.PENDING, BlockStatus.WAITING):
+            status, retry_at = BlockStatus.CANCELLED, None
+        blocks.append(
+            _block_fields(block)
+            | {"status": status, "retry_at": retry_at, "attempts": by_block.get(block.uuid, [])}
+        )
+    return views.RunDetail.model_validate(_run_fields(connection, run, {}) | {"blocks": blocks})
+
+
+def backfill_view(connection: Connection, backfill: Backfill) -> views.BackfillView:
+    counts, request = runs.count_by_status(connection, backfill_lane(backfill.id)), backfill.request
+    not_started = backfill.total - backfill.already_done - sum(counts.values())
+    return views.BackfillView.model_validate(
+        vars(backfill)
+        | {"name": request.name, "trigger_id": request.trigger_id, "request": request.written()}
+        | {"runs": counts, "not_started": not_started}
+    )
+
+
+def alert_views(connection: Connection, shown: Sequence[alerts.AlertRow]) -> list[views.AlertView]:
+    deliveries: dict[int, list[dict[str, Any]]] = {alert.id: [] for alert in shown}
+    for delivery in alerts.deliveries_of(connection, list(deliveries)):
+        deliveries[delivery.alert_id].append(vars(delivery))
+    return [
+        views.AlertView.model_validate(vars(alert) | {"deliveries": deliveries[alert.id]}) for alert in shown
+    ]
+
+
+def _block_fields(block: Block) -> dict[str, Any]:
+    return {"name": block.uuid, "kind": block.kind, "upstream_blocks": block.upstream_blocks}
+
+
+def _run_fields(connection: Connection, run: Run, waits: dict[str, str]) -> dict[str, Any]:
+    """`waits` remembers why each lane's queued runs wait, which is the same for them all."""
+    if run.status is RunStatus.QUEUED:
+        if run.lane not in waits:
+            limit = limit_in_the_way(connection, run)
+            waits[run.lane] = f"waiting: {limit}" if limit else "waiting for a free worker"
+        return vars(run) | {"reason": waits[run.lane]}
+    if run.stop_status:
+        return vars(run) | {"reason": f"stopping: {run.reason}"}
+    return vars(run)

@@ -1,0 +1,39 @@
+"""Executing one run in the calling process's own engine, for when no server is running."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tocsin.execution.local import LocalExecutor
+from tocsin.model.requests import RunRequest
+from tocsin.model.run import Run
+from tocsin.services import run_operations
+from tocsin.services.dispatcher import Dispatcher
+from tocsin.services.loop import Loop
+from tocsin.services.node import Node
+from tocsin.services.sync import ProjectSync
+
+
+@contextmanager
+def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
+    """No trigger fires and no alert is sent. Leaving waits for the children that the run did not wait for."""
+    node.sends_alerts = False
+    executor = LocalExecutor(node.root, lambda: node.settings, node.wakeups.dispatcher.set)
+    try:
+        executor.warm_up()
+        ProjectSync(node, with_triggers=False).load_all(node.clock())
+        run = run_operations.start_manual(node, request)
+        dispatcher = Dispatcher(node, executor, only_run=run.id)
+        loop = Loop("dispatcher", dispatcher.step, node.clock, node.wakeups.dispatcher)
+        loop.start()
+        try:
+            yield run
+            dispatcher.idle.wait()
+        except BaseException:
+            run_operations.abort(node, run.id)
+            dispatcher.wake()
+            dispatcher.idle.wait()
+            raise
+        finally:
+            loop.stop()
+    finally:
+        executor.close()

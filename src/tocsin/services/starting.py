@@ -1,0 +1,97 @@
+"""Making runs and recording decisions, inside a caller's transaction."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError, suggestion
+from tocsin.model.pipeline import OnLimit, Pipeline
+from tocsin.model.run import UNFINISHED, Run, RunStatus, trigger_lane
+from tocsin.model.trigger import Decision, Trigger
+from tocsin.rules import alerts as alert_rules
+from tocsin.rules import limits
+from tocsin.rules.new_runs import RunOrder, new_run
+from tocsin.services.node import Node
+from tocsin.services.outbox import raise_alert
+from tocsin.store import attempts, decisions, pipelines, runs
+from tocsin.store.database import Connection, after_commit
+
+
+@dataclass(frozen=True)
+class Runnable:
+    """A pipeline's last good definition."""
+
+    name: str
+    graph_id: str
+    pipeline: Pipeline
+
+
+def runnable(connection: Connection, name: str) -> Runnable:
+    row = pipelines.get(connection, name)
+    if row is None:
+        raise unknown_pipeline(connection, name)
+    if row.graph_id is None:
+        raise ConflictError(f"pipeline '{name}' is invalid: {row.error}")
+    return Runnable(name, row.graph_id, pipelines.graph(connection, row.graph_id))
+
+
+def unknown_pipeline(connection: Connection, name: str) -> NotFoundError:
+    return NotFoundError(f"no pipeline is named {name!r:.100}{suggestion(name, pipelines.names(connection))}")
+
+
+def queue_room(node: Node, connection: Connection, pipeline: str) -> int:
+    return node.settings.max_queued_runs - runs.count_queued(connection, pipeline)
+
+
+def require_queue_room(node: Node, connection: Connection, pipeline: str) -> None:
+    if queue_room(node, connection, pipeline) <= 0:
+        limit = node.settings.max_queued_runs
+        raise QueueFullError(f"the queue of pipeline '{pipeline}' is full (max_queued_runs is {limit})")
+
+
+def create_run(
+    node: Node, connection: Connection, target: Runnable, order: RunOrder, now: datetime
+) -> Run | None:
+    """None if the order's key has a run already."""
+    run = runs.insert(connection, new_run(order, target.name, target.graph_id, target.pipeline, now))
+    after_commit(connection, node.wakeups.dispatcher.set)
+    if run and run.sla_at:
+        after_commit(connection, node.wakeups.sla.set)
+    return run
+
+
+def first_reached(
+    connection: Connection,
+    applying: list[limits.Limit],
+    pipeline: str,
+    lane: str,
+    statuses: tuple[RunStatus, ...],
+) -> str | None:
+    """Why a limit leaves no room for another run, counting the runs in `statuses`."""
+    for limit in applying:
+        if limit.scope == "trigger":
+            run_ids = runs.ids_in(connection, "lane", lane, statuses)
+        else:
+            run_ids = runs.ids_in(connection, "pipeline", pipeline, statuses)
+        if reason := limit.reached(run_ids):
+            return reason
+    return None
+
+
+def reason_to_skip(node: Node, connection: Connection, trigger: Trigger, target: Runnable) -> str | None:
+    assert trigger.definition is not None
+    applying = limits.to_fire(target.pipeline, trigger.definition)
+    if reason := first_reached(connection, applying, target.name, trigger_lane(trigger.id), UNFINISHED):
+        return reason
+    settings = node.settings
+    if settings.on_concurrency_reached is OnLimit.SKIP:
+        demand = attempts.count_running(connection) + runs.count_queued(connection)
+        if demand >= settings.concurrency:
+            return f"every worker is taken (concurrency is {settings.concurrency})"
+    return None
+
+
+def record(node: Node, connection: Connection, trigger: Trigger, decision: Decision, now: datetime) -> None:
+    """Keep a decision, and alert if it is of a kind that calls for that."""
+    decision_id = decisions.record(connection, trigger.id, decision, now)
+    if alert := alert_rules.about_decision(trigger, decision, decision_id):
+        raise_alert(node, connection, alert, now)

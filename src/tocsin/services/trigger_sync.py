@@ -1,0 +1,64 @@
+"""Making a pipeline's stored triggers agree with its `triggers.yaml`. The file is never written here."""
+
+import hashlib
+from dataclasses import replace
+from datetime import datetime
+
+from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
+from tocsin.project.triggers import Entry, TriggersFile
+from tocsin.rules.trigger_state import redefined
+from tocsin.services.node import Node
+from tocsin.services.starting import record
+from tocsin.services.trigger_changes import blank_trigger, change_trigger, environment_flag
+from tocsin.store import decisions, triggers
+from tocsin.store.database import Connection
+
+_WHOLE_FILE = "(triggers.yaml)"
+
+
+def sync_triggers(
+    node: Node,
+    connection: Connection,
+    pipeline: str,
+    file: TriggersFile,
+    pipeline_exists: bool,
+    now: datetime,
+) -> None:
+    stored = {trigger.name: trigger for trigger in triggers.of_pipeline(connection, pipeline)}
+    entries = file.entries
+    if file.error:
+        # What it held before keeps running. If it held nothing, a stand-in shows the error in the list.
+        names = [name for name, each in stored.items() if each.in_code and each.flag is not Flag.NOT_IN_FILE]
+        entries = {name: Entry(name, None, file.error) for name in names or [_WHOLE_FILE]}
+    alerted = set()
+    for name in dict.fromkeys([*stored, *entries]):
+        before = stored.get(name) or blank_trigger(pipeline, name, now)
+        entry = entries.get(name)
+        is_removed = before.in_code and entry is None
+        if is_removed and (file.prune or before.definition is None):
+            triggers.delete(connection, before.id, now)
+            continue
+        after = _following(before, entry) if entry else replace(before, error=None)
+        flag = Flag.NOT_IN_FILE if is_removed else environment_flag(node, after.definition)
+        after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
+        after = change_trigger(node, connection, before, after, now)
+        if after.error and after.error != before.error:
+            kept = "; the last good definition stays in use" if after.definition else ""
+            decision = Decision(Outcome.ERROR, after.error + kept)
+            if after.error in alerted:  # One broken file is one event.
+                decisions.record(connection, after.id, decision, now)
+            else:
+                record(node, connection, after, decision, now)
+                alerted.add(after.error)
+
+
+def _following(trigger: Trigger, entry: Entry) -> Trigger:
+    trigger = replace(trigger, in_code=True, error=entry.error)
+    if entry.definition is None:
+        return trigger
+    if token := entry.definition.token:
+        # It counts when it is new to the file, so that a rotation outlives the next sync.
+        digest = hashlib.sha256(token.encode()).hexdigest()
+        if digest != trigger.file_token_digest:
+            trigger = replace(trigger, token=token, file_token_digest=digest)
+    return redefined(trigger, entry.definition)

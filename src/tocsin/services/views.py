@@ -1,0 +1,212 @@
+"""What the API and the CLI show. These shapes are public."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+from tocsin.model.alert import AlertKind, DeliveryStatus
+from tocsin.model.errors import Problem
+from tocsin.model.pipeline import BlockKind
+from tocsin.model.run import BlockStatus, Origin, RunStatus
+from tocsin.model.trigger import Flag, Outcome, TriggerStatus, TriggerType
+
+T = TypeVar("T")
+Moment = Annotated[datetime, PlainSerializer(datetime.isoformat, return_type=str, when_used="json")]
+
+
+class View(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Page(View, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = Field(default=None, description="Pass it as `cursor` for the next page.")
+
+
+class ProjectView(View):
+    name: str
+    version: str
+    environment: str
+    held: bool
+    hold_reason: str | None
+    error: str | None = Field(
+        description="What is wrong with tocsin.yaml. The last good settings stay in use."
+    )
+
+
+class BlockView(View):
+    name: str
+    kind: BlockKind
+    upstream_blocks: tuple[str, ...]
+
+
+class PipelineView(View):
+    name: str
+    description: str | None
+    tags: tuple[str, ...]
+    variables: dict[str, Any]
+    blocks: list[BlockView]
+    error: str | None = Field(description="What is wrong with metadata.yaml. Triggers use the last good one.")
+    problems: list[Problem]
+
+
+class TriggerView(View):
+    id: int
+    pipeline: str
+    name: str
+    type: TriggerType | None
+    status: TriggerStatus
+    flag: Flag | None
+    error: str | None
+    frequency: str | None
+    summary: str | None = Field(description="The schedule in plain English.")
+    timezone: str | None
+    next_at: Moment | None = Field(description="Its next slot.")
+    starts_at: Moment | None = Field(
+        description="When that slot's run will start: earlier, for a landing time."
+    )
+    url: str | None = Field(description="An API trigger's address. It holds the token.")
+    description: str | None
+    tags: tuple[str, ...]
+    in_code: bool
+    failures_in_a_row: int
+    last_run_id: int | None
+    last_run_status: RunStatus | None
+    created_at: Moment
+    definition: dict[str, Any] | None = Field(description="Its keys, as in triggers.yaml.")
+    revision: str | None = Field(
+        description="Send it as If-Match to have an edit refused if the trigger changed."
+    )
+
+
+class DecisionView(View):
+    id: int
+    outcome: Outcome
+    reason: str
+    count: int
+    first_slot: Moment | None
+    last_slot: Moment | None
+    run_id: int | None
+    first_at: Moment
+    last_at: Moment
+
+
+class RunView(View):
+    id: int
+    pipeline: str
+    trigger_id: int | None
+    trigger_name: str | None
+    origin: Origin
+    status: RunStatus
+    reason: str | None = Field(description="Why it waits, is stopping, failed or was cancelled.")
+    execution_date: Moment
+    parent_run_id: int | None
+    parent_block: str | None
+    backfill_id: int | None
+    variables: dict[str, Any]
+    timed_out: bool
+    sla_missed: bool
+    retries: int
+    created_at: Moment
+    started_at: Moment | None
+    finished_at: Moment | None
+
+
+class AttemptView(View):
+    number: int
+    status: BlockStatus
+    error: str | None
+    started_at: Moment
+    finished_at: Moment | None
+
+
+class RunBlockView(BlockView):
+    status: BlockStatus
+    retry_at: Moment | None
+    attempts: list[AttemptView]
+
+
+class RunDetail(RunView):
+    event: dict[str, Any]
+    blocks: list[RunBlockView]
+
+
+class LogView(View):
+    type: Literal["log"] = "log"
+    block: str
+    attempt: int
+    text: str
+
+
+class AttemptEnd(AttemptView):
+    type: Literal["attempt"] = "attempt"
+    block: str
+
+
+class RunUpdate(View):
+    type: Literal["run"] = "run"
+    run: RunDetail
+
+
+class LineageEdge(View):
+    parent_run_id: int
+    block: str | None
+    run_id: int
+
+
+class LineageView(View):
+    run_id: int
+    root_run_id: int
+    runs: list[RunView]
+    edges: list[LineageEdge]
+    downstream: int = Field(description="Runs below the one asked for.")
+    failed: int = Field(description="Of those, the failed.")
+    blocked: int = Field(
+        description="Of those, the ones that have not started: queued, or cancelled while queued."
+    )
+    partial: bool = Field(description="There are more runs than shown, so the counts are lower bounds.")
+
+
+class BackfillView(View):
+    id: int
+    name: str | None
+    pipeline: str
+    trigger_id: int | None
+    status: RunStatus
+    reason: str | None
+    request: dict[str, Any]
+    total: int
+    already_done: int = Field(description="Slots passed over by `only_missing`.")
+    not_started: int = Field(description="Slots that have no run yet.")
+    runs: dict[RunStatus, int]
+    created_at: Moment
+    finished_at: Moment | None
+
+
+class BackfillPreview(View):
+    pipeline: str
+    total: int
+    to_run: int
+    first_slots: list[Moment]
+    last_slot: Moment | None
+
+
+class DeliveryView(View):
+    destination: str = Field(description="A digest of the URL.")
+    status: DeliveryStatus
+    failures: int
+    error: str | None
+    due_at: Moment | None
+
+
+class AlertView(View):
+    id: int
+    kind: AlertKind
+    pipeline: str
+    title: str
+    cause: str
+    run_id: int | None
+    trigger_id: int | None
+    created_at: Moment
+    deliveries: list[DeliveryView]
