@@ -1,0 +1,41 @@
+"""The `tocsin` command. Commands import what they need when they run, so that each starts quickly."""
+
+import sys
+
+import typer
+
+from tocsin import __version__
+from tocsin.cli import backfills, local, operate, runs, schedule, triggers
+from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
+
+app = typer.Typer(
+    name="tocsin",
+    help="Run data pipelines on time and on request, and say why they did or did not run.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (local.start, local.demo, local.init, local.validate, runs.run, backfills.backfill):
+    app.command()(command)
+app.command("next")(schedule.next_times)
+for command in (operate.hold, operate.release, operate.pipelines, operate.alerts):
+    app.command()(command)
+app.add_typer(triggers.app, name="triggers")
+app.add_typer(runs.app, name="runs")
+app.add_typer(backfills.app, name="backfills")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    if version:
+        print(f"tocsin {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    """Exit 0 is success, 1 a failed run, an invalid project or a refusal, and 2 a wrong call."""
+    try:
+        app()
+    except TocsinError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InvalidError | NotFoundError) else 1)

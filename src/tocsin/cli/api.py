@@ -1,0 +1,166 @@
+"""Calling a server: the project's own, found by itself, or one named by --url."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from tocsin.model.errors import Fault, InvalidError, NotFoundError, TocsinError, suggestion
+from tocsin.project import layout
+from tocsin.project.server_file import running_server
+from tocsin.project.settings import read_settings, require_settings
+
+_PAGE = 500
+_TIMEOUT = httpx.Timeout(60, connect=5)
+
+Data = dict[str, Any]
+
+
+class Api:
+    def __init__(self, project: Path | None, url: str | None, token: str | None) -> None:
+        self._project = project
+        self._url = url
+        self._token = token
+        self._may_stand_in = False
+
+    @cached_property
+    def root(self) -> Path:
+        return layout.find_project(self._project)
+
+    @property
+    def has_server(self) -> bool:
+        return self._client is not None
+
+    def even_without_a_server(self) -> "Api":
+        """If none is running, answer from the project's database."""
+        self._may_stand_in = True
+        return self
+
+    def get(self, path: str, **query: Any) -> Data:
+        return self.call("GET", path, params=_given(query))
+
+    def post(self, path: str, body: Data | None = None) -> Data:
+        return self.call("POST", path, content=json.dumps(_given(body or {})))
+
+    def items(self, path: str, at_most: int | None = None, **query: Any) -> list[Data]:
+        found: list[Data] = []
+        for page in self.pages(path, limit=min(at_most or _PAGE, _PAGE), **query):
+            found += page
+            if at_most and len(found) >= at_most:
+                break
+        return found[:at_most]
+
+    def pages(self, path: str, **query: Any) -> Iterator[list[Data]]:
+        cursor = None
+        while True:
+            page = self.get(path, cursor=cursor, **query)
+            yield page["items"]
+            if not (cursor := page["next_cursor"]):
+                return
+
+    def call(self, method: str, path: str, **options: Any) -> Data:
+        if self._client is None and self._may_stand_in:
+            from tocsin.cli.stand_in import request_without_server
+
+            return _answer(request_without_server(self.root, method, f"/api/v1{path}", options))
+        with self._reaching() as client:
+            return _answer(client.request(method, f"/api/v1{path}", **options))
+
+    def stream(self, path: str, **query: Any) -> Iterator[Data]:
+        timeout = httpx.Timeout(_TIMEOUT.connect, read=None)
+        with (
+            self._reaching() as client,
+            client.stream("GET", f"/api/v1{path}", params=_given(query), timeout=timeout) as response,
+        ):
+            if response.is_error:
+                response.read()
+                _answer(response)
+            unfinished = b""
+            for chunk in (
+                response.iter_bytes()
+            ):  # Not iter_lines: it also splits at separators that JSON text may hold.
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                yield from map(json.loads, lines)
+
+    def trigger(self, reference: str) -> Data:
+        """By id, by `pipeline/name`, or by a name that is unique."""
+        if reference.isascii() and reference.isdecimal():
+            return self.get(f"/triggers/{reference}")
+        pipeline, slash, name = reference.partition("/")
+        found = self.items("/triggers", pipeline=pipeline, name=name) if slash else []
+        found = found or self.items("/triggers", name=reference)
+        if len(found) > 1:
+            raise InvalidError(
+                [Fault((), f"several triggers have that name: {', '.join(map(label_of, found))}")]
+            )
+        if not found:
+            known = [
+                label_of(each) if slash else each["name"] for each in self.items("/triggers", at_most=2000)
+            ]
+            raise NotFoundError(f"no trigger is named '{reference}'{suggestion(reference, known)}")
+        return found[0]
+
+    @cached_property
+    def _client(self) -> httpx.Client | None:
+        if self._url:
+            url, token = self._url, self._token or os.environ.get("TOCSIN_ADMIN_TOKEN")
+            if not token or not token.strip().isascii():
+                raise InvalidError.at("--token", "give the server's admin token with --url")
+        else:
+            # While tocsin.yaml is broken the server runs on, and must still be within reach.
+            settings = read_settings(self.root, {})[0]
+            address = running_server(
+                layout.state_folder(
+                    self.root, settings.state_dir if settings else os.environ.get("TOCSIN_STATE_DIR")
+                )
+            )
+            if address is None:
+                require_settings(self.root, {})
+                return None
+            url, token = address.url, address.token
+        return httpx.Client(
+            base_url=url if "://" in url else f"http://{url}",
+            headers={"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"},
+            timeout=_TIMEOUT,
+            trust_env=bool(self._url),  # No proxy stands between us and this machine.
+            verify=url.startswith("https"),  # Loading certificates is slow.
+        )
+
+    @contextmanager
+    def _reaching(self) -> Iterator[httpx.Client]:
+        try:
+            if self._client is None:
+                raise TocsinError(
+                    f"no server is running for {self.root}; start one with `tocsin start`, or give --url"
+                )
+            yield self._client
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise TocsinError(f"cannot reach the server: {error or type(error).__name__}") from None
+
+
+def label_of(trigger: Data) -> str:
+    return f"{trigger['pipeline']}/{trigger['name']}"
+
+
+def _given(values: Data) -> Data:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _answer(response: httpx.Response) -> Data:
+    try:
+        data: Data = response.json() if response.content else {}
+        if response.is_success:
+            return data
+        message = data["error"]["message"]
+    except (ValueError, KeyError, TypeError):
+        raise TocsinError(
+            f"{response.url.host} answered {response.status_code}, and not as Tocsin does"
+        ) from None
+    if response.status_code == httpx.codes.BAD_REQUEST:
+        raise InvalidError([Fault((), message)])
+    raise (NotFoundError if response.status_code == httpx.codes.NOT_FOUND else TocsinError)(message)

@@ -1,0 +1,180 @@
+"""`tocsin backfill` and `tocsin backfills`."""
+
+import re
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tocsin.cli import output
+from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
+from tocsin.model.errors import InvalidError
+
+if TYPE_CHECKING:
+    from tocsin.cli.api import Api
+
+app = typer.Typer(help="List, follow, cancel and retry backfills.")
+BackfillId = Annotated[int, typer.Argument(metavar="BACKFILL", help="The backfill's id.")]
+Data = dict[str, Any]
+_REDRAW_SECONDS = 0.2
+
+
+@with_api
+def backfill(
+    api: "Api",
+    pipeline: str,
+    start: Annotated[str, typer.Option("--from", help="The first date or time, included.")],
+    end: Annotated[str, typer.Option("--to", help="The last date or time, included.")],
+    every: Annotated[
+        str | None, typer.Option(help="The interval, such as day or '6 hours'.", show_default="day")
+    ] = None,
+    trigger: Annotated[
+        str | None, typer.Option(help="Use this trigger's slots, variables and settings.")
+    ] = None,
+    only_missing: Annotated[
+        bool, typer.Option("--only-missing", help="Only slots with no run, or a failed one.")
+    ] = False,
+    concurrency: Annotated[int | None, typer.Option(help="Runs at a time.", show_default="4")] = None,
+    timezone: Annotated[
+        str | None, typer.Option("--timezone", "--tz", help="For dates without an offset.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="A name to know it by.")] = None,
+    var: Vars = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Only show what it would run.")] = False,
+    yes: Yes = False,
+    wait: Wait = True,
+    as_json: Json = False,
+) -> None:
+    """Run a pipeline for a range of past dates."""
+    request = {
+        "pipeline": pipeline,
+        "trigger_id": trigger
+        and api.trigger(trigger if trigger.isdecimal() or "/" in trigger else f"{pipeline}/{trigger}")["id"],
+        "name": name,
+        "start_datetime": start,
+        "end_datetime": end,
+        "timezone": timezone,
+        "only_missing": only_missing,
+        "concurrency": concurrency,
+        "variables": pairs(var, "--var"),
+    } | (_interval(every or "day") if every or not trigger else {})
+    plan = api.post("/backfills/preview", request)
+    if preview and as_json:
+        output.print_json(plan)
+        return
+    _show_plan(plan, all_slots=preview, stderr=as_json)
+    if not preview:
+        output.confirm("Start it?", yes)
+        _see_through(api, api.post("/backfills", request), wait, as_json)
+
+
+@with_api
+def list_backfills(
+    api: "Api", pipeline: PipelineFilter = None, limit: Limit = 20, as_json: Json = False
+) -> None:
+    """List backfills, newest first."""
+    found = api.even_without_a_server().items("/backfills", limit, pipeline=pipeline)
+    if as_json:
+        output.print_json(found)
+        return
+    rows = [
+        (
+            each["id"],
+            each["pipeline"],
+            each["name"],
+            _span(each["request"]),
+            output.status(each["status"]),
+            _counts(each),
+        )
+        for each in found
+    ]
+    output.table(["Id", "Pipeline", "Name", "Range", "Status", "Slots"], rows, "No backfills.")
+
+
+list_by_default(app, list_backfills)
+
+
+@app.command()
+@with_api
+def show(api: "Api", backfill_id: BackfillId, wait: Wait = False, as_json: Json = False) -> None:
+    """Show a backfill's progress."""
+    _see_through(api, api.get(f"/backfills/{backfill_id}"), wait, as_json)
+
+
+@app.command()
+@with_api
+def cancel(api: "Api", backfill_id: BackfillId, as_json: Json = False) -> None:
+    """Stop a backfill's runs, and start no more."""
+    _see_through(api, api.even_without_a_server().post(f"/backfills/{backfill_id}/cancel"), False, as_json)
+
+
+@app.command()
+@with_api
+def retry(api: "Api", backfill_id: BackfillId, wait: Wait = True, as_json: Json = False) -> None:
+    """Retry a backfill's failed and cancelled runs, and go on to the slots that it never reached."""
+    _see_through(api, api.post(f"/backfills/{backfill_id}/retry"), wait, as_json)
+
+
+def _interval(text: str) -> Data:
+    if not (match := re.fullmatch(r"\s*(-?\d+)?\s*([a-zA-Z]+?)s?\s*", text)):
+        raise InvalidError.at("--every", "write an interval such as day, '6 hours' or '3 months'")
+    return {"interval_units": int(match[1] or 1), "interval_type": match[2]}
+
+
+def _show_plan(plan: Data, all_slots: bool, stderr: bool) -> None:
+    covered = (
+        f" ({plan['total'] - plan['to_run']:,} more have a run already)"
+        if plan["to_run"] < plan["total"]
+        else ""
+    )
+    output.say(f"{plan['to_run']:,} run(s) of {plan['pipeline']}{covered}", stderr=stderr)
+    shown = plan["first_slots"] if all_slots else plan["first_slots"][:3]
+    for slot in shown:
+        output.say(f"  {output.when(slot)}", stderr=stderr)
+    if plan["to_run"] > len(shown):
+        output.say(f"  and so on, up to {output.when(plan['last_slot'])}", stderr=stderr)
+
+
+def _see_through(api: "Api", shown: Data, wait: bool, as_json: bool) -> None:
+    if wait:
+        shown = _follow(api, shown)
+    if as_json:
+        output.print_json(shown)
+    else:
+        reason = f" ({shown['reason']})" if shown["reason"] else ""
+        output.say(
+            f"Backfill {shown['id']} of {shown['pipeline']}:",
+            output.status(shown["status"], f"{reason}."),
+            _counts(shown),
+        )
+    if wait and shown["status"] != "completed":
+        raise typer.Exit(1)
+
+
+def _follow(api: "Api", shown: Data) -> Data:
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = output.console(stderr=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}"))
+    try:
+        with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+            bar = progress.add_task("", total=shown["total"])
+            while True:
+                unfinished = shown["not_started"] + shown["runs"]["queued"] + shown["runs"]["running"]
+                progress.update(bar, completed=shown["total"] - unfinished, description=_counts(shown))
+                if shown["status"] != "running":
+                    return shown
+                time.sleep(_REDRAW_SECONDS)
+                shown = api.get(f"/backfills/{shown['id']}")
+    except KeyboardInterrupt:
+        output.say(f"The backfill goes on. To stop it: tocsin backfills cancel {shown['id']}", stderr=True)
+        raise
+
+
+def _counts(shown: Data) -> str:
+    counts = shown["runs"] | {"done before": shown["already_done"], "not started": shown["not_started"]}
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _span(request: Data) -> str:
+    return " to ".join(request[key].removesuffix("T00:00:00") for key in ("start_datetime", "end_datetime"))

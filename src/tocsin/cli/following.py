@@ -1,0 +1,86 @@
+"""Showing a run live: its output as it comes, and each attempt as it ends."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Any
+
+from tocsin.cli import output
+from tocsin.model.errors import TocsinError
+
+Data = dict[str, Any]
+_ENDED = ("completed", "failed", "cancelled")
+_MARKS = {"completed": "✓", "failed": "✗"}
+_LONGEST_LINE = 65536
+
+
+class LogPrinter:
+    """Puts the block's name before each line, so that parallel blocks can be told apart."""
+
+    def __init__(self, with_names: bool = True, stderr: bool = False) -> None:
+        self._with_names = with_names
+        self._stderr = stderr
+        self._unfinished: dict[str, str] = {}
+
+    def write(self, log: Data) -> None:
+        if not self._with_names:
+            print(log["text"], end="", flush=True)
+            return
+        name = log["block"] + (f" #{log['attempt']}" if log["attempt"] > 1 else "")
+        *lines, rest = (self._unfinished.pop(name, "") + log["text"]).split("\n")
+        if len(rest) > _LONGEST_LINE:
+            lines.append(rest)
+        elif rest:
+            self._unfinished[name] = rest
+        self._print(name, lines)
+
+    def flush(self, block: str | None = None) -> None:
+        for name in [name for name in self._unfinished if block in (None, name, name.rpartition(" #")[0])]:
+            self._print(name, [self._unfinished.pop(name)])
+
+    def _print(self, name: str, lines: list[str]) -> None:
+        # Of a line that a progress bar redrew, the last drawing is what a terminal would show.
+        shown = "".join(f"{name} | {line.rstrip(chr(13)).rpartition(chr(13))[2]}\n" for line in lines)
+        console = output.console(self._stderr)
+        if console.is_terminal:
+            console.out(output.without_escapes(shown), end="")
+        else:
+            print(shown, end="", file=console.file, flush=True)
+
+
+def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
+    """Returns the run as it ended."""
+    console, logs = output.console(stderr), LogPrinter(stderr=stderr)
+    run: Data | None = None
+    with console.status("Starting") if console.is_terminal else nullcontext() as spinner:
+        for item in news:
+            if item["type"] == "log":
+                logs.write(item)
+            elif item["type"] == "attempt":
+                logs.flush(item["block"])
+                _report(item, stderr)
+            else:
+                run = item["run"]
+                if spinner:
+                    spinner.update(output.text(_standing(item["run"])))
+                elif "still in progress" in (item["run"]["reason"] or ""):
+                    output.say(_standing(item["run"]), stderr=stderr)
+    if run is None or run["status"] not in _ENDED:
+        raise TocsinError("the server stopped before the run ended; the run goes on at its next start")
+    duration = f"in {output.took(run)}" if run["started_at"] else ""
+    ending = f"{duration}: {run['reason']}" if run["reason"] else duration
+    output.say(f"Run {run['id']} of {run['pipeline']}", output.status(run["status"]), ending, stderr=stderr)
+    return run
+
+
+def _report(attempt: Data, stderr: bool) -> None:
+    word = output.status(attempt["status"])
+    mark = output.text(_MARKS.get(attempt["status"], "-"), str(word.style))
+    cause = f": {attempt['error']}" if attempt["error"] and attempt["status"] != "cancelled" else ""
+    output.say(mark, attempt["block"], word, f"in {output.took(attempt)}{cause}", stderr=stderr)
+
+
+def _standing(run: Data) -> str:
+    done = sum(block["status"] == "completed" for block in run["blocks"])
+    busy = [block["name"] for block in run["blocks"] if block["status"] in ("running", "waiting")]
+    doing = run["reason"] or ", ".join(busy[:5]) or run["status"]
+    return f"Run {run['id']}: {doing} ({done}/{len(run['blocks'])} blocks)"

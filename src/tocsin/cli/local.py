@@ -1,0 +1,114 @@
+"""Commands that work on a project's folder: start, demo, init and validate."""
+
+import logging
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tocsin import __version__
+from tocsin.cli import output
+from tocsin.cli.options import Json, ProjectArgument
+
+if TYPE_CHECKING:
+    from tocsin.server.auth import Keys
+    from tocsin.services.engine import Engine
+    from tocsin.services.node import Node
+
+Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="0 picks a free one.", show_default="6789")]
+
+
+def start(
+    project: ProjectArgument = None,
+    host: Host = None,
+    port: Port = None,
+    db: Annotated[str | None, typer.Option(help="A database URL.", show_default="SQLite, in .tocsin")] = None,
+) -> None:
+    """Run a project: its triggers, its runs and the API. Ctrl-C or SIGTERM lets running work finish."""
+    from tocsin.project.layout import find_project
+
+    _serve(find_project(project), {"host": host, "port": port, "db": db})
+
+
+def demo(
+    folder: Annotated[
+        Path, typer.Argument(help="Where to put it. One from an earlier demo is used again.")
+    ] = Path("tocsin-demo"),
+    host: Host = None,
+    port: Port = None,
+) -> None:
+    """Start a small example project that turns order files into a summary table."""
+    from tocsin.cli.demo_tour import begin_tour
+    from tocsin.project import layout, templates
+
+    if not layout.is_project(folder):
+        templates.create_project(folder, "demo")
+    _serve(layout.find_project(folder), {"host": host, "port": port}, begin_tour)
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")] = Path(),
+) -> None:
+    """Make a new project, with one pipeline to start from."""
+    from tocsin.project.templates import create_project
+
+    for file in create_project(folder, "starter"):
+        print(f"Wrote {folder / file}")
+    enter = "" if folder == Path() else f"  cd {shlex.quote(str(folder))}\n"
+    print(f"\nNext:\n{enter}  tocsin run hello\n  tocsin start")
+
+
+def validate(project: ProjectArgument = None, as_json: Json = False) -> None:
+    """Check a project's files. It runs nothing and changes nothing."""
+    from tocsin.project.layout import find_project
+    from tocsin.rules.words import counted
+    from tocsin.services import validation
+    from tocsin.services.node import utc_now
+
+    report = validation.validate(find_project(project), utc_now())
+    if as_json:
+        output.print_json({"valid": report.is_valid} | asdict(report))
+    else:
+        for problem in report.problems:
+            output.say(output.status(problem.severity, ":"), problem)
+        errors = sum(problem.severity == "error" for problem in report.problems)
+        found = f"{counted(errors, 'error')}, {counted(len(report.problems) - errors, 'warning')}"
+        output.say(f"{counted(report.pipelines, 'pipeline')}, {counted(report.triggers, 'trigger')}: {found}")
+    if not report.is_valid:
+        raise typer.Exit(1)
+
+
+def _serve(root: Path, options: dict[str, Any], then: "Callable[[Node], None] | None" = None) -> None:
+    from tocsin.server.serve import serve
+
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", stream=sys.stderr
+    )
+    logging.getLogger("tocsin").setLevel(logging.INFO)
+
+    def on_ready(engine: "Engine", keys: "Keys") -> None:
+        _print_banner(engine.node, keys)
+        if then:
+            then(engine.node)
+
+    serve(root, {name: value for name, value in options.items() if value is not None}, on_ready)
+
+
+def _print_banner(node: "Node", keys: "Keys") -> None:
+    from tocsin.store import facts
+
+    with node.db.read() as connection:
+        hold = facts.hold_reason(connection)
+    lines = [
+        f"Tocsin {__version__} is running {node.root} at {node.url}",
+        f"  Log in:       {node.link(f'/login?code={keys.login_code}')}",
+        f"  Admin token:  {'as set' if node.settings.admin_token else keys.token_file}",
+    ]
+    if hold:
+        lines.append(f"  No schedule fires: {hold}. Manual and API runs work.")
+    print("\n".join(lines), flush=True)

@@ -1,0 +1,72 @@
+"""Commands about the project as a whole."""
+
+from typing import TYPE_CHECKING
+
+from tocsin.cli import output
+from tocsin.cli.options import Json, Limit, PipelineFilter, with_api
+
+if TYPE_CHECKING:
+    from tocsin.cli.api import Api
+
+
+@with_api
+def hold(api: "Api", as_json: Json = False) -> None:
+    """Stop every schedule from firing until `tocsin release`. Manual and API runs still work."""
+    project = api.even_without_a_server().post("/project/hold")
+    if as_json:
+        output.print_json(project)
+    else:
+        output.say(f"{project['name']} is on hold: its slots are recorded as skipped until `tocsin release`.")
+
+
+@with_api
+def release(api: "Api", as_json: Json = False) -> None:
+    """End a hold. The slots that it skipped are not run."""
+    project = api.even_without_a_server().post("/project/release")
+    if as_json:
+        output.print_json(project)
+    else:
+        output.say(f"{project['name']} is released: its active triggers fire from their next slot on.")
+
+
+@with_api
+def pipelines(api: "Api", as_json: Json = False) -> None:
+    """List pipelines, with their errors."""
+    found = api.items("/pipelines")
+    if as_json:
+        output.print_json(found)
+        return
+    rows = [
+        (
+            each["name"],
+            len(each["blocks"]),
+            output.status("invalid" if each["error"] else "valid"),
+            each["description"],
+        )
+        for each in found
+    ]
+    output.table(["Pipeline", "Blocks", "File", "Description"], rows, "No pipelines.")
+    for error in filter(None, (each["error"] for each in found)):
+        output.say(output.status("error", ":"), error)
+
+
+@with_api
+def alerts(api: "Api", pipeline: PipelineFilter = None, limit: Limit = 20, as_json: Json = False) -> None:
+    """List alerts, newest first, and whether each was delivered."""
+    found = api.even_without_a_server().items("/alerts", limit, pipeline=pipeline)
+    if as_json:
+        output.print_json(found)
+        return
+    rows = []
+    for alert in found:
+        fates = [
+            each["status"] + (f": {each['error']}" if each["error"] else "") for each in alert["deliveries"]
+        ]
+        rows.append(
+            (
+                output.when(alert["created_at"]),
+                f"{alert['title']}\n{alert['cause']}",
+                "\n".join(fates) or "no destination",
+            )
+        )
+    output.table(["Raised", "Alert", "Delivery"], rows, "No alerts.")

@@ -1,0 +1,108 @@
+"""Printing. Users' text is shown as text: no markup or escape sequence in it takes effect."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_STYLES = {
+    "green": ("active", "completed", "fired", "sent", "valid"),
+    "red": ("failed", "error", "missed", "upstream_failed", "invalid", "abandoned"),
+    "yellow": ("waiting", "queued", "skipped", "interrupted", "warning"),
+    "cyan": ("running",),
+}
+_STYLE_OF = {word: style for style, words in _STYLES.items() for word in words}
+
+
+@cache
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    # A pipe has no width, and a wrapped line would spoil grep.
+    return Console(
+        stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 100_000
+    )
+
+
+def text(value: object, style: str = "") -> "Text":
+    from rich.text import Text
+
+    return (
+        value
+        if isinstance(value, Text)
+        else Text(_CONTROL.sub("\ufffd", "" if value is None else str(value)), style)
+    )
+
+
+def without_escapes(log: str) -> str:
+    """A log's own colours are dropped, and it cannot move the cursor or retitle the terminal."""
+    return _CONTROL.sub("\ufffd", _COLOUR.sub("", log))
+
+
+def status(word: str | None, extra: str = "") -> "Text":
+    return text(f"{word or ''}{extra}", _STYLE_OF.get(word or "", "dim"))
+
+
+def say(*parts: object, stderr: bool = False) -> None:
+    console(stderr).print(*map(text, parts), soft_wrap=True)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2, default=str))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str = "") -> None:
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
+    for heading in headings:
+        grid.add_column(heading, overflow="fold")
+    for row in rows:
+        grid.add_row(*map(text, row))
+    if not grid.rows:
+        say(when_empty)
+        return
+    with console().capture() as capture:
+        console().print(grid)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def fields(values: Mapping[str, object]) -> None:
+    table(
+        ["", ""],
+        [(text(name, "bold"), value) for name, value in values.items() if value not in (None, "", {}, [])],
+    )
+
+
+def when(moment: str | None) -> str:
+    """In this machine's zone, which is named."""
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S %Z}" if moment else ""
+
+
+def took(span: Mapping[str, Any]) -> str:
+    from tocsin.rules.words import duration
+
+    if not (span["started_at"] and span["finished_at"]):
+        return ""
+    seconds = (
+        datetime.fromisoformat(span["finished_at"]) - datetime.fromisoformat(span["started_at"])
+    ).total_seconds()
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else duration(seconds)
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Ask a person at a terminal. A script has said what it wants by calling."""
+    if not yes and sys.stdin.isatty():
+        typer.confirm(question, abort=True, err=True)

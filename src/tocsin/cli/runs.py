@@ -1,0 +1,253 @@
+"""`tocsin run` and `tocsin runs`."""
+
+import json
+import signal
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tocsin.cli import output
+from tocsin.cli.following import LogPrinter, show_progress
+from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, list_by_default, pairs, with_api
+from tocsin.model.errors import InvalidError
+
+if TYPE_CHECKING:
+    from tocsin.cli.api import Api
+
+app = typer.Typer(help="List, inspect, cancel and retry runs.")
+RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's id.")]
+Data = dict[str, Any]
+
+
+@with_api
+def run(
+    api: "Api",
+    pipeline: str,
+    var: Vars = None,
+    date: Annotated[str | None, typer.Option(help="The execution date.", show_default="now")] = None,
+    wait: Wait = True,
+    as_json: Json = False,
+) -> None:
+    """Run a pipeline now: on the project's server if one is running, and otherwise right here."""
+    request = {"pipeline": pipeline, "variables": pairs(var, "--var"), "execution_date": date}
+    if api.has_server or not wait:
+        see_through(api, api.post("/runs", request), wait, as_json)
+        return
+    from tocsin.cli.stand_in import run_here
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with run_here(api.root, request) as news:
+        ended = show_progress(news, stderr=as_json)
+    _finish(ended, as_json)
+
+
+def see_through(api: "Api", started: Data, wait: bool, as_json: bool) -> None:
+    """Follow a run that this command started. Ctrl-C cancels it."""
+    if not wait:
+        _announce(started, as_json)
+        return
+    try:
+        _finish(
+            show_progress(api.stream(f"/runs/{started['id']}/follow", since_retry=True), stderr=as_json),
+            as_json,
+        )
+    except KeyboardInterrupt:
+        api.post(f"/runs/{started['id']}/cancel")
+        output.say(f"Cancelling run {started['id']}", stderr=True)
+        raise
+
+
+def _finish(ended: Data, as_json: bool) -> None:
+    if as_json:
+        output.print_json(ended)
+    if ended["status"] != "completed":
+        raise typer.Exit(1)
+
+
+def _announce(shown: Data, as_json: bool) -> None:
+    if as_json:
+        output.print_json(shown)
+    else:
+        output.say(f"Run {shown['id']} of {shown['pipeline']} is", output.status(shown["status"]))
+
+
+@with_api
+def list_runs(
+    api: "Api",
+    pipeline: PipelineFilter = None,
+    trigger: Annotated[str | None, typer.Option(help="Only this trigger's.")] = None,
+    backfill: Annotated[int | None, typer.Option(help="Only this backfill's.")] = None,
+    status: Annotated[
+        str | None, typer.Option(help="queued, running, completed, failed or cancelled.")
+    ] = None,
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    api.even_without_a_server()
+    trigger_id = trigger and api.trigger(trigger)["id"]
+    found = api.items(
+        "/runs", limit, pipeline=pipeline, trigger_id=trigger_id, backfill_id=backfill, status=status
+    )
+    if as_json:
+        output.print_json(found)
+        return
+    rows = [
+        (
+            each["id"],
+            each["pipeline"],
+            _status(each),
+            _source(each),
+            output.when(each["execution_date"]),
+            output.took(each),
+            _first_line(each["reason"]),
+        )
+        for each in found
+    ]
+    output.table(["Run", "Pipeline", "Status", "From", "Execution date", "Took", "Reason"], rows, "No runs.")
+
+
+list_by_default(app, list_runs)
+
+
+@app.command()
+@with_api
+def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
+    """Show a run and its blocks."""
+    shown = api.even_without_a_server().get(f"/runs/{run_id}")
+    if as_json:
+        output.print_json(shown)
+        return
+    output.fields(
+        {
+            "Run": shown["id"],
+            "Pipeline": shown["pipeline"],
+            "Status": _status(shown),
+            "Reason": shown["reason"],
+            "From": _source(shown),
+            "Execution date": output.when(shown["execution_date"]),
+            "Started": output.when(shown["started_at"]),
+            "Took": output.took(shown),
+            "Variables": shown["variables"] and json.dumps(shown["variables"], ensure_ascii=False),
+            "Event": shown["event"] and json.dumps(shown["event"], ensure_ascii=False),
+        }
+    )
+    print()
+    rows = []
+    for block in shown["blocks"]:
+        last = block["attempts"][-1] if block["attempts"] else None
+        rows.append(
+            (
+                block["name"],
+                output.status(block["status"]),
+                len(block["attempts"]),
+                last and output.took(last),
+                last and last["error"],
+            )
+        )
+    output.table(["Block", "Status", "Attempts", "Took", "Error"], rows)
+
+
+@app.command()
+@with_api
+def logs(
+    api: "Api",
+    run_id: RunId,
+    block: Annotated[str | None, typer.Option(help="Only this block's, exactly as it was written.")] = None,
+    attempt: Annotated[int | None, typer.Option(help="Only this attempt's.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print what a run's blocks wrote to stdout and stderr."""
+    api.even_without_a_server()
+    is_live = follow and api.has_server
+    if is_live:
+        news = api.stream(f"/runs/{run_id}/follow", block=block, attempt=attempt)
+    else:
+        news = (
+            item for page in api.pages(f"/runs/{run_id}/logs", block=block, attempt=attempt) for item in page
+        )
+    if as_json and not follow:
+        output.print_json(list(news))
+        return
+    printer = LogPrinter(with_names=block is None)
+    for item in news:
+        if as_json:
+            print(json.dumps(item), flush=True)
+        elif item["type"] == "log":
+            printer.write(item)
+    printer.flush()
+
+
+@app.command()
+@with_api
+def cancel(api: "Api", run_id: RunId, wait: Wait = True, as_json: Json = False) -> None:
+    """Cancel a run and its children. It is cancelled once all their processes are dead."""
+    shown = api.even_without_a_server().post(f"/runs/{run_id}/cancel")
+    if wait and api.has_server:
+        for item in api.stream(f"/runs/{run_id}/follow", attempt=0):
+            shown = item["run"]
+    _announce(shown, as_json)
+
+
+@app.command()
+@with_api
+def retry(
+    api: "Api",
+    run_id: RunId,
+    everything: Annotated[bool, typer.Option("--all", help="Run every block again.")] = False,
+    from_block: Annotated[
+        str | None, typer.Option("--from", help="Run this block again, and all after it.")
+    ] = None,
+    wait: Wait = True,
+    as_json: Json = False,
+) -> None:
+    """Run again the blocks that did not complete; or the whole run, if it completed."""
+    if everything and from_block:
+        raise InvalidError.at("--from", "cannot be combined with --all")
+    body = {"blocks": "all" if everything else None, "from_block": from_block}
+    see_through(api, api.post(f"/runs/{run_id}/retry", body), wait, as_json)
+
+
+@app.command()
+@with_api
+def lineage(api: "Api", run_id: RunId, limit: Limit = 200, as_json: Json = False) -> None:
+    """Show which runs started a run, and which it started."""
+    graph = api.even_without_a_server().get(f"/runs/{run_id}/lineage", limit=limit)
+    if as_json:
+        output.print_json(graph)
+        return
+    children: dict[int | None, list[Data]] = {}
+    for each in graph["runs"]:
+        children.setdefault(None if each["id"] == graph["root_run_id"] else each["parent_run_id"], []).append(
+            each
+        )
+    unprinted = [(children[None][0], 0)]
+    while unprinted:
+        each, depth = unprinted.pop()
+        via = f"{'   ' * (depth - 1)}└─ {each['parent_block']} → " if depth else ""
+        output.say(f"{via}run {each['id']} of {each['pipeline']}:", _status(each))
+        unprinted += [(child, depth + 1) for child in reversed(children.get(each["id"], []))]
+    partial = ", and more that are not shown" if graph["partial"] else ""
+    output.say(
+        f"Below run {run_id}: {graph['downstream']} in all, "
+        f"{graph['failed']} failed, {graph['blocked']} not started{partial}."
+    )
+
+
+def _status(shown: Data) -> object:
+    marks = [mark for mark, key in (("timed out", "timed_out"), ("missed SLA", "sla_missed")) if shown[key]]
+    return output.status(shown["status"], f" ({', '.join(marks)})" if marks else "")
+
+
+def _source(shown: Data) -> str:
+    if shown["parent_run_id"]:
+        return f"run {shown['parent_run_id']}"
+    if shown["backfill_id"]:
+        return f"backfill {shown['backfill_id']}"
+    return str(shown["origin"] + (f": {shown['trigger_name']}" if shown["trigger_name"] else ""))
+
+
+def _first_line(reason: str | None) -> str:
+    line = (reason or "").partition("\n")[0]
+    return line if len(line) <= 100 else f"{line[:99]}…"

@@ -1,0 +1,68 @@
+"""`tocsin next`."""
+
+import re
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Annotated, Any, Literal, cast
+
+import typer
+
+from tocsin.cli import output
+from tocsin.cli.options import Json
+from tocsin.model.errors import Fault, InvalidError
+
+_PERIODIC = re.compile(r"\s*every\s+(\d+)?\s*(minute|hour|day|week)s?\s*", re.IGNORECASE)
+_KEYS = {"unix": "schedule_interval", "quartz": "quartz_cron_expression"}
+
+
+def next_times(
+    expression: Annotated[
+        str, typer.Argument(help="A cron expression, a preset such as @daily, or 'every 5 minutes'.")
+    ],
+    timezone: Annotated[str, typer.Option("--timezone", "--tz", help="The schedule's time zone.")] = "UTC",
+    dialect: Annotated[
+        Literal["unix", "quartz"] | None,
+        typer.Option(case_sensitive=False, show_default="quartz if it has six or seven fields and a ?"),
+    ] = None,
+    dst: Annotated[
+        Literal["standard", "quartz"], typer.Option(case_sensitive=False, help="The daylight-saving rule.")
+    ] = "standard",
+    after: Annotated[
+        str | None, typer.Option("--after", "--from", help="Count from this time.", show_default="now")
+    ] = None,
+    count: Annotated[
+        int, typer.Option("--count", "-n", min=1, max=10_000, help="How many times to print.")
+    ] = 5,
+    as_json: Json = False,
+) -> None:
+    """Say what a schedule means, and when it fires next."""
+    from tocsin import schedules
+    from tocsin.model.times import parse_time
+
+    try:
+        zone = schedules.zone(timezone)
+        start = parse_time(after) if after else datetime.now(UTC).replace(microsecond=0)
+        start = start if start.tzinfo else start.replace(tzinfo=zone)
+        if every := _PERIODIC.fullmatch(expression):
+            dialect, unit = None, cast(schedules.Unit, every[2].lower())
+            schedule = schedules.periodic(int(every[1] or 1), unit, start, timezone)
+        else:
+            dialect = dialect or ("quartz" if "?" in expression and len(expression.split()) > 5 else "unix")
+            schedule = schedules.cron(expression, timezone, dialect, dst)
+    except ValueError as error:
+        raise InvalidError([Fault((), str(error))]) from None
+    times = [slot.astimezone(zone) for slot in islice(schedule.slots_after(start), count)]
+    if as_json:
+        answer: dict[str, Any] = {"expression": expression, "dialect": dialect, "timezone": timezone}
+        output.print_json(
+            answer | {"description": schedule.describe(), "next": [slot.isoformat() for slot in times]}
+        )
+        return
+    print(schedule.describe())
+    if dialect:
+        print(f"({dialect.capitalize()} cron: in triggers.yaml it is a {_KEYS[dialect]})")
+    for slot in times:
+        in_utc = f"  = {slot.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if slot.utcoffset() else ""
+        print(f"  {slot:%a %Y-%m-%d %H:%M:%S %Z}{in_utc}")
+    if len(times) < count:
+        print("  and never again" if times else "  It never fires.")

@@ -1,0 +1,52 @@
+"""What commands do in a project whose server is not running."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from tocsin.model.requests import RunRequest
+from tocsin.model.validation import require
+from tocsin.project.settings import require_settings
+from tocsin.services import logs
+from tocsin.services.node import Node
+from tocsin.services.solo import solo_run
+
+
+def request_without_server(root: Path, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
+    """Put the request through the server's own routes, with none of its loops running."""
+    from tocsin.server.app import create_app
+    from tocsin.server.auth import Keys
+    from tocsin.services.engine import Engine
+
+    async def send(node: Node) -> httpx.Response:
+        keys = Keys(node)
+        transport = httpx.ASGITransport(create_app(Engine(node), keys))
+        headers = {"Authorization": f"Bearer {keys.command_token}"}
+        async with httpx.AsyncClient(transport=transport, base_url=node.url, headers=headers) as client:
+            return await client.request(method, path, **options)
+
+    with closing(Node(root, require_settings(root, {}))) as node:
+        return asyncio.run(send(node))
+
+
+@contextmanager
+def run_here(root: Path, request: dict[str, Any]) -> Iterator[Iterator[dict[str, Any]]]:
+    """Execute a run in this process's own engine. Gives the same news as a server's `follow` route."""
+    wanted = require(RunRequest, request)
+    with closing(Node(root, require_settings(root, {}))) as node, solo_run(node, wanted) as run:
+        yield follow_here(node, run.id)
+
+
+def follow_here(node: Node, run_id: int) -> Iterator[dict[str, Any]]:
+    follower, pause = logs.Follower(node, logs.LogChoice(run_id)), logs.FIRST_PAUSE_SECONDS
+    while True:
+        news = follower.poll()
+        yield from (each.model_dump(mode="json") for each in news)
+        if follower.is_done:
+            return
+        time.sleep(pause := logs.next_pause(pause, bool(news)))

@@ -1,0 +1,273 @@
+"""`tocsin triggers`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tocsin.cli import output
+from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
+from tocsin.cli.runs import see_through
+from tocsin.model.errors import InvalidError
+
+if TYPE_CHECKING:
+    from tocsin.cli.api import Api
+
+app = typer.Typer(help="List, create, edit, enable and disable triggers, and see what they decided.")
+Data = dict[str, Any]
+
+_NAMING = "Its id, pipeline/name, or a name that is unique."
+Reference = Annotated[str, typer.Argument(metavar="TRIGGER", help=_NAMING)]
+Keys = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="KEY=VALUE...",
+        help="Keys of triggers.yaml, such as settings.timeout=60. KEY:=null removes one.",
+    ),
+]
+Search = Annotated[str | None, typer.Option(help="Text in the pipeline, name, description or tags.")]
+Type = Annotated[str | None, typer.Option("--type", help="schedule, api or event.")]
+Tag = Annotated[str | None, typer.Option(help="Only those with this tag.")]
+Frequency = Annotated[str | None, typer.Option(help="Only those with this schedule, such as @daily.")]
+
+
+@with_api
+def list_triggers(
+    api: "Api",
+    pipeline: PipelineFilter = None,
+    search: Search = None,
+    kind: Type = None,
+    tag: Tag = None,
+    frequency: Frequency = None,
+    status: Annotated[str | None, typer.Option(help="active or inactive.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List triggers, with their errors."""
+    found = api.items(
+        "/triggers", pipeline=pipeline, search=search, type=kind, tag=tag, frequency=frequency, status=status
+    )
+    if as_json:
+        output.print_json(found)
+        return
+    rows = [
+        (
+            each["id"],
+            each["pipeline"],
+            each["name"],
+            _frequency(each),
+            _status(each),
+            output.when(each["next_at"]),
+            output.status(each["last_run_status"]),
+        )
+        for each in found
+    ]
+    output.table(["Id", "Pipeline", "Name", "Fires", "Status", "Next", "Last run"], rows, "No triggers.")
+    for error in dict.fromkeys(each["error"] for each in found if each["error"]):
+        output.say(output.status("error", ":"), error)
+    if reason := api.get("/project")["hold_reason"]:
+        output.say(output.status("warning", ":"), f"no schedule fires: {reason}")
+
+
+list_by_default(app, list_triggers)
+
+
+@app.command()
+@with_api
+def show(api: "Api", trigger: Reference, as_json: Json = False) -> None:
+    """Show a trigger, with its URL if it is an API trigger."""
+    _show(api.trigger(trigger), as_json)
+
+
+@app.command()
+@with_api
+def decisions(api: "Api", trigger: Reference, limit: Limit = 20, as_json: Json = False) -> None:
+    """Show what a trigger made of each slot or request, and why. Newest first."""
+    trigger_id = (
+        trigger if trigger.isdecimal() else api.trigger(trigger)["id"]
+    )  # A deleted one has only its id.
+    found = api.items(f"/triggers/{trigger_id}/decisions", limit)
+    if as_json:
+        output.print_json(found)
+        return
+    rows = []
+    for each in found:
+        slots = dict.fromkeys([each["first_slot"] or each["first_at"], each["last_slot"] or each["last_at"]])
+        outcome = output.status(each["outcome"], f" x{each['count']:,}" if each["count"] > 1 else "")
+        rows.append((" to ".join(map(output.when, slots)), outcome, each["run_id"], each["reason"]))
+    output.table(["For", "Outcome", "Run", "Reason"], rows, "No decisions yet.")
+
+
+@app.command()
+@with_api
+def create(
+    api: "Api",
+    pipeline: str,
+    name: str,
+    keys: Keys = None,
+    in_code: Annotated[
+        bool, typer.Option("--in-code", help="Write it to the pipeline's triggers.yaml.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Create a trigger."""
+    _show(
+        api.post("/triggers", _nested(keys, {}) | {"pipeline": pipeline, "name": name, "in_code": in_code}),
+        as_json,
+    )
+
+
+@app.command()
+@with_api
+def edit(api: "Api", trigger: Reference, keys: Keys, as_json: Json = False) -> None:
+    """Change a trigger, in its file too if it has one."""
+    found = api.trigger(trigger)
+    changes = _nested(keys, (found["definition"] or {}).get("variables", {}))
+    headers = {"If-Match": found["revision"]} if "variables" in changes and found["revision"] else {}
+    _show(
+        api.call("PATCH", f"/triggers/{found['id']}", content=json.dumps(changes), headers=headers), as_json
+    )
+
+
+@app.command()
+@with_api
+def enable(api: "Api", trigger: Reference, as_json: Json = False) -> None:
+    """Enable a trigger. The slots that passed while it was off are not run."""
+    _switch(api, trigger, "active", as_json)
+
+
+@app.command()
+@with_api
+def disable(
+    api: "Api",
+    trigger: Annotated[str | None, typer.Argument(help=_NAMING)] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every active trigger that matches the filters.")
+    ] = False,
+    pipeline: PipelineFilter = None,
+    search: Search = None,
+    kind: Type = None,
+    tag: Tag = None,
+    frequency: Frequency = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Disable a trigger, or all that match. Runs in progress go on."""
+    wanted = {"pipeline": pipeline, "search": search, "type": kind, "tag": tag, "frequency": frequency}
+    if bool(trigger) == every or (trigger and any(wanted.values())):
+        raise InvalidError.at("TRIGGER", "name one trigger, or give --all with any filters")
+    if trigger:
+        _switch(api, trigger, "inactive", as_json)
+        return
+    if count := len(api.items("/triggers", None, status="active", **wanted)):
+        output.confirm(f"Disable {count} active trigger(s)?", yes)
+    disabled = api.post("/triggers/disable", wanted)["items"]
+    if as_json:
+        output.print_json(disabled)
+    else:
+        output.say("\n".join(f"Disabled {_label(each)}" for each in disabled) or "No active trigger matches.")
+
+
+@app.command("run")
+@with_api
+def run_once(
+    api: "Api", trigger: Reference, var: Vars = None, wait: Wait = True, as_json: Json = False
+) -> None:
+    """Run a trigger's pipeline once, now, with the trigger's settings. It may be disabled."""
+    started = api.post(f"/triggers/{api.trigger(trigger)['id']}/run", {"variables": pairs(var, "--var")})
+    see_through(api, started, wait, as_json)
+
+
+@app.command()
+@with_api
+def save(api: "Api", trigger: Reference, as_json: Json = False) -> None:
+    """Save a trigger in code: move it into its pipeline's triggers.yaml."""
+    _show(api.post(f"/triggers/{api.trigger(trigger)['id']}/save_in_code"), as_json)
+
+
+@app.command()
+@with_api
+def rotate_token(api: "Api", trigger: Reference, as_json: Json = False) -> None:
+    """Give an API trigger a new URL. The old one stops working at once."""
+    _show(api.post(f"/triggers/{api.trigger(trigger)['id']}/rotate_token"), as_json)
+
+
+@app.command()
+@with_api
+def delete(api: "Api", trigger: Reference, yes: Yes = False) -> None:
+    """Delete a trigger, from its file too. Its runs and decisions stay."""
+    found = api.trigger(trigger)
+    output.confirm(f"Delete {_label(found)}?", yes)
+    api.call("DELETE", f"/triggers/{found['id']}")
+    output.say(f"Deleted {_label(found)}")
+
+
+def _switch(api: "Api", trigger: str, status: str, as_json: bool) -> None:
+    changed = api.call("PATCH", f"/triggers/{api.trigger(trigger)['id']}", json={"status": status})
+    if as_json:
+        output.print_json(changed)
+        return
+    next_at = [f"and fires next at {output.when(changed['next_at'])}"] if changed["next_at"] else []
+    output.say(f"{_label(changed)} is", _status(changed), *next_at)
+
+
+def _nested(keys: list[str] | None, variables: Data) -> Data:
+    """`settings.timeout=60` as a request's body. The API replaces variables whole, so all are sent."""
+    body: Data = {}
+    for path, value in pairs(keys, "KEY").items():
+        *sections, key = path.split(".", 1 if path.startswith("variables.") else -1)
+        place = body
+        for section in sections:
+            if not isinstance(place.get(section), dict):
+                place[section] = dict(variables) if section == "variables" else {}
+            place = place[section]
+        if value is None and sections == ["variables"]:
+            place.pop(key, None)
+        else:
+            place[key] = value
+    return body
+
+
+def _show(shown: Data, as_json: bool) -> None:
+    if as_json:
+        output.print_json(shown)
+        return
+    definition = shown["definition"] or {}
+    output.fields(
+        {
+            "Trigger": f"{shown['id']}: {_label(shown)}",
+            "Status": _status(shown),
+            "Error": shown["error"],
+            "Description": shown["description"],
+            "Fires": _frequency(shown) + (f": {shown['summary']}" if shown["summary"] else ""),
+            "Next": output.when(shown["next_at"]),
+            "Starts": output.when(shown["starts_at"]) if shown["starts_at"] != shown["next_at"] else None,
+            "Tags": ", ".join(shown["tags"]),
+            **{
+                key.capitalize(): json.dumps(definition[key], ensure_ascii=False)
+                for key in ("variables", "settings")
+                if definition.get(key)
+            },
+            "SLA": (definition.get("sla") and f"{definition['sla']:g} s") or None,
+            "Kept in": f"pipelines/{shown['pipeline']}/triggers.yaml" if shown["in_code"] else "the database",
+            "Last run": shown["last_run_id"] and f"{shown['last_run_id']}, {shown['last_run_status']}",
+        }
+    )
+    if shown["url"]:
+        output.say(f"\ncurl -X POST {shown['url']}")  # Outside the table, where it would be folded.
+
+
+def _label(trigger: Data) -> str:
+    return f"{trigger['pipeline']}/{trigger['name']}"
+
+
+def _frequency(trigger: Data) -> str:
+    zone = f" ({trigger['timezone']})" if trigger["frequency"] and trigger["timezone"] != "UTC" else ""
+    return str(trigger["frequency"] or trigger["type"] or "") + zone
+
+
+def _status(trigger: Data) -> object:
+    if trigger["definition"] is None:
+        return output.status("invalid")
+    failures = trigger["failures_in_a_row"] and f"failed {trigger['failures_in_a_row']} in a row"
+    note = trigger["flag"] or (trigger["error"] and "has an error") or failures
+    return output.status(trigger["status"], f" ({note})" if note else "")

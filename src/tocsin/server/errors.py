@@ -1,0 +1,68 @@
+"""Errors as HTTP answers: a true status code, and a message that names the field."""
+
+from collections.abc import Mapping, Sequence
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from tocsin.model.errors import (
+    ConflictError,
+    Fault,
+    InvalidError,
+    NotFoundError,
+    QueueFullError,
+    TocsinError,
+    UnauthorizedError,
+    UnavailableError,
+)
+from tocsin.model.validation import faults_of
+
+_ANSWERS: dict[type[TocsinError], tuple[int, dict[str, str]]] = {
+    UnauthorizedError: (401, {"WWW-Authenticate": "Bearer"}),
+    NotFoundError: (404, {}),
+    ConflictError: (409, {}),
+    QueueFullError: (429, {"Retry-After": "5"}),
+    UnavailableError: (503, {"Retry-After": "5"}),
+    TocsinError: (400, {}),
+}
+
+
+class ErrorDetail(BaseModel):
+    code: int
+    message: str
+    fields: dict[str, str]
+
+
+class ErrorAnswer(BaseModel):
+    error: ErrorDetail
+
+
+def install(app: FastAPI) -> None:
+    for kind in (TocsinError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _handle)
+
+
+def error_response(
+    code: int, message: str, headers: Mapping[str, str] | None = None, faults: Sequence[Fault] = ()
+) -> JSONResponse:
+    fields = {fault.field: fault.message for fault in faults}
+    return JSONResponse({"error": {"code": code, "message": message, "fields": fields}}, code, headers)
+
+
+async def _handle(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        # The first step of each path only says where the value was: in the query, the path or a header.
+        error = InvalidError(
+            [each._replace(path=each.path[1:]) for detail in error.errors() for each in faults_of(detail)]
+        )
+    if isinstance(error, TocsinError):
+        code, headers = next(answer for kind, answer in _ANSWERS.items() if isinstance(error, kind))
+        return error_response(
+            code, str(error), headers, error.faults if isinstance(error, InvalidError) else ()
+        )
+    if isinstance(error, HTTPException):
+        return error_response(error.status_code, error.detail, error.headers)
+    return error_response(500, "Tocsin failed on this request; the server's log has the cause")

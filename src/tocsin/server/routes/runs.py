@@ -1,0 +1,129 @@
+"""Runs, their logs and their lineage."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from tocsin.model.requests import RetryRequest, RunRequest
+from tocsin.model.run import Origin, RunStatus
+from tocsin.model.validation import require
+from tocsin.server.inputs import (
+    MAX_PAGE,
+    Id,
+    IdempotencyKey,
+    IdFilter,
+    JsonBody,
+    Paged,
+    ThisNode,
+    engine_of,
+    takes,
+)
+from tocsin.services import logs, run_operations, showing
+from tocsin.services.lineage import lineage
+from tocsin.services.run_operations import require_run
+from tocsin.services.views import LineageView, LogView, Page, RunDetail, RunView
+from tocsin.store import runs
+
+router = APIRouter(prefix="/runs", tags=["Runs"])
+
+
+@router.get("")
+def list_runs(
+    node: ThisNode,
+    paging: Paged,
+    pipeline: str | None = None,
+    trigger_id: IdFilter = None,
+    backfill_id: IdFilter = None,
+    parent_run_id: IdFilter = None,
+    status: RunStatus | None = None,
+    origin: Origin | None = None,
+) -> Page[RunView]:
+    """Newest first."""
+    wanted = runs.RunFilter(
+        pipeline=pipeline,
+        trigger_id=trigger_id,
+        backfill_id=backfill_id,
+        parent_run_id=parent_run_id,
+        status=status,
+        origin=origin,
+    )
+    with node.db.read() as connection:
+        rows = runs.matching(connection, wanted, paging.number, paging.limit + 1)
+        return paging.page(rows, lambda shown: showing.run_views(connection, shown))
+
+
+@router.post("", status_code=201, openapi_extra=takes(RunRequest))
+def start_run(request: Request, node: ThisNode, body: JsonBody, key: IdempotencyKey = None) -> RunDetail:
+    wanted = require(RunRequest, body)
+    engine_of(request).sync.refresh(wanted.pipeline, node.clock())
+    return get_run(node, run_operations.start_manual(node, wanted, key or None).id)
+
+
+@router.get("/{run_id}")
+def get_run(node: ThisNode, run_id: Id) -> RunDetail:
+    with node.db.read() as connection:
+        return showing.run_detail(connection, require_run(connection, run_id))
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(node: ThisNode, run_id: Id) -> RunDetail:
+    """It reaches the run's children too. The status becomes `cancelled` once every process is dead."""
+    return get_run(node, run_operations.cancel(node, run_id).id)
+
+
+@router.post("/{run_id}/retry", openapi_extra=takes(RetryRequest))
+def retry_run(request: Request, node: ThisNode, run_id: Id, body: JsonBody) -> RunDetail:
+    """The same run goes back to the queue."""
+    wanted = require(RetryRequest, body)
+    engine_of(request).sync.refresh(get_run(node, run_id).pipeline, node.clock())
+    return get_run(node, run_operations.retry(node, run_id, wanted).id)
+
+
+@router.get("/{run_id}/lineage")
+def get_lineage(
+    node: ThisNode, run_id: Id, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 200
+) -> LineageView:
+    with node.db.read() as connection:
+        return lineage(connection, require_run(connection, run_id), limit)
+
+
+@router.get("/{run_id}/logs")
+def get_logs(
+    node: ThisNode, run_id: Id, paging: Paged, block: str | None = None, attempt: IdFilter = None
+) -> Page[LogView]:
+    """Each attempt's output so far, oldest first. A long log goes on over several pages."""
+    position, offset = paging.numbers(2) if paging.cursor else (0, 0)
+    items, rest = logs.read_page(
+        node, logs.LogChoice(run_id, block, attempt), (position, offset), paging.limit
+    )
+    return Page(items=items, next_cursor=rest and f"{rest[0]}.{rest[1]}")
+
+
+@router.get("/{run_id}/follow", response_class=StreamingResponse)
+async def follow_run(
+    request: Request,
+    node: ThisNode,
+    run_id: Id,
+    block: str | None = None,
+    attempt: IdFilter = None,
+    since_retry: bool = False,
+) -> StreamingResponse:
+    """One JSON object a line until the run ends. Its `type` is `log`, `attempt` (one ended) or `run`."""
+    follower = logs.Follower(node, logs.LogChoice(run_id, block, attempt), since_retry)
+    first = await run_in_threadpool(follower.poll)  # Here, while a 404 can still be sent.
+
+    async def lines() -> AsyncIterator[str]:
+        news, pause = first, logs.FIRST_PAUSE_SECONDS
+        while True:
+            if news:
+                yield "".join(f"{each.model_dump_json()}\n" for each in news)
+            if follower.is_done or request.app.state.is_closing:
+                return
+            await asyncio.sleep(pause := logs.next_pause(pause, bool(news)))
+            news = await run_in_threadpool(follower.poll)
+
+    return StreamingResponse(lines(), media_type="application/x-ndjson")
