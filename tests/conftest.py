@@ -1,4 +1,50 @@
+import os
+
+import pytest
 from hypothesis import settings
+
+from tests.support.project import Project
+from tests.support.rig import Rig
+from tests.support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _without_the_developers_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("TOCSIN_") or name == "ENV"]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def serve(project, tmp_path):
+    """Starts a real server on the project, and kills it when the test is over."""
+    started = []
+
+    def start(*arguments, on=project, **environment):
+        started.append(Server(on, tmp_path / f"server-{len(started)}.log", *arguments, **environment))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def rig_at(project):
+    """Opens the project at a time, on a clock that the test moves."""
+    opened = []
+
+    def open_rig(time="09:00"):
+        opened.append(Rig(project, time))
+        return opened[-1]
+
+    yield open_rig
+    for rig in opened:
+        rig.node.close()

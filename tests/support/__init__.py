@@ -1,0 +1,1 @@
+"""What the tests share: projects on disk, an engine on a handed-in clock, and real servers."""

@@ -1,0 +1,189 @@
+"""The real services and database, stepped by hand on a clock that the test moves.
+
+Only the processes are scripted: a block executes until the test says how it ends.
+"""
+
+import itertools
+import pickle
+from datetime import UTC, datetime, timedelta
+
+from tocsin.execution.executor import Exited, Finished
+from tocsin.model.requests import RunOptions, RunRequest, TriggerFilter
+from tocsin.project.settings import require_settings
+from tocsin.services import run_operations, showing
+from tocsin.services.backfill_feeder import BackfillFeeder
+from tocsin.services.dispatcher import Dispatcher
+from tocsin.services.node import Node
+from tocsin.services.scheduler import Scheduler
+from tocsin.services.sla_watch import SlaWatch
+from tocsin.services.sync import ProjectSync
+from tocsin.store import alerts, decisions, runs, triggers
+
+DAY = "2027-06-01"
+
+
+def at(text):
+    """`10:00` on the tests' usual day, or a full date and time. In UTC."""
+    return datetime.fromisoformat(text if "-" in text else f"{DAY} {text}").replace(tzinfo=UTC)
+
+
+class ScriptedExecutor:
+    def __init__(self, wake):
+        self.executing = {}  # By (run id, block): its process and job.
+        self.events = []
+        self._wake = wake
+        self._numbers = itertools.count(1)
+
+    def new_process(self):
+        return next(self._numbers)
+
+    def run(self, process, job, log_file):
+        self.executing[job["built_ins"]["pipeline_run_id"], job["built_ins"]["block_uuid"]] = (process, job)
+
+    def stop(self, process):
+        self.executing = {key: value for key, value in self.executing.items() if value[0] != process}
+        self.report(Exited(process, "the block's process was killed by SIGTERM"))
+
+    def release(self, process):
+        self.report(Exited(process, "the block's process exited with code 0"))
+
+    def report(self, event):
+        self.events.append(event)
+        self._wake()
+
+    def take_events(self):
+        events, self.events = self.events, []
+        return events
+
+    def maintain(self):
+        """There is no fork-server to keep warm."""
+
+    def close(self):
+        self.executing.clear()
+
+
+class Rig:
+    def __init__(self, project, start):
+        self.project = project
+        self.now = at(start)
+        self.node = None
+        self.start()
+
+    def start(self):
+        root = self.project.root
+        self.node = node = Node(root, require_settings(root, {}), clock=lambda: self.now)
+        self.executor = ScriptedExecutor(node.wakeups.dispatcher.set)
+        self.dispatcher = Dispatcher(node, self.executor)
+        self.scheduler = Scheduler(node, watching_since=self.now)
+        self.reader = ProjectSync(node)
+        self._services = [
+            (self.scheduler.step, node.wakeups.scheduler),
+            (BackfillFeeder(node).step, node.wakeups.backfills),
+            (self.dispatcher.step, node.wakeups.dispatcher),
+            (SlaWatch(node).step, node.wakeups.sla),
+        ]
+        self._due = dict.fromkeys((step for step, _ in self._services), self.now)
+        self.reader.load_all(self.now)
+        self.settle()
+
+    def restart(self, time=None):
+        """Die at once, with no drain, and come back at `time`."""
+        self.node.close()
+        self.now = at(time) if time else self.now
+        self.start()
+
+    def sync(self):
+        """Pick up edited files: one look finds the change, and the next that it has settled."""
+        for _ in range(3):
+            self.reader.step(self.now)
+        self.settle()
+
+    def settle(self):
+        """Step each service that was woken or is due, as its loop would, but with no safety poll."""
+        for _ in range(10_000):
+            woken = [
+                (step, wakeup)
+                for step, wakeup in self._services
+                if wakeup.is_set() or (self._due[step] and self._due[step] <= self.now)
+            ]
+            if not woken:
+                return
+            for step, wakeup in woken:
+                wakeup.clear()
+                self._due[step] = step(self.now)
+        raise AssertionError("the services never come to rest")
+
+    def advance(self, time):
+        """Move on to `time`, or by a timedelta, stopping at every deadline on the way."""
+        target = self.now + time if isinstance(time, timedelta) else at(time)
+        self.settle()
+        while self.now < target:
+            # With nothing in progress, the dispatcher's rounds to renew leases are only slow to sit through.
+            skipped = self.dispatcher.step if self.dispatcher.idle.is_set() else None
+            self.now = min([target, *(due for step, due in self._due.items() if due and step != skipped)])
+            self.settle()
+
+    @property
+    def executing(self):
+        return sorted(self.executor.executing)
+
+    def job(self, run_id, block="only"):
+        return self.executor.executing[run_id, block][1]
+
+    def finish(self, run_id, block="only", error=None):
+        process, _ = self.executor.executing.pop((run_id, block))
+        self.executor.report(Finished(process, None if error else pickle.dumps(None), error))
+        self.settle()
+
+    def finish_all(self):
+        while self.executing:
+            self.finish(*self.executing[0])
+
+    def do(self, operation, *arguments, **options):
+        """Call an operation of `services`, and let the loops react."""
+        result = operation(self.node, *arguments, **options)
+        self.settle()
+        return result
+
+    def start_run(self, pipeline, **request):
+        return self.do(run_operations.start_manual, RunRequest(pipeline=pipeline, **request)).id
+
+    def call(self, name="hook", key=None, **options):
+        trigger = self.trigger(name)
+        return self.do(
+            run_operations.start_by_api, trigger.id, trigger.token, RunOptions(**options), {}, key
+        ).id
+
+    def triggers(self, **wanted):
+        with self.node.db.read() as connection:
+            return triggers.matching(connection, TriggerFilter(**wanted), None, None)
+
+    def trigger(self, name):
+        [found] = self.triggers(name=name)
+        return found
+
+    def runs(self, **wanted):
+        """Oldest first."""
+        with self.node.db.read() as connection:
+            return runs.matching(connection, runs.RunFilter(**wanted), None, 100_000)[::-1]
+
+    def run(self, run_id):
+        """As the API shows it."""
+        with self.node.db.read() as connection:
+            return showing.run_detail(connection, runs.get(connection, run_id))
+
+    def blocks(self, run_id):
+        return {block.name: block.status for block in self.run(run_id).blocks}
+
+    def dates(self, **wanted):
+        return [run.execution_date for run in self.runs(**wanted)]
+
+    def decisions(self, name):
+        """Oldest first."""
+        trigger_id = self.trigger(name).id
+        with self.node.db.read() as connection:
+            return decisions.page(connection, trigger_id, None, 100_000)[::-1]
+
+    def alerts(self):
+        with self.node.db.read() as connection:
+            return alerts.page(connection, None, None, 100_000)[::-1]
