@@ -178,6 +178,7 @@ class Pipeline(Section):
     name: str | None = None
     description: str | None = None
     tags: Tags = ()
+    run_as: Name | None = None
     variables: Variables = Field(default_factory=dict)
     blocks: tuple[Block, ...] = Field(default=(), max_length=MAX_BLOCKS)
     retry_config: RetryConfig = Field(default_factory=RetryConfig)

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tocsin.model.alert import AlertSettings
+from tocsin.model.catalog import CatalogSettings
 from tocsin.model.fields import Choice, Count, OneOrMany, SecondsOrZero, Section
 from tocsin.model.pipeline import OnLimit, RetryConfig
 
@@ -34,6 +35,8 @@ class Settings(Section):
     drain_seconds: SecondsOrZero = 30
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    catalog: CatalogSettings = Field(default_factory=CatalogSettings)
+    storage: dict[str, dict[str, str | bool]] = Field(default_factory=dict, repr=False)
 
 
 # A running server has already acted on these.

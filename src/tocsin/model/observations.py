@@ -1,0 +1,36 @@
+"""What looking at a location or a table gives."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from tocsin.model.errors import TocsinError
+
+
+class WatchError(TocsinError):
+    """A location, table or catalog cannot be read. The message holds no credentials."""
+
+
+class FileInfo(NamedTuple):
+    path: str  # Below the watched location, with `/` between folders.
+    size: int
+    modified_ns: int
+    arrived_ns: int  # When it came to be at this path, as far as the storage says.
+    tag: str = ""  # An object's ETag.
+
+
+@dataclass
+class FileChanges:
+    new: list[FileInfo] = field(default_factory=list)
+    changed: list[FileInfo] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    growing: list[str] = field(default_factory=list)  # Still being written, and changed since the last look.
+
+
+@dataclass(frozen=True)
+class TableLook:
+    cursor: dict[str, Any]  # JSON, to hand to the next look.
+    version: int | None  # None while the table does not exist.
+    changed_at: datetime | None = None  # If its data changed: when the latest such commit was made.
+    version_before: int | None = None  # If so, the version before the first such commit.
+    was_replaced: bool = False  # It was dropped and made again, so earlier versions mean nothing.

@@ -1,0 +1,1 @@
+"""Observes folders, buckets and tables. It decides nothing and stores nothing."""
