@@ -1,0 +1,140 @@
+"""Who calls, what they may do, and the record of what they changed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from tocsin.model.errors import TocsinError
+from tocsin.model.fields import Choice
+
+ADMIN = "admin"
+# In the audit log these stand for whoever edited a file, so no user may be called so.
+TRIGGERS_FILE = "triggers.yaml"
+METADATA_FILE = "metadata.yaml"
+
+
+class Level(Choice):
+    """Each includes the ones before it."""
+
+    CAN_VIEW = "CAN_VIEW"
+    CAN_MANAGE_RUN = "CAN_MANAGE_RUN"
+    CAN_MANAGE = "CAN_MANAGE"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {level: rank for rank, level in enumerate(Level)}
+
+
+class UserKind(Choice):
+    USER = "user"
+    SERVICE_PRINCIPAL = "service_principal"
+
+
+class GrantSource(Choice):
+    DATABASE = "database"
+    FILE = "file"
+
+
+def _principal_name(name: str) -> str:
+    # One alphabet and one case, so that no two names look alike.
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._@+-]{0,99}", name):
+        raise ValueError(
+            f"{name!r:.110} is not a principal's name: write up to 100 lower-case letters, digits "
+            "and . _ @ + -, beginning with a letter or digit"
+        )
+    return name
+
+
+PrincipalName = Annotated[str, AfterValidator(_principal_name)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class User:
+    name: str
+    kind: UserKind = UserKind.USER
+    admin: bool = False
+    password_hash: str | None = field(default=None, repr=False)
+    created_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    id: int = 0
+    principal: str
+    digest: str = field(repr=False)
+    comment: str | None = None
+    created_at: datetime
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    principal: str
+    pipeline: str
+    source: GrantSource
+    level: Level
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    admin: bool = False
+    kind: UserKind = UserKind.USER
+    levels: Mapping[str, Level] = field(default_factory=dict)
+
+    def level_on(self, pipeline: str) -> Level | None:
+        return Level.CAN_MANAGE if self.admin else self.levels.get(pipeline)
+
+    def may(self, needed: Level, pipeline: str) -> bool:
+        level = self.level_on(pipeline)
+        return level is not None and level.rank >= needed.rank
+
+    @property
+    def viewer(self) -> str | None:
+        """Whose grants a list is narrowed to. None leaves it whole."""
+        return None if self.admin else self.name
+
+
+BUILT_IN_ADMIN = Caller(ADMIN, admin=True)
+
+
+class Subject(Choice):
+    TRIGGER = "trigger"
+    USER = "user"
+    TOKEN = "token"
+    GRANT = "grant"
+
+
+Changes = dict[str, dict[str, Any]]  # By key: its `old` and `new` value.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditEntry:
+    id: int = 0
+    at: datetime
+    actor: str
+    subject: Subject
+    action: str
+    name: str  # The trigger's, or the principal's.
+    pipeline: str | None = None
+    trigger_id: int | None = None
+    changes: Changes = field(default_factory=dict)
+
+
+class ForbiddenError(TocsinError):
+    """The caller is known, and may not do this."""
+
+
+class TooManyAttemptsError(TocsinError):
+    """A password may not be tried just now."""
+
+    def __init__(self, wait_seconds: int) -> None:
+        super().__init__(f"too many login attempts; try again in {wait_seconds} s")
+        self.wait_seconds = wait_seconds

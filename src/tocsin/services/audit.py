@@ -1,0 +1,29 @@
+"""Writing the audit log, inside the transaction of the change that it tells of."""
+
+from datetime import datetime
+
+from tocsin.model.access import AuditEntry, Subject
+from tocsin.model.trigger import Trigger
+from tocsin.rules.audit import trigger_change
+from tocsin.store import audit
+from tocsin.store.database import Connection
+
+
+def trigger_changed(
+    connection: Connection, actor: str, before: Trigger | None, after: Trigger | None, now: datetime
+) -> None:
+    """Without `before` it was created, and without `after` deleted. Give `after` as stored, with its id."""
+    trigger = after or before
+    if trigger is None or (change := trigger_change(before, after)) is None:
+        return
+    entry = AuditEntry(
+        at=now,
+        actor=actor,
+        subject=Subject.TRIGGER,
+        action=change[0],
+        name=trigger.name,
+        pipeline=trigger.pipeline,
+        trigger_id=trigger.id,
+        changes=change[1],
+    )
+    audit.insert(connection, entry)

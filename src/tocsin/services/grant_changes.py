@@ -1,0 +1,41 @@
+"""The one way that a grant is changed, whether a file or an admin changes it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from tocsin.model.access import METADATA_FILE, AuditEntry, Grant, GrantSource, Level, Subject
+from tocsin.rules.audit import differences
+from tocsin.store import audit, grants
+from tocsin.store.database import Connection
+
+
+def change_grant(
+    connection: Connection, actor: str, before: Grant | None, after: Grant | None, now: datetime
+) -> None:
+    grant = after or before
+    if grant is None or before == after:
+        return
+    (grants.save if after else grants.remove)(connection, grant)
+    entry = AuditEntry(
+        at=now,
+        actor=actor,
+        subject=Subject.GRANT,
+        action="granted" if after else "revoked",
+        name=grant.principal,
+        pipeline=grant.pipeline,
+        changes=differences({"level": before and before.level}, {"level": after and after.level}),
+    )
+    audit.insert(connection, entry)
+
+
+def sync_grants(
+    connection: Connection, pipeline: str, permissions: Mapping[str, Level], now: datetime
+) -> None:
+    """Make the grants that come from a pipeline's file agree with its `permissions`."""
+    stored = {grant.principal: grant for grant in grants.from_file(connection, pipeline)}
+    written = {
+        principal: Grant(principal=principal, pipeline=pipeline, source=GrantSource.FILE, level=level)
+        for principal, level in permissions.items()
+    }
+    for principal in {**stored, **written}:
+        change_grant(connection, METADATA_FILE, stored.get(principal), written.get(principal), now)

@@ -1,0 +1,38 @@
+"""Who holds which level on which pipeline, and narrowing a list to that."""
+
+from sqlalchemy import ColumnElement, Connection, bindparam, select, true
+
+from tocsin.model.access import Grant, GrantSource
+from tocsin.store.access_tables import grants
+from tocsin.store.rows import fetch, insert_if_new
+
+_c = grants.c
+_ALL = select(grants).order_by(_c.principal, _c.pipeline, _c.source)
+_OF_PRINCIPAL = _ALL.where(_c.principal == bindparam("principal"))
+_FROM_FILE = _ALL.where(_c.pipeline == bindparam("pipeline"), _c.source == GrantSource.FILE)
+
+
+def seen_by(viewer: str | None, pipeline: ColumnElement[str]) -> ColumnElement[bool]:
+    """The condition that `viewer` has a grant on a row's pipeline. None stands for an admin."""
+    return true() if viewer is None else pipeline.in_(select(_c.pipeline).where(_c.principal == viewer))
+
+
+def of_principal(connection: Connection, principal: str) -> list[Grant]:
+    return fetch(connection, Grant, _OF_PRINCIPAL, {"principal": principal})
+
+
+def from_file(connection: Connection, pipeline: str) -> list[Grant]:
+    return fetch(connection, Grant, _FROM_FILE, {"pipeline": pipeline})
+
+
+def save(connection: Connection, grant: Grant) -> None:
+    if not connection.execute(insert_if_new(grants), vars(grant)).rowcount:
+        connection.execute(grants.update().where(*_place_of(grant)).values(level=grant.level))
+
+
+def remove(connection: Connection, grant: Grant) -> None:
+    connection.execute(grants.delete().where(*_place_of(grant)))
+
+
+def _place_of(grant: Grant) -> list[ColumnElement[bool]]:
+    return [_c.principal == grant.principal, _c.pipeline == grant.pipeline, _c.source == grant.source]
