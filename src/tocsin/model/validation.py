@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -73,7 +73,10 @@ def _unknown_keys(model: type[Section], data: object, path: KeyPath) -> Iterator
     elif isinstance(data, dict):
         sections = _sections(model)
         for key, value in data.items():
-            if inner := sections.get(key):
+            if (inner := sections.get(key)) and _is_by_name(model, key):
+                for name, section in value.items() if isinstance(value, dict) else ():
+                    yield from _unknown_keys(inner, section, (*path, key, str(name)))
+            elif inner:
                 yield from _unknown_keys(inner, value, (*path, key))
             elif key not in sections and key not in model.ignored_keys:
                 yield Fault((*path, str(key)), f"unknown key{_hint(key, model)}", "warning")
@@ -82,9 +85,14 @@ def _unknown_keys(model: type[Section], data: object, path: KeyPath) -> Iterator
 def _hint(key: object, model: type[Section]) -> str:
     sections = _sections(model)
     for name, inner in sections.items():
-        if inner and key in inner.model_fields:
+        if inner and key in inner.model_fields and not _is_by_name(model, name):
             return f" here; it belongs under '{name}'"
     return suggestion(key, sections)
+
+
+def _is_by_name(model: type[Section], key: str) -> bool:
+    """Whether the key holds several sections, under names that the user chooses."""
+    return get_origin(model.model_fields[key].annotation) is dict
 
 
 @cache
