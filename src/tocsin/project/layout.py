@@ -38,7 +38,7 @@ def pipeline_folders(root: Path) -> list[str]:
     try:
         with os.scandir(root / PIPELINES_FOLDER) as entries:
             names = [entry.name for entry in entries if entry.is_dir()]
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
     return sorted(name for name in names if not name.startswith((".", "__")) and name.isprintable())
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tocsin.project.layout import metadata_file
 _NEVER_EXECUTED = ("scratchpad", "markdown", "chart")
 _UNSUPPORTED_TYPES = ("sensor", "dbt", "global_data_product")
 _UNSUPPORTED = "this version of Tocsin cannot run"
+_MOST_HINTS = 20  # Finding the nearest spelling among thousands of names is slow.
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,11 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
 
     data = dict(document.data)
     entries = data["blocks"] if isinstance(data.get("blocks"), list) else None
-    kept = {index: entry for index, entry in enumerate(entries or ()) if _is_executed(entry)}
+    kept = {
+        index: _with_words_as_typed(document, index, entry)
+        for index, entry in enumerate(entries or ())
+        if _is_executed(entry)
+    }
     missing: list[str] = []
     if entries is not None:
         data["blocks"] = _with_inferred_fields(root, list(kept.values()), missing)
@@ -53,6 +59,7 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
         else fault
         for fault in faults
     ]
+    located += _unknown_downstreams(document.data, kept)
     is_valid = all(fault.severity == "warning" for fault in faults)
     return PipelineFile(
         pipeline if is_valid else None, document.problems(located) + document.warnings, missing
@@ -67,6 +74,37 @@ def _is_executed(entry: object) -> bool:
     return entry is not None and not (isinstance(entry, dict) and _lower(entry, "type") in _NEVER_EXECUTED)
 
 
+def _with_words_as_typed(document: yaml_file.Document, index: int, entry: Any) -> Any:
+    """A program given `[deploy, 3.10, yes]` must not receive 3.1 and true."""
+    if not (isinstance(entry, dict) and isinstance(entry.get("command"), list)):
+        return entry
+    words = [
+        document.as_typed(("blocks", index, "command", position)) or word
+        for position, word in enumerate(entry["command"])
+    ]
+    return entry | {"command": words}
+
+
+def _downstream_of(block: dict[Any, Any]) -> list[str]:
+    names = block.get("downstream_blocks") or []
+    return list(map(str, names if isinstance(names, list) else [names]))
+
+
+def _unknown_downstreams(data: dict[Any, Any], kept: dict[int, Any]) -> Iterator[Fault]:
+    """A misspelt one would silently let two blocks run side by side."""
+    lists = [data[key] for key in ("blocks", "widgets") if isinstance(data.get(key), list)]
+    names = {str(each.get("uuid") or each.get("name")) for each in chain(*lists) if isinstance(each, dict)}
+    unknown = (
+        (index, name)
+        for index, block in kept.items()
+        for name in (_downstream_of(block) if isinstance(block, dict) else ())
+        if name not in names
+    )
+    for index, name in islice(unknown, _MOST_HINTS):
+        message = f"no block is named '{name}'{suggestion(name, names)}"
+        yield Fault(("blocks", index, "downstream_blocks"), message, "warning")
+
+
 def _with_inferred_fields(root: Path, entries: list[Any], missing: list[str]) -> list[Any]:
     entries = [dict(entry) if isinstance(entry, dict) else entry for entry in entries]
     blocks = [entry for entry in entries if isinstance(entry, dict)]
@@ -74,9 +112,8 @@ def _with_inferred_fields(root: Path, entries: list[Any], missing: list[str]) ->
     for block in blocks:
         if block.get("uuid") is None:
             block["uuid"] = block.get("name")
-        downstream = block.get("downstream_blocks") or []
-        for name in downstream if isinstance(downstream, list) else [downstream]:
-            upstreams.setdefault(str(name), []).append(block["uuid"])
+        for name in _downstream_of(block):
+            upstreams.setdefault(name, []).append(block["uuid"])
     for block in blocks:
         if block.get("upstream_blocks") is None:
             block["upstream_blocks"] = upstreams.get(str(block["uuid"]))

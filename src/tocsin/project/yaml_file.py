@@ -35,9 +35,20 @@ class Document:
             for fault in faults
         ]
 
+    def as_typed(self, path: KeyPath) -> str | None:
+        """A value's own characters, before YAML made a number or a flag of them."""
+        found = list(self._walk(path))
+        node = found[-1][1] if len(found) == len(path) else None
+        return node.value if isinstance(node, yaml.ScalarNode) else None
+
     def _line(self, path: KeyPath) -> int | None:
         """The line of the key, or of the nearest thing around it that exists."""
-        node, line = self.root, None
+        found = list(self._walk(path))
+        return found[-1][0].start_mark.line + 1 if found else None
+
+    def _walk(self, path: KeyPath) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+        """The key and the value at each step, for as many steps as exist."""
+        node = self.root
         for step in path:
             if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
                 marked = node = node.value[step]
@@ -46,17 +57,17 @@ class Document:
             ):
                 marked, node = pairs[-1]
             else:
-                break
-            line = marked.start_mark.line + 1
-        return line
+                return
+            yield marked, node
 
 
 class _Loader(yaml.CSafeLoader):
-    """Keeps dates, `12:30` and `007` as text: YAML 1.1 would make 750 and 7 of the last two."""
+    """Keeps dates, `12:30`, `007` and `2027_01` as text: YAML 1.1 would make 750, 7 and 202701."""
 
 
 def _number(loader: _Loader, node: Any) -> object:
-    if ":" in node.value or re.fullmatch(r"[-+]?0[0-9_]+", node.value):
+    is_a_code = "_" in node.value and not re.fullmatch(r"[-+]?\d{1,3}(_\d{3})+(\.\d*)?", node.value)
+    if is_a_code or ":" in node.value or re.fullmatch(r"[-+]?0[0-9_]+", node.value):
         return node.value
     return loader.construct_yaml_int(node) if node.tag.endswith("int") else loader.construct_yaml_float(node)
 
@@ -94,9 +105,12 @@ def parse(file: str, text: str) -> Document:
         data = root and loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         raise UnreadableError(_explain(file, text, error)) from None
-    except (yaml.YAMLError, ValueError, KeyError) as error:
-        reason = getattr(error, "reason", "a value does not fit its type")
-        raise UnreadableError(Problem(file, None, "", f"is not valid YAML: {reason}")) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise UnreadableError(Problem(file, line, "", f"is not valid YAML: {error.reason}")) from None
+    except (ValueError, LookupError, TypeError):
+        message = "is not valid YAML: a value does not fit its type"
+        raise UnreadableError(Problem(file, None, "", message)) from None
     if not isinstance(data, dict | None):
         raise UnreadableError(Problem(file, 1, "", "must be a mapping, with lines like `key: value`"))
     return Document(file, text, data or {}, root, warnings)
@@ -160,6 +174,8 @@ def _explain(file: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return Problem(file, number, "", "is indented with a tab; YAML allows only spaces")
     cause = error.problem or ""
+    if cause == "found unhashable key":
+        cause += "; quote text that starts with {"
     if cause.startswith("mapping values are not allowed"):
         cause += "; check the indentation, and quote text that holds ': '"
     return Problem(file, number, "", f"is not valid YAML: {', '.join(filter(None, (error.context, cause)))}")
