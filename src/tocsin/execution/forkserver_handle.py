@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import secrets
+import signal
 import socket
 import struct
 import subprocess
@@ -12,11 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tocsin import runner
+from tocsin.runner import process_tree
 from tocsin.runner.channel import Message, encode
 from tocsin.runner.command_block import describe_exit
 
 _BOOT_SCRIPT = str(Path(runner.__file__).with_name("boot.py"))
 _PATIENCE_SECONDS = 10
+_MARK = "TOCSIN_FORK_SERVER"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class ForkServerHandle:
         self.processes: set[int] = set()
         self._libraries: dict[str, int | None] = {}
         self._deliver = deliver
+        self._mark = secrets.token_hex(16)
         self._socket, far = socket.socketpair()
         with far:
             command = [recipe.python, _BOOT_SCRIPT, "serve", str(far.fileno()), recipe.start_method]
@@ -52,7 +57,7 @@ class ForkServerHandle:
                 self._process = subprocess.Popen(
                     [*command, *recipe.preload],
                     cwd=root,
-                    env=environment,
+                    env=environment | {_MARK: self._mark},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     pass_fds=[far.fileno()],
@@ -99,9 +104,19 @@ class ForkServerHandle:
                 self._deliver(self, json.loads(line))
         if self._process:
             self._cause = describe_exit(self._process.wait())
+            if self._process.returncode and self.is_ready:
+                self._kill_orphans()
         self._deliver(
             self, {"event": "gone", "cause": f"the fork-server ({self.recipe.python}) {self._cause}"}
         )
+
+    def _kill_orphans(self) -> None:
+        """Workers' groups die with a killed fork-server. What left its group is known by the mark."""
+        killed: set[int] = set()
+        while orphans := process_tree.with_descendants(process_tree.marked(f"{_MARK}={self._mark}")) - killed:
+            killed |= orphans
+            for pid in orphans:
+                process_tree.send(pid, signal.SIGKILL)
 
 
 def _changed_at(file: str) -> int | None:

@@ -55,7 +55,11 @@ def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: i
         )
     except OSError as error:
         raise BlockError(f"cannot start {error.filename or 'the command'}: {error.strerror}") from None
-    if code := process.wait():
+    # Whatever the command orphans becomes our child. Unreaped, it would look alive to `kill -0` for ever.
+    while (ended := os.wait())[0] != process.pid:
+        pass
+    code = process.returncode = os.waitstatus_to_exitcode(ended[1])
+    if code:
         raise BlockError(f"the command {describe_exit(code)}")
 
 

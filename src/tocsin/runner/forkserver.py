@@ -1,7 +1,7 @@
 """The fork-server: it starts workers, keeps their logs, relays their messages, and sees them all dead.
 
 It never imports user code and has one thread, so forking it is safe and quick. When the server
-goes away, however it does, the fork-server kills every worker and exits.
+goes away, however it does, the fork-server kills every block in progress and exits.
 """
 
 from __future__ import annotations
@@ -38,6 +38,7 @@ class _Worker:
         self.exit_code: int | None = None
         self.kill_at: float | None = None
         self.was_asked_to_stop = False
+        self.is_released = False
         self.strays: set[int] = set()  # Its descendants that outlived it and are now our children.
 
     def signal(self, signal_number: int) -> None:
@@ -78,10 +79,21 @@ class _ForkServer:
         while self._server.is_open:
             self._keep_a_spare()
             self._want_to_write(self._server)
-            for descriptor, _ in self._poll.poll(self._patience()):
-                if descriptor in self._handlers:
-                    self._handlers[descriptor]()
-            self._bury()
+            self._turn(self._patience())
+        self._unwatch(self._server.socket.fileno())
+        for each in self._by_pid.values():
+            if not each.is_released:
+                each.signal(signal.SIGKILL)
+                each.end_by(time.monotonic())
+        # Their blocks count as done, so their exit handlers and open files must not be cut short.
+        while any(each.is_released for each in self._by_pid.values()):
+            self._turn(1000 * _DYING_POLL_SECONDS)
+
+    def _turn(self, patience: float | None) -> None:
+        for descriptor, _ in self._poll.poll(patience):
+            if descriptor in self._handlers:
+                self._handlers[descriptor]()
+        self._bury()
 
     def kill_all(self) -> None:
         for each in self._by_pid.values():
@@ -128,6 +140,7 @@ class _ForkServer:
                 target.channel.send(message)
                 self._want_to_write(target.channel)
             if message["op"] in ("stop", "release"):
+                target.is_released = message["op"] == "release"
                 target.end_by(time.monotonic() + GRACE_SECONDS)
                 self._dying.add(target)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import fcntl
+import glob
 import os
 import signal
 import sys
@@ -47,6 +48,16 @@ def with_descendants(pids: Iterable[int]) -> set[int]:
         new = children(unvisited.pop()) - found
         found |= new
         unvisited += new
+    return found
+
+
+def marked(variable: str) -> set[int]:
+    """The processes that were started with this `NAME=value` in their environment."""
+    found = set()
+    for path in glob.glob("/proc/[0-9]*/environ"):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if variable.encode() in file.read().split(b"\0"):
+                found.add(int(path.split("/")[2]))
     return found
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import ctypes
+import faulthandler
 import gc
 import io
 import os
@@ -23,6 +25,7 @@ from tocsin.runner.errors import BlockError
 PRELOADABLE = ("numpy", "pandas", "pyarrow", "requests", "scipy", "sklearn", "sqlalchemy")
 _MAX_ERROR_LENGTH = 2000
 _HERE = os.path.dirname(__file__)
+_flush_c_streams = ctypes.CDLL(None).fflush
 
 
 class Stopped(BaseException):
@@ -34,18 +37,19 @@ def work(channel: int, output: int, lifeline: int) -> NoReturn:
     process_tree.die_with(lifeline)
     process_tree.adopt_orphans()
     _redirect_output(output)
+    faulthandler.enable(2)  # A segmentation fault leaves its traceback in the log.
     os.set_inheritable(channel, False)
     os.set_inheritable(lifeline, True)
     signal.signal(signal.SIGTERM, _raise_stopped)
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # Or every run would draw the fork-server's numbers.
-    root, pid = os.getcwd(), os.getpid()
-    project_imports.install(root)
+    root, pid = None, os.getpid()
     link = Link.open(socket.socket(fileno=channel))
     store = outputs.Store()
     try:
         while (message := link.next_order()) and message["op"] == "run":
+            root = root or _enter_project(message["job"]["built_ins"]["repo_path"])
             os.chdir(root)
             report = _execute(message["job"], store, lifeline)
             _flush()
@@ -56,9 +60,20 @@ def work(channel: int, output: int, lifeline: int) -> NoReturn:
         _shut_down()
     except Stopped as stop:
         _print_traceback(stop)
+        os.kill(os.getpid(), signal.SIGTERM)  # So that the exit status tells the cause.
+    except Exception as error:
+        _print_traceback(error)
+        os._exit(1)
     finally:
         _flush()
         os._exit(0)
+
+
+def _enter_project(path: str) -> str:
+    """Not done ahead of the first block: a deployment may have replaced the folder, or the link to it."""
+    root = os.environ["PWD"] = os.path.realpath(path)
+    project_imports.install(root)
+    return root
 
 
 def _execute(job: Message, store: outputs.Store, lifeline: int) -> Message:
@@ -106,6 +121,7 @@ def _flush() -> None:
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with contextlib.suppress(Exception):
             stream.flush()  # type: ignore[union-attr]
+    _flush_c_streams(None)
 
 
 def _note(text: str) -> None:
