@@ -17,6 +17,7 @@ app = typer.Typer(help="List, follow, cancel and retry backfills.")
 BackfillId = Annotated[int, typer.Argument(metavar="BACKFILL", help="The backfill's id.")]
 Data = dict[str, Any]
 _REDRAW_SECONDS = 0.2
+_END_OF_DAY = "T23:59:59"
 
 
 @with_api
@@ -24,7 +25,7 @@ def backfill(
     api: "Api",
     pipeline: str,
     start: Annotated[str, typer.Option("--from", help="The first date or time, included.")],
-    end: Annotated[str, typer.Option("--to", help="The last date or time, included.")],
+    end: Annotated[str, typer.Option("--to", help="The last time, or the last whole day, included.")],
     every: Annotated[
         str | None, typer.Option(help="The interval, such as day or '6 hours'.", show_default="day")
     ] = None,
@@ -52,7 +53,7 @@ def backfill(
         and api.trigger(trigger if trigger.isdecimal() or "/" in trigger else f"{pipeline}/{trigger}")["id"],
         "name": name,
         "start_datetime": start,
-        "end_datetime": end,
+        "end_datetime": end + _END_OF_DAY if re.fullmatch(r"\d{4}-\d\d-\d\d", end) else end,
         "timezone": timezone,
         "only_missing": only_missing,
         "concurrency": concurrency,
@@ -177,4 +178,5 @@ def _counts(shown: Data) -> str:
 
 
 def _span(request: Data) -> str:
-    return " to ".join(request[key].removesuffix("T00:00:00") for key in ("start_datetime", "end_datetime"))
+    start, end = request["start_datetime"], request["end_datetime"]
+    return f"{start.removesuffix('T00:00:00')} to {end.removesuffix(_END_OF_DAY)}"

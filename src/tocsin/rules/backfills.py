@@ -36,9 +36,10 @@ def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anc
     """`definition` and `anchor` are those of the trigger, if the request names one."""
     zone = request.timezone or (definition.zone if definition else "UTC")
     try:
-        start, end = in_zone(request.start_datetime, zone), in_zone(request.end_datetime, zone)
+        schedules.zone(zone)
     except ValueError as error:
         raise InvalidError.at("timezone", str(error)) from None
+    start, end = in_zone(request.start_datetime, zone), in_zone(request.end_datetime, zone)
     if end < start:
         raise InvalidError.at("end_datetime", "is before start_datetime")
     if request.interval_type:
@@ -48,6 +49,8 @@ def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anc
         raise InvalidError.at(
             "interval_type", "is required, unless trigger_id names a trigger whose slots to use"
         )
+    if request.interval_units != 1:
+        raise InvalidError.at("interval_units", "needs an interval_type")
     if not is_recurring(definition):
         raise InvalidError.at("trigger_id", "that trigger has no recurring schedule; give an interval_type")
     return Range(

@@ -7,7 +7,14 @@ from tocsin.model.trigger import STATUS_KEYS, TIMING_KEYS, ZONE_KEYS
 
 Edits = dict[KeyPath, Any]  # None removes the key.
 
-_MERGED_SECTIONS = ("settings", "schedule", "trigger", "periodic")
+_WRAPPABLE = ("periodic", "file_arrival", "table_update")
+_MERGED_SECTIONS = ("settings", "schedule", "trigger", *_WRAPPABLE)
+# Where an edit may name a schedule, and the other place where the entry may keep that same kind.
+_MOVES: list[tuple[KeyPath, KeyPath]] = [
+    (("quartz_cron_expression",), ("schedule", "quartz_cron_expression")),
+    *(((kind,), ("trigger", kind)) for kind in _WRAPPABLE),
+    *((("trigger", kind), (kind,)) for kind in _WRAPPABLE),
+]
 _PAUSE_STATUSES = {"active": "UNPAUSED", "inactive": "PAUSED"}
 _STATUSES = {"unpaused": "active", "paused": "inactive"}
 
@@ -15,8 +22,10 @@ _STATUSES = {"unpaused": "active", "paused": "inactive"}
 def edits_for(entry: dict[str, Any], changes: dict[str, Any]) -> Edits:
     """Sections are merged key by key; `variables` and lists are replaced whole.
 
-    A status or a zone goes wherever the entry already keeps it, and a new schedule displaces the old.
+    A status, a zone or a schedule goes wherever the entry already keeps it. A schedule of another
+    kind displaces the old one.
     """
+    changes = _moved_home(entry, changes)
     edits = dict(_flattened(entry, changes, ()))
     new_timing = [path for path in TIMING_KEYS if value_at(changes, path) is not None]
     for path in TIMING_KEYS if new_timing else ():
@@ -47,6 +56,23 @@ def value_at(data: Any, path: KeyPath) -> Any:
     return data
 
 
+def _moved_home(entry: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    for asked, home in _MOVES:
+        value = value_at(changes, asked)
+        # An edit that removes or sets the home itself has said where it wants things.
+        if value is not None and value_at(entry, home) is not None and not _touches(changes, home):
+            changes = applied(changes, {asked: None, home: value})
+            if changes.get(str(asked[0])) == {}:
+                changes = applied(changes, {asked[:1]: None})
+    return changes
+
+
+def _touches(changes: Any, path: KeyPath) -> bool:
+    if not path or not isinstance(changes, dict):
+        return True
+    return path[0] in changes and _touches(changes[path[0]], path[1:])
+
+
 def _flattened(entry: Any, changes: dict[str, Any], path: KeyPath) -> list[tuple[KeyPath, Any]]:
     flat = []
     for key, value in changes.items():
@@ -59,7 +85,7 @@ def _flattened(entry: Any, changes: dict[str, Any], path: KeyPath) -> list[tuple
 
 def _displacing(entry: dict[str, Any], changes: dict[str, Any], old: KeyPath) -> Edits:
     """Remove an old schedule. What its section said about status and zone stays true."""
-    if len(old) == 1 or old[0] in changes:
+    if len(old) == 1 or changes.get(str(old[0])):
         return {old: None}
     edits: Edits = {old[:1]: None}
     for places in (STATUS_KEYS, ZONE_KEYS):

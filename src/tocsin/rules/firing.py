@@ -102,7 +102,7 @@ def _fire_recurring(trigger: Trigger, seen: Observation, now: datetime) -> Firin
                 if seen.lead is None
                 else f"allowing {words.duration(seen.lead.total_seconds())}"
             )
-            slots.append(Slot(at, f"early, to land on time ({basis})", is_punctual=False))
+            slots.append(Slot(at, f"early, to land on time ({basis})"))
         else:
             break
         cursor = at

@@ -96,6 +96,10 @@ class Progress:
             self._after_failure(attempt)
         elif attempt.status is BlockStatus.COMPLETED:
             self._settle(name, BlockStatus.COMPLETED)
+        elif self.pipeline.by_name[name].kind == "run_pipeline":
+            # No retry: it would start again the child that someone has just cancelled.
+            self.causes.append(f"block '{name}' failed: {attempt.error}")
+            self._settle(name, BlockStatus.CANCELLED)
         else:
             self.status[name] = BlockStatus.CANCELLED
 
@@ -192,14 +196,16 @@ def completed_blocks(attempts: Iterable[Attempt]) -> set[str]:
 
 
 def blocks_to_keep(earlier: Pipeline, pipeline: Pipeline, completed: set[str]) -> set[str]:
-    """For a retry: the completed blocks whose inputs are the same blocks as before, and are all kept."""
-    kept: set[str] = set()
+    """For a retry: the completed blocks whose inputs are the same blocks as before, and all stand."""
+    standing: dict[str, BlockStatus] = {}
     for name in pipeline.order:
-        upstreams = pipeline.by_name[name].upstream_blocks
-        if (
-            name in completed
-            and upstreams == earlier.by_name[name].upstream_blocks
-            and kept.issuperset(upstreams)
-        ):
-            kept.add(name)
-    return kept
+        block, was = pipeline.by_name[name], earlier.by_name.get(name)
+        upstreams = block.upstream_blocks
+        if was is None or upstreams != was.upstream_blocks or any(each not in standing for each in upstreams):
+            continue
+        is_excluded = upstreams and verdict(block.run_if, [standing[each] for each in upstreams])
+        if name in completed and not is_excluded:
+            standing[name] = BlockStatus.COMPLETED
+        elif is_excluded and name not in completed:
+            standing[name] = BlockStatus.EXCLUDED
+    return completed & standing.keys()

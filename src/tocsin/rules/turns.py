@@ -30,8 +30,10 @@ class Turns:
 
     def served(self, lane: str) -> None:
         """The lane used its turn, and may have more work."""
-        has_passed = self._line_of(lane) is self._live and self._backfills
-        self._times_passed = self._times_passed + 1 if has_passed else 0
+        if self._line_of(lane) is self._backfills:
+            self._times_passed = 0
+        elif self._backfills:
+            self._times_passed += 1
         self.join(lane)
 
     def _line_of(self, lane: str) -> dict[str, None]:

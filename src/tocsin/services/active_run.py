@@ -1,6 +1,7 @@
 """A run that this node is executing: it carries out what `Progress` decides."""
 
 import pickle
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -44,7 +45,7 @@ class Work:
     deadline: datetime | None
     verdict: tuple[BlockStatus, str] | None = None  # How it ends, once it has been told to stop.
     awaited: dict[int | None, int] = field(default_factory=dict)  # By call, the child runs that it waits for.
-    children_started: int = 0
+    calls: Counter[str] = field(default_factory=Counter)  # How often it has asked for each child.
 
 
 @dataclass
@@ -131,8 +132,8 @@ class ActiveRun:
     def on_child_ended(self, step: Step, work: Work, child: Run) -> None:
         failure = children.failure_of(child)
         if work.process is None:
-            status = BlockStatus.FAILED if failure else BlockStatus.COMPLETED
-            self._close(step, work, *(work.verdict or (status, failure)), output=_child_output(child))
+            ending = work.verdict or (BlockStatus(child.status), failure)
+            self._close(step, work, *ending, output=_child_output(child))
             return
         for call in [call for call, run_id in work.awaited.items() if run_id == child.id]:
             del work.awaited[call]
@@ -143,7 +144,7 @@ class ActiveRun:
 
     def on_time(self, step: Step) -> None:
         self.progress.release_retries(step.now)
-        if self._deadline and self._deadline <= step.now:
+        if self._deadline and self._deadline <= step.now and not self.ending:
             self._time_out(step)
         for work in list(self.work.values()):
             if work.deadline and work.deadline <= step.now:
@@ -219,9 +220,9 @@ class ActiveRun:
 
     def _start_child(self, step: Step, work: Work, wanted: dict[str, object]) -> Run | str:
         """The child, or why there is none."""
-        block = work.attempt.block
-        work.children_started += 1
-        call = f"{self.progress.try_of(block)}.{work.children_started}"
+        block, request = work.attempt.block, children.digest_of(wanted)
+        work.calls[request] += 1
+        call = f"{self.progress.try_of(block)}.{request}.{work.calls[request]}"
         try:
             return children.start_child(
                 self._floor.node, step.connection, self.run, block, call, wanted, step.now

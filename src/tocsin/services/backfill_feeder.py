@@ -6,6 +6,7 @@ from datetime import datetime
 from tocsin.model.backfill import Backfill
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
 from tocsin.model.run import UNFINISHED, Origin, RunStatus, backfill_lane
+from tocsin.model.trigger import Trigger
 from tocsin.rules import words
 from tocsin.rules.new_runs import RunOrder
 from tocsin.services import starting
@@ -38,12 +39,15 @@ class BackfillFeeder:
         return now if has_moved else None
 
     def _feed(self, connection: Connection, backfill: Backfill, now: datetime) -> Backfill:
-        unfinished = len(runs.ids_in(connection, "lane", backfill_lane(backfill.id), UNFINISHED))
-        free = backfill.request.concurrency - unfinished
+        unfinished = runs.ids_in(connection, "lane", backfill_lane(backfill.id), UNFINISHED)
+        free = backfill.request.concurrency - len(unfinished)
         if free <= 0:
             return backfill
         room = min(free, RUNS_PER_STEP, starting.queue_room(self._node, connection, backfill.pipeline))
         if backfill.retry_until_run is not None:
+            # A run that is still being stopped is one to retry, so the search must not pass it.
+            if any((run := runs.get(connection, run_id)) and run.stop_status for run_id in unfinished):
+                return backfill
             return self._retry_some(connection, backfill, room, now)
         wanted = SLOTS_LOOKED_AT_PER_STEP if backfill.request.only_missing else max(room, 1)
         if slots := slots_of(backfill).slots_after(backfill.cursor, wanted):
@@ -63,7 +67,7 @@ class BackfillFeeder:
         self, connection: Connection, backfill: Backfill, slots: list[datetime], room: int, now: datetime
     ) -> Backfill:
         request, target = backfill.request, starting.runnable(connection, backfill.pipeline)
-        trigger = triggers.get(connection, request.trigger_id) if request.trigger_id else None
+        trigger = _trigger_of(connection, backfill)
         done, schedule = covered(connection, backfill, slots[0], slots[-1]), slots_of(backfill).schedule
         cursor, passed = backfill.cursor, 0
         for slot in slots:
@@ -74,7 +78,7 @@ class BackfillFeeder:
                 order = RunOrder(
                     origin=Origin.BACKFILL,
                     execution_date=slot,
-                    trigger=trigger and replace(trigger, definition=backfill.definition),
+                    trigger=trigger,
                     key=slot.isoformat(),
                     variables=request.variables,
                     schedule=schedule,
@@ -85,6 +89,17 @@ class BackfillFeeder:
                 break
             cursor = slot
         return replace(backfill, cursor=cursor, already_done=backfill.already_done + passed)
+
+
+def _trigger_of(connection: Connection, backfill: Backfill) -> Trigger | None:
+    """As it was defined when the backfill was made, even if it has since been deleted."""
+    trigger_id, definition = backfill.request.trigger_id, backfill.definition
+    if trigger_id is None or definition is None:
+        return None
+    trigger = triggers.get(connection, trigger_id) or Trigger(
+        id=trigger_id, pipeline=backfill.pipeline, name=definition.name, token="", created_at=backfill.anchor
+    )
+    return replace(trigger, definition=definition)
 
 
 def _finished(connection: Connection, backfill: Backfill, now: datetime) -> Backfill:

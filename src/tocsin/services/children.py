@@ -1,5 +1,7 @@
 """Starting a run from inside another."""
 
+import hashlib
+import json
 from datetime import datetime
 
 from tocsin.model.errors import ConflictError
@@ -45,6 +47,11 @@ def start_child(
     child = starting.create_run(node, connection, target, order, now)
     assert child is not None
     return child
+
+
+def digest_of(wanted: dict[str, object]) -> str:
+    """Calls are told apart by what they ask for: threads make them in another order after a restart."""
+    return hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def failure_of(child: Run) -> str | None:

@@ -1,0 +1,219 @@
+import shutil
+
+import pytest
+
+from tests.support.project import schedule, webhook
+from tests.support.rig import at
+from tocsin.execution.executor import Exited
+from tocsin.model.backfill import BackfillRequest
+from tocsin.model.errors import InvalidError
+from tocsin.model.requests import RetryRequest
+from tocsin.model.validation import require
+from tocsin.services import backfill_operations, run_operations, showing, trigger_operations
+from tocsin.store import backfills
+
+
+@pytest.fixture
+def rig(project, rig_at):
+    project.pipeline("etl")
+    return rig_at("09:07")
+
+
+def request(start="2027-01-01", end="2027-01-10", **keys):
+    interval = {} if "trigger_id" in keys else {"interval_type": "day"}
+    span = {"pipeline": "etl", "start_datetime": start, "end_datetime": end}
+    return require(BackfillRequest, span | interval | keys)
+
+
+def start(rig, *span, **keys):
+    return rig.do(backfill_operations.start, request(*span, **keys)).id
+
+
+def shown(rig, backfill_id=1):
+    with rig.node.db.read() as connection:
+        return showing.backfill_view(connection, backfills.get(connection, backfill_id))
+
+
+def add_trigger(rig, entry):
+    return rig.do(trigger_operations.create, "etl", entry).id
+
+
+@pytest.mark.parametrize(
+    ("keys", "slots"),
+    [
+        ({}, ["2027-01-01"]),
+        ({}, ["2027-01-01", "2027-01-02", "2027-01-03"]),
+        ({"interval_type": "month"}, ["2027-01-31", "2027-02-28", "2027-03-31", "2027-04-30", "2027-05-31"]),
+        ({"interval_type": "year", "interval_units": 2}, ["2020-02-29", "2022-02-28", "2024-02-29"]),
+        ({"interval_type": "hour", "interval_units": 13}, ["2027-01-01", "2027-01-01 13:00"]),
+    ],
+)
+def test_both_ends_run_and_months_do_not_drift(rig, keys, slots):
+    plan = rig.do(backfill_operations.preview, request(slots[0], slots[-1], **keys))
+    assert rig.runs() == []
+
+    start(rig, slots[0], slots[-1], **keys)
+    rig.finish_all()
+
+    assert rig.dates(origin="backfill") == plan.first_slots == list(map(at, slots))
+    assert (plan.total, plan.last_slot) == (len(slots), at(slots[-1]))
+    assert (shown(rig).status, shown(rig).runs["completed"]) == ("completed", len(slots))
+
+
+def test_days_stay_at_local_midnight_when_the_clocks_change(rig):
+    start(rig, "2027-03-14", "2027-03-15", timezone="America/New_York")
+    assert rig.dates() == [at("2027-03-14 05:00"), at("2027-03-15 04:00")]
+    assert rig.job(1)["built_ins"]["interval_seconds"] == 23 * 3600
+
+
+@pytest.mark.parametrize(
+    ("entry", "slots"),
+    [
+        (
+            {"schedule_interval": "0 6 * * 1-5", "timezone": "Asia/Tokyo", "start_time": "2027-06-01"},
+            ["2027-05-27 21:00", "2027-05-30 21:00"],
+        ),
+        ({"periodic": {"interval": 36, "unit": "HOURS"}}, ["2027-05-29 09:07", "2027-05-30 21:07"]),
+        (
+            {
+                "periodic": {"interval": 2, "unit": "DAYS"},
+                "start_time": "2027-12-01 08:00",
+                "timezone": "Europe/Oslo",
+            },
+            ["2027-05-29 06:00", "2027-05-31 06:00"],
+        ),
+    ],
+)
+def test_a_triggers_own_slots_reach_back_before_it_began(rig, entry, slots):
+    trigger_id = add_trigger(rig, {"name": "job", "variables": {"a": 1, "b": 1}} | entry)
+    next_at = rig.trigger("job").next_at
+
+    start(rig, "2027-05-28", "2027-05-31 12:00", trigger_id=trigger_id, variables={"b": 2})
+    rig.finish_all()
+
+    assert rig.dates() == list(map(at, slots))
+    assert (rig.run(1).variables, rig.trigger("job").next_at) == ({"a": 1, "b": 2}, next_at)
+
+
+def test_only_missing_runs_the_slots_that_failed_or_never_ran(rig):
+    trigger_id = add_trigger(rig, schedule("job", "@hourly"))
+    for time, error in (("10:00", None), ("11:00", "boom")):
+        rig.advance(time)
+        rig.finish(rig.executing[0][0], error=error)
+    rig.restart("13:30")
+    span = ("2027-06-01 10:00", "2027-06-01 13:00")
+
+    plan = rig.do(backfill_operations.preview, request(*span, trigger_id=trigger_id, only_missing=True))
+    start(rig, *span, trigger_id=trigger_id, only_missing=True)
+    rig.finish_all()
+
+    assert rig.dates(origin="backfill") == plan.first_slots == [at("11:00"), at("12:00")]
+    assert (plan.total, plan.to_run) == (4, 2)
+    assert (shown(rig).status, shown(rig).already_done, shown(rig).not_started) == ("completed", 2, 0)
+
+
+def test_a_backfill_keeps_its_triggers_variables_after_the_trigger_is_deleted(rig):
+    trigger_id = add_trigger(rig, schedule("job", "@daily", variables={"schema": "eu"}))
+    start(rig, "2027-01-01", "2027-01-02", trigger_id=trigger_id, concurrency=1)
+    rig.do(trigger_operations.delete, trigger_id)
+    rig.finish_all()
+    assert [run.variables for run in rig.runs()] == [{"schema": "eu"}] * 2
+
+
+def test_cancel_stops_what_runs_and_retry_takes_up_the_rest(rig):
+    start(rig, concurrency=2)
+    rig.finish(1)
+    rig.finish(2, error="boom")
+    assert rig.executing == [(3, "only"), (4, "only")]
+
+    rig.do(backfill_operations.cancel, 1)
+    rig.restart()
+    assert [run.status for run in rig.runs()] == ["completed", "failed", "cancelled", "cancelled"]
+    assert (shown(rig).status, shown(rig).not_started) == ("cancelled", 6)
+
+    rig.do(backfill_operations.retry, 1)
+    assert rig.executing == [(2, "only"), (3, "only")]
+    rig.restart()
+    rig.finish_all()
+    assert (shown(rig).status, shown(rig).runs["completed"], rig.run(1).retries) == ("completed", 10, 0)
+
+
+def test_a_retry_asked_for_while_a_cancelled_run_is_still_dying_includes_it(rig):
+    start(rig, "2027-01-01", "2027-01-01")
+    dying = []
+    rig.executor.stop = dying.append
+    rig.do(backfill_operations.cancel, 1)
+
+    rig.do(backfill_operations.retry, 1)
+    rig.executor.report(Exited(*dying, "killed"))
+    rig.settle()
+    rig.finish(1)
+
+    assert shown(rig).status == "completed"
+
+
+def test_a_failed_run_fails_the_backfill_at_its_end_until_that_run_is_retried(rig):
+    start(rig, "2027-01-01", "2027-01-02", concurrency=1)
+    rig.finish(1, error="boom")
+    rig.finish(2)
+    assert (shown(rig).status, shown(rig).reason) == ("failed", "1 run did not complete")
+
+    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.finish(1)
+    assert shown(rig).status == "completed"
+
+
+def test_a_backfill_of_a_deleted_pipeline_fails_and_says_why(project, rig):
+    start(rig, concurrency=1)
+    shutil.rmtree(project.root / "pipelines/etl")
+    rig.sync()
+    rig.finish(1)
+    assert (shown(rig).status, shown(rig).reason) == ("failed", "no pipeline is named 'etl'")
+
+
+@pytest.mark.parametrize("own_slots", [False, True])
+def test_a_million_slots_make_only_as_many_runs_as_can_execute(rig, own_slots):
+    keys = {"interval_type": "minute"}
+    if own_slots:
+        keys = {"trigger_id": add_trigger(rig, schedule("job", "* * * * *"))}
+    span = ("2025-01-01", "2026-11-26 10:39")
+
+    plan = rig.do(backfill_operations.preview, request(*span, **keys))
+    start(rig, *span, **keys)
+    rig.finish(1)
+
+    assert (plan.total, len(plan.first_slots)) == (1_000_000, 100)
+    assert (len(rig.runs()), shown(rig).not_started) == (5, 999_995)
+
+
+@pytest.mark.parametrize("unit", ["second", "hour", "day", "week", "month", "year"])
+def test_an_interval_longer_than_the_calendar_gives_one_run(rig, unit):
+    start(rig, "8999-01-01", "9000-01-01", interval_type=unit, interval_units=1_000_000_000)
+    rig.finish_all()
+    assert (rig.dates(), shown(rig).status) == ([at("8999-01-01")], "completed")
+
+
+@pytest.mark.parametrize(
+    ("keys", "field"),
+    [
+        ({"interval_units": 0}, "interval_units"),
+        ({"interval_units": -1}, "interval_units"),
+        ({"interval_type": "fortnight"}, "interval_type"),
+        ({"interval_type": None}, "interval_type"),
+        ({"concurrency": 0}, "concurrency"),
+        ({"end": "2026-12-31"}, "end_datetime"),
+        ({"start": "yesterday"}, "start_datetime"),
+        ({"timezone": "Mars/Olympus"}, "timezone"),
+        ({"timezone": "Mars/Olympus", "start": "2027-01-01 00:00Z", "end": "2027-01-02 00:00Z"}, "timezone"),
+        ({"variables": {"ds": 1}}, "variables"),
+        ({"trigger_id": 1}, "trigger_id"),
+        ({"trigger_id": 2, "interval_units": 3}, "interval_units"),
+    ],
+)
+def test_a_bad_request_names_its_field_and_stores_nothing(rig, keys, field):
+    add_trigger(rig, webhook())
+    add_trigger(rig, schedule("job", "@daily"))
+    with pytest.raises(InvalidError, match=f"^{field}: "):
+        start(rig, **keys)
+    with rig.node.db.read() as connection:
+        assert backfills.page(connection, None, None, 1) == []

@@ -1,0 +1,129 @@
+import pytest
+
+from tests.support.project import command, schedule, webhook
+from tocsin.model.backfill import BackfillRequest
+from tocsin.model.errors import ConflictError
+from tocsin.services import backfill_operations, trigger_operations
+
+# Each allows two runs of the trigger `hook`: its settings, the pipeline's and the project's.
+LIMITS = {
+    "trigger": lambda on: ({"pipeline_run_limit": 2, "on_pipeline_run_limit_reached": on}, {}, {}),
+    "each trigger": lambda on: ({}, {"pipeline_run_limit": 2, "on_pipeline_run_limit_reached": on}, {}),
+    "pipeline": lambda on: (
+        {},
+        {"pipeline_run_limit_all_triggers": 2, "on_pipeline_run_limit_reached": on},
+        {},
+    ),
+    "node": lambda on: ({}, {}, {"concurrency": 2, "on_concurrency_reached": on}),
+}
+
+
+def at_the_limit(project, rig_at, scope, action):
+    of_trigger, of_pipeline, of_project = LIMITS[scope](action)
+    project.settings(**of_project)
+    project.pipeline("etl", concurrency_config=of_pipeline)
+    project.triggers("etl", webhook(settings=of_trigger), webhook("other"))
+    rig = rig_at()
+    rig.call()
+    rig.call()
+    return rig
+
+
+def backfill_a_year(rig):
+    request = BackfillRequest(
+        pipeline="etl", start_datetime="2026-01-01", end_datetime="2026-12-31", interval_type="day"
+    )
+    rig.do(backfill_operations.start, request)
+
+
+@pytest.mark.parametrize("scope", LIMITS)
+def test_a_run_over_a_limit_waits_and_says_why(project, rig_at, scope):
+    rig = at_the_limit(project, rig_at, scope, "wait")
+    third, other = rig.call(), rig.call("other")
+
+    assert rig.run(third).status == "queued"
+    assert ("free worker" if scope == "node" else "runs 1, 2 are") in rig.run(third).reason
+    assert rig.run(other).status == ("running" if "trigger" in scope else "queued")
+    rig.finish(1)
+    rig.finish(2)
+    assert rig.executing == [(third, "only"), (other, "only")]
+
+
+@pytest.mark.parametrize("scope", LIMITS)
+def test_a_run_over_a_limit_is_skipped_on_request(project, rig_at, scope):
+    rig = at_the_limit(project, rig_at, scope, "skip")
+    with pytest.raises(ConflictError, match="is 2"):
+        rig.call()
+    assert rig.decisions("hook")[-1].outcome == "skipped"
+
+    rig.finish(1)
+    assert rig.run(rig.call()).status == "running"
+
+
+def test_raising_a_limit_frees_the_runs_behind_it(project, rig_at):
+    rig = at_the_limit(project, rig_at, "trigger", "wait")
+    third = rig.call()
+    rig.do(trigger_operations.edit, rig.trigger("hook").id, {"settings": {"pipeline_run_limit": 3}})
+    assert rig.run(third).status == "running"
+
+
+def test_a_block_limit_holds_within_a_run(project, rig_at):
+    blocks = [command(name, "true") for name in "abc"]
+    project.pipeline("etl", *blocks, concurrency_config={"block_run_limit": 2})
+    rig = rig_at()
+    rig.start_run("etl")
+    assert rig.executing == [(1, "a"), (1, "b")]
+    rig.finish(1, "a")
+    assert rig.executing == [(1, "b"), (1, "c")]
+
+
+def test_a_flood_from_one_trigger_takes_turns_with_another(project, rig_at):
+    project.settings(concurrency=1)
+    project.pipeline("etl")
+    project.triggers("etl", webhook("flood"), webhook("trickle"))
+    rig = rig_at()
+    for name in ["flood"] * 5 + ["trickle"] * 2:
+        rig.call(name)
+
+    order = []
+    while rig.executing:
+        order.append(rig.executing[0][0])
+        rig.finish(order[-1])
+
+    assert order == [1, 2, 6, 3, 7, 4, 5]
+
+
+def test_a_due_slot_takes_the_next_free_worker_from_a_backfill(project, rig_at):
+    project.settings(concurrency=2)
+    project.pipeline("etl")
+    project.triggers("etl", schedule("hourly", "@hourly"))
+    rig = rig_at("09:59:50")
+    backfill_a_year(rig)
+    rig.advance("10:00")
+
+    rig.finish(1)
+
+    assert [run.status for run in rig.runs(origin="schedule")] == ["running"]
+
+
+@pytest.mark.parametrize("scope", ["node", "pipeline"])
+def test_a_backfill_gets_every_fourth_turn_under_steady_work(project, rig_at, scope):
+    project.settings(concurrency=1 if scope == "node" else 8)
+    project.pipeline(
+        "etl", concurrency_config={"pipeline_run_limit_all_triggers": 1 if scope != "node" else 8}
+    )
+    project.pipeline("elsewhere")
+    rig = rig_at()
+    for _ in range(10):
+        rig.start_run("etl")
+    backfill_a_year(rig)
+
+    origins = []
+    for _ in range(9):
+        [(run_id, _)] = rig.executing
+        origins.append(rig.run(run_id).origin[0])
+        if scope == "pipeline":
+            rig.finish(rig.start_run("elsewhere"))
+        rig.finish(run_id)
+
+    assert "".join(origins) == "mmmmbmmmb"
