@@ -1,0 +1,45 @@
+"""What the catalog knows about a table that stores rows: enough to read it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tocsin.model.observations import WatchError
+
+
+class UnknownTableError(WatchError):
+    """Unity Catalog has no table of that name, perhaps not yet."""
+
+
+@dataclass(frozen=True)
+class DeltaSource:
+    location: str
+
+    @property
+    def key(self) -> str:
+        return f"delta:{self.location}"
+
+
+@dataclass(frozen=True)
+class IcebergSource:
+    catalog: str
+    identifier: str
+    root: Path
+    properties: dict[str, Any] = field(repr=False, hash=False)  # With `${VARIABLE}` not filled in.
+
+    @property
+    def key(self) -> str:
+        address = re.sub(r"(?<=://).*@|\?.*", "", str(self.properties.get("uri", "")))
+        return f"iceberg:{address}:{self.catalog}:{self.identifier}"
+
+
+@dataclass(frozen=True)
+class TableRef:
+    name: str
+    source: DeltaSource | IcebergSource
+
+    @property
+    def key(self) -> str:
+        """Equal for the same storage under any name. It holds no secret."""
+        return self.source.key

@@ -1,0 +1,26 @@
+"""Opening a table of either format for watching."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Protocol
+
+from tocsin.model.observations import TableLook
+from tocsin.watch.delta import DeltaReader
+from tocsin.watch.iceberg import IcebergReader
+from tocsin.watch.table_ref import DeltaSource, TableRef
+
+
+class TableReader(Protocol):
+    @property
+    def log_folder(self) -> str | None:
+        """The local folder in which each commit appears as a file, if there is one. It may not exist yet."""
+
+    def look(self, cursor: dict[str, Any] | None, since: datetime) -> TableLook:
+        """What changed after `cursor`, or, without one, after `since`. On WatchError, keep the cursor."""
+
+
+def open_table(ref: TableRef, storage: Mapping[str, Mapping[str, Any]]) -> TableReader:
+    """Reads nothing yet. A reader keeps no position, so triggers and threads can share one."""
+    if isinstance(ref.source, DeltaSource):
+        return DeltaReader(ref.source.location, storage)
+    return IcebergReader(ref.source, storage)
