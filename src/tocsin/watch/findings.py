@@ -1,0 +1,30 @@
+"""What the local and the remote observer share: which folders to skip, and how findings are handed over."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from tocsin.model.observations import FileChanges, FileInfo, WatchError
+
+BATCH_SIZE = 2000
+SKIPPED_FOLDERS = frozenset({".git", ".tocsin", "lost+found"})
+
+Finding = tuple[Literal["new", "changed"], FileInfo] | tuple[Literal["removed", "growing"], str]
+
+
+def in_batches(findings: Iterable[Finding]) -> Iterator[FileChanges]:
+    """What was found before a failure is handed over first, because the observer now takes it as known."""
+    batch, size = FileChanges(), 0
+    failure = None
+    try:
+        for kind, subject in findings:
+            getattr(batch, kind).append(subject)
+            size += 1
+            if size == BATCH_SIZE:
+                yield batch
+                batch, size = FileChanges(), 0
+    except WatchError as error:
+        failure = error
+    if size:
+        yield batch
+    if failure:
+        raise failure

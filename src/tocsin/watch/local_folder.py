@@ -1,0 +1,261 @@
+"""Observes a local folder and its subfolders."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Container, Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from tocsin.model.observations import FileChanges, FileInfo, WatchError
+from tocsin.watch import linux
+from tocsin.watch.findings import SKIPPED_FOLDERS, Finding, in_batches
+from tocsin.watch.folder_events import FolderEvents, Subscription
+from tocsin.watch.settling import time_to_wait
+from tocsin.watch.snapshot import Snapshot, fingerprint, join
+from tocsin.watch.tree_events import TreeEvents
+
+_NOT_THERE = {errno.ENOENT, errno.ENOTDIR, errno.ELOOP}
+
+
+class _Unsettled(NamedTuple):
+    state: tuple[int, int, int]  # Size, modification time and change time.
+    since: datetime
+    arrived_ns: int
+    recheck_at: datetime
+
+
+class LocalFolder:
+    """Paths are relative to the root, which is the empty path."""
+
+    def __init__(
+        self, root: str, known: Iterable[FileInfo], events: FolderEvents, wake: Callable[[], None]
+    ) -> None:
+        self.recheck_at: datetime | None = None
+        self.has_events = False
+        self._root = root
+        self._snapshot = Snapshot(known)
+        self._tree = TreeEvents(root, events, wake)
+        self._return_of_root = Subscription(events, root, wake)
+        self._identity: tuple[int, int] | None = None  # Of the root, at the last look that came to its end.
+        self._has_looked = False
+        self._unsettled: dict[str, _Unsettled] = {}
+        self._unreadable_folders: dict[str, str] = {}
+        self._unreadable_files: dict[str, str] = {}
+        self._sees_writes_on: dict[int, bool] = {}  # By device.
+        self._unwatched: set[str] = set()
+
+    @property
+    def file_count(self) -> int:
+        return self._snapshot.file_count
+
+    def look(self, now: datetime, full: bool) -> Iterator[FileChanges]:
+        return in_batches(self._look(now, full))
+
+    def close(self) -> None:
+        self._tree.close()
+        self._return_of_root.close()
+
+    def _look(self, now: datetime, full: bool) -> Iterator[Finding]:
+        touched = self._tree.take()
+        last_identity, self._identity = self._identity, None
+        self.recheck_at = None
+        identity = self._identify_root()
+        # What could not be read is tried at every look, so that the error lasts as long as its cause.
+        trees = {""} if full or identity != last_identity else touched.folders.union(self._unreadable_folders)
+        paths = touched.files.union(self._unsettled, self._unreadable_files)
+        self._unreadable_folders, self._unreadable_files = {}, {}
+
+        listed: set[str] = set()
+        rescanned = []
+        if trees:
+            self._tree.doubt(lambda folder: _is_within(folder, trees))
+            self._unwatched = {folder for folder in self._unwatched if not _is_within(folder, trees)}
+            yield from self._walk(trees, listed, now)
+            self._tree.drop_doubted()
+            rescanned = [folder for folder in self._snapshot.folders if _is_within(folder, trees)]
+        if "" in self._unreadable_folders:
+            self.has_events = False
+            raise WatchError(f"Cannot read {self._root}: {self._unreadable_folders['']}")
+        missing: list[str] = []
+        for path in sorted(paths):
+            yield from self._visit(path, path.rpartition("/")[0] in listed, missing, now)
+
+        # Files also seem to be gone when their mount goes during the look.
+        if self._identify_root() == identity:
+            yield from (("removed", path) for path in missing if self._snapshot.remove(path))
+            yield from self._sweep(rescanned, listed)
+            self._identity = identity
+        self._has_looked = True
+        self.has_events = not self._unwatched
+        self.recheck_at = min((file.recheck_at for file in self._unsettled.values()), default=None)
+        if self._identity is None:
+            self.recheck_at = now
+        if unreadable := self._unreadable_folders | self._unreadable_files:
+            first = min(unreadable)
+            # The name may hold bytes that are not text.
+            shown = os.fsencode(self._absolute(first)).decode(errors="backslashreplace")
+            raise WatchError(f"Cannot read {shown}: {unreadable[first]}")
+
+    def _identify_root(self) -> tuple[int, int]:
+        try:
+            status = os.stat(self._absolute(""))
+        except OSError as error:
+            self.has_events = False
+            if error.errno != errno.ENOENT:
+                raise WatchError(f"Cannot read {self._root}: {_reason(error)}") from None
+            self._return_of_root.rearm()
+            if os.path.isdir(self._root):  # It came before we listened for it.
+                return self._identify_root()
+            raise WatchError(f"The folder {self._root} does not exist") from None
+        self._return_of_root.suspend()
+        return status.st_dev, status.st_ino
+
+    def _walk(self, trees: set[str], listed: set[str], now: datetime) -> Iterator[Finding]:
+        tops = (tree for tree in trees if not tree or not _is_within(tree.rpartition("/")[0], trees))
+        ahead = [(top, 0) for top in tops]
+        if "" in trees:
+            self._sees_writes_on.clear()  # A device's number is used again after it is unmounted.
+        while ahead:
+            folder, arrived_ns = ahead.pop()
+            try:
+                yield from self._list(folder, arrived_ns, ahead, now)
+                listed.add(folder)
+            except OSError as error:
+                if error.errno not in _NOT_THERE or not folder:
+                    self._unreadable_folders[folder] = _reason(error)
+
+    def _list(
+        self, folder: str, arrived_ns: int, ahead: list[tuple[str, int]], now: datetime
+    ) -> Iterator[Finding]:
+        location = self._absolute(folder)
+        status = os.lstat(location)
+        if not stat.S_ISDIR(status.st_mode):
+            raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+        # A rename sets a folder's change time, but not its modification time nor its files' times.
+        is_newcomer = self._has_looked and folder not in self._snapshot.folders
+        if is_newcomer or status.st_ctime_ns > status.st_mtime_ns:
+            arrived_ns = max(arrived_ns, status.st_ctime_ns)
+        if status.st_dev not in self._sees_writes_on:
+            self._sees_writes_on[status.st_dev] = linux.sees_every_write(location)
+        # Watched before it is listed, so that no file falls between the two.
+        if not (self._sees_writes_on[status.st_dev] and self._tree.watch(folder)):
+            self._unwatched.add(folder)
+
+        files = self._snapshot.files_in(folder)
+        files.mark_all_unseen()
+        entry = None
+        with os.scandir(location) as entries:
+            for entry in entries:
+                name = entry.name
+                try:
+                    if entry.is_dir(follow_symlinks=False):
+                        if name not in SKIPPED_FOLDERS:
+                            ahead.append((join(folder, name), arrived_ns))
+                        continue
+                    file = entry.stat()
+                    if not stat.S_ISREG(file.st_mode) or files.see(name) == fingerprint(
+                        file.st_size, file.st_mtime_ns
+                    ):
+                        continue
+                    linked_ns = entry.stat(follow_symlinks=False).st_ctime_ns
+                except OSError as error:
+                    if error.errno not in _NOT_THERE:
+                        files.see(name)
+                        self._unreadable_files[join(folder, name)] = _reason(error)
+                    continue
+                if finding := self._judge(join(folder, name), file, max(arrived_ns, linked_ns), now):
+                    yield finding
+        if entry is None and files.device not in (None, status.st_dev):
+            self._unwatched.add(folder)  # Mounting gives no event.
+            raise OSError(errno.ENODEV, "it is empty and on another device than before, so its mount is gone")
+        files.device = status.st_dev
+
+    def _visit(self, path: str, was_listed: bool, missing: list[str], now: datetime) -> Iterator[Finding]:
+        folder, _, name = path.rpartition("/")
+        if self._unreadable_folders and _is_within(folder, self._unreadable_folders):
+            self._unsettled.pop(path, None)
+            return
+        file = None
+        try:
+            link = os.lstat(self._absolute(path))
+            file = os.stat(self._absolute(path)) if stat.S_ISLNK(link.st_mode) else link
+        except OSError as error:
+            if error.errno not in _NOT_THERE:
+                self._unreadable_files[path] = _reason(error)
+                self._unsettled.pop(path, None)
+                return
+        if file is None or not stat.S_ISREG(file.st_mode):
+            self._unsettled.pop(path, None)
+            self._tree.forget(path)
+            missing.append(path)
+        elif self._snapshot.files_in(folder).see(name) == fingerprint(file.st_size, file.st_mtime_ns):
+            self._unsettled.pop(path, None)
+        elif not was_listed and (finding := self._judge(path, file, link.st_ctime_ns, now)):
+            yield finding
+
+    def _judge(self, path: str, file: os.stat_result, arrived_ns: int, now: datetime) -> Finding | None:
+        """For a file that differs from what is known."""
+        folder, _, name = path.rpartition("/")
+        state = (file.st_size, file.st_mtime_ns, file.st_ctime_ns)
+        before = self._unsettled.pop(path, None)
+        since = before.since if before and before.state == state else None
+        arrived_ns = max(arrived_ns, file.st_ctime_ns, before.arrived_ns if before else 0)
+        can_ask = self._sees_writes_on.get(file.st_dev, False)
+        wait = time_to_wait(
+            activity=self._tree.activity(path),
+            has_writer=linux.has_writer(self._absolute(path)) if can_ask else None,
+            has_events=folder not in self._unwatched,
+            size=file.st_size,
+            still_for=now - (since or now),
+            age=timedelta(seconds=now.timestamp() - file.st_ctime),
+        )
+        if wait is None and not _is_unchanged(self._absolute(path), file):
+            wait = timedelta(0)  # Its writer finished between our reading its size and asking.
+        if wait is not None:
+            self._unsettled[path] = _Unsettled(state, since or now, arrived_ns, now + wait)
+            return None if since else ("growing", path)
+        self._tree.forget(path)
+        files = self._snapshot.files_in(folder)
+        is_known = files.see(name) is not None
+        files.put(name, fingerprint(file.st_size, file.st_mtime_ns))
+        info = FileInfo(path, file.st_size, file.st_mtime_ns, arrived_ns)
+        return ("changed", info) if is_known else ("new", info)
+
+    def _sweep(self, folders: list[str], listed: set[str]) -> Iterator[Finding]:
+        for folder in folders:
+            files = self._snapshot.folders[folder]
+            if folder not in listed:
+                if _is_within(folder, self._unreadable_folders):
+                    continue
+                files.mark_all_unseen()
+            for name in files.unseen():
+                path = join(folder, name)
+                # A listing may miss a file that is being replaced.
+                if folder not in listed or not os.path.isfile(self._absolute(path)):
+                    files.remove(name)
+                    yield "removed", path
+            if folder not in listed:
+                del self._snapshot.folders[folder]
+
+    def _absolute(self, path: str) -> str:
+        """The root ends in a slash, so a link there is followed."""
+        return f"{self._root.rstrip('/')}/{path}"
+
+
+def _is_within(folder: str, trees: Container[str]) -> bool:
+    while folder and folder not in trees:
+        folder = folder.rpartition("/")[0]
+    return folder in trees
+
+
+def _is_unchanged(location: str, before: os.stat_result) -> bool:
+    try:
+        now = os.stat(location)
+    except OSError:
+        return False
+    return (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+
+
+def _reason(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()

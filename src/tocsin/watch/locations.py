@@ -1,0 +1,50 @@
+"""A place where files land, local or remote, behind one interface."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from typing import Protocol
+
+from tocsin.model.observations import FileChanges, FileInfo
+from tocsin.watch.folder_events import FolderEvents
+from tocsin.watch.local_folder import LocalFolder
+from tocsin.watch.object_stores import is_remote
+from tocsin.watch.remote_folder import RemoteFolder
+
+
+class Location(Protocol):
+    recheck_at: datetime | None  # When a partial look is wanted, for files that are not finished.
+    has_events: bool  # Whether events cover all of it, as of the last look.
+
+    @property
+    def file_count(self) -> int: ...
+
+    def look(self, now: datetime, full: bool) -> Iterator[FileChanges]:
+        """Blocks, and may raise WatchError after some batches. One look at a time.
+
+        What a batch holds counts as known from then on: a caller that cannot keep a batch must open the
+        location again. A partial look visits only what events named, but becomes a full one when it must.
+        """
+
+    def close(self) -> None:
+        """May be called while a look hangs in another thread."""
+
+
+def open_location(
+    url: str,
+    options: dict[str, str],
+    known: Iterable[FileInfo],
+    events: FolderEvents,
+    wake: Callable[[], None],
+) -> Location:
+    """Reads `known` to its end, and does not touch the location before the first look.
+
+    `wake` must not block. It is called when a partial look has something to do, even during a look.
+    """
+    if is_remote(url):
+        return RemoteFolder(url, options, known)
+    return LocalFolder(url, known, events, wake)
+
+
+def file_url(url: str, path: str) -> str:
+    """What a pipeline opens."""
+    return f"{url.rstrip('/')}/{path}"

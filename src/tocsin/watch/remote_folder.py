@@ -1,0 +1,111 @@
+"""Observes a prefix in an object store. An object appears whole, so nothing has to settle."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from tocsin.model.observations import FileChanges, FileInfo
+from tocsin.watch.findings import SKIPPED_FOLDERS, Finding, in_batches
+from tocsin.watch.object_stores import open_store, storage_errors
+from tocsin.watch.snapshot import Snapshot, fingerprint, join
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+    from obstore.store import ObjectStore
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PAGE_SIZE = 1000
+_REQUESTS_AT_ONCE = 8
+_HADOOP_FOLDER_SUFFIX = "_$folder$"
+
+
+class RemoteFolder:
+    def __init__(self, url: str, options: dict[str, str], known: Iterable[FileInfo]) -> None:
+        self.recheck_at: datetime | None = None
+        self.has_events = False
+        self._url = url
+        self._options = options
+        self._snapshot = Snapshot(known)
+        self._store: ObjectStore | None = None
+        self._markers: set[tuple[str, bytes]] = set()  # Remembered, to ask about each only once.
+
+    @property
+    def file_count(self) -> int:
+        return self._snapshot.file_count
+
+    def look(self, now: datetime, full: bool) -> Iterator[FileChanges]:
+        """Every look is a full one."""
+        return in_batches(self._look())
+
+    def close(self) -> None:
+        self._store = None
+
+    def _look(self) -> Iterator[Finding]:
+        store = self._store = self._store or open_store(self._url, self._options)
+        for files in self._snapshot.folders.values():
+            files.mark_all_unseen()
+        markers: set[tuple[str, bytes]] = set()
+        pages = iter(store.list(chunk_size=_PAGE_SIZE))
+        while True:
+            with storage_errors(self._url, self._options):
+                if (page := next(pages, None)) is None:
+                    break
+                differing = [
+                    file for file in map(_file_of, page) if _may_be_file(file) and self._differs(file)
+                ]
+                markers |= self._markers_among(differing, store)
+            for file in differing:
+                if _identity(file) not in markers:
+                    yield self._record(file)
+        self._markers = markers
+        for folder, files in list(self._snapshot.folders.items()):
+            for name in files.unseen():
+                files.remove(name)
+                yield "removed", join(folder, name)
+            if not files.count:
+                del self._snapshot.folders[folder]
+
+    def _differs(self, file: FileInfo) -> bool:
+        folder, _, name = file.path.rpartition("/")
+        return self._snapshot.files_in(folder).see(name) != _fingerprint(file)
+
+    def _record(self, file: FileInfo) -> Finding:
+        folder, _, name = file.path.rpartition("/")
+        files = self._snapshot.files_in(folder)
+        is_known = files.see(name) is not None
+        files.put(name, _fingerprint(file))
+        return ("changed", file) if is_known else ("new", file)
+
+    def _markers_among(self, files: list[FileInfo], store: "ObjectStore") -> set[tuple[str, bytes]]:
+        """The client drops the slash that ends a folder marker's name, so it looks like an empty file.
+
+        A listing of that folder tells them apart: it holds at least the marker.
+        """
+
+        def is_folder(path: str) -> bool:
+            return bool(next(iter(store.list(path, chunk_size=1)), None))
+
+        empty = {_identity(file) for file in files if file.size == 0}
+        unknown = list(empty - self._markers)
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            answers = pool.map(is_folder, [path for path, _ in unknown])
+            return empty - {file for file, is_marker in zip(unknown, answers, strict=True) if not is_marker}
+
+
+def _file_of(entry: "ObjectMeta") -> FileInfo:
+    modified_ns = (entry["last_modified"] - _EPOCH) // timedelta(microseconds=1) * 1000
+    return FileInfo(entry["path"], entry["size"], modified_ns, modified_ns, (entry["e_tag"] or "").strip('"'))
+
+
+def _may_be_file(file: FileInfo) -> bool:
+    *folders, name = file.path.split("/")
+    return bool(name) and not name.endswith(_HADOOP_FOLDER_SUFFIX) and SKIPPED_FOLDERS.isdisjoint(folders)
+
+
+def _fingerprint(file: FileInfo) -> bytes:
+    return fingerprint(file.size, file.modified_ns, file.tag)
+
+
+def _identity(file: FileInfo) -> tuple[str, bytes]:
+    return file.path, _fingerprint(file)

@@ -1,0 +1,45 @@
+"""Whether a local file is finished, and if not, when to ask again. No I/O and no clock."""
+
+from datetime import timedelta
+from enum import Enum, auto
+
+SETTLING_TIME = timedelta(seconds=2)
+GROWTH_INTERVAL = timedelta(seconds=1)
+# How long an unchanged file is believed to be open, on the word of events alone.
+LONGEST_PAUSE = timedelta(hours=1)
+_LONGEST_INTERVAL = timedelta(seconds=30)
+_CLOSING_TIME = timedelta(milliseconds=50)
+
+
+class Activity(Enum):
+    """The last thing that events told about a file."""
+
+    CREATED = auto()  # By opening it, or as a link, which nobody will close.
+    WRITTEN = auto()
+    FINISHED = auto()  # Closed, or renamed into place.
+
+
+def time_to_wait(
+    *,
+    activity: Activity | None,
+    has_writer: bool | None,
+    has_events: bool,
+    size: int,
+    still_for: timedelta,
+    age: timedelta,
+) -> timedelta | None:
+    """None for a finished file. `still_for` is by our own looks, and `age` by the file's change time."""
+    while_open = min(max(still_for, GROWTH_INTERVAL), _LONGEST_INTERVAL)
+    if has_writer:
+        # The kernel tells of a close just before it completes it.
+        return _CLOSING_TIME if activity is Activity.FINISHED else while_open
+    if activity is Activity.FINISHED:
+        return None
+    seems_open = activity is Activity.WRITTEN or (activity is Activity.CREATED and size == 0)
+    if has_writer is None and seems_open and still_for < LONGEST_PAUSE:
+        return while_open
+    # A new file is visible, and empty, just before it counts as open.
+    if has_writer is False and has_events and size > 0:
+        return None
+    remaining = SETTLING_TIME - max(still_for, age)
+    return remaining if remaining > timedelta(0) else None
