@@ -29,9 +29,9 @@ def at_the_limit(project, rig_at, scope, action):
     return rig
 
 
-def backfill_a_year(rig):
+def backfill_from_new_year(rig, until="2026-12-31"):
     request = BackfillRequest(
-        pipeline="etl", start_datetime="2026-01-01", end_datetime="2026-12-31", interval_type="day"
+        pipeline="etl", start_datetime="2026-01-01", end_datetime=until, interval_type="day"
     )
     rig.do(backfill_operations.start, request)
 
@@ -98,7 +98,7 @@ def test_a_due_slot_takes_the_next_free_worker_from_a_backfill(project, rig_at):
     project.pipeline("etl")
     project.triggers("etl", schedule("hourly", "@hourly"))
     rig = rig_at("09:59:50")
-    backfill_a_year(rig)
+    backfill_from_new_year(rig)
     rig.advance("10:00")
 
     rig.finish(1)
@@ -116,7 +116,7 @@ def test_a_backfill_gets_every_fourth_turn_under_steady_work(project, rig_at, sc
     rig = rig_at()
     for _ in range(10):
         rig.start_run("etl")
-    backfill_a_year(rig)
+    backfill_from_new_year(rig)
 
     origins = []
     for _ in range(9):
@@ -127,3 +127,18 @@ def test_a_backfill_gets_every_fourth_turn_under_steady_work(project, rig_at, sc
         rig.finish(run_id)
 
     assert "".join(origins) == "mmmmbmmmb"
+
+
+def test_a_schedules_child_does_not_queue_behind_the_children_of_a_backfill(project, rig_at):
+    project.pipeline("etl", {"uuid": "call", "run_pipeline": "child", "wait": False})
+    project.pipeline("child", concurrency_config={"pipeline_run_limit_all_triggers": 1})
+    project.triggers("etl", schedule("hourly", "@hourly"))
+    rig = rig_at("09:59:59")
+    backfill_from_new_year(rig, until="2026-01-20")
+    rig.advance("10:00")
+
+    rig.finish(*rig.executing[0])
+    rig.finish(*rig.executing[0])
+
+    assert rig.runs(pipeline="child")[-1].started_at == rig.now
+    assert len(rig.runs(pipeline="child", status="queued")) == 18

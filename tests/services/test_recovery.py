@@ -7,7 +7,7 @@ from sqlalchemy import event
 from tests.support.project import command, schedule
 from tests.support.rig import ScriptedExecutor, at
 from tests.support.waiting import until
-from tocsin.execution.executor import Finished
+from tocsin.execution.executor import Exited, Finished
 from tocsin.model.errors import UnavailableError
 from tocsin.model.run import BlockStatus
 from tocsin.services import run_operations
@@ -52,6 +52,19 @@ def test_a_block_is_restarted_three_times_at_most(project, rig_at):
         assert rig.executing == [(1, "only")]
         rig.restart()
     assert (rig.run(1).status, tries(rig)) == ("failed", {"only": ["interrupted"] * 4})
+
+
+def test_a_run_whose_worker_never_starts_alerts_once_with_the_cause(project, rig_at):
+    project.pipeline("etl")
+    rig = rig_at()
+    rig.start_run("etl")
+    while rig.executing:
+        process, _ = rig.executor.executing.pop((1, "only"))
+        rig.executor.report(Exited(process, "the interpreter is gone", is_our_fault=True))
+        rig.settle()
+
+    [alert] = rig.alerts()
+    assert alert.cause.startswith("block 'only' was lost 4 times: the interpreter is gone")
 
 
 def test_a_crash_does_not_bring_back_a_run_that_was_being_cancelled(project, rig_at):

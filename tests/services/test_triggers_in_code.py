@@ -53,6 +53,13 @@ def assert_settled(rig):
         ("nightly", {"name": "daily"}, "nightly", "daily"),
         ("nightly", {"status": "inactive"}, "status: active", "status: inactive"),
         ("nightly", {"settings": {"timeout": 90}}, "timeout: 60", "timeout: 90"),
+        ("nightly", {"settings": {"timeout": "90"}}, "timeout: 60", "timeout: 90"),
+        (
+            "nightly",
+            {"variables": {"a": "1", "b": 1.0}},
+            "# seconds\n",
+            "# seconds\n    variables:\n      a: '1'\n      b: 1.0\n",
+        ),
         ("nightly", {"settings": {"catch_up": "all"}}, "# seconds\n", "# seconds\n      catch_up: all\n"),
         ("nightly", {"description": "a: #b"}, "# seconds\n", "# seconds\n    description: 'a: #b'\n"),
         ("nightly", {"settings": None}, "    settings:\n      timeout: 60  # seconds\n", ""),
@@ -93,9 +100,11 @@ def test_create_save_in_code_and_delete(project, rig):
     assert project.read(FILE) == TEXT
 
     rig.do(operations.save_in_code, hook.id)
-    rig.do(operations.create, "etl", {"schedule_interval": "@weekly", "name": "weekly"}, in_code=True)
+    rig.do(
+        operations.create, "etl", {"schedule_interval": "@weekly", "name": "weekly", "sla": 60}, in_code=True
+    )
     saved = "  - name: hook\n    status: active\n    schedule_type: api\n"
-    created = "  - name: weekly\n    schedule_interval: '@weekly'\n"
+    created = "  - name: weekly\n    schedule_interval: '@weekly'\n    sla: 60\n"
     assert project.read(FILE) == TEXT + saved + created
     assert_settled(rig)
     assert (rig.trigger("hook").id, rig.trigger("hook").token) == (hook.id, hook.token)
@@ -199,7 +208,7 @@ def test_a_legacy_event_entry_is_listed_but_none_can_be_made(project, rig):
     rig.sync()
 
     assert edit(rig, "old", {"description": "to go"}).definition.type == "event"
-    with pytest.raises(InvalidError, match="^schedule_type: "):
+    with pytest.raises(InvalidError, match=r"^schedule_type: "):
         rig.do(operations.create, "etl", {"name": "new", "schedule_type": "event"})
 
 

@@ -12,7 +12,8 @@ from typing import Any
 from tocsin.model.errors import ConflictError, KeyPath
 from tocsin.project import yaml_edit, yaml_file
 from tocsin.project.layout import triggers_file
-from tocsin.project.triggers import Entry, TriggersFile, triggers_in
+from tocsin.project.triggers import Entry, TriggersFile, check_trigger, triggers_in
+from tocsin.rules.edits import applied, value_at
 
 _ANY_WRITE_PERMISSION = 0o222
 
@@ -23,9 +24,11 @@ class UnwritableError(ConflictError):
 
 def with_edits(file: TriggersFile, entry: Entry, edits: Mapping[KeyPath, Any]) -> str:
     text = file.text or ""
+    definition, _ = check_trigger(applied(entry.raw, dict(edits)))
+    checked = definition.written() if definition else {}
     with _as_conflict():
-        for path, value in sorted(edits.items(), key=lambda edit: edit[1] is None):
-            path = entry.path + path
+        for key, given in sorted(edits.items(), key=lambda edit: edit[1] is None):
+            path, value = entry.path + key, _plain(given, checked, key)
             text = yaml_edit.remove(text, path) if value is None else yaml_edit.set_value(text, path, value)
         # An ignored entry of the same name would otherwise come to life under the old one.
         for repeat in file.repeats if ("name",) in edits else ():
@@ -43,7 +46,7 @@ def with_entry(file: TriggersFile, raw: dict[str, Any]) -> str:
     if any(entry.path == () for entry in file.entries.values()):
         raise ConflictError("the file holds a single trigger; put that in a `triggers:` list first")
     with _as_conflict():
-        return yaml_edit.append(file.text or "", ("triggers",), raw)
+        return yaml_edit.append(file.text or "", ("triggers",), _plain(raw, raw, ()))
 
 
 def without_entry(file: TriggersFile, entry: Entry) -> str:
@@ -80,6 +83,18 @@ def write(root: Path, pipeline: str, file: TriggersFile, text: str) -> None:
         raise UnwritableError(
             f"{name} cannot be written ({error.strerror}); change it at its source"
         ) from None
+
+
+def _plain(value: Any, checked: dict[str, Any], path: KeyPath) -> Any:
+    """Numbers and flags as a person would write them: 60, not '60' or 60.0. Variables stay as given."""
+    if value is None or path[:1] == ("variables",):
+        return value
+    if isinstance(value, dict):
+        return {key: _plain(inner, checked, (*path, key)) for key, inner in value.items()}
+    meant = value_at(checked, path)
+    if isinstance(meant, float) and meant.is_integer():
+        return int(meant)
+    return meant if isinstance(meant, int | float) else value
 
 
 def _replace(path: Path, expected: str | None, content: bytes) -> None:

@@ -19,6 +19,7 @@ class RunOrder:
     execution_date: datetime
     trigger: Trigger | None = None
     key: str | None = None
+    lane: str | None = None  # That of its backfill, trigger or origin, unless given.
     variables: dict[str, Any] = field(default_factory=dict)
     event: dict[str, Any] = field(default_factory=dict)
     schedule: Schedule | None = None  # Gives the slots on either side of the execution date.
@@ -37,7 +38,7 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         pipeline=name,
         graph_id=graph_id,
         origin=order.origin,
-        lane=lane_of(name, order.origin, trigger.id if trigger else None, order.backfill_id),
+        lane=order.lane or lane_of(name, order.origin, trigger.id if trigger else None, order.backfill_id),
         key=order.key,
         trigger_id=trigger.id if trigger else None,
         trigger_name=trigger.name if trigger else None,

@@ -91,7 +91,7 @@ class Progress:
             return
         self._open.discard(name)
         if attempt.status is BlockStatus.INTERRUPTED:
-            self._after_crash(self.pipeline.by_name[name])
+            self._after_crash(self.pipeline.by_name[name], attempt.error)
         elif attempt.status is BlockStatus.FAILED:
             self._after_failure(attempt)
         elif attempt.status is BlockStatus.COMPLETED:
@@ -118,14 +118,14 @@ class Progress:
                 if not attempt.superseded:
                     self.record(attempt)
 
-    def _after_crash(self, block: Block) -> None:
+    def _after_crash(self, block: Block, cause: str | None) -> None:
         self._crashes[block.uuid] += 1
         if block.kind == "run_pipeline":  # It only waited, and finds its child again.
             self._make_ready(block.uuid)
         elif block.on_crash is OnCrash.FAIL:
-            self._fail(block.uuid, "was lost when the server stopped, and on_crash is fail")
+            self._fail(block.uuid, f"was lost, and on_crash is fail: {cause}")
         elif self._crashes[block.uuid] > MAX_RESTARTS:
-            self._fail(block.uuid, f"was lost {MAX_RESTARTS + 1} times when the server stopped")
+            self._fail(block.uuid, f"was lost {MAX_RESTARTS + 1} times: {cause}")
         else:
             self._make_ready(block.uuid)
 

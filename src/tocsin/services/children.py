@@ -27,12 +27,12 @@ def start_child(
     """`call` stays the same when a crash restarts the block, which then finds its child again."""
     request = require(ChildRequest, wanted)
     key = f"{parent.id}/{call}/{block}"
-    if existing := runs.by_key(
-        connection, lane_of(request.pipeline, Origin.DEPENDENCY, None), Origin.DEPENDENCY, key
-    ):
+    chain = [*runs.ancestors(connection, parent), parent]
+    # A lane for each source, so that a schedule's children never queue behind a backfill's.
+    lane = f"{lane_of(request.pipeline, Origin.DEPENDENCY, None)}/{chain[0].lane}"
+    if existing := runs.by_key(connection, lane, Origin.DEPENDENCY, key):
         return existing
-    chain = [run.pipeline for run in (*runs.ancestors(connection, parent), parent)]
-    if refusal := chain_refusal(chain, request.pipeline):
+    if refusal := chain_refusal([run.pipeline for run in chain], request.pipeline):
         raise ConflictError(refusal)
     target = starting.runnable(connection, request.pipeline)
     starting.require_queue_room(node, connection, target.name)
@@ -40,6 +40,7 @@ def start_child(
         origin=Origin.DEPENDENCY,
         execution_date=parent.execution_date,
         key=key,
+        lane=lane,
         variables=request.variables,
         parent_run_id=parent.id,
         parent_block=block,
