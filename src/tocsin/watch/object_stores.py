@@ -26,7 +26,7 @@ _CLOUD_OF_SCHEME = {
     "az": "azure",
     "gs": "google",
 }
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/]*)(.*)", re.DOTALL)
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?=/)(?://([^/]*))?(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 # Options of the HTTP client. All others describe the store.
@@ -58,17 +58,17 @@ def canonical(url: str, root: Path) -> str:
     if not url.strip() or "\0" in url:
         raise ValueError("must be a folder or a URL")
     parts = _URL.fullmatch(url)
-    if parts and (re.search(r"\?.*=", url) or re.match(r"[^/]*:.*@", parts[2] + parts[3])):
+    if parts and (re.search(r"\?.*=", url) or re.match(r"[^/]*//[^/]*:.*@", url)):
         raise ValueError("must not hold credentials or a query; put them under `storage` in tocsin.yaml")
     if "*" in url or "?" in url:
         raise ValueError("must not hold the wildcards * or ?; name the folder itself")
     if parts is None:
         return _absolute(os.path.expanduser(url), root)
-    scheme, authority, path = parts[1].lower(), parts[2], parts[3]
+    scheme, authority, path = parts[1].lower(), parts[2] or "", parts[3]
     if scheme == "file":
         if authority not in ("", "localhost") or not path:
             raise ValueError("a file URL takes three slashes, as in file:///data/landing")
-        return _absolute(unquote(path, errors="surrogateescape"), root)
+        return canonical(unquote(path, errors="surrogateescape"), root)
     return _canonical_remote(scheme, authority, path)
 
 

@@ -1,0 +1,36 @@
+"""A location with a stand-in for its caller, which keeps what the looks report and checks that they agree."""
+
+import threading
+from datetime import UTC, datetime, timedelta
+
+from tocsin.model.observations import FileChanges
+from tocsin.watch.locations import open_location
+
+
+class Watched:
+    def __init__(self, url, events, options=None, known=()):
+        self.files = {file.path: file for file in known}
+        self.woken = threading.Event()
+        self.location = open_location(str(url), options or {}, iter(known), events, self.woken.set)
+        # Behind every file's change time, so that files settle only as a test moves it.
+        self.now = datetime(2020, 1, 1, tzinfo=UTC)
+
+    def look(self, *, full=False, after=0):
+        """The paths of each kind that was found. They stay in `found` if the look fails."""
+        self.now += timedelta(seconds=after)
+        self.found, self.batch_sizes = {}, []
+        for batch in self.location.look(self.now, full):
+            self._keep(batch)
+        assert self.location.file_count == len(self.files)
+        return self.found
+
+    def _keep(self, batch: FileChanges):
+        assert not any(file.path in self.files for file in batch.new)
+        assert all(file.path in self.files for file in batch.changed)
+        self.files.update((file.path, file) for file in batch.new + batch.changed)
+        for path in batch.removed:
+            del self.files[path]
+        self.batch_sizes.append(sum(map(len, vars(batch).values())))
+        for kind, entries in vars(batch).items():
+            if paths := [getattr(entry, "path", entry) for entry in entries]:
+                self.found[kind] = sorted(self.found.get(kind, []) + paths)
