@@ -13,8 +13,10 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 def _writer_options(bucket):
-    if not bucket.url.startswith("s3://"):
-        return {**bucket.options, "allow_http": "true"}
+    if bucket.url.startswith("az://"):
+        # Only in emulator mode does deltalake allow for Azurite listing more than it was asked for.
+        os.environ["AZURITE_BLOB_STORAGE_URL"] = bucket.endpoint.rpartition("/")[0]
+        return {**bucket.options, "use_emulator": "true", "allow_http": "true"}
     names = {"endpoint": "AWS_ENDPOINT_URL"}
     options = {names.get(name, f"AWS_{name.upper()}"): value for name, value in bucket.options.items()}
     return {**options, "AWS_ALLOW_HTTP": "true"}

@@ -46,7 +46,7 @@ class UnityStandIn:
         self._server.shutdown()
         self._server.server_close()
 
-    def _add(self, kind, full_name, **fields):
+    def _add(self, kind, full_name, /, **fields):
         catalog, schema, name = full_name.split(".")
         self.securables["catalog"].setdefault(catalog, {"name": catalog, "owner": "admin"})
         self.securables["schema"].setdefault(

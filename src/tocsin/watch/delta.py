@@ -23,6 +23,8 @@ class _Position(NamedTuple):
     size: int = 0
     digest: str | None = None
     tag: str | None = None
+    made_at: float = 0
+    origin: str | None = None  # The digest of version 0, which holds the table's id.
     replaced: bool = False  # Kept until the new table's first data change has been reported.
 
 
@@ -50,6 +52,7 @@ class _Look:
         self._log = log
         self._commits: dict[int, Commit] = {}
         self._checkpoints: dict[int, str] = {}
+        self._origin: str | None = None
 
     def first(self, since: datetime) -> TableLook:
         kept = self._kept_versions()
@@ -62,6 +65,7 @@ class _Look:
         file = self._log.file_of(seen.version) if seen.version >= 0 else None
         if file is None or not self._is_same_commit(seen, file):
             return self._resynchronise(seen, is_other_commit=file is not None)
+        self._origin = seen.origin
         following = seen.version + 1
         stop = following + _count_while(lambda ahead: self._log.file_of(following + ahead) is not None)
         # A commit that has grown was read while a writer without atomic writes was still at it.
@@ -79,7 +83,7 @@ class _Look:
 
     def _resynchronise(self, seen: _Position, is_other_commit: bool) -> TableLook:
         kept = self._kept_versions()
-        if kept is None:
+        if kept is None or self._is_remnant(seen, kept):
             # The position stays, so that a table that comes back is known again.
             return TableLook(seen._asdict(), None)
         if is_other_commit or kept.stop <= seen.version:
@@ -89,6 +93,12 @@ class _Look:
         following = seen.version + 1
         lost_from = following if kept.start > following else None
         return self._report(kept, replaced=seen.replaced, lost_from=lost_from)
+
+    def _is_remnant(self, seen: _Position, kept: range) -> bool:
+        """Whether these are only the early commits of the table seen, as during a drop or a copy."""
+        if self._origin is None or self._origin != seen.origin or kept.stop > seen.version:
+            return False
+        return self._commit(kept[-1]).made_at.timestamp() <= seen.made_at
 
     def _kept_versions(self) -> range | None:
         """The unbroken run of commits that ends at the newest version. None if there is no table."""
@@ -103,6 +113,8 @@ class _Look:
                 f"The Delta log at {self._log.location} lacks version {start - 1}:"
                 " the table is being copied or deleted, or is damaged"
             )
+        if start == 0 and (size := self._log.size_of(0)):
+            self._origin = self._log.digest_of(0, size)
         return range(start, stop)
 
     def _report(self, unread: range, replaced: bool = False, lost_from: int | None = None) -> TableLook:
@@ -140,7 +152,8 @@ class _Look:
         if self._is_only_a_checkpoint(version):
             return _Position(version, replaced=replaced)
         commit = self._commit(version)
-        return _Position(version, commit.file.size, commit.digest, commit.file.tag, replaced)
+        file, made_at = commit.file, commit.made_at.timestamp()
+        return _Position(version, file.size, commit.digest, file.tag, made_at, self._origin, replaced)
 
 
 def _count_while(holds: Callable[[int], bool]) -> int:

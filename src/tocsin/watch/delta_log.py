@@ -107,6 +107,9 @@ class DeltaLog:
         except FileNotFoundError:
             return None
 
+    def size_of(self, version: int) -> int:
+        return self.folder.stat(_name(version)).size
+
     def digest_of(self, version: int, size: int) -> str:
         """Of the commit as it was when it had that size."""
         return _digest(self.folder.read(_name(version), 0, min(size, FINGERPRINT_BYTES)))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
 
 from tocsin.model.observations import TableLook, WatchError
 from tocsin.watch.iceberg_history import look_at
@@ -90,10 +91,10 @@ class IcebergReader:
         source = self._source
         properties = {**_DEFAULTS, **file_properties(source.root, self._storage), **self._properties()}
         if sqlite := _SQLITE.fullmatch(properties.get("uri", "")):
-            database = source.root / os.path.expanduser(sqlite[2])
+            database = source.root / os.path.expanduser(unquote(sqlite[2]))
             if not database.exists() or not database.stat().st_size:
                 return None  # Connecting would create the file.
-            properties["uri"] = f"{sqlite[1]}{database}{sqlite[3]}"
+            properties["uri"] = f"{sqlite[1]}{quote(str(database))}{sqlite[3]}"
         try:
             catalog = self._idle_catalogs.pop()
         except IndexError:

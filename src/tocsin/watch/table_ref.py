@@ -1,5 +1,6 @@
 """What the catalog knows about a table that stores rows: enough to read it."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,8 +31,9 @@ class IcebergSource:
 
     @property
     def key(self) -> str:
+        # Without its credentials, so that changing them keeps the key.
         address = re.sub(r"(?<=://).*@|\?.*", "", str(self.properties.get("uri", "")))
-        return f"iceberg:{address}:{self.catalog}:{self.identifier}"
+        return f"iceberg:{self.catalog}:{self.identifier}:{hashlib.sha256(address.encode()).hexdigest()[:12]}"
 
 
 @dataclass(frozen=True)

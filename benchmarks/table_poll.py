@@ -1,0 +1,55 @@
+"""What a poll of an unchanged local Delta table costs at 10 commits and at 10,000.
+
+Run with `python benchmarks/table_poll.py`. The long log repeats one commit that deltalake wrote.
+"""
+
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import pyarrow as pa
+from deltalake import write_deltalake
+
+from tocsin.watch.table_ref import DeltaSource, TableRef
+from tocsin.watch.tables import open_table
+
+SHORT, LONG = 10, 10_000
+POLLS = 5_000
+
+
+def write_table(folder: Path, commits: int) -> None:
+    for row in range(SHORT):
+        write_deltalake(folder, pa.table({"id": [row]}), mode="append")
+    log = folder / "_delta_log"
+    for version in range(SHORT, commits):
+        shutil.copy(log / f"{SHORT - 1:020}.json", log / f"{version:020}.json")
+
+
+def measure(root: Path) -> dict[int, float]:
+    """Median seconds by number of commits. The tables take turns, so both meet the same load."""
+    watched = {}
+    for commits in (SHORT, LONG):
+        folder = root / str(commits)
+        write_table(folder, commits)
+        reader = open_table(TableRef("main.silver.orders", DeltaSource(str(folder))), {})
+        watched[commits] = reader, reader.look(None, datetime.now(UTC)).cursor
+    since = datetime.now(UTC)
+    seconds: dict[int, list[float]] = {commits: [] for commits in watched}
+    for _ in range(POLLS):
+        for commits, (reader, cursor) in watched.items():
+            start = perf_counter()
+            look = reader.look(cursor, since)
+            seconds[commits].append(perf_counter() - start)
+            assert (look.version, look.changed_at) == (commits - 1, None)
+    return {commits: median(times) for commits, times in seconds.items()}
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        medians = measure(Path(scratch))
+    for commits, duration in medians.items():
+        print(f"{commits:>6,} commits: {duration * 1e6:.0f} µs a poll")
+    print(f"ratio: {medians[LONG] / medians[SHORT]:.2f}")
