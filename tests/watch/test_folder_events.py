@@ -55,8 +55,7 @@ def test_one_subscribers_failure_or_leaving_does_not_silence_another(tmp_path, e
 def test_closing_ends_the_thread_and_leaves_subscriptions_harmless(tmp_path, events):
     threads = set(threading.enumerate())
     subscription = events.subscribe(str(tmp_path), lambda: None)
-    assert subscription.has_events
+    assert subscription.rearm()
     events.close()
-    subscription.rearm()
-    assert not subscription.has_events
+    assert not subscription.rearm()
     assert set(threading.enumerate()) <= threads

@@ -125,15 +125,17 @@ class Subscription:
 
     @property
     def has_events(self) -> bool:
+        """Whether events cover the folder, or its coming."""
         return self._watch is not None
 
-    def rearm(self) -> None:
-        """Follows the folder that has the name now. Call it before each read of the folder."""
+    def rearm(self) -> bool:
+        """Follows the folder that has the name now; call it before each read. Gives `has_events`."""
         armed = None
         # More of the path may appear before its parent is watched.
         while armed != (nearest := self._nearest_folder()):
             armed = nearest
             self._arm(*nearest)
+        return self.has_events
 
     def suspend(self) -> None:
         """Until the next `rearm`."""

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Protocol
 
 from tocsin.model.observations import FileChanges, FileInfo
+from tocsin.project.locations import is_remote
 from tocsin.watch.folder_events import FolderEvents
 from tocsin.watch.local_folder import LocalFolder
-from tocsin.watch.object_stores import is_remote
 from tocsin.watch.remote_folder import RemoteFolder
 
 

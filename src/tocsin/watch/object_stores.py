@@ -1,32 +1,21 @@
-"""Location URLs, and the object stores behind the remote ones.
-
-The path of a remote URL is the key as it is stored, with no percent-encoding.
-"""
+"""Opens the object stores behind remote locations."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 from tocsin.model.observations import WatchError
+from tocsin.project.locations import CLOUD_OF_SCHEME
+from tocsin.project.locations import canonical as canonical
+from tocsin.project.locations import is_remote as is_remote
 from tocsin.watch.storage_failures import describe_failure
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
 
-_CLOUD_OF_SCHEME = {
-    "s3": "aws",
-    "s3a": "aws",
-    "abfss": "azure",
-    "abfs": "azure",
-    "az": "azure",
-    "gs": "google",
-}
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?=/)(?://([^/]*))?(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 # Options of the HTTP client. All others describe the store.
@@ -46,49 +35,6 @@ _RETRIES = {
     "retry_timeout": timedelta(seconds=10),
     "backoff": {"init_backoff": timedelta(seconds=0.1), "max_backoff": timedelta(seconds=1), "base": 2},
 }
-
-
-def is_remote(url: str) -> bool:
-    parts = _URL.fullmatch(url)
-    return parts is not None and parts[1].lower() in _CLOUD_OF_SCHEME
-
-
-def canonical(url: str, root: Path) -> str:
-    """The one spelling of a location. A refusal never repeats the URL, which may hold a secret."""
-    if not url.strip() or "\0" in url:
-        raise ValueError("must be a folder or a URL")
-    parts = _URL.fullmatch(url)
-    if parts and (re.search(r"\?.*=", url) or re.match(r"[^/]*//[^/]*:.*@", url)):
-        raise ValueError("must not hold credentials or a query; put them under `storage` in tocsin.yaml")
-    if "*" in url or "?" in url:
-        raise ValueError("must not hold the wildcards * or ?; name the folder itself")
-    if parts is None:
-        return _absolute(os.path.expanduser(url), root)
-    scheme, authority, path = parts[1].lower(), parts[2] or "", parts[3]
-    if scheme == "file":
-        if authority not in ("", "localhost") or not path:
-            raise ValueError("a file URL takes three slashes, as in file:///data/landing")
-        return canonical(unquote(path, errors="surrogateescape"), root)
-    return _canonical_remote(scheme, authority, path)
-
-
-def _absolute(path: str, root: Path) -> str:
-    # normpath keeps two leading slashes.
-    return "/" + os.path.abspath(os.path.join(root, path)).lstrip("/")
-
-
-def _canonical_remote(scheme: str, authority: str, path: str) -> str:
-    if scheme not in _CLOUD_OF_SCHEME:
-        known = ", ".join(f"{name}://" for name in _CLOUD_OF_SCHEME)
-        raise ValueError(f"{scheme}:// is not supported; use a folder, or one of {known}")
-    if "@" in authority and _CLOUD_OF_SCHEME[scheme] != "azure":
-        raise ValueError("must not hold credentials; put them under `storage` in tocsin.yaml")
-    if not re.fullmatch(r"[\w.$-]+(@[\w.-]+)?", authority):
-        raise ValueError(f"must name a bucket or container, as in {scheme}://name/folder")
-    folders = [folder for folder in path.split("/") if folder]
-    if "." in folders or ".." in folders:
-        raise ValueError("must not hold the folders . or ..")
-    return "/".join([f"{scheme}://{authority}", *folders])
 
 
 def options_for(url: str, storage: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
@@ -117,7 +63,7 @@ def open_store(url: str, options: Mapping[str, str]) -> "ObjectStore":
 
     scheme, _, rest = url.partition("://")
     authority, _, prefix = rest.partition("/")
-    cloud = _CLOUD_OF_SCHEME[scheme]
+    cloud = CLOUD_OF_SCHEME[scheme]
     client: dict[str, str] = dict(_TIMEOUTS)
     config: dict[str, str] = {}
     if _names_http_endpoint(cloud, options):
