@@ -163,6 +163,14 @@ def test_files_in_folders_made_a_moment_ago_count_at_once(root, watched):
     assert watched.look() == {"new": ["7/a/b/later"]}
 
 
+def test_an_empty_file_whose_close_was_not_heard_waits_only_a_moment(root, watched, events):
+    with events.lock:
+        write(root / "fresh/_SUCCESS", "")
+    assert watched.look() == {"growing": ["fresh/_SUCCESS"]}
+    assert watched.location.recheck_at == watched.now + timedelta(seconds=0.1)
+    assert watched.look(after=0.1) == {"new": ["fresh/_SUCCESS"]}
+
+
 def test_a_folder_moved_in_around_and_out(root, watched, tmp_path, events):
     old = write(tmp_path / "batch/deep/a.csv")
     clock = tmp_path / "clock"

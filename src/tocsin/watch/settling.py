@@ -8,6 +8,7 @@ GROWTH_INTERVAL = timedelta(seconds=1)
 # How long an unchanged file is believed to be open, on the word of events alone.
 LONGEST_PAUSE = timedelta(hours=1)
 _LONGEST_INTERVAL = timedelta(seconds=30)
+_OPENING_TIME = timedelta(milliseconds=100)
 _CLOSING_TIME = timedelta(milliseconds=50)
 
 
@@ -38,8 +39,9 @@ def time_to_wait(
     seems_open = activity is Activity.WRITTEN or (activity is Activity.CREATED and size == 0)
     if has_writer is None and seems_open and still_for < LONGEST_PAUSE:
         return while_open
-    # A new file is visible, and empty, just before it counts as open.
-    if has_writer is False and has_events and size > 0:
+    is_closed = has_writer is False and has_events
+    if is_closed and size > 0:
         return None
-    remaining = SETTLING_TIME - max(still_for, age)
+    # A new file is visible, and empty, just before it counts as open.
+    remaining = (_OPENING_TIME if is_closed else SETTLING_TIME) - max(still_for, age)
     return remaining if remaining > timedelta(0) else None
