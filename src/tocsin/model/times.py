@@ -1,12 +1,13 @@
 """Times as people write them."""
 
+import re
 from datetime import datetime
 
 
 def parse_time(value: object) -> datetime:
     """An ISO 8601 date or time. It stays naive if it names no offset."""
     try:
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(_tidied(str(value)))
     except ValueError:
         raise ValueError(
             f"{value!r:.80} is not a date or time; write 2027-01-31 or 2027-01-31 06:00, with any offset"
@@ -14,3 +15,10 @@ def parse_time(value: object) -> datetime:
     if not 1900 <= moment.year <= 9000:
         raise ValueError("the year must be between 1900 and 9000")
     return moment
+
+
+def _tidied(text: str) -> str:
+    """YAML's timestamps may drop a leading zero and set the offset apart, and Tocsin itself prints `UTC`."""
+    text = re.sub(r"\s?UTC$", "Z", " ".join(text.upper().split()))
+    text = re.sub(r" (?=[-+Z])", "", text)
+    return re.sub(r"(?<=[-+ T])\d(?![\d.])", r"0\g<0>", text)

@@ -166,14 +166,19 @@ def _explain(file: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
     """Name the usual slips. Other lines are not quoted, since they may hold a token."""
     mark = error.problem_mark or error.context_mark
     number = mark.line + 1 if mark else 1
-    line = "".join(text.splitlines()[number - 1 : number])
+    previous, line = ["", *text.splitlines(), "", ""][number - 1 : number + 1]
     if slip := re.search(r"(\w+):\s+(@\w+|\*[\s/][-\w*/,?# ]*?)\s*(\s#.*|[,}].*)?$", line):
         key, value = slip.group(1, 2)
         message = f'YAML does not allow a plain value to start with {value[0]}. Add quotes: {key}: "{value}"'
         return Problem(file, number, key, message)
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return Problem(file, number, "", "is indented with a tab; YAML allows only spaces")
+    for at, each in ((number, line), (number - 1, previous)):
+        if re.search(r"^[ -]*(\w+:)?\xa0", each):
+            return Problem(file, at, "", "holds a no-break space, as pasted text may; type a plain space")
     cause = error.problem or ""
+    if cause.startswith("found character that cannot start") and mark:
+        cause = f"a plain value cannot start with {line[mark.column : mark.column + 1]}"
     if cause == "found unhashable key":
         cause += "; quote text that starts with {"
     if cause.startswith("mapping values are not allowed"):
