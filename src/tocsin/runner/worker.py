@@ -101,7 +101,7 @@ def _execute(job: Message, store: outputs.Store, lifeline: int) -> Message:
 
 def _raise_stopped(*_: Any) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    raise Stopped("the block was asked to stop")
+    raise Stopped("the process received SIGTERM")
 
 
 def _redirect_output(output: int) -> None:
@@ -138,7 +138,7 @@ def _print_traceback(error: BaseException) -> None:
         for frame in report.stack
         if not frame.filename.startswith((_HERE, "<frozen importlib")) and frame.name != "import_module"
     ]
-    _note("".join(report.format()).rstrip())
+    _note("".join(report.format()).replace(f"{__name__}.Stopped:", "[tocsin] Stopped:").rstrip())
 
 
 def _preloadable() -> list[str]:
