@@ -51,6 +51,7 @@ def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
     """Returns the run as it ended."""
     console, logs = output.console(stderr), LogPrinter(stderr=stderr)
     run: Data | None = None
+    last_error = None
     with console.status("Starting") if console.is_terminal else nullcontext() as spinner:
         for item in news:
             if item["type"] == "log":
@@ -58,6 +59,7 @@ def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
             elif item["type"] == "attempt":
                 logs.flush(item["block"])
                 _report(item, stderr)
+                last_error = item["error"] if item["status"] == "failed" else last_error
             else:
                 run = item["run"]
                 if spinner:
@@ -66,9 +68,12 @@ def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
                     output.say(_standing(item["run"]), stderr=stderr)
     if run is None or run["status"] not in _ENDED:
         raise TocsinError("the server stopped before the run ended; the run goes on at its next start")
-    duration = f"in {output.took(run)}" if run["started_at"] else ""
-    ending = f"{duration}: {run['reason']}" if run["reason"] else duration
-    output.say(f"Run {run['id']} of {run['pipeline']}", output.status(run["status"]), ending, stderr=stderr)
+    ending = output.text("").append(output.status(run["status"]))
+    if run["started_at"]:
+        ending.append(f" in {output.took(run)}")
+    if run["reason"]:
+        ending.append(output.text(f": {run['reason']}".removesuffix(f": {last_error}")))  # Shown just above.
+    output.say(f"Run {run['id']} of {run['pipeline']}", ending, stderr=stderr)
     return run
 
 

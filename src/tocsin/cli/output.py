@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_GAP = 2
+_SHORT = 24
+_NARROWEST_PREVIEW = 12
 _STYLES = {
     "green": ("active", "completed", "fired", "sent", "valid"),
     "red": ("failed", "error", "missed", "upstream_failed", "invalid", "abandoned"),
@@ -63,17 +66,34 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2, default=str))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str = "") -> None:
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str = "", cut_last: bool = False
+) -> None:
+    """With `cut_last`, the last column is a preview that gets only the room that the others leave."""
     from rich.table import Table
 
-    grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
-    for heading in headings:
-        grid.add_column(heading, overflow="fold")
-    for row in rows:
-        grid.add_row(*map(text, row))
-    if not grid.rows:
+    cells = [list(map(text, row)) for row in rows]
+    if not cells:
         say(when_empty)
         return
+    widths = [
+        max(cell.cell_len for cell in column) for column in zip(map(text, headings), *cells, strict=True)
+    ]
+    if cut_last:
+        room = console().width - sum(widths[:-1]) - _GAP * (len(widths) - 1)
+        is_shown = room >= _NARROWEST_PREVIEW and any(row[-1] for row in cells)
+        for row in cells:
+            row[-1].truncate(max(room, _NARROWEST_PREVIEW), overflow="ellipsis")
+        headings, widths = (
+            (headings, [*widths[:-1], min(widths[-1], room)]) if is_shown else (headings[:-1], widths[:-1])
+        )
+    # Dates and statuses stay whole for as long as the longer texts can fold instead.
+    keeps_short_whole = sum(min(width, _SHORT) + _GAP for width in widths) - _GAP <= console().width
+    grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
+    for heading, width in zip(headings, widths, strict=True):
+        grid.add_column(heading, overflow="fold", no_wrap=keeps_short_whole and width <= _SHORT)
+    for row in cells:
+        grid.add_row(*row[: len(headings)])
     with console().capture() as capture:
         console().print(grid)
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))

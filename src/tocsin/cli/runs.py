@@ -37,7 +37,11 @@ def run(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with run_here(api.root, request) as news:
-        ended = show_progress(news, stderr=as_json)
+        try:
+            ended = show_progress(news, stderr=as_json)
+        except KeyboardInterrupt:
+            output.say("Cancelling the run", stderr=True)
+            raise
     _finish(ended, as_json)
 
 
@@ -100,11 +104,12 @@ def list_runs(
             _source(each),
             output.when(each["execution_date"]),
             output.took(each),
-            _first_line(each["reason"]),
+            (each["reason"] or "").partition("\n")[0],
         )
         for each in found
     ]
-    output.table(["Run", "Pipeline", "Status", "From", "Execution date", "Took", "Reason"], rows, "No runs.")
+    headings = ["Run", "Pipeline", "Status", "From", "Execution date", "Took", "Reason"]
+    output.table(headings, rows, "No runs.", cut_last=True)
 
 
 list_by_default(app, list_runs)
@@ -142,7 +147,7 @@ def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
                 output.status(block["status"]),
                 len(block["attempts"]),
                 last and output.took(last),
-                last and last["error"],
+                (last and last["status"] != "cancelled" and last["error"]) or None,
             )
         )
     output.table(["Block", "Status", "Attempts", "Took", "Error"], rows)
@@ -246,8 +251,3 @@ def _source(shown: Data) -> str:
     if shown["backfill_id"]:
         return f"backfill {shown['backfill_id']}"
     return str(shown["origin"] + (f": {shown['trigger_name']}" if shown["trigger_name"] else ""))
-
-
-def _first_line(reason: str | None) -> str:
-    line = (reason or "").partition("\n")[0]
-    return line if len(line) <= 100 else f"{line[:99]}…"

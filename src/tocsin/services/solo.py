@@ -1,12 +1,13 @@
 """Executing one run in the calling process's own engine, for when no server is running."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tocsin.execution.local import LocalExecutor
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import Run
-from tocsin.services import run_operations
+from tocsin.services import endings, run_operations
 from tocsin.services.dispatcher import Dispatcher
 from tocsin.services.loop import Loop
 from tocsin.services.node import Node
@@ -24,6 +25,12 @@ def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
         run = run_operations.start_manual(node, request)
         dispatcher = Dispatcher(node, executor, only_run=run.id)
         loop = Loop("dispatcher", dispatcher.step, node.clock, node.wakeups.dispatcher)
+
+        def is_news(record: logging.LogRecord) -> bool:
+            """The caller reports its own run's end. That of a child it may never see."""
+            return not record.getMessage().startswith(f"Run {run.id} of ")
+
+        endings.log.addFilter(is_news)
         loop.start()
         try:
             yield run
@@ -35,5 +42,6 @@ def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
             raise
         finally:
             loop.stop()
+            endings.log.removeFilter(is_news)
     finally:
         executor.close()
