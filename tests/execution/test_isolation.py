@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 from contextlib import closing
 
 import psutil
@@ -222,3 +223,11 @@ def test_exit_handlers_and_open_files_finish_even_when_the_command_ends_with_the
     with closing(node), solo_run(node, RunRequest(pipeline="etl")):
         pass
     assert project.read("unclosed") == "flushed at exit"
+
+
+def test_a_low_limit_on_open_files_does_not_limit_the_workers(project, live):
+    project.write("limited", f'#!/bin/sh\nulimit -Sn 32\nexec "{sys.executable}" "$@"\n').chmod(0o755)
+    project.settings(python="./limited")
+    meet = "echo >> arrived; until [ $(wc -l < arrived) -eq 12 ]; do sleep 0.05; done"
+    project.pipeline("etl", *(command(f"branch {number}", meet) for number in range(12)))
+    assert live.run().status == "completed"

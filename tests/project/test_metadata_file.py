@@ -209,3 +209,15 @@ def test_variables_follow_the_rules(project, variables, cause):
 
     assert message.startswith("2: variables: ")
     assert cause in message
+
+
+def test_thousands_of_faults_are_cut_to_the_first_fifty(project):
+    project.pipeline(
+        "etl",
+        *({"uuid": f"b{n}", "type": "custom"} for n in range(1000)),
+        **{f"key{n}": 1 for n in range(1000)},
+    )
+    found = read_pipeline(project.root, "etl")
+
+    assert [problem.severity for problem in found.problems] == ["warning"] * 50 + ["error"] * 50
+    assert len(found.missing_files) == 1000

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
@@ -10,6 +11,9 @@ from tocsin.model.errors import Fault, InvalidError, KeyPath, suggestion
 from tocsin.model.fields import Section
 
 S = TypeVar("S", bound=Section)
+
+# Each fault costs a search for its line and its nearest spelling, and nobody reads thousands.
+MAX_FAULTS = 50
 
 _MAPPING = "must be a mapping of keys to values"
 _PLAIN_WORDS = {
@@ -32,11 +36,12 @@ _PLAIN_WORDS = {
 
 def check(model: type[S], data: object) -> tuple[S | None, list[Fault]]:
     """The model, unless the data has errors, and every fault. Unknown keys are warnings."""
-    warnings = list(_unknown_keys(model, data, ()))
+    warnings = list(islice(_unknown_keys(model, data, ()), MAX_FAULTS))
     try:
         return model.model_validate(data), warnings
     except ValidationError as error:
-        return None, [*(fault for detail in error.errors() for fault in faults_of(detail)), *warnings]
+        errors = (fault for detail in error.errors() for fault in faults_of(detail))
+        return None, [*islice(errors, MAX_FAULTS), *warnings]
 
 
 def require(model: type[S], data: object) -> S:

@@ -1,6 +1,6 @@
 """Reading a pipeline's `metadata.yaml`."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -8,14 +8,13 @@ from typing import Any
 
 from tocsin.model.errors import Fault, Problem, suggestion
 from tocsin.model.pipeline import BlockType, Pipeline
-from tocsin.model.validation import check
+from tocsin.model.validation import MAX_FAULTS, check
 from tocsin.project import yaml_file
 from tocsin.project.layout import metadata_file
 
 _NEVER_EXECUTED = ("scratchpad", "markdown", "chart")
 _UNSUPPORTED_TYPES = ("sensor", "dbt", "global_data_product")
 _UNSUPPORTED = "this version of Tocsin cannot run"
-_MOST_HINTS = 20  # Finding the nearest spelling among thousands of names is slow.
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,12 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
     if not (faults := list(_unsupported(data))):
         pipeline, faults = check(Pipeline, data)
     if pipeline:
-        faults += _unrunnable(root, pipeline, missing)
+        absent = {
+            block.file: None for block in pipeline.blocks if block.file and not _is_file(root, block.file)
+        }
+        missing += absent
+        faults += islice(_absent_files(root, pipeline, absent), MAX_FAULTS)
+        faults += _without_effect(pipeline)
     if data.get("notification_config"):
         faults.append(Fault(("notification_config",), "is not read; use alerts", "warning"))
 
@@ -100,7 +104,7 @@ def _unknown_downstreams(data: dict[Any, Any], kept: dict[int, Any]) -> Iterator
         for name in (_downstream_of(block) if isinstance(block, dict) else ())
         if name not in names
     )
-    for index, name in islice(unknown, _MOST_HINTS):
+    for index, name in islice(unknown, MAX_FAULTS):
         message = f"no block is named '{name}'{suggestion(name, names)}"
         yield Fault(("blocks", index, "downstream_blocks"), message, "warning")
 
@@ -155,18 +159,17 @@ def _unsupported(data: dict[Any, Any]) -> Iterator[Fault]:
             yield Fault(("blocks", index, "configuration", "dynamic"), f"{_UNSUPPORTED} dynamic blocks")
 
 
-def _unrunnable(root: Path, pipeline: Pipeline, missing: list[str]) -> Iterator[Fault]:
+def _absent_files(root: Path, pipeline: Pipeline, absent: Container[str]) -> Iterator[Fault]:
+    for index, block in enumerate(pipeline.blocks):
+        if block.type and block.file and block.file in absent:
+            neighbours = [str(path.relative_to(root)) for path in root.glob(f"{block.type.folder}/*.py")]
+            hint = suggestion(block.file, neighbours)
+            yield Fault(("blocks", index, "uuid"), f"there is no file {block.file}{hint}")
+
+
+def _without_effect(pipeline: Pipeline) -> Iterator[Fault]:
     if not pipeline.blocks:
         yield Fault(("blocks",), "the pipeline has no blocks to run")
     for index, block in enumerate(pipeline.blocks):
-        if block.file and not _is_file(root, block.file):
-            missing.append(block.file)
-            neighbours = [
-                str(path.relative_to(root)) for path in root.glob(f"{block.type and block.type.folder}/*.py")
-            ]
-            yield Fault(
-                ("blocks", index, "uuid"),
-                f"there is no file {block.file}{suggestion(block.file, neighbours)}",
-            )
         if "wait" in block.model_fields_set and block.kind != "run_pipeline":
             yield Fault(("blocks", index, "wait"), "only a run_pipeline block takes this", "warning")

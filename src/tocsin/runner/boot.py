@@ -18,6 +18,9 @@ def _load_tocsin() -> None:
     spec.loader.exec_module(package)
 
 
+if sys.version_info < (3, 9):  # noqa: UP036 - the project chooses the interpreter.
+    sys.exit("tocsin: blocks need Python 3.9 or newer; change the setting `python`")
+
 if __name__ in ("__main__", "__mp_main__"):
     _load_tocsin()
 

@@ -10,6 +10,7 @@ import contextlib
 import gc
 import importlib
 import os
+import resource
 import select
 import signal
 import socket
@@ -25,6 +26,7 @@ GRACE_SECONDS = 5.0
 _DYING_POLL_SECONDS = 0.05
 _SPARE_DELAY_SECONDS = 0.003
 _PIPE_BYTES = 65536
+_OPEN_FILES = 10_240  # Each worker takes four, and the usual limit is 1024, or 256.
 
 
 class _Worker:
@@ -305,6 +307,11 @@ def serve(descriptor: int, start_method: str, preload: list[str]) -> None:
     # A service manager signals every process of the service. Draining is for the server to lead.
     signal.signal(signal.SIGTERM, lambda *_: None)
     process_tree.adopt_orphans()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:  # Linux gives 'unlimited' as -1.
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard)
+        )
     server = Channel(socket.socket(fileno=descriptor))
     server.send({"event": "ready", "files": _preload(preload)})
     gc.freeze()  # Otherwise each worker's collector would touch, and so copy, every inherited page.
