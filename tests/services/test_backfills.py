@@ -60,6 +60,20 @@ def test_both_ends_run_and_months_do_not_drift(rig, keys, slots):
     assert (shown(rig).status, shown(rig).runs["completed"]) == ("completed", len(slots))
 
 
+@pytest.mark.parametrize(
+    ("first", "unit", "before"),
+    [
+        ("2027-03-31", "month", "2027-02-28 05:00"),
+        ("2024-02-29", "year", "2023-02-28 05:00"),
+        ("2027-03-15", "day", "2027-03-14 05:00"),
+        ("2027-03-14 03:00", "hour", "2027-03-14 06:00"),
+    ],
+)
+def test_the_first_run_has_a_previous_slot_like_the_others(rig, first, unit, before):
+    start(rig, first, first, interval_type=unit, timezone="America/New_York")
+    assert rig.job(1)["built_ins"]["interval_start_datetime_previous"] == at(before).isoformat()
+
+
 def test_days_stay_at_local_midnight_when_the_clocks_change(rig):
     start(rig, "2027-03-14", "2027-03-15", timezone="America/New_York")
     assert rig.dates() == [at("2027-03-14 05:00"), at("2027-03-15 04:00")]

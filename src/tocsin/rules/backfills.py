@@ -1,12 +1,13 @@
 """Which slots a backfill covers."""
 
+from calendar import monthrange
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 from typing import cast
 
 from tocsin import schedules
-from tocsin.model.backfill import BackfillRequest
+from tocsin.model.backfill import BackfillRequest, IntervalType
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.rules.timetable import TICK, in_zone, is_recurring, timetable
@@ -19,6 +20,7 @@ class Range:
     schedule: schedules.Schedule
     start: datetime
     end: datetime
+    slot_before: datetime | None = None  # An interval's schedule has none before `start`.
 
     @property
     def total(self) -> int:
@@ -44,7 +46,10 @@ def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anc
         raise InvalidError.at("end_datetime", "is before start_datetime")
     if request.interval_type:
         unit = cast(schedules.Unit, str(request.interval_type))
-        return Range(schedules.periodic(request.interval_units, unit, start, zone), start, end)
+        before = _earlier(
+            start.astimezone(schedules.zone(zone)), request.interval_units, request.interval_type
+        )
+        return Range(schedules.periodic(request.interval_units, unit, start, zone), start, end, before)
     if definition is None:
         raise InvalidError.at(
             "interval_type", "is required, unless trigger_id names a trigger whose slots to use"
@@ -56,3 +61,17 @@ def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anc
     return Range(
         timetable(definition, anchor, reaching_back_to=start - timedelta(days=1)).schedule, start, end
     )
+
+
+def _earlier(local: datetime, count: int, unit: IntervalType) -> datetime | None:
+    """None if the calendar does not reach so far back."""
+    try:
+        if unit in (IntervalType.MONTH, IntervalType.YEAR):
+            months = local.year * 12 + local.month - 1 - count * (12 if unit is IntervalType.YEAR else 1)
+            year, month = months // 12, months % 12 + 1
+            return local.replace(year, month, min(local.day, monthrange(year, month)[1])).astimezone(UTC)
+        # Days and weeks keep the time on the clock face; shorter units are real time.
+        moment = local if unit in (IntervalType.DAY, IntervalType.WEEK) else local.astimezone(UTC)
+        return (moment - timedelta(**{f"{unit}s": count})).astimezone(UTC)
+    except (OverflowError, ValueError):
+        return None

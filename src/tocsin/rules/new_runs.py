@@ -23,6 +23,7 @@ class RunOrder:
     variables: dict[str, Any] = field(default_factory=dict)
     event: dict[str, Any] = field(default_factory=dict)
     schedule: Schedule | None = None  # Gives the slots on either side of the execution date.
+    previous_slot: datetime | None = None  # For a schedule that begins at the execution date.
     sla_from: datetime | None = None  # Creation, unless given.
     backfill_id: int | None = None
     parent_run_id: int | None = None
@@ -46,7 +47,8 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         parent_run_id=order.parent_run_id,
         parent_block=order.parent_block,
         execution_date=order.execution_date,
-        previous_slot=schedule.last_before(order.execution_date) if schedule else None,
+        previous_slot=(schedule.last_before(order.execution_date) if schedule else None)
+        or order.previous_slot,
         next_slot=schedule.next_after(order.execution_date) if schedule else None,
         variables=pipeline.variables | (definition.variables if definition else {}) | order.variables,
         event=order.event,

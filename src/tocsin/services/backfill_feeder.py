@@ -68,7 +68,7 @@ class BackfillFeeder:
     ) -> Backfill:
         request, target = backfill.request, starting.runnable(connection, backfill.pipeline)
         trigger = _trigger_of(connection, backfill)
-        done, schedule = covered(connection, backfill, slots[0], slots[-1]), slots_of(backfill).schedule
+        done, whole = covered(connection, backfill, slots[0], slots[-1]), slots_of(backfill)
         cursor, passed = backfill.cursor, 0
         for slot in slots:
             if slot in done:
@@ -81,7 +81,8 @@ class BackfillFeeder:
                     trigger=trigger,
                     key=slot.isoformat(),
                     variables=request.variables,
-                    schedule=schedule,
+                    schedule=whole.schedule,
+                    previous_slot=whole.slot_before,
                     backfill_id=backfill.id,
                 )
                 starting.create_run(self._node, connection, target, order, now)
