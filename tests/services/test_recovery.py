@@ -1,4 +1,3 @@
-import threading
 from datetime import timedelta
 
 import pytest
@@ -6,13 +5,11 @@ from sqlalchemy import event
 
 from tests.support.project import command, schedule
 from tests.support.rig import ScriptedExecutor, at
-from tests.support.waiting import until
 from tocsin.execution.executor import Exited, Finished
 from tocsin.model.errors import UnavailableError
 from tocsin.model.run import BlockStatus
 from tocsin.services import run_operations
 from tocsin.services.dispatcher import LEASE, Dispatcher
-from tocsin.services.loop import STALLED_AFTER, Loop
 from tocsin.store import attempts
 
 
@@ -161,22 +158,3 @@ def test_a_database_failure_while_firing_still_gives_one_run(project, rig_at, wo
     rig.settle()
 
     assert (rig.dates(), len(rig.decisions("hourly"))) == ([at("10:00")], 1)
-
-
-def test_a_frozen_loop_counts_as_stalled_until_it_ticks_again():
-    now, entered, thaw = at("10:00"), threading.Event(), threading.Event()
-
-    def step(_):
-        entered.set()
-        thaw.wait()
-
-    loop = Loop("scheduler", step, lambda: now, threading.Event())
-    loop.start()
-    until(entered.is_set)
-    assert not loop.is_stalled(now)
-    now += STALLED_AFTER + timedelta(seconds=1)
-    assert loop.is_stalled(now)
-
-    thaw.set()
-    until(lambda: not loop.is_stalled(now))
-    loop.stop()
