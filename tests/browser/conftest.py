@@ -1,0 +1,52 @@
+"""Chromium, against one real server for each test module."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.browsing import PATIENCE_MS, Visits
+from tests.support.project import Project
+from tests.support.server import Server
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="package")
+def chromium():
+    if not (program := shutil.which("chromium")):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("the browser tests need `chromium` on PATH: apt-get install chromium")
+    with sync_playwright() as playwright:
+        # No name resolves, so neither a page nor the browser itself reaches another host.
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(executable_path=program, args=[only_loopback])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def server(chromium, request, tmp_path_factory):
+    """It serves what the module's `fill(project)` writes."""
+    folder = tmp_path_factory.mktemp("browser")
+    project = Project(folder / "project")
+    request.module.fill(project)
+    started = Server(project, folder / "server.log")
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def visits(chromium, server):
+    """Opens pages, each in a browser session of its own. Any error on their consoles fails the test."""
+    opened = Visits(chromium, server)
+    yield opened
+    opened.close()
+    assert opened.errors == []
+
+
+@pytest.fixture
+def page(visits):
+    """Logged in as an admin, in UTC. Addresses are relative to the server."""
+    return visits.as_admin()

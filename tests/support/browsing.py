@@ -1,0 +1,99 @@
+"""Pages in a real browser."""
+
+import re
+from functools import cache
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from playwright.sync_api import expect
+
+PATIENCE_MS = 30_000
+PASSWORD = "correct horse battery"
+
+# The browser logs every refused request, though the page expects and shows them.
+_REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
+_logins = WeakKeyDictionary()
+
+
+class Visits:
+    def __init__(self, browser, server):
+        self.errors = []
+        self._browser, self._server = browser, server
+        self._contexts = []
+        self._expected = []
+
+    def anonymous(self, server=None, **options):
+        """`options` are those of Playwright's `new_context`, such as `timezone_id`."""
+        defaults = {
+            "base_url": (server or self._server).url,
+            "viewport": {"width": 1366, "height": 800},
+            "timezone_id": "UTC",
+            "locale": "en-US",
+            "reduced_motion": "reduce",
+            "permissions": ["clipboard-read", "clipboard-write"],
+        }
+        context = self._browser.new_context(**defaults | options)
+        self._contexts.append(context)
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("console", self._note)
+        context.on("weberror", lambda failure: self.errors.append(str(failure.error)))
+        return context.new_page()
+
+    def as_admin(self, **options):
+        return self.as_user("boss", admin=True, **options)
+
+    def as_user(self, name, grants=None, *, admin=False, server=None, **options):
+        """The user is made on first use, with `grants` as {pipeline: level}."""
+        server = server or self._server
+        page, logins = self.anonymous(server, **options), _logins.setdefault(server, {})
+        if name not in logins:
+            server.post("/users", name=name, admin=admin, password=PASSWORD)
+            for pipeline, level in (grants or {}).items():
+                server.http.put(f"/users/{name}/grants/{pipeline}", json={"level": level}).raise_for_status()
+            assert page.request.post("/api/v1/login", data={"name": name, "password": PASSWORD}).ok
+            logins[name] = page.context.cookies()
+        page.context.add_cookies(logins[name])
+        return page
+
+    def expect_error(self, pattern):
+        """For a test that breaks the connection, or has the server fail."""
+        self._expected.append(re.compile(pattern))
+
+    def close(self):
+        for context in self._contexts:
+            context.close()
+
+    def _note(self, message):
+        refused = _REFUSAL.match(message.text) and "/assets/" not in message.location["url"]
+        expected = refused or any(pattern.search(message.text) for pattern in self._expected)
+        if message.type == "error" and not expected:
+            self.errors.append(f"{message.text} ({message.location['url']})")
+
+
+def check_accessibility(page):
+    """Runs axe on the page as it stands, in light and in dark."""
+    page.evaluate(f"() => {{ if (!window.axe) {{ {_axe()} }} }}")
+    for scheme, only in (("dark", {"runOnly": ["color-contrast"]}), ("light", {})):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", scheme)
+        page.wait_for_function(
+            "() => !document.getAnimations().some((each) => each instanceof CSSTransition)"
+        )
+        # Menus and tooltips are attached to the body, outside every landmark.
+        options = {"resultTypes": ["violations"], "rules": {"region": {"enabled": False}}} | only
+        violations = page.evaluate("async (options) => (await axe.run(options)).violations", options)
+        found = [
+            f"{rule['id']}: {node['html'][:200]}: {node['failureSummary']}"
+            for rule in violations
+            for node in rule["nodes"]
+        ]
+        assert not found, f"in {scheme}:\n" + "\n".join(found[:10])
+
+
+@cache
+def _axe():
+    web = Path(__file__).parents[2] / "web"
+    for folder in (web, *web.parents):  # Where Node would look.
+        if (file := folder / "node_modules/axe-core/axe.min.js").exists():
+            return file.read_text(encoding="utf-8")
+    raise AssertionError("axe-core is not installed: run `npm ci` in web/")

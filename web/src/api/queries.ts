@@ -1,0 +1,93 @@
+import {
+  keepPreviousData,
+  MutationCache,
+  QueryCache,
+  QueryClient,
+  type QueryKey,
+  useMutation,
+  useQuery,
+} from "@tanstack/react-query";
+import { useState } from "react";
+import { notifyFailure } from "../lib/notify";
+import { hasCode } from "./client";
+
+declare module "@tanstack/react-query" {
+  interface Register {
+    queryMeta: {
+      /** False keeps a query from being refetched when the server reports a change. */
+      live?: boolean;
+      /** For a costly query: the least time between such refetches. */
+      minIntervalMs?: number;
+    };
+  }
+}
+
+export const VIEWER_KEY = ["viewer"];
+
+function noticeEndedLogin(error: Error) {
+  if (hasCode(error, 401) && queryClient.getQueryData(VIEWER_KEY)) {
+    void queryClient.invalidateQueries({ queryKey: VIEWER_KEY });
+  }
+}
+
+export const queryClient = new QueryClient({
+  queryCache: new QueryCache({ onError: noticeEndedLogin }),
+  mutationCache: new MutationCache({ onError: noticeEndedLogin }),
+  // The server is often on this machine, so being offline says nothing about reaching it.
+  defaultOptions: {
+    queries: { retry: false, networkMode: "always", refetchOnWindowFocus: false },
+    mutations: { networkMode: "always" },
+  },
+});
+
+export function refetchShown(): Promise<void> {
+  return queryClient.invalidateQueries({ predicate: (query) => query.meta?.live !== false });
+}
+
+/** A change on the server: a refusal is shown as a notice, and what is on screen is refetched. */
+export function useAction<Result, Input = void>(
+  failureTitle: string,
+  act: (input: Input) => Promise<Result>,
+  onDone?: (result: Result, input: Input) => void,
+) {
+  return useMutation({
+    mutationFn: act,
+    onSuccess: onDone,
+    onError: (error) => notifyFailure(failureTitle, error),
+    onSettled: refetchShown,
+  });
+}
+
+export const PAGE_SIZE = 50;
+
+export interface Page<Item> {
+  items: Item[];
+  next_cursor?: string | null;
+}
+
+/** One page at a time of a list with cursors. A new `key` goes back to the first page. */
+export function usePaged<Answer extends Page<unknown>>(
+  key: QueryKey,
+  fetchPage: (paging: { cursor?: string; limit: number }, signal: AbortSignal) => Promise<Answer>,
+  limit = PAGE_SIZE,
+) {
+  const list = JSON.stringify(key);
+  const [trail, setTrail] = useState({ list, cursors: [] as string[] });
+  if (trail.list !== list) setTrail({ list, cursors: [] });
+  const cursors = trail.list === list ? trail.cursors : [];
+  const cursor = cursors.at(-1);
+  const query = useQuery({
+    queryKey: [...key, { cursor, limit }],
+    queryFn: ({ signal }) => fetchPage({ cursor, limit }, signal),
+    placeholderData: keepPreviousData,
+  });
+  const nextCursor = query.isPlaceholderData ? null : query.data?.next_cursor;
+  return {
+    query,
+    pageNumber: cursors.length + 1,
+    next: nextCursor ? () => setTrail({ list, cursors: [...cursors, nextCursor] }) : undefined,
+    previous: cursor ? () => setTrail({ list, cursors: cursors.slice(0, -1) }) : undefined,
+  };
+}
+
+export type Paged<Item> = ReturnType<typeof usePaged<Page<Item>>>;

@@ -1,0 +1,3617 @@
+// Written by `npm run types`.
+
+export interface paths {
+    "/api/pipeline_schedules/{trigger_id}/api_trigger": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Fire By Header
+         * @description The same, with the token in a header, where proxies do not log it.
+         */
+        post: operations["fire_by_header"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipeline_schedules/{trigger_id}/pipeline_runs/{token}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Fire By Url
+         * @description Start a run. Keys other than `pipeline_run` reach the blocks as `event`.
+         */
+        post: operations["fire_by_url"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/alerts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Alerts */
+        get: operations["list_alerts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Audit
+         * @description Newest first. Anyone but an admin gets only the entries about their pipelines' triggers.
+         */
+        get: operations["list_audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backfills": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Backfills */
+        get: operations["list_backfills"];
+        put?: never;
+        /**
+         * Start Backfill
+         * @description It starts at once. Both ends of the range are included.
+         */
+        post: operations["start_backfill"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backfills/{backfill_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Backfill */
+        get: operations["get_backfill"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backfills/{backfill_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Backfill */
+        post: operations["cancel_backfill"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backfills/{backfill_id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Retry Backfill
+         * @description Retry its failed and cancelled runs, and go on to the slots that it never reached.
+         */
+        post: operations["retry_backfill"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backfills/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview Backfill
+         * @description What the same request would run.
+         */
+        post: operations["preview_backfill"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/login": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Login
+         * @description It sets the login cookie.
+         */
+        post: operations["login"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/logout": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Logout
+         * @description End the cookie's session. It does nothing to a token.
+         */
+        post: operations["logout"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/me": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Me
+         * @description Who the caller is, and what they may do.
+         */
+        get: operations["get_me"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/openapi.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Openapi
+         * @description This document.
+         */
+        get: operations["openapi"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/pipelines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Pipelines */
+        get: operations["list_pipelines"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/pipelines/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Pipeline */
+        get: operations["get_pipeline"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/project": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Project
+         * @description Only admins are shown `error`.
+         */
+        get: operations["get_project"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/project/hold": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Hold
+         * @description No trigger fires by itself until the release. Manual and API runs still work.
+         */
+        post: operations["hold"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/project/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Release */
+        post: operations["release"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Runs
+         * @description Newest first.
+         */
+        get: operations["list_runs"];
+        put?: never;
+        /** Start Run */
+        post: operations["start_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Run */
+        get: operations["get_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel Run
+         * @description It reaches the run's children too. The status becomes `cancelled` once every process is dead.
+         */
+        post: operations["cancel_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/follow": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow Run
+         * @description One JSON object a line until the run ends. Its `type` is `log`, `attempt` (one ended) or `run`.
+         */
+        get: operations["follow_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/lineage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Lineage */
+        get: operations["get_lineage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Logs
+         * @description Each attempt's output so far, oldest first. A long log goes on over several pages.
+         */
+        get: operations["get_logs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Retry Run
+         * @description The same run goes back to the queue.
+         */
+        post: operations["retry_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Triggers */
+        get: operations["list_triggers"];
+        put?: never;
+        /**
+         * Create Trigger
+         * @description Give `pipeline` and the keys of a triggers.yaml entry. With `in_code`, it goes into that file.
+         */
+        post: operations["create_trigger"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers/{trigger_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Trigger */
+        get: operations["get_trigger"];
+        put?: never;
+        post?: never;
+        /** Delete Trigger */
+        delete: operations["delete_trigger"];
+        options?: never;
+        head?: never;
+        /**
+         * Edit Trigger
+         * @description Change the given keys; null removes one. A trigger that lives in a file is changed there too.
+         */
+        patch: operations["edit_trigger"];
+        trace?: never;
+    };
+    "/api/v1/triggers/{trigger_id}/decisions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Decisions
+         * @description Newest first. A deleted trigger keeps its decisions.
+         */
+        get: operations["list_decisions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers/{trigger_id}/rotate_token": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Rotate Token
+         * @description Give an API trigger a new URL. The old one stops working at once.
+         */
+        post: operations["rotate_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers/{trigger_id}/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Run Once
+         * @description Start a run now, with the trigger's variables and settings. It works on a disabled trigger too.
+         */
+        post: operations["run_once"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers/{trigger_id}/save_in_code": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Save In Code */
+        post: operations["save_in_code"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers/disable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Disable Triggers
+         * @description Disable every matching trigger that the caller manages, and list them. An empty filter matches all.
+         */
+        post: operations["disable_triggers"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Users
+         * @description By name. The built-in `admin` is not among them.
+         */
+        get: operations["list_users"];
+        put?: never;
+        /** Add User */
+        post: operations["add_user"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get User */
+        get: operations["get_user"];
+        put?: never;
+        post?: never;
+        /**
+         * Remove User
+         * @description Their logins and tokens stop working at once.
+         */
+        delete: operations["remove_user"];
+        options?: never;
+        head?: never;
+        /** Edit User */
+        patch: operations["edit_user"];
+        trace?: never;
+    };
+    "/api/v1/users/{name}/grants/{pipeline}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Grant
+         * @description If the pipeline's file grants a level too, the higher counts.
+         */
+        put: operations["set_grant"];
+        post?: never;
+        /**
+         * Revoke Grant
+         * @description The answer shows what is left, such as a grant in the pipeline's file.
+         */
+        delete: operations["revoke_grant"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{name}/password": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Password
+         * @description It ends all of the user's logins. Anyone but an admin must give `current_password`.
+         */
+        put: operations["set_password"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{name}/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Tokens
+         * @description Newest first, expired ones included.
+         */
+        get: operations["list_tokens"];
+        put?: never;
+        /**
+         * Create Token
+         * @description Anyone but an admin must be logged in: a token that made tokens would outlive its own end.
+         */
+        post: operations["create_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{name}/tokens/{token_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke Token */
+        delete: operations["revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/healthz": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Health
+         * @description 200 once the project is loaded, and for as long as every loop ticks.
+         */
+        get: operations["health"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/login": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Login By Link
+         * @description The link that `tocsin start` prints. It logs a browser in as `admin`, once.
+         */
+        get: operations["login_by_link"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/openapi.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Openapi At Root
+         * @description This document.
+         */
+        get: operations["openapi_at_root"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        /**
+         * AlertKind
+         * @enum {string}
+         */
+        AlertKind: "failure" | "sla" | "timeout" | "missed" | "trigger_error" | "success";
+        /** AlertView */
+        AlertView: {
+            /** Cause */
+            cause: string;
+            /** Created At */
+            created_at: string;
+            /** Deliveries */
+            deliveries: components["schemas"]["DeliveryView"][];
+            /** Id */
+            id: number;
+            kind: components["schemas"]["AlertKind"];
+            /** Pipeline */
+            pipeline: string;
+            /** Run Id */
+            run_id: number | null;
+            /** Title */
+            title: string;
+            /** Trigger Id */
+            trigger_id: number | null;
+        };
+        /** AttemptView */
+        AttemptView: {
+            /** Error */
+            error: string | null;
+            /** Finished At */
+            finished_at: string | null;
+            /** Number */
+            number: number;
+            /** Started At */
+            started_at: string;
+            status: components["schemas"]["BlockStatus"];
+        };
+        /** AuditView */
+        AuditView: {
+            /** Action */
+            action: string;
+            /**
+             * Actor
+             * @description A principal, or the file that was edited.
+             */
+            actor: string;
+            /** At */
+            at: string;
+            /** Changes */
+            changes: {
+                [key: string]: components["schemas"]["ChangeView"];
+            };
+            /** Id */
+            id: number;
+            /**
+             * Name
+             * @description The trigger's, or the principal's.
+             */
+            name: string;
+            /** Pipeline */
+            pipeline: string | null;
+            subject: components["schemas"]["Subject"];
+            /** Trigger Id */
+            trigger_id: number | null;
+        };
+        /** BackfillPreview */
+        BackfillPreview: {
+            /** First Slots */
+            first_slots: string[];
+            /** Last Slot */
+            last_slot: string | null;
+            /** Pipeline */
+            pipeline: string;
+            /** To Run */
+            to_run: number;
+            /** Total */
+            total: number;
+        };
+        /**
+         * BackfillRequest
+         * @description Give an interval, or a trigger whose own slots to use.
+         */
+        BackfillRequest: {
+            /**
+             * Concurrency
+             * @default 4
+             */
+            concurrency?: number;
+            /**
+             * End Datetime
+             * Format: date-time
+             */
+            end_datetime: string;
+            /** @default null */
+            interval_type?: components["schemas"]["IntervalType"] | null;
+            /**
+             * Interval Units
+             * @default 1
+             */
+            interval_units?: number;
+            /**
+             * Name
+             * @default null
+             */
+            name?: string | null;
+            /**
+             * Only Missing
+             * @default false
+             */
+            only_missing?: boolean;
+            /**
+             * Pipeline
+             * @default null
+             */
+            pipeline?: string | null;
+            /**
+             * Start Datetime
+             * Format: date-time
+             */
+            start_datetime: string;
+            /**
+             * Timezone
+             * @default null
+             */
+            timezone?: string | null;
+            /**
+             * Trigger Id
+             * @default null
+             */
+            trigger_id?: number | null;
+            /** Variables */
+            variables?: {
+                [key: string]: unknown;
+            };
+        };
+        /** BackfillView */
+        BackfillView: {
+            /**
+             * Already Done
+             * @description Slots passed over by `only_missing`.
+             */
+            already_done: number;
+            /** Created At */
+            created_at: string;
+            /** Finished At */
+            finished_at: string | null;
+            /** Id */
+            id: number;
+            /** Name */
+            name: string | null;
+            /**
+             * Not Started
+             * @description Slots that have no run yet.
+             */
+            not_started: number;
+            /** Pipeline */
+            pipeline: string;
+            /** Reason */
+            reason: string | null;
+            /** Request */
+            request: {
+                [key: string]: unknown;
+            };
+            /** Runs */
+            runs: {
+                [key: string]: number;
+            };
+            status: components["schemas"]["RunStatus"];
+            /** Total */
+            total: number;
+            /** Trigger Id */
+            trigger_id: number | null;
+        };
+        /**
+         * BlockStatus
+         * @description Where a block stands. An attempt is running, waiting, completed, failed, interrupted or cancelled.
+         * @enum {string}
+         */
+        BlockStatus: "pending" | "running" | "waiting" | "completed" | "failed" | "interrupted" | "cancelled" | "upstream_failed" | "excluded";
+        /** BlockView */
+        BlockView: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "function" | "command" | "run_pipeline" | "mage";
+            /** Name */
+            name: string;
+            /** Upstream Blocks */
+            upstream_blocks: string[];
+        };
+        /**
+         * CatchUp
+         * @enum {string}
+         */
+        CatchUp: "latest" | "all" | "none";
+        /** ChangeView */
+        ChangeView: {
+            /** New */
+            new: unknown;
+            /** Old */
+            old: unknown;
+        };
+        /** DecisionView */
+        DecisionView: {
+            /** Count */
+            count: number;
+            /** First At */
+            first_at: string;
+            /** First Slot */
+            first_slot: string | null;
+            /** Id */
+            id: number;
+            /** Last At */
+            last_at: string;
+            /** Last Slot */
+            last_slot: string | null;
+            outcome: components["schemas"]["Outcome"];
+            /** Reason */
+            reason: string;
+            /** Run Id */
+            run_id: number | null;
+        };
+        /**
+         * DeliveryStatus
+         * @enum {string}
+         */
+        DeliveryStatus: "pending" | "sent" | "abandoned";
+        /** DeliveryView */
+        DeliveryView: {
+            /**
+             * Destination
+             * @description A digest of the URL.
+             */
+            destination: string;
+            /** Due At */
+            due_at: string | null;
+            /** Error */
+            error: string | null;
+            /** Failures */
+            failures: number;
+            status: components["schemas"]["DeliveryStatus"];
+        };
+        /**
+         * DstRule
+         * @enum {string}
+         */
+        DstRule: "standard" | "quartz";
+        /** ErrorAnswer */
+        ErrorAnswer: {
+            error: components["schemas"]["ErrorDetail"];
+        };
+        /** ErrorDetail */
+        ErrorDetail: {
+            /** Code */
+            code: number;
+            /** Fields */
+            fields: {
+                [key: string]: string;
+            };
+            /** Message */
+            message: string;
+        };
+        /**
+         * Flag
+         * @description Why a trigger cannot fire, whatever its switch says.
+         * @enum {string}
+         */
+        Flag: "not in file" | "pipeline missing" | "other environment";
+        /**
+         * GrantSource
+         * @enum {string}
+         */
+        GrantSource: "database" | "file";
+        /** GrantView */
+        GrantView: {
+            level: components["schemas"]["Level"];
+            /** Pipeline */
+            pipeline: string;
+            source: components["schemas"]["GrantSource"];
+        };
+        /**
+         * IntervalType
+         * @enum {string}
+         */
+        IntervalType: "second" | "minute" | "hour" | "day" | "week" | "month" | "year";
+        /**
+         * LakeflowTrigger
+         * @description The keys that may stand in an entry itself or under its `trigger:`.
+         */
+        LakeflowTrigger: {
+            /**
+             * File Arrival
+             * @default null
+             */
+            file_arrival?: {
+                [key: string]: unknown;
+            } | null;
+            /** @default null */
+            pause_status?: components["schemas"]["PauseStatus"] | null;
+            /** @default null */
+            periodic?: components["schemas"]["Periodic"] | null;
+            /**
+             * Table Update
+             * @default null
+             */
+            table_update?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /**
+         * Level
+         * @description Each includes the ones before it.
+         * @enum {string}
+         */
+        Level: "CAN_VIEW" | "CAN_MANAGE_RUN" | "CAN_MANAGE";
+        /** LineageEdge */
+        LineageEdge: {
+            /** Block */
+            block: string | null;
+            /** Parent Run Id */
+            parent_run_id: number;
+            /** Run Id */
+            run_id: number;
+        };
+        /** LineageView */
+        LineageView: {
+            /**
+             * Blocked
+             * @description Of those, the ones that have not started: queued, or cancelled while queued.
+             */
+            blocked: number;
+            /**
+             * Downstream
+             * @description Runs below the one asked for.
+             */
+            downstream: number;
+            /** Edges */
+            edges: components["schemas"]["LineageEdge"][];
+            /**
+             * Failed
+             * @description Of those, the failed.
+             */
+            failed: number;
+            /**
+             * Partial
+             * @description There are more runs than shown, so the counts are lower bounds.
+             */
+            partial: boolean;
+            /** Root Run Id */
+            root_run_id: number;
+            /** Run Id */
+            run_id: number;
+            /** Runs */
+            runs: components["schemas"]["RunView"][];
+        };
+        /** Login */
+        Login: {
+            /** Name */
+            name: string;
+            /** Password */
+            password: string;
+        };
+        /** LogView */
+        LogView: {
+            /** Attempt */
+            attempt: number;
+            /** Block */
+            block: string;
+            /** Text */
+            text: string;
+            /**
+             * Type
+             * @default log
+             * @constant
+             */
+            type?: "log";
+        };
+        /** MeView */
+        MeView: {
+            /** Admin */
+            admin: boolean;
+            /**
+             * Csrf Token
+             * @description With the login cookie, send it as X-CSRF-Token on every request but GET.
+             */
+            csrf_token: string | null;
+            kind: components["schemas"]["UserKind"];
+            /** Name */
+            name: string;
+            /**
+             * Pipelines
+             * @description Empty for an admin, who may do everything.
+             */
+            pipelines: {
+                [key: string]: components["schemas"]["Level"];
+            };
+        };
+        /** NewGrant */
+        NewGrant: {
+            level: components["schemas"]["Level"];
+        };
+        /** NewPassword */
+        NewPassword: {
+            /**
+             * Current Password
+             * @description Needed to change one's own.
+             * @default null
+             */
+            current_password?: string | null;
+            /** Password */
+            password: string;
+        };
+        /** NewToken */
+        NewToken: {
+            /**
+             * Comment
+             * @default null
+             */
+            comment?: string | null;
+            /**
+             * Expires At
+             * @description Never, unless given. Without an offset it is in UTC.
+             * @default null
+             */
+            expires_at?: string | null;
+        };
+        /** NewTokenView */
+        NewTokenView: {
+            /** Comment */
+            comment: string | null;
+            /** Created At */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Id */
+            id: number;
+            /** Principal */
+            principal: string;
+            /**
+             * Token
+             * @description It is shown only this once.
+             */
+            token: string;
+        };
+        /**
+         * NewTrigger
+         * @description Beside these stand the keys of an entry of triggers.yaml.
+         */
+        NewTrigger: {
+            /**
+             * In Code
+             * @default false
+             */
+            in_code?: boolean;
+            /** Pipeline */
+            pipeline: string;
+        };
+        /** NewUser */
+        NewUser: {
+            /**
+             * Admin
+             * @default false
+             */
+            admin?: boolean;
+            /** @default user */
+            kind?: components["schemas"]["UserKind"];
+            /** Name */
+            name: string;
+            /**
+             * Password
+             * @description Without one, only tokens get this principal in.
+             * @default null
+             */
+            password?: string | null;
+        };
+        /**
+         * OnLimit
+         * @enum {string}
+         */
+        OnLimit: "wait" | "skip";
+        /**
+         * Origin
+         * @enum {string}
+         */
+        Origin: "schedule" | "api" | "manual" | "backfill" | "dependency";
+        /**
+         * Outcome
+         * @enum {string}
+         */
+        Outcome: "fired" | "skipped" | "missed" | "waiting" | "error";
+        /** Page[AlertView] */
+        Page_AlertView_: {
+            /** Items */
+            items: components["schemas"]["AlertView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[AuditView] */
+        Page_AuditView_: {
+            /** Items */
+            items: components["schemas"]["AuditView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[BackfillView] */
+        Page_BackfillView_: {
+            /** Items */
+            items: components["schemas"]["BackfillView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[DecisionView] */
+        Page_DecisionView_: {
+            /** Items */
+            items: components["schemas"]["DecisionView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[LogView] */
+        Page_LogView_: {
+            /** Items */
+            items: components["schemas"]["LogView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[PipelineWithLevel] */
+        Page_PipelineWithLevel_: {
+            /** Items */
+            items: components["schemas"]["PipelineWithLevel"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[RunView] */
+        Page_RunView_: {
+            /** Items */
+            items: components["schemas"]["RunView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[TokenView] */
+        Page_TokenView_: {
+            /** Items */
+            items: components["schemas"]["TokenView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[TriggerWithLevel] */
+        Page_TriggerWithLevel_: {
+            /** Items */
+            items: components["schemas"]["TriggerWithLevel"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[UserView] */
+        Page_UserView_: {
+            /** Items */
+            items: components["schemas"]["UserView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /**
+         * PauseStatus
+         * @enum {string}
+         */
+        PauseStatus: "UNPAUSED" | "PAUSED";
+        /** Periodic */
+        Periodic: {
+            /** Interval */
+            interval: number;
+            unit: components["schemas"]["PeriodicUnit"];
+        };
+        /**
+         * PeriodicUnit
+         * @enum {string}
+         */
+        PeriodicUnit: "MINUTES" | "HOURS" | "DAYS" | "WEEKS";
+        /** PipelineWithLevel */
+        PipelineWithLevel: {
+            /** Blocks */
+            blocks: components["schemas"]["BlockView"][];
+            /** Description */
+            description: string | null;
+            /**
+             * Error
+             * @description What is wrong with metadata.yaml. Triggers use the last good one.
+             */
+            error: string | null;
+            /** @description The caller's. */
+            level: components["schemas"]["Level"];
+            /** Name */
+            name: string;
+            /** Problems */
+            problems: components["schemas"]["Problem"][];
+            /** Tags */
+            tags: string[];
+            /** Variables */
+            variables: {
+                [key: string]: unknown;
+            };
+        };
+        /**
+         * Problem
+         * @description A fault, located in a project's file.
+         */
+        Problem: {
+            /** Field */
+            field: string;
+            /** File */
+            file: string;
+            /** Line */
+            line: number | null;
+            /** Message */
+            message: string;
+            /**
+             * Severity
+             * @default error
+             * @enum {string}
+             */
+            severity?: "error" | "warning";
+        };
+        /** ProjectView */
+        ProjectView: {
+            display_local_timezone: boolean;
+            /** Environment */
+            environment: string;
+            /**
+             * Error
+             * @description What is wrong with tocsin.yaml. The last good settings stay in use.
+             */
+            error: string | null;
+            /** Held */
+            held: boolean;
+            /** Hold Reason */
+            hold_reason: string | null;
+            /** Name */
+            name: string;
+            /** Version */
+            version: string;
+        };
+        /** QuartzSchedule */
+        QuartzSchedule: {
+            /** @default null */
+            pause_status?: components["schemas"]["PauseStatus"] | null;
+            /** Quartz Cron Expression */
+            quartz_cron_expression: string;
+            /**
+             * Timezone Id
+             * @default null
+             */
+            timezone_id?: string | null;
+        };
+        /** RetryRequest */
+        RetryRequest: {
+            /**
+             * @description By default, the blocks that did not complete; all of a run that completed.
+             * @default null
+             */
+            blocks?: components["schemas"]["RetryScope"] | null;
+            /**
+             * From Block
+             * @description Also run this block again, and all after it.
+             * @default null
+             */
+            from_block?: string | null;
+        };
+        /**
+         * RetryScope
+         * @enum {string}
+         */
+        RetryScope: "failed" | "all";
+        /** RunBlockView */
+        RunBlockView: {
+            /** Attempts */
+            attempts: components["schemas"]["AttemptView"][];
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "function" | "command" | "run_pipeline" | "mage";
+            /** Name */
+            name: string;
+            /** Retry At */
+            retry_at: string | null;
+            status: components["schemas"]["BlockStatus"];
+            /** Upstream Blocks */
+            upstream_blocks: string[];
+        };
+        /** RunDetail */
+        RunDetail: {
+            /** Backfill Id */
+            backfill_id: number | null;
+            /** Blocks */
+            blocks: components["schemas"]["RunBlockView"][];
+            /** Created At */
+            created_at: string;
+            /** Event */
+            event: {
+                [key: string]: unknown;
+            };
+            /** Execution Date */
+            execution_date: string;
+            /** Finished At */
+            finished_at: string | null;
+            /** Id */
+            id: number;
+            origin: components["schemas"]["Origin"];
+            /** Parent Block */
+            parent_block: string | null;
+            /** Parent Run Id */
+            parent_run_id: number | null;
+            /** Pipeline */
+            pipeline: string;
+            /**
+             * Reason
+             * @description Why it waits, is stopping, failed or was cancelled.
+             */
+            reason: string | null;
+            /** Retries */
+            retries: number;
+            /** Sla Missed */
+            sla_missed: boolean;
+            /** Started At */
+            started_at: string | null;
+            status: components["schemas"]["RunStatus"];
+            /** Timed Out */
+            timed_out: boolean;
+            /** Trigger Id */
+            trigger_id: number | null;
+            /** Trigger Name */
+            trigger_name: string | null;
+            /** Variables */
+            variables: {
+                [key: string]: unknown;
+            };
+        };
+        /** RunOptions */
+        RunOptions: {
+            /**
+             * Execution Date
+             * @description Now, unless given. Without an offset it is in UTC.
+             * @default null
+             */
+            execution_date?: string | null;
+            /** Variables */
+            variables?: {
+                [key: string]: unknown;
+            };
+        };
+        /** RunRequest */
+        RunRequest: {
+            /**
+             * Execution Date
+             * @description Now, unless given. Without an offset it is in UTC.
+             * @default null
+             */
+            execution_date?: string | null;
+            /** Pipeline */
+            pipeline: string;
+            /** Variables */
+            variables?: {
+                [key: string]: unknown;
+            };
+        };
+        /**
+         * RunStatus
+         * @enum {string}
+         */
+        RunStatus: "queued" | "running" | "completed" | "failed" | "cancelled";
+        /** RunView */
+        RunView: {
+            /** Backfill Id */
+            backfill_id: number | null;
+            /** Created At */
+            created_at: string;
+            /** Execution Date */
+            execution_date: string;
+            /** Finished At */
+            finished_at: string | null;
+            /** Id */
+            id: number;
+            origin: components["schemas"]["Origin"];
+            /** Parent Block */
+            parent_block: string | null;
+            /** Parent Run Id */
+            parent_run_id: number | null;
+            /** Pipeline */
+            pipeline: string;
+            /**
+             * Reason
+             * @description Why it waits, is stopping, failed or was cancelled.
+             */
+            reason: string | null;
+            /** Retries */
+            retries: number;
+            /** Sla Missed */
+            sla_missed: boolean;
+            /** Started At */
+            started_at: string | null;
+            status: components["schemas"]["RunStatus"];
+            /** Timed Out */
+            timed_out: boolean;
+            /** Trigger Id */
+            trigger_id: number | null;
+            /** Trigger Name */
+            trigger_name: string | null;
+            /** Variables */
+            variables: {
+                [key: string]: unknown;
+            };
+        };
+        /**
+         * ScheduleType
+         * @enum {string}
+         */
+        ScheduleType: "time" | "api" | "event";
+        /**
+         * Subject
+         * @enum {string}
+         */
+        Subject: "trigger" | "user" | "token" | "grant";
+        /**
+         * TimeoutStatus
+         * @enum {string}
+         */
+        TimeoutStatus: "failed" | "cancelled" | "warning";
+        /** TokenView */
+        TokenView: {
+            /** Comment */
+            comment: string | null;
+            /** Created At */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Id */
+            id: number;
+            /** Principal */
+            principal: string;
+        };
+        /** TriggerDefinition */
+        TriggerDefinition: {
+            /**
+             * Description
+             * @default null
+             */
+            description?: string | null;
+            /** @default standard */
+            dst?: components["schemas"]["DstRule"];
+            /**
+             * Envs
+             * @default []
+             */
+            envs?: string[];
+            /**
+             * File Arrival
+             * @default null
+             */
+            file_arrival?: {
+                [key: string]: unknown;
+            } | null;
+            /** Name */
+            name: string;
+            /** @default null */
+            pause_status?: components["schemas"]["PauseStatus"] | null;
+            /** @default null */
+            periodic?: components["schemas"]["Periodic"] | null;
+            /**
+             * Quartz Cron Expression
+             * @default null
+             */
+            quartz_cron_expression?: string | null;
+            /** @default null */
+            schedule?: components["schemas"]["QuartzSchedule"] | null;
+            /**
+             * Schedule Interval
+             * @default null
+             */
+            schedule_interval?: string | null;
+            /** @default time */
+            schedule_type?: components["schemas"]["ScheduleType"];
+            settings?: components["schemas"]["TriggerSettings"];
+            /**
+             * Sla
+             * @default 0
+             */
+            sla?: number;
+            /**
+             * Start Time
+             * @default null
+             */
+            start_time?: string | null;
+            /** @default null */
+            status?: components["schemas"]["TriggerStatus"] | null;
+            /**
+             * Table Update
+             * @default null
+             */
+            table_update?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Tags
+             * @default []
+             */
+            tags?: string[];
+            /**
+             * Timezone
+             * @default null
+             */
+            timezone?: string | null;
+            /**
+             * Timezone Id
+             * @default null
+             */
+            timezone_id?: string | null;
+            /**
+             * Token
+             * @default null
+             */
+            token?: string | null;
+            /** @default null */
+            trigger?: components["schemas"]["LakeflowTrigger"] | null;
+            /** Variables */
+            variables?: {
+                [key: string]: unknown;
+            };
+        };
+        /** TriggerFilter */
+        TriggerFilter: {
+            /**
+             * Frequency
+             * @default null
+             */
+            frequency?: string | null;
+            /**
+             * Name
+             * @default null
+             */
+            name?: string | null;
+            /**
+             * Pipeline
+             * @default null
+             */
+            pipeline?: string | null;
+            /**
+             * Search
+             * @description Text in the pipeline, name, description or tags.
+             * @default null
+             */
+            search?: string | null;
+            /** @default null */
+            status?: components["schemas"]["TriggerStatus"] | null;
+            /**
+             * Tag
+             * @default null
+             */
+            tag?: string | null;
+            /** @default null */
+            type?: components["schemas"]["TriggerType"] | null;
+        };
+        /** TriggerSettings */
+        TriggerSettings: {
+            /**
+             * Allow Blocks To Fail
+             * @default false
+             */
+            allow_blocks_to_fail?: boolean;
+            /** @default latest */
+            catch_up?: components["schemas"]["CatchUp"];
+            /**
+             * Create Initial Pipeline Run
+             * @default false
+             */
+            create_initial_pipeline_run?: boolean;
+            /**
+             * Landing Time Enabled
+             * @default false
+             */
+            landing_time_enabled?: boolean;
+            /** @default null */
+            on_pipeline_run_limit_reached?: components["schemas"]["OnLimit"] | null;
+            /**
+             * Pipeline Run Limit
+             * @default null
+             */
+            pipeline_run_limit?: number | null;
+            /**
+             * Skip If Previous Running
+             * @default false
+             */
+            skip_if_previous_running?: boolean;
+            /**
+             * Timeout
+             * @default null
+             */
+            timeout?: number | null;
+            /** @default failed */
+            timeout_status?: components["schemas"]["TimeoutStatus"];
+        };
+        /**
+         * TriggerStatus
+         * @enum {string}
+         */
+        TriggerStatus: "active" | "inactive";
+        /**
+         * TriggerType
+         * @enum {string}
+         */
+        TriggerType: "schedule" | "api" | "event";
+        /** TriggerWithLevel */
+        TriggerWithLevel: {
+            /** Created At */
+            created_at: string;
+            /**
+             * Definition
+             * @description Its keys, as in triggers.yaml.
+             */
+            definition: {
+                [key: string]: unknown;
+            } | null;
+            /** Description */
+            description: string | null;
+            /** Error */
+            error: string | null;
+            /** Failures In A Row */
+            failures_in_a_row: number;
+            flag: components["schemas"]["Flag"] | null;
+            /** Frequency */
+            frequency: string | null;
+            /** Id */
+            id: number;
+            /** In Code */
+            in_code: boolean;
+            /** Last Run Id */
+            last_run_id: number | null;
+            last_run_status: components["schemas"]["RunStatus"] | null;
+            /** @description The caller's, on its pipeline. Below CAN_MANAGE, `url` is null. */
+            level: components["schemas"]["Level"];
+            /** Name */
+            name: string;
+            /**
+             * Next At
+             * @description Its next slot.
+             */
+            next_at: string | null;
+            /** Pipeline */
+            pipeline: string;
+            /**
+             * Revision
+             * @description Send it as If-Match to have an edit refused if the trigger changed.
+             */
+            revision: string | null;
+            /**
+             * Starts At
+             * @description When that slot's run will start: earlier, for a landing time.
+             */
+            starts_at: string | null;
+            status: components["schemas"]["TriggerStatus"];
+            /**
+             * Summary
+             * @description The schedule in plain English.
+             */
+            summary: string | null;
+            /** Tags */
+            tags: string[];
+            /** Timezone */
+            timezone: string | null;
+            type: components["schemas"]["TriggerType"] | null;
+            /**
+             * Url
+             * @description An API trigger's address. It holds the token.
+             */
+            url: string | null;
+        };
+        /** UserChange */
+        UserChange: {
+            /** Admin */
+            admin: boolean;
+        };
+        /**
+         * UserKind
+         * @enum {string}
+         */
+        UserKind: "user" | "service_principal";
+        /** UserView */
+        UserView: {
+            /** Admin */
+            admin: boolean;
+            /** Created At */
+            created_at: string;
+            /** Grants */
+            grants: components["schemas"]["GrantView"][];
+            /** Has Password */
+            has_password: boolean;
+            kind: components["schemas"]["UserKind"];
+            /** Name */
+            name: string;
+        };
+        /** WebhookRequest */
+        WebhookRequest: {
+            pipeline_run?: components["schemas"]["RunOptions"];
+        };
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export interface operations {
+    fire_by_header: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["WebhookRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+        };
+    };
+    fire_by_url: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path: {
+                token: string;
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["WebhookRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+        };
+    };
+    list_alerts: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                pipeline?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_AlertView_"];
+                };
+            };
+        };
+    };
+    list_audit: {
+        parameters: {
+            query?: {
+                actor?: string | null;
+                cursor?: string | null;
+                limit?: number;
+                pipeline?: string | null;
+                subject?: components["schemas"]["Subject"] | null;
+                trigger_id?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_AuditView_"];
+                };
+            };
+        };
+    };
+    list_backfills: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                pipeline?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_BackfillView_"];
+                };
+            };
+        };
+    };
+    start_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["BackfillRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillView"];
+                };
+            };
+        };
+    };
+    get_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                backfill_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillView"];
+                };
+            };
+        };
+    };
+    cancel_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                backfill_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillView"];
+                };
+            };
+        };
+    };
+    retry_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                backfill_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillView"];
+                };
+            };
+        };
+    };
+    preview_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["BackfillRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillPreview"];
+                };
+            };
+        };
+    };
+    login: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Login"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MeView"];
+                };
+            };
+        };
+    };
+    logout: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    get_me: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MeView"];
+                };
+            };
+        };
+    };
+    openapi: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    list_pipelines: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_PipelineWithLevel_"];
+                };
+            };
+        };
+    };
+    get_pipeline: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PipelineWithLevel"];
+                };
+            };
+        };
+    };
+    get_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectView"];
+                };
+            };
+        };
+    };
+    hold: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectView"];
+                };
+            };
+        };
+    };
+    release: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectView"];
+                };
+            };
+        };
+    };
+    list_runs: {
+        parameters: {
+            query?: {
+                backfill_id?: number | null;
+                cursor?: string | null;
+                limit?: number;
+                origin?: components["schemas"]["Origin"] | null;
+                parent_run_id?: number | null;
+                pipeline?: string | null;
+                status?: components["schemas"]["RunStatus"] | null;
+                trigger_id?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_RunView_"];
+                };
+            };
+        };
+    };
+    start_run: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RunRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    get_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    cancel_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    follow_run: {
+        parameters: {
+            query?: {
+                attempt?: number | null;
+                block?: string | null;
+                since_retry?: boolean;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    get_lineage: {
+        parameters: {
+            query?: {
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LineageView"];
+                };
+            };
+        };
+    };
+    get_logs: {
+        parameters: {
+            query?: {
+                attempt?: number | null;
+                block?: string | null;
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_LogView_"];
+                };
+            };
+        };
+    };
+    retry_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RetryRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    list_triggers: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                frequency?: string | null;
+                limit?: number;
+                name?: string | null;
+                pipeline?: string | null;
+                search?: string | null;
+                status?: components["schemas"]["TriggerStatus"] | null;
+                tag?: string | null;
+                type?: components["schemas"]["TriggerType"] | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_TriggerWithLevel_"];
+                };
+            };
+        };
+    };
+    create_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewTrigger"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerWithLevel"];
+                };
+            };
+        };
+    };
+    get_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerWithLevel"];
+                };
+            };
+        };
+    };
+    delete_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    edit_trigger: {
+        parameters: {
+            query?: never;
+            header?: {
+                "if-match"?: string | null;
+            };
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["TriggerDefinition"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerWithLevel"];
+                };
+            };
+        };
+    };
+    list_decisions: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_DecisionView_"];
+                };
+            };
+        };
+    };
+    rotate_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerWithLevel"];
+                };
+            };
+        };
+    };
+    run_once: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RunOptions"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    save_in_code: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerWithLevel"];
+                };
+            };
+        };
+    };
+    disable_triggers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["TriggerFilter"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_TriggerWithLevel_"];
+                };
+            };
+        };
+    };
+    list_users: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_UserView_"];
+                };
+            };
+        };
+    };
+    add_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewUser"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserView"];
+                };
+            };
+        };
+    };
+    get_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserView"];
+                };
+            };
+        };
+    };
+    remove_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    edit_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["UserChange"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserView"];
+                };
+            };
+        };
+    };
+    set_grant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewGrant"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserView"];
+                };
+            };
+        };
+    };
+    revoke_grant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserView"];
+                };
+            };
+        };
+    };
+    set_password: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewPassword"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_tokens: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_TokenView_"];
+                };
+            };
+        };
+    };
+    create_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewToken"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewTokenView"];
+                };
+            };
+        };
+    };
+    revoke_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                token_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    health: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+        };
+    };
+    login_by_link: {
+        parameters: {
+            query: {
+                code: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            303: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+        };
+    };
+    openapi_at_root: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+}

@@ -1,0 +1,58 @@
+import { Button } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
+import { answer, api } from "../api/client";
+import { useAction } from "../api/queries";
+import { useDenial, useProject } from "../api/viewer";
+import { ConfirmDialog } from "../components/ConfirmDialog";
+import { Guarded } from "../components/Guarded";
+import { Notice } from "../components/Notice";
+import classes from "./shell.module.css";
+
+export function Banners() {
+  const project = useProject();
+  return (
+    <div className={classes.banners}>
+      {project.held && (
+        <Notice tone="warn" title="This project is held." action={<Release />}>
+          No trigger fires by itself; manual and API runs still work.
+          {project.hold_reason && ` Reason: ${project.hold_reason}`}
+        </Notice>
+      )}
+      {project.error && (
+        <Notice tone="bad" title="The settings are broken, so the last good ones are in use.">
+          {project.error}
+        </Notice>
+      )}
+    </div>
+  );
+}
+
+function Release() {
+  const denial = useDenial();
+  const [asking, { open, close }] = useDisclosure();
+  const release = useAction(
+    "The hold was not released",
+    () => answer(api.POST("/api/v1/project/release")),
+    close,
+  );
+  return (
+    <>
+      <Guarded denial={denial("admin")}>
+        <Button variant="default" onClick={open}>
+          Release
+        </Button>
+      </Guarded>
+      <ConfirmDialog
+        opened={asking}
+        title="Release the hold?"
+        confirmLabel="Release"
+        busy={release.isPending}
+        onConfirm={() => release.mutate()}
+        onClose={close}
+      >
+        Every active trigger will fire by itself from now on. Make sure that nothing else runs the same
+        pipelines.
+      </ConfirmDialog>
+    </>
+  );
+}

@@ -1,0 +1,74 @@
+import { Box, Group, Text } from "@mantine/core";
+import { useLocalStorage } from "@mantine/hooks";
+import { Bell, CalendarClock, CirclePlay, History, ScrollText, Users, Workflow } from "lucide-react";
+import { useEffect, useRef } from "react";
+import { NavLink, Outlet, useLocation } from "react-router";
+import { useProject, useViewer } from "../api/viewer";
+import { browserZone, DisplayZone } from "../lib/time";
+import { Banners } from "./Banners";
+import logo from "./logo.svg";
+import classes from "./shell.module.css";
+import { ViewerMenu } from "./ViewerMenu";
+
+const SECTIONS = [
+  { label: "Triggers", to: "/triggers", Icon: CalendarClock },
+  { label: "Pipelines", to: "/pipelines", Icon: Workflow },
+  { label: "Runs", to: "/runs", Icon: CirclePlay },
+  { label: "Backfills", to: "/backfills", Icon: History },
+  { label: "Alerts", to: "/alerts", Icon: Bell },
+  { label: "Audit log", to: "/audit", Icon: ScrollText },
+  { label: "Users", to: "/users", Icon: Users, forAdmins: true },
+];
+
+export function Shell() {
+  const project = useProject();
+  const viewer = useViewer();
+  const [choice, choose] = useLocalStorage<boolean | null>({
+    key: "tocsin.local-time",
+    defaultValue: null,
+    getInitialValueInEffect: false,
+  });
+  const isLocal = choice ?? project.display_local_timezone;
+
+  const main = useRef<HTMLElement>(null);
+  const { pathname } = useLocation();
+  useEffect(() => {
+    if (pathname) main.current?.scrollTo(0, 0);
+  }, [pathname]);
+
+  return (
+    <DisplayZone value={isLocal ? browserZone : "UTC"}>
+      <div className={classes.shell}>
+        <header className={classes.side}>
+          <a href="#content" className={classes.skip}>
+            Skip to content
+          </a>
+          <Group gap={9} px={6} wrap="nowrap">
+            <img src={logo} alt="Tocsin" width={26} height={26} />
+            <Box miw={0}>
+              <Text fw={600} lh={1.25} truncate title={project.name}>
+                {project.name}
+              </Text>
+              <Text size="xs" c="dimmed" lh={1.25} truncate>
+                {project.environment}
+              </Text>
+            </Box>
+          </Group>
+          <nav aria-label="Main" className={classes.nav}>
+            {SECTIONS.filter(({ forAdmins }) => viewer.admin || !forAdmins).map(({ label, to, Icon }) => (
+              <NavLink key={to} to={to} className={classes.link}>
+                <Icon size={16} aria-hidden />
+                {label}
+              </NavLink>
+            ))}
+          </nav>
+          <ViewerMenu isLocal={isLocal} setLocal={choose} />
+        </header>
+        <main id="content" ref={main} tabIndex={-1} className={classes.main}>
+          <Banners />
+          <Outlet />
+        </main>
+      </div>
+    </DisplayZone>
+  );
+}

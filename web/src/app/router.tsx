@@ -1,0 +1,41 @@
+import { SearchX } from "lucide-react";
+import { createBrowserRouter, replace, useRouteError } from "react-router";
+import { PageHeader } from "../components/PageHeader";
+import { EmptyState, ErrorState, LoadingState } from "../components/states";
+import { pageRoutes } from "../pageRoutes";
+import { TriggersPage } from "../triggers/TriggersPage";
+import { Gate } from "./Gate";
+
+function NotFound() {
+  return (
+    <>
+      <PageHeader title="Not found" />
+      <EmptyState title="There is no page at this address" icon={SearchX} />
+    </>
+  );
+}
+
+// After an upgrade the old scripts are gone, and only a reload brings the new ones.
+function Crashed() {
+  return <ErrorState error={useRouteError() as Error} retry={() => location.reload()} />;
+}
+
+export const router = createBrowserRouter([
+  {
+    Component: Gate,
+    HydrateFallback: LoadingState,
+    ErrorBoundary: Crashed,
+    children: [
+      {
+        ErrorBoundary: Crashed,
+        children: [
+          { index: true, loader: () => replace("/triggers"), element: null },
+          { path: "triggers", Component: TriggersPage },
+          { path: "pipelines/:pipeline/triggers/:id", lazy: () => import("../triggers/TriggerPage") },
+          ...pageRoutes,
+          { path: "*", Component: NotFound },
+        ],
+      },
+    ],
+  },
+]);

@@ -1,0 +1,96 @@
+import { Button, Group, Table, type TableTrProps, Text } from "@mantine/core";
+import { ChevronLeft, ChevronRight } from "lucide-react";
+import type { Key, ReactNode } from "react";
+import type { Paged } from "../api/queries";
+import classes from "./components.module.css";
+import { Loaded } from "./states";
+
+export interface Column<Row> {
+  title: string;
+  /** Shown in place of the title. */
+  header?: ReactNode;
+  cell: (row: Row) => ReactNode;
+  width?: number | string;
+  align?: "right" | "center";
+}
+
+interface Props<Row> {
+  label: string;
+  columns: Column<Row>[];
+  rowKey: (row: Row) => Key;
+  rowProps?: (row: Row) => TableTrProps;
+  empty: ReactNode;
+}
+
+export function DataTable<Row>({
+  label,
+  columns,
+  rows,
+  rowKey,
+  rowProps,
+  empty,
+}: Props<Row> & { rows: Row[] }) {
+  if (rows.length === 0) return <div className={classes.frame}>{empty}</div>;
+  return (
+    <div className={classes.frame}>
+      <Table aria-label={label} className={classes.table}>
+        <Table.Thead>
+          <Table.Tr>
+            {columns.map(({ title, header, width, align }) => (
+              <Table.Th key={title} scope="col" style={{ width, textAlign: align }}>
+                {header ?? title}
+              </Table.Th>
+            ))}
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>
+          {rows.map((row) => (
+            <Table.Tr key={rowKey(row)} {...rowProps?.(row)}>
+              {columns.map(({ title, cell, align }) => (
+                <td key={title} style={{ textAlign: align }}>
+                  {cell(row)}
+                </td>
+              ))}
+            </Table.Tr>
+          ))}
+        </Table.Tbody>
+      </Table>
+    </div>
+  );
+}
+
+export function PagedTable<Row>({ paged, ...table }: Props<Row> & { paged: Paged<Row> }) {
+  return (
+    <>
+      <Loaded query={paged.query}>{(page) => <DataTable {...table} rows={page.items} />}</Loaded>
+      <Pager paged={paged} />
+    </>
+  );
+}
+
+export function Pager({ paged }: { paged: Pick<Paged<unknown>, "next" | "previous" | "pageNumber"> }) {
+  if (!paged.next && !paged.previous) return null;
+  return (
+    <Group justify="flex-end" gap="xs" mt="xs">
+      <Text size="xs" c="dimmed">
+        Page {paged.pageNumber}
+      </Text>
+      <Button
+        variant="default"
+        disabled={!paged.previous}
+        onClick={paged.previous}
+        leftSection={<ChevronLeft size={14} />}
+      >
+        Previous
+      </Button>
+      <Button
+        variant="default"
+        disabled={!paged.next}
+        onClick={paged.next}
+        rightSection={<ChevronRight size={14} />}
+      >
+        Next
+      </Button>
+    </Group>
+  );
+}

@@ -1,0 +1,61 @@
+import {
+  Ban,
+  CircleAlert,
+  CircleCheck,
+  CircleDashed,
+  CircleDot,
+  CircleHelp,
+  CirclePause,
+  CirclePlay,
+  CircleX,
+  Clock,
+  ClockAlert,
+  Hourglass,
+  type LucideIcon,
+  SkipForward,
+  Zap,
+} from "lucide-react";
+import { sentenceCase } from "../lib/words";
+import classes from "./components.module.css";
+
+export type Tone = "good" | "bad" | "busy" | "warn" | "quiet";
+
+const LOOKS: Record<string, [Tone, LucideIcon]> = {
+  active: ["good", CircleDot],
+  inactive: ["quiet", CirclePause],
+  queued: ["quiet", Clock],
+  pending: ["quiet", CircleDashed],
+  planned: ["quiet", CircleDashed],
+  waiting: ["quiet", Hourglass],
+  running: ["busy", CirclePlay],
+  completed: ["good", CircleCheck],
+  succeeded: ["good", CircleCheck],
+  delivered: ["good", CircleCheck],
+  fired: ["good", Zap],
+  failed: ["bad", CircleX],
+  error: ["bad", CircleAlert],
+  upstream_failed: ["warn", Ban],
+  blocked: ["warn", Ban],
+  interrupted: ["warn", CircleAlert],
+  flagged: ["warn", CircleAlert],
+  cancelled: ["quiet", Ban],
+  skipped: ["warn", SkipForward],
+  missed: ["warn", ClockAlert],
+  unconfirmed: ["warn", CircleHelp],
+};
+
+/** An element with `data-tone` has the CSS variables `--tone` and `--tone-tint`. */
+export function statusLook(status: string): { tone: Tone; Icon: LucideIcon; word: string } {
+  const [tone, Icon] = LOOKS[status] ?? ["quiet", CircleHelp];
+  return { tone, Icon, word: sentenceCase(status) };
+}
+
+export function StatusBadge({ status, label }: { status: string; label?: string }) {
+  const { tone, Icon, word } = statusLook(status);
+  return (
+    <span className={classes.badge} data-tone={tone}>
+      <Icon size={12} strokeWidth={2.4} aria-hidden />
+      {label ?? word}
+    </span>
+  );
+}

@@ -1,0 +1,12 @@
+const pipeline = (name: string) => `/pipelines/${encodeURIComponent(name)}`;
+
+/** The addresses of pages. */
+export const paths = {
+  pipeline,
+  pipelineTriggers: (name: string) => `${pipeline(name)}/triggers`,
+  newTrigger: (name: string) => `${pipeline(name)}/triggers/new`,
+  trigger: (name: string, id: number) => `${pipeline(name)}/triggers/${id}`,
+  editTrigger: (name: string, id: number) => `${pipeline(name)}/triggers/${id}/edit`,
+  run: (id: number) => `/runs/${id}`,
+  backfill: (id: number) => `/backfills/${id}`,
+};

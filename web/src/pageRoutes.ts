@@ -1,0 +1,21 @@
+import type { RouteObject } from "react-router";
+
+/** Pages that load when first opened. Each module exports its page as `Component`. */
+export const pageRoutes: RouteObject[] = [
+  { path: "pipelines", lazy: () => import("./pipelines/PipelinesPage") },
+  {
+    path: "pipelines/:pipeline",
+    lazy: () => import("./pipelines/PipelineLayout"),
+    children: [
+      { index: true, lazy: () => import("./pipelines/PipelineOverview") },
+      { path: "triggers", lazy: () => import("./triggers/PipelineTriggers") },
+    ],
+  },
+  { path: "pipelines/:pipeline/triggers/new", lazy: () => import("./trigger-form/TriggerFormPage") },
+  { path: "pipelines/:pipeline/triggers/:id/edit", lazy: () => import("./trigger-form/TriggerFormPage") },
+  { path: "runs", lazy: () => import("./runs/RunsPage") },
+  { path: "runs/:id", lazy: () => import("./runs/RunPage") },
+  { path: "backfills", lazy: () => import("./backfills/BackfillsPage") },
+  { path: "backfills/:id", lazy: () => import("./backfills/BackfillPage") },
+  { path: "users", lazy: () => import("./users/UsersPage") },
+];

@@ -1,0 +1,5 @@
+import { EmptyState } from "../components/states";
+
+export function TriggerList() {
+  return <EmptyState title="List" />;
+}
