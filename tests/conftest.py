@@ -7,6 +7,8 @@ from tests.support.project import Project
 from tests.support.rig import Rig
 from tests.support.server import Server
 
+pytest_plugins = ["tests.support.object_stores", "tests.support.unity"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -47,4 +49,4 @@ def rig_at(project):
 
     yield open_rig
     for rig in opened:
-        rig.node.close()
+        rig.close()

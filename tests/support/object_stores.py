@@ -1,7 +1,6 @@
 """Real object stores on loopback, each started once per test process.
 
 The fixtures `minio`, `azurite` and `gcs` each give a new, empty `Bucket`; `bucket` gives all three in turn.
-Import them all, with the `*_server` fixtures that they use: `from tests.support.object_stores import *`.
 """
 
 import base64

@@ -17,6 +17,7 @@ from tocsin.services.node import Node
 from tocsin.services.scheduler import Scheduler
 from tocsin.services.sla_watch import SlaWatch
 from tocsin.services.sync import ProjectSync
+from tocsin.services.watcher import Watcher
 from tocsin.store import alerts, decisions, runs, triggers
 
 DAY = "2027-06-01"
@@ -76,7 +77,9 @@ class Rig:
         self.dispatcher = Dispatcher(node, self.executor)
         self.scheduler = Scheduler(node, watching_since=self.now)
         self.reader = ProjectSync(node)
+        self.watcher = Watcher(node, spawn=lambda look: self.spawn(look))
         self._services = [
+            (self.watcher.step, node.wakeups.watcher),
             (self.scheduler.step, node.wakeups.scheduler),
             (BackfillFeeder(node).step, node.wakeups.backfills),
             (self.dispatcher.step, node.wakeups.dispatcher),
@@ -84,11 +87,28 @@ class Rig:
         ]
         self._due = dict.fromkeys((step for step, _ in self._services), self.now)
         self.reader.load_all(self.now)
+        self.watcher.prepare()
         self.settle()
+
+    def spawn(self, look):
+        """Looks at folders and tables happen in the test's own thread, unless a test replaces this."""
+        look()
+
+    def look(self):
+        """Look at every watched folder and table now, without waiting for an event or a poll."""
+        lookouts = self.watcher._lookouts
+        for key, lookout in lookouts._by_key.items():
+            lookout.full_at, lookout.is_woken = None, False
+            lookouts.wake(key)
+        self.settle()
+
+    def close(self):
+        self.watcher.close()
+        self.node.close()
 
     def restart(self, time=None):
         """Die at once, with no drain, and come back at `time`."""
-        self.node.close()
+        self.close()
         self.now = at(time) if time else self.now
         self.start()
 
@@ -161,6 +181,12 @@ class Rig:
     def trigger(self, name):
         [found] = self.triggers(name=name)
         return found
+
+    def shown(self, name):
+        """The trigger as the API shows it."""
+        trigger = self.trigger(name)
+        with self.node.db.read() as connection:
+            return showing.trigger_views(connection, [trigger], "")[0]
 
     def runs(self, **wanted):
         """Oldest first."""

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.lake import Delta
-from tests.support.object_stores import *  # noqa: F403
 from tests.support.table_watch import Watch
 from tocsin.model.observations import WatchError
 from tocsin.watch import delta_log

@@ -8,9 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lake import Iceberg, rows
-from tests.support.object_stores import *  # noqa: F403
 from tests.support.table_watch import Watch
-from tests.support.unity import *  # noqa: F403
 from tocsin.model.observations import WatchError
 from tocsin.watch.iceberg import MAX_OPEN_LOADS, IcebergReader
 from tocsin.watch.iceberg_history import NO_SNAPSHOT

@@ -1,4 +1,3 @@
-# ruff: noqa: F403
 import base64
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.locations import Watched
-from tests.support.object_stores import *
 from tests.support.object_stores import s3_client
 from tocsin.model.observations import WatchError
 from tocsin.watch.folder_events import FolderEvents

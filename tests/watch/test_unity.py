@@ -5,7 +5,6 @@ import pytest
 
 from tests.support.lake import Delta, Iceberg
 from tests.support.table_watch import Watch
-from tests.support.unity import *  # noqa: F403
 from tests.support.unity import TOKEN
 from tocsin.model.catalog import MAX_VIEW_DEPTH, CatalogSettings
 from tocsin.model.observations import WatchError

@@ -26,7 +26,9 @@ Keys = Annotated[
     ),
 ]
 Search = Annotated[str | None, typer.Option(help="Text in the pipeline, name, description or tags.")]
-Type = Annotated[str | None, typer.Option("--type", help="schedule, api or event.")]
+Type = Annotated[
+    str | None, typer.Option("--type", help="schedule, api, file_arrival, table_update or event.")
+]
 Tag = Annotated[str | None, typer.Option(help="Only those with this tag.")]
 Frequency = Annotated[str | None, typer.Option(help="Only those with this schedule, such as @daily.")]
 
@@ -241,6 +243,8 @@ def _show(shown: Data, as_json: bool) -> None:
             "Fires": _frequency(shown) + (f": {shown['summary']}" if shown["summary"] else ""),
             "Next": output.when(shown["next_at"]),
             "Starts": output.when(shown["starts_at"]) if shown["starts_at"] != shown["next_at"] else None,
+            "Now": shown["waiting_for"],
+            "Files pending": shown["pending_files"] or None,
             "Tags": ", ".join(shown["tags"]),
             **{
                 key.capitalize(): json.dumps(definition[key], ensure_ascii=False)

@@ -13,6 +13,8 @@ class Origin(Choice):
     API = "api"
     MANUAL = "manual"
     BACKFILL = "backfill"
+    FILE_ARRIVAL = "file_arrival"
+    TABLE_UPDATE = "table_update"
     DEPENDENCY = "dependency"
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from tocsin.model.alert import AlertSettings
 from tocsin.model.catalog import CatalogSettings
+from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.fields import Choice, Count, OneOrMany, SecondsOrZero, Section
 from tocsin.model.pipeline import OnLimit, RetryConfig
 
@@ -21,6 +22,7 @@ class Settings(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=6789, ge=0, le=65535)
     public_url: str | None = None
+    display_local_timezone: bool = False
     db: str | None = Field(default=None, repr=False)
     state_dir: str | None = None
     admin_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
@@ -36,6 +38,7 @@ class Settings(Section):
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
+    watch: WatchSettings = Field(default_factory=WatchSettings)
     storage: dict[str, dict[str, str | bool]] = Field(default_factory=dict, repr=False)
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from tocsin.model.data_trigger import FileArrival, TableUpdate, Timers
 from tocsin.model.errors import Fault, KeyPath
 from tocsin.model.fields import (
     Choice,
@@ -34,13 +35,17 @@ ZONE_KEYS = (("timezone",), ("timezone_id",), ("schedule", "timezone_id"))
 UNIX_KEYS = (("schedule_interval",),)
 QUARTZ_KEYS = (("quartz_cron_expression",), ("schedule", "quartz_cron_expression"))
 PERIODIC_KEYS = (("periodic",), ("trigger", "periodic"))
-DATA_KEYS = (("file_arrival",), ("table_update",), ("trigger", "file_arrival"), ("trigger", "table_update"))
+FILE_KEYS = (("file_arrival",), ("trigger", "file_arrival"))
+TABLE_KEYS = (("table_update",), ("trigger", "table_update"))
+DATA_KEYS = FILE_KEYS + TABLE_KEYS
 TIMING_KEYS = UNIX_KEYS + QUARTZ_KEYS + PERIODIC_KEYS + DATA_KEYS
 
 
 class TriggerType(Choice):
     SCHEDULE = "schedule"
     API = "api"
+    FILE_ARRIVAL = "file_arrival"
+    TABLE_UPDATE = "table_update"
     EVENT = "event"
 
 
@@ -114,8 +119,8 @@ class LakeflowTrigger(Section):
 
     pause_status: PauseStatus | None = None
     periodic: Periodic | None = None
-    file_arrival: dict[str, Any] | None = None
-    table_update: dict[str, Any] | None = None
+    file_arrival: FileArrival | None = None
+    table_update: TableUpdate | None = None
 
 
 class TriggerDefinition(LakeflowTrigger):
@@ -142,12 +147,15 @@ class TriggerDefinition(LakeflowTrigger):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        for path in self.given(DATA_KEYS):
-            raise FieldError(Fault(path, "this version of Tocsin cannot start runs on files or tables"))
-        if self.type is TriggerType.SCHEDULE:
+        if self.schedule_type is not ScheduleType.TIME:
+            for path in self.given(DATA_KEYS):
+                raise FieldError(Fault(path, f"cannot be combined with schedule_type: {self.schedule_type}"))
+        else:
             timing = list(self.given(TIMING_KEYS))
             if not timing:
-                message = "a schedule trigger needs schedule_interval, schedule or periodic"
+                message = (
+                    "a trigger needs schedule_interval, schedule, periodic, file_arrival or table_update"
+                )
                 raise FieldError(Fault(("schedule_interval",), f"{message}; or set schedule_type: api"))
             if len(timing) > 1:
                 raise FieldError(Fault(timing[1], f"cannot be combined with {'.'.join(map(str, timing[0]))}"))
@@ -174,8 +182,24 @@ class TriggerDefinition(LakeflowTrigger):
 
     @property
     def type(self) -> TriggerType:
-        is_time = self.schedule_type is ScheduleType.TIME
-        return TriggerType.SCHEDULE if is_time else TriggerType(self.schedule_type)
+        if self.schedule_type is not ScheduleType.TIME:
+            return TriggerType(self.schedule_type)
+        if self.files:
+            return TriggerType.FILE_ARRIVAL
+        return TriggerType.TABLE_UPDATE if self.tables else TriggerType.SCHEDULE
+
+    @property
+    def files(self) -> FileArrival | None:
+        return self.file_arrival or (self.trigger.file_arrival if self.trigger else None)
+
+    @property
+    def tables(self) -> TableUpdate | None:
+        return self.table_update or (self.trigger.table_update if self.trigger else None)
+
+    @property
+    def timers(self) -> Timers | None:
+        """Only a data trigger has them."""
+        return self.files or self.tables
 
     @property
     def zone(self) -> str:

@@ -6,14 +6,17 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.errors import Fault, KeyPath, Problem, error_text
 from tocsin.model.fields import Name, Section
-from tocsin.model.trigger import TriggerDefinition, TriggerType
+from tocsin.model.trigger import FILE_KEYS, TABLE_KEYS, TriggerDefinition, TriggerType
 from tocsin.model.validation import check
 from tocsin.project import yaml_file
 from tocsin.project.layout import triggers_file
+from tocsin.project.locations import location_fault
 from tocsin.rules.timetable import timing_faults
 
+_MAX_TABLES = WatchSettings.model_fields["max_tables"].default
 _SINGLE_TRIGGER_KEYS = ("schedule", "trigger", "periodic", "file_arrival", "table_update")
 
 
@@ -41,23 +44,34 @@ class TriggersFile:
     repeats: list[Entry] = field(default_factory=list)  # Later entries with the name of an earlier one.
 
 
-def check_trigger(raw: object) -> tuple[TriggerDefinition | None, list[Fault]]:
+def check_trigger(raw: object, max_tables: int = _MAX_TABLES) -> tuple[TriggerDefinition | None, list[Fault]]:
     """The one check that files and requests both go through."""
     definition, faults = check(TriggerDefinition, raw)
-    if definition and (bad_timing := timing_faults(definition)):
-        return None, bad_timing + faults
+    if definition and (errors := timing_faults(definition) + _source_faults(definition, max_tables)):
+        return None, errors + faults
     return definition, faults
 
 
-def read_triggers(root: Path, pipeline: str) -> TriggersFile:
+def _source_faults(definition: TriggerDefinition, max_tables: int) -> list[Fault]:
+    for path, files in definition.given(FILE_KEYS).items():
+        if fault := location_fault(files.url):
+            return [Fault((*path, "url"), fault)]
+    for path, tables in definition.given(TABLE_KEYS).items():
+        if len(tables.table_names) > max_tables:
+            message = f"holds {len(tables.table_names)} tables; at most {max_tables} (watch.max_tables)"
+            return [Fault((*path, "table_names"), message)]
+    return []
+
+
+def read_triggers(root: Path, pipeline: str, max_tables: int = _MAX_TABLES) -> TriggersFile:
     try:
         document = yaml_file.read(root, triggers_file(pipeline))
     except yaml_file.UnreadableError as error:
         return TriggersFile(problems=[error.problem], error=str(error))
-    return TriggersFile() if document is None else triggers_in(document, pipeline)
+    return TriggersFile() if document is None else triggers_in(document, pipeline, max_tables)
 
 
-def triggers_in(document: yaml_file.Document, pipeline: str) -> TriggersFile:
+def triggers_in(document: yaml_file.Document, pipeline: str, max_tables: int = _MAX_TABLES) -> TriggersFile:
     problems = list(document.warnings)
     raws: dict[KeyPath, Any]
     if "triggers" not in document.data and any(key in document.data for key in _SINGLE_TRIGGER_KEYS):
@@ -76,7 +90,7 @@ def triggers_in(document: yaml_file.Document, pipeline: str) -> TriggersFile:
     entries: dict[str, Entry] = {}
     repeats = []
     for number, (path, raw) in enumerate(raws.items(), 1):
-        definition, faults = check_trigger(raw)
+        definition, faults = check_trigger(raw, max_tables)
         name = definition.name if definition else _name_of(raw) or f"(entry {number})"
         if name in entries:
             repeats.append(Entry(name, None, path=path))

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import cast
 
 from tocsin import schedules
+from tocsin.model.data_trigger import Condition
 from tocsin.model.errors import Fault, suggestion
 from tocsin.model.trigger import (
     ALWAYS_ON,
@@ -119,7 +120,7 @@ def timing_faults(definition: TriggerDefinition) -> list[Fault]:
     except ValueError as error:
         return [Fault(next(iter(definition.given(ZONE_KEYS))), str(error))]
     if not is_recurring(definition):
-        if definition.preset and definition.settings.landing_time_enabled:
+        if (definition.preset or definition.timers) and definition.settings.landing_time_enabled:
             return [Fault(("settings", "landing_time_enabled"), "a landing time needs a recurring schedule")]
         return []
     try:
@@ -137,4 +138,10 @@ def describe(definition: TriggerDefinition, anchor: datetime) -> str | None:
     """The schedule in plain English."""
     if is_recurring(definition):
         return timetable(definition, anchor).schedule.describe()
+    if files := definition.files:
+        return f"When files arrive in {files.url}"
+    if tables := definition.tables:
+        joint = " and " if tables.condition is Condition.ALL_UPDATED else " or "
+        verb = "have changed" if joint == " and " and len(tables.table_names) > 1 else "changes"
+        return f"When {joint.join(tables.table_names)} {verb}"
     return {ONCE: "Once", ALWAYS_ON: "Again whenever its run ends"}.get(definition.preset or "")

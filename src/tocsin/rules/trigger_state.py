@@ -81,6 +81,8 @@ def after_run(trigger: Trigger, run: Run, now: datetime, lead: timedelta | None)
         return trigger
     if definition.preset == ONCE and trigger.spent and run.origin is Origin.SCHEDULE:
         return replace(trigger, enabled=False)
+    if definition.timers and trigger.active:
+        return replace(trigger, due_at=now)  # Changes may have waited for this.
     if definition.preset == ALWAYS_ON:
         started_at = run.started_at or now
         earlier_failures = 0 if now - started_at >= HEALTHY_RUN else trigger.failures

@@ -1,6 +1,7 @@
 """Ending runs and sending them back to the queue, with all that follows from either."""
 
 import logging
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from tocsin.model.alert import AlertKind
@@ -14,7 +15,7 @@ from tocsin.services.node import Node
 from tocsin.services.outbox import raise_alert
 from tocsin.services.starting import Runnable
 from tocsin.services.trigger_changes import lead_of, save_trigger
-from tocsin.store import attempts, pipelines, runs, triggers
+from tocsin.store import attempts, data_states, pipelines, runs, triggers
 from tocsin.store.database import Connection, after_commit
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,12 @@ def end_run(
     if run.backfill_id:
         after_commit(connection, node.wakeups.backfills.set)
     elif run.trigger_id and (trigger := triggers.get(connection, run.trigger_id)):
+        if (
+            trigger.definition
+            and trigger.definition.timers
+            and (state := data_states.get(connection, trigger.id))
+        ):
+            data_states.save(connection, replace(state, last_run_ended_at=now))
         changed = after_run(trigger, run, now, lead_of(connection, trigger))
         if changed != trigger:
             save_trigger(node, connection, changed)

@@ -14,6 +14,7 @@ from tocsin.services.node import Node
 from tocsin.services.scheduler import Scheduler
 from tocsin.services.sla_watch import SlaWatch
 from tocsin.services.sync import ProjectSync
+from tocsin.services.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,9 @@ class Engine:
         wakeups, clock = node.wakeups, node.clock
         self._executor = LocalExecutor(node.root, lambda: node.settings, wakeups.dispatcher.set)
         self._dispatcher = Dispatcher(node, self._executor)
+        self._watcher = Watcher(node)
         self._sources = [
+            Loop("watcher", self._watcher.step, clock, wakeups.watcher),
             Loop("scheduler", Scheduler(node, watching_since=clock()).step, clock, wakeups.scheduler),
             Loop("project reader", self.sync.step, clock, threading.Event()),
             Loop("backfill feeder", BackfillFeeder(node).step, clock, wakeups.backfills),
@@ -40,6 +43,7 @@ class Engine:
     def start(self) -> None:
         self._executor.warm_up()
         self.sync.load_all(self.node.clock())
+        self._watcher.prepare()
         for loop in self._followers + self._sources:
             loop.start()
 
@@ -66,4 +70,5 @@ class Engine:
     def close(self) -> None:
         for loop in self._sources + self._followers:
             loop.stop()
+        self._watcher.close()
         self._executor.close()

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.execution.run_files import RunFiles
+from tocsin.model.catalog import CatalogSettings
 from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.project.settings import environment_name
 from tocsin.store import facts
 from tocsin.store.database import Connection, Database, after_commit, sqlite_file
+from tocsin.watch.catalog import Catalog
 
 MOVING_IN = "the project came from another scheduler and is on hold until `tocsin release`"
 
@@ -32,6 +34,8 @@ class Wakeups:
     sla: threading.Event = field(default_factory=threading.Event)
     backfills: threading.Event = field(default_factory=threading.Event)
     alerts: threading.Event = field(default_factory=threading.Event)
+    watcher: threading.Event = field(default_factory=threading.Event)
+    watches_changed: threading.Event = field(default_factory=threading.Event)
     # These tell the dispatcher that it has more to look at than new runs.
     stop_asked: threading.Event = field(default_factory=threading.Event)
     queue_changed: threading.Event = field(default_factory=threading.Event)
@@ -39,6 +43,10 @@ class Wakeups:
     def recheck(self, connection: Connection, what: threading.Event) -> None:
         what.set()  # Before the commit, so that no step of the dispatcher can slip in between.
         after_commit(connection, self.dispatcher.set)
+
+    def rewatch(self, connection: Connection) -> None:
+        after_commit(connection, self.watches_changed.set)
+        after_commit(connection, self.watcher.set)
 
 
 class Node:
@@ -58,6 +66,7 @@ class Node:
         self.url = f"http://{settings.host}:{settings.port}"
         self.sends_alerts = True
         self.wakeups = Wakeups()
+        self._catalog: tuple[CatalogSettings, Catalog] | None = None
         # Held from reading a project file until the database agrees with it.
         self.files_lock = threading.RLock()
         self.state_folder = make_state_folder(root, settings)
@@ -67,6 +76,14 @@ class Node:
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = facts.ensure(connection, "id", secrets.token_hex(4))
         self.files = RunFiles(self.state_folder / "runs" / database_id)
+
+    @property
+    def catalog(self) -> Catalog:
+        """Kept for as long as its settings are, with the answers that it has cached."""
+        settings = self.settings.catalog
+        if self._catalog is None or self._catalog[0] != settings:
+            self._catalog = settings, Catalog(settings, self.root, lambda: self.clock().timestamp())
+        return self._catalog[1]
 
     def link(self, path: str) -> str:
         return (self.settings.public_url or self.url).rstrip("/") + path

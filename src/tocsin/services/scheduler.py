@@ -11,6 +11,7 @@ from tocsin.rules.firing import Firing, Observation, Slot, fire
 from tocsin.rules.new_runs import RunOrder
 from tocsin.rules.timetable import is_recurring, timetable_of
 from tocsin.services import starting
+from tocsin.services.data_scheduler import fire_on_data
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import lead_of
 from tocsin.store import facts, runs, triggers
@@ -46,6 +47,9 @@ class Scheduler:
             target = starting.runnable(connection, trigger.pipeline)
         except (ConflictError, NotFoundError) as error:
             obstacle = obstacle or Decision(Outcome.ERROR, str(error))
+        if trigger.definition and trigger.definition.timers:
+            fire_on_data(self._node, connection, trigger, target, obstacle.reason if obstacle else None, now)
+            return
         seen = self._observe(connection, trigger, target, obstacle)
         try:
             firing = fire(trigger, seen, now)

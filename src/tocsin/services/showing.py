@@ -1,5 +1,6 @@
 """Building views from what is stored."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -7,6 +8,7 @@ from urllib.parse import quote
 
 from tocsin import __version__
 from tocsin.model.backfill import Backfill
+from tocsin.model.data_trigger import DataState
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus, backfill_lane
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
@@ -15,7 +17,7 @@ from tocsin.rules.timetable import describe
 from tocsin.services import views
 from tocsin.services.node import Node
 from tocsin.services.run_queue import limit_in_the_way
-from tocsin.store import alerts, attempts, facts, pipelines, runs
+from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, runs
 from tocsin.store.database import Connection
 
 
@@ -25,6 +27,7 @@ def project_view(node: Node, connection: Connection) -> views.ProjectView:
         name=node.root.name,
         version=__version__,
         environment=node.environment,
+        display_local_timezone=node.settings.display_local_timezone,
         held=hold is not None,
         hold_reason=hold,
         error=node.settings_error,
@@ -41,13 +44,25 @@ def pipeline_view(connection: Connection, row: pipelines.PipelineRow) -> views.P
 
 
 def trigger_views(connection: Connection, shown: Sequence[Trigger], base_url: str) -> list[views.TriggerView]:
-    latest = runs.latest_of_triggers(connection, [trigger.id for trigger in shown])
-    return [_trigger_view(trigger, base_url, *latest.get(trigger.id, (None, None))) for trigger in shown]
+    ids = [trigger.id for trigger in shown]
+    latest, states = runs.latest_of_triggers(connection, ids), data_states.of_triggers(connection, ids)
+    pending = pending_files.count(connection, list(states)) if states else {}
+    return [
+        _trigger_view(
+            trigger, base_url, states.get(trigger.id), pending.get(trigger.id, 0), latest.get(trigger.id)
+        )
+        for trigger in shown
+    ]
 
 
 def _trigger_view(
-    trigger: Trigger, base_url: str, run_id: int | None, run_status: RunStatus | None
+    trigger: Trigger,
+    base_url: str,
+    state: DataState | None,
+    pending: int,
+    last_run: tuple[int, RunStatus] | None,
 ) -> views.TriggerView:
+    run_id, run_status = last_run or (None, None)
     definition, summary = trigger.definition, None
     is_api = definition and definition.type is TriggerType.API
     with suppress(ValueError):  # A zone that is gone from this machine: the trigger's decisions say so.
@@ -59,7 +74,9 @@ def _trigger_view(
         type=definition and definition.type,
         status=TriggerStatus.ACTIVE if trigger.active else TriggerStatus.INACTIVE,
         flag=trigger.flag,
-        error=trigger.error,
+        error="\n".join(filter(None, [trigger.error, state.error if state else None])) or None,
+        waiting_for=state.waiting_for if state and trigger.active else None,
+        pending_files=pending if definition and definition.files else None,
         frequency=definition and definition.frequency,
         summary=summary,
         timezone=definition and definition.zone,
@@ -101,7 +118,9 @@ def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = N
             _block_fields(block)
             | {"status": status, "retry_at": retry_at, "attempts": by_block.get(block.uuid, [])}
         )
-    return views.RunDetail.model_validate(_run_fields(connection, run, {}) | {"blocks": blocks})
+    return views.RunDetail.model_validate(
+        _run_fields(connection, run, {}) | {"blocks": blocks, "event": _as_text(run.event)}
+    )
 
 
 def backfill_view(connection: Connection, backfill: Backfill) -> views.BackfillView:
@@ -121,6 +140,15 @@ def alert_views(connection: Connection, shown: Sequence[alerts.AlertRow]) -> lis
     return [
         views.AlertView.model_validate(vars(alert) | {"deliveries": deliveries[alert.id]}) for alert in shown
     ]
+
+
+def _as_text(event: dict[str, Any]) -> Any:
+    """A file's name need not be valid text. Blocks get it as it is; here its odd bytes show as `?`."""
+    return (
+        json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
+        if "files" in event
+        else event
+    )
 
 
 def _block_fields(block: Block) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from tocsin.project import layout
 from tocsin.project.pipelines import PipelineFile, read_pipeline
 from tocsin.project.settings import read_settings
 from tocsin.project.triggers import TriggersFile, read_triggers
+from tocsin.services.grant_changes import sync_grants
 from tocsin.services.node import Node
 from tocsin.services.trigger_sync import sync_triggers
 from tocsin.store import pipelines
@@ -94,14 +95,23 @@ class ProjectSync:
                 log.warning("The new value of %s takes effect at the next start", key)
         node.settings = settings.model_copy(update={key: getattr(before, key) for key in RESTART_KEYS})
         node.wakeups.dispatcher.set()
-        if settings.retry_config != before.retry_config:
-            self._loaded = dict.fromkeys(self._loaded, ())  # It is part of every pipeline's graph.
+        node.wakeups.watcher.set()
+        if (settings.retry_config, settings.watch.max_tables) != (
+            before.retry_config,
+            before.watch.max_tables,
+        ):
+            self._loaded = dict.fromkeys(self._loaded, ())  # These bear on how every pipeline is read.
 
     def _load_pipeline(self, name: str, now: datetime) -> None:
         node = self._node
         with node.files_lock:
             try:
-                self._store(name, read_pipeline(node.root, name), read_triggers(node.root, name), now)
+                self._store(
+                    name,
+                    read_pipeline(node.root, name),
+                    read_triggers(node.root, name, node.settings.watch.max_tables),
+                    now,
+                )
             except UnavailableError:
                 raise
             except (
@@ -120,14 +130,18 @@ class ProjectSync:
         with node.db.write() as connection:
             if metadata is None:
                 pipelines.remove(connection, name)
+                sync_grants(connection, name, {}, now)
             else:
                 pipeline = metadata.pipeline and metadata.pipeline.with_retry_defaults(
                     node.settings.retry_config
                 )
                 pipelines.save(connection, name, pipeline, error_text(metadata.problems), problems)
+                if pipeline:
+                    sync_grants(connection, name, pipeline.permissions, now)
             if self._with_triggers:
                 sync_triggers(node, connection, name, triggers, metadata is not None, now)
             node.wakeups.recheck(connection, node.wakeups.queue_changed)
+            node.wakeups.rewatch(connection)  # Its run_as may be another now.
         if self._with_triggers:
             _report(problems)
 

@@ -1,10 +1,12 @@
 """Creating, editing and deleting triggers. A trigger that lives in a file is changed there too."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from tocsin.model.access import ADMIN
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
@@ -19,21 +21,33 @@ from tocsin.services.node import Node
 from tocsin.services.trigger_changes import (
     blank_trigger,
     change_trigger,
+    delete_trigger,
     environment_flag,
     new_token,
     require_trigger,
-    save_trigger,
 )
 from tocsin.store import facts, pipelines, triggers
 from tocsin.store.database import Connection, after_commit
 
+Vet = Callable[[TriggerDefinition], None]  # Raises if the caller may not set a trigger to this.
+
 ON_HOLD = "the project is on hold until `tocsin release`"
 
 
-def create(node: Node, pipeline: str, raw: dict[str, Any], in_code: bool = False) -> Trigger:
-    definition = _checked(raw, asked=raw, was=None)
+def create(
+    node: Node,
+    pipeline: str,
+    raw: dict[str, Any],
+    in_code: bool = False,
+    *,
+    actor: str = ADMIN,
+    vet: Vet | None = None,
+) -> Trigger:
+    definition = _checked(node, raw, asked=raw, was=None)
+    if vet:
+        vet(definition)
     with node.files_lock:
-        file = read_triggers(node.root, pipeline) if in_code and _exists(node, pipeline) else None
+        file = _read(node, pipeline) if in_code and _exists(node, pipeline) else None
         text = file and _appended(pipeline, file, definition)
         now = node.clock()
         with node.db.write() as connection:
@@ -42,14 +56,27 @@ def create(node: Node, pipeline: str, raw: dict[str, Any], in_code: bool = False
             _require_free_name(connection, pipeline, definition.name, None)
             blank = blank_trigger(pipeline, definition.name, now)
             trigger = change_trigger(
-                node, connection, blank, replace(_defined(node, blank, definition), in_code=in_code), now
+                node,
+                connection,
+                actor,
+                blank,
+                replace(_defined(node, blank, definition), in_code=in_code),
+                now,
             )
             if file and text:
                 trigger_writer.write(node.root, pipeline, file, text)
             return trigger
 
 
-def edit(node: Node, trigger_id: int, changes: dict[str, Any], revision: str | None = None) -> Trigger:
+def edit(
+    node: Node,
+    trigger_id: int,
+    changes: dict[str, Any],
+    revision: str | None = None,
+    *,
+    actor: str = ADMIN,
+    vet: Vet | None = None,
+) -> Trigger:
     """Change the given keys only. With `revision`, refuse if the trigger has changed since that was read."""
     with node.files_lock:
         trigger = _current(node, trigger_id)
@@ -58,7 +85,9 @@ def edit(node: Node, trigger_id: int, changes: dict[str, Any], revision: str | N
         if revision and not all(each and each.revision == revision for each in _definitions(trigger, entry)):
             raise ConflictError("the trigger has changed since you read it; read it again")
         if status and (wanted := TriggerStatus._missing_(status)):
-            return _switch(node, trigger.pipeline, [trigger], wanted)[0]
+            if vet and trigger.definition:
+                vet(_with_status(trigger.definition, wanted))
+            return _switch(node, actor, trigger.pipeline, [trigger], wanted)[0]
         if file and (entry is None or not isinstance(entry.raw, dict)):
             raise ConflictError(
                 file.error or f"the trigger's entry in {triggers_file(trigger.pipeline)} is gone or broken"
@@ -67,8 +96,10 @@ def edit(node: Node, trigger_id: int, changes: dict[str, Any], revision: str | N
         raw = entry.raw if entry else trigger.definition.written()  # type: ignore[union-attr]
         edits = edits_for(raw, {key: value for key, value in changes.items() if key != "token"})
         definition = _checked(
-            applied(raw, edits) | {"token": changes.get("token")}, changes, trigger.definition
+            node, applied(raw, edits) | {"token": changes.get("token")}, changes, trigger.definition
         )
+        if vet:
+            vet(definition)
         if entry and entry.definition and trigger.definition:
             stored, in_file = trigger.definition.written(), entry.definition.written()
             if clashes := [path for path in edits if value_at(stored, path) != value_at(in_file, path)]:
@@ -86,25 +117,35 @@ def edit(node: Node, trigger_id: int, changes: dict[str, Any], revision: str | N
             after = _defined(node, before, definition)
             if asks_for_status(changes) and definition.declared_active is not None:
                 after = switched(replace(after, enabled=before.enabled), definition.declared_active)
-            after = change_trigger(node, connection, before, after, now)
+            after = change_trigger(node, connection, actor, before, after, now)
             if file and text is not None:  # Last, so that a refusal here undoes the rest.
                 trigger_writer.write(node.root, before.pipeline, file, text)
             return after
 
 
-def disable_matching(node: Node, wanted: TriggerFilter) -> list[Trigger]:
+def disable_matching(
+    node: Node,
+    wanted: TriggerFilter,
+    *,
+    actor: str = ADMIN,
+    may_change: Callable[[str], bool] = lambda pipeline: True,
+) -> list[Trigger]:
     with node.files_lock:
         with node.db.read() as connection:
-            found = [each for each in triggers.matching(connection, wanted, None, None) if each.active]
+            found = [
+                each
+                for each in triggers.matching(connection, wanted, None, None)
+                if each.active and may_change(each.pipeline)
+            ]
         found.sort(key=lambda trigger: trigger.pipeline)
         return [
             trigger
             for pipeline, group in groupby(found, key=lambda trigger: trigger.pipeline)
-            for trigger in _switch(node, pipeline, list(group), TriggerStatus.INACTIVE)
+            for trigger in _switch(node, actor, pipeline, list(group), TriggerStatus.INACTIVE)
         ]
 
 
-def save_in_code(node: Node, trigger_id: int) -> Trigger:
+def save_in_code(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
     with node.files_lock:
         trigger = _current(node, trigger_id)
         if trigger.flag is Flag.PIPELINE_MISSING:
@@ -116,7 +157,7 @@ def save_in_code(node: Node, trigger_id: int) -> Trigger:
         definition = _with_status(
             trigger.definition, TriggerStatus.ACTIVE if is_on else TriggerStatus.INACTIVE
         )
-        file = read_triggers(node.root, trigger.pipeline)
+        file = _read(node, trigger.pipeline)
         text = _appended(trigger.pipeline, file, definition)
         with node.db.write() as connection:
             before = require_trigger(connection, trigger_id)
@@ -127,12 +168,12 @@ def save_in_code(node: Node, trigger_id: int) -> Trigger:
                 in_code=True,
                 flag=environment_flag(node, definition),
             )
-            after = change_trigger(node, connection, before, after, node.clock())
+            after = change_trigger(node, connection, actor, before, after, node.clock())
             trigger_writer.write(node.root, trigger.pipeline, file, text)
             return after
 
 
-def delete(node: Node, trigger_id: int) -> None:
+def delete(node: Node, trigger_id: int, *, actor: str = ADMIN) -> None:
     """Its runs and decisions stay, and runs in progress go on."""
     with node.files_lock:
         trigger = _current(node, trigger_id)
@@ -141,27 +182,33 @@ def delete(node: Node, trigger_id: int) -> None:
             raise ConflictError(f"mend the file first: {file.error}")
         text = trigger_writer.without_entry(file, entry) if file and entry else None
         with node.db.write() as connection:
-            triggers.delete(connection, trigger_id, node.clock())
+            delete_trigger(node, connection, actor, require_trigger(connection, trigger_id), node.clock())
             if file and text is not None:
                 trigger_writer.write(node.root, trigger.pipeline, file, text)
 
 
-def rotate_token(node: Node, trigger_id: int) -> Trigger:
+def rotate_token(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
     with node.db.write() as connection:
         trigger = require_trigger(connection, trigger_id)
         if not (trigger.definition and trigger.definition.type is TriggerType.API):
             raise ConflictError(f"trigger '{trigger.label}' is not an API trigger")
-        return save_trigger(node, connection, replace(trigger, token=new_token()))
+        return change_trigger(
+            node, connection, actor, trigger, replace(trigger, token=new_token()), node.clock()
+        )
 
 
-def set_hold(node: Node, is_held: bool) -> None:
+def set_hold(node: Node, is_held: bool, *, actor: str = ADMIN) -> None:
     with node.db.write() as connection:
-        facts.set_hold(connection, ON_HOLD if is_held else None)
+        facts.set_hold(
+            connection, (ON_HOLD if actor == ADMIN else f"{ON_HOLD} (held by {actor})") if is_held else None
+        )
         triggers.recheck_postponed(connection)
         after_commit(connection, node.wakeups.scheduler.set)
 
 
-def _switch(node: Node, pipeline: str, chosen: list[Trigger], status: TriggerStatus) -> list[Trigger]:
+def _switch(
+    node: Node, actor: str, pipeline: str, chosen: list[Trigger], status: TriggerStatus
+) -> list[Trigger]:
     """An operator must always be able to stop a trigger, so this works on a broken or read-only file too."""
     is_on = status is TriggerStatus.ACTIVE
     for trigger in chosen if is_on else ():
@@ -176,13 +223,13 @@ def _switch(node: Node, pipeline: str, chosen: list[Trigger], status: TriggerSta
             after = switched(before, is_on)
             if before.definition and (before.name in written or not before.in_code):
                 after = replace(after, definition=_with_status(before.definition, status))
-            changed.append(change_trigger(node, connection, before, after, now))
+            changed.append(change_trigger(node, connection, actor, before, after, now))
     return changed
 
 
 def _write_statuses(node: Node, pipeline: str, names: list[str], status: TriggerStatus) -> set[str]:
     """Returns the names whose entries now say so."""
-    file = read_triggers(node.root, pipeline) if names else TriggersFile()
+    file = _read(node, pipeline) if names else TriggersFile()
     entries = [entry for name in names if (entry := file.entries.get(name)) and entry.definition]
     statuses = {
         entry.path + path: value
@@ -202,9 +249,11 @@ def _with_status(definition: TriggerDefinition, status: TriggerStatus) -> Trigge
     return TriggerDefinition.model_validate(applied(raw, edits_for(raw, {"status": status.value})))
 
 
-def _checked(raw: dict[str, Any], asked: dict[str, Any], was: TriggerDefinition | None) -> TriggerDefinition:
+def _checked(
+    node: Node, raw: dict[str, Any], asked: dict[str, Any], was: TriggerDefinition | None
+) -> TriggerDefinition:
     """An unknown key is an error if the request brought it, and none of its business otherwise."""
-    definition, faults = check_trigger(raw)
+    definition, faults = check_trigger(raw, node.settings.watch.max_tables)
     faults = [
         fault for fault in faults if fault.severity == "error" or value_at(asked, fault.path) is not None
     ]
@@ -248,6 +297,10 @@ def _require_free_name(connection: Connection, pipeline: str, name: str, file: T
         raise ConflictError(f"name: pipeline '{pipeline}' already has a trigger named '{name}'")
 
 
+def _read(node: Node, pipeline: str) -> TriggersFile:
+    return read_triggers(node.root, pipeline, node.settings.watch.max_tables)
+
+
 def _exists(node: Node, pipeline: str) -> bool:
     with node.db.read() as connection:
         return pipelines.get(connection, pipeline) is not None
@@ -262,7 +315,7 @@ def _place_of(node: Node, trigger: Trigger) -> tuple[TriggersFile | None, Entry 
     """The file that the trigger lives in, as it is now, and its entry there."""
     if not trigger.in_code or trigger.flag is Flag.NOT_IN_FILE:
         return None, None
-    file = read_triggers(node.root, trigger.pipeline)
+    file = _read(node, trigger.pipeline)
     entry = file.entries.get(trigger.name)
     return (None, None) if entry is None and trigger.flag is Flag.PIPELINE_MISSING else (file, entry)
 

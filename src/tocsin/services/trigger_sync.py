@@ -4,12 +4,13 @@ import hashlib
 from dataclasses import replace
 from datetime import datetime
 
+from tocsin.model.access import TRIGGERS_FILE
 from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
 from tocsin.project.triggers import Entry, TriggersFile
 from tocsin.rules.trigger_state import redefined
 from tocsin.services.node import Node
 from tocsin.services.starting import record
-from tocsin.services.trigger_changes import blank_trigger, change_trigger, environment_flag
+from tocsin.services.trigger_changes import blank_trigger, change_trigger, delete_trigger, environment_flag
 from tocsin.store import decisions, triggers
 from tocsin.store.database import Connection
 
@@ -36,12 +37,12 @@ def sync_triggers(
         entry = entries.get(name)
         is_removed = before.in_code and entry is None
         if is_removed and (file.prune or before.definition is None):
-            triggers.delete(connection, before.id, now)
+            delete_trigger(node, connection, TRIGGERS_FILE, before, now)
             continue
         after = _following(before, entry) if entry else replace(before, error=None)
         flag = Flag.NOT_IN_FILE if is_removed else environment_flag(node, after.definition)
         after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
-        after = change_trigger(node, connection, before, after, now)
+        after = change_trigger(node, connection, TRIGGERS_FILE, before, after, now)
         if after.error and after.error != before.error:
             kept = "; the last good definition stays in use" if after.definition else ""
             decision = Decision(Outcome.ERROR, after.error + kept)

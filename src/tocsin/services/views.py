@@ -28,6 +28,7 @@ class ProjectView(View):
     name: str
     version: str
     environment: str
+    display_local_timezone: bool
     held: bool
     hold_reason: str | None
     error: str | None = Field(
@@ -66,6 +67,8 @@ class TriggerView(View):
     starts_at: Moment | None = Field(
         description="When that slot's run will start: earlier, for a landing time."
     )
+    waiting_for: str | None = Field(description="What a file or table trigger needs before it fires.")
+    pending_files: int | None = Field(description="Files that have arrived and that no run holds yet.")
     url: str | None = Field(description="An API trigger's address. It holds the token.")
     description: str | None
     tags: tuple[str, ...]

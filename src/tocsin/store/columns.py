@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Dialect, Text, TypeDecorator
+from sqlalchemy import JSON, BigInteger, Dialect, LargeBinary, Text, TypeDecorator
 
 from tocsin.model.fields import Section
 
@@ -57,3 +57,16 @@ class Written(TypeDecorator[Any]):
 
     def process_result_value(self, value: dict[str, Any] | None, dialect: Dialect) -> Section | None:
         return None if value is None else self.model.model_validate(value)
+
+
+class FilePath(TypeDecorator[str]):
+    """Bytes, since a file's name need not be valid text."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.encode(errors="surrogateescape")
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        return None if value is None else value.decode(errors="surrogateescape")

@@ -39,7 +39,13 @@ class Database:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        file.touch(mode=0o600)  # It holds the triggers' tokens.
+        try:
+            if (
+                not file.exists()
+            ):  # Closing a file that this process has open would drop SQLite's locks on it.
+                file.touch(mode=0o600)  # It holds the triggers' tokens.
+        except OSError as error:
+            raise TocsinError(f"db: cannot make {file}: {error.strerror}") from None
         self._engine = create_engine(
             URL.create("sqlite", database=str(file)),
             creator=self._connect,
@@ -52,6 +58,9 @@ class Database:
         try:
             with self.write() as connection:
                 migrate(connection)
+            # Only now that the database is known to be ours, since this is written into the file.
+            with self._errors(), self._writer.begin():
+                self._writer.exec_driver_sql("PRAGMA journal_mode=WAL")
         except BaseException:
             self.close()
             raise
@@ -87,7 +96,7 @@ class Database:
         connection = sqlite3.connect(
             self.file, timeout=_BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
         )
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
+        for pragma in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 

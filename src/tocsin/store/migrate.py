@@ -5,8 +5,10 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from tocsin.model.errors import TocsinError
-from tocsin.store.tables import metadata
+from tocsin.store import access_tables, tables, watch_tables
+from tocsin.store.schema import metadata
 
+DECLARED_IN = (tables, watch_tables, access_tables)  # Importing these fills `metadata`.
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
@@ -22,7 +24,7 @@ def migrate(connection: Connection) -> None:
         _version.create(connection)
         connection.execute(_version.insert().values(version_num=REVISIONS[-1]))
         return
-    if _version.name not in existing:
+    if _version.name not in existing or tables.facts.name not in existing:
         raise TocsinError("the database holds another program's tables; give Tocsin a database of its own")
     revision = connection.scalar(select(_version))
     if revision not in REVISIONS:

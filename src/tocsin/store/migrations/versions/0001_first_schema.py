@@ -32,6 +32,22 @@ def upgrade() -> None:
     )
     op.create_index("alerts_once", "alerts", ["key"], unique=True)
     op.create_table(
+        "audit",
+        sa.Column("id", _ID, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("pipeline", sa.Text()),
+        sa.Column("trigger_id", _ID),
+        sa.Column("changes", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("audit_by_pipeline", "audit", ["pipeline", "id"])
+    op.create_index("audit_by_trigger", "audit", ["trigger_id", "id"])
+    op.create_table(
         "backfills",
         sa.Column("id", _ID, nullable=False),
         sa.Column("pipeline", sa.Text(), nullable=False),
@@ -58,11 +74,48 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "grants",
+        sa.Column("principal", sa.Text(), nullable=False),
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("level", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("principal", "pipeline", "source"),
+    )
+    op.create_index("grants_by_pipeline", "grants", ["pipeline"])
+    op.create_table(
         "graphs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("definition", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_table(
+        "locations",
+        sa.Column("id", _ID, nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("locations_by_url", "locations", ["url"], unique=True)
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("principal", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_index("sessions_by_principal", "sessions", ["principal", "expires_at"])
+    op.create_table(
+        "tokens",
+        sa.Column("id", _ID, nullable=False),
+        sa.Column("principal", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("comment", sa.Text()),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("tokens_by_digest", "tokens", ["digest"], unique=True)
     op.create_table(
         "triggers",
         sa.Column("id", _ID, nullable=False),
@@ -96,6 +149,32 @@ def upgrade() -> None:
     )
     op.create_index("triggers_due", "triggers", ["due_at"], **_where("due_at IS NOT NULL"))
     op.create_table(
+        "users",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("admin", sa.Boolean(), nullable=False),
+        sa.Column("password_hash", sa.Text()),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "data_states",
+        sa.Column("trigger_id", _ID, nullable=False),
+        sa.Column("since", sa.BigInteger(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("is_denied", sa.Boolean(), nullable=False),
+        sa.Column("waiting_for", sa.Text()),
+        sa.Column("first_change_at", sa.BigInteger()),
+        sa.Column("last_change_at", sa.BigInteger()),
+        sa.Column("last_run_ended_at", sa.BigInteger()),
+        sa.Column("last_fired_at", sa.BigInteger()),
+        sa.Column("window_began_at", sa.BigInteger()),
+        sa.Column("firings_in_window", sa.Integer(), nullable=False),
+        sa.Column("backoff_seconds", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="data_states_trigger_id_fkey"),
+        sa.PrimaryKeyConstraint("trigger_id"),
+    )
+    op.create_table(
         "decisions",
         sa.Column("id", _ID, nullable=False),
         sa.Column("trigger_id", _ID, nullable=False),
@@ -124,6 +203,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("alert_id", "destination"),
     )
     op.create_index("deliveries_due", "deliveries", ["destination", "due_at"], **_where("due_at IS NOT NULL"))
+    op.create_table(
+        "location_watches",
+        sa.Column("trigger_id", _ID, nullable=False),
+        sa.Column("location_id", _ID, nullable=False),
+        sa.Column("baseline_until", sa.BigInteger()),
+        sa.ForeignKeyConstraint(["location_id"], ["locations.id"], name="location_watches_location_id_fkey"),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="location_watches_trigger_id_fkey"),
+        sa.PrimaryKeyConstraint("trigger_id"),
+    )
+    op.create_index("location_watches_by_location", "location_watches", ["location_id"])
+    op.create_table(
+        "pending_files",
+        sa.Column("trigger_id", _ID, nullable=False),
+        sa.Column("location_id", _ID, nullable=False),
+        sa.Column("path", sa.LargeBinary(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("modified_ns", sa.BigInteger(), nullable=False),
+        sa.Column("is_present", sa.Boolean(), nullable=False),
+        sa.Column("is_released", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["location_id"], ["locations.id"], name="pending_files_location_id_fkey"),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="pending_files_trigger_id_fkey"),
+        sa.PrimaryKeyConstraint("trigger_id", "location_id", "path"),
+    )
+    op.create_index("pending_files_by_path", "pending_files", ["location_id", "path"])
+    op.create_index("pending_files_ready", "pending_files", ["trigger_id", "is_present", "is_released"])
     op.create_table(
         "pipelines",
         sa.Column("name", sa.Text(), nullable=False),
@@ -184,6 +288,38 @@ def upgrade() -> None:
     op.create_index(
         "runs_once", "runs", ["lane", "origin", "key"], unique=True, **_where('"key" IS NOT NULL')
     )
+    op.create_table(
+        "seen_files",
+        sa.Column("location_id", _ID, nullable=False),
+        sa.Column("path", sa.LargeBinary(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("modified_ns", sa.BigInteger(), nullable=False),
+        sa.Column("arrived_ns", sa.BigInteger(), nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.Column("gone_at", sa.BigInteger()),
+        sa.ForeignKeyConstraint(["location_id"], ["locations.id"], name="seen_files_location_id_fkey"),
+        sa.PrimaryKeyConstraint("location_id", "path"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(
+        "seen_files_gone", "seen_files", ["location_id", "gone_at"], **_where("gone_at IS NOT NULL")
+    )
+    op.create_table(
+        "table_watches",
+        sa.Column("trigger_id", _ID, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("via", sa.JSON(), nullable=False),
+        sa.Column("cursor", sa.JSON(none_as_null=True)),
+        sa.Column("version", sa.BigInteger()),
+        sa.Column("previous_version", sa.BigInteger()),
+        sa.Column("changed_at", sa.BigInteger()),
+        sa.Column("was_replaced", sa.Boolean(), nullable=False),
+        sa.Column("has_existed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="table_watches_trigger_id_fkey"),
+        sa.PrimaryKeyConstraint("trigger_id", "source"),
+    )
+    op.create_index("table_watches_by_source", "table_watches", ["source"])
     op.create_table(
         "attempts",
         sa.Column("run_id", _ID, nullable=False),

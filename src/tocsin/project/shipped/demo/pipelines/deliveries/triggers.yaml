@@ -1,0 +1,6 @@
+triggers:
+- name: supplier files
+  tags: [stock]
+  file_arrival:
+    url: landing/
+    include: "*.csv"

@@ -1,0 +1,137 @@
+"""Which files a trigger takes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fnmatch import translate
+from functools import lru_cache
+
+from tocsin.model.data_trigger import FileArrival
+from tocsin.model.observations import FileInfo
+
+# Hidden files, markers, and what uploaders and editors write before they rename.
+DEFAULT_IGNORES = (
+    ".*",
+    "_*",
+    "~$*",
+    "*~",
+    "*.tmp",
+    "*.temp",
+    "*.part",
+    "*.partial",
+    "*.filepart",
+    "*.crdownload",
+    "*.swp",
+    "*._COPYING_",
+    "*_$folder$",
+)
+_Test = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A finished file that a look found new or changed, and what was known of its path before."""
+
+    file: FileInfo
+    before: FileInfo | None = None
+    was_gone: bool = False
+
+    @property
+    def has_returned(self) -> bool:
+        """The very same file is back, as when a mount returns."""
+        before = self.before
+        return (
+            self.was_gone
+            and before is not None
+            and self.file._replace(arrived_ns=before.arrived_ns) == before
+        )
+
+    @property
+    def is_arrival(self) -> bool:
+        if self.before is None or self.was_gone:
+            return not self.has_returned
+        return self.before.size == 0 < self.file.size  # Some writers make the file first and fill it later.
+
+
+@dataclass
+class Sorted:
+    taken: list[FileInfo] = field(default_factory=list)
+    markers: list[FileInfo] = field(default_factory=list)
+    ignored: int = 0
+    returned: int = 0
+    overwritten: list[FileInfo] = field(default_factory=list)
+
+
+def sort_out(sightings: list[Sighting], wanted: FileArrival, baseline_ns: int | None) -> Sorted:
+    """What had arrived by `baseline_ns` was there before the trigger."""
+    found, takes = Sorted(), filter_of(wanted)
+    for sighting in sightings:
+        file = sighting.file
+        if baseline_ns is not None and file.arrived_ns <= baseline_ns:
+            continue
+        if sighting.has_returned:
+            found.returned += takes(file.path)
+        elif file.path.rpartition("/")[2] == wanted.marker:
+            found.markers.append(file)
+        elif not takes(file.path):
+            found.ignored += sighting.is_arrival
+        elif sighting.is_arrival or wanted.on_change:
+            found.taken.append(file)
+        else:
+            found.overwritten.append(file)
+    return found
+
+
+def markers_above(path: str, marker: str) -> list[str]:
+    """Where a marker would release this file: in its folder, or any above it."""
+    folders = path.split("/")[:-1]
+    return ["/".join([*folders[:depth], marker]) for depth in range(len(folders) + 1)]
+
+
+def filter_of(wanted: FileArrival) -> Callable[[str], bool]:
+    return _filter(wanted.include, wanted.ignore)
+
+
+@lru_cache(maxsize=1024)
+def _filter(include: tuple[str, ...], ignore: tuple[str, ...]) -> Callable[[str], bool]:
+    is_usually_ignored = _name_test("|".join(map(translate, DEFAULT_IGNORES)))
+    includes = [_path_test(pattern, also_folders=False) for pattern in include]
+    ignores = [_path_test(pattern, also_folders=True) for pattern in ignore]
+    # Someone who asks for `_*.csv` by name means it, whatever is usually ignored.
+    insisted = [
+        test
+        for test, pattern in zip(includes, include, strict=True)
+        if any(map(is_usually_ignored, pattern.split("/")))
+    ]
+
+    def takes(path: str) -> bool:
+        if any(test(path) for test in ignores) or (includes and not any(test(path) for test in includes)):
+            return False
+        return not any(map(is_usually_ignored, path.split("/"))) or any(test(path) for test in insisted)
+
+    return takes
+
+
+def _name_test(expression: str) -> _Test:
+    return re.compile(expression, re.IGNORECASE).match
+
+
+def _path_test(pattern: str, also_folders: bool) -> _Test:
+    """Without a slash a pattern is about a name, at any depth. With one, about the path from the top."""
+    parts = [part for part in pattern.split("/") if part not in ("", ".")]
+    if "/" not in pattern.rstrip("/"):
+        parts.insert(0, "**")
+    if also_folders or pattern.endswith("/"):
+        parts.append("**")
+    steps = [None if part == "**" else _name_test(translate(part)) for part in parts]
+
+    def test(path: str) -> bool:
+        names, reached = path.split("/"), {0}  # How many names the steps so far can have used.
+        for step in steps:
+            if step is None:
+                reached = set(range(min(reached), len(names) + 1))
+            elif not (reached := {used + 1 for used in reached if used < len(names) and step(names[used])}):
+                return False
+        return len(names) in reached
+
+    return test

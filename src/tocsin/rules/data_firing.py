@@ -1,0 +1,121 @@
+"""When a file or table trigger fires. It never skips: a change waits until a run holds it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from tocsin.model.data_trigger import Condition, DataState, TableUpdate, TableWatch, Timers
+from tocsin.model.observations import TableLook
+from tocsin.rules import words
+from tocsin.rules.firing import RECHECK_AFTER
+
+RATE_WINDOW = timedelta(minutes=1)
+_FIRST_BACKOFF_SECONDS = 2
+MAX_BACKOFF_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    until: datetime | None = None  # None if an event will end it: a run's end, or more data.
+    is_timer: bool = False
+
+
+@dataclass(frozen=True)
+class Situation:
+    unmet: str | None = None  # What the changes so far still lack: a marker, or other tables.
+    busy_with: Sequence[int] = ()  # The trigger's unfinished runs, if they leave no room for another.
+    obstacle: str | None = None
+    not_before: datetime | None = None
+
+
+def changed(state: DataState, now: datetime) -> DataState:
+    return replace(state, first_change_at=state.first_change_at or now, last_change_at=now)
+
+
+def wait_before_firing(state: DataState, timers: Timers, seen: Situation, now: datetime) -> Wait | None:
+    """For a trigger that has changes which no run holds. None means: fire."""
+    if state.is_denied:
+        return Wait("changes wait until the trigger may evaluate again")
+    if seen.unmet:
+        return Wait(seen.unmet)
+    if seen.busy_with:
+        return Wait(f"changes wait for the end of {words.runs(seen.busy_with)}")
+    if seen.obstacle:
+        return Wait(seen.obstacle, now + RECHECK_AFTER)
+    start = [(seen.not_before, "its start_time has not come")] if seen.not_before else []
+    running = [timer for timer in _timers(state, timers) + start if timer[0] > now]
+    if running:
+        until, reason = max(running)
+        return Wait(reason, until, is_timer=True)
+    return None
+
+
+def _timers(state: DataState, timers: Timers) -> list[tuple[datetime, str]]:
+    found = []
+    if (quiet := timers.wait_after_last_change_seconds) and state.last_change_at and state.first_change_at:
+        until = state.last_change_at + timedelta(seconds=quiet)
+        if timers.max_wait_seconds:
+            until = min(until, state.first_change_at + timedelta(seconds=timers.max_wait_seconds))
+        found.append((until, f"waiting for {words.duration(quiet)} without a change"))
+    if (cooldown := timers.min_time_between_triggers_seconds) and state.last_run_ended_at:
+        until = state.last_run_ended_at + timedelta(seconds=cooldown)
+        found.append((until, f"cooling down for {words.duration(cooldown)} after the previous run"))
+    if state.backoff_seconds and state.last_fired_at:
+        until = state.last_fired_at + timedelta(seconds=state.backoff_seconds)
+        found.append((until, "backing off after firing too often"))
+    return found
+
+
+def fired(state: DataState, max_per_minute: int, has_more: bool, now: datetime) -> DataState:
+    """Past the rate, firings are spaced out, ever further, until the changes let up."""
+    backoff, began_at, count = state.backoff_seconds, state.window_began_at, state.firings_in_window + 1
+    if began_at is None or now - began_at >= RATE_WINDOW:
+        began_at, count = now, 1
+    if backoff:
+        quiet_for = (state.first_change_at or now) - (state.last_fired_at or now)
+        has_let_up = quiet_for > max(timedelta(seconds=backoff), 2 * RATE_WINDOW / max_per_minute)
+        backoff, began_at, count = 0 if has_let_up else min(2 * backoff, MAX_BACKOFF_SECONDS), now, 1
+    elif count > max_per_minute:
+        backoff = _FIRST_BACKOFF_SECONDS
+    state = replace(
+        state, last_fired_at=now, window_began_at=began_at, firings_in_window=count, backoff_seconds=backoff
+    )
+    return state if has_more else replace(state, first_change_at=None, last_change_at=None)
+
+
+def after_look(watch: TableWatch, look: TableLook) -> TableWatch:
+    previous = watch.previous_version
+    if look.was_replaced:
+        previous = None
+    elif watch.cursor is None:
+        previous = look.version_before if look.changed_at else look.version
+    return replace(
+        watch,
+        cursor=look.cursor,
+        version=look.version,
+        previous_version=previous,
+        changed_at=look.changed_at or watch.changed_at,
+        was_replaced=watch.was_replaced or look.was_replaced,
+        has_existed=watch.has_existed or look.version is not None,
+    )
+
+
+def handed_over(watch: TableWatch) -> TableWatch:
+    return replace(watch, previous_version=watch.version, changed_at=None, was_replaced=False)
+
+
+def has_changed(watch: TableWatch) -> bool:
+    return watch.changed_at is not None and watch.version is not None
+
+
+def tables_awaited(wanted: TableUpdate, watches: Sequence[TableWatch]) -> str | None:
+    """What the condition still lacks. A view is updated once any table under it is."""
+    updated = {name for watch in watches if has_changed(watch) for name in watch.via}
+    lacking = [name for name in wanted.table_names if name not in updated]
+    if not lacking or (updated and wanted.condition is Condition.ANY_UPDATED):
+        return None
+    existing = {name for watch in watches if watch.has_existed or watch.cursor is None for name in watch.via}
+    named = [name if name in existing else f"{name} (which does not exist yet)" for name in lacking]
+    joint = " and " if wanted.condition is Condition.ALL_UPDATED else " or "
+    return f"waiting for a change in {joint.join(named)}"

@@ -1,0 +1,29 @@
+"""How often a location or a table is looked at, and how long a look may take."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from tocsin.model.data_trigger import Timers, WatchSettings
+
+DEFAULT_POLL = timedelta(seconds=5)
+# Unless told how often, we spend at most about a twentieth of the time looking at one place,
+_REST_PER_LOOK = 20
+# and make at most 25 polls a second in all.
+_SECONDS_PER_POLL = 0.04
+
+
+def look_interval(
+    settings: WatchSettings, triggers: Iterable[Timers | None], has_events: bool, took: timedelta, polled: int
+) -> timedelta:
+    """`polled` is how many sources have no events to wake them."""
+    if asked := [timers.poll_seconds for timers in triggers if timers and timers.poll_seconds]:
+        return timedelta(seconds=min(asked))
+    if has_events:
+        return max(timedelta(seconds=settings.rescan_seconds), took * _REST_PER_LOOK)
+    if settings.poll_seconds:
+        return timedelta(seconds=settings.poll_seconds)
+    return max(DEFAULT_POLL, took * _REST_PER_LOOK, timedelta(seconds=polled * _SECONDS_PER_POLL))
+
+
+def look_timeout(settings: WatchSettings, took: timedelta) -> timedelta:
+    return max(timedelta(seconds=settings.timeout_seconds), 5 * took)

@@ -1,0 +1,236 @@
+"""Keeps every data trigger's sources watched, shows their faults, and tells the scheduler of changes."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+
+from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.services import starting
+from tocsin.services.file_source import FileSource
+from tocsin.services.lookouts import Lookout, Lookouts, Spawn
+from tocsin.services.node import Node
+from tocsin.services.resolving import Resolution, resolve, subscribe
+from tocsin.services.sources import Source
+from tocsin.services.table_source import TableSource
+from tocsin.store import data_states, decisions, pipelines, seen_files
+from tocsin.store.database import Connection, after_commit
+from tocsin.watch.catalog import Catalog
+from tocsin.watch.folder_events import FolderEvents
+
+log = logging.getLogger(__name__)
+
+ASK_CATALOG_EVERY = timedelta(seconds=15)
+REMEMBER_GONE_FILES_FOR = timedelta(days=30)
+_PRUNE_EVERY = timedelta(hours=1)
+_PRUNED_PER_STEP = 2000
+_TRIGGERS_PER_TRANSACTION = 50
+
+
+def in_thread(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, name="tocsin-look", daemon=True).start()
+
+
+@dataclass(eq=False)
+class _Watched:
+    trigger: Trigger
+    run_as: str | None
+    needs_server: bool = False
+    resolution: Resolution | None = None
+    errors: list[str] = field(default_factory=list)
+    lookouts: dict[str, Lookout] = field(default_factory=dict)
+
+
+class Watcher:
+    def __init__(self, node: Node, spawn: Spawn = in_thread) -> None:
+        self._node = node
+        self._spawn = spawn
+        self._lookouts = Lookouts(node, spawn)
+        self._watched: dict[int, _Watched] = {}
+        self._resolved: deque[tuple[_Watched, Resolution]] = deque()
+        self._to_publish: set[int] = set()
+        self._settings_in_use: object = None
+        self._is_asking = False
+        self._ask_at: datetime | None = None
+        self._prune_at = node.clock() + timedelta(minutes=1)
+
+    def prepare(self) -> None:
+        """Before the scheduler starts: no trigger fires until a look has added what came during downtime."""
+        with self._node.db.write() as connection:
+            data_states.make_none_due(connection)
+
+    def step(self, now: datetime) -> datetime | None:
+        settings, flag = self._node.settings, self._node.wakeups.watches_changed
+        in_use = (settings.catalog, settings.storage, settings.watch)
+        if flag.is_set() or in_use != self._settings_in_use:
+            flag.clear()
+            before, self._settings_in_use = (
+                self._settings_in_use,
+                None,
+            )  # Should this fail, all is done again.
+            self._follow_definitions(everything=in_use != before)
+            self._settings_in_use = in_use
+        self._ask_the_catalog_server(now)
+        self._subscribe_some(now)
+        for standing, changed in self._lookouts.take_news(now):
+            self._to_publish |= standing | changed
+        self._publish(now)
+        if now >= self._prune_at:
+            self._prune(now)
+        times = [self._lookouts.start_due(now), self._prune_at, None if self._is_asking else self._ask_at]
+        return now if self._resolved or self._to_publish else min(filter(None, times))
+
+    def close(self) -> None:
+        self._lookouts.close()
+        if "_events" in vars(self):
+            self._events.close()
+
+    @cached_property
+    def _events(self) -> FolderEvents:
+        return FolderEvents()
+
+    def _follow_definitions(self, everything: bool) -> None:
+        with self._node.db.read() as connection:
+            current = {trigger.id: trigger for trigger in data_states.data_triggers(connection)}
+            run_as = {
+                name: _run_as(connection, name) for name in {each.pipeline for each in current.values()}
+            }
+        for gone in self._watched.keys() - current.keys():
+            self._leave(self._watched.pop(gone), kept=())
+        settings = self._node.settings.catalog
+        local = Catalog(settings.model_copy(update={"unity": None}), self._node.root)
+        for trigger in current.values():
+            assert trigger.definition is not None
+            earlier = self._watched.get(trigger.id)
+            watched = _Watched(
+                trigger, run_as[trigger.pipeline], lookouts=earlier.lookouts if earlier else {}
+            )
+            if earlier and not everything and _essence(earlier) == _essence(watched):
+                continue
+            self._watched[trigger.id] = watched
+            found = resolve(local, trigger.definition, watched.run_as)
+            # What the project's own files can answer never waits for a server.
+            watched.needs_server = bool(settings.unity and (found.errors or found.unknown))
+            if watched.needs_server:
+                self._ask_at = self._node.clock()
+            else:
+                self._resolved.append((watched, found))
+
+    def _ask_the_catalog_server(self, now: datetime) -> None:
+        if self._is_asking or self._ask_at is None or now < self._ask_at:
+            return
+        asking = [each for each in self._watched.values() if each.needs_server]
+        asking.sort(key=lambda each: each.resolution is not None)
+        self._is_asking, self._ask_at = bool(asking), now + ASK_CATALOG_EVERY if asking else None
+
+        def ask() -> None:
+            try:
+                for watched in asking:
+                    assert watched.trigger.definition is not None
+                    found = resolve(self._node.catalog, watched.trigger.definition, watched.run_as)
+                    if found != watched.resolution:
+                        self._resolved.append((watched, found))
+                        self._node.wakeups.watcher.set()
+            finally:
+                self._is_asking = False
+                self._node.wakeups.watcher.set()
+
+        if asking:
+            self._spawn(ask)
+
+    def _subscribe_some(self, now: datetime) -> None:
+        batch = [
+            self._resolved[index] for index in range(min(len(self._resolved), _TRIGGERS_PER_TRANSACTION))
+        ]
+        if not batch:
+            return
+        current = [
+            (watched, found) for watched, found in batch if self._watched.get(watched.trigger.id) is watched
+        ]
+        with self._node.db.write() as connection:
+            stored = [subscribe(connection, watched.trigger.id, found, now) for watched, found in current]
+        for _ in batch:
+            self._resolved.popleft()
+        for (watched, found), (location_id, errors) in zip(current, stored, strict=True):
+            watched.resolution, watched.errors = found, found.errors + errors
+            may_look = watched.trigger.active and not found.is_denied
+            sources = self._sources(found, location_id) if may_look else {}
+            self._leave(watched, kept=sources)
+            for key, make in sources.items():
+                lookout = watched.lookouts[key] = self._lookouts.join(key, watched.trigger, make, now)
+                if isinstance(lookout.source, TableSource):
+                    lookout.source.table = found.tables[lookout.source.table.key]
+            self._to_publish.add(watched.trigger.id)
+
+    def _sources(self, found: Resolution, location_id: int | None) -> dict[str, Callable[[], Source]]:
+        def waker(key: str) -> Callable[[], None]:
+            return partial(self._lookouts.wake, key)
+
+        if found.location and location_id:
+            key = f"files {found.location}"
+            return {
+                key: partial(FileSource, self._node, location_id, found.location, self._events, waker(key))
+            }
+        return {
+            key: partial(TableSource, self._node, table, self._events, waker(key))
+            for key, table in found.tables.items()
+        }
+
+    def _leave(self, watched: _Watched, kept: Container[str]) -> None:
+        for key in [key for key in watched.lookouts if key not in kept]:
+            self._lookouts.leave(watched.lookouts.pop(key), watched.trigger.id)
+
+    def _publish(self, now: datetime) -> None:
+        batch = sorted(self._to_publish)[:_TRIGGERS_PER_TRANSACTION]
+        ready = [
+            each for trigger_id in batch if (each := self._watched.get(trigger_id)) and _has_looked(each)
+        ]
+        if ready:
+            with self._node.db.write() as connection:
+                for watched in ready:
+                    self._publish_one(connection, watched, now)
+                after_commit(connection, self._node.wakeups.scheduler.set)
+        self._to_publish.difference_update(batch)  # The rest come up again when their first looks end.
+
+    def _publish_one(self, connection: Connection, watched: _Watched, now: datetime) -> None:
+        trigger = watched.trigger
+        if (state := data_states.get(connection, trigger.id)) is None or watched.resolution is None:
+            return
+        errors = [*watched.errors, *(each.error for each in watched.lookouts.values() if each.error)]
+        error = "; ".join(dict.fromkeys(errors)) or None if trigger.active else None
+        if (error, watched.resolution.is_denied) != (state.error, state.is_denied):
+            data_states.save(connection, replace(state, error=error, is_denied=watched.resolution.is_denied))
+        if error and not state.error:
+            log.warning("Trigger %s: %s", trigger.label, error)
+            starting.record(self._node, connection, trigger, Decision(Outcome.ERROR, error), now)
+        elif error != state.error:  # The same outage, however its wording changes, is alerted once.
+            over = Decision(
+                Outcome.WAITING, "watching again" if trigger.active else "not watching while it is disabled"
+            )
+            decisions.record(connection, trigger.id, Decision(Outcome.ERROR, error) if error else over, now)
+        data_states.make_due(connection, trigger.id, now)
+
+    def _prune(self, now: datetime) -> None:
+        has_more = False
+        if not self._resolved and all(each.resolution for each in self._watched.values()):
+            with self._node.db.write() as connection:
+                has_more = seen_files.prune(connection, now - REMEMBER_GONE_FILES_FOR, _PRUNED_PER_STEP)
+        self._prune_at = now + (timedelta(seconds=0.2) if has_more else _PRUNE_EVERY)
+
+
+def _has_looked(watched: _Watched) -> bool:
+    return watched.resolution is not None and not any(
+        watched.trigger.id in each.new_watchers for each in watched.lookouts.values()
+    )
+
+
+def _essence(watched: _Watched) -> object:
+    return watched.trigger.definition, watched.trigger.active, watched.trigger.cursor, watched.run_as
+
+
+def _run_as(connection: Connection, pipeline: str) -> str | None:
+    row = pipelines.get(connection, pipeline)
+    return pipelines.graph(connection, row.graph_id).run_as if row and row.graph_id else None

@@ -1,0 +1,104 @@
+"""Files that a trigger has taken and that no run holds yet."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, func, select, tuple_
+from sqlalchemy.dialects import sqlite
+
+from tocsin.model.observations import FileInfo
+from tocsin.store.watch_tables import locations, pending_files
+
+_c = pending_files.c
+_OF_TRIGGER = _c.trigger_id == bindparam("trigger")
+_AT_PATHS = (_c.location_id == bindparam("location")) & _c.path.in_(bindparam("paths", expanding=True))
+_INSERT = sqlite.insert(pending_files)
+_UPSERT = _INSERT.on_conflict_do_update(
+    index_elements=["trigger_id", "location_id", "path"],
+    set_={name: _INSERT.excluded[name] for name in ("size", "modified_ns", "is_present", "is_released")},
+)
+_AMONG = select(_c.path).where(_OF_TRIGGER, _AT_PATHS)
+_SET_PRESENT = pending_files.update().where(_AT_PATHS)
+_IS_PRESENT = _c.is_present == bindparam("yes", True)
+_ANY = select(_c.path).where(_OF_TRIGGER, _IS_PRESENT, _c.is_released == bindparam("released")).limit(1)
+_READY = (
+    select(_c.location_id, _c.path)
+    .where(_OF_TRIGGER, _IS_PRESENT, _c.is_released == bindparam("released", True))
+    .order_by(_c.modified_ns, _c.path)
+    .limit(bindparam("limit"))
+)
+_TAKE = (
+    pending_files.delete()
+    .where(_OF_TRIGGER, tuple_(_c.location_id, _c.path).in_(_READY))
+    .returning(_c.location_id, _c.path, _c.size, _c.modified_ns)
+)
+_LOCATION_URL = select(locations.c.url).where(locations.c.id == bindparam("id"))
+
+
+class PendingFile(NamedTuple):
+    location: str
+    path: str
+    size: int
+    modified_ns: int
+
+
+def add(
+    connection: Connection,
+    trigger_id: int,
+    location_id: int,
+    files: Sequence[FileInfo],
+    unreleased: Collection[str],
+) -> None:
+    shared = {"trigger_id": trigger_id, "location_id": location_id, "is_present": True}
+    rows = [
+        shared
+        | {
+            "path": file.path,
+            "size": file.size,
+            "modified_ns": file.modified_ns,
+            "is_released": file.path not in unreleased,
+        }
+        for file in files
+    ]
+    if rows:
+        connection.execute(_UPSERT, rows)
+
+
+def among(connection: Connection, trigger_id: int, location_id: int, paths: Sequence[str]) -> set[str]:
+    values = {"trigger": trigger_id, "location": location_id, "paths": paths}
+    return set(connection.scalars(_AMONG, values)) if paths else set()
+
+
+def set_present(connection: Connection, location_id: int, paths: Sequence[str], is_present: bool) -> bool:
+    """A file that is gone, or is being written again, is held back. True if any of these was pending."""
+    values = {"location": location_id, "paths": paths, "is_present": is_present}
+    return bool(paths and connection.execute(_SET_PRESENT, values).rowcount)
+
+
+def release(connection: Connection, trigger_id: int, folder: str = "") -> None:
+    """All files in a folder and below it."""
+    statement = pending_files.update().where(_c.trigger_id == trigger_id).values(is_released=True)
+    # `0` is the byte after `/`.
+    connection.execute(
+        statement.where(_c.path > f"{folder}/", _c.path < f"{folder}0") if folder else statement
+    )
+
+
+def has_any(connection: Connection, trigger_id: int, released: bool) -> bool:
+    return connection.scalar(_ANY, {"trigger": trigger_id, "released": released}) is not None
+
+
+def count(connection: Connection, trigger_ids: Collection[int]) -> dict[int, int]:
+    query = select(_c.trigger_id, func.count()).where(_c.trigger_id.in_(trigger_ids), _IS_PRESENT)
+    return dict(connection.execute(query.group_by(_c.trigger_id)).all())
+
+
+def take(connection: Connection, trigger_id: int, limit: int) -> list[PendingFile]:
+    """Remove the oldest files that are ready, for the run that is made in this transaction."""
+    rows = connection.execute(_TAKE, {"trigger": trigger_id, "limit": limit}).all()
+    urls = {each: connection.scalars(_LOCATION_URL, {"id": each}).one() for each in {row[0] for row in rows}}
+    return sorted(PendingFile(urls[row[0]], *row[1:]) for row in rows)
+
+
+def drop_all(connection: Connection, trigger_id: int) -> None:
+    connection.execute(pending_files.delete().where(_c.trigger_id == trigger_id))

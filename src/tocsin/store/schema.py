@@ -1,0 +1,23 @@
+"""What the declared tables are made with. Any change to a table needs a migration that arrives at it."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, text
+
+metadata = MetaData(naming_convention={"fk": "%(table_name)s_%(column_0_name)s_fkey"})
+
+# SQLite numbers rows by itself only in a column that is called INTEGER, which holds 64 bits there.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+def required(name: str, *details: Any) -> Column[Any]:
+    return Column(name, *details, nullable=False)
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+def numbered(name: str, *parts: Any) -> Table:
+    """A table whose ids are never used twice: they stand in URLs and folder names."""
+    return Table(name, metadata, Column("id", Id, primary_key=True), *parts, sqlite_autoincrement=True)

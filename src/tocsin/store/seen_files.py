@@ -1,0 +1,108 @@
+"""Every file that a watched location holds, and which triggers watch it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, exists, select, tuple_
+from sqlalchemy.dialects import sqlite
+
+from tocsin.model.observations import FileInfo
+from tocsin.store.rows import insert_if_new
+from tocsin.store.watch_tables import location_watches, locations, pending_files, seen_files
+
+_c, _w = seen_files.c, location_watches.c
+_FACTS = [_c[name] for name in FileInfo._fields]
+_HERE = _c.location_id == bindparam("location")
+_AT_PATHS = _c.path.in_(bindparam("paths", expanding=True))
+_LOOK_UP = select(*_FACTS, _c.gone_at).where(_HERE, _AT_PATHS)
+_MARK_GONE = seen_files.update().where(_HERE, _AT_PATHS)
+_INSERT = sqlite.insert(seen_files)
+_UPSERT = _INSERT.on_conflict_do_update(
+    index_elements=["location_id", "path"],
+    set_={name: _INSERT.excluded[name] for name in (*FileInfo._fields[1:], "gone_at")},
+)
+_WATCHES = select(_w.trigger_id, _w.baseline_until).where(_w.location_id == bindparam("location"))
+
+
+class LocationWatch(NamedTuple):
+    trigger_id: int
+    baseline_until: datetime | None  # Until a whole look has sorted out what was there before this time.
+
+
+def watch(connection: Connection, trigger_id: int, url: str, since: datetime, now: datetime) -> int:
+    """Point a trigger at a location, and return the location's id."""
+    connection.execute(insert_if_new(locations), {"url": url})
+    location_id = connection.scalars(select(locations.c.id).where(locations.c.url == url)).one()
+    earlier = connection.execute(select(location_watches).where(_w.trigger_id == trigger_id)).first()
+    if earlier and earlier.location_id == location_id:
+        return int(location_id)
+    unwatch(connection, trigger_id)
+    # If it watched elsewhere, the catalog has moved a volume under it.
+    values = {
+        "trigger_id": trigger_id,
+        "location_id": location_id,
+        "baseline_until": now if earlier else since,
+    }
+    connection.execute(location_watches.insert(), values)
+    return int(location_id)
+
+
+def unwatch(connection: Connection, trigger_id: int) -> None:
+    connection.execute(location_watches.delete().where(_w.trigger_id == trigger_id))
+
+
+def watches(connection: Connection, location_id: int) -> list[LocationWatch]:
+    return [LocationWatch(*row) for row in connection.execute(_WATCHES, {"location": location_id})]
+
+
+def end_baselines(connection: Connection, location_id: int, trigger_ids: Collection[int]) -> None:
+    chosen = location_watches.update().where(_w.location_id == location_id, _w.trigger_id.in_(trigger_ids))
+    connection.execute(chosen.values(baseline_until=None))
+
+
+def present(connection: Connection, location_id: int) -> Iterator[FileInfo]:
+    query = select(*_FACTS).where(_HERE, _c.gone_at.is_(None)).execution_options(yield_per=2000)
+    return map(FileInfo._make, connection.execute(query, {"location": location_id}))
+
+
+def look_up(
+    connection: Connection, location_id: int, paths: Sequence[str]
+) -> dict[str, tuple[FileInfo, bool]]:
+    """What is known of each path, and whether that file has gone since."""
+    rows = connection.execute(_LOOK_UP, {"location": location_id, "paths": paths}) if paths else ()
+    return {row[0]: (FileInfo._make(row[:-1]), row[-1] is not None) for row in rows}
+
+
+def save(connection: Connection, location_id: int, files: Sequence[FileInfo]) -> None:
+    if files:
+        connection.execute(
+            _UPSERT, [{**file._asdict(), "location_id": location_id, "gone_at": None} for file in files]
+        )
+
+
+def mark_gone(connection: Connection, location_id: int, paths: Sequence[str], now: datetime) -> None:
+    """The rows stay for a while, so that the files of a mount that returns are not taken for new."""
+    if paths:
+        connection.execute(_MARK_GONE, {"location": location_id, "paths": paths, "gone_at": now})
+
+
+def prune(connection: Connection, gone_before: datetime, limit: int) -> bool:
+    """Forget files that are long gone, or that nobody watches. True if there may be more."""
+    is_watched = exists().where(_w.location_id == locations.c.id)
+    unwatched = select(locations.c.id).where(~is_watched)
+    everywhere = select(locations.c.id)
+    removed = 0
+    for condition in (
+        _c.location_id.in_(unwatched),
+        _c.location_id.in_(everywhere) & (_c.gone_at < gone_before),
+    ):
+        doomed = select(_c.location_id, _c.path).where(condition).limit(limit)
+        p = pending_files.c
+        connection.execute(
+            pending_files.delete().where(~p.is_present, tuple_(p.location_id, p.path).in_(doomed))
+        )
+        removed += connection.execute(
+            seen_files.delete().where(tuple_(_c.location_id, _c.path).in_(doomed))
+        ).rowcount
+    return removed >= limit
