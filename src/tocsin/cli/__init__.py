@@ -5,7 +5,7 @@ import sys
 import typer
 
 from tocsin import __version__
-from tocsin.cli import backfills, local, operate, runs, schedule, triggers
+from tocsin.cli import audit, backfills, local, operate, runs, schedule, triggers, users
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
 
 app = typer.Typer(
@@ -18,11 +18,12 @@ app = typer.Typer(
 for command in (local.start, local.demo, local.init, local.validate, runs.run, backfills.backfill):
     app.command()(command)
 app.command("next")(schedule.next_times)
-for command in (operate.hold, operate.release, operate.pipelines, operate.alerts):
+for command in (operate.hold, operate.release, operate.pipelines, operate.alerts, audit.audit):
     app.command()(command)
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")
 app.add_typer(backfills.app, name="backfills")
+app.add_typer(users.app, name="users")
 
 
 @app.callback(invoke_without_command=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -25,7 +26,7 @@ class Api:
     def __init__(self, project: Path | None, url: str | None, token: str | None) -> None:
         self._project = project
         self._url = url
-        self._token = token
+        self._token = _checked(token)
         self._may_stand_in = False
 
     @cached_property
@@ -67,7 +68,7 @@ class Api:
         if self._client is None and self._may_stand_in:
             from tocsin.cli.stand_in import request_without_server
 
-            return _answer(request_without_server(self.root, method, f"/api/v1{path}", options))
+            return _answer(request_without_server(self.root, method, f"/api/v1{path}", options, self._token))
         with self._reaching() as client:
             return _answer(client.request(method, f"/api/v1{path}", **options))
 
@@ -108,9 +109,9 @@ class Api:
     @cached_property
     def _client(self) -> httpx.Client | None:
         if self._url:
-            url, token = self._url, self._token or os.environ.get("TOCSIN_ADMIN_TOKEN")
-            if not token or not token.strip().isascii():
-                raise InvalidError.at("--token", "give the server's admin token with --url")
+            url, token = self._url, self._token or _checked(os.environ.get("TOCSIN_ADMIN_TOKEN"))
+            if not token:
+                raise InvalidError.at("--token", "with --url, give your token or the server's admin token")
         else:
             # While tocsin.yaml is broken the server runs on, and must still be within reach.
             settings = read_settings(self.root, {})[0]
@@ -122,10 +123,10 @@ class Api:
             if address is None:
                 require_settings(self.root, {})
                 return None
-            url, token = address.url, address.token
+            url, token = address.url, self._token or address.token
         return httpx.Client(
             base_url=url if "://" in url else f"http://{url}",
-            headers={"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"},
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=_TIMEOUT,
             trust_env=bool(self._url),  # No proxy stands between us and this machine.
             verify=url.startswith("https"),  # Loading certificates is slow.
@@ -145,6 +146,13 @@ class Api:
 
 def label_of(trigger: Data) -> str:
     return f"{trigger['pipeline']}/{trigger['name']}"
+
+
+def _checked(token: str | None) -> str | None:
+    """An empty one is refused: a script whose variable is unset must not become the admin."""
+    if token is not None and not re.fullmatch(r"[!-~]+", token.strip()):
+        raise InvalidError.at("--token", "is empty, or holds characters that no token has")
+    return token and token.strip()
 
 
 def _given(values: Data) -> Data:

@@ -17,7 +17,9 @@ from tocsin.services.node import Node
 from tocsin.services.solo import solo_run
 
 
-def request_without_server(root: Path, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
+def request_without_server(
+    root: Path, method: str, path: str, options: dict[str, Any], token: str | None
+) -> httpx.Response:
     """Put the request through the server's own routes, with none of its loops running."""
     from tocsin.server.app import create_app
     from tocsin.server.auth import Keys
@@ -26,7 +28,7 @@ def request_without_server(root: Path, method: str, path: str, options: dict[str
     async def send(node: Node) -> httpx.Response:
         keys = Keys(node)
         transport = httpx.ASGITransport(create_app(Engine(node), keys))
-        headers = {"Authorization": f"Bearer {keys.command_token}"}
+        headers = {"Authorization": f"Bearer {token or keys.command_token}"}
         async with httpx.AsyncClient(transport=transport, base_url=node.url, headers=headers) as client:
             return await client.request(method, path, **options)
 

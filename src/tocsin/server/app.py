@@ -7,8 +7,9 @@ from pydantic.json_schema import models_json_schema
 
 from tocsin import __version__
 from tocsin.server import errors, inputs
-from tocsin.server.auth import Keys, require_admin
-from tocsin.server.routes import backfills, project, runs, triggers, webhooks
+from tocsin.server.auth import Keys, authenticate
+from tocsin.server.password_gate import PasswordGate
+from tocsin.server.routes import audit, backfills, login, project, runs, triggers, users, webhooks
 from tocsin.server.routes import open as open_routes
 from tocsin.services.engine import Engine
 
@@ -24,16 +25,19 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine, app.state.keys, app.state.is_closing = engine, keys, False
+    app.state.password_gate = PasswordGate(engine.node)
     errors.install(app)
     app.include_router(webhooks.router)
     app.include_router(open_routes.router)
-    admin = [Depends(require_admin)]
-    for module in (runs, triggers, project, backfills):
-        app.include_router(module.router, prefix="/api/v1", dependencies=admin)
+    app.include_router(login.open_router)
+    known = [Depends(authenticate)]
+    for module in (runs, triggers, project, backfills, login, users, audit):
+        app.include_router(module.router, prefix="/api/v1", dependencies=known)
 
-    @app.get("/openapi.json", dependencies=admin, include_in_schema=False)
-    @app.get("/api/v1/openapi.json", dependencies=admin, include_in_schema=False)
+    @app.get("/openapi.json", dependencies=known, tags=["Project"], name="openapi_at_root")
+    @app.get("/api/v1/openapi.json", dependencies=known, tags=["Project"])
     def openapi() -> dict[str, Any]:
+        """This document."""
         return openapi_document(app)
 
     return app

@@ -1,4 +1,4 @@
-"""Who may use the API."""
+"""Who is calling."""
 
 import hmac
 import secrets
@@ -6,16 +6,22 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 
+from tocsin.model.access import BUILT_IN_ADMIN, Caller, ForbiddenError
 from tocsin.model.errors import UnauthorizedError
 from tocsin.project.server_file import write_secret
+from tocsin.server.inputs import engine_of
+from tocsin.services import identity
 from tocsin.services.node import Node
 
 COOKIE = "tocsin_login"
+CSRF_HEADER = "X-CSRF-Token"
 LOGIN_LINK_LIFE = timedelta(minutes=15)
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Cookie = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=False))]
 
 
 class Keys:
@@ -24,13 +30,16 @@ class Keys:
         self.admin_token = node.settings.admin_token or self._stored_token()
         # Commands in the project folder use this one, so a token from the environment is never written down.
         self.command_token = secrets.token_urlsafe(32)
-        self.cookie = hmac.new(self.admin_token.encode(), b"login cookie", "sha256").hexdigest()
         # The link is printed, and so may end up in a log: it works once, and not for long.
         self.login_code: str | None = secrets.token_urlsafe(16)
         self._login_ends_at = node.clock() + LOGIN_LINK_LIFE
 
     def accepts(self, token: str) -> bool:
         return _same(token, self.admin_token) | _same(token, self.command_token)
+
+    def session_digest(self, cookie: str) -> str:
+        """Keyed, so that replacing the admin token ends every login, those by its link included."""
+        return _keyed(self.admin_token, cookie)
 
     def redeem(self, code: str, now: datetime) -> None:
         if not (self.login_code and _same(code, self.login_code) and now < self._login_ends_at):
@@ -46,16 +55,46 @@ class Keys:
         return token
 
 
-async def require_admin(request: Request, bearer: Bearer) -> None:
-    keys: Keys = request.app.state.keys
+async def authenticate(request: Request, bearer: Bearer, cookie: Cookie) -> Caller:
+    keys, node = keys_of(request), engine_of(request).node
+    caller: Caller | None
     if bearer and keys.accepts(bearer.credentials):
-        return
-    # The cookie only reads, so another site cannot make a browser change anything.
-    if not bearer and request.method == "GET" and _same(request.cookies.get(COOKIE, ""), keys.cookie):
-        return
-    raise UnauthorizedError(
-        "Authorization: " + ("wrong token" if bearer else "send `Authorization: Bearer <admin token>`")
-    )
+        caller = BUILT_IN_ADMIN
+    elif bearer:
+        if not (caller := await run_in_threadpool(identity.by_token, node, bearer.credentials)):
+            raise UnauthorizedError("Authorization: wrong token, or one that has expired or been revoked")
+    elif cookie:
+        if not (caller := await run_in_threadpool(identity.by_session, node, keys.session_digest(cookie))):
+            raise UnauthorizedError("this login has ended; log in again")
+        # SameSite is not enough: a page on another port of this host counts as the same site.
+        if request.method != "GET" and not _same(request.headers.get(CSRF_HEADER, ""), csrf_token(cookie)):
+            raise ForbiddenError(f"{CSRF_HEADER}: with the login cookie, send the csrf_token of /api/v1/me")
+    else:
+        raise UnauthorizedError("Authorization: send `Authorization: Bearer <token>`, or log in")
+    request.state.caller = caller
+    return caller
+
+
+async def _session(bearer: Bearer, cookie: Cookie) -> str | None:
+    return None if bearer else cookie
+
+
+ThisCaller = Annotated[Caller, Depends(authenticate)]
+ThisSession = Annotated[str | None, Depends(_session)]  # The cookie, if that is what let the caller in.
+
+
+def keys_of(request: Request) -> Keys:
+    keys: Keys = request.app.state.keys
+    return keys
+
+
+def csrf_token(cookie: str) -> str:
+    """Only a page that can read the API's answers learns it."""
+    return _keyed(cookie, "csrf")
+
+
+def _keyed(key: str, text: str) -> str:
+    return hmac.new(key.encode(errors="replace"), text.encode(errors="replace"), "sha256").hexdigest()
 
 
 def _same(given: str, secret: str) -> bool:

@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from tocsin.model.access import Caller, ForbiddenError, TooManyAttemptsError
 from tocsin.model.errors import (
     ConflictError,
     Fault,
@@ -19,9 +20,11 @@ from tocsin.model.errors import (
     UnavailableError,
 )
 from tocsin.model.validation import faults_of
+from tocsin.rules.redaction import redacted
 
 _ANSWERS: dict[type[TocsinError], tuple[int, dict[str, str]]] = {
     UnauthorizedError: (401, {"WWW-Authenticate": "Bearer"}),
+    ForbiddenError: (403, {}),
     NotFoundError: (404, {}),
     ConflictError: (409, {}),
     QueueFullError: (429, {"Retry-After": "5"}),
@@ -55,14 +58,18 @@ def error_response(
 async def _handle(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         # The first step of each path only says where the value was: in the query, the path or a header.
-        error = InvalidError(
-            [each._replace(path=each.path[1:]) for detail in error.errors() for each in faults_of(detail)]
+        faults = (
+            each._replace(path=each.path[1:]) for detail in error.errors() for each in faults_of(detail)
         )
+        error = InvalidError(list(dict.fromkeys(faults)))  # A route and its guard read the same id.
+    if isinstance(error, TooManyAttemptsError):
+        return error_response(429, str(error), {"Retry-After": str(error.wait_seconds)})
     if isinstance(error, TocsinError):
         code, headers = next(answer for kind, answer in _ANSWERS.items() if isinstance(error, kind))
-        return error_response(
-            code, str(error), headers, error.faults if isinstance(error, InvalidError) else ()
-        )
+        caller: Caller | None = getattr(request.state, "caller", None)
+        # Operations know nothing of callers, and may suggest any pipeline for one that is gone.
+        message = redacted(str(error), caller) if caller and isinstance(error, NotFoundError) else str(error)
+        return error_response(code, message, headers, error.faults if isinstance(error, InvalidError) else ())
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail, error.headers)
     return error_response(500, "Tocsin failed on this request; the server's log has the cause")

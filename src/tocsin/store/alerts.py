@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 
 from tocsin.model.alert import Alert, DeliveryStatus
+from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first
 from tocsin.store.tables import alerts, deliveries
 
@@ -45,8 +46,11 @@ def get(connection: Connection, alert_id: int) -> AlertRow:
     return fetch(connection, AlertRow, select(alerts).where(alerts.c.id == alert_id))[0]
 
 
-def page(connection: Connection, pipeline: str | None, before: int | None, limit: int) -> list[AlertRow]:
+def page(
+    connection: Connection, pipeline: str | None, before: int | None, limit: int, viewer: str | None = None
+) -> list[AlertRow]:
     query = select(alerts) if pipeline is None else select(alerts).where(alerts.c.pipeline == pipeline)
+    query = query.where(seen_by(viewer, alerts.c.pipeline))
     return fetch(connection, AlertRow, newest_first(query, alerts.c.id, before, limit))
 
 

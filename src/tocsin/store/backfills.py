@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select
 
 from tocsin.model.backfill import Backfill
 from tocsin.model.run import RunStatus
+from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, fetch_one, newest_first, without_id
 from tocsin.store.tables import backfills
 
@@ -26,10 +27,18 @@ def get(connection: Connection, backfill_id: int) -> Backfill | None:
     return fetch_one(connection, Backfill, select(backfills).where(_c.id == backfill_id))
 
 
+def pipeline_of(connection: Connection, backfill_id: int) -> str | None:
+    return connection.scalar(select(_c.pipeline).where(_c.id == backfill_id))
+
+
 def running(connection: Connection) -> list[Backfill]:
     return fetch(connection, Backfill, _RUNNING)
 
 
-def page(connection: Connection, pipeline: str | None, before: int | None, limit: int) -> list[Backfill]:
+def page(
+    connection: Connection, pipeline: str | None, before: int | None, limit: int, viewer: str | None = None
+) -> list[Backfill]:
     query = select(backfills) if pipeline is None else select(backfills).where(_c.pipeline == pipeline)
-    return fetch(connection, Backfill, newest_first(query, _c.id, before, limit))
+    return fetch(
+        connection, Backfill, newest_first(query.where(seen_by(viewer, _c.pipeline)), _c.id, before, limit)
+    )

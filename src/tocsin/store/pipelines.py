@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.errors import Problem
 from tocsin.model.pipeline import Pipeline
+from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, fetch_one, insert_if_new
 from tocsin.store.tables import graphs, pipelines
 
@@ -34,9 +35,11 @@ def names(connection: Connection) -> list[str]:
     return list(connection.scalars(select(pipelines.c.name)))
 
 
-def page(connection: Connection, after: str | None, limit: int) -> list[PipelineRow]:
-    query = select(pipelines).where(pipelines.c.name > (after or "")).order_by(pipelines.c.name).limit(limit)
-    return fetch(connection, PipelineRow, query)
+def page(
+    connection: Connection, after: str | None, limit: int, viewer: str | None = None
+) -> list[PipelineRow]:
+    query = select(pipelines).where(pipelines.c.name > (after or ""), seen_by(viewer, pipelines.c.name))
+    return fetch(connection, PipelineRow, query.order_by(pipelines.c.name).limit(limit))
 
 
 def save(

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
 
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
+from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, without_id
 from tocsin.store.tables import runs
 
@@ -55,17 +56,30 @@ def by_key(connection: Connection, lane: str, origin: Origin, key: str) -> Run |
     return fetch_one(connection, Run, _BY_KEY, {"lane": lane, "origin": origin, "key": key})
 
 
-def matching(connection: Connection, wanted: RunFilter, before: int | None, limit: int) -> list[Run]:
+def matching(
+    connection: Connection, wanted: RunFilter, before: int | None, limit: int, viewer: str | None = None
+) -> list[Run]:
     query = select(runs).where(
-        *(_c[name] == value for name, value in vars(wanted).items() if value is not None)
+        seen_by(viewer, _c.pipeline),
+        *(_c[name] == value for name, value in vars(wanted).items() if value is not None),
     )
     return fetch(connection, Run, newest_first(query, _c.id, before, limit))
 
 
-def children(connection: Connection, parent_ids: Collection[int], limit: int | None = None) -> list[Run]:
-    return fetch(
-        connection, Run, select(runs).where(_c.parent_run_id.in_(parent_ids)).order_by(_c.id).limit(limit)
-    )
+def children(
+    connection: Connection, parent_ids: Collection[int], limit: int | None = None, viewer: str | None = None
+) -> list[Run]:
+    query = select(runs).where(_c.parent_run_id.in_(parent_ids), seen_by(viewer, _c.pipeline))
+    return fetch(connection, Run, query.order_by(_c.id).limit(limit))
+
+
+def has_hidden_child(connection: Connection, parent_ids: Collection[int], viewer: str) -> bool:
+    query = select(_c.id).where(_c.parent_run_id.in_(parent_ids), ~seen_by(viewer, _c.pipeline))
+    return connection.scalar(query.limit(1)) is not None
+
+
+def pipelines_of(connection: Connection, run_ids: Collection[int]) -> dict[int, str]:
+    return dict(connection.execute(select(_c.id, _c.pipeline).where(_c.id.in_(run_ids))).all())
 
 
 def ancestors(connection: Connection, run: Run) -> list[Run]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, and_, bindparam, func, select
 
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerStatus
+from tocsin.store.grants import seen_by
 from tocsin.store.rows import columns_of, fetch, fetch_one, without_id
 from tocsin.store.tables import triggers
 
@@ -25,8 +26,9 @@ def get(connection: Connection, trigger_id: int) -> Trigger | None:
     return fetch_one(connection, Trigger, _GET, {"id": trigger_id})
 
 
-def ever_existed(connection: Connection, trigger_id: int) -> bool:
-    return connection.scalar(select(_c.id).where(_c.id == trigger_id)) is not None
+def pipeline_of(connection: Connection, trigger_id: int) -> str | None:
+    """Of a deleted trigger too. None if there never was such a trigger."""
+    return connection.scalar(select(_c.pipeline).where(_c.id == trigger_id))
 
 
 def of_pipeline(connection: Connection, pipeline: str) -> list[Trigger]:
@@ -43,9 +45,13 @@ def next_due(connection: Connection) -> datetime | None:
 
 
 def matching(
-    connection: Connection, wanted: TriggerFilter, after: int | None, limit: int | None
+    connection: Connection,
+    wanted: TriggerFilter,
+    after: int | None,
+    limit: int | None,
+    viewer: str | None = None,
 ) -> list[Trigger]:
-    query = _ALL.where(_c.id > (after or 0))
+    query = _ALL.where(_c.id > (after or 0), seen_by(viewer, _c.pipeline))
     for name in ("pipeline", "name", "type", "frequency"):
         if (value := getattr(wanted, name)) is not None:
             query = query.where(_c[name] == value)

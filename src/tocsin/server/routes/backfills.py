@@ -2,10 +2,13 @@
 
 from fastapi import APIRouter, Request
 
+from tocsin.model.access import Caller, Level
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.validation import require
+from tocsin.server.auth import ThisCaller
+from tocsin.server.guards import on
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, engine_of, takes
-from tocsin.services import backfill_operations, showing
+from tocsin.services import backfill_operations, permissions, showing
 from tocsin.services.views import BackfillPreview, BackfillView, Page
 from tocsin.store import backfills
 
@@ -13,25 +16,27 @@ router = APIRouter(prefix="/backfills", tags=["Backfills"])
 
 
 @router.get("")
-def list_backfills(node: ThisNode, paging: Paged, pipeline: str | None = None) -> Page[BackfillView]:
+def list_backfills(
+    node: ThisNode, caller: ThisCaller, paging: Paged, pipeline: str | None = None
+) -> Page[BackfillView]:
     with node.db.read() as connection:
-        rows = backfills.page(connection, pipeline, paging.number, paging.limit + 1)
+        rows = backfills.page(connection, pipeline, paging.number, paging.limit + 1, caller.viewer)
         return paging.page(rows, lambda shown: [showing.backfill_view(connection, row) for row in shown])
 
 
 @router.post("", status_code=201, openapi_extra=takes(BackfillRequest))
-def start_backfill(request: Request, node: ThisNode, body: JsonBody) -> BackfillView:
+def start_backfill(request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody) -> BackfillView:
     """It starts at once. Both ends of the range are included."""
-    return get_backfill(node, backfill_operations.start(node, _wanted(request, body)).id)
+    return get_backfill(node, backfill_operations.start(node, _wanted(request, caller, body)).id)
 
 
 @router.post("/preview", openapi_extra=takes(BackfillRequest))
-def preview_backfill(request: Request, node: ThisNode, body: JsonBody) -> BackfillPreview:
+def preview_backfill(request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody) -> BackfillPreview:
     """What the same request would run."""
-    return backfill_operations.preview(node, _wanted(request, body))
+    return backfill_operations.preview(node, _wanted(request, caller, body))
 
 
-@router.get("/{backfill_id}")
+@router.get("/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
 def get_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
     with node.db.read() as connection:
         return showing.backfill_view(
@@ -39,19 +44,22 @@ def get_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
         )
 
 
-@router.post("/{backfill_id}/cancel")
+@router.post("/{backfill_id}/cancel", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
 def cancel_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
     return get_backfill(node, backfill_operations.cancel(node, backfill_id).id)
 
 
-@router.post("/{backfill_id}/retry")
+@router.post("/{backfill_id}/retry", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
 def retry_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
     return get_backfill(node, backfill_operations.retry(node, backfill_id).id)
 
 
-def _wanted(request: Request, body: JsonBody) -> BackfillRequest:
+def _wanted(request: Request, caller: Caller, body: JsonBody) -> BackfillRequest:
     wanted, engine = require(BackfillRequest, body), engine_of(request)
+    if wanted.trigger_id:
+        permissions.require_on(engine.node, caller, Level.CAN_MANAGE_RUN, "trigger", wanted.trigger_id)
     if wanted.pipeline:
+        permissions.require_on_pipeline(engine.node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
         engine.sync.refresh(wanted.pipeline, engine.node.clock())
     return wanted

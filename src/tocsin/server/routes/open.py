@@ -1,9 +1,8 @@
 """The routes that need no token."""
 
 from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import JSONResponse
 
-from tocsin.server.auth import COOKIE, Keys
 from tocsin.server.errors import error_response
 from tocsin.server.inputs import engine_of
 
@@ -19,15 +18,3 @@ async def health(request: Request) -> JSONResponse:
     if stalled := engine.stalled_loops(engine.node.clock()):
         return error_response(503, f"stalled: {', '.join(stalled)}")
     return JSONResponse({"status": "ok"})
-
-
-@router.get("/login", status_code=303)
-async def login(request: Request, code: str) -> RedirectResponse:
-    """The link that `tocsin start` prints. Its cookie lets a browser read the API."""
-    keys: Keys = request.app.state.keys
-    keys.redeem(code, engine_of(request).node.clock())
-    response = RedirectResponse("api/v1/runs", status_code=303)
-    response.set_cookie(
-        COOKIE, keys.cookie, httponly=True, samesite="lax", secure=request.url.scheme == "https"
-    )
-    return response

@@ -2,52 +2,68 @@
 
 from fastapi import APIRouter
 
+from tocsin.model.access import Level
+from tocsin.server.auth import ThisCaller
+from tocsin.server.guards import ADMINS
 from tocsin.server.inputs import Paged, ThisNode
-from tocsin.services import showing, starting, trigger_operations
-from tocsin.services.views import AlertView, Page, PipelineView, ProjectView
+from tocsin.services import permissions, screening, showing, starting, trigger_operations
+from tocsin.services.access_views import PipelineWithLevel
+from tocsin.services.views import AlertView, Page, ProjectView
 from tocsin.store import alerts, pipelines
 
 router = APIRouter(tags=["Project"])
 
 
 @router.get("/project")
-def get_project(node: ThisNode) -> ProjectView:
+def get_project(node: ThisNode, caller: ThisCaller) -> ProjectView:
+    """Only admins are shown `error`."""
     with node.db.read() as connection:
-        return showing.project_view(node, connection)
+        view = showing.project_view(node, connection)
+    return view if caller.admin else view.model_copy(update={"error": None})
 
 
-@router.post("/project/hold")
-def hold(node: ThisNode) -> ProjectView:
+@router.post("/project/hold", dependencies=ADMINS)
+def hold(node: ThisNode, caller: ThisCaller) -> ProjectView:
     """No trigger fires by itself until the release. Manual and API runs still work."""
     trigger_operations.set_hold(node, True)
-    return get_project(node)
+    return get_project(node, caller)
 
 
-@router.post("/project/release")
-def release(node: ThisNode) -> ProjectView:
+@router.post("/project/release", dependencies=ADMINS)
+def release(node: ThisNode, caller: ThisCaller) -> ProjectView:
     trigger_operations.set_hold(node, False)
-    return get_project(node)
+    return get_project(node, caller)
 
 
 @router.get("/pipelines")
-def list_pipelines(node: ThisNode, paging: Paged) -> Page[PipelineView]:
+def list_pipelines(node: ThisNode, caller: ThisCaller, paging: Paged) -> Page[PipelineWithLevel]:
     with node.db.read() as connection:
-        rows = pipelines.page(connection, paging.cursor, paging.limit + 1)
+        rows = pipelines.page(connection, paging.cursor, paging.limit + 1, caller.viewer)
         return paging.page(
-            rows, lambda shown: [showing.pipeline_view(connection, row) for row in shown], "name"
+            rows,
+            lambda shown: [
+                screening.pipeline(caller, showing.pipeline_view(connection, row)) for row in shown
+            ],
+            "name",
         )
 
 
 @router.get("/pipelines/{name}")
-def get_pipeline(node: ThisNode, name: str) -> PipelineView:
+def get_pipeline(node: ThisNode, caller: ThisCaller, name: str) -> PipelineWithLevel:
+    permissions.require_on_pipeline(node, caller, Level.CAN_VIEW, name)
     with node.db.read() as connection:
         if (row := pipelines.get(connection, name)) is None:
             raise starting.unknown_pipeline(connection, name)
-        return showing.pipeline_view(connection, row)
+        return screening.pipeline(caller, showing.pipeline_view(connection, row))
 
 
 @router.get("/alerts")
-def list_alerts(node: ThisNode, paging: Paged, pipeline: str | None = None) -> Page[AlertView]:
+def list_alerts(
+    node: ThisNode, caller: ThisCaller, paging: Paged, pipeline: str | None = None
+) -> Page[AlertView]:
     with node.db.read() as connection:
-        rows = alerts.page(connection, pipeline, paging.number, paging.limit + 1)
-        return paging.page(rows, lambda shown: showing.alert_views(connection, shown))
+        rows = alerts.page(connection, pipeline, paging.number, paging.limit + 1, caller.viewer)
+        return paging.page(
+            rows,
+            lambda shown: [screening.alert(caller, view) for view in showing.alert_views(connection, shown)],
+        )

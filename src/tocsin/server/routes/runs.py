@@ -8,9 +8,13 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from tocsin.model.access import Caller, Level
+from tocsin.model.errors import NotFoundError, UnauthorizedError
 from tocsin.model.requests import RetryRequest, RunRequest
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.validation import require
+from tocsin.server.auth import Bearer, Cookie, ThisCaller, authenticate
+from tocsin.server.guards import on
 from tocsin.server.inputs import (
     MAX_PAGE,
     Id,
@@ -22,18 +26,21 @@ from tocsin.server.inputs import (
     engine_of,
     takes,
 )
-from tocsin.services import logs, run_operations, showing
+from tocsin.services import logs, permissions, run_operations, screening, showing
 from tocsin.services.lineage import lineage
+from tocsin.services.node import Node
 from tocsin.services.run_operations import require_run
-from tocsin.services.views import LineageView, LogView, Page, RunDetail, RunView
+from tocsin.services.views import AttemptEnd, LineageView, LogView, Page, RunDetail, RunUpdate, RunView
 from tocsin.store import runs
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
+_VIEWERS, _RUNNERS = on("run", Level.CAN_VIEW), on("run", Level.CAN_MANAGE_RUN)
 
 
 @router.get("")
 def list_runs(
     node: ThisNode,
+    caller: ThisCaller,
     paging: Paged,
     pipeline: str | None = None,
     trigger_id: IdFilter = None,
@@ -52,46 +59,56 @@ def list_runs(
         origin=origin,
     )
     with node.db.read() as connection:
-        rows = runs.matching(connection, wanted, paging.number, paging.limit + 1)
-        return paging.page(rows, lambda shown: showing.run_views(connection, shown))
+        if parent_run_id and not all(
+            map(caller.level_on, runs.pipelines_of(connection, [parent_run_id]).values())
+        ):
+            return Page(items=[])  # As for a run that does not exist.
+        rows = runs.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
+        return paging.page(
+            rows, lambda shown: screening.run_list(connection, caller, showing.run_views(connection, shown))
+        )
 
 
 @router.post("", status_code=201, openapi_extra=takes(RunRequest))
-def start_run(request: Request, node: ThisNode, body: JsonBody, key: IdempotencyKey = None) -> RunDetail:
+def start_run(
+    request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+) -> RunDetail:
     wanted = require(RunRequest, body)
+    permissions.require_on_pipeline(node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
     engine_of(request).sync.refresh(wanted.pipeline, node.clock())
-    return get_run(node, run_operations.start_manual(node, wanted, key or None).id)
+    return get_run(node, caller, run_operations.start_manual(node, wanted, key or None).id)
 
 
-@router.get("/{run_id}")
-def get_run(node: ThisNode, run_id: Id) -> RunDetail:
+@router.get("/{run_id}", dependencies=_VIEWERS)
+def get_run(node: ThisNode, caller: ThisCaller, run_id: Id) -> RunDetail:
     with node.db.read() as connection:
-        return showing.run_detail(connection, require_run(connection, run_id))
+        detail = showing.run_detail(connection, require_run(connection, run_id))
+        return screening.run_list(connection, caller, [detail])[0]
 
 
-@router.post("/{run_id}/cancel")
-def cancel_run(node: ThisNode, run_id: Id) -> RunDetail:
+@router.post("/{run_id}/cancel", dependencies=_RUNNERS)
+def cancel_run(node: ThisNode, caller: ThisCaller, run_id: Id) -> RunDetail:
     """It reaches the run's children too. The status becomes `cancelled` once every process is dead."""
-    return get_run(node, run_operations.cancel(node, run_id).id)
+    return get_run(node, caller, run_operations.cancel(node, run_id).id)
 
 
-@router.post("/{run_id}/retry", openapi_extra=takes(RetryRequest))
-def retry_run(request: Request, node: ThisNode, run_id: Id, body: JsonBody) -> RunDetail:
+@router.post("/{run_id}/retry", dependencies=_RUNNERS, openapi_extra=takes(RetryRequest))
+def retry_run(request: Request, node: ThisNode, caller: ThisCaller, run_id: Id, body: JsonBody) -> RunDetail:
     """The same run goes back to the queue."""
     wanted = require(RetryRequest, body)
-    engine_of(request).sync.refresh(get_run(node, run_id).pipeline, node.clock())
-    return get_run(node, run_operations.retry(node, run_id, wanted).id)
+    engine_of(request).sync.refresh(get_run(node, caller, run_id).pipeline, node.clock())
+    return get_run(node, caller, run_operations.retry(node, run_id, wanted).id)
 
 
-@router.get("/{run_id}/lineage")
+@router.get("/{run_id}/lineage", dependencies=_VIEWERS)
 def get_lineage(
-    node: ThisNode, run_id: Id, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 200
+    node: ThisNode, caller: ThisCaller, run_id: Id, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 200
 ) -> LineageView:
     with node.db.read() as connection:
-        return lineage(connection, require_run(connection, run_id), limit)
+        return lineage(connection, require_run(connection, run_id), limit, caller)
 
 
-@router.get("/{run_id}/logs")
+@router.get("/{run_id}/logs", dependencies=_VIEWERS)
 def get_logs(
     node: ThisNode, run_id: Id, paging: Paged, block: str | None = None, attempt: IdFilter = None
 ) -> Page[LogView]:
@@ -103,10 +120,13 @@ def get_logs(
     return Page(items=items, next_cursor=rest and f"{rest[0]}.{rest[1]}")
 
 
-@router.get("/{run_id}/follow", response_class=StreamingResponse)
+@router.get("/{run_id}/follow", dependencies=_VIEWERS, response_class=StreamingResponse)
 async def follow_run(
     request: Request,
     node: ThisNode,
+    caller: ThisCaller,
+    bearer: Bearer,
+    cookie: Cookie,
     run_id: Id,
     block: str | None = None,
     attempt: IdFilter = None,
@@ -114,7 +134,9 @@ async def follow_run(
 ) -> StreamingResponse:
     """One JSON object a line until the run ends. Its `type` is `log`, `attempt` (one ended) or `run`."""
     follower = logs.Follower(node, logs.LogChoice(run_id, block, attempt), since_retry)
-    first = await run_in_threadpool(follower.poll)  # Here, while a 404 can still be sent.
+    first = await run_in_threadpool(
+        _news, node, caller, follower, run_id
+    )  # Here, while a 404 can still be sent.
 
     async def lines() -> AsyncIterator[str]:
         news, pause = first, logs.FIRST_PAUSE_SECONDS
@@ -124,6 +146,24 @@ async def follow_run(
             if follower.is_done or request.app.state.is_closing:
                 return
             await asyncio.sleep(pause := logs.next_pause(pause, bool(news)))
-            news = await run_in_threadpool(follower.poll)
+            try:  # A stream can last for hours, and must not outlast the right to read it.
+                reader = await authenticate(request, bearer, cookie)
+                news = await run_in_threadpool(_news, node, reader, follower, run_id)
+            except (UnauthorizedError, NotFoundError):
+                return
 
     return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+
+def _news(
+    node: Node, caller: Caller, follower: logs.Follower, run_id: int
+) -> list[LogView | AttemptEnd | RunUpdate]:
+    permissions.require_on(node, caller, Level.CAN_VIEW, "run", run_id)
+    news = follower.poll()
+    for index, each in enumerate(() if caller.admin else news):
+        if isinstance(each, AttemptEnd):
+            news[index] = screening.attempt(caller, each)
+        elif isinstance(each, RunUpdate):
+            with node.db.read() as connection:
+                news[index] = RunUpdate(run=screening.run_list(connection, caller, [each.run])[0])
+    return news

@@ -1,25 +1,35 @@
 """Triggers and their decisions."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Request
 
+from tocsin.model.access import Caller, Level
 from tocsin.model.requests import NewTrigger, RunOptions, TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.model.validation import require
+from tocsin.server.auth import ThisCaller
+from tocsin.server.guards import on
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, base_url, engine_of, takes
-from tocsin.services import run_operations, showing, trigger_operations
+from tocsin.services import permissions, run_operations, screening, showing, trigger_operations
+from tocsin.services.access_views import TriggerWithLevel
+from tocsin.services.location_access import location_vet
 from tocsin.services.trigger_changes import require_trigger
-from tocsin.services.views import DecisionView, Page, RunDetail, TriggerView
+from tocsin.services.views import DecisionView, Page, RunDetail
 from tocsin.store import decisions, triggers
+from tocsin.store.database import Connection
 
 router = APIRouter(prefix="/triggers", tags=["Triggers"])
+_VIEWERS, _MANAGERS = on("trigger", Level.CAN_VIEW), on("trigger", Level.CAN_MANAGE)
 
 
 @router.get("")
 def list_triggers(
     request: Request,
     node: ThisNode,
+    caller: ThisCaller,
     paging: Paged,
     pipeline: str | None = None,
     name: str | None = None,
@@ -28,58 +38,74 @@ def list_triggers(
     frequency: str | None = None,
     tag: str | None = None,
     search: str | None = None,
-) -> Page[TriggerView]:
+) -> Page[TriggerWithLevel]:
     wanted = TriggerFilter(
         pipeline=pipeline, name=name, type=type, status=status, frequency=frequency, tag=tag, search=search
     )
     with node.db.read() as connection:
-        rows = triggers.matching(connection, wanted, paging.number, paging.limit + 1)
-        return paging.page(rows, lambda shown: showing.trigger_views(connection, shown, base_url(request)))
+        rows = triggers.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
+        return paging.page(rows, lambda shown: _views(request, connection, caller, shown))
 
 
 @router.post("", status_code=201, openapi_extra=takes(NewTrigger))
-def create_trigger(request: Request, node: ThisNode, body: JsonBody) -> TriggerView:
+def create_trigger(request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody) -> TriggerWithLevel:
     """Give `pipeline` and the keys of a triggers.yaml entry. With `in_code`, it goes into that file."""
     place = require(NewTrigger, {key: body.pop(key, None) for key in NewTrigger.model_fields})
+    permissions.require_on_pipeline(node, caller, Level.CAN_MANAGE, place.pipeline)
     engine_of(request).sync.refresh(place.pipeline, node.clock())
-    return _shown(request, [trigger_operations.create(node, place.pipeline, body, place.in_code)])[0]
+    created = trigger_operations.create(
+        node, place.pipeline, body, place.in_code, actor=caller.name, vet=location_vet(node, caller)
+    )
+    return _shown(request, caller, [created])[0]
 
 
 @router.post("/disable", openapi_extra=takes(TriggerFilter))
-def disable_triggers(request: Request, node: ThisNode, body: JsonBody) -> Page[TriggerView]:
-    """Disable every active trigger that matches, and list them. An empty filter matches all."""
-    return Page(
-        items=_shown(request, trigger_operations.disable_matching(node, require(TriggerFilter, body)))
+def disable_triggers(
+    request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody
+) -> Page[TriggerWithLevel]:
+    """Disable every matching trigger that the caller manages, and list them. An empty filter matches all."""
+    disabled = trigger_operations.disable_matching(
+        node,
+        require(TriggerFilter, body),
+        actor=caller.name,
+        may_change=partial(caller.may, Level.CAN_MANAGE),
     )
+    return Page(items=_shown(request, caller, disabled))
 
 
-@router.get("/{trigger_id}")
-def get_trigger(request: Request, node: ThisNode, trigger_id: Id) -> TriggerView:
+@router.get("/{trigger_id}", dependencies=_VIEWERS)
+def get_trigger(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
     with node.db.read() as connection:
-        return showing.trigger_views(
-            connection, [require_trigger(connection, trigger_id)], base_url(request)
-        )[0]
+        return _views(request, connection, caller, [require_trigger(connection, trigger_id)])[0]
 
 
-@router.patch("/{trigger_id}", openapi_extra=takes(TriggerDefinition))
+@router.patch("/{trigger_id}", dependencies=_MANAGERS, openapi_extra=takes(TriggerDefinition))
 def edit_trigger(
     request: Request,
     node: ThisNode,
+    caller: ThisCaller,
     trigger_id: Id,
     body: JsonBody,
     if_match: Annotated[str | None, Header()] = None,
-) -> TriggerView:
+) -> TriggerWithLevel:
     """Change the given keys; null removes one. A trigger that lives in a file is changed there too."""
     revision = if_match and if_match.strip('"')
-    return _shown(request, [trigger_operations.edit(node, trigger_id, body, revision)])[0]
+    vet = location_vet(node, caller, trigger_id, body)
+    edited = trigger_operations.edit(node, trigger_id, body, revision, actor=caller.name, vet=vet)
+    return _shown(request, caller, [edited])[0]
 
 
-@router.delete("/{trigger_id}", status_code=204)
-def delete_trigger(node: ThisNode, trigger_id: Id) -> None:
-    trigger_operations.delete(node, trigger_id)
+@router.delete("/{trigger_id}", status_code=204, dependencies=_MANAGERS)
+def delete_trigger(node: ThisNode, caller: ThisCaller, trigger_id: Id) -> None:
+    trigger_operations.delete(node, trigger_id, actor=caller.name)
 
 
-@router.post("/{trigger_id}/run", status_code=201, openapi_extra=takes(RunOptions))
+@router.post(
+    "/{trigger_id}/run",
+    status_code=201,
+    dependencies=on("trigger", Level.CAN_MANAGE_RUN),
+    openapi_extra=takes(RunOptions),
+)
 def run_once(node: ThisNode, trigger_id: Id, body: JsonBody) -> RunDetail:
     """Start a run now, with the trigger's variables and settings. It works on a disabled trigger too."""
     run = run_operations.run_once(node, trigger_id, require(RunOptions, body))
@@ -87,27 +113,36 @@ def run_once(node: ThisNode, trigger_id: Id, body: JsonBody) -> RunDetail:
         return showing.run_detail(connection, run, [])
 
 
-@router.post("/{trigger_id}/rotate_token")
-def rotate_token(request: Request, node: ThisNode, trigger_id: Id) -> TriggerView:
+@router.post("/{trigger_id}/rotate_token", dependencies=_MANAGERS)
+def rotate_token(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
     """Give an API trigger a new URL. The old one stops working at once."""
-    return _shown(request, [trigger_operations.rotate_token(node, trigger_id)])[0]
+    return _shown(request, caller, [trigger_operations.rotate_token(node, trigger_id, actor=caller.name)])[0]
 
 
-@router.post("/{trigger_id}/save_in_code")
-def save_in_code(request: Request, node: ThisNode, trigger_id: Id) -> TriggerView:
-    return _shown(request, [trigger_operations.save_in_code(node, trigger_id)])[0]
+@router.post("/{trigger_id}/save_in_code", dependencies=_MANAGERS)
+def save_in_code(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
+    return _shown(request, caller, [trigger_operations.save_in_code(node, trigger_id, actor=caller.name)])[0]
 
 
-@router.get("/{trigger_id}/decisions")
+@router.get("/{trigger_id}/decisions", dependencies=_VIEWERS)
 def list_decisions(node: ThisNode, trigger_id: Id, paging: Paged) -> Page[DecisionView]:
     """Newest first. A deleted trigger keeps its decisions."""
     with node.db.read() as connection:
-        if not triggers.ever_existed(connection, trigger_id):
+        if triggers.pipeline_of(connection, trigger_id) is None:
             require_trigger(connection, trigger_id)
         rows = decisions.page(connection, trigger_id, paging.number, paging.limit + 1)
     return paging.page(rows, lambda shown: [DecisionView.model_validate(vars(row)) for row in shown])
 
 
-def _shown(request: Request, changed: list[Trigger]) -> list[TriggerView]:
+def _shown(request: Request, caller: Caller, changed: list[Trigger]) -> list[TriggerWithLevel]:
     with engine_of(request).node.db.read() as connection:
-        return showing.trigger_views(connection, changed, base_url(request))
+        return _views(request, connection, caller, changed)
+
+
+def _views(
+    request: Request, connection: Connection, caller: Caller, shown: Sequence[Trigger]
+) -> list[TriggerWithLevel]:
+    return [
+        screening.trigger(caller, view)
+        for view in showing.trigger_views(connection, shown, base_url(request))
+    ]

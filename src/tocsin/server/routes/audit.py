@@ -1,0 +1,29 @@
+"""The audit log."""
+
+from fastapi import APIRouter
+
+from tocsin.model.access import Subject
+from tocsin.server.auth import ThisCaller
+from tocsin.server.inputs import IdFilter, Paged, ThisNode
+from tocsin.services.access_views import AuditView
+from tocsin.services.views import Page
+from tocsin.store import audit
+
+router = APIRouter(tags=["Audit"])
+
+
+@router.get("/audit")
+def list_audit(
+    node: ThisNode,
+    caller: ThisCaller,
+    paging: Paged,
+    pipeline: str | None = None,
+    trigger_id: IdFilter = None,
+    actor: str | None = None,
+    subject: Subject | None = None,
+) -> Page[AuditView]:
+    """Newest first. Anyone but an admin gets only the entries about their pipelines' triggers."""
+    wanted = audit.AuditFilter(pipeline=pipeline, trigger_id=trigger_id, actor=actor, subject=subject)
+    with node.db.read() as connection:
+        rows = audit.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
+    return paging.page(rows, lambda shown: [AuditView.model_validate(vars(row)) for row in shown])

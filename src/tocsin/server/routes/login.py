@@ -1,0 +1,85 @@
+"""Logging in and out, and who the caller is."""
+
+import secrets
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
+
+from tocsin.model.access import Caller, User
+from tocsin.model.access_requests import Login
+from tocsin.model.errors import UnauthorizedError
+from tocsin.model.validation import require
+from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of
+from tocsin.server.inputs import JsonBody, ThisNode, base_url, engine_of, takes
+from tocsin.server.password_gate import user_with_password
+from tocsin.services import identity
+from tocsin.services.access_views import MeView
+
+open_router = APIRouter(tags=["Login"])
+router = APIRouter(tags=["Login"])
+
+
+async def _declared_as_json(request: Request) -> None:
+    """A page elsewhere cannot send this type, and so cannot log a browser in to an account of its choice."""
+    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
+        raise HTTPException(415, "Content-Type: a login must be sent as application/json")
+
+
+@open_router.post("/api/v1/login", dependencies=[Depends(_declared_as_json)], openapi_extra=takes(Login))
+async def login(request: Request, response: Response, body: JsonBody) -> MeView:
+    """It sets the login cookie."""
+    given = require(Login, body)
+    if (user := await user_with_password(request, given.name.strip().lower(), given.password)) is None:
+        raise UnauthorizedError(identity.WRONG_LOGIN)
+    return await _open_session(request, response, user)
+
+
+@open_router.get("/login", status_code=303)
+async def login_by_link(request: Request, node: ThisNode, code: str) -> RedirectResponse:
+    """The link that `tocsin start` prints. It logs a browser in as `admin`, once."""
+    keys_of(request).redeem(code, node.clock())
+    response = RedirectResponse("api/v1/runs", status_code=303)
+    await _open_session(request, response, None)
+    return response
+
+
+@router.post("/logout", status_code=204)
+def logout(request: Request, response: Response, node: ThisNode, session: ThisSession) -> None:
+    """End the cookie's session. It does nothing to a token."""
+    if session:
+        identity.end_session(node, keys_of(request).session_digest(session))
+        response.delete_cookie(COOKIE, **_cookie_flags(request))
+
+
+@router.get("/me")
+async def get_me(response: Response, caller: ThisCaller, session: ThisSession) -> MeView:
+    """Who the caller is, and what they may do."""
+    return _me(response, caller, session)
+
+
+async def _open_session(request: Request, response: Response, user: User | None) -> MeView:
+    cookie = secrets.token_urlsafe(32)
+    digest = keys_of(request).session_digest(cookie)
+    caller = await run_in_threadpool(identity.open_session, engine_of(request).node, digest, user)
+    response.set_cookie(COOKIE, cookie, int(identity.SESSION_LIFE.total_seconds()), **_cookie_flags(request))
+    return _me(response, caller, cookie)
+
+
+def _cookie_flags(request: Request) -> dict[str, Any]:
+    is_https = request.url.scheme == "https" or base_url(request).lower().startswith("https:")
+    # Lax, so that the link in an alert opens logged in.
+    return {"httponly": True, "samesite": "lax", "secure": is_https}
+
+
+def _me(response: Response, caller: Caller, cookie: str | None) -> MeView:
+    response.headers["Cache-Control"] = "no-store"
+    return MeView(
+        name=caller.name,
+        kind=caller.kind,
+        admin=caller.admin,
+        pipelines=dict(sorted(caller.levels.items())),
+        csrf_token=cookie and csrf_token(cookie),
+    )

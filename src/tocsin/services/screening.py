@@ -1,0 +1,58 @@
+"""Views, as one caller may see them."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from tocsin.model.access import Caller, Level
+from tocsin.rules.redaction import redacted, without_parent
+from tocsin.services.access_views import PipelineWithLevel, TriggerWithLevel
+from tocsin.services.views import AlertView, AttemptView, PipelineView, RunDetail, RunView, TriggerView
+from tocsin.store import runs
+from tocsin.store.database import Connection
+
+R = TypeVar("R", bound=RunView)
+A = TypeVar("A", bound=AttemptView)
+
+
+def pipeline(caller: Caller, view: PipelineView) -> PipelineWithLevel:
+    return PipelineWithLevel.model_validate(vars(view) | {"level": caller.level_on(view.name)})
+
+
+def trigger(caller: Caller, view: TriggerView) -> TriggerWithLevel:
+    level = caller.level_on(view.pipeline)
+    url = view.url if level is Level.CAN_MANAGE else None
+    return TriggerWithLevel.model_validate(vars(view) | {"level": level, "url": url})
+
+
+def run_list(connection: Connection, caller: Caller, views: Sequence[R]) -> list[R]:
+    """A run shows nothing of a parent or a child that is hidden."""
+    if caller.admin:
+        return list(views)
+    parents = runs.pipelines_of(connection, {view.parent_run_id for view in views if view.parent_run_id})
+    seen = {None} | {run_id for run_id, name in parents.items() if caller.level_on(name)}
+    return [_run(caller, view, view.parent_run_id in seen) for view in views]
+
+
+def attempt(caller: Caller, view: A) -> A:
+    if caller.admin or view.error is None:
+        return view
+    # Whoever may view the parent finds its id on the run.
+    return view.model_copy(update={"error": without_parent(redacted(view.error, caller))})
+
+
+def alert(caller: Caller, view: AlertView) -> AlertView:
+    return view if caller.admin else view.model_copy(update={"cause": redacted(view.cause, caller)})
+
+
+def _run(caller: Caller, view: R, shows_parent: bool) -> R:
+    shown = view.model_copy()
+    shown.reason = view.reason and redacted(view.reason, caller)
+    if not shows_parent:
+        shown.parent_run_id = shown.parent_block = None
+        shown.reason = shown.reason and without_parent(shown.reason)
+    if isinstance(shown, RunDetail):
+        shown.blocks = [
+            block.model_copy(update={"attempts": [attempt(caller, each) for each in block.attempts]})
+            for block in shown.blocks
+        ]
+    return shown
