@@ -5,11 +5,11 @@ from typing import Any
 
 from tocsin.model.access import Caller, ForbiddenError
 from tocsin.model.errors import ConflictError
+from tocsin.model.observations import WatchError
 from tocsin.model.trigger import STATUS_KEYS, Trigger, TriggerDefinition
 from tocsin.rules.edits import value_at
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import require_trigger
-from tocsin.watch.errors import WatchError
 
 
 def location_vet(

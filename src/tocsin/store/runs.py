@@ -14,6 +14,8 @@ from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, wit
 from tocsin.store.tables import runs
 
 _c = runs.c
+# An event can list many thousands of files, so only what executes or shows one run loads it.
+_WITHOUT_EVENT = select(*(column for column in _c if column.name != "event"))
 _GET = select(runs).where(_c.id == bindparam("id"))
 _BY_KEY = select(runs).where(
     _c.lane == bindparam("lane"), _c.origin == bindparam("origin"), _c.key == bindparam("key")
@@ -23,7 +25,7 @@ _UPDATE = runs.update().where(_c.id == bindparam("run_id"))
 _COUNT_QUEUED = select(func.count()).where(
     _c.pipeline == bindparam("pipeline"), _c.status == RunStatus.QUEUED
 )
-_PAST_SLA = select(runs).where(_c.sla_at <= bindparam("now")).order_by(_c.sla_at).limit(bindparam("limit"))
+_PAST_SLA = _WITHOUT_EVENT.where(_c.sla_at <= bindparam("now")).order_by(_c.sla_at).limit(bindparam("limit"))
 _NEXT_SLA = select(func.min(_c.sla_at)).where(_c.sla_at.is_not(None))
 
 
@@ -59,7 +61,7 @@ def by_key(connection: Connection, lane: str, origin: Origin, key: str) -> Run |
 def matching(
     connection: Connection, wanted: RunFilter, before: int | None, limit: int, viewer: str | None = None
 ) -> list[Run]:
-    query = select(runs).where(
+    query = _WITHOUT_EVENT.where(
         seen_by(viewer, _c.pipeline),
         *(_c[name] == value for name, value in vars(wanted).items() if value is not None),
     )
@@ -69,7 +71,7 @@ def matching(
 def children(
     connection: Connection, parent_ids: Collection[int], limit: int | None = None, viewer: str | None = None
 ) -> list[Run]:
-    query = select(runs).where(_c.parent_run_id.in_(parent_ids), seen_by(viewer, _c.pipeline))
+    query = _WITHOUT_EVENT.where(_c.parent_run_id.in_(parent_ids), seen_by(viewer, _c.pipeline))
     return fetch(connection, Run, query.order_by(_c.id).limit(limit))
 
 
@@ -85,13 +87,15 @@ def pipelines_of(connection: Connection, run_ids: Collection[int]) -> dict[int, 
 def ancestors(connection: Connection, run: Run) -> list[Run]:
     """The run's parent, grandparent and so on, outermost first."""
     found: list[Run] = []
-    while run.parent_run_id is not None and (parent := get(connection, run.parent_run_id)):
+    while run.parent_run_id is not None and (
+        parent := fetch_one(connection, Run, _WITHOUT_EVENT.where(_c.id == run.parent_run_id))
+    ):
         found.insert(0, run := parent)
     return found
 
 
 def ended_among(connection: Connection, run_ids: Collection[int]) -> list[Run]:
-    return fetch(connection, Run, select(runs).where(_c.id.in_(run_ids), _c.status.not_in(UNFINISHED)))
+    return fetch(connection, Run, _WITHOUT_EVENT.where(_c.id.in_(run_ids), _c.status.not_in(UNFINISHED)))
 
 
 def count_queued(connection: Connection, pipeline: str | None = None) -> int:
@@ -124,7 +128,7 @@ def count_by_status(connection: Connection, lane: str) -> dict[RunStatus, int]:
 def first_in(
     connection: Connection, lane: str, statuses: Sequence[RunStatus], after: int, until: int
 ) -> Run | None:
-    in_range = select(runs).where(_c.lane == lane, _c.id > after, _c.id <= until).order_by(_c.id).limit(1)
+    in_range = _WITHOUT_EVENT.where(_c.lane == lane, _c.id > after, _c.id <= until).order_by(_c.id).limit(1)
     found = [
         run for status in statuses for run in fetch(connection, Run, in_range.where(_c.status == status))
     ]

@@ -1,0 +1,55 @@
+"""The real routes, called in this process, over a rig's services and clock."""
+
+from types import SimpleNamespace
+
+from starlette.testclient import TestClient
+
+from tocsin.server.app import create_app
+from tocsin.server.auth import Keys
+
+PASSWORD = "correct horse"
+
+
+class Site:
+    def __init__(self, rig):
+        self.rig = rig
+        self.keys = Keys(rig.node)
+        engine = SimpleNamespace(
+            node=rig.node, sync=rig.reader, is_draining=False, stalled_loops=lambda now: []
+        )
+        self.app = create_app(engine, self.keys)
+        self.admin = self.client(self.keys.admin_token)
+
+    def client(self, token=None, address="192.0.2.1", base="http://tocsin.test"):
+        """Nothing leaves the process: the address and the host are only what the routes are told."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return TestClient(
+            self.app, f"{base}/api/v1", headers=headers, client=(address, 1), follow_redirects=False
+        )
+
+    def user(self, name, grants=(), **keys):
+        """Adds the user, and gives a client that holds a token of theirs."""
+        ok(self.admin.post("/users", json={"name": name} | keys))
+        for pipeline, level in dict(grants).items():
+            ok(self.admin.put(f"/users/{name}/grants/{pipeline}", json={"level": level}))
+        return self.client(ok(self.admin.post(f"/users/{name}/tokens"))["token"])
+
+    def browser(self, name, password=PASSWORD):
+        """A client that has logged in, and sends the CSRF token as the UI does."""
+        client = self.client()
+        me = ok(client.post("/login", json={"name": name, "password": password}))
+        client.headers["X-CSRF-Token"] = me["csrf_token"]
+        return client
+
+
+def ok(response):
+    assert response.is_success, f"{response.status_code}: {response.text}"
+    return response.json() if response.content else None
+
+
+def items(client, path, **query):
+    return ok(client.get(path, params=query))["items"]
+
+
+def refusal(response):
+    return response.status_code, response.json()["error"]["message"]
