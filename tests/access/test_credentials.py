@@ -25,7 +25,7 @@ def log_in(client, name="ada", password=PASSWORD):
 
 
 def test_the_built_in_tokens_need_no_database(site, monkeypatch):
-    monkeypatch.setattr(site.rig.node, "db", None)
+    monkeypatch.setattr(site.rig.node.db, "read", None)
     for token in (site.keys.admin_token, site.keys.command_token):
         me = ok(site.client(token).get("/me"))
         assert me == {"name": "admin", "kind": "user", "admin": True, "pipelines": {}, "csrf_token": None}

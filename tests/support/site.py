@@ -2,12 +2,25 @@
 
 from types import SimpleNamespace
 
-from starlette.testclient import TestClient
+import httpx
+from anyio.from_thread import start_blocking_portal
 
 from tocsin.server.app import create_app
 from tocsin.server.auth import Keys
 
 PASSWORD = "correct horse"
+
+
+class _InProcess(httpx.BaseTransport):
+    def __init__(self, app, address):
+        self._asgi = httpx.ASGITransport(app, client=(address, 1))
+
+    def handle_request(self, request):
+        with start_blocking_portal() as portal:
+            answer = portal.call(self._asgi.handle_async_request, request)
+            return httpx.Response(
+                answer.status_code, headers=answer.headers, content=portal.call(answer.aread)
+            )
 
 
 class Site:
@@ -23,8 +36,11 @@ class Site:
     def client(self, token=None, address="192.0.2.1", base="http://tocsin.test"):
         """Nothing leaves the process: the address and the host are only what the routes are told."""
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return TestClient(
-            self.app, f"{base}/api/v1", headers=headers, client=(address, 1), follow_redirects=False
+        return httpx.Client(
+            base_url=f"{base}/api/v1",
+            headers=headers,
+            transport=_InProcess(self.app, address),
+            trust_env=False,
         )
 
     def user(self, name, grants=(), **keys):

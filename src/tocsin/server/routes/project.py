@@ -25,13 +25,13 @@ def get_project(node: ThisNode, caller: ThisCaller) -> ProjectView:
 @router.post("/project/hold", dependencies=ADMINS)
 def hold(node: ThisNode, caller: ThisCaller) -> ProjectView:
     """No trigger fires by itself until the release. Manual and API runs still work."""
-    trigger_operations.set_hold(node, True)
+    trigger_operations.set_hold(node, True, actor=caller.name)
     return get_project(node, caller)
 
 
 @router.post("/project/release", dependencies=ADMINS)
 def release(node: ThisNode, caller: ThisCaller) -> ProjectView:
-    trigger_operations.set_hold(node, False)
+    trigger_operations.set_hold(node, False, actor=caller.name)
     return get_project(node, caller)
 
 
