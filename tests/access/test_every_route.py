@@ -102,13 +102,15 @@ def test_only_these_routes_are_open():
     }
 
 
-@routes(*RULES[1:])
-def test_a_stranger_is_refused(world, method, path):
-    things = world.things()
-    stale = world.client()
+def test_a_stranger_is_refused(world):
+    things, stale = world.things(), world.client()
     stale.cookies.set("tocsin_login", "stale")
-    for client in (world.client(), world.client("wrong"), stale):
-        assert call(client, method, path, things).status_code == 401
+    answers = {
+        route: {call(each, *route, things).status_code for each in (world.client(), world.client("x"), stale)}
+        for route, rule in DOCUMENTED.items()
+        if rule != "nothing"
+    }
+    assert answers == {route: {401} for route in answers}
 
 
 @routes(*LEVELS)

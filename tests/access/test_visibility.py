@@ -95,6 +95,9 @@ def test_a_broken_file_keeps_its_last_good_grants(site, project):
     site.rig.sync()
     assert "did you mean 'CAN_VIEW'?" in ok(ada.get("/pipelines/orders"))["error"]
     assert items(bob, "/pipelines") == []
+    project.pipeline("orders", permissions={"Bob": "CAN_VIEW"})
+    site.rig.sync()
+    assert "permissions.Bob: 'Bob' is not a principal's name" in ok(ada.get("/pipelines/orders"))["error"]
 
 
 def test_a_removed_pipelines_history_gains_no_viewer(site, project):

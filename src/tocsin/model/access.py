@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from tocsin.model.errors import TocsinError
+from tocsin.model.errors import Fault, TocsinError
 from tocsin.model.fields import Choice
+from tocsin.model.validation import FieldError
 
 ADMIN = "admin"
 # In the audit log these stand for whoever edited a file, so no user may be called so.
@@ -52,7 +53,17 @@ def _principal_name(name: str) -> str:
     return name
 
 
+def _by_principal(levels: dict[str, Level]) -> dict[str, Level]:
+    for name in levels:
+        try:
+            _principal_name(name)
+        except ValueError as error:
+            raise FieldError(Fault((name,), str(error))) from None
+    return levels
+
+
 PrincipalName = Annotated[str, AfterValidator(_principal_name)]
+Permissions = Annotated[dict[str, Level], AfterValidator(_by_principal)]
 
 
 @dataclass(frozen=True, kw_only=True)

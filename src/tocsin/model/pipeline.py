@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tocsin.model.access import Level, PrincipalName
+from tocsin.model.access import Permissions
 from tocsin.model.alert import AlertSettings
 from tocsin.model.errors import Fault, suggestion
 from tocsin.model.fields import (
@@ -180,7 +180,7 @@ class Pipeline(Section):
     description: str | None = None
     tags: Tags = ()
     run_as: Name | None = None
-    permissions: dict[PrincipalName, Level] = Field(default_factory=dict)
+    permissions: Permissions = Field(default_factory=dict)
     variables: Variables = Field(default_factory=dict)
     blocks: tuple[Block, ...] = Field(default=(), max_length=MAX_BLOCKS)
     retry_config: RetryConfig = Field(default_factory=RetryConfig)

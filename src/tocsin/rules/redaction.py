@@ -4,10 +4,10 @@ import re
 
 from tocsin.model.access import Caller, Level
 
-_CHILD_ENDING = re.compile(r"run \d+ of '(.+?)' (failed|was cancelled)\b")
-_HINT = re.compile(r"(no pipeline is named .*?); did you mean '(.+)'\?")
+_CHILD_ENDING = re.compile(r"run \d+ of '(.{1,255}?)' (failed|was cancelled)\b")
+_HINT = re.compile(r"(no pipeline is named .{1,100}?); did you mean '(.{1,255}?)'\?")
 _CHAIN = re.compile(r"(start each other in a cycle: |a chain holds at most \d+ pipelines: )(.+)")
-_PARENT = re.compile(r"^(stopping: )?run \d+, its parent,")
+_PARENT = re.compile(r"run \d+, its parent,")
 
 
 def redacted(text: str, caller: Caller) -> str:
@@ -26,4 +26,4 @@ def redacted(text: str, caller: Caller) -> str:
 
 
 def without_parent(reason: str) -> str:
-    return _PARENT.sub(r"\1its parent", reason)
+    return _PARENT.sub("its parent", reason)
