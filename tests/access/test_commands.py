@@ -80,7 +80,7 @@ def test_users_and_browsers_on_a_real_server(tocsin, project, serve):
     assert browser.get(f"/api/v1/runs/{run['id']}").status_code == 404
 
     link = re.search(r"Log in: +(\S+)", server.log)[1]
-    assert browser.get(link, follow_redirects=True).status_code == 200
+    assert browser.get(link).headers["Location"] == "triggers"
     me = ok(browser.get("/api/v1/me"))
     assert me["name"] == "admin"
     assert ok(browser.post("/api/v1/project/hold", headers={"X-CSRF-Token": me["csrf_token"]}))["held"]

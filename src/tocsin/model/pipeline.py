@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -24,7 +25,7 @@ from tocsin.model.fields import (
     Tags,
     Variables,
 )
-from tocsin.model.validation import FieldError
+from tocsin.model.validation import MAX_FAULTS, FieldError
 
 MAX_BLOCKS = 5000
 BlockKind = Literal["function", "command", "run_pipeline", "mage"]
@@ -189,7 +190,7 @@ class Pipeline(Section):
 
     @model_validator(mode="after")
     def _is_a_graph(self) -> Self:
-        if faults := list(self._bad_names()) or list(self._cycle()):
+        if faults := list(islice(self._bad_names(), MAX_FAULTS)) or list(self._cycle()):
             raise FieldError(*faults)
         return self
 

@@ -44,13 +44,13 @@ def _audited(trigger: Trigger | None) -> dict[str, Any]:
     """A written definition never holds its token."""
     if trigger is None:
         return {}
-    state = {"name": trigger.name, "enabled": trigger.enabled, "in_code": trigger.in_code}
+    state: dict[str, Any] = {"name": trigger.name, "enabled": trigger.enabled, "in_code": trigger.in_code}
     written = trigger.definition.written() if trigger.definition else {}
     return _dotted(written) | state | {"flag": trigger.flag and trigger.flag.value}
 
 
 def _dotted(section: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in section.items():
         # A variable's value is the user's own data, and stays in one piece.
         if isinstance(value, dict) and prefix != "variables.":

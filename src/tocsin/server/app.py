@@ -6,7 +6,7 @@ from fastapi import Depends, FastAPI
 from pydantic.json_schema import models_json_schema
 
 from tocsin import __version__
-from tocsin.server import errors, inputs
+from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.password_gate import PasswordGate
 from tocsin.server.routes import audit, backfills, login, project, runs, triggers, users, webhooks
@@ -27,6 +27,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     app.state.engine, app.state.keys, app.state.is_closing = engine, keys, False
     app.state.password_gate = PasswordGate(engine.node)
     errors.install(app)
+    ui.install(app)
     app.include_router(webhooks.router)
     app.include_router(open_routes.router)
     app.include_router(login.open_router)

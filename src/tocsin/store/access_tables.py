@@ -4,29 +4,26 @@ from sqlalchemy import JSON, Boolean, Column, Index, Table, Text
 
 from tocsin.model.access import GrantSource, Level, Subject, UserKind
 from tocsin.store.columns import Instant, Word
-from tocsin.store.tables import Id, metadata
+from tocsin.store.schema import Id, metadata, numbered, required
 
 users = Table(
     "users",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("kind", Word(UserKind), nullable=False),
-    Column("admin", Boolean, nullable=False),
+    required("kind", Word(UserKind)),
+    required("admin", Boolean),
     Column("password_hash", Text),
-    Column("created_at", Instant, nullable=False),
+    required("created_at", Instant),
 )
 
-tokens = Table(
+tokens = numbered(
     "tokens",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("principal", Text, nullable=False),
-    Column("digest", Text, nullable=False),
+    required("principal", Text),
+    required("digest", Text),
     Column("comment", Text),
-    Column("created_at", Instant, nullable=False),
+    required("created_at", Instant),
     Column("expires_at", Instant),
     Index("tokens_by_digest", "digest", unique=True),
-    sqlite_autoincrement=True,
 )
 
 # A principal is no foreign key: the built-in admin has no row, and a file may name one who has none yet.
@@ -34,8 +31,8 @@ sessions = Table(
     "sessions",
     metadata,
     Column("digest", Text, primary_key=True),
-    Column("principal", Text, nullable=False),
-    Column("expires_at", Instant, nullable=False),
+    required("principal", Text),
+    required("expires_at", Instant),
     Index("sessions_by_principal", "principal", "expires_at"),
 )
 
@@ -45,23 +42,20 @@ grants = Table(
     Column("principal", Text, primary_key=True),
     Column("pipeline", Text, primary_key=True),
     Column("source", Word(GrantSource), primary_key=True),
-    Column("level", Word(Level), nullable=False),
+    required("level", Word(Level)),
     Index("grants_by_pipeline", "pipeline"),
 )
 
-audit = Table(
+audit = numbered(
     "audit",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("at", Instant, nullable=False),
-    Column("actor", Text, nullable=False),
-    Column("subject", Word(Subject), nullable=False),
-    Column("action", Text, nullable=False),
-    Column("name", Text, nullable=False),
+    required("at", Instant),
+    required("actor", Text),
+    required("subject", Word(Subject)),
+    required("action", Text),
+    required("name", Text),
     Column("pipeline", Text),
     Column("trigger_id", Id),
-    Column("changes", JSON, nullable=False),
+    required("changes", JSON),
     Index("audit_by_pipeline", "pipeline", "id"),
     Index("audit_by_trigger", "trigger_id", "id"),
-    sqlite_autoincrement=True,
 )

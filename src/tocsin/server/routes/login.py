@@ -41,7 +41,7 @@ async def login(request: Request, response: Response, body: JsonBody) -> MeView:
 async def login_by_link(request: Request, node: ThisNode, code: str) -> RedirectResponse:
     """The link that `tocsin start` prints. It logs a browser in as `admin`, once."""
     keys_of(request).redeem(code, node.clock())
-    response = RedirectResponse("api/v1/runs", status_code=303)
+    response = RedirectResponse("triggers", status_code=303)
     await _open_session(request, response, None)
     return response
 
