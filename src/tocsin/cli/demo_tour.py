@@ -5,7 +5,9 @@ import os
 import shlex
 import sys
 import threading
-from datetime import timedelta
+from contextlib import closing
+from datetime import UTC, timedelta
+from pathlib import Path
 from shutil import which
 
 from tocsin.cli import output
@@ -14,8 +16,10 @@ from tocsin.cli.stand_in import follow_here
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import TocsinError
 from tocsin.model.requests import RunRequest
+from tocsin.project.settings import require_settings
 from tocsin.services import backfill_operations, run_operations
-from tocsin.services.node import Node
+from tocsin.services.node import Node, utc_now
+from tocsin.services.sync import ProjectSync
 from tocsin.store import backfills, runs
 
 log = logging.getLogger(__name__)
@@ -27,6 +31,17 @@ _THINGS_TO_TRY = (
     ("run orders --var orders_per_channel:=5000", "a run of your own"),
     ("triggers show webhook", "a curl line that starts one"),
 )
+
+
+def begin_at_midnight(root: Path) -> None:
+    """Load a new demo as if at the start of the day. Its server then really runs the day so far."""
+    now = utc_now()
+    midnights = [
+        moment.replace(hour=0, minute=0, second=0, microsecond=0) for moment in (now, now.astimezone())
+    ]
+    dawn = min(midnights).astimezone(UTC) - timedelta(seconds=1)
+    with closing(Node(root, require_settings(root, {}), clock=lambda: dawn)) as node:
+        ProjectSync(node).load_all(dawn)
 
 
 def begin_tour(node: Node) -> None:
@@ -44,10 +59,12 @@ def _tour(node: Node) -> None:
         log.warning("The demo's first run did not go as planned: %s", error)
     command = "tocsin" if which("tocsin") else shlex.quote(os.path.abspath(sys.argv[0]))
     output.say(
-        f"\nIt goes on every minute until Ctrl-C. In another terminal:\n  cd {shlex.quote(str(node.root))}"
+        f"\nIt is catching up on today's schedules (some of `rates` fail on purpose), and runs until Ctrl-C."
+        f"\nOpen the link above. In another terminal:\n  cd {shlex.quote(str(node.root))}"
     )
     for arguments, purpose in _THINGS_TO_TRY:
         output.say(f"  {command} {arguments}  ", output.text(f"# {purpose}", "dim"))
+    output.say("  cp market.csv landing/  ", output.text("# a file that starts one", "dim"))
     print(flush=True)
 
 
