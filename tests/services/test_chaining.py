@@ -164,3 +164,16 @@ def test_lineage_counts_each_run_once_and_says_when_it_is_partial(project, rig_a
             part = graph_of(rig, run_id, limit)
             assert part.partial == (len(part.runs) < 7), (run_id, limit)
             assert len(part.runs) <= limit + 3
+
+
+def test_two_limited_pipelines_that_start_each_other_fail_instead_of_waiting_for_ever(project, rig_at):
+    one_at_a_time = {"concurrency_config": {"pipeline_run_limit_all_triggers": 1}}
+    for name, other in ("ab", "ba"):
+        call = {"uuid": "call", "run_pipeline": other, "upstream_blocks": ["only"]}
+        project.pipeline(name, command("only", "true"), call, **one_at_a_time)
+    rig = rig_at()
+    rig.start_run("a"), rig.start_run("b")
+
+    rig.finish_all()
+
+    assert [run.reason.rpartition(": ")[2] for run in rig.runs()] == ["a -> b -> a", "b -> a -> b"]

@@ -142,3 +142,14 @@ def test_a_schedules_child_does_not_queue_behind_the_children_of_a_backfill(proj
 
     assert rig.runs(pipeline="child")[-1].started_at == rig.now
     assert len(rig.runs(pipeline="child", status="queued")) == 18
+
+
+def test_runs_that_wait_on_their_own_limit_do_not_make_the_server_skip(project, rig_at):
+    project.settings(concurrency=2, on_concurrency_reached="skip")
+    project.pipeline("etl")
+    project.triggers("etl", webhook(settings={"pipeline_run_limit": 1}), webhook("other"))
+    rig = rig_at()
+    for name in ("hook", "hook", "hook", "other"):
+        rig.call(name)
+
+    assert rig.executing == [(1, "only"), (4, "only")]

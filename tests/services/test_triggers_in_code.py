@@ -280,3 +280,24 @@ def test_bad_input_is_refused_whole_with_the_field_named(project, rig, changes, 
         rig.do(operations.create, "etl", webhook("new") | changes, in_code=in_code)
 
     assert (rig.triggers(), project.read(FILE)) == before
+
+
+def test_an_entry_that_relied_on_starting_active_says_so_once_its_kind_changes(project, rig_at):
+    project.pipeline("etl")
+    project.triggers("etl", {"name": "often", "periodic": {"interval": 5, "unit": "MINUTES"}})
+    rig = rig_at()
+
+    rig.do(trigger_operations.edit, rig.trigger("often").id, {"schedule_interval": "@daily"})
+
+    expected = "triggers:\n- name: often\n  schedule_interval: '@daily'\n  status: active\n"
+    assert project.read("pipelines/etl/triggers.yaml") == expected
+
+
+def test_a_fault_that_returns_after_it_was_mended_is_alerted_again(project, rig_at):
+    project.pipeline("etl")
+    rig = rig_at()
+    for interval in ("@daily", "nonsense", "@daily", "nonsense"):
+        project.triggers("etl", {"name": "nightly", "schedule_interval": interval})
+        rig.sync()
+
+    assert [alert.kind for alert in rig.alerts()] == ["trigger_error"] * 2

@@ -11,7 +11,7 @@ from tocsin.model.validation import require
 from tocsin.rules.new_runs import RunOrder, chain_refusal
 from tocsin.services import starting
 from tocsin.services.node import Node
-from tocsin.store import runs
+from tocsin.store import pipelines, runs
 from tocsin.store.database import Connection
 
 
@@ -32,8 +32,7 @@ def start_child(
     lane = f"{lane_of(request.pipeline, Origin.DEPENDENCY, None)}/{chain[0].lane}"
     if existing := runs.by_key(connection, lane, Origin.DEPENDENCY, key):
         return existing
-    if refusal := chain_refusal([run.pipeline for run in chain], request.pipeline):
-        raise ConflictError(refusal)
+    _refuse_cycles(connection, [run.pipeline for run in chain], request.pipeline)
     target = starting.runnable(connection, request.pipeline)
     starting.require_queue_room(node, connection, target.name)
     order = RunOrder(
@@ -48,6 +47,22 @@ def start_child(
     child = starting.create_run(node, connection, target, order, now)
     assert child is not None
     return child
+
+
+def _refuse_cycles(connection: Connection, above: list[str], child: str) -> None:
+    """Look ahead too: two runs of pipelines that start each other could each wait for the other's limit."""
+    if refusal := chain_refusal(above, child):
+        raise ConflictError(refusal)
+    paths, reached = [[*above, child]], {child}
+    while paths:
+        path = paths.pop()
+        row = pipelines.get(connection, path[-1])
+        blocks = pipelines.graph(connection, row.graph_id).blocks if row and row.graph_id else ()
+        for name in {block.run_pipeline for block in blocks if block.run_pipeline} - reached:
+            if name in above:
+                raise ConflictError(chain_refusal(path, name))
+            reached.add(name)
+            paths.append([*path, name])
 
 
 def digest_of(wanted: dict[str, object]) -> str:

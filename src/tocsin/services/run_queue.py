@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable
 
-from tocsin.model.errors import ConflictError, NotFoundError
-from tocsin.model.pipeline import Pipeline
-from tocsin.model.run import Run, RunStatus
-from tocsin.rules import limits
 from tocsin.rules.turns import Turns
-from tocsin.services import starting
-from tocsin.store import leases, triggers
+from tocsin.services.starting import limit_in_the_way
+from tocsin.store import leases
 from tocsin.store.database import Connection
 from tocsin.store.leases import QueuedRun
 
@@ -50,14 +46,3 @@ class RunQueue:
     def on_run_ended(self, pipeline: str) -> None:
         for lane in self._at_limit.pop(pipeline, ()):
             self._turns.join(lane)
-
-
-def limit_in_the_way(connection: Connection, run: QueuedRun | Run) -> str | None:
-    """Limits are read as they are defined now, so that raising one frees the runs behind it."""
-    try:
-        pipeline = starting.runnable(connection, run.pipeline).pipeline
-    except (ConflictError, NotFoundError):
-        pipeline = Pipeline()
-    trigger = triggers.get(connection, run.trigger_id) if run.trigger_id and not run.backfill_id else None
-    applying = limits.to_start(pipeline, trigger.definition if trigger else None)
-    return starting.first_reached(connection, applying, run.pipeline, run.lane, (RunStatus.RUNNING,))

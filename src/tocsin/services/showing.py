@@ -16,7 +16,7 @@ from tocsin.rules.progress import Progress
 from tocsin.rules.timetable import describe
 from tocsin.services import views
 from tocsin.services.node import Node
-from tocsin.services.run_queue import limit_in_the_way
+from tocsin.services.starting import limit_in_the_way
 from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, runs
 from tocsin.store.database import Connection
 

@@ -12,8 +12,9 @@ from tocsin.rules import limits
 from tocsin.rules.new_runs import RunOrder, new_run
 from tocsin.services.node import Node
 from tocsin.services.outbox import raise_alert
-from tocsin.store import attempts, decisions, pipelines, runs
+from tocsin.store import attempts, decisions, leases, pipelines, runs, triggers
 from tocsin.store.database import Connection, after_commit
+from tocsin.store.leases import QueuedRun
 
 
 @dataclass(frozen=True)
@@ -77,17 +78,38 @@ def first_reached(
     return None
 
 
+def limit_in_the_way(connection: Connection, run: QueuedRun | Run) -> str | None:
+    """Limits are read as they are defined now, so that raising one frees the runs behind it."""
+    try:
+        pipeline = runnable(connection, run.pipeline).pipeline
+    except (ConflictError, NotFoundError):
+        pipeline = Pipeline()
+    trigger = triggers.get(connection, run.trigger_id) if run.trigger_id and not run.backfill_id else None
+    applying = limits.to_start(pipeline, trigger.definition if trigger else None)
+    return first_reached(connection, applying, run.pipeline, run.lane, (RunStatus.RUNNING,))
+
+
 def reason_to_skip(node: Node, connection: Connection, trigger: Trigger, target: Runnable) -> str | None:
     assert trigger.definition is not None
     applying = limits.to_fire(target.pipeline, trigger.definition)
     if reason := first_reached(connection, applying, target.name, trigger_lane(trigger.id), UNFINISHED):
         return reason
     settings = node.settings
-    if settings.on_concurrency_reached is OnLimit.SKIP:
-        demand = attempts.count_running(connection) + runs.count_queued(connection)
-        if demand >= settings.concurrency:
-            return f"every worker is taken (concurrency is {settings.concurrency})"
+    if (
+        settings.on_concurrency_reached is OnLimit.SKIP
+        and _demand_for_workers(connection) >= settings.concurrency
+    ):
+        return f"every worker is taken (concurrency is {settings.concurrency})"
     return None
+
+
+def _demand_for_workers(connection: Connection) -> int:
+    """Blocks that execute, and queued runs that only the lack of a worker holds back."""
+    lanes: dict[str, list[QueuedRun]] = {}
+    for run in leases.queued(connection, after=0):
+        lanes.setdefault(run.lane, []).append(run)
+    ready = sum(len(queued) for queued in lanes.values() if not limit_in_the_way(connection, queued[0]))
+    return attempts.count_running(connection) + ready
 
 
 def record(node: Node, connection: Connection, trigger: Trigger, decision: Decision, now: datetime) -> None:

@@ -98,6 +98,14 @@ def edit(
         definition = _checked(
             node, applied(raw, edits) | {"token": changes.get("token")}, changes, trigger.definition
         )
+        if (
+            trigger.definition
+            and definition.declared_active is None
+            and definition.starts_active != trigger.definition.starts_active
+        ):
+            # The new kind has another default, and a new database must read the entry as this one does.
+            edits["status",] = (TriggerStatus.ACTIVE if trigger.enabled else TriggerStatus.INACTIVE).value
+            definition = definition.model_copy(update={"status": TriggerStatus(edits["status",])})
         if vet:
             vet(definition)
         if entry and entry.definition and trigger.definition:

@@ -51,6 +51,10 @@ def sync_triggers(
             else:
                 record(node, connection, after, decision, now)
                 alerted.add(after.error)
+        elif (
+            before.error and not after.error
+        ):  # Also so that the same fault, should it return, is a new event.
+            decisions.record(connection, after.id, Decision(Outcome.WAITING, "its file is valid again"), now)
 
 
 def _following(trigger: Trigger, entry: Entry) -> Trigger:

@@ -151,6 +151,7 @@ decisions = numbered(
     required("first_at", Instant),
     required("last_at", Instant),
     Index("decisions_by_trigger", "trigger_id", "id"),
+    partial_index("decisions_without_run", "last_slot", where="run_id IS NULL"),
 )
 
 alerts = numbered(

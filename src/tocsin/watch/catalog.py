@@ -19,7 +19,7 @@ from tocsin.model.catalog import (
 )
 from tocsin.model.errors import suggestion
 from tocsin.model.observations import WatchError
-from tocsin.watch.object_stores import canonical, is_remote
+from tocsin.project.locations import canonical, is_remote
 from tocsin.watch.table_ref import DeltaSource, IcebergSource, TableRef, UnknownTableError
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tocsin.model.observations import WatchError
-from tocsin.watch.object_stores import is_remote, open_store, options_for, storage_errors
+from tocsin.project.locations import is_remote
+from tocsin.watch.object_stores import open_store, options_for, storage_errors
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore

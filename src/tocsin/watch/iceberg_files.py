@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 from pyiceberg.io import PY_IO_IMPL, FileIO, InputFile, load_file_io
 from pyiceberg.io.fsspec import FsspecFileIO
 
-from tocsin.watch.object_stores import is_remote, open_store, options_for, storage_errors
+from tocsin.project.locations import is_remote
+from tocsin.watch.object_stores import open_store, options_for, storage_errors
 
 _ROOT, _STORAGE = "tocsin.root", "tocsin.storage"
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*://")

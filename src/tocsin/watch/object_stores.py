@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from tocsin.model.observations import WatchError
 from tocsin.project.locations import CLOUD_OF_SCHEME
-from tocsin.project.locations import canonical as canonical
-from tocsin.project.locations import is_remote as is_remote
 from tocsin.watch.storage_failures import describe_failure
 
 if TYPE_CHECKING:
@@ -76,9 +74,10 @@ def open_store(url: str, options: Mapping[str, str]) -> "ObjectStore":
     arguments: dict[str, Any] = {"config": config, "client_options": client, "retry_config": _RETRIES}
     with storage_errors(url, options):
         # The prefix is given apart, because in a URL `#` and `%` would mean something else.
-        bucket = from_url(f"{scheme}://{authority}", **arguments)
-        arguments["config"] = bucket.config  # type: ignore[union-attr]
-        return type(bucket)(prefix=prefix or None, **arguments)
+        bucket: Any = from_url(f"{scheme}://{authority}", **arguments)
+        arguments["config"] = bucket.config
+        store: ObjectStore = type(bucket)(prefix=prefix or None, **arguments)
+        return store
 
 
 def _names_http_endpoint(cloud: str, options: Mapping[str, str]) -> bool:

@@ -35,7 +35,7 @@ class FolderFiles:
         self.count = 0
         self.device: int | None = None
 
-    def see(self, name: str) -> bytearray | None:
+    def see(self, name: str) -> bytes | None:
         """Marks the file as seen and gives its fingerprint, if it is known."""
         key = f"\0{name}/".encode("utf-8", "surrogatepass")
         bucket = self._buckets[hash(key) % len(self._buckets)]
@@ -44,7 +44,7 @@ class FolderFiles:
             return None
         mark = start + len(key)
         bucket[mark] = _SEEN
-        return bucket[mark + 1 : mark + 1 + _FINGERPRINT_LENGTH]
+        return bytes(bucket[mark + 1 : mark + 1 + _FINGERPRINT_LENGTH])
 
     def put(self, name: str, fingerprint: bytes) -> None:
         self.remove(name)

@@ -191,6 +191,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("decisions_by_trigger", "decisions", ["trigger_id", "id"])
+    op.create_index("decisions_without_run", "decisions", ["last_slot"], **_where("run_id IS NULL"))
     op.create_table(
         "deliveries",
         sa.Column("alert_id", _ID, nullable=False),
