@@ -132,7 +132,7 @@ def test_a_cycle_is_stopped_with_the_chain_shown(project, rig_at):
     project.pipeline("b", call("a"))
     rig = rig_at()
     rig.start_run("a")
-    assert statuses(rig) == ["failed"] * 2
+    assert statuses(rig) == ["failed"]
     assert rig.run(1).reason.endswith("in a cycle: a -> b -> a")
 
 

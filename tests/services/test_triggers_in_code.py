@@ -73,7 +73,7 @@ def assert_settled(rig):
             "often",
             {"schedule_interval": "@hourly"},
             "trigger:\n      periodic: {interval: 5, unit: HOURS}",
-            "schedule_interval: '@hourly'",
+            "schedule_interval: '@hourly'\n    status: active",
         ),
     ],
 )
@@ -287,7 +287,7 @@ def test_an_entry_that_relied_on_starting_active_says_so_once_its_kind_changes(p
     project.triggers("etl", {"name": "often", "periodic": {"interval": 5, "unit": "MINUTES"}})
     rig = rig_at()
 
-    rig.do(trigger_operations.edit, rig.trigger("often").id, {"schedule_interval": "@daily"})
+    rig.do(operations.edit, rig.trigger("often").id, {"schedule_interval": "@daily"})
 
     expected = "triggers:\n- name: often\n  schedule_interval: '@daily'\n  status: active\n"
     assert project.read("pipelines/etl/triggers.yaml") == expected
