@@ -37,7 +37,11 @@ _CONNECTION = {
     ],
     "token": Annotated[
         str | None,
-        typer.Option(envvar=["TOCSIN_TOKEN"], help="That server's admin token.", rich_help_panel=_SERVER),
+        typer.Option(
+            envvar=["TOCSIN_TOKEN"],
+            help="Act as this token's user. Needed with --url.",
+            rich_help_panel=_SERVER,
+        ),
     ],
 }
 
