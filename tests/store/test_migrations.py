@@ -53,6 +53,15 @@ def newer(file):
     execute(file, "UPDATE alembic_version SET version_num = '9999'")
 
 
+def foreign(file):
+    execute(file, "CREATE TABLE orders (id)")
+
+
+def foreign_with_migrations(file):
+    foreign(file)
+    execute(file, "CREATE TABLE alembic_version (version_num)", "INSERT INTO alembic_version VALUES ('0001')")
+
+
 def corrupt(file):
     Database(file).close()
     file.write_bytes(file.read_bytes()[:100] + b"\xff" * 20_000)
@@ -66,6 +75,8 @@ def not_a_database(file):
     ("make", "cause"),
     [
         (newer, "newer Tocsin"),
+        (foreign, "another program's tables"),
+        (foreign_with_migrations, "another program's tables"),
         (corrupt, "cannot be used"),
         (not_a_database, "cannot be used"),
     ],

@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import subprocess
 import sys
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
@@ -16,6 +17,7 @@ from tocsin.cli import main
 def tocsin(folder, *arguments):
     """Its exit code, stdout and stderr."""
     out, err = io.StringIO(), io.StringIO()
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with (
         chdir(folder),
         patch.object(sys, "argv", ["tocsin", *map(str, arguments)]),
@@ -24,6 +26,7 @@ def tocsin(folder, *arguments):
         pytest.raises(SystemExit) as ending,
     ):
         main()
+    signal.signal(signal.SIGTERM, on_sigterm)
     return ending.value.code or 0, out.getvalue(), err.getvalue()
 
 
