@@ -15,7 +15,7 @@ def required(name: str, *details: Any) -> Column[Any]:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+    return Index(name, *columns, unique=unique, sqlite_where=text(where))
 
 
 def numbered(name: str, *parts: Any) -> Table:

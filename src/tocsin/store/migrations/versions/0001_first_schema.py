@@ -1,7 +1,5 @@
 """The first schema."""
 
-from typing import Any
-
 import sqlalchemy as sa
 from alembic import op
 
@@ -9,10 +7,6 @@ revision = "0001"
 down_revision = None
 
 _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-
-
-def _where(condition: str) -> dict[str, Any]:
-    return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
 
 
 def upgrade() -> None:
@@ -145,9 +139,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
-        "triggers_by_name", "triggers", ["pipeline", "name"], unique=True, **_where("deleted_at IS NULL")
+        "triggers_by_name",
+        "triggers",
+        ["pipeline", "name"],
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
     )
-    op.create_index("triggers_due", "triggers", ["due_at"], **_where("due_at IS NOT NULL"))
+    op.create_index("triggers_due", "triggers", ["due_at"], sqlite_where=sa.text("due_at IS NOT NULL"))
     op.create_table(
         "users",
         sa.Column("name", sa.Text(), nullable=False),
@@ -191,7 +189,9 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("decisions_by_trigger", "decisions", ["trigger_id", "id"])
-    op.create_index("decisions_without_run", "decisions", ["last_slot"], **_where("run_id IS NULL"))
+    op.create_index(
+        "decisions_without_run", "decisions", ["last_slot"], sqlite_where=sa.text("run_id IS NULL")
+    )
     op.create_table(
         "deliveries",
         sa.Column("alert_id", _ID, nullable=False),
@@ -203,7 +203,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["alert_id"], ["alerts.id"], name="deliveries_alert_id_fkey"),
         sa.PrimaryKeyConstraint("alert_id", "destination"),
     )
-    op.create_index("deliveries_due", "deliveries", ["destination", "due_at"], **_where("due_at IS NOT NULL"))
+    op.create_index(
+        "deliveries_due", "deliveries", ["destination", "due_at"], sqlite_where=sa.text("due_at IS NOT NULL")
+    )
     op.create_table(
         "location_watches",
         sa.Column("trigger_id", _ID, nullable=False),
@@ -277,17 +279,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("runs_by_backfill", "runs", ["backfill_id", "id"], **_where("backfill_id IS NOT NULL"))
+    op.create_index(
+        "runs_by_backfill", "runs", ["backfill_id", "id"], sqlite_where=sa.text("backfill_id IS NOT NULL")
+    )
     op.create_index("runs_by_date", "runs", ["pipeline", "execution_date"])
     op.create_index("runs_by_lane_status", "runs", ["lane", "status", "id"])
-    op.create_index("runs_by_parent", "runs", ["parent_run_id", "id"], **_where("parent_run_id IS NOT NULL"))
+    op.create_index(
+        "runs_by_parent", "runs", ["parent_run_id", "id"], sqlite_where=sa.text("parent_run_id IS NOT NULL")
+    )
     op.create_index("runs_by_pipeline", "runs", ["pipeline", "id"])
     op.create_index("runs_by_pipeline_status", "runs", ["pipeline", "status", "id"])
-    op.create_index("runs_by_sla", "runs", ["sla_at"], **_where("sla_at IS NOT NULL"))
+    op.create_index("runs_by_sla", "runs", ["sla_at"], sqlite_where=sa.text("sla_at IS NOT NULL"))
     op.create_index("runs_by_status", "runs", ["status", "id"])
-    op.create_index("runs_by_trigger", "runs", ["trigger_id", "id"], **_where("trigger_id IS NOT NULL"))
     op.create_index(
-        "runs_once", "runs", ["lane", "origin", "key"], unique=True, **_where('"key" IS NOT NULL')
+        "runs_by_trigger", "runs", ["trigger_id", "id"], sqlite_where=sa.text("trigger_id IS NOT NULL")
+    )
+    op.create_index(
+        "runs_once", "runs", ["lane", "origin", "key"], unique=True, sqlite_where=sa.text('"key" IS NOT NULL')
     )
     op.create_table(
         "seen_files",
@@ -303,7 +311,10 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_index(
-        "seen_files_gone", "seen_files", ["location_id", "gone_at"], **_where("gone_at IS NOT NULL")
+        "seen_files_gone",
+        "seen_files",
+        ["location_id", "gone_at"],
+        sqlite_where=sa.text("gone_at IS NOT NULL"),
     )
     op.create_table(
         "table_watches",
