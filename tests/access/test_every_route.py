@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from tests.support.project import Project, webhook
+from tests.support.project import Project, schedule, webhook
 from tests.support.rig import Rig
 from tests.support.site import PASSWORD, Site, ok, refusal
 
@@ -29,6 +29,7 @@ BODIES = {
     "/api/v1/triggers": {"pipeline": "{pipeline}", "name": "new", "schedule_type": "api"},
     "/api/v1/backfills": {"pipeline": "{pipeline}"} | DAYS,
     "/api/v1/backfills/preview": {"pipeline": "{pipeline}"} | DAYS,
+    "/api/v1/schedules/preview": {"schedule_interval": "@once", "start_time": "2027-06-01 23:00"},
     "/api/v1/users": {"name": "new"},
     "/api/v1/users/{name}": {"admin": False},
     "/api/v1/users/{name}/password": {"password": PASSWORD, "current_password": PASSWORD},
@@ -58,6 +59,8 @@ class World(Site):
         self.count += 1
         hook = webhook(f"payroll hook {self.count}", pipeline="payroll")
         trigger_id = ok(self.admin.post("/triggers", json=hook))["id"]
+        nightly = schedule(f"nightly {self.count}", "0 23 * * *", pipeline="payroll", tags=["payroll"])
+        ok(self.admin.post("/triggers", json=nightly))
         run_id = self.rig.start_run("payroll")
         self.rig.finish(run_id, error="it broke")
         backfill_id = ok(self.admin.post("/backfills", json={"pipeline": "payroll"} | DAYS))["id"]

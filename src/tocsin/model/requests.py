@@ -1,10 +1,17 @@
 """What callers ask for."""
 
+from typing import Annotated, TypeVar
+
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from tocsin.model.fields import Choice, JsonObject, Section, Time, Variables
+from tocsin.model.fields import Choice, JsonObject, OneOrMany, Section, Time, Variables
 from tocsin.model.trigger import TriggerStatus, TriggerType
+
+MAX_FILTER_VALUES = 200
+
+T = TypeVar("T")
+AnyOf = Annotated[tuple[T, ...], Field(max_length=MAX_FILTER_VALUES), OneOrMany]
 
 
 class ChildRequest(Section):
@@ -48,10 +55,12 @@ class NewTrigger(Section):
 
 
 class TriggerFilter(Section):
-    pipeline: str | None = None
+    """A trigger must pass every filter, by having any of its values. One without values passes all."""
+
+    pipeline: AnyOf[str] = ()
     name: str | None = None
-    type: TriggerType | None = None
-    status: TriggerStatus | None = None
-    frequency: str | None = None
-    tag: str | None = None
+    type: AnyOf[TriggerType] = ()
+    status: AnyOf[TriggerStatus] = ()
+    frequency: AnyOf[str] = ()
+    tag: AnyOf[str] = ()
     search: str | None = Field(default=None, description="Text in the pipeline, name, description or tags.")

@@ -16,6 +16,7 @@ class PipelineWithLevel(PipelineView):
 
 class TriggerWithLevel(TriggerView):
     level: Level = Field(description="The caller's, on its pipeline. Below CAN_MANAGE, `url` is null.")
+    run_count: int = Field(description="Every run that it has started.")
 
 
 class MeView(View):

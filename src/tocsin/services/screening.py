@@ -18,10 +18,10 @@ def pipeline(caller: Caller, view: PipelineView) -> PipelineWithLevel:
     return PipelineWithLevel.model_validate(vars(view) | {"level": caller.level_on(view.name)})
 
 
-def trigger(caller: Caller, view: TriggerView) -> TriggerWithLevel:
+def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLevel:
     level = caller.level_on(view.pipeline)
     url = view.url if level is Level.CAN_MANAGE else None
-    return TriggerWithLevel.model_validate(vars(view) | {"level": level, "url": url})
+    return TriggerWithLevel.model_validate(vars(view) | {"level": level, "url": url, "run_count": run_count})
 
 
 def run_list(connection: Connection, caller: Caller, views: Sequence[R]) -> list[R]:

@@ -300,7 +300,7 @@ def _appended(pipeline: str, file: TriggersFile, definition: TriggerDefinition) 
 
 def _require_free_name(connection: Connection, pipeline: str, name: str, file: TriggersFile | None) -> None:
     if (file and name in file.entries) or triggers.matching(
-        connection, TriggerFilter(pipeline=pipeline, name=name), None, 1
+        connection, TriggerFilter(pipeline=(pipeline,), name=name), None, 1
     ):
         raise ConflictError(f"name: pipeline '{pipeline}' already has a trigger named '{name}'")
 

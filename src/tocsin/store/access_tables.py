@@ -58,4 +58,5 @@ audit = numbered(
     required("changes", JSON),
     Index("audit_by_pipeline", "pipeline", "id"),
     Index("audit_by_trigger", "trigger_id", "id"),
+    Index("audit_by_time", "at"),
 )

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, and_, bindparam, func, select
+from sqlalchemy import Connection, and_, bindparam, func, or_, select
 
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerStatus
@@ -52,14 +52,17 @@ def matching(
     viewer: str | None = None,
 ) -> list[Trigger]:
     query = _ALL.where(_c.id > (after or 0), seen_by(viewer, _c.pipeline))
-    for name in ("pipeline", "name", "type", "frequency"):
-        if (value := getattr(wanted, name)) is not None:
-            query = query.where(_c[name] == value)
-    if wanted.status:
+    for name in ("pipeline", "type", "frequency"):
+        if values := getattr(wanted, name):
+            query = query.where(_c[name].in_(values))
+    if wanted.name is not None:
+        query = query.where(_c.name == wanted.name)
+    if len(set(wanted.status)) == 1:
         is_active = and_(_c.enabled, _c.flag.is_(None), _c.definition.is_not(None))
-        query = query.where(is_active if wanted.status is TriggerStatus.ACTIVE else ~is_active)
-    if wanted.tag is not None:
-        query = query.where(_c.tags.contains(f"\n{wanted.tag.casefold()}\n", autoescape=True))
+        query = query.where(is_active if TriggerStatus.ACTIVE in wanted.status else ~is_active)
+    if wanted.tag:
+        has_tags = (_c.tags.contains(f"\n{tag.casefold()}\n", autoescape=True) for tag in wanted.tag)
+        query = query.where(or_(*has_tags))
     if wanted.search:
         query = query.where(_c.search_text.contains(wanted.search.casefold(), autoescape=True))
     return fetch(connection, Trigger, query.order_by(_c.id).limit(limit))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Request
+from fastapi import APIRouter, Header, Query, Request
 
 from tocsin.model.access import Caller, Level
-from tocsin.model.requests import NewTrigger, RunOptions, TriggerFilter
+from tocsin.model.requests import MAX_FILTER_VALUES, NewTrigger, RunOptions, TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.model.validation import require
 from tocsin.server.auth import ThisCaller
@@ -18,11 +18,12 @@ from tocsin.services.access_views import TriggerWithLevel
 from tocsin.services.location_access import location_vet
 from tocsin.services.trigger_changes import require_trigger
 from tocsin.services.views import DecisionView, Page, RunDetail
-from tocsin.store import decisions, triggers
+from tocsin.store import decisions, trigger_lists, triggers
 from tocsin.store.database import Connection
 
 router = APIRouter(prefix="/triggers", tags=["Triggers"])
 _VIEWERS, _MANAGERS = on("trigger", Level.CAN_VIEW), on("trigger", Level.CAN_MANAGE)
+_REPEATED = Query(max_length=MAX_FILTER_VALUES, description="Repeat it to match any of several values.")
 
 
 @router.get("")
@@ -31,12 +32,12 @@ def list_triggers(
     node: ThisNode,
     caller: ThisCaller,
     paging: Paged,
-    pipeline: str | None = None,
+    pipeline: Annotated[tuple[str, ...], _REPEATED] = (),
     name: str | None = None,
-    type: TriggerType | None = None,
-    status: TriggerStatus | None = None,
-    frequency: str | None = None,
-    tag: str | None = None,
+    type: Annotated[tuple[TriggerType, ...], _REPEATED] = (),
+    status: Annotated[tuple[TriggerStatus, ...], _REPEATED] = (),
+    frequency: Annotated[tuple[str, ...], _REPEATED] = (),
+    tag: Annotated[tuple[str, ...], _REPEATED] = (),
     search: str | None = None,
 ) -> Page[TriggerWithLevel]:
     wanted = TriggerFilter(
@@ -142,7 +143,8 @@ def _shown(request: Request, caller: Caller, changed: list[Trigger]) -> list[Tri
 def _views(
     request: Request, connection: Connection, caller: Caller, shown: Sequence[Trigger]
 ) -> list[TriggerWithLevel]:
+    run_counts = trigger_lists.run_counts(connection, [trigger.id for trigger in shown])
     return [
-        screening.trigger(caller, view)
+        screening.trigger(caller, view, run_counts.get(view.id, 0))
         for view in showing.trigger_views(connection, shown, base_url(request))
     ]

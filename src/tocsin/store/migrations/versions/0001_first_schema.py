@@ -40,6 +40,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("audit_by_pipeline", "audit", ["pipeline", "id"])
+    op.create_index("audit_by_time", "audit", ["at"])
     op.create_index("audit_by_trigger", "audit", ["trigger_id", "id"])
     op.create_table(
         "backfills",

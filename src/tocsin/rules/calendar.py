@@ -1,0 +1,122 @@
+"""Which starts a day shows, and what became of a slot that has no run."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from tocsin.model.access import Changes
+from tocsin.model.calendar import PlannedTrigger, StartStatus
+from tocsin.model.trigger import TIMING_KEYS, ZONE_KEYS, Decision, Outcome
+from tocsin.rules.plans import Group
+from tocsin.rules.timetable import TICK, Timetable
+
+Verdict = tuple[StartStatus, str | None]
+
+_SLOT_KEYS = (
+    *(".".join(map(str, path)) for path in TIMING_KEYS + ZONE_KEYS),
+    *("dst", "start_time", "schedule_type", "settings.landing_time_enabled"),
+)
+
+
+def within_limit(
+    groups: Iterable[Group], start: datetime, end: datetime, limit: int
+) -> Iterator[tuple[Group, PlannedTrigger, int, int]]:
+    """Each trigger that has slots: how many of them are shown, and how many it has.
+
+    The sparsest are served first, so that one trigger that fires every second hides no other.
+    """
+    counted = sorted(((group.count(start, end), group) for group in groups), key=lambda pair: pair[0])
+    for count, group in counted:
+        for trigger in group.triggers if count else ():
+            shown = min(count, limit)
+            limit -= shown
+            yield group, trigger, shown, count
+
+
+def matches(trigger: PlannedTrigger, search: str, tag: str | None) -> bool:
+    search = search.strip().casefold()
+    return (search in trigger.pipeline.casefold() or search in trigger.name.casefold()) and (
+        tag is None or tag.casefold() in map(str.casefold, trigger.tags)
+    )
+
+
+@dataclass(frozen=True)
+class Past:
+    """What is on record about an active trigger since the day began, oldest first."""
+
+    trigger: PlannedTrigger
+    timetable: Timetable
+    decisions: Sequence[Decision]  # Those that made no run.
+    changes: Sequence[tuple[datetime, Changes]]
+
+    def verdict(self, slot: datetime, now: datetime) -> Verdict:
+        trigger = self.trigger
+        if trigger.cursor is None or slot > trigger.cursor:
+            if slot > now:
+                return StartStatus.SCHEDULED, None
+            waits = [each for each in self.decisions if each.outcome is Outcome.WAITING]
+            return StartStatus.WAITING, waits[-1].reason if waits else None
+        decision = self._decision_around(slot)
+        if decision and slot in (decision.first_slot, decision.last_slot):
+            return _passed_over(decision)
+        if trigger.first_enabled_at and slot <= trigger.first_enabled_at:
+            return StartStatus.NOT_ENABLED, None
+        if any(first < slot <= last for first, last in self._pauses):
+            return StartStatus.PAUSED, None
+        if self._retimed_at and slot <= self._retimed_at:
+            return (
+                StartStatus.UNCONFIRMED,
+                "the schedule has been edited since; it may not have had this slot",
+            )
+        if decision is None:
+            return StartStatus.UNCONFIRMED, None
+        if decision in self._inexact:
+            return StartStatus.UNKNOWN, f"only some of the slots around it are on record: {decision.reason}"
+        return _passed_over(decision)
+
+    def _decision_around(self, slot: datetime) -> Decision | None:
+        index = bisect_right(self._ranges, slot, key=lambda each: each[0])
+        return self._ranges[index - 1][2] if index and slot <= self._ranges[index - 1][1] else None
+
+    @cached_property
+    def _ranges(self) -> list[tuple[datetime, datetime, Decision]]:
+        ranges = [
+            (each.first_slot, each.last_slot, each)
+            for each in self.decisions
+            if each.first_slot and each.last_slot and each.outcome is not Outcome.WAITING
+        ]
+        return sorted(ranges, key=lambda each: each[0])
+
+    @cached_property
+    def _inexact(self) -> set[Decision]:
+        """Repeats of a reason merge, even across a gap. No known change explains these."""
+        return {
+            decision
+            for first, last, decision in self._ranges
+            if first != last
+            and not (self.changes and self.changes[0][0] <= last)
+            and decision.count != self.timetable.count_between(first - TICK, last)
+        }
+
+    @cached_property
+    def _pauses(self) -> list[tuple[datetime, datetime]]:
+        """Read backwards from the present, when it is enabled and has no flag."""
+        state, until, pauses = {"enabled": True, "flag": None}, None, []
+        for at, changes in reversed(self.changes):
+            if until:
+                pauses.append((at, until))
+            state |= {key: changes[key]["old"] for key in state if key in changes}
+            until = None if state["enabled"] and not state["flag"] else at
+        since = self.trigger.first_enabled_at
+        return [*pauses, (since, until)] if since and until else pauses
+
+    @cached_property
+    def _retimed_at(self) -> datetime | None:
+        edits = (at for at, changes in self.changes if any(key.startswith(_SLOT_KEYS) for key in changes))
+        return max(edits, default=None)
+
+
+def _passed_over(decision: Decision) -> Verdict:
+    return StartStatus.SKIPPED if decision.outcome is Outcome.SKIPPED else StartStatus.MISSED, decision.reason

@@ -1,0 +1,79 @@
+"""Working out the slots of many triggers at once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import islice
+
+from tocsin.model.calendar import Plan, PlannedTrigger
+from tocsin.model.trigger import PERIODIC_KEYS
+from tocsin.rules.timetable import TICK, Timetable, is_recurring, timetable
+
+_ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Recurring triggers that have the same slots."""
+
+    timetable: Timetable
+    triggers: list[PlannedTrigger] = field(default_factory=list)
+
+    def count(self, start: datetime, end: datetime) -> int:
+        """Of one trigger's slots, from `start` until before `end`."""
+        return self.timetable.count_between(start - TICK, end - TICK)
+
+    def slots(self, start: datetime, count: int) -> list[datetime]:
+        after = max(start, self.timetable.start or start) - TICK
+        return list(islice(self.timetable.schedule.slots_after(after), count))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    groups: list[Group]
+    others: list[PlannedTrigger]  # Run-once and always-on triggers.
+    unreadable: list[PlannedTrigger]  # Invalid, or in a zone that this machine does not know.
+    without_pipeline: list[PlannedTrigger]
+
+
+def grouped(triggers: Iterable[PlannedTrigger]) -> Grouping:
+    groups: dict[tuple[Plan, datetime | None], Group] = {}
+    found = Grouping([], [], [], [])
+    for trigger in triggers:
+        plan = trigger.plan
+        if plan is None:
+            found.unreadable.append(trigger)
+        elif trigger.flag or not trigger.has_pipeline:
+            found.without_pipeline.append(trigger)
+        elif not _recurs(plan):
+            found.others.append(trigger)
+        else:
+            anchor = trigger.first_enabled_at if _counts_from_first_enabling(plan) else None
+            try:
+                if (plan, anchor) not in groups:
+                    groups[plan, anchor] = Group(_timetable(plan, anchor or _ANY_TIME))
+                groups[plan, anchor].triggers.append(trigger)
+            except ValueError:
+                found.unreadable.append(trigger)
+    found.groups.extend(groups.values())
+    return found
+
+
+def lands(trigger: PlannedTrigger) -> bool:
+    return trigger.plan is not None and trigger.plan.definition.settings.landing_time_enabled
+
+
+@lru_cache(maxsize=10_000)
+def _recurs(plan: Plan) -> bool:
+    return is_recurring(plan.definition)
+
+
+@lru_cache(maxsize=10_000)
+def _counts_from_first_enabling(plan: Plan) -> bool:
+    return bool(plan.definition.given(PERIODIC_KEYS)) and plan.definition.start_time is None
+
+
+@lru_cache(maxsize=10_000)
+def _timetable(plan: Plan, anchor: datetime) -> Timetable:
+    return timetable(plan.definition, anchor)

@@ -1,0 +1,107 @@
+"""Planned starts: a day's calendar, a week's load, a draft's next times, and what to filter them by."""
+
+from datetime import date, tzinfo
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+
+from tocsin import schedules
+from tocsin.model.access import Level
+from tocsin.model.calendar import ScheduleDraft, StartStatus
+from tocsin.model.errors import InvalidError
+from tocsin.model.trigger import TriggerStatus, TriggerType
+from tocsin.model.validation import require
+from tocsin.server.auth import ThisCaller
+from tocsin.server.inputs import JsonBody, ThisNode, takes
+from tocsin.services import calendar, load, permissions, preview
+from tocsin.services.planning_views import (
+    CalendarDay,
+    LoadView,
+    SchedulePreview,
+    TagView,
+    TriggerFilterValues,
+)
+from tocsin.services.trigger_changes import require_trigger
+from tocsin.services.views import Page
+from tocsin.store import trigger_lists
+
+router = APIRouter(tags=["Planning"])
+
+
+def _zone(tz: str = "UTC") -> tzinfo:
+    try:
+        return schedules.zone(tz)
+    except ValueError as error:
+        raise InvalidError.at("tz", str(error)) from None
+
+
+def _day(text: str) -> date:
+    try:
+        day = date.fromisoformat(text)
+    except ValueError:
+        raise InvalidError.at("date", f"{text!r:.80} is not a date; write 2027-01-31") from None
+    if not 1900 <= day.year <= 9000:
+        raise InvalidError.at("date", "the year must be between 1900 and 9000")
+    return day
+
+
+Zone = Annotated[tzinfo, Depends(_zone)]
+
+
+@router.get("/calendar", response_model=CalendarDay)
+def get_calendar(
+    node: ThisNode,
+    caller: ThisCaller,
+    zone: Zone,
+    day: Annotated[str | None, Query(alias="date", description="Today in the zone, unless given.")] = None,
+    search: Annotated[str, Query(description="Text in the pipeline's or the trigger's name.")] = "",
+    tag: str | None = None,
+    status: Annotated[tuple[StartStatus, ...], Query()] = (),
+) -> Response:
+    """A day's slots of the active recurring schedules, as they are set now. Landing times are left out."""
+    now, wanted = node.clock(), calendar.CalendarFilter(search, tag, status)
+    chosen = _day(day) if day else now.astimezone(zone).date()
+    with node.db.read() as connection:
+        view = calendar.day_view(connection, chosen, zone, wanted, caller.viewer, now)
+    return Response(view.model_dump_json(), media_type="application/json")  # Not validated a second time.
+
+
+@router.get("/load")
+def get_load(node: ThisNode, caller: ThisCaller, zone: Zone) -> LoadView:
+    """Planned starts and expected runs at once, by hour, before any limit holds a run back."""
+    return load.week(node, zone, caller.viewer)
+
+
+@router.post("/schedules/preview", openapi_extra=takes(ScheduleDraft))
+def preview_schedule(node: ThisNode, caller: ThisCaller, body: JsonBody) -> SchedulePreview:
+    """Give the keys of a triggers.yaml entry; `name` is optional. Nothing is saved."""
+    trigger_id, edited = require(ScheduleDraft, {"trigger_id": body.pop("trigger_id", None)}).trigger_id, None
+    if trigger_id is not None:
+        permissions.require_on(node, caller, Level.CAN_VIEW, "trigger", trigger_id)
+        with node.db.read() as connection:
+            edited = require_trigger(connection, trigger_id)
+    return preview.preview(node, body, edited, caller.viewer)
+
+
+@router.get("/tags")
+def list_tags(node: ThisNode, caller: ThisCaller, pipeline: str | None = None) -> Page[TagView]:
+    """Every tag that a trigger has, by name."""
+    with node.db.read() as connection:
+        counts = trigger_lists.tag_counts(connection, pipeline, caller.viewer)
+    return Page(items=[TagView(name=name, triggers=count) for name, count in counts.items()])
+
+
+@router.get("/trigger_filters")
+def list_trigger_filters(
+    node: ThisNode, caller: ThisCaller, pipeline: str | None = None
+) -> TriggerFilterValues:
+    """The values that the filters of `GET /triggers` can match."""
+    with node.db.read() as connection:
+        types = trigger_lists.values_of(connection, "type", pipeline, caller.viewer)
+        return TriggerFilterValues(
+            pipeline=trigger_lists.values_of(connection, "pipeline", pipeline, caller.viewer),
+            type=[kind for kind in TriggerType if kind in types],
+            status=list(TriggerStatus),
+            frequency=trigger_lists.values_of(connection, "frequency", pipeline, caller.viewer),
+            tag=list(trigger_lists.tag_counts(connection, pipeline, caller.viewer)),
+        )

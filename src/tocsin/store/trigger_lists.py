@@ -1,0 +1,37 @@
+"""What a list of triggers shows beside the triggers: the values to filter by, and totals of runs."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from sqlalchemy import JSON, ColumnElement, Connection, and_, func, select, true, type_coerce
+
+from tocsin.store.grants import seen_by
+from tocsin.store.tables import runs, triggers
+
+_c = triggers.c
+
+
+def values_of(connection: Connection, column: str, pipeline: str | None, viewer: str | None) -> list[str]:
+    query = select(_c[column]).distinct().where(_listed(pipeline, viewer), _c[column].is_not(None))
+    return sorted(connection.scalars(query), key=str.casefold)
+
+
+def tag_counts(connection: Connection, pipeline: str | None, viewer: str | None) -> dict[str, int]:
+    """How many triggers have each tag. Filters ignore letter case, so the oldest spelling stands for all."""
+    spellings: dict[str, str] = {}
+    counts = Counter[str]()
+    query = select(type_coerce(_c.definition, JSON)["tags"]).where(_listed(pipeline, viewer)).order_by(_c.id)
+    for tags in connection.scalars(query):
+        counts.update({spellings.setdefault(tag.casefold(), tag) for tag in tags or ()})
+    return {tag: counts[tag] for tag in sorted(counts, key=str.casefold)}
+
+
+def run_counts(connection: Connection, trigger_ids: Collection[int]) -> dict[int, int]:
+    owner = runs.c.trigger_id
+    query = select(owner, func.count()).where(owner.in_(trigger_ids)).group_by(owner)
+    return dict(connection.execute(query).all())
+
+
+def _listed(pipeline: str | None, viewer: str | None) -> ColumnElement[bool]:
+    in_pipeline = true() if pipeline is None else _c.pipeline == pipeline
+    return and_(_c.deleted_at.is_(None), in_pipeline, seen_by(viewer, _c.pipeline))
