@@ -173,6 +173,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/calendar": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Calendar
+         * @description A day's slots of the active recurring schedules, as they are set now. Landing times are left out.
+         */
+        get: operations["get_calendar"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/load": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Load
+         * @description Planned starts and expected runs at once, by hour, before any limit holds a run back.
+         */
+        get: operations["get_load"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/login": {
         parameters: {
             query?: never;
@@ -473,6 +513,66 @@ export interface paths {
          * @description The same run goes back to the queue.
          */
         post: operations["retry_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/schedules/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview Schedule
+         * @description Give the keys of a triggers.yaml entry; `name` is optional. Nothing is saved.
+         */
+        post: operations["preview_schedule"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tags": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Tags
+         * @description Every tag that a trigger has, by name.
+         */
+        get: operations["list_tags"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/trigger_filters": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Trigger Filters
+         * @description The values that the filters of `GET /triggers` can match.
+         */
+        get: operations["list_trigger_filters"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1002,6 +1102,87 @@ export interface components {
             /** Upstream Blocks */
             upstream_blocks: string[];
         };
+        /** CalendarDay */
+        CalendarDay: {
+            /**
+             * Counts
+             * @description Of the items.
+             */
+            counts: {
+                [key: string]: number;
+            };
+            /**
+             * Date
+             * Format: date
+             */
+            date: string;
+            /**
+             * Hours
+             * @description When each hour of the day begins. There may be 23 or 25.
+             */
+            hours: string[];
+            /** Incomplete */
+            incomplete: boolean;
+            /** Incomplete Reasons */
+            incomplete_reasons: string[];
+            /**
+             * Items
+             * @description By time, then by trigger.
+             */
+            items: components["schemas"]["CalendarStart"][];
+            /** Now */
+            now: string;
+            /** Timezone */
+            timezone: string;
+            /**
+             * Today
+             * Format: date
+             */
+            today: string;
+            /**
+             * Triggers
+             * @description Those of the items.
+             */
+            triggers: components["schemas"]["CalendarTrigger"][];
+        };
+        /** CalendarStart */
+        CalendarStart: {
+            /**
+             * Downstream
+             * @description Runs below its run, if there are any.
+             */
+            downstream?: number;
+            /**
+             * Reason
+             * @description Why it has no run, if more is known.
+             */
+            reason?: string;
+            /** Run Id */
+            run_id?: number;
+            /**
+             * Scheduled At
+             * @description With the offset of the zone asked for.
+             */
+            scheduled_at: string;
+            status: components["schemas"]["StartStatus"];
+            /** Trigger Id */
+            trigger_id: number;
+        };
+        /** CalendarTrigger */
+        CalendarTrigger: {
+            /** Frequency */
+            frequency: string | null;
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Pipeline */
+            pipeline: string;
+            /** Tags */
+            tags: string[];
+            /** Timezone */
+            timezone: string;
+        };
         /**
          * CatchUp
          * @enum {string}
@@ -1014,6 +1195,11 @@ export interface components {
             /** Old */
             old: unknown;
         };
+        /**
+         * Condition
+         * @enum {string}
+         */
+        Condition: "ANY_UPDATED" | "ALL_UPDATED";
         /** DecisionView */
         DecisionView: {
             /** Count */
@@ -1074,6 +1260,56 @@ export interface components {
             /** Message */
             message: string;
         };
+        /** FileArrival */
+        FileArrival: {
+            /**
+             * Ignore
+             * @default []
+             */
+            ignore?: string[];
+            /**
+             * Include
+             * @default []
+             */
+            include?: string[];
+            /**
+             * Marker
+             * @default null
+             */
+            marker?: string | null;
+            /**
+             * Max Files Per Run
+             * @default 100000
+             */
+            max_files_per_run?: number;
+            /**
+             * Max Wait Seconds
+             * @default null
+             */
+            max_wait_seconds?: number | null;
+            /**
+             * Min Time Between Triggers Seconds
+             * @default 0
+             */
+            min_time_between_triggers_seconds?: number;
+            /**
+             * On Change
+             * @default false
+             */
+            on_change?: boolean;
+            /**
+             * Poll Seconds
+             * @default null
+             */
+            poll_seconds?: number | null;
+            /** Url */
+            url: string;
+            /**
+             * Wait After Last Change Seconds
+             * @default 0
+             */
+            wait_after_last_change_seconds?: number;
+        };
         /**
          * Flag
          * @description Why a trigger cannot fire, whatever its switch says.
@@ -1102,24 +1338,14 @@ export interface components {
          * @description The keys that may stand in an entry itself or under its `trigger:`.
          */
         LakeflowTrigger: {
-            /**
-             * File Arrival
-             * @default null
-             */
-            file_arrival?: {
-                [key: string]: unknown;
-            } | null;
+            /** @default null */
+            file_arrival?: components["schemas"]["FileArrival"] | null;
             /** @default null */
             pause_status?: components["schemas"]["PauseStatus"] | null;
             /** @default null */
             periodic?: components["schemas"]["Periodic"] | null;
-            /**
-             * Table Update
-             * @default null
-             */
-            table_update?: {
-                [key: string]: unknown;
-            } | null;
+            /** @default null */
+            table_update?: components["schemas"]["TableUpdate"] | null;
         };
         /**
          * Level
@@ -1166,6 +1392,111 @@ export interface components {
             run_id: number;
             /** Runs */
             runs: components["schemas"]["RunView"][];
+        };
+        /** LoadGuidance */
+        LoadGuidance: {
+            /** Capacity */
+            capacity: number;
+            chosen: components["schemas"]["LoadWindow"];
+            /**
+             * Level
+             * @enum {string}
+             */
+            level: "quiet" | "moderate" | "busy";
+            /** Suggestions */
+            suggestions: components["schemas"]["LoadWindow"][];
+            /** Window Minutes */
+            window_minutes: number;
+        };
+        /** LoadHour */
+        LoadHour: {
+            /**
+             * Average
+             * @description Runs in progress at once.
+             */
+            average: number;
+            /**
+             * Date
+             * Format: date
+             */
+            date: string;
+            /**
+             * Hour
+             * @description On the zone's clock. One that the clock repeats holds both passes.
+             */
+            hour: number;
+            /** Peak */
+            peak: number;
+            /** Starts */
+            starts: number;
+            /**
+             * Weekday
+             * @description Monday is 1.
+             */
+            weekday: number;
+        };
+        /** LoadShare */
+        LoadShare: {
+            /** Busy Seconds */
+            busy_seconds: number;
+            /** Frequency */
+            frequency: string | null;
+            /** Name */
+            name: string;
+            /** Pipeline */
+            pipeline: string;
+            /** Starts */
+            starts: number;
+            /** Trigger Id */
+            trigger_id: number;
+            /**
+             * Usual Seconds
+             * @description Null if its pipeline has never completed a run.
+             */
+            usual_seconds: number | null;
+        };
+        /** LoadView */
+        LoadView: {
+            /** Assumed Seconds */
+            assumed_seconds: number;
+            /**
+             * Capacity
+             * @description The `concurrency` setting.
+             */
+            capacity: number;
+            /**
+             * Heaviest
+             * @description The triggers that will keep runs going for longest.
+             */
+            heaviest: components["schemas"]["LoadShare"][];
+            /** Incomplete */
+            incomplete: boolean;
+            /** Incomplete Reasons */
+            incomplete_reasons: string[];
+            /**
+             * Items
+             * @description Today and the six days after it.
+             */
+            items: components["schemas"]["LoadHour"][];
+            /** Timezone */
+            timezone: string;
+            /**
+             * Without History
+             * @description Triggers whose runs are taken to last `assumed_seconds`.
+             */
+            without_history: number;
+        };
+        /** LoadWindow */
+        LoadWindow: {
+            /** At */
+            at: string;
+            /**
+             * Peak
+             * @description Runs in progress at once.
+             */
+            peak: number;
+            /** Starts */
+            starts: number;
         };
         /** Login */
         Login: {
@@ -1296,7 +1627,7 @@ export interface components {
          * Origin
          * @enum {string}
          */
-        Origin: "schedule" | "api" | "manual" | "backfill" | "dependency";
+        Origin: "schedule" | "api" | "manual" | "backfill" | "file_arrival" | "table_update" | "dependency";
         /**
          * Outcome
          * @enum {string}
@@ -1366,6 +1697,16 @@ export interface components {
         Page_RunView_: {
             /** Items */
             items: components["schemas"]["RunView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[TagView] */
+        Page_TagView_: {
+            /** Items */
+            items: components["schemas"]["TagView"][];
             /**
              * Next Cursor
              * @description Pass it as `cursor` for the next page.
@@ -1464,6 +1805,7 @@ export interface components {
         };
         /** ProjectView */
         ProjectView: {
+            /** Display Local Timezone */
             display_local_timezone: boolean;
             /** Environment */
             environment: string;
@@ -1653,15 +1995,84 @@ export interface components {
             };
         };
         /**
+         * ScheduleDraft
+         * @description Beside this stand the keys of an entry of triggers.yaml.
+         */
+        ScheduleDraft: {
+            /**
+             * Trigger Id
+             * @description If the draft is an edit.
+             * @default null
+             */
+            trigger_id?: number | null;
+        };
+        /** SchedulePreview */
+        SchedulePreview: {
+            /** @description For `@once` with a start time that is still ahead. */
+            guidance: components["schemas"]["LoadGuidance"] | null;
+            /**
+             * Next Times
+             * @description In the trigger's zone. For a landing time, deadlines.
+             */
+            next_times: string[];
+            /**
+             * Summary
+             * @description The schedule in plain English.
+             */
+            summary: string | null;
+            /** Timezone */
+            timezone: string;
+        };
+        /**
          * ScheduleType
          * @enum {string}
          */
         ScheduleType: "time" | "api" | "event";
         /**
+         * StartStatus
+         * @description What became of a slot. The first five are its run's status.
+         * @enum {string}
+         */
+        StartStatus: "queued" | "running" | "completed" | "failed" | "cancelled" | "scheduled" | "waiting" | "skipped" | "missed" | "paused" | "not_enabled" | "unconfirmed" | "unknown";
+        /**
          * Subject
          * @enum {string}
          */
         Subject: "trigger" | "user" | "token" | "grant";
+        /** TableUpdate */
+        TableUpdate: {
+            /** @default ANY_UPDATED */
+            condition?: components["schemas"]["Condition"];
+            /**
+             * Max Wait Seconds
+             * @default null
+             */
+            max_wait_seconds?: number | null;
+            /**
+             * Min Time Between Triggers Seconds
+             * @default 0
+             */
+            min_time_between_triggers_seconds?: number;
+            /**
+             * Poll Seconds
+             * @default null
+             */
+            poll_seconds?: number | null;
+            /** Table Names */
+            table_names: string[];
+            /**
+             * Wait After Last Change Seconds
+             * @default 0
+             */
+            wait_after_last_change_seconds?: number;
+        };
+        /** TagView */
+        TagView: {
+            /** Name */
+            name: string;
+            /** Triggers */
+            triggers: number;
+        };
         /**
          * TimeoutStatus
          * @enum {string}
@@ -1694,13 +2105,8 @@ export interface components {
              * @default []
              */
             envs?: string[];
-            /**
-             * File Arrival
-             * @default null
-             */
-            file_arrival?: {
-                [key: string]: unknown;
-            } | null;
+            /** @default null */
+            file_arrival?: components["schemas"]["FileArrival"] | null;
             /** Name */
             name: string;
             /** @default null */
@@ -1734,13 +2140,8 @@ export interface components {
             start_time?: string | null;
             /** @default null */
             status?: components["schemas"]["TriggerStatus"] | null;
-            /**
-             * Table Update
-             * @default null
-             */
-            table_update?: {
-                [key: string]: unknown;
-            } | null;
+            /** @default null */
+            table_update?: components["schemas"]["TableUpdate"] | null;
             /**
              * Tags
              * @default []
@@ -1768,13 +2169,16 @@ export interface components {
                 [key: string]: unknown;
             };
         };
-        /** TriggerFilter */
+        /**
+         * TriggerFilter
+         * @description A trigger must pass every filter, by having any of its values. One without values passes all.
+         */
         TriggerFilter: {
             /**
              * Frequency
-             * @default null
+             * @default []
              */
-            frequency?: string | null;
+            frequency?: string[];
             /**
              * Name
              * @default null
@@ -1782,24 +2186,43 @@ export interface components {
             name?: string | null;
             /**
              * Pipeline
-             * @default null
+             * @default []
              */
-            pipeline?: string | null;
+            pipeline?: string[];
             /**
              * Search
              * @description Text in the pipeline, name, description or tags.
              * @default null
              */
             search?: string | null;
-            /** @default null */
-            status?: components["schemas"]["TriggerStatus"] | null;
+            /**
+             * Status
+             * @default []
+             */
+            status?: components["schemas"]["TriggerStatus"][];
             /**
              * Tag
-             * @default null
+             * @default []
              */
-            tag?: string | null;
-            /** @default null */
-            type?: components["schemas"]["TriggerType"] | null;
+            tag?: string[];
+            /**
+             * Type
+             * @default []
+             */
+            type?: components["schemas"]["TriggerType"][];
+        };
+        /** TriggerFilterValues */
+        TriggerFilterValues: {
+            /** Frequency */
+            frequency: string[];
+            /** Pipeline */
+            pipeline: string[];
+            /** Status */
+            status: components["schemas"]["TriggerStatus"][];
+            /** Tag */
+            tag: string[];
+            /** Type */
+            type: components["schemas"]["TriggerType"][];
         };
         /** TriggerSettings */
         TriggerSettings: {
@@ -1849,7 +2272,7 @@ export interface components {
          * TriggerType
          * @enum {string}
          */
-        TriggerType: "schedule" | "api" | "event";
+        TriggerType: "schedule" | "api" | "file_arrival" | "table_update" | "event";
         /** TriggerWithLevel */
         TriggerWithLevel: {
             /** Created At */
@@ -1886,6 +2309,11 @@ export interface components {
              * @description Its next slot.
              */
             next_at: string | null;
+            /**
+             * Pending Files
+             * @description Files that have arrived and that no run holds yet.
+             */
+            pending_files: number | null;
             /** Pipeline */
             pipeline: string;
             /**
@@ -1893,6 +2321,11 @@ export interface components {
              * @description Send it as If-Match to have an edit refused if the trigger changed.
              */
             revision: string | null;
+            /**
+             * Run Count
+             * @description Every run that it has started.
+             */
+            run_count: number;
             /**
              * Starts At
              * @description When that slot's run will start: earlier, for a landing time.
@@ -1914,6 +2347,11 @@ export interface components {
              * @description An API trigger's address. It holds the token.
              */
             url: string | null;
+            /**
+             * Waiting For
+             * @description What a file or table trigger needs before it fires.
+             */
+            waiting_for: string | null;
         };
         /** UserChange */
         UserChange: {
@@ -2284,6 +2722,74 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["BackfillPreview"];
+                };
+            };
+        };
+    };
+    get_calendar: {
+        parameters: {
+            query?: {
+                /** @description Today in the zone, unless given. */
+                date?: string | null;
+                /** @description Text in the pipeline's or the trigger's name. */
+                search?: string;
+                status?: components["schemas"]["StartStatus"][];
+                tag?: string | null;
+                tz?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CalendarDay"];
+                };
+            };
+        };
+    };
+    get_load: {
+        parameters: {
+            query?: {
+                tz?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LoadView"];
                 };
             };
         };
@@ -2830,18 +3336,118 @@ export interface operations {
             };
         };
     };
+    preview_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ScheduleDraft"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SchedulePreview"];
+                };
+            };
+        };
+    };
+    list_tags: {
+        parameters: {
+            query?: {
+                pipeline?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_TagView_"];
+                };
+            };
+        };
+    };
+    list_trigger_filters: {
+        parameters: {
+            query?: {
+                pipeline?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerFilterValues"];
+                };
+            };
+        };
+    };
     list_triggers: {
         parameters: {
             query?: {
                 cursor?: string | null;
-                frequency?: string | null;
+                /** @description Repeat it to match any of several values. */
+                frequency?: string[];
                 limit?: number;
                 name?: string | null;
-                pipeline?: string | null;
+                /** @description Repeat it to match any of several values. */
+                pipeline?: string[];
                 search?: string | null;
-                status?: components["schemas"]["TriggerStatus"] | null;
-                tag?: string | null;
-                type?: components["schemas"]["TriggerType"] | null;
+                /** @description Repeat it to match any of several values. */
+                status?: components["schemas"]["TriggerStatus"][];
+                /** @description Repeat it to match any of several values. */
+                tag?: string[];
+                /** @description Repeat it to match any of several values. */
+                type?: components["schemas"]["TriggerType"][];
             };
             header?: never;
             path?: never;
