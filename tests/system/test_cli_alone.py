@@ -116,6 +116,12 @@ def test_a_signal_cancels_the_run_and_kills_its_blocks(project, number):
     assert data(project.root, "runs", "show", 1)["status"] == "cancelled"
 
 
+def test_a_character_that_the_locale_lacks_does_not_end_the_run(project):
+    project.pipeline("etl", command("say", "echo 5 €"))
+    result = project.cli("run", "etl", PYTHONIOENCODING="ascii")
+    assert (result.returncode, result.stdout.splitlines()[0]) == (0, "say | 5 \\u20ac")
+
+
 def test_run_fires_no_trigger(project):
     project.pipeline("etl", command("say", "echo said"))
     project.triggers("etl", schedule("at once", "@once"))

@@ -18,7 +18,7 @@ class LogPrinter:
 
     def __init__(self, with_names: bool = True, stderr: bool = False) -> None:
         self._with_names = with_names
-        self._stderr = stderr
+        self._console = output.console(stderr)
         self._unfinished: dict[str, str] = {}
 
     def write(self, log: Data) -> None:
@@ -39,12 +39,13 @@ class LogPrinter:
 
     def _print(self, name: str, lines: list[str]) -> None:
         # Of a line that a progress bar redrew, the last drawing is what a terminal would show.
-        shown = "".join(f"{name} | {line.rstrip(chr(13)).rpartition(chr(13))[2]}\n" for line in lines)
-        console = output.console(self._stderr)
-        if console.is_terminal:
-            console.out(output.without_escapes(shown), end="")
+        shown = [line.rstrip("\r").rpartition("\r")[2] for line in lines]
+        if self._console.is_terminal:
+            output.labelled_lines(self._console, f"{name} | ", shown)
         else:
-            print(shown, end="", file=console.file, flush=True)
+            print(
+                "".join(f"{name} | {line}\n" for line in shown), end="", file=self._console.file, flush=True
+            )
 
 
 def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:

@@ -1,5 +1,6 @@
 """Printing. Users' text is shown as text: no markup or escape sequence in it takes effect."""
 
+import io
 import json
 import re
 import sys
@@ -32,7 +33,10 @@ _STYLE_OF = {word: style for style, words in _STYLES.items() for word in words}
 def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")  # A character that the locale lacks must not end a run.
+    is_terminal = stream.isatty()
     # A pipe has no width, and a wrapped line would spoil grep.
     return Console(
         stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 100_000
@@ -52,6 +56,16 @@ def text(value: object, style: str = "") -> "Text":
 def without_escapes(log: str) -> str:
     """A log's own colours are dropped, and it cannot move the cursor or retitle the terminal."""
     return _CONTROL.sub("\ufffd", _COLOUR.sub("", log))
+
+
+def labelled_lines(terminal: "Console", label: str, lines: Iterable[str]) -> None:
+    """As ready-made segments: laid out as text, a long log would take many times longer than its run."""
+    from rich.segment import Segment, Segments
+    from rich.style import Style
+
+    start = Segment(text(label).plain, Style(dim=True))
+    pieces = [piece for line in lines for piece in (start, Segment(f"{without_escapes(line)}\n"))]
+    terminal.print(Segments(pieces), crop=False)
 
 
 def status(word: str | None, extra: str = "") -> "Text":

@@ -4,6 +4,7 @@ import pytest
 from rich.console import Console
 
 from tocsin.cli import output
+from tocsin.cli.following import LogPrinter
 
 ROW = ("7", "2027-01-31 06:00:00 UTC", "block 'load' failed: the warehouse is closed")
 
@@ -34,3 +35,14 @@ def test_a_preview_takes_the_room_that_is_left(shown, width, preview):
 def test_users_text_cannot_steer_the_terminal(shown):
     assert shown(80, [("[red]7", "", "\x1b[2J")])[0].split() == ["[red]7", "\ufffd[2J"]
     assert output.without_escapes("\x1b[31mred\x1b[0m \x1b]0;title\x07") == "red \ufffd]0;title\ufffd"
+
+
+def test_on_a_terminal_a_log_is_shown_in_whole_labelled_lines(monkeypatch):
+    terminal = Console(file=io.StringIO(), width=10, force_terminal=True, color_system=None)
+    monkeypatch.setattr(output, "console", lambda stderr: terminal)
+    printer = LogPrinter()
+    for piece in ("10%\r100", "%\r\n\x1b[31ma line that is wider\x1b[0m\nunfin", "ished"):
+        printer.write({"block": "load", "attempt": 1, "text": piece})
+    printer.flush()
+
+    assert terminal.file.getvalue() == "load | 100%\nload | a line that is wider\nload | unfinished\n"
