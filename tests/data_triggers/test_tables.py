@@ -8,6 +8,7 @@ from tests.support.lake import Delta, Iceberg
 from tests.support.rig import at
 from tocsin.model.errors import InvalidError
 from tocsin.services import trigger_operations
+from tocsin.services.validation import validate
 
 ORDERS, CUSTOMERS, SALES = "main.silver.orders", "main.silver.customers", "main.gold.sales"
 CATALOG = {
@@ -293,3 +294,16 @@ def test_names_and_grants_from_a_catalog_server_are_followed_as_they_change(proj
     rig.look()
 
     assert handed(rig) == [[(ORDERS, 0, 1)]]
+
+
+def test_validate_names_unknown_tables_and_volumes_and_missing_grants(project, orders):
+    project.pipeline("gold", run_as="etl-bot")
+    volume = {"name": "files", "file_arrival": {"url": "/Volumes/main/raw/landing"}}
+    project.triggers("gold", watching("main.silver.order", name="typo"), watching(ORDERS), volume)
+
+    typo, grants, no_volume = validate(project.root, at("09:00")).problems
+
+    assert (typo.line, typo.severity) == (3, "error")
+    assert f"did you mean '{ORDERS}'" in typo.message
+    assert grants.message.startswith("etl-bot lacks USE CATALOG on main")
+    assert "main.raw.landing" in no_volume.message

@@ -1,5 +1,6 @@
 """Commands that work on a project's folder: start, demo, init and validate."""
 
+import gc
 import logging
 import shlex
 import sys
@@ -43,11 +44,12 @@ def demo(
     port: Port = None,
 ) -> None:
     """Start a small example project that turns order files into a summary table."""
-    from tocsin.cli.demo_tour import begin_tour
+    from tocsin.cli.demo_tour import begin_at_midnight, begin_tour
     from tocsin.project import layout, templates
 
     if not layout.is_project(folder):
         templates.create_project(folder, "demo")
+        begin_at_midnight(layout.find_project(folder))
     _serve(layout.find_project(folder), {"host": host, "port": port}, begin_tour)
 
 
@@ -84,8 +86,11 @@ def validate(project: ProjectArgument = None, as_json: Json = False) -> None:
 
 
 def _serve(root: Path, options: dict[str, Any], then: "Callable[[Node], None] | None" = None) -> None:
+    gc.disable()  # Imports make no garbage, and looking for it would add a tenth to the start.
     from tocsin.server.serve import serve
 
+    gc.freeze()
+    gc.enable()
     logging.basicConfig(
         format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", stream=sys.stderr
     )

@@ -52,7 +52,7 @@ def _value(key: str, text: str) -> Any:
         try:
             return json.loads(text)
         except ValueError:
-            return text.split(",") if key == "preload" else text
+            return text.replace(",", " ").split() if key == "preload" else text
     return text
 
 

@@ -7,14 +7,18 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from tocsin.model.alert import AlertSettings
+from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.errors import Fault, Problem, suggestion
 from tocsin.model.pipeline import Pipeline
+from tocsin.model.trigger import DATA_KEYS
 from tocsin.project import layout, yaml_file
 from tocsin.project.pipelines import read_pipeline
 from tocsin.project.settings import read_settings
 from tocsin.project.triggers import TriggersFile, read_triggers
 from tocsin.rules.timetable import is_recurring, timetable
 from tocsin.services import notifier
+from tocsin.services.resolving import resolve
+from tocsin.watch.catalog import Catalog
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,13 @@ def validate(root: Path, now: datetime) -> Report:
     settings, problems = read_settings(root, {})
     if settings:
         problems += _located(root, layout.SETTINGS_FILE, list(_alert_faults(settings.alerts)))
+    watch = settings.watch if settings else WatchSettings()
+    # A catalog server is not asked: checking files must work anywhere.
+    catalog = Catalog(settings.catalog, root) if settings and not settings.catalog.unity else None
     found: dict[str, Pipeline | None] = {}
     trigger_count = 0
     for name in layout.pipeline_folders(root):
-        metadata, triggers = read_pipeline(root, name), read_triggers(root, name)
+        metadata, triggers = read_pipeline(root, name), read_triggers(root, name, watch.max_tables)
         if metadata:
             found[name] = metadata.pipeline
             problems += metadata.problems
@@ -43,9 +50,9 @@ def validate(root: Path, now: datetime) -> Report:
             problems.append(
                 Problem(layout.metadata_file(name), None, "", "is missing, so its triggers cannot fire")
             )
-        problems += triggers.problems + _located(
-            root, layout.triggers_file(name), list(_ended(triggers, now))
-        )
+        run_as = metadata.pipeline.run_as if metadata and metadata.pipeline else None
+        faults = [*_ended(triggers, now), *(_unresolved(triggers, catalog, run_as) if catalog else ())]
+        problems += triggers.problems + _located(root, layout.triggers_file(name), faults)
         problems += _misnamed_files(root, name)
         trigger_count += len(triggers.entries)
     for name, pipeline in found.items():
@@ -73,6 +80,14 @@ def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:
         definition = entry.definition
         if definition and is_recurring(definition) and timetable(definition, now).next_after(now) is None:
             yield Fault(entry.path, f"trigger '{entry.name}' will never fire: it has no slot left", "warning")
+
+
+def _unresolved(file: TriggersFile, catalog: Catalog, run_as: str | None) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if (definition := entry.definition) and definition.timers:
+            [key] = definition.given(DATA_KEYS)
+            for error in resolve(catalog, definition, run_as).errors:
+                yield Fault(entry.path + key, error)
 
 
 def _misnamed_files(root: Path, pipeline: str) -> Iterator[Problem]:
