@@ -1,5 +1,45 @@
-import { EmptyState } from "../components/states";
+import { Text } from "@mantine/core";
+import { useState } from "react";
+import { Notice } from "../components/Notice";
+import { Loaded } from "../components/states";
+import classes from "./calendar.module.css";
+import { DayView } from "./DayView";
+import { Summary } from "./Summary";
+import { Toolbar } from "./Toolbar";
+import { useCalendar } from "./useCalendar";
 
 export function CalendarTab() {
-  return <EmptyState title="Calendar" />;
+  const calendar = useCalendar();
+  const [showsDetails, setShowsDetails] = useState(false);
+  return (
+    <div className={classes.page} aria-busy={calendar.query.isPlaceholderData}>
+      <Toolbar
+        calendar={calendar}
+        showsDetails={showsDetails}
+        toggleDetails={() => setShowsDetails(!showsDetails)}
+      />
+      <Loaded query={calendar.query}>
+        {(day) => (
+          <>
+            <Summary day={day} calendar={calendar} />
+            {day.incomplete && (
+              <Notice tone="warn" title="This day is incomplete.">
+                {day.incomplete_reasons.join(" ")}
+              </Notice>
+            )}
+            <DayView
+              day={day}
+              isFiltered={Boolean(calendar.search ?? calendar.status ?? calendar.tag)}
+              showsDetails={showsDetails}
+              showDetails={() => setShowsDetails(true)}
+            />
+            <Text size="xs" c="dimmed">
+              Entries mark starts, not durations, by today’s settings. Left out: disabled, run-once, always-on
+              and landing-time schedules, and runs that no schedule started.
+            </Text>
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
 }

@@ -1,0 +1,66 @@
+import type { Schemas } from "../api/client";
+
+export type Day = Schemas["CalendarDay"];
+export type Start = Schemas["CalendarStart"];
+export type Trigger = Schemas["CalendarTrigger"];
+export type Status = Schemas["StartStatus"];
+export type Triggers = Map<number, Trigger>;
+
+/** The starts of one hour between two seconds of it, inclusive. */
+export interface Stretch {
+  hour: string;
+  from: number;
+  to: number;
+}
+
+export interface Entry extends Stretch {
+  starts: [Start, ...Start[]];
+}
+
+// The server writes times on the displayed clock, such as 2027-11-07T01:30:00-05:00, so they are read as text.
+export const offsetOf = (time: string) => time.slice(19).replace(/^\.\d+/, "");
+export const hourOf = (time: string) => time.slice(0, 13) + offsetOf(time);
+export const secondOf = (time: string) => Number(time.slice(14, 16)) * 60 + Number(time.slice(17, 19));
+export const clockOf = (time: string) => time.slice(11, time.slice(17, 19) === "00" ? 16 : 19);
+export const keyOf = (start: Start) => `${start.trigger_id} ${start.scheduled_at}`;
+
+export function byHour(day: Day): Map<string, Start[]> {
+  const hours = new Map<string, Start[]>(day.hours.map((hour) => [hourOf(hour), []]));
+  for (const start of day.items) hours.get(hourOf(start.scheduled_at))?.push(start);
+  return hours;
+}
+
+/** An entry is `seconds` wide, and takes in the starts that it would otherwise cover. */
+export function entriesOf(hour: string, starts: Start[], seconds: number): Entry[] {
+  const entries: Entry[] = [];
+  for (const start of starts) {
+    const second = secondOf(start.scheduled_at);
+    const last = entries.at(-1);
+    if (last && second < last.from + seconds) {
+      last.starts.push(start);
+      last.to = second;
+    } else {
+      entries.push({ hour, from: second, to: second, starts: [start] });
+    }
+  }
+  return entries;
+}
+
+export function startsIn(hours: Map<string, Start[]>, { hour, from, to }: Stretch): Start[] {
+  return (hours.get(hour) ?? []).filter(({ scheduled_at }) => {
+    const second = secondOf(scheduled_at);
+    return from <= second && second <= to;
+  });
+}
+
+export function isDate(text: string): boolean {
+  return /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text)) && dayAfter(text, 0) === text;
+}
+
+export function dayAfter(date: string, days: number): string {
+  return new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);
+}
+
+export function dateInWords(date: string, options: Intl.DateTimeFormatOptions): string {
+  return new Date(date).toLocaleDateString("en-GB", { timeZone: "UTC", ...options });
+}

@@ -1,0 +1,46 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useSearchParams } from "react-router";
+import { answer, api } from "../api/client";
+import { useDisplayZone } from "../lib/time";
+import { FILTERABLE } from "./statuses";
+
+const REFRESH_TODAY_MS = 30_000;
+
+type Choices = Partial<Record<"date" | "tz" | "q" | "run_status" | "calendar_tag", string | null>>;
+
+/** The day that the address asks for. Without a date, that is today. */
+export function useCalendar() {
+  const [params, setParams] = useSearchParams();
+  const preferredZone = useDisplayZone();
+  const status = FILTERABLE.find((each) => each === params.get("run_status"));
+  const wanted = {
+    date: params.get("date") || undefined,
+    tz: params.get("tz") || preferredZone,
+    search: params.get("q") || undefined,
+    tag: params.get("calendar_tag") || undefined,
+    status: status && [status],
+  };
+  const query = useQuery({
+    queryKey: ["calendar", wanted],
+    queryFn: ({ signal }) => answer(api.GET("/api/v1/calendar", { params: { query: wanted }, signal })),
+    placeholderData: keepPreviousData,
+    refetchInterval: ({ state: { data } }) => (!data || data.date === data.today) && REFRESH_TODAY_MS,
+    structuralSharing: false,
+    gcTime: 60_000,
+    meta: { minIntervalMs: 3000 },
+  });
+
+  function choose(choices: Choices) {
+    // Read afresh: a delayed search must not undo what was chosen meanwhile.
+    const next = new URLSearchParams(window.location.search);
+    for (const [name, value] of Object.entries(choices)) {
+      if (value) next.set(name, value);
+      else next.delete(name);
+    }
+    setParams(next, { replace: true });
+  }
+
+  return { ...wanted, status, query, choose, preferredZone };
+}
+
+export type Calendar = ReturnType<typeof useCalendar>;
