@@ -53,6 +53,7 @@ class World(Site):
         self.outsider = self.user("outsider", {"other": "CAN_MANAGE"})
         self.at = {level: self.user(level.lower(), {"payroll": level}) for level in LEVELS}
         self.count = 0
+        self.app.state.is_closing = True  # So that a stream ends after its first event.
 
     def things(self):
         """New ones, since a route under test may delete or end them."""
@@ -102,6 +103,7 @@ def test_only_these_routes_are_open():
         "/healthz",
         "/login",
         "/api/v1/login",
+        "/api/v1/login/token",
     }
 
 

@@ -25,6 +25,10 @@ class Login(Section):
     password: str = Field(max_length=MAX_PASSWORD_LENGTH, repr=False)
 
 
+class TokenLogin(Section):
+    token: str = Field(max_length=4096, repr=False)
+
+
 class NewUser(Section):
     name: PrincipalName
     kind: UserKind = UserKind.USER

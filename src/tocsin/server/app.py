@@ -9,7 +9,18 @@ from tocsin import __version__
 from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.password_gate import PasswordGate
-from tocsin.server.routes import audit, backfills, login, planning, project, runs, triggers, users, webhooks
+from tocsin.server.routes import (
+    audit,
+    backfills,
+    changes,
+    login,
+    planning,
+    project,
+    runs,
+    triggers,
+    users,
+    webhooks,
+)
 from tocsin.server.routes import open as open_routes
 from tocsin.services.engine import Engine
 
@@ -32,7 +43,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     app.include_router(open_routes.router)
     app.include_router(login.open_router)
     known = [Depends(authenticate)]
-    for module in (runs, triggers, planning, project, backfills, login, users, audit):
+    for module in (runs, triggers, planning, project, backfills, login, users, audit, changes):
         app.include_router(module.router, prefix="/api/v1", dependencies=known)
 
     @app.get("/openapi.json", dependencies=known, tags=["Project"], name="openapi_at_root")

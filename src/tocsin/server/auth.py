@@ -35,7 +35,10 @@ class Keys:
         self._login_ends_at = node.clock() + LOGIN_LINK_LIFE
 
     def accepts(self, token: str) -> bool:
-        return _same(token, self.admin_token) | _same(token, self.command_token)
+        return self.is_admin_token(token) | _same(token, self.command_token)
+
+    def is_admin_token(self, token: str) -> bool:
+        return _same(token, self.admin_token)
 
     def session_digest(self, cookie: str) -> str:
         """Keyed, so that replacing the admin token ends every login, those by its link included."""
@@ -64,7 +67,8 @@ async def authenticate(request: Request, bearer: Bearer, cookie: Cookie) -> Call
         if not (caller := await run_in_threadpool(identity.by_token, node, bearer.credentials)):
             raise UnauthorizedError("Authorization: wrong token, or one that has expired or been revoked")
     elif cookie:
-        if not (caller := await run_in_threadpool(identity.by_session, node, keys.session_digest(cookie))):
+        digest = keys.session_digest(cookie)
+        if not (caller := await run_in_threadpool(identity.by_session, node, digest, token_behind(cookie))):
             raise UnauthorizedError("this login has ended; log in again")
         # SameSite is not enough: a page on another port of this host counts as the same site.
         if request.method != "GET" and not _same(request.headers.get(CSRF_HEADER, ""), csrf_token(cookie)):
@@ -86,6 +90,16 @@ ThisSession = Annotated[str | None, Depends(_session)]  # The cookie, if that is
 def keys_of(request: Request) -> Keys:
     keys: Keys = request.app.state.keys
     return keys
+
+
+def new_cookie(token_id: int | None) -> str:
+    """The session's digest covers all of it, so the token's id cannot be changed or cut off."""
+    return secrets.token_urlsafe(32) + ("" if token_id is None else f".{token_id}")
+
+
+def token_behind(cookie: str) -> int | None:
+    suffix = cookie.partition(".")[2]
+    return int(suffix) if suffix.isdecimal() and len(suffix) < 19 else None
 
 
 def csrf_token(cookie: str) -> str:

@@ -31,8 +31,18 @@ def by_token(node: Node, token: str) -> Caller | None:
         return _caller(connection, users.token_holder(connection, token_digest(token), node.clock()))
 
 
-def by_session(node: Node, digest: str) -> Caller | None:
+def token_with_user(node: Node, token: str) -> tuple[int, User] | None:
     with node.db.read() as connection:
+        found = users.live_token(connection, node.clock(), digest=token_digest(token))
+        user = users.get(connection, found.principal) if found else None
+    return (found.id, user) if found and user else None
+
+
+def by_session(node: Node, digest: str, token_id: int | None = None) -> Caller | None:
+    """A session that a token opened ends with that token."""
+    with node.db.read() as connection:
+        if token_id is not None and not users.live_token(connection, node.clock(), id=token_id):
+            return None
         return _caller(connection, users.session_holder(connection, digest, node.clock()))
 
 

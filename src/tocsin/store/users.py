@@ -68,6 +68,12 @@ def token_holder(connection: Connection, digest: str, now: datetime) -> str | No
     return connection.scalar(_TOKEN_HOLDER, {"digest": digest, "now": now})
 
 
+def live_token(connection: Connection, now: datetime, **wanted: int | str) -> Token | None:
+    """The unexpired token with this `id` or `digest`."""
+    is_live = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > now)
+    return fetch_one(connection, Token, select(tokens).filter_by(**wanted).where(is_live), {})
+
+
 def insert_session(connection: Connection, digest: str, principal: str, expires_at: datetime) -> None:
     connection.execute(
         sessions.insert(), {"digest": digest, "principal": principal, "expires_at": expires_at}

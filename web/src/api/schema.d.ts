@@ -193,6 +193,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow Changes
+         * @description Server-sent events without content: `change` when it is time to read again, and `alive` in between.
+         */
+        get: operations["follow_changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/load": {
         parameters: {
             query?: never;
@@ -227,6 +247,26 @@ export interface paths {
          * @description It sets the login cookie.
          */
         post: operations["login"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/login/token": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Login By Token
+         * @description It sets the login cookie, which lasts no longer than the token.
+         */
+        post: operations["login_by_token"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2078,6 +2118,11 @@ export interface components {
          * @enum {string}
          */
         TimeoutStatus: "failed" | "cancelled" | "warning";
+        /** TokenLogin */
+        TokenLogin: {
+            /** Token */
+            token: string;
+        };
         /** TokenView */
         TokenView: {
             /** Comment */
@@ -2763,6 +2808,33 @@ export interface operations {
             };
         };
     };
+    follow_changes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
     get_load: {
         parameters: {
             query?: {
@@ -2804,6 +2876,39 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": components["schemas"]["Login"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MeView"];
+                };
+            };
+        };
+    };
+    login_by_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["TokenLogin"];
             };
         };
         responses: {
@@ -4160,8 +4265,8 @@ export interface operations {
     };
     login_by_link: {
         parameters: {
-            query: {
-                code: string;
+            query?: {
+                code?: string;
             };
             header?: never;
             path?: never;

@@ -1,6 +1,7 @@
 import { Button } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { answer, api } from "../api/client";
+import { useLiveUpdates } from "../api/live";
 import { useAction } from "../api/queries";
 import { useDenial, useProject } from "../api/viewer";
 import { ConfirmDialog } from "../components/ConfirmDialog";
@@ -10,8 +11,14 @@ import classes from "./shell.module.css";
 
 export function Banners() {
   const project = useProject();
+  const isLost = useLiveUpdates();
   return (
     <div className={classes.banners}>
+      {isLost && (
+        <Notice tone="warn" title="The connection to the server is lost.">
+          What you see may be out of date. Reconnecting…
+        </Notice>
+      )}
       {project.held && (
         <Notice tone="warn" title="This project is held." action={<Release />}>
           No trigger fires by itself; manual and API runs still work.

@@ -1,5 +1,6 @@
 import { Box, Group, Text } from "@mantine/core";
 import { useLocalStorage } from "@mantine/hooks";
+import { Notifications } from "@mantine/notifications";
 import { Bell, CalendarClock, CirclePlay, History, ScrollText, Users, Workflow } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { NavLink, Outlet, useLocation } from "react-router";
@@ -69,6 +70,7 @@ export function Shell() {
           <Outlet />
         </main>
       </div>
+      <Notifications position="bottom-right" limit={3} />
     </DisplayZone>
   );
 }

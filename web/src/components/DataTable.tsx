@@ -18,6 +18,7 @@ interface Props<Row> {
   label: string;
   columns: Column<Row>[];
   rowKey: (row: Row) => Key;
+  className?: string;
   rowProps?: (row: Row) => TableTrProps;
   empty: ReactNode;
 }
@@ -28,12 +29,13 @@ export function DataTable<Row>({
   rows,
   rowKey,
   rowProps,
+  className = "",
   empty,
 }: Props<Row> & { rows: Row[] }) {
   if (rows.length === 0) return <div className={classes.frame}>{empty}</div>;
   return (
     <div className={classes.frame}>
-      <Table aria-label={label} className={classes.table}>
+      <Table aria-label={label} className={`${classes.table} ${className}`}>
         <Table.Thead>
           <Table.Tr>
             {columns.map(({ title, header, width, align }) => (

@@ -1,44 +1,95 @@
-import { Button, Center, Group, PasswordInput, Stack, TextInput, Title } from "@mantine/core";
+import {
+  Anchor,
+  Button,
+  Center,
+  Code,
+  Group,
+  Paper,
+  PasswordInput,
+  Stack,
+  Text,
+  TextInput,
+  Title,
+} from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
-import { useState } from "react";
+import { type FormEvent, useState } from "react";
 import { answer, api } from "../api/client";
 import logo from "../app/logo.svg";
 import { Notice } from "../components/Notice";
 
+function send(form: FormData) {
+  const field = (name: string) => String(form.get(name));
+  return form.has("token")
+    ? answer(api.POST("/api/v1/login/token", { body: { token: field("token").trim() } }))
+    : answer(api.POST("/api/v1/login", { body: { name: field("name"), password: field("password") } }));
+}
+
 export function LoginPage() {
   useDocumentTitle("Log in · Tocsin");
-  const [name, setName] = useState("");
-  const [password, setPassword] = useState("");
-  const logIn = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/login", { body: { name, password } })),
-    onSuccess: () => location.reload(),
-  });
+  const [byToken, setByToken] = useState(false);
+  // A fresh page holds nothing of whoever was logged in before.
+  const logIn = useMutation({ mutationFn: send, onSuccess: () => location.reload() });
+  const isLinkSpent = new URLSearchParams(location.search).get("link") === "spent";
+
+  function submit(event: FormEvent<HTMLFormElement>) {
+    event.preventDefault();
+    logIn.mutate(new FormData(event.currentTarget));
+  }
+
+  function swap() {
+    setByToken(!byToken);
+    logIn.reset();
+  }
+
+  const required = { required: true, withAsterisk: false };
   return (
-    <Center component="main" mih="90dvh">
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          logIn.mutate();
-        }}
-      >
-        <Stack w={320}>
+    <Center component="main" mih="100dvh" p="md" bg="var(--surface-raised)">
+      <Paper component="form" onSubmit={submit} withBorder radius="md" p="xl" w={380}>
+        <Stack>
           <Group gap="sm">
             <img src={logo} alt="" width={30} height={30} />
             <Title>Log in to Tocsin</Title>
           </Group>
-          <TextInput label="Name" value={name} onChange={(event) => setName(event.target.value)} />
-          <PasswordInput
-            label="Password"
-            value={password}
-            onChange={(event) => setPassword(event.target.value)}
-          />
+          {isLinkSpent && logIn.isIdle && (
+            <Notice tone="warn">That login link has been used or has expired.</Notice>
+          )}
+          {byToken ? (
+            <>
+              <PasswordInput
+                key="token"
+                name="token"
+                label="Token"
+                autoComplete="off"
+                autoFocus
+                {...required}
+              />
+              <Text size="xs" c="dimmed">
+                The admin's is in <Code>.tocsin/admin-token</Code>, in the project folder.
+              </Text>
+            </>
+          ) : (
+            <>
+              <TextInput
+                name="name"
+                label="Name"
+                autoComplete="username"
+                autoCapitalize="none"
+                autoFocus
+                {...required}
+              />
+              <PasswordInput name="password" label="Password" autoComplete="current-password" {...required} />
+            </>
+          )}
           {logIn.error && <Notice tone="bad">{logIn.error.message}</Notice>}
-          <Button type="submit" size="sm">
+          <Button type="submit" size="sm" loading={logIn.isPending || logIn.isSuccess}>
             Log in
           </Button>
+          <Anchor component="button" type="button" onClick={swap}>
+            {byToken ? "Use a name and password" : "Use a token"}
+          </Anchor>
         </Stack>
-      </form>
+      </Paper>
     </Center>
   );
 }

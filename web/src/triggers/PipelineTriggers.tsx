@@ -1,5 +1,7 @@
-import { EmptyState } from "../components/states";
+import { useParams } from "react-router";
+import { TriggerList } from "./TriggerList";
 
 export function Component() {
-  return <EmptyState title="Triggers" />;
+  const { pipeline } = useParams();
+  return <TriggerList key={pipeline} pipeline={pipeline} />;
 }

@@ -1,6 +1,5 @@
 """Logging in and out, and who the caller is."""
 
-import secrets
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -9,10 +8,10 @@ from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
 from tocsin.model.access import Caller, User
-from tocsin.model.access_requests import Login
+from tocsin.model.access_requests import Login, TokenLogin
 from tocsin.model.errors import UnauthorizedError
 from tocsin.model.validation import require
-from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of
+from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of, new_cookie
 from tocsin.server.inputs import JsonBody, ThisNode, base_url, engine_of, takes
 from tocsin.server.password_gate import user_with_password
 from tocsin.services import identity
@@ -37,10 +36,29 @@ async def login(request: Request, response: Response, body: JsonBody) -> MeView:
     return await _open_session(request, response, user)
 
 
+@open_router.post(
+    "/api/v1/login/token", dependencies=[Depends(_declared_as_json)], openapi_extra=takes(TokenLogin)
+)
+async def login_by_token(request: Request, response: Response, node: ThisNode, body: JsonBody) -> MeView:
+    """It sets the login cookie, which lasts no longer than the token."""
+    token = require(TokenLogin, body).token
+    if keys_of(request).is_admin_token(token):
+        return await _open_session(request, response, None)
+    if (found := await run_in_threadpool(identity.token_with_user, node, token)) is None:
+        raise UnauthorizedError("wrong token, or one that has expired or been revoked")
+    token_id, user = found
+    return await _open_session(request, response, user, token_id)
+
+
 @open_router.get("/login", status_code=303)
-async def login_by_link(request: Request, node: ThisNode, code: str) -> RedirectResponse:
+async def login_by_link(request: Request, node: ThisNode, code: str = "") -> RedirectResponse:
     """The link that `tocsin start` prints. It logs a browser in as `admin`, once."""
-    keys_of(request).redeem(code, node.clock())
+    try:
+        keys_of(request).redeem(code, node.clock())
+    except UnauthorizedError:
+        if "text/html" not in request.headers.get("Accept", ""):
+            raise
+        return RedirectResponse("triggers?link=spent" if code else "triggers", status_code=303)
     response = RedirectResponse("triggers", status_code=303)
     await _open_session(request, response, None)
     return response
@@ -60,8 +78,10 @@ async def get_me(response: Response, caller: ThisCaller, session: ThisSession) -
     return _me(response, caller, session)
 
 
-async def _open_session(request: Request, response: Response, user: User | None) -> MeView:
-    cookie = secrets.token_urlsafe(32)
+async def _open_session(
+    request: Request, response: Response, user: User | None, token_id: int | None = None
+) -> MeView:
+    cookie = new_cookie(token_id)
     digest = keys_of(request).session_digest(cookie)
     caller = await run_in_threadpool(identity.open_session, engine_of(request).node, digest, user)
     response.set_cookie(COOKIE, cookie, int(identity.SESSION_LIFE.total_seconds()), **_cookie_flags(request))

@@ -7,7 +7,7 @@ from tocsin.model.access import ForbiddenError, User
 from tocsin.model.access_requests import NewGrant, NewPassword, NewToken, NewUser, UserChange
 from tocsin.model.errors import InvalidError
 from tocsin.model.validation import require
-from tocsin.server.auth import ThisCaller, ThisSession
+from tocsin.server.auth import ThisCaller, ThisSession, token_behind
 from tocsin.server.guards import ADMINS, SELF_OR_ADMINS
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, takes
 from tocsin.server.password_gate import user_with_password
@@ -81,7 +81,7 @@ def create_token(
     response: Response, node: ThisNode, caller: ThisCaller, session: ThisSession, name: str, body: JsonBody
 ) -> NewTokenView:
     """Anyone but an admin must be logged in: a token that made tokens would outlive its own end."""
-    if not (caller.admin or session):
+    if not (caller.admin or (session and token_behind(session) is None)):
         raise ForbiddenError("a token cannot make another; log in with a password, or ask an admin")
     token, secret = user_operations.create_token(node, name, require(NewToken, body), caller.name)
     response.headers["Cache-Control"] = "no-store"

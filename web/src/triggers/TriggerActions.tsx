@@ -1,0 +1,104 @@
+import { ActionIcon, Button, Menu } from "@mantine/core";
+import { Ellipsis, FileCode, KeyRound, Pause, Pencil, Play, Trash2 } from "lucide-react";
+import { useState } from "react";
+import { useNavigate } from "react-router";
+import { answer, api } from "../api/client";
+import { useAction } from "../api/queries";
+import { useDenial } from "../api/viewer";
+import { ConfirmDialog } from "../components/ConfirmDialog";
+import { Guarded } from "../components/Guarded";
+import { notify } from "../lib/notify";
+import { paths } from "../lib/paths";
+import { addressOf, DeleteDialog, RunOnce, useSwitch } from "./actions";
+import type { Trigger } from "./trigger";
+
+export function TriggerActions({ trigger }: { trigger: Trigger }) {
+  const navigate = useNavigate();
+  const denial = useDenial()("CAN_MANAGE", trigger.pipeline);
+  const [question, ask] = useState<"delete" | "rotate">();
+  const dismiss = () => ask(undefined);
+  const turn = useSwitch(trigger);
+  const save = useAction(
+    "It was not saved in code",
+    () => answer(api.POST("/api/v1/triggers/{trigger_id}/save_in_code", addressOf(trigger))),
+    () => notify(`Saved in the triggers.yaml of ${trigger.pipeline}`),
+  );
+  const rotate = useAction(
+    "The token was not rotated",
+    () => answer(api.POST("/api/v1/triggers/{trigger_id}/rotate_token", addressOf(trigger))),
+    () => {
+      dismiss();
+      notify("The trigger has a new URL");
+    },
+  );
+  const isActive = trigger.status === "active";
+  const isInFile = trigger.in_code && trigger.flag !== "not in file";
+  return (
+    <>
+      <RunOnce trigger={trigger} />
+      <Guarded denial={denial}>
+        <Button
+          variant={isActive ? "default" : "filled"}
+          leftSection={isActive ? <Pause size={14} /> : <Play size={14} />}
+          onClick={() => turn.mutate(!isActive)}
+        >
+          {isActive ? "Disable trigger" : "Enable trigger"}
+        </Button>
+      </Guarded>
+      {!isInFile && (
+        <Guarded denial={denial} hint="Write it to the pipeline's triggers.yaml">
+          <Button variant="default" leftSection={<FileCode size={14} />} onClick={() => save.mutate()}>
+            Save in code
+          </Button>
+        </Guarded>
+      )}
+      <Guarded denial={denial}>
+        <Button
+          variant="default"
+          leftSection={<Pencil size={14} />}
+          onClick={() => navigate(paths.editTrigger(trigger.pipeline, trigger.id))}
+        >
+          Edit
+        </Button>
+      </Guarded>
+      <Menu position="bottom-end">
+        <Menu.Target>
+          <ActionIcon variant="default" size={30} aria-label="More actions">
+            <Ellipsis size={16} />
+          </ActionIcon>
+        </Menu.Target>
+        <Menu.Dropdown>
+          {trigger.type === "api" && (
+            <Guarded denial={denial}>
+              <Menu.Item leftSection={<KeyRound size={14} />} onClick={() => ask("rotate")}>
+                Rotate token
+              </Menu.Item>
+            </Guarded>
+          )}
+          <Guarded denial={denial}>
+            <Menu.Item color="red" leftSection={<Trash2 size={14} />} onClick={() => ask("delete")}>
+              Delete
+            </Menu.Item>
+          </Guarded>
+        </Menu.Dropdown>
+      </Menu>
+      <ConfirmDialog
+        opened={question === "rotate"}
+        title="Rotate the token?"
+        confirmLabel="Rotate"
+        danger
+        busy={rotate.isPending}
+        onConfirm={() => rotate.mutate()}
+        onClose={dismiss}
+      >
+        The trigger gets a new URL, and the present one stops working at once.
+      </ConfirmDialog>
+      <DeleteDialog
+        trigger={trigger}
+        opened={question === "delete"}
+        onClose={dismiss}
+        onDeleted={() => navigate(paths.pipelineTriggers(trigger.pipeline), { replace: true })}
+      />
+    </>
+  );
+}

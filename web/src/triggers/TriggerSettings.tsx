@@ -1,0 +1,97 @@
+import { Code, Group, Stack, Title } from "@mantine/core";
+import type { ReactNode } from "react";
+import type { Schemas } from "../api/client";
+import { Facts } from "../components/Facts";
+import { TagChip } from "../components/TagChip";
+import { TextLink } from "../components/TextLink";
+import { Time } from "../components/Time";
+import { paths } from "../lib/paths";
+import { formatDuration } from "../lib/time";
+import { sentenceCase } from "../lib/words";
+import { type Trigger, typeName } from "./trigger";
+import classes from "./triggers.module.css";
+
+const NAMES: Record<string, string> = {
+  url: "Location",
+  table_names: "Tables",
+  sla: "SLA",
+  envs: "Environments",
+  dst: "Daylight saving",
+  skip_if_previous_running: "Skip if running",
+  allow_blocks_to_fail: "Blocks may fail",
+  create_initial_pipeline_run: "Initial run",
+  landing_time_enabled: "Landing time",
+  pipeline_run_limit: "Run limit",
+  on_pipeline_run_limit_reached: "At the limit",
+  wait_after_last_change_seconds: "Wait for quiet",
+  max_wait_seconds: "Longest wait",
+  min_time_between_triggers_seconds: "Least gap",
+  poll_seconds: "Poll every",
+};
+
+function inWords(key: string, value: unknown): ReactNode {
+  if (typeof value === "boolean") return value ? "Yes" : "No";
+  if (typeof value === "number" && /^(sla|timeout|.*_seconds)$/.test(key))
+    return value ? formatDuration(value) : null;
+  return Array.isArray(value) ? value.join(", ") || null : value == null ? null : String(value);
+}
+
+function described(keys: object): Record<string, ReactNode> {
+  return Object.fromEntries(
+    Object.entries(keys).map(([key, value]) => [NAMES[key] ?? sentenceCase(key), inWords(key, value)]),
+  );
+}
+
+export function TriggerSettings({ trigger }: { trigger: Trigger }) {
+  const definition = (trigger.definition ?? {}) as Partial<Schemas["TriggerDefinition"]>;
+  const { sla, envs, dst, settings, start_time, variables = {} } = definition;
+  const { file_arrival, table_update } = { ...definition, ...definition.trigger };
+  const isSchedule = trigger.type === "schedule";
+  const general = {
+    Type: typeName(trigger.type),
+    Pipeline: <TextLink to={paths.pipeline(trigger.pipeline)}>{trigger.pipeline}</TextLink>,
+    Frequency: trigger.frequency && <Code>{trigger.frequency}</Code>,
+    Fires: trigger.summary,
+    "Time zone": isSchedule && trigger.timezone,
+    "Not before": start_time && <Time value={start_time} />,
+    Next: trigger.next_at && <Time value={trigger.next_at} />,
+    "Run starts": trigger.next_at && trigger.starts_at !== trigger.next_at && (
+      <Time value={trigger.starts_at} />
+    ),
+    ...described({ ...file_arrival, ...table_update, dst, envs }),
+    "Files waiting": trigger.pending_files?.toLocaleString("en-US"),
+    Tags: trigger.tags.length > 0 && (
+      <Group gap={4}>
+        {trigger.tags.map((tag) => (
+          <TagChip key={tag} tag={tag} />
+        ))}
+      </Group>
+    ),
+    "Stored in": trigger.in_code ? "triggers.yaml" : "The database",
+    Created: <Time value={trigger.created_at} />,
+    ID: trigger.id,
+  };
+  const values = Object.entries(variables).map(([name, value]) => [
+    name,
+    <Code key={name}>{JSON.stringify(value)}</Code>,
+  ]);
+  return (
+    <Stack gap="xs">
+      <Panel title="Settings" facts={general} />
+      <Panel title="Run settings" facts={described({ ...settings, sla })} />
+      <Panel title="Variables" facts={Object.fromEntries(values)} />
+    </Stack>
+  );
+}
+
+function Panel({ title, facts }: { title: string; facts: Record<string, ReactNode> }) {
+  if (Object.values(facts).every((value) => value == null)) return null;
+  return (
+    <section aria-label={title} className={classes.panel}>
+      <Title order={2} mb={8}>
+        {title}
+      </Title>
+      <Facts facts={facts} />
+    </section>
+  );
+}

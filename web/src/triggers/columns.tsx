@@ -1,0 +1,215 @@
+import { ActionIcon, Group, Switch, Text, Tooltip } from "@mantine/core";
+import { ArrowUpRight, Info, ScrollText, Trash2 } from "lucide-react";
+import { Link } from "react-router";
+import { useDenial } from "../api/viewer";
+import type { Column } from "../components/DataTable";
+import { Guarded } from "../components/Guarded";
+import { statusLook } from "../components/StatusBadge";
+import { TagChip } from "../components/TagChip";
+import { TextLink } from "../components/TextLink";
+import { paths } from "../lib/paths";
+import { clockIn, formatRelative, formatTime } from "../lib/time";
+import { RunOnce, useSwitch } from "./actions";
+import { TriggerStatus } from "./TriggerStatus";
+import { type Trigger, typeName } from "./trigger";
+
+const MOST_TAGS = 2;
+
+export function triggerColumns(
+  zone: string,
+  showPipeline: boolean,
+  askToDelete: (trigger: Trigger) => void,
+): Column<Trigger>[] {
+  return [
+    { title: "Active", width: 1, cell: (trigger) => <ActiveSwitch trigger={trigger} /> },
+    { title: "Logs", width: 1, cell: (trigger) => <LogsLink trigger={trigger} /> },
+    { title: "Name", cell: (trigger) => <Name trigger={trigger} showPipeline={showPipeline} /> },
+    { title: "Type", cell: ({ type }) => typeName(type) },
+    {
+      title: "Frequency",
+      cell: ({ frequency, summary }) => (
+        <Text
+          ff="monospace"
+          size="xs"
+          maw={130}
+          truncate
+          title={[frequency, summary].filter(Boolean).join("\n")}
+        >
+          {frequency ?? "–"}
+        </Text>
+      ),
+    },
+    { title: "Status", cell: (trigger) => <TriggerStatus trigger={trigger} /> },
+    {
+      title: "Next",
+      header: (
+        <Explained title="Next" text={`The next scheduled time, in ${zone}. Hover over one for more.`} />
+      ),
+      cell: (trigger) => <Next trigger={trigger} zone={zone} />,
+    },
+    { title: "Runs", align: "right", cell: (trigger) => <Runs trigger={trigger} /> },
+    { title: "Tags", cell: ({ tags }) => <Tags tags={tags} /> },
+    {
+      title: "Created",
+      header: <Explained title="Created" text={`When the trigger was created, in ${zone}.`} />,
+      cell: ({ created_at }) => (
+        <Text c="dimmed" size="xs">
+          <ShortTime value={created_at} zone={zone} />
+        </Text>
+      ),
+    },
+    {
+      title: "Actions",
+      width: 1,
+      cell: (trigger) => <Actions trigger={trigger} askToDelete={askToDelete} />,
+    },
+  ];
+}
+
+function Explained({ title, text }: { title: string; text: string }) {
+  return (
+    <Group gap={2} wrap="nowrap">
+      {title}
+      <Tooltip label={text}>
+        <ActionIcon size={18} aria-label={`About ${title}`}>
+          <Info size={12} />
+        </ActionIcon>
+      </Tooltip>
+    </Group>
+  );
+}
+
+function ActiveSwitch({ trigger }: { trigger: Trigger }) {
+  const denial = useDenial();
+  const turn = useSwitch(trigger);
+  return (
+    <Guarded denial={denial("CAN_MANAGE", trigger.pipeline)}>
+      <Switch
+        size="xs"
+        withThumbIndicator={false}
+        aria-label={`${trigger.name} is active`}
+        checked={turn.isPending ? turn.variables : trigger.status === "active"}
+        onChange={(event) => turn.mutate(event.target.checked)}
+      />
+    </Guarded>
+  );
+}
+
+function LogsLink({ trigger }: { trigger: Trigger }) {
+  const to = `${paths.trigger(trigger.pipeline, trigger.id)}?tab=logs`;
+  return (
+    <ActionIcon
+      component={Link}
+      to={to}
+      size={24}
+      display="flex"
+      aria-label={`Logs of ${trigger.name}`}
+      title="Logs"
+    >
+      <ScrollText size={15} />
+    </ActionIcon>
+  );
+}
+
+function Name({ trigger, showPipeline }: { trigger: Trigger; showPipeline: boolean }) {
+  return (
+    <>
+      <Group gap={3} wrap="nowrap" maw={220}>
+        <TextLink
+          to={paths.trigger(trigger.pipeline, trigger.id)}
+          fw={500}
+          c="var(--text)"
+          truncate
+          title={trigger.name}
+        >
+          {trigger.name}
+        </TextLink>
+        {trigger.in_code && (
+          <ArrowUpRight size={14} color="var(--accent)" role="img" aria-label="Defined in code">
+            <title>Defined in triggers.yaml</title>
+          </ArrowUpRight>
+        )}
+      </Group>
+      {showPipeline && (
+        <Text size="xs" maw={220} truncate>
+          <TextLink to={paths.pipelineTriggers(trigger.pipeline)} c="dimmed">
+            {trigger.pipeline}
+          </TextLink>
+        </Text>
+      )}
+    </>
+  );
+}
+
+function ShortTime({ value, zone, note = "" }: { value: string; zone: string; note?: string }) {
+  const { date, time } = clockIn(zone, value);
+  return (
+    <time dateTime={value} title={`${formatTime(value, zone)}, ${formatRelative(value, Date.now())}${note}`}>
+      {date} {time.slice(0, 5)}
+    </time>
+  );
+}
+
+function Next({ trigger: { next_at, starts_at, waiting_for }, zone }: { trigger: Trigger; zone: string }) {
+  if (!next_at) {
+    return (
+      <Text c="dimmed" size="xs" maw={120} truncate title={waiting_for ?? undefined}>
+        {waiting_for ?? "–"}
+      </Text>
+    );
+  }
+  const note = starts_at && starts_at !== next_at ? `. Its run starts at ${formatTime(starts_at, zone)}` : "";
+  return <ShortTime value={next_at} zone={zone} note={note} />;
+}
+
+function Runs({ trigger }: { trigger: Trigger }) {
+  const last = trigger.last_run_status && statusLook(trigger.last_run_status);
+  return (
+    <Group gap={5} wrap="nowrap" justify="flex-end">
+      {trigger.run_count.toLocaleString("en-US")}
+      {last ? (
+        <last.Icon
+          size={13}
+          data-tone={last.tone}
+          color="var(--tone)"
+          role="img"
+          aria-label={`Last run: ${last.word}`}
+        >
+          <title>Last run: {last.word}</title>
+        </last.Icon>
+      ) : (
+        <span style={{ width: 13 }} />
+      )}
+    </Group>
+  );
+}
+
+function Tags({ tags }: { tags: string[] }) {
+  const rest = tags.slice(MOST_TAGS);
+  return (
+    <Group gap={3}>
+      {tags.slice(0, MOST_TAGS).map((tag) => (
+        <TagChip key={tag} tag={tag} />
+      ))}
+      {rest.length > 0 && (
+        <Text span size="xs" c="dimmed" title={rest.join(", ")}>
+          +{rest.length}
+        </Text>
+      )}
+    </Group>
+  );
+}
+
+function Actions({ trigger, askToDelete }: { trigger: Trigger; askToDelete: (trigger: Trigger) => void }) {
+  const denial = useDenial();
+  return (
+    <Group gap={4} wrap="nowrap">
+      <RunOnce trigger={trigger} size="compact-xs" />
+      <Guarded denial={denial("CAN_MANAGE", trigger.pipeline)}>
+        <ActionIcon size={24} aria-label={`Delete ${trigger.name}`} onClick={() => askToDelete(trigger)}>
+          <Trash2 size={14} />
+        </ActionIcon>
+      </Guarded>
+    </Group>
+  );
+}
