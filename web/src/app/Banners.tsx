@@ -20,9 +20,8 @@ export function Banners() {
         </Notice>
       )}
       {project.held && (
-        <Notice tone="warn" title="This project is held." action={<Release />}>
-          No trigger fires by itself; manual and API runs still work.
-          {project.hold_reason && ` Reason: ${project.hold_reason}`}
+        <Notice tone="warn" title="Held." action={<Release />}>
+          No trigger fires by itself: {project.hold_reason}. Manual and API runs still work.
         </Notice>
       )}
       {project.error && (

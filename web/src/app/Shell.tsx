@@ -1,7 +1,7 @@
 import { Box, Group, Text } from "@mantine/core";
 import { useLocalStorage } from "@mantine/hooks";
 import { Notifications } from "@mantine/notifications";
-import { Bell, CalendarClock, CirclePlay, History, ScrollText, Users, Workflow } from "lucide-react";
+import { Bell, CalendarClock, CirclePlay, History, ClipboardList, Users, Workflow } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { NavLink, Outlet, useLocation } from "react-router";
 import { useProject, useViewer } from "../api/viewer";
@@ -17,7 +17,7 @@ const SECTIONS = [
   { label: "Runs", to: "/runs", Icon: CirclePlay },
   { label: "Backfills", to: "/backfills", Icon: History },
   { label: "Alerts", to: "/alerts", Icon: Bell },
-  { label: "Audit log", to: "/audit", Icon: ScrollText },
+  { label: "Audit log", to: "/audit", Icon: ClipboardList },
   { label: "Users", to: "/users", Icon: Users, forAdmins: true },
 ];
 

@@ -1,5 +1,5 @@
-import { Button, type ButtonProps, Combobox, Group, Text, useCombobox } from "@mantine/core";
-import { Check, ChevronDown } from "lucide-react";
+import { Button, type ButtonProps, Checkbox, Combobox, Group, Text, useCombobox } from "@mantine/core";
+import { ChevronDown } from "lucide-react";
 import { useState } from "react";
 
 const MOST_SHOWN = 100;
@@ -78,7 +78,7 @@ export function Picker({
           {found.slice(0, MOST_SHOWN).map((value) => (
             <Combobox.Option key={value} value={value} aria-checked={chosen?.includes(value)}>
               <Group gap={6} wrap="nowrap">
-                {chosen && <Check size={13} visibility={chosen.includes(value) ? "visible" : "hidden"} />}
+                {chosen && <Checkbox.Indicator size="xs" radius="sm" checked={chosen.includes(value)} />}
                 <Text span truncate>
                   {nameOf(value)}
                 </Text>

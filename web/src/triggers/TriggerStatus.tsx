@@ -1,27 +1,28 @@
-import { Group, Tooltip } from "@mantine/core";
+import { Group, Stack, Text, Tooltip } from "@mantine/core";
+import { CircleAlert } from "lucide-react";
 import { StatusBadge } from "../components/StatusBadge";
 import { sentenceCase } from "../lib/words";
 import { FLAG_MEANINGS, type Trigger } from "./trigger";
 
 export function TriggerStatus({ trigger: { status, flag, error } }: { trigger: Trigger }) {
   return (
-    <Group gap={3} display="inline-flex">
-      {flag ? (
+    <Stack gap={1} align="flex-start">
+      <StatusBadge status={status} />
+      {flag && (
         <Tooltip label={FLAG_MEANINGS[flag]}>
-          <span>
-            <StatusBadge status="flagged" label={sentenceCase(flag)} />
-          </span>
+          <Text size="xs" c="var(--warn)">
+            {sentenceCase(flag)}
+          </Text>
         </Tooltip>
-      ) : (
-        <StatusBadge status={status} />
       )}
       {error && (
         <Tooltip label={error}>
-          <span>
-            <StatusBadge status="error" />
-          </span>
+          <Group gap={4} fz="xs" fw={500} c="var(--bad)">
+            <CircleAlert size={12} aria-hidden />
+            Error
+          </Group>
         </Tooltip>
       )}
-    </Group>
+    </Stack>
   );
 }

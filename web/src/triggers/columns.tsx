@@ -12,6 +12,7 @@ import { clockIn, formatRelative, formatTime } from "../lib/time";
 import { RunOnce, useSwitch } from "./actions";
 import { TriggerStatus } from "./TriggerStatus";
 import { type Trigger, typeName } from "./trigger";
+import classes from "./triggers.module.css";
 
 const MOST_TAGS = 2;
 
@@ -21,17 +22,16 @@ export function triggerColumns(
   askToDelete: (trigger: Trigger) => void,
 ): Column<Trigger>[] {
   return [
-    { title: "Active", width: 1, cell: (trigger) => <ActiveSwitch trigger={trigger} /> },
-    { title: "Logs", width: 1, cell: (trigger) => <LogsLink trigger={trigger} /> },
+    { title: "Active", width: 56, cell: (trigger) => <ActiveSwitch trigger={trigger} /> },
+    { title: "Logs", width: 42, cell: (trigger) => <LogsLink trigger={trigger} /> },
     { title: "Name", cell: (trigger) => <Name trigger={trigger} showPipeline={showPipeline} /> },
-    { title: "Type", cell: ({ type }) => typeName(type) },
+    { title: "Type", width: 102, cell: ({ type }) => typeName(type) },
     {
-      title: "Frequency",
+      title: "Frequency", width: "12%",
       cell: ({ frequency, summary }) => (
         <Text
           ff="monospace"
           size="xs"
-          maw={130}
           truncate
           title={[frequency, summary].filter(Boolean).join("\n")}
         >
@@ -39,18 +39,18 @@ export function triggerColumns(
         </Text>
       ),
     },
-    { title: "Status", cell: (trigger) => <TriggerStatus trigger={trigger} /> },
+    { title: "Status", width: 122, cell: (trigger) => <TriggerStatus trigger={trigger} /> },
     {
-      title: "Next",
+      title: "Next", width: 96,
       header: (
         <Explained title="Next" text={`The next scheduled time, in ${zone}. Hover over one for more.`} />
       ),
       cell: (trigger) => <Next trigger={trigger} zone={zone} />,
     },
-    { title: "Runs", align: "right", cell: (trigger) => <Runs trigger={trigger} /> },
-    { title: "Tags", cell: ({ tags }) => <Tags tags={tags} /> },
+    { title: "Runs", width: 74, align: "right", cell: (trigger) => <Runs trigger={trigger} /> },
+    { title: "Tags", width: "12%", cell: ({ tags }) => <Tags tags={tags} /> },
     {
-      title: "Created",
+      title: "Created", width: 92,
       header: <Explained title="Created" text={`When the trigger was created, in ${zone}.`} />,
       cell: ({ created_at }) => (
         <Text c="dimmed" size="xs">
@@ -60,7 +60,7 @@ export function triggerColumns(
     },
     {
       title: "Actions",
-      width: 1,
+      width: 122,
       cell: (trigger) => <Actions trigger={trigger} askToDelete={askToDelete} />,
     },
   ];
@@ -114,7 +114,7 @@ function LogsLink({ trigger }: { trigger: Trigger }) {
 function Name({ trigger, showPipeline }: { trigger: Trigger; showPipeline: boolean }) {
   return (
     <>
-      <Group gap={3} wrap="nowrap" maw={220}>
+      <Group gap={3} wrap="nowrap">
         <TextLink
           to={paths.trigger(trigger.pipeline, trigger.id)}
           fw={500}
@@ -131,7 +131,7 @@ function Name({ trigger, showPipeline }: { trigger: Trigger; showPipeline: boole
         )}
       </Group>
       {showPipeline && (
-        <Text size="xs" maw={220} truncate>
+        <Text size="xs" truncate>
           <TextLink to={paths.pipelineTriggers(trigger.pipeline)} c="dimmed">
             {trigger.pipeline}
           </TextLink>
@@ -144,8 +144,8 @@ function Name({ trigger, showPipeline }: { trigger: Trigger; showPipeline: boole
 function ShortTime({ value, zone, note = "" }: { value: string; zone: string; note?: string }) {
   const { date, time } = clockIn(zone, value);
   return (
-    <time dateTime={value} title={`${formatTime(value, zone)}, ${formatRelative(value, Date.now())}${note}`}>
-      {date} {time.slice(0, 5)}
+    <time className={classes.moment} dateTime={value} title={`${formatTime(value, zone)}, ${formatRelative(value, Date.now())}${note}`}>
+      {date} <br />{time.slice(0, 5)}
     </time>
   );
 }
@@ -153,7 +153,7 @@ function ShortTime({ value, zone, note = "" }: { value: string; zone: string; no
 function Next({ trigger: { next_at, starts_at, waiting_for }, zone }: { trigger: Trigger; zone: string }) {
   if (!next_at) {
     return (
-      <Text c="dimmed" size="xs" maw={120} truncate title={waiting_for ?? undefined}>
+      <Text c="dimmed" size="xs" lineClamp={2} className={classes.wrapped} title={waiting_for ?? undefined}>
         {waiting_for ?? "–"}
       </Text>
     );
