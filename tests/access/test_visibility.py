@@ -8,6 +8,7 @@ from tocsin.model.access import Caller, Level
 from tocsin.rules.new_runs import MAX_CHAIN_DEPTH, chain_refusal
 from tocsin.rules.redaction import redacted
 from tocsin.services import logs
+from tocsin.store import runs
 
 DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02"}
 
@@ -38,6 +39,23 @@ def test_pages_are_full_however_many_rows_are_hidden(site):
     for path in ("/runs", "/triggers", "/audit"):
         assert items(ada, path, pipeline="payroll") == []
     assert items(ada, "/triggers", search="payroll") == []
+
+
+def test_a_list_by_status_does_not_walk_the_hidden_runs(site):
+    rig, ada = site.rig, site.user("ada", {"orders": "CAN_VIEW"})
+    rig.finish(done := rig.start_run("orders"))
+    rig.start_run("orders")
+    rig.finish(rig.start_run("payroll"))
+    with rig.node.db.write() as connection:
+        hidden = runs.get(connection, runs.last_id(connection))
+        for _ in range(500):
+            runs.insert(connection, hidden)
+    assert [run["id"] for run in items(ada, "/runs", status="completed")] == [done]
+    steps = []
+    with rig.node.db.read() as connection:
+        connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
+        runs.matching(connection, runs.RunFilter(status="completed"), None, 10, "ada")
+    assert 0 < len(steps) < 500
 
 
 @pytest.mark.parametrize("level", list(Level))

@@ -1,6 +1,6 @@
 """Who holds which level on which pipeline, and narrowing a list to that."""
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select, true
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, select, true, tuple_
 
 from tocsin.model.access import Grant, GrantSource
 from tocsin.store.access_tables import grants
@@ -15,6 +15,14 @@ _FROM_FILE = _ALL.where(_c.pipeline == bindparam("pipeline"), _c.source == Grant
 def seen_by(viewer: str | None, pipeline: ColumnElement[str]) -> ColumnElement[bool]:
     """The condition that `viewer` has a grant on a row's pipeline. None stands for an admin."""
     return true() if viewer is None else pipeline.in_(select(_c.pipeline).where(_c.principal == viewer))
+
+
+def seen_with_status(
+    viewer: str, pipeline: ColumnElement[str], status: ColumnElement[str], wanted: str
+) -> ColumnElement[bool]:
+    """As one condition on both columns: given two, SQLite walks every pipeline's rows of that status."""
+    pairs = select(_c.pipeline, cast(wanted, Text)).where(_c.principal == viewer)
+    return tuple_(pipeline, status).in_(pairs)
 
 
 def of_principal(connection: Connection, principal: str) -> list[Grant]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
 
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
-from tocsin.store.grants import seen_by
+from tocsin.store.grants import seen_by, seen_with_status
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, without_id
 from tocsin.store.tables import runs
 
@@ -61,9 +61,12 @@ def by_key(connection: Connection, lane: str, origin: Origin, key: str) -> Run |
 def matching(
     connection: Connection, wanted: RunFilter, before: int | None, limit: int, viewer: str | None = None
 ) -> list[Run]:
+    seen = seen_by(viewer, _c.pipeline)
+    if viewer and wanted.status:
+        seen = seen_with_status(viewer, _c.pipeline, _c.status, wanted.status)
+        wanted = replace(wanted, status=None)
     query = _WITHOUT_EVENT.where(
-        seen_by(viewer, _c.pipeline),
-        *(_c[name] == value for name, value in vars(wanted).items() if value is not None),
+        seen, *(_c[name] == value for name, value in vars(wanted).items() if value is not None)
     )
     return fetch(connection, Run, newest_first(query, _c.id, before, limit))
 
