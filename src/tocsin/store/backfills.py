@@ -28,7 +28,8 @@ def get(connection: Connection, backfill_id: int) -> Backfill | None:
 
 
 def pipeline_of(connection: Connection, backfill_id: int) -> str | None:
-    return connection.scalar(select(_c.pipeline).where(_c.id == backfill_id))
+    pipeline: str | None = connection.scalar(select(_c.pipeline).where(_c.id == backfill_id))
+    return pipeline
 
 
 def running(connection: Connection) -> list[Backfill]:

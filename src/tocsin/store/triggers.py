@@ -28,7 +28,8 @@ def get(connection: Connection, trigger_id: int) -> Trigger | None:
 
 def pipeline_of(connection: Connection, trigger_id: int) -> str | None:
     """Of a deleted trigger too. None if there never was such a trigger."""
-    return connection.scalar(select(_c.pipeline).where(_c.id == trigger_id))
+    pipeline: str | None = connection.scalar(select(_c.pipeline).where(_c.id == trigger_id))
+    return pipeline
 
 
 def of_pipeline(connection: Connection, pipeline: str) -> list[Trigger]:

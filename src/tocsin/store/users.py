@@ -65,7 +65,8 @@ def delete_token(connection: Connection, principal: str, token_id: int) -> Token
 
 
 def token_holder(connection: Connection, digest: str, now: datetime) -> str | None:
-    return connection.scalar(_TOKEN_HOLDER, {"digest": digest, "now": now})
+    principal: str | None = connection.scalar(_TOKEN_HOLDER, {"digest": digest, "now": now})
+    return principal
 
 
 def live_token(connection: Connection, now: datetime, **wanted: int | str) -> Token | None:
@@ -81,7 +82,8 @@ def insert_session(connection: Connection, digest: str, principal: str, expires_
 
 
 def session_holder(connection: Connection, digest: str, now: datetime) -> str | None:
-    return connection.scalar(_SESSION_HOLDER, {"digest": digest, "now": now})
+    principal: str | None = connection.scalar(_SESSION_HOLDER, {"digest": digest, "now": now})
+    return principal
 
 
 def end_session(connection: Connection, digest: str) -> None:
