@@ -6,12 +6,12 @@ import re
 from typing import TYPE_CHECKING
 
 from tocsin.model.alert import Alert, AlertKind
+from tocsin.model.placeholders import filled_in
 
 if TYPE_CHECKING:
     from apprise import Apprise
 
 _TIMEOUT_SECONDS = 30
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _TONES = {AlertKind.SUCCESS: "success", AlertKind.SLA: "warning", AlertKind.MISSED: "warning"}
 
 
@@ -27,7 +27,7 @@ def send(url: str, alert: Alert, link: str) -> str | None:
         if result:
             return None
         complaint = " ".join(entry.message for entry in result.logs()) or "no answer"
-    for part in re.findall(r"[^/:@?&=]{6,}", _expand(url)):
+    for part in re.findall(r"[^/:@?&=]{6,}", filled_in(url, os.environ)):
         complaint = complaint.replace(part, "…")
     return complaint[:500]
 
@@ -46,14 +46,8 @@ def _open(url: str) -> "Apprise":
     # Its own log would quote the parts of a URL that it dislikes.
     logging.getLogger(apprise.LOGGER_NAME).propagate = False
     target = apprise.Apprise(asset=apprise.AppriseAsset(image_path_mask=False))
-    if not target.add(_expand(url)):
+    if not target.add(filled_in(url, os.environ)):
         raise ValueError(
             "Apprise does not know this URL; for a plain webhook write json://host/path or jsons://…"
         )
     return target
-
-
-def _expand(url: str) -> str:
-    if unset := [name for name in _VARIABLE.findall(url) if name not in os.environ]:
-        raise ValueError(f"the environment variable {unset[0]} is not set")
-    return _VARIABLE.sub(lambda match: os.environ[match[1]], url)
