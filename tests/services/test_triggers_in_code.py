@@ -301,3 +301,9 @@ def test_a_fault_that_returns_after_it_was_mended_is_alerted_again(project, rig_
         rig.sync()
 
     assert [alert.kind for alert in rig.alerts()] == ["trigger_error"] * 2
+
+
+def test_a_new_name_is_written_trimmed(rig):
+    edit(rig, "nightly", {"name": "  daily "})
+
+    assert rig.project.read(FILE) == TEXT.replace("nightly", "daily")

@@ -1,0 +1,67 @@
+"""A trigger's entry in its file: finding it, and the file's text after a change."""
+
+from typing import Any
+
+from tocsin.model.errors import ConflictError
+from tocsin.model.trigger import Flag, Trigger, TriggerDefinition
+from tocsin.project import trigger_writer
+from tocsin.project.layout import triggers_file
+from tocsin.project.triggers import Entry, TriggersFile, read_triggers
+from tocsin.rules.edits import Edits, value_at
+from tocsin.services.node import Node
+
+
+def file_of(node: Node, pipeline: str) -> TriggersFile:
+    return read_triggers(node.root, pipeline, node.settings.watch.max_tables)
+
+
+def place_of(node: Node, trigger: Trigger) -> tuple[TriggersFile | None, Entry | None]:
+    """The file that the trigger lives in, as it is now, and its entry there."""
+    if not trigger.in_code or trigger.flag is Flag.NOT_IN_FILE:
+        return None, None
+    file = file_of(node, trigger.pipeline)
+    entry = file.entries.get(trigger.name)
+    return (None, None) if entry is None and trigger.flag is Flag.PIPELINE_MISSING else (file, entry)
+
+
+def require_revision(trigger: Trigger, entry: Entry | None, revision: str) -> None:
+    """The file counts too: it may hold a change that the server has not read yet."""
+    definitions = [trigger.definition, *([entry.definition] if entry and entry.definition else [])]
+    if not all(each and each.revision == revision for each in definitions):
+        raise ConflictError("the trigger has changed since you read it; read it again")
+
+
+def keys_of(trigger: Trigger, file: TriggersFile | None, entry: Entry | None) -> dict[str, Any]:
+    """The keys that an edit starts from: the entry's, even if they are invalid, or else the database's."""
+    if entry and isinstance(entry.raw, dict):
+        return entry.raw
+    if file is None and trigger.definition:
+        return trigger.definition.written()
+    raise ConflictError(
+        (file and file.error) or f"the trigger's entry in {triggers_file(trigger.pipeline)} is gone or broken"
+    )
+
+
+def edited(trigger: Trigger, file: TriggersFile, entry: Entry, edits: Edits) -> str:
+    """The file's new text, unless that would undo a change that the server has not read yet."""
+    if entry.definition and trigger.definition:
+        stored, in_file = trigger.definition.written(), entry.definition.written()
+        if clashes := [path for path in edits if value_at(stored, path) != value_at(in_file, path)]:
+            raise ConflictError(
+                f"{'.'.join(map(str, clashes[0]))} was changed in the file just now; read it again"
+            )
+    text = trigger_writer.with_edits(file, entry, edits)
+    trigger_writer.parsed(trigger.pipeline, text)
+    return text
+
+
+def appended(pipeline: str, file: TriggersFile, definition: TriggerDefinition) -> str:
+    if file.error:
+        raise ConflictError(f"mend the file first: {file.error}")
+    if definition.name in file.entries:
+        raise ConflictError(
+            f"name: {triggers_file(pipeline)} already has a trigger named '{definition.name}'"
+        )
+    text = trigger_writer.with_entry(file, {"name": definition.name} | definition.written())
+    trigger_writer.parsed(pipeline, text)
+    return text
