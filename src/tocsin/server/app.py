@@ -1,28 +1,24 @@
 """The web application."""
 
+import threading
 from typing import Any
 
 from fastapi import Depends, FastAPI
+from fastapi.concurrency import run_in_threadpool
 from pydantic.json_schema import models_json_schema
+from starlette.types import Receive, Scope, Send
 
 from tocsin import __version__
 from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.password_gate import PasswordGate
-from tocsin.server.routes import (
-    audit,
-    backfills,
-    changes,
-    login,
-    planning,
-    project,
-    runs,
-    triggers,
-    users,
-    webhooks,
-)
 from tocsin.server.routes import open as open_routes
+from tocsin.server.routes import runs, triggers, webhooks
 from tocsin.services.engine import Engine
+
+_API = "/api/v1"
+_KNOWN_CALLER = [Depends(authenticate)]
+_ADDING = threading.Lock()
 
 
 def create_app(engine: Engine, keys: Keys) -> FastAPI:
@@ -41,13 +37,12 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     ui.install(app)
     app.include_router(webhooks.router)
     app.include_router(open_routes.router)
-    app.include_router(login.open_router)
-    known = [Depends(authenticate)]
-    for module in (runs, triggers, planning, project, backfills, login, users, audit, changes):
-        app.include_router(module.router, prefix="/api/v1", dependencies=known)
+    for router in (triggers.router, runs.router):
+        app.include_router(router, prefix=_API, dependencies=_KNOWN_CALLER)
+    _add_the_rest_on_first_use(app)
 
-    @app.get("/openapi.json", dependencies=known, tags=["Project"], name="openapi_at_root")
-    @app.get("/api/v1/openapi.json", dependencies=known, tags=["Project"])
+    @app.get("/openapi.json", dependencies=_KNOWN_CALLER, tags=["Project"], name="openapi_at_root")
+    @app.get("/api/v1/openapi.json", dependencies=_KNOWN_CALLER, tags=["Project"])
     def openapi() -> dict[str, Any]:
         """This document."""
         return openapi_document(app)
@@ -55,7 +50,36 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     return app
 
 
+def _add_the_rest_on_first_use(app: FastAPI) -> None:
+    """Building routes is slow, and no run should wait at a restart for those that only people call."""
+    unrouted = app.router.default
+    app.state.is_whole = False
+
+    async def route_again(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith((_API, "/login")) and not scope.get("is_routed_again"):
+            await run_in_threadpool(_add_the_rest, app)
+            scope["is_routed_again"] = True
+            await app.router(scope, receive, send)
+        else:
+            await unrouted(scope, receive, send)
+
+    app.router.default = route_again
+
+
+def _add_the_rest(app: FastAPI) -> None:
+    with _ADDING:
+        if app.state.is_whole:
+            return
+        from tocsin.server.routes import audit, backfills, changes, login, planning, project, users
+
+        app.include_router(login.open_router)
+        for module in (planning, project, backfills, login, users, audit, changes):
+            app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
+        app.state.is_whole = True
+
+
 def openapi_document(app: FastAPI) -> dict[str, Any]:
+    _add_the_rest(app)
     document = app.openapi()
     models = sorted(inputs.body_models, key=lambda model: model.__name__)
     _, bodies = models_json_schema(
