@@ -69,14 +69,17 @@ def _timers(state: DataState, timers: Timers) -> list[tuple[datetime, str]]:
 
 def fired(state: DataState, max_per_minute: int, has_more: bool, now: datetime) -> DataState:
     """Past the rate, firings are spaced out, ever further, until the changes let up."""
-    backoff, began_at, count = state.backoff_seconds, state.window_began_at, state.firings_in_window + 1
+    backoff, began_at, count = state.backoff_seconds, state.window_began_at, state.firings_in_window
+    last_fired_at, last_change_at = state.last_fired_at or now, state.last_change_at or now
+    calm = max(timedelta(seconds=backoff), 2 * RATE_WINDOW / max_per_minute)
     if began_at is None or now - began_at >= RATE_WINDOW:
-        began_at, count = now, 1
-    if backoff:
-        quiet_for = (state.first_change_at or now) - (state.last_fired_at or now)
-        has_let_up = quiet_for > max(timedelta(seconds=backoff), 2 * RATE_WINDOW / max_per_minute)
+        began_at, count = now, 0
+    if last_change_at < last_fired_at and state.last_fired_at:  # Only the rest of a batch, so no loop.
+        backoff = 0 if now - last_change_at > calm else backoff
+    elif backoff:
+        has_let_up = (state.first_change_at or now) - last_fired_at > calm
         backoff, began_at, count = 0 if has_let_up else min(2 * backoff, MAX_BACKOFF_SECONDS), now, 1
-    elif count > max_per_minute:
+    elif (count := count + 1) > max_per_minute:
         backoff = _FIRST_BACKOFF_SECONDS
     state = replace(
         state, last_fired_at=now, window_began_at=began_at, firings_in_window=count, backoff_seconds=backoff

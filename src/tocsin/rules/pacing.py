@@ -1,4 +1,4 @@
-"""How often a location or a table is looked at, and how long a look may take."""
+"""How often a location or a table is looked at."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -16,14 +16,14 @@ def look_interval(
     settings: WatchSettings, triggers: Iterable[Timers | None], has_events: bool, took: timedelta, polled: int
 ) -> timedelta:
     """`polled` is how many sources have no events to wake them."""
-    if asked := [timers.poll_seconds for timers in triggers if timers and timers.poll_seconds]:
-        return timedelta(seconds=min(asked))
+    usual = _usual_interval(settings, has_events, took, polled)
+    asked = (timers.poll_seconds if timers else None for timers in triggers)
+    return min((timedelta(seconds=seconds) if seconds else usual for seconds in asked), default=usual)
+
+
+def _usual_interval(settings: WatchSettings, has_events: bool, took: timedelta, polled: int) -> timedelta:
     if has_events:
         return max(timedelta(seconds=settings.rescan_seconds), took * _REST_PER_LOOK)
     if settings.poll_seconds:
         return timedelta(seconds=settings.poll_seconds)
     return max(DEFAULT_POLL, took * _REST_PER_LOOK, timedelta(seconds=polled * _SECONDS_PER_POLL))
-
-
-def look_timeout(settings: WatchSettings, took: timedelta) -> timedelta:
-    return max(timedelta(seconds=settings.timeout_seconds), 5 * took)

@@ -1,5 +1,6 @@
 """Firing a file or table trigger. Its changes pass to the run in the transaction that makes the run."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -18,8 +19,12 @@ from tocsin.services.node import Node
 from tocsin.services.outbox import raise_alert
 from tocsin.store import data_states, pending_files, runs, triggers
 from tocsin.store.database import Connection
+from tocsin.store.savepoints import failure_of
 from tocsin.watch.locations import file_url
 
+log = logging.getLogger(__name__)
+
+_RETRY_BROKEN_AFTER = timedelta(minutes=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -38,6 +43,26 @@ class _Changes:
 
 
 def fire_on_data(
+    node: Node,
+    connection: Connection,
+    trigger: Trigger,
+    target: starting.Runnable | None,
+    obstacle: str | None,
+    now: datetime,
+) -> None:
+    error = failure_of(connection, lambda: _consider(node, connection, trigger, target, obstacle, now))
+    if error is None:
+        return
+    # A fault of ours. This trigger's changes wait, and the others in the transaction go on.
+    triggers.save(connection, replace(trigger, due_at=now + _RETRY_BROKEN_AFTER, next_at=None))
+    reason = f"a run cannot be started ({type(error).__name__}); see the server's log"
+    if (state := data_states.get(connection, trigger.id)) and state.waiting_for != reason:
+        log.error("Trigger %s cannot be evaluated", trigger.label, exc_info=error)
+        starting.record(node, connection, trigger, Decision(Outcome.ERROR, reason), now)
+        data_states.save(connection, replace(state, waiting_for=reason))
+
+
+def _consider(
     node: Node,
     connection: Connection,
     trigger: Trigger,

@@ -12,7 +12,7 @@ from tocsin.model.errors import UnavailableError
 from tocsin.model.observations import WatchError
 from tocsin.model.trigger import Trigger
 from tocsin.rules import words
-from tocsin.rules.pacing import look_interval, look_timeout
+from tocsin.rules.pacing import look_interval
 from tocsin.services.node import Node
 from tocsin.services.sources import Report, Source
 
@@ -45,6 +45,7 @@ class _Look:
     started_at: datetime
     heard_at: datetime
     is_full: bool
+    watchers: dict[int, Trigger]
     covers: set[int]
     is_overdue: bool = False
 
@@ -62,6 +63,7 @@ class Lookouts:
         self._woken: deque[str] = deque()
         self._ended: deque[tuple[Lookout, Report]] = deque()
         self._polled: set[Lookout] = set()
+        self._is_closed = False
 
     def join(self, key: str, trigger: Trigger, make: Callable[[], Source], now: datetime) -> Lookout:
         if (lookout := self._by_key.get(key)) is None:
@@ -89,9 +91,10 @@ class Lookouts:
         while self._ended:
             yield self._conclude(*self._ended.popleft(), now)
         for lookout, look in self._looks.items():
-            if not look.is_overdue and now >= look.heard_at + self._timeout(lookout):
+            # A trigger that joins a hung look is told so at once.
+            if lookout.new_watchers if look.is_overdue else now >= look.heard_at + self._timeout:
                 look.is_overdue = True
-                seconds = self._timeout(lookout).total_seconds()
+                seconds = self._timeout.total_seconds()
                 lookout.error = f"{lookout.source.name} gave no answer for {words.duration(seconds)}"
                 lookout.new_watchers.clear()
                 yield set(lookout.watchers), set()
@@ -108,9 +111,7 @@ class Lookouts:
             if due_at == lookout.due_at:
                 self._start(lookout, now)
                 places.append(now + _PLACE_KEPT_FOR)
-        times = [
-            look.heard_at + self._timeout(each) for each, look in self._looks.items() if not look.is_overdue
-        ]
+        times = [look.heard_at + self._timeout for look in self._looks.values() if not look.is_overdue]
         if self._due:
             times.append(
                 self._due[0][0] if len(places) < _LOOKS_AT_ONCE else max(self._due[0][0], min(places))
@@ -118,6 +119,7 @@ class Lookouts:
         return min(times, default=None)
 
     def close(self) -> None:
+        self._is_closed = True
         for lookout in self._by_key.values():
             if lookout not in self._looks:
                 lookout.source.close()
@@ -135,9 +137,10 @@ class Lookouts:
 
     def _start(self, lookout: Lookout, now: datetime) -> None:
         is_full = lookout.full_at is None or lookout.full_at <= now
-        look = self._looks[lookout] = _Look(now, now, is_full, set(lookout.new_watchers))
+        look = self._looks[lookout] = _Look(
+            now, now, is_full, dict(lookout.watchers), set(lookout.new_watchers)
+        )
         lookout.is_woken, lookout.due_at, lookout.recheck_at = False, None, None
-        watchers = dict(lookout.watchers)
 
         def heard() -> None:
             look.heard_at = self._node.clock()
@@ -145,12 +148,14 @@ class Lookouts:
         def run() -> None:
             report = Report(progress=heard)
             try:
-                lookout.source.look(watchers, now, is_full, report)
+                lookout.source.look(look.watchers, now, is_full, report)
             except WatchError as error:
                 report.error = str(error)
             except UnavailableError:
                 report.was_cut_short = True
             except Exception as error:
+                if self._is_closed:
+                    return  # So is the database. The next start looks again.
                 log.exception("Looking at %s failed", lookout.source.name)
                 report.error = (
                     f"{lookout.source.name} cannot be read ({type(error).__name__}); see the server's log"
@@ -174,7 +179,7 @@ class Lookouts:
         covered = lookout.new_watchers & look.covers
         lookout.new_watchers -= covered
         if look.is_full or lookout.error:
-            if look.is_full and not look.is_overdue:
+            if look.is_full and not (look.is_overdue or lookout.error):
                 lookout.took = now - look.started_at
             has_events = report.has_events and not lookout.error
             (self._polled.discard if has_events else self._polled.add)(lookout)
@@ -183,7 +188,7 @@ class Lookouts:
                 self._node.settings.watch, asked, has_events, lookout.took, len(self._polled)
             )
             lookout.full_at = now + interval if look.is_full else min(lookout.full_at or now, now + interval)
-        if lookout.new_watchers:
+        if lookout.watchers.keys() - look.watchers.keys() or lookout.new_watchers:
             lookout.full_at = None
         self._plan(lookout, now)
         return (set(lookout.watchers) if lookout.error != earlier_error else covered), report.changed
@@ -196,5 +201,6 @@ class Lookouts:
             del self._by_key[lookout.key]
         return not lookout.watchers
 
-    def _timeout(self, lookout: Lookout) -> timedelta:
-        return look_timeout(self._node.settings.watch, lookout.took)
+    @property
+    def _timeout(self) -> timedelta:
+        return timedelta(seconds=self._node.settings.watch.timeout_seconds)

@@ -1,5 +1,6 @@
 """From the names in a data trigger to the storage behind them, and whether it may look there."""
 
+import logging
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -7,9 +8,12 @@ from tocsin.model.access import ADMIN
 from tocsin.model.data_trigger import TableWatch
 from tocsin.model.observations import WatchError
 from tocsin.model.trigger import TriggerDefinition
+from tocsin.services import file_intake
 from tocsin.store import data_states, seen_files
 from tocsin.store.database import Connection
 from tocsin.watch.catalog import Catalog, TableRef, UnknownTableError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -17,9 +21,7 @@ class Resolution:
     location: str | None = None
     tables: dict[str, TableRef] = field(default_factory=dict)  # By key.
     via: dict[str, list[str]] = field(default_factory=dict)  # By key, the watched names that lead to it.
-    unknown: list[str] = field(
-        default_factory=list
-    )  # Tables that the catalog does not have, yet or any more.
+    unknown: list[str] = field(default_factory=list)  # Not in the catalog, yet or any more.
     failed: list[str] = field(default_factory=list)  # Names that could not be resolved.
     errors: list[str] = field(default_factory=list)
     is_denied: bool = False
@@ -31,8 +33,8 @@ def resolve(catalog: Catalog, definition: TriggerDefinition, run_as: str | None)
     if definition.files:
         try:
             found.location = catalog.location_of(definition.files.url)
-        except WatchError as error:
-            found.errors.append(str(error))
+        except Exception as error:
+            found.errors.append(_text_of(error))
     principal = None if run_as == ADMIN else run_as
     for name in definition.tables.table_names if definition.tables else ():
         try:
@@ -44,11 +46,19 @@ def resolve(catalog: Catalog, definition: TriggerDefinition, run_as: str | None)
                 found.is_denied = True
         except UnknownTableError:
             found.unknown.append(name)
-        except WatchError as error:
+        except Exception as error:
             found.failed.append(name)
-            found.errors.append(str(error))
+            found.errors.append(_text_of(error))
             found.is_denied |= principal is not None  # Grants that cannot be checked are not assumed.
     return found
+
+
+def _text_of(error: Exception) -> str:
+    """Even a fault of ours is that of one trigger alone."""
+    if isinstance(error, WatchError):
+        return str(error)
+    log.error("A name could not be resolved", exc_info=error)
+    return f"the catalog cannot be read ({type(error).__name__}); see the server's log"
 
 
 def subscribe(
@@ -62,7 +72,11 @@ def subscribe(
     if state is None:
         return None, []  # It was deleted while we asked the catalog.
     if found.location:
-        return seen_files.watch(connection, trigger_id, found.location, state.since, now), []
+        location_id, baseline = seen_files.watch(connection, trigger_id, found.location, state.since, now)
+        if baseline:
+            file_intake.catch_up(connection, trigger_id, location_id, baseline, now)
+        return location_id, []
+    seen_files.unwatch_if_edited(connection, trigger_id, state.since)
     earlier = {watch.source: watch for watch in data_states.table_watches_of(connection, trigger_id)}
     for key, table in found.tables.items():
         watch = earlier.get(key) or TableWatch(trigger_id=trigger_id, source=key, name=table.name, via=[])

@@ -51,7 +51,7 @@ class Watcher:
         self._lookouts = Lookouts(node, spawn)
         self._watched: dict[int, _Watched] = {}
         self._resolved: deque[tuple[_Watched, Resolution]] = deque()
-        self._to_publish: set[int] = set()
+        self._to_publish: dict[int, None] = {}  # In order, so that busy triggers starve no other.
         self._settings_in_use: object = None
         self._is_asking = False
         self._ask_at: datetime | None = None
@@ -67,16 +67,14 @@ class Watcher:
         in_use = (settings.catalog, settings.storage, settings.watch)
         if flag.is_set() or in_use != self._settings_in_use:
             flag.clear()
-            before, self._settings_in_use = (
-                self._settings_in_use,
-                None,
-            )  # Should this fail, all is done again.
+            # Should this fail, all is done again.
+            before, self._settings_in_use = self._settings_in_use, None
             self._follow_definitions(everything=in_use != before)
             self._settings_in_use = in_use
         self._ask_the_catalog_server(now)
         self._subscribe_some(now)
         for standing, changed in self._lookouts.take_news(now):
-            self._to_publish |= standing | changed
+            self._to_publish |= dict.fromkeys(sorted(standing | changed))
         self._publish(now)
         if now >= self._prune_at:
             self._prune(now)
@@ -142,9 +140,7 @@ class Watcher:
             self._spawn(ask)
 
     def _subscribe_some(self, now: datetime) -> None:
-        batch = [
-            self._resolved[index] for index in range(min(len(self._resolved), _TRIGGERS_PER_TRANSACTION))
-        ]
+        batch = list(self._resolved.copy())[:_TRIGGERS_PER_TRANSACTION]
         if not batch:
             return
         current = [
@@ -163,7 +159,7 @@ class Watcher:
                 lookout = watched.lookouts[key] = self._lookouts.join(key, watched.trigger, make, now)
                 if isinstance(lookout.source, TableSource):
                     lookout.source.table = found.tables[lookout.source.table.key]
-            self._to_publish.add(watched.trigger.id)
+            self._to_publish[watched.trigger.id] = None
 
     def _sources(self, found: Resolution, location_id: int | None) -> dict[str, Callable[[], Source]]:
         def waker(key: str) -> Callable[[], None]:
@@ -184,7 +180,7 @@ class Watcher:
             self._lookouts.leave(watched.lookouts.pop(key), watched.trigger.id)
 
     def _publish(self, now: datetime) -> None:
-        batch = sorted(self._to_publish)[:_TRIGGERS_PER_TRANSACTION]
+        batch = list(self._to_publish)[:_TRIGGERS_PER_TRANSACTION]
         ready = [
             each for trigger_id in batch if (each := self._watched.get(trigger_id)) and _has_looked(each)
         ]
@@ -193,7 +189,8 @@ class Watcher:
                 for watched in ready:
                     self._publish_one(connection, watched, now)
                 after_commit(connection, self._node.wakeups.scheduler.set)
-        self._to_publish.difference_update(batch)  # The rest come up again when their first looks end.
+        for trigger_id in batch:  # Those that were not ready come up again when their first looks end.
+            del self._to_publish[trigger_id]
 
     def _publish_one(self, connection: Connection, watched: _Watched, now: datetime) -> None:
         trigger = watched.trigger

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, tuple_
+from sqlalchemy import Connection, bindparam, exists, func, select, tuple_
 from sqlalchemy.dialects import sqlite
 
 from tocsin.model.observations import FileInfo
-from tocsin.store.watch_tables import locations, pending_files
+from tocsin.store.watch_tables import locations, pending_files, seen_files
 
 _c = pending_files.c
 _OF_TRIGGER = _c.trigger_id == bindparam("trigger")
@@ -31,6 +31,21 @@ _TAKE = (
     pending_files.delete()
     .where(_OF_TRIGGER, tuple_(_c.location_id, _c.path).in_(_READY))
     .returning(_c.location_id, _c.path, _c.size, _c.modified_ns)
+)
+_IS_HELD_BACK = (
+    (_c.location_id == bindparam("location"))
+    & ~_c.is_present
+    & exists().where(
+        seen_files.c.location_id == _c.location_id,
+        seen_files.c.path == _c.path,
+        seen_files.c.gone_at.is_(None),
+    )
+)
+_STOP_HOLDING_BACK = (
+    pending_files.update()
+    .where(_IS_HELD_BACK, _c.path == bindparam("at"))
+    .values(is_present=True)
+    .returning(_c.trigger_id)
 )
 _LOCATION_URL = select(locations.c.url).where(locations.c.id == bindparam("id"))
 
@@ -75,6 +90,20 @@ def set_present(connection: Connection, location_id: int, paths: Sequence[str], 
     return bool(paths and connection.execute(_SET_PRESENT, values).rowcount)
 
 
+def held_back(connection: Connection, location_id: int) -> set[str]:
+    """The files that are still there, but were being written again."""
+    return set(connection.scalars(select(_c.path).where(_IS_HELD_BACK), {"location": location_id}))
+
+
+def stop_holding_back(connection: Connection, location_id: int, paths: Collection[str]) -> set[int]:
+    """Returns the triggers that had any of them pending."""
+    return {
+        trigger_id
+        for path in paths
+        for trigger_id in connection.scalars(_STOP_HOLDING_BACK, {"location": location_id, "at": path})
+    }
+
+
 def release(connection: Connection, trigger_id: int, folder: str = "") -> None:
     """All files in a folder and below it."""
     statement = pending_files.update().where(_c.trigger_id == trigger_id).values(is_released=True)
@@ -98,7 +127,3 @@ def take(connection: Connection, trigger_id: int, limit: int) -> list[PendingFil
     rows = connection.execute(_TAKE, {"trigger": trigger_id, "limit": limit}).all()
     urls = {each: connection.scalars(_LOCATION_URL, {"id": each}).one() for each in {row[0] for row in rows}}
     return sorted(PendingFile(urls[row[0]], *row[1:]) for row in rows)
-
-
-def drop_all(connection: Connection, trigger_id: int) -> None:
-    connection.execute(pending_files.delete().where(_c.trigger_id == trigger_id))

@@ -30,26 +30,28 @@ class LocationWatch(NamedTuple):
     baseline_until: datetime | None  # Until a whole look has sorted out what was there before this time.
 
 
-def watch(connection: Connection, trigger_id: int, url: str, since: datetime, now: datetime) -> int:
-    """Point a trigger at a location, and return the location's id."""
+def watch(
+    connection: Connection, trigger_id: int, url: str, since: datetime, now: datetime
+) -> tuple[int, datetime | None]:
+    """Point a trigger at a location. Returns the location's id and, if it is new there, its baseline."""
     connection.execute(insert_if_new(locations), {"url": url})
     location_id = connection.scalars(select(locations.c.id).where(locations.c.url == url)).one()
-    earlier = connection.execute(select(location_watches).where(_w.trigger_id == trigger_id)).first()
+    its_own = _w.trigger_id == trigger_id
+    earlier = connection.execute(select(location_watches).where(its_own)).first()
     if earlier and earlier.location_id == location_id:
-        return int(location_id)
-    unwatch(connection, trigger_id)
-    # If it watched elsewhere, the catalog has moved a volume under it.
-    values = {
-        "trigger_id": trigger_id,
-        "location_id": location_id,
-        "baseline_until": now if earlier else since,
-    }
-    connection.execute(location_watches.insert(), values)
-    return int(location_id)
+        if earlier.since != since:  # Another spelling of the same place.
+            connection.execute(location_watches.update().where(its_own).values(since=since))
+        return location_id, None
+    # If it watched elsewhere and was not edited, the catalog has moved a volume under it.
+    baseline = now if earlier and earlier.since == since else since
+    connection.execute(location_watches.delete().where(its_own))
+    values = {"trigger_id": trigger_id, "location_id": location_id, "since": since}
+    connection.execute(location_watches.insert(), values | {"baseline_until": baseline})
+    return location_id, baseline
 
 
-def unwatch(connection: Connection, trigger_id: int) -> None:
-    connection.execute(location_watches.delete().where(_w.trigger_id == trigger_id))
+def unwatch_if_edited(connection: Connection, trigger_id: int, since: datetime) -> None:
+    connection.execute(location_watches.delete().where(_w.trigger_id == trigger_id, _w.since != since))
 
 
 def watches(connection: Connection, location_id: int) -> list[LocationWatch]:
@@ -64,6 +66,12 @@ def end_baselines(connection: Connection, location_id: int, trigger_ids: Collect
 def present(connection: Connection, location_id: int) -> Iterator[FileInfo]:
     query = select(*_FACTS).where(_HERE, _c.gone_at.is_(None)).execution_options(yield_per=2000)
     return map(FileInfo._make, connection.execute(query, {"location": location_id}))
+
+
+def arrived_after(connection: Connection, location_id: int, moment_ns: int) -> Iterator[list[FileInfo]]:
+    query = select(*_FACTS).where(_HERE, _c.gone_at.is_(None), _c.arrived_ns > moment_ns)
+    for rows in connection.execute(query, {"location": location_id}).partitions(2000):
+        yield list(map(FileInfo._make, rows))
 
 
 def look_up(

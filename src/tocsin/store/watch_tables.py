@@ -29,6 +29,7 @@ location_watches = Table(
     metadata,
     Column("trigger_id", Id, ForeignKey("triggers.id"), primary_key=True),
     required("location_id", Id, ForeignKey("locations.id")),
+    required("since", Instant),  # The trigger's own, when it was last pointed here.
     Column("baseline_until", Instant),
     Index("location_watches_by_location", "location_id"),
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from tocsin.model.observations import FileChanges, FileInfo, WatchError
+from tocsin.model.observations import FileChanges, FileInfo
 
 BATCH_SIZE = 2000
 SKIPPED_FOLDERS = frozenset({".git", ".tocsin", "lost+found"})
@@ -14,7 +14,7 @@ Finding = tuple[Literal["new", "changed"], FileInfo] | tuple[Literal["removed", 
 def in_batches(findings: Iterable[Finding]) -> Iterator[FileChanges]:
     """What was found before a failure is handed over first, because the observer now takes it as known."""
     batch, size = FileChanges(), 0
-    failure = None
+    failure: Exception | None = None
     try:
         for kind, subject in findings:
             getattr(batch, kind).append(subject)
@@ -22,7 +22,7 @@ def in_batches(findings: Iterable[Finding]) -> Iterator[FileChanges]:
             if size == BATCH_SIZE:
                 yield batch
                 batch, size = FileChanges(), 0
-    except WatchError as error:
+    except Exception as error:
         failure = error
     if size:
         yield batch

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from tocsin.watch.snapshot import Snapshot, fingerprint, join
 from tocsin.watch.tree_events import TreeEvents
 
 _NOT_THERE = {errno.ENOENT, errno.ENOTDIR, errno.ELOOP}
+_ENTRIES_PER_PROGRESS = 500
+_FARTHEST_NS = 2**63 - 1  # What the database can hold: from 1677 to 2262.
 
 
 class _Unsettled(NamedTuple):
@@ -44,12 +46,20 @@ class LocalFolder:
         self._unreadable_files: dict[str, str] = {}
         self._sees_writes_on: dict[int, bool] = {}  # By device.
         self._unwatched: set[str] = set()
+        self._progress: Callable[[], None] = lambda: None
 
     @property
     def file_count(self) -> int:
         return self._snapshot.file_count
 
-    def look(self, now: datetime, full: bool) -> Iterator[FileChanges]:
+    @property
+    def unfinished(self) -> Collection[str]:
+        return self._unsettled.keys()
+
+    def look(
+        self, now: datetime, full: bool, progress: Callable[[], None] = lambda: None
+    ) -> Iterator[FileChanges]:
+        self._progress = progress
         return in_batches(self._look(now, full))
 
     def close(self) -> None:
@@ -118,6 +128,7 @@ class LocalFolder:
             self._sees_writes_on.clear()  # A device's number is used again after it is unmounted.
         while ahead:
             folder, arrived_ns = ahead.pop()
+            self._progress()
             try:
                 yield from self._list(folder, arrived_ns, ahead, now)
                 listed.add(folder)
@@ -146,7 +157,9 @@ class LocalFolder:
         files.mark_all_unseen()
         entry = None
         with os.scandir(location) as entries:
-            for entry in entries:
+            for count, entry in enumerate(entries):
+                if not count % _ENTRIES_PER_PROGRESS:
+                    self._progress()
                 name = entry.name
                 try:
                     if entry.is_dir(follow_symlinks=False):
@@ -199,6 +212,10 @@ class LocalFolder:
         folder, _, name = path.rpartition("/")
         state = (file.st_size, file.st_mtime_ns, file.st_ctime_ns)
         before = self._unsettled.pop(path, None)
+        modified_ns = max(-_FARTHEST_NS, min(file.st_mtime_ns, _FARTHEST_NS))
+        files, its_fingerprint = self._snapshot.files_in(folder), fingerprint(file.st_size, modified_ns)
+        if (known := files.see(name)) == its_fingerprint:
+            return None  # It differs only by a time that is out of range.
         since = before.since if before and before.state == state else None
         arrived_ns = max(arrived_ns, file.st_ctime_ns, before.arrived_ns if before else 0)
         can_ask = self._sees_writes_on.get(file.st_dev, False)
@@ -216,11 +233,9 @@ class LocalFolder:
             self._unsettled[path] = _Unsettled(state, since or now, arrived_ns, now + wait)
             return None if since else ("growing", path)
         self._tree.forget(path)
-        files = self._snapshot.files_in(folder)
-        is_known = files.see(name) is not None
-        files.put(name, fingerprint(file.st_size, file.st_mtime_ns))
-        info = FileInfo(path, file.st_size, file.st_mtime_ns, arrived_ns)
-        return ("changed", info) if is_known else ("new", info)
+        files.put(name, its_fingerprint)
+        info = FileInfo(path, file.st_size, modified_ns, arrived_ns)
+        return ("changed", info) if known else ("new", info)
 
     def _sweep(self, folders: list[str], listed: set[str]) -> Iterator[Finding]:
         for folder in folders:

@@ -1,6 +1,6 @@
 """A place where files land, local or remote, behind one interface."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Protocol
 
@@ -18,11 +18,16 @@ class Location(Protocol):
     @property
     def file_count(self) -> int: ...
 
-    def look(self, now: datetime, full: bool) -> Iterator[FileChanges]:
+    @property
+    def unfinished(self) -> Collection[str]:
+        """The files that were still being written at the last look."""
+
+    def look(self, now: datetime, full: bool, progress: Callable[[], None] = ...) -> Iterator[FileChanges]:
         """Blocks, and may raise WatchError after some batches. One look at a time.
 
         What a batch holds counts as known from then on: a caller that cannot keep a batch must open the
         location again. A partial look visits only what events named, but becomes a full one when it must.
+        `progress` is called now and then, so that a long look is not taken for a hung one.
         """
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
 """Observes a prefix in an object store. An object appears whole, so nothing has to settle."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -21,6 +21,8 @@ _HADOOP_FOLDER_SUFFIX = "_$folder$"
 
 
 class RemoteFolder:
+    unfinished = ()
+
     def __init__(self, url: str, options: dict[str, str], known: Iterable[FileInfo]) -> None:
         self.recheck_at: datetime | None = None
         self.has_events = False
@@ -34,14 +36,16 @@ class RemoteFolder:
     def file_count(self) -> int:
         return self._snapshot.file_count
 
-    def look(self, now: datetime, full: bool) -> Iterator[FileChanges]:
+    def look(
+        self, now: datetime, full: bool, progress: Callable[[], None] = lambda: None
+    ) -> Iterator[FileChanges]:
         """Every look is a full one."""
-        return in_batches(self._look())
+        return in_batches(self._look(progress))
 
     def close(self) -> None:
         self._store = None
 
-    def _look(self) -> Iterator[Finding]:
+    def _look(self, progress: Callable[[], None]) -> Iterator[Finding]:
         store = self._store = self._store or open_store(self._url, self._options)
         for files in self._snapshot.folders.values():
             files.mark_all_unseen()
@@ -55,6 +59,7 @@ class RemoteFolder:
                     file for file in map(_file_of, page) if _may_be_file(file) and self._differs(file)
                 ]
                 markers |= self._markers_among(differing, store)
+            progress()
             for file in differing:
                 if _identity(file) not in markers:
                     yield self._record(file)

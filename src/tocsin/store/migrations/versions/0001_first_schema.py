@@ -211,6 +211,7 @@ def upgrade() -> None:
         "location_watches",
         sa.Column("trigger_id", _ID, nullable=False),
         sa.Column("location_id", _ID, nullable=False),
+        sa.Column("since", sa.BigInteger(), nullable=False),
         sa.Column("baseline_until", sa.BigInteger()),
         sa.ForeignKeyConstraint(["location_id"], ["locations.id"], name="location_watches_location_id_fkey"),
         sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="location_watches_trigger_id_fkey"),

@@ -1,0 +1,80 @@
+"""Whatever happens in between, a new file that stays ends up in exactly one run."""
+
+import itertools
+from collections import Counter
+from datetime import timedelta
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.data_triggers.test_files import RESCAN, handed, watching
+from tests.support.project import Project
+from tests.support.rig import Rig
+from tocsin.services import trigger_operations
+
+ACTIONS = ["drop"] * 3 + ["overwrite", "remove", "pause", "hold", "restart", "end", "fail", "look", "wait"]
+STEPS = st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 9)), min_size=25, max_size=40)
+OPTIONS = st.fixed_dictionaries(
+    {
+        "wait_after_last_change_seconds": st.sampled_from([0, 3]),
+        "min_time_between_triggers_seconds": st.sampled_from([0, 3]),
+        "max_files_per_run": st.sampled_from([2, 100]),
+    }
+)
+
+
+@settings(max_examples=6, derandomize=True, deadline=None)
+@given(OPTIONS, STEPS)
+def test_every_new_file_that_stays_is_in_exactly_one_run_of_each_trigger(tmp_path_factory, options, steps):
+    project = Project(tmp_path_factory.mktemp("project"))
+    project.pipeline("load")
+    project.write("landing/baseline.csv", "x")
+    rig = Rig(project, "09:00")
+    try:
+        ids = [
+            rig.do(trigger_operations.create, "load", definition).id
+            for definition in (watching("plain"), watching("timed", **options))
+        ]
+        staying = _play(rig, ids, steps)
+        rig.do(trigger_operations.set_hold, False)
+        for trigger_id in ids:
+            rig.do(trigger_operations.edit, trigger_id, {"status": "active"})
+        rig.advance(2 * RESCAN)
+        while rig.executing:
+            rig.finish_all()
+            rig.advance(timedelta(seconds=5))
+
+        for trigger_id in ids:
+            times = Counter(itertools.chain(*handed(rig, trigger_id=trigger_id)))
+            assert set(staying) <= times.keys()
+            assert set(times.values()) <= {1}
+            assert "baseline.csv" not in times
+    finally:
+        rig.close()
+
+
+def _play(rig, ids, steps):
+    staying = []
+    for number, (action, choice) in enumerate(steps):
+        if action == "drop":
+            staying.append(f"{choice % 3}/{number}.csv")
+            rig.project.write(f"landing/{staying[-1]}", "x")
+        elif action == "overwrite":
+            paths = ["baseline.csv", *staying]
+            rig.project.write(f"landing/{paths[choice % len(paths)]}", "x" * (number + 2))
+        elif action == "remove" and staying:
+            (rig.project.root / "landing" / staying.pop(choice % len(staying))).unlink()
+        elif action == "pause":
+            status = "inactive" if choice < 6 else "active"
+            rig.do(trigger_operations.edit, ids[choice % 2], {"status": status})
+        elif action == "hold":
+            rig.do(trigger_operations.set_hold, choice < 4)
+        elif action == "restart":
+            rig.restart()
+        elif action in ("end", "fail") and rig.executing:
+            rig.finish(*rig.executing[choice % len(rig.executing)], error="bad" if action == "fail" else None)
+        elif action == "look":
+            rig.look()
+        elif action == "wait":
+            rig.advance(timedelta(seconds=choice))
+    return staying
