@@ -1,7 +1,7 @@
 import { Box, Group, Text } from "@mantine/core";
 import { useLocalStorage } from "@mantine/hooks";
 import { Notifications } from "@mantine/notifications";
-import { Bell, CalendarClock, CirclePlay, History, ClipboardList, Users, Workflow } from "lucide-react";
+import { Bell, CalendarClock, CirclePlay, ClipboardList, History, Users, Workflow } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { NavLink, Outlet, useLocation } from "react-router";
 import { useProject, useViewer } from "../api/viewer";

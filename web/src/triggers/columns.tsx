@@ -27,30 +27,28 @@ export function triggerColumns(
     { title: "Name", cell: (trigger) => <Name trigger={trigger} showPipeline={showPipeline} /> },
     { title: "Type", width: 102, cell: ({ type }) => typeName(type) },
     {
-      title: "Frequency", width: "12%",
+      title: "Frequency",
+      width: "11%",
       cell: ({ frequency, summary }) => (
-        <Text
-          ff="monospace"
-          size="xs"
-          truncate
-          title={[frequency, summary].filter(Boolean).join("\n")}
-        >
+        <Text ff="monospace" size="xs" truncate title={[frequency, summary].filter(Boolean).join("\n")}>
           {frequency ?? "–"}
         </Text>
       ),
     },
     { title: "Status", width: 122, cell: (trigger) => <TriggerStatus trigger={trigger} /> },
     {
-      title: "Next", width: 96,
+      title: "Next",
+      width: 96,
       header: (
         <Explained title="Next" text={`The next scheduled time, in ${zone}. Hover over one for more.`} />
       ),
       cell: (trigger) => <Next trigger={trigger} zone={zone} />,
     },
     { title: "Runs", width: 74, align: "right", cell: (trigger) => <Runs trigger={trigger} /> },
-    { title: "Tags", width: "12%", cell: ({ tags }) => <Tags tags={tags} /> },
+    { title: "Tags", width: "11%", cell: ({ tags }) => <Tags tags={tags} /> },
     {
-      title: "Created", width: 92,
+      title: "Created",
+      width: 92,
       header: <Explained title="Created" text={`When the trigger was created, in ${zone}.`} />,
       cell: ({ created_at }) => (
         <Text c="dimmed" size="xs">
@@ -144,8 +142,13 @@ function Name({ trigger, showPipeline }: { trigger: Trigger; showPipeline: boole
 function ShortTime({ value, zone, note = "" }: { value: string; zone: string; note?: string }) {
   const { date, time } = clockIn(zone, value);
   return (
-    <time className={classes.moment} dateTime={value} title={`${formatTime(value, zone)}, ${formatRelative(value, Date.now())}${note}`}>
-      {date} <br />{time.slice(0, 5)}
+    <time
+      className={classes.moment}
+      dateTime={value}
+      title={`${formatTime(value, zone)}, ${formatRelative(value, Date.now())}${note}`}
+    >
+      {date} <br />
+      {time.slice(0, 5)}
     </time>
   );
 }

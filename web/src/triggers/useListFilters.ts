@@ -28,13 +28,14 @@ export function useListFilters(pipeline: string | undefined) {
 
   function setSearch(text: string) {
     const others = [...params].filter(([name]) => name !== "search");
-    setParams(text ? [...others, ["search", text]] : others, { replace: true });
+    setParams(text ? [...others, ["search", text]] : others, { replace: true, flushSync: true });
   }
 
+  // Only when the URL changes: an old URL must not undo a newer choice.
   useEffect(() => {
     if (!isEmpty(inUrl)) save(storageKey, inUrl);
     else if (!isEmpty(filters)) setParams([...params, ...pairs(filters)], { replace: true });
-  });
+  }, [params]);
 
   return { names, filters, setFilters, search: params.get("search") ?? "", setSearch };
 }
