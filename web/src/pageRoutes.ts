@@ -16,6 +16,11 @@ export const pageRoutes: RouteObject[] = [
   { path: "runs", lazy: () => import("./runs/RunsPage") },
   { path: "runs/:id", lazy: () => import("./runs/RunPage") },
   { path: "backfills", lazy: () => import("./backfills/BackfillsPage") },
+  { path: "backfills/new", lazy: () => import("./backfills/NewBackfillPage") },
   { path: "backfills/:id", lazy: () => import("./backfills/BackfillPage") },
+  { path: "alerts", lazy: () => import("./alerts/AlertsPage") },
+  { path: "audit", lazy: () => import("./audit/AuditPage") },
   { path: "users", lazy: () => import("./users/UsersPage") },
+  { path: "users/:name", lazy: () => import("./users/UserPage") },
+  { path: "account", lazy: () => import("./users/AccountPage") },
 ];

@@ -1,5 +1,129 @@
+import { Button, Group, SimpleGrid, Stack } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { Ban, RotateCcw, SearchX } from "lucide-react";
+import { useState } from "react";
+import { useParams } from "react-router";
+import { answer, api } from "../api/client";
+import { useAction } from "../api/queries";
+import { useDenial } from "../api/viewer";
+import { ConfirmDialog } from "../components/ConfirmDialog";
+import { Facts } from "../components/Facts";
+import { Guarded } from "../components/Guarded";
+import { Notice } from "../components/Notice";
 import { PageHeader } from "../components/PageHeader";
+import { StatusBadge } from "../components/StatusBadge";
+import { EmptyState, Loaded } from "../components/states";
+import { TextLink } from "../components/TextLink";
+import { Time } from "../components/Time";
+import { ChoiceFilter, useFilters } from "../forms/filters";
+import { Panel, Section } from "../forms/layout";
+import { paths } from "../lib/paths";
+import { hasEnded, RUN_STATUSES } from "../runs/queries";
+import { type RunFilter, RunsTable } from "../runs/RunsTable";
+import { jsonOf } from "../variables/draft";
+import { parseExactly } from "../variables/exact";
+import { type Backfill, Progress, partsOf, titleOf } from "./Progress";
+import { intervalOf, rangeOf } from "./range";
 
 export function Component() {
-  return <PageHeader title="Backfill" />;
+  const id = Number(useParams().id);
+  const params = { path: { backfill_id: id } };
+  const query = useQuery({
+    queryKey: ["backfill", id],
+    queryFn: async ({ signal }) =>
+      parseExactly<Backfill>(await answer(api.GET("/api/v1/backfills/{backfill_id}", { params, parseAs: "text", signal }))),
+  });
+  const backfill = query.data;
+  return (
+    <>
+      <PageHeader
+        title={backfill ? titleOf(backfill) : "Backfill"}
+        crumbs={[{ label: "Backfills", to: "/backfills" }]}
+        badges={backfill && <StatusBadge status={backfill.status} />}
+        actions={backfill && <Actions backfill={backfill} />}
+      />
+      <Loaded query={query}>{(loaded) => <Body backfill={loaded} />}</Loaded>
+    </>
+  );
+}
+
+function Body({ backfill }: { backfill: Backfill }) {
+  const { values, bind, clear } = useFilters("status");
+  const { pipeline, request, trigger_id } = backfill;
+  const variables = jsonOf(request.variables ?? {});
+  return (
+    <Stack gap="md">
+      {backfill.reason && <Notice tone={backfill.status === "failed" ? "bad" : "quiet"}>{backfill.reason}</Notice>}
+      <SimpleGrid cols={{ base: 1, md: 2 }}>
+        <Panel title="Progress">
+          <Progress backfill={backfill} />
+          <Group gap={6}>
+            {partsOf(backfill).map(({ status, label, count }) => (
+              <StatusBadge key={label} status={status} label={`${label}: ${count.toLocaleString("en-US")}`} />
+            ))}
+          </Group>
+          <Facts facts={{ Created: <Time value={backfill.created_at} />, Finished: <Time value={backfill.finished_at} /> }} />
+        </Panel>
+        <Panel title="Settings">
+          <Facts
+            facts={{
+              Pipeline: <TextLink to={paths.pipeline(pipeline)}>{pipeline}</TextLink>,
+              Range: `${rangeOf(backfill)}${request.timezone ? ` (${request.timezone})` : ""}`,
+              Slots: intervalOf(backfill) ?? "Those of its trigger",
+              Trigger: trigger_id && <TextLink to={paths.trigger(pipeline, trigger_id)}>Trigger {trigger_id}</TextLink>,
+              "Only missing": request.only_missing ? "Yes" : "No",
+              "Runs at once": request.concurrency as number | undefined,
+              Variables: variables !== "{}" && variables,
+            }}
+          />
+        </Panel>
+      </SimpleGrid>
+      <Section className="" title="Runs" action={<ChoiceFilter label="Status" all="All statuses" choices={RUN_STATUSES} {...bind("status")} />}>
+        <RunsTable
+          filter={{ ...(values as RunFilter), backfill_id: backfill.id }}
+          empty={clear && <EmptyState title="No run has that status" icon={SearchX} />}
+        />
+      </Section>
+    </Stack>
+  );
+}
+
+function Actions({ backfill }: { backfill: Backfill }) {
+  const denial = useDenial()("CAN_MANAGE_RUN", backfill.pipeline);
+  const [isAsking, setAsking] = useState(false);
+  const params = { path: { backfill_id: backfill.id } };
+  const cancel = useAction("The backfill was not cancelled", () => answer(api.POST("/api/v1/backfills/{backfill_id}/cancel", { params })));
+  const retry = useAction("The backfill was not retried", () => answer(api.POST("/api/v1/backfills/{backfill_id}/retry", { params })));
+  if (backfill.status === "completed") return null;
+  if (hasEnded(backfill)) {
+    return (
+      <Guarded denial={denial} hint="Run again what failed, was cancelled or never started">
+        <Button leftSection={<RotateCcw size={14} />} loading={retry.isPending} onClick={() => retry.mutate()}>
+          Retry
+        </Button>
+      </Guarded>
+    );
+  }
+  return (
+    <>
+      <Guarded denial={denial}>
+        <Button variant="default" leftSection={<Ban size={14} />} loading={cancel.isPending} onClick={() => setAsking(true)}>
+          Cancel backfill
+        </Button>
+      </Guarded>
+      <ConfirmDialog
+        opened={isAsking}
+        title="Cancel this backfill?"
+        cancelLabel="No"
+        danger
+        onConfirm={() => {
+          setAsking(false);
+          cancel.mutate();
+        }}
+        onClose={() => setAsking(false)}
+      >
+        Its runs in progress are cancelled, and no more are started. Retry takes it up again.
+      </ConfirmDialog>
+    </>
+  );
 }

@@ -1,5 +1,75 @@
-import { EmptyState } from "../components/states";
+import { Stack, Text } from "@mantine/core";
+import { useParams } from "react-router";
+import { DataTable } from "../components/DataTable";
+import { Notice } from "../components/Notice";
+import { StatusBadge } from "../components/StatusBadge";
+import { Loaded } from "../components/states";
+import { TextLink } from "../components/TextLink";
+import { Panel, Section } from "../forms/layout";
+import { BlockGraph } from "../graph/BlockGraph";
+import { RunsTable } from "../runs/RunsTable";
+import classes from "../runs/runs.module.css";
+import { VariableList } from "../variables/VariableList";
+import { type Pipeline, usePipeline } from "./queries";
 
 export function Component() {
-  return <EmptyState title="Overview" />;
+  const { pipeline: name = "" } = useParams();
+  return (
+    <Loaded query={usePipeline(name)}>
+      {(pipeline) => (
+        <Stack gap="md">
+          <Problems pipeline={pipeline} />
+          <div className={classes.overview}>
+            <BlockGraph height={260} blocks={pipeline.blocks} />
+            <Panel title="Variables">
+              <VariableList variables={pipeline.variables} />
+            </Panel>
+          </div>
+          <Section
+            className=""
+            title="Recent runs"
+            action={<TextLink to={`/runs?${new URLSearchParams({ pipeline: name })}`}>All runs</TextLink>}
+          >
+            <RunsTable filter={{ pipeline: name }} pageSize={10} />
+          </Section>
+        </Stack>
+      )}
+    </Loaded>
+  );
+}
+
+function Problems({ pipeline: { error, problems, blocks } }: { pipeline: Pipeline }) {
+  return (
+    <>
+      {error && (
+        <Notice tone="bad" title="metadata.yaml has errors.">
+          {blocks.length ? "Triggers use its last good version, which is shown here." : "Nothing can run until it is mended."}
+        </Notice>
+      )}
+      {problems.length > 0 && (
+        <DataTable
+          label="Problems"
+          rows={problems}
+          rowKey={(problem) => JSON.stringify(problem)}
+          empty={null}
+          columns={[
+            {
+              title: "Problem",
+              width: 100,
+              cell: ({ severity }) => (severity === "error" ? <StatusBadge status="error" /> : <StatusBadge status="flagged" label="Warning" />),
+            },
+            {
+              title: "Where",
+              cell: ({ file, line }) => (
+                <Text ff="monospace" size="xs">
+                  {line ? `${file}:${line}` : file}
+                </Text>
+              ),
+            },
+            { title: "What", cell: ({ field, message }) => (field ? `${field}: ${message}` : message) },
+          ]}
+        />
+      )}
+    </>
+  );
 }

@@ -1,5 +1,23 @@
+import { SearchX } from "lucide-react";
 import { PageHeader } from "../components/PageHeader";
+import { EmptyState } from "../components/states";
+import { ChoiceFilter, FilterBar, PipelineFilter, useFilters } from "../forms/filters";
+import { RUN_STATUSES } from "./queries";
+import { type RunFilter, RunsTable } from "./RunsTable";
+
+const ORIGINS = ["schedule", "api", "manual", "backfill", "file_arrival", "table_update", "dependency"];
 
 export function Component() {
-  return <PageHeader title="Runs" />;
+  const { values, bind, clear } = useFilters("pipeline", "status", "origin");
+  return (
+    <>
+      <PageHeader title="Runs" />
+      <FilterBar clear={clear}>
+        <PipelineFilter {...bind("pipeline")} />
+        <ChoiceFilter label="Status" all="All statuses" choices={RUN_STATUSES} {...bind("status")} />
+        <ChoiceFilter label="Origin" all="All origins" choices={ORIGINS} {...bind("origin")} />
+      </FilterBar>
+      <RunsTable filter={values as RunFilter} empty={clear && <EmptyState title="No run matches these filters" icon={SearchX} />} />
+    </>
+  );
 }

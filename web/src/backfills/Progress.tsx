@@ -1,0 +1,47 @@
+import { Group, Text } from "@mantine/core";
+import type { Schemas } from "../api/client";
+import { statusLook } from "../components/StatusBadge";
+import classes from "./backfills.module.css";
+
+export type Backfill = Schemas["BackfillView"];
+
+export function titleOf(backfill: Backfill): string {
+  return backfill.name ?? `Backfill ${backfill.id}`;
+}
+
+/** Every slot is in one of these. */
+export function partsOf({ runs, already_done, not_started }: Backfill) {
+  const ofRuns = (status: string) => ({ status, label: statusLook(status).word, count: runs[status] ?? 0 });
+  return [
+    { status: "completed", label: "Already done", count: already_done },
+    ...["completed", "failed", "cancelled", "running", "queued"].map(ofRuns),
+    { status: "pending", label: "Not started", count: not_started },
+  ].filter((part) => part.count > 0);
+}
+
+export function Progress({ backfill }: { backfill: Backfill }) {
+  const { total, runs, already_done } = backfill;
+  const done = already_done + (runs.completed ?? 0);
+  const words = `${done.toLocaleString("en-US")} of ${total.toLocaleString("en-US")} done${runs.failed ? `, ${runs.failed} failed` : ""}`;
+  return (
+    <Group gap="sm" wrap="nowrap">
+      <div
+        className={classes.bar}
+        role="progressbar"
+        aria-label={`Progress of ${titleOf(backfill)}`}
+        aria-valuemax={total}
+        aria-valuenow={done}
+        aria-valuetext={words}
+      >
+        {partsOf(backfill)
+          .filter(({ status }) => status !== "pending" && status !== "queued")
+          .map(({ status, label, count }) => (
+            <span key={label} data-tone={statusLook(status).tone} style={{ width: `${(count / total) * 100}%` }} />
+          ))}
+      </div>
+      <Text size="xs" miw={140} style={{ whiteSpace: "nowrap" }}>
+        {words}
+      </Text>
+    </Group>
+  );
+}

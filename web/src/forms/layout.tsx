@@ -1,0 +1,50 @@
+import { Group, Stack, Text, Title } from "@mantine/core";
+import { type ReactNode, useId } from "react";
+import classes from "./forms.module.css";
+
+interface Props {
+  title: string;
+  description?: string;
+  action?: ReactNode;
+  children: ReactNode;
+}
+
+export function Section({ title, description, action, children, className = classes.section }: Props & { className?: string }) {
+  const id = useId();
+  return (
+    <section aria-labelledby={id} className={className}>
+      <Group justify="space-between" mb="xs" wrap="nowrap">
+        <div>
+          <Title order={2} id={id}>
+            {title}
+          </Title>
+          {description && (
+            <Text size="xs" c="dimmed">
+              {description}
+            </Text>
+          )}
+        </div>
+        {action}
+      </Group>
+      <Stack gap="sm">{children}</Stack>
+    </section>
+  );
+}
+
+/** A section in a frame. */
+export function Panel(props: Props) {
+  return <Section {...props} className={classes.panel} />;
+}
+
+/** Fields, with what they amount to beside them and the buttons below. */
+export function FormLayout({ children, aside, actions }: Record<"children" | "aside" | "actions", ReactNode>) {
+  return (
+    <>
+      <div className={classes.columns}>
+        <div>{children}</div>
+        <div className={classes.aside}>{aside}</div>
+      </div>
+      <div className={classes.actions}>{actions}</div>
+    </>
+  );
+}

@@ -1,0 +1,79 @@
+import { Text } from "@mantine/core";
+import { CirclePlay } from "lucide-react";
+import type { ReactNode } from "react";
+import { answer, api } from "../api/client";
+import { usePaged } from "../api/queries";
+import type { paths as Routes } from "../api/schema";
+import { type Column, PagedTable } from "../components/DataTable";
+import { EmptyState } from "../components/states";
+import { TextLink } from "../components/TextLink";
+import { Time } from "../components/Time";
+import { paths } from "../lib/paths";
+import { Cause, originWord } from "./Cause";
+import { Elapsed } from "./Elapsed";
+import type { Run } from "./queries";
+import { RunBadges } from "./RunBadges";
+import classes from "./runs.module.css";
+
+export type RunFilter = NonNullable<Routes["/api/v1/runs"]["get"]["parameters"]["query"]>;
+
+interface Props {
+  filter: RunFilter;
+  pageSize?: number;
+  label?: string;
+  empty?: ReactNode;
+}
+
+/** Runs, newest first. What the filter fixes gets no column. */
+export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
+  const paged = usePaged(
+    ["runs", filter],
+    (paging, signal) => answer(api.GET("/api/v1/runs", { params: { query: { ...filter, ...paging } }, signal })),
+    pageSize,
+  );
+  const columns: (Column<Run> | false)[] = [
+    { title: "Run", width: 70, cell: (run) => <TextLink to={paths.run(run.id)} fw={500} aria-label={`Run ${run.id}`}>{run.id}</TextLink> },
+    { title: "Status", width: 120, cell: (run) => <RunBadges run={run} /> },
+    !(filter.pipeline || filter.trigger_id || filter.backfill_id) && {
+      title: "Pipeline",
+      cell: (run) => (
+        <div className={classes.short}>
+          <TextLink to={paths.pipeline(run.pipeline)}>{run.pipeline}</TextLink>
+        </div>
+      ),
+    },
+    !(filter.backfill_id || filter.parent_run_id) && {
+      title: "Cause",
+      cell: (run) => <div className={classes.short}>{filter.trigger_id ? originWord(run.origin) : <Cause run={run} />}</div>,
+    },
+    { title: "Execution date", cell: (run) => <Time value={run.execution_date} /> },
+    { title: "Started", cell: (run) => <Time value={run.started_at} /> },
+    {
+      title: "Duration",
+      align: "right",
+      cell: (run) => (
+        <div className={classes.short}>
+          <Elapsed from={run.started_at} to={run.finished_at} />
+        </div>
+      ),
+    },
+    {
+      title: "Reason",
+      width: "30%",
+      cell: (run) => (
+        <Text c="dimmed" className={classes.filling} title={run.reason ?? undefined}>
+          {run.reason}
+        </Text>
+      ),
+    },
+  ];
+  return (
+    <PagedTable
+      label={label}
+      paged={paged}
+      columns={columns.filter((column) => column !== false)}
+      rowKey={(run) => run.id}
+      empty={empty ?? <EmptyState title="No runs yet" icon={CirclePlay} />}
+    />
+  );
+}

@@ -1,0 +1,65 @@
+import { Button } from "@mantine/core";
+import { ArrowDown } from "lucide-react";
+import { useLayoutEffect, useRef, useState } from "react";
+import classes from "../runs.module.css";
+import { type Line, shownText } from "./buffer";
+
+const LINE_HEIGHT = 18;
+const SPARE_LINES = 30;
+
+interface Props {
+  lines: Line[];
+  height: number;
+  /** In characters. */
+  sourceWidth: number;
+  sourceOf: (line: Line) => string;
+}
+
+/** Draws only the lines in view, and stays at the end until the reader scrolls away from it. */
+export function LogLines({ lines, height, sourceWidth, sourceOf }: Props) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const [top, setTop] = useState<number | "end">("end");
+  const fullHeight = lines.length * LINE_HEIGHT;
+  const lastTop = Math.max(0, fullHeight - height);
+
+  useLayoutEffect(() => {
+    if (top === "end" && scroller.current) scroller.current.scrollTop = fullHeight;
+  }, [top, fullHeight]);
+
+  const first = Math.max(0, Math.floor((top === "end" ? lastTop : Math.min(top, lastTop)) / LINE_HEIGHT) - SPARE_LINES);
+  const shown = lines.slice(first, first + Math.ceil(height / LINE_HEIGHT) + 2 * SPARE_LINES);
+  return (
+    <div style={{ position: "relative" }}>
+      <div
+        ref={scroller}
+        role="log"
+        aria-label="Log"
+        aria-live="off"
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: it is scrolled with the keyboard.
+        tabIndex={0}
+        className={classes.log}
+        style={{ height }}
+        onScroll={({ currentTarget: box }) =>
+          setTop(box.scrollHeight - box.scrollTop - box.clientHeight < LINE_HEIGHT ? "end" : box.scrollTop)
+        }
+      >
+        <div style={{ height: fullHeight, paddingTop: first * LINE_HEIGHT }}>
+          {shown.map((line, index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: a line is known by its place.
+            <div key={first + index} className={classes.line} data-note={line.isNote || undefined}>
+              <span className={classes.source} style={{ width: `${sourceWidth}ch` }}>
+                {sourceOf(line)}
+              </span>
+              <span>{shownText(line)}</span>
+            </div>
+          ))}
+        </div>
+      </div>
+      {top !== "end" && (
+        <Button variant="default" pos="absolute" right={24} bottom={20} leftSection={<ArrowDown size={14} />} onClick={() => setTop("end")}>
+          Jump to the end
+        </Button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,99 @@
+import { Center, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
+import { Search } from "lucide-react";
+import { useDeferredValue, useState } from "react";
+import { Notice } from "../../components/Notice";
+import { ErrorState, Loaded, LoadingState } from "../../components/states";
+import { counted } from "../../lib/words";
+import { type RunDetail, useRun } from "../queries";
+import classes from "../runs.module.css";
+import { type Line, shownText } from "./buffer";
+import { LogLines } from "./LogLines";
+import { type LogChoice, useFollow } from "./useFollow";
+
+const HEIGHT = 400;
+
+/** A run's logs, live, for a page that has only its id. */
+export function RunLogs({ runId }: { runId: number }) {
+  const [chosen, choose] = useState({ runId, choice: {} as LogChoice });
+  return (
+    <Loaded query={useRun(runId)}>
+      {(run) => <Logs run={run} choice={chosen.runId === runId ? chosen.choice : {}} choose={(choice) => choose({ runId, choice })} />}
+    </Loaded>
+  );
+}
+
+interface Props {
+  run: RunDetail;
+  choice: LogChoice;
+  choose: (choice: LogChoice) => void;
+}
+
+export function Logs({ run, choice, choose }: Props) {
+  const [search, setSearch] = useState("");
+  const wanted = useDeferredValue(search).toLowerCase();
+  const attempts = run.blocks.find((block) => block.name === choice.block)?.attempts ?? [];
+  return (
+    <Stack gap="xs">
+      <Group gap="xs">
+        <NativeSelect
+          size="xs"
+          maw={260}
+          aria-label="Block"
+          data={[{ value: "", label: "All blocks" }, ...run.blocks.map((block) => block.name)]}
+          value={choice.block ?? ""}
+          onChange={(event) => choose({ block: event.target.value || undefined })}
+        />
+        <NativeSelect
+          size="xs"
+          aria-label="Attempt"
+          disabled={attempts.length === 0}
+          data={[
+            { value: "", label: "All attempts" },
+            ...attempts.map(({ number, status }) => ({ value: String(number), label: `Attempt ${number}: ${status}` })),
+          ]}
+          value={choice.attempt ?? ""}
+          onChange={(event) => choose({ block: choice.block, attempt: Number(event.target.value) || undefined })}
+        />
+        <TextInput
+          size="xs"
+          w={240}
+          aria-label="Filter lines"
+          placeholder="Filter lines"
+          leftSection={<Search size={13} />}
+          value={search}
+          onChange={(event) => setSearch(event.target.value)}
+        />
+      </Group>
+      <Stream key={JSON.stringify([run.id, choice.block, choice.attempt])} run={run} choice={choice} wanted={wanted} />
+    </Stack>
+  );
+}
+
+function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wanted: string }) {
+  const { buffer, state, error } = useFollow(run.id, run.retries, choice);
+  if (error) return <ErrorState error={error} />;
+  const lines = wanted ? buffer.lines.filter((line) => shownText(line).toLowerCase().includes(wanted)) : buffer.lines;
+  const repeated = new Set(run.blocks.filter((block) => block.attempts.length > 1).map((block) => block.name));
+  const sourceOf = (line: Pick<Line, "block" | "attempt">) => (repeated.has(line.block) ? `${line.block} #${line.attempt}` : line.block);
+  const sourceWidth = run.blocks
+    .filter((block) => (choice.block ?? block.name) === block.name)
+    .reduce((widest, block) => Math.max(widest, sourceOf({ block: block.name, attempt: block.attempts.length }).length), 0);
+  const nothing = wanted ? "No line matches." : state === "ended" ? "Nothing was logged." : "Nothing has been logged yet.";
+  return (
+    <>
+      {state === "cut" && <Notice tone="warn">The connection was lost. Trying again…</Notice>}
+      {lines.length ? (
+        <LogLines lines={lines} height={HEIGHT} sourceWidth={sourceWidth} sourceOf={sourceOf} />
+      ) : (
+        <Center className={classes.log} h={HEIGHT} c="dimmed">
+          {state === "loading" ? <LoadingState /> : nothing}
+        </Center>
+      )}
+      <Text size="xs" c="dimmed">
+        {counted(lines.length, "line")}
+        {state === "live" && " · live"}
+        {buffer.dropped > 0 && ` · ${counted(buffer.dropped, "earlier line")} left out; "tocsin runs logs ${run.id}" prints all`}
+      </Text>
+    </>
+  );
+}

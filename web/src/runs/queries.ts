@@ -1,0 +1,36 @@
+import { useQuery } from "@tanstack/react-query";
+import { answer, api, type Schemas } from "../api/client";
+import { parseExactly } from "../variables/exact";
+
+export type Run = Schemas["RunView"];
+export type RunDetail = Schemas["RunDetail"];
+
+export const RUN_STATUSES = ["queued", "running", "completed", "failed", "cancelled"];
+
+export function hasEnded(run: { status: Run["status"] }): boolean {
+  return run.status !== "queued" && run.status !== "running";
+}
+
+export function runKey(id: number) {
+  return ["run", id, "without event"];
+}
+
+async function readRun(id: number, event: boolean, signal: AbortSignal): Promise<RunDetail> {
+  const params = { path: { run_id: id }, query: { event } };
+  return parseExactly(await answer(api.GET("/api/v1/runs/{run_id}", { params, parseAs: "text", signal })));
+}
+
+export function useRun(id: number) {
+  return useQuery({ queryKey: runKey(id), queryFn: ({ signal }) => readRun(id, false, signal) });
+}
+
+/** An event can be many megabytes and never changes, so it is read once, and only when asked for. */
+export function useEvent(id: number) {
+  return useQuery({
+    queryKey: ["run", id, "event"],
+    queryFn: async ({ signal }) => (await readRun(id, true, signal)).event,
+    staleTime: Number.POSITIVE_INFINITY,
+    gcTime: 30_000,
+    meta: { live: false },
+  });
+}

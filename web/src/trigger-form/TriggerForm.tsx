@@ -1,0 +1,156 @@
+import { Button, Checkbox, Group, Text } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { type FormEvent, type KeyboardEvent, useRef, useState } from "react";
+import { flushSync } from "react-dom";
+import { Link, useNavigate } from "react-router";
+import { refetchShown } from "../api/queries";
+import { useDenial } from "../api/viewer";
+import { Guarded } from "../components/Guarded";
+import { Notice } from "../components/Notice";
+import { FormLayout, Section } from "../forms/layout";
+import { refusedFields } from "../forms/refusal";
+import { notify } from "../lib/notify";
+import { paths } from "../lib/paths";
+import { useDisplayZone } from "../lib/time";
+import type { Variables } from "../variables/draft";
+import { VariablesEditor } from "../variables/VariablesEditor";
+import { BasicFields, TypeChoice } from "./BasicFields";
+import { FileFields, TableFields } from "./DataFields";
+import { BLANK, type Draft, draftOf } from "./draft";
+import { Endpoint } from "./Endpoint";
+import { changedFields, changesOf, entryOf, rebased } from "./entry";
+import { type Faults, faultsFromServer, faultsOf } from "./faults";
+import { LeaveGuard } from "./LeaveGuard";
+import { AdvancedSettings, RunSettings } from "./RunSettings";
+import { ScheduleFields } from "./ScheduleFields";
+import { SchedulePreview, usePreview } from "./SchedulePreview";
+import { SaveFailure } from "./SaveFailure";
+import { createTrigger, editTrigger, type Trigger } from "./saving";
+import { useForm } from "./useForm";
+
+interface Props {
+  pipeline: string;
+  pipelineVariables: Variables;
+  /** The trigger to edit, as it was when the page opened. */
+  opened?: Trigger;
+}
+
+export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
+  const navigate = useNavigate();
+  const denial = useDenial()("CAN_MANAGE", pipeline);
+  const zone = useDisplayZone();
+  const [stored, setStored] = useState(opened);
+  const [base, setBase] = useState(() => (opened ? draftFor(opened) : { ...BLANK, timezone: zone }));
+  const [isEnabled, setEnabled] = useState(true);
+  const [inCode, setInCode] = useState(false);
+  const form = useForm(base);
+  const { draft } = form;
+  const definition = stored?.definition ?? {};
+  const preview = usePreview(draft, definition);
+  const element = useRef<HTMLFormElement>(null);
+  const isSaved = useRef(false);
+  const isChanged = changedFields(base, draft).length > 0;
+
+  function show(faults: Faults) {
+    flushSync(() => form.report(faults));
+    element.current?.querySelector<HTMLElement>("[aria-invalid=true], [data-fault]")?.focus();
+  }
+
+  const save = useMutation({
+    mutationFn: () =>
+      stored
+        ? editTrigger(stored, changesOf(definition, base, draft))
+        : createTrigger({ pipeline, in_code: inCode, ...entryOf(draft), status: isEnabled ? "active" : "inactive" }),
+    onSuccess: (trigger) => {
+      isSaved.current = true;
+      notify(stored ? "Trigger saved" : "Trigger created");
+      void refetchShown();
+      void navigate(paths.trigger(pipeline, trigger.id), { replace: true });
+    },
+    onError: (error) => show(faultsFromServer(refusedFields(error))),
+  });
+
+  function submit(event: FormEvent) {
+    event.preventDefault();
+    const faults = faultsOf(draft);
+    if (Object.keys(faults).length) show(faults);
+    else save.mutate();
+  }
+
+  function adopt(theirs: Trigger, keepMine: boolean) {
+    const theirDraft = draftFor(theirs);
+    form.set(keepMine ? rebased(base, draft, theirDraft) : theirDraft);
+    setBase(theirDraft);
+    setStored(theirs);
+    save.reset();
+  }
+
+  const hasVariables = Object.keys({ ...pipelineVariables, ...(definition.variables as Variables) }).length > 0;
+  const aside = (
+    <>
+      {draft.kind === "schedule" && <SchedulePreview form={form} preview={preview} />}
+      {draft.kind === "api" && <Endpoint url={stored?.url} />}
+    </>
+  );
+  const actions = (
+    <>
+      {save.error && <SaveFailure error={save.error} base={definition} adopt={adopt} />}
+      <Group gap="xs">
+        <Guarded denial={denial}>
+          <Button type="submit" loading={save.isPending} disabled={Boolean(stored) && !isChanged}>
+            {stored ? "Save changes" : "Create trigger"}
+          </Button>
+        </Guarded>
+        <Button variant="default" component={Link} to={stored ? paths.trigger(pipeline, stored.id) : paths.pipelineTriggers(pipeline)}>
+          Cancel
+        </Button>
+        {stored ? (
+          stored.in_code && (
+            <Text size="xs" c="dimmed" ml="sm">
+              Saving also changes pipelines/{pipeline}/triggers.yaml.
+            </Text>
+          )
+        ) : (
+          <Group ml="sm">
+            <Checkbox size="xs" label="Enable it now" checked={isEnabled} onChange={(event) => setEnabled(event.target.checked)} />
+            <Checkbox size="xs" label="Save in code (triggers.yaml)" checked={inCode} onChange={(event) => setInCode(event.target.checked)} />
+          </Group>
+        )}
+      </Group>
+    </>
+  );
+  return (
+    <form ref={element} noValidate onSubmit={submit} onKeyDown={keepEnterFromSubmitting}>
+      {denial && <Notice tone="warn">You cannot save this trigger. {denial}.</Notice>}
+      <FormLayout aside={aside} actions={actions}>
+        <TypeChoice form={form} isLegacy={stored?.type === "event"} />
+        <BasicFields form={form} />
+        {draft.kind === "schedule" && <ScheduleFields form={form} previewFaults={preview.faults} />}
+        {draft.kind === "file_arrival" && <FileFields form={form} />}
+        {draft.kind === "table_update" && <TableFields form={form} />}
+        {hasVariables && (
+          <Section title="Runtime variables" description="Override the pipeline's variables for this trigger's runs.">
+            <VariablesEditor
+              value={draft.variables}
+              defaults={pipelineVariables}
+              error={form.faults.variables}
+              onChange={(variables) => form.set({ variables })}
+            />
+          </Section>
+        )}
+        <RunSettings form={form} />
+        <AdvancedSettings form={form} />
+      </FormLayout>
+      <LeaveGuard wouldLoseWork={() => isChanged && !isSaved.current} />
+    </form>
+  );
+}
+
+function draftFor(trigger: Trigger): Draft {
+  return draftOf(trigger.definition ?? {}, trigger.type ?? "schedule", trigger.timezone ?? "UTC");
+}
+
+/** Enter adds a tag or picks a zone here. One press too many must not create a live trigger. */
+function keepEnterFromSubmitting(event: KeyboardEvent) {
+  if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
+}

@@ -1,0 +1,127 @@
+/** What the form holds, and how a stored definition fills it. */
+import { inForm, NO_VARIABLES, type Variables, type VariablesDraft } from "../variables/draft";
+import { wallTime } from "./wallTime";
+
+export type Entry = Record<string, unknown>;
+export type Kind = "schedule" | "api" | "file_arrival" | "table_update" | "event";
+/** What a number input holds: text while it is empty or half typed. */
+export type Amount = number | string;
+
+export const PRESETS = ["@once", "@hourly", "@daily", "@weekly", "@monthly", "@always_on"] as const;
+export type Frequency = (typeof PRESETS)[number] | "periodic" | "cron";
+export const SLA_SECONDS = { days: 86_400, hours: 3600, minutes: 60, seconds: 1 };
+export type SlaUnit = keyof typeof SLA_SECONDS;
+
+export const BLANK = {
+  kind: "schedule" as Kind,
+  name: "",
+  description: "",
+  tags: [] as string[],
+
+  frequency: "@daily" as Frequency,
+  dialect: "unix" as "unix" | "quartz",
+  cron: "",
+  interval: 15 as Amount,
+  unit: "MINUTES",
+  timezone: "UTC",
+  hasStart: false,
+  start: "",
+  landing: false,
+
+  url: "",
+  include: [] as string[],
+  ignore: [] as string[],
+  onChange: false,
+  marker: "",
+  maxFiles: "" as Amount,
+  tables: [] as string[],
+  condition: "ANY_UPDATED",
+  quietSeconds: "" as Amount,
+  maxWaitSeconds: "" as Amount,
+  cooldownSeconds: "" as Amount,
+
+  timeout: "" as Amount,
+  timeoutStatus: "failed",
+  hasSla: false,
+  sla: "" as Amount,
+  slaUnit: "minutes" as SlaUnit,
+  keepRunning: false,
+  skipIfRunning: false,
+  initialRun: false,
+  catchUp: "latest",
+  runLimit: "" as Amount,
+  onLimit: "",
+
+  variables: NO_VARIABLES as VariablesDraft,
+};
+export type Draft = typeof BLANK;
+export type Field = keyof Draft;
+
+export function isRecurring(draft: Draft): boolean {
+  return draft.kind === "schedule" && draft.frequency !== "@once" && draft.frequency !== "@always_on";
+}
+
+export function sectionOf(entry: Entry, key: string): Entry {
+  return (entry[key] ?? {}) as Entry;
+}
+
+/** `kind` and `timezone` are the server's reading of the definition, which may give them in several ways. */
+export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft {
+  const wrapped = (key: string) => (definition[key] ?? sectionOf(definition, "trigger")[key] ?? {}) as Entry;
+  const [files, tables, periodic] = [wrapped("file_arrival"), wrapped("table_update"), wrapped("periodic")];
+  const timers = kind === "file_arrival" ? files : tables;
+  const settings = sectionOf(definition, "settings");
+  const given = {
+    name: definition.name,
+    description: definition.description,
+    tags: definition.tags,
+    ...frequencyOf(definition, periodic),
+    interval: amount(periodic.interval),
+    unit: periodic.unit,
+    hasStart: Boolean(definition.start_time),
+    start: definition.start_time && wallTime(definition.start_time as string, timezone),
+    landing: settings.landing_time_enabled,
+    url: files.url,
+    include: files.include,
+    ignore: files.ignore,
+    onChange: files.on_change,
+    marker: files.marker,
+    maxFiles: amount(files.max_files_per_run),
+    tables: tables.table_names,
+    condition: tables.condition,
+    quietSeconds: amount(timers.wait_after_last_change_seconds),
+    maxWaitSeconds: amount(timers.max_wait_seconds),
+    cooldownSeconds: amount(timers.min_time_between_triggers_seconds),
+    timeout: amount(settings.timeout),
+    timeoutStatus: settings.timeout_status,
+    ...slaOf(amount(definition.sla)),
+    keepRunning: settings.allow_blocks_to_fail,
+    skipIfRunning: settings.skip_if_previous_running,
+    initialRun: settings.create_initial_pipeline_run,
+    catchUp: settings.catch_up,
+    runLimit: amount(settings.pipeline_run_limit),
+    onLimit: settings.on_pipeline_run_limit_reached,
+    variables: inForm((definition.variables ?? {}) as Variables),
+  } satisfies Partial<Record<Field, unknown>>;
+  return { ...BLANK, kind, timezone, ...Object.fromEntries(Object.entries(given).filter(([, value]) => value != null)) };
+}
+
+function frequencyOf(definition: Entry, periodic: Entry): Partial<Draft> {
+  const quartz = definition.quartz_cron_expression ?? sectionOf(definition, "schedule").quartz_cron_expression;
+  const unix = definition.schedule_interval;
+  if (typeof quartz === "string") return { frequency: "cron", dialect: "quartz", cron: quartz };
+  if (typeof unix !== "string") return periodic.unit ? { frequency: "periodic" } : {};
+  const preset = PRESETS.find((each) => each === unix.trim().toLowerCase());
+  return preset ? { frequency: preset } : { frequency: "cron", cron: unix };
+}
+
+function slaOf(seconds: number | undefined): Partial<Draft> {
+  if (!seconds) return {};
+  const slaUnit = (["days", "hours", "minutes"] as const).find((unit) => seconds % SLA_SECONDS[unit] === 0) ?? "seconds";
+  return { hasSla: true, sla: seconds / SLA_SECONDS[slaUnit], slaUnit };
+}
+
+/** A stored 0 means "off", which the form shows as an empty field. */
+function amount(value: unknown): number | undefined {
+  return Number(value ?? 0) || undefined;
+}

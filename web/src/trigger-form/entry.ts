@@ -1,0 +1,137 @@
+/** From the draft to the keys of a triggers.yaml entry: all of them to create, the changed ones to edit. */
+import { jsonOf, read } from "../variables/draft";
+import { type Amount, BLANK, type Draft, type Entry, type Field, isRecurring, sectionOf, SLA_SECONDS } from "./draft";
+
+const WRAPPABLE = ["periodic", "file_arrival", "table_update"];
+const TIMING = ["schedule_interval", "quartz_cron_expression", ...WRAPPABLE];
+
+/** Only what the form shows for this kind of trigger, and of that only what is not the default. */
+export function entryOf(draft: Draft): Entry {
+  const { variables = {} } = read(draft.variables);
+  return given({
+    name: draft.name.trim(),
+    description: draft.description.trim(),
+    tags: draft.tags,
+    ...whenOf(draft),
+    sla: draft.hasSla && Number((Number(draft.sla) * SLA_SECONDS[draft.slaUnit]).toFixed(3)),
+    variables,
+    settings: given({
+      timeout: number(draft.timeout),
+      timeout_status: unlessDefault(draft, "timeoutStatus"),
+      allow_blocks_to_fail: draft.keepRunning,
+      pipeline_run_limit: number(draft.runLimit),
+      on_pipeline_run_limit_reached: draft.onLimit,
+      skip_if_previous_running: draft.kind === "schedule" && draft.skipIfRunning,
+      ...(isRecurring(draft) && {
+        landing_time_enabled: draft.landing,
+        create_initial_pipeline_run: draft.initialRun,
+        catch_up: unlessDefault(draft, "catchUp"),
+      }),
+    }),
+  });
+}
+
+export function scheduleOf(draft: Draft): Entry {
+  const { frequency } = draft;
+  const cronKey = draft.dialect === "quartz" ? "quartz_cron_expression" : "schedule_interval";
+  return given({
+    ...(frequency === "periodic"
+      ? { periodic: given({ interval: number(draft.interval), unit: draft.unit }) }
+      : frequency === "cron"
+        ? { [cronKey]: draft.cron.trim() }
+        : { schedule_interval: frequency }),
+    timezone: unlessDefault(draft, "timezone"),
+    start_time: draft.hasStart && draft.start,
+  });
+}
+
+/** The body of a PATCH. Whatever it does not name stays as it is stored, shown by the form or not. */
+export function changesOf(stored: Entry, before: Draft, after: Draft): Entry {
+  const [old, wanted] = [entryOf(before), entryOf(after)];
+  const changes = difference(old, wanted);
+  for (const key of ["settings", ...WRAPPABLE.filter((each) => each in wanted)]) {
+    if (key in changes) changes[key] = difference(sectionOf(old, key), sectionOf(wanted, key));
+  }
+  if ("timezone" in changes && after.kind === "schedule") {
+    // The zone may be stored under another key, which a null would not reach.
+    changes.timezone = after.timezone;
+    // A stored start may carry an offset, while the form shows it on the clocks of the zone.
+    if (wanted.start_time) changes.start_time = wanted.start_time;
+  }
+  const hasNewTiming = TIMING.some((key) => changes[key]);
+  for (const key of TIMING.filter((each) => changes[each] === null)) {
+    // The server displaces an old schedule wherever it is kept. With no new one, we must say where.
+    if (hasNewTiming || !(key in stored)) delete changes[key];
+    if (!hasNewTiming && key in sectionOf(stored, "trigger")) changes.trigger = { [key]: null };
+  }
+  return changes;
+}
+
+/** The fields that differ in what they mean, so not variables that were only reformatted. */
+export function changedFields(before: Draft, after: Draft): Field[] {
+  const meaning = (draft: Draft, field: Field) => jsonOf(field === "variables" ? read(draft.variables) : draft[field]);
+  return (Object.keys(BLANK) as Field[]).filter((field) => meaning(before, field) !== meaning(after, field));
+}
+
+/** Someone else's version, with the fields that the user changed put on top. */
+export function rebased(base: Draft, mine: Draft, theirs: Draft): Draft {
+  const changed = changedFields(base, mine);
+  const kept = TOGETHER.filter((group) => group.some((field) => changed.includes(field))).flat();
+  return { ...theirs, ...Object.fromEntries([...changed, ...kept].map((field) => [field, mine[field]])) };
+}
+
+// Half of one person's schedule and half of another's would be something that neither wrote.
+const TOGETHER: Field[][] = [
+  ["kind", "frequency", "dialect", "cron", "interval", "unit"],
+  ["hasStart", "start"],
+  ["hasSla", "sla", "slaUnit"],
+];
+
+function whenOf(draft: Draft): Entry {
+  const timers = {
+    wait_after_last_change_seconds: number(draft.quietSeconds),
+    max_wait_seconds: number(draft.maxWaitSeconds),
+    min_time_between_triggers_seconds: number(draft.cooldownSeconds),
+  };
+  switch (draft.kind) {
+    case "schedule":
+      return scheduleOf(draft);
+    case "file_arrival":
+      return {
+        file_arrival: given({
+          url: draft.url.trim(),
+          include: draft.include,
+          ignore: draft.ignore,
+          on_change: draft.onChange,
+          marker: draft.marker.trim(),
+          max_files_per_run: number(draft.maxFiles),
+          ...timers,
+        }),
+      };
+    case "table_update":
+      return { table_update: given({ table_names: draft.tables, condition: unlessDefault(draft, "condition"), ...timers }) };
+    default:
+      return { schedule_type: draft.kind };
+  }
+}
+
+function difference(old: Entry, wanted: Entry): Entry {
+  const keys = [...new Set([...Object.keys(old), ...Object.keys(wanted)])];
+  return Object.fromEntries(
+    keys.filter((key) => jsonOf(old[key]) !== jsonOf(wanted[key])).map((key) => [key, wanted[key] ?? null]),
+  );
+}
+
+function given(entry: Entry): Entry {
+  const isEmpty = (value: unknown) =>
+    value == null || value === false || value === "" || (typeof value === "object" && !Object.keys(value).length);
+  return Object.fromEntries(Object.entries(entry).filter(([, value]) => !isEmpty(value)));
+}
+
+function unlessDefault(draft: Draft, field: Field): unknown {
+  return draft[field] === BLANK[field] ? undefined : draft[field];
+}
+
+function number(amount: Amount): number | undefined {
+  return amount === "" ? undefined : Number(amount);
+}
