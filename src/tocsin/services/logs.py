@@ -49,7 +49,10 @@ def read_page(
 class Follower:
     """Each `poll` gives new log text, attempts' ends, and the run if it has changed. Its end comes last."""
 
-    def __init__(self, node: Node, choice: LogChoice, since_retry: bool = False) -> None:
+    def __init__(
+        self, node: Node, choice: LogChoice, since_retry: bool = False, with_event: bool = True
+    ) -> None:
+        self._with_event = with_event
         self._since_retry = since_retry
         self.is_done = False
         self._node = node
@@ -61,7 +64,8 @@ class Follower:
         # The run is read first: an attempt that it shows as ended has a complete log.
         with self._node.db.read() as connection:
             tried = _attempts(connection, self._choice)
-            detail = run_detail(connection, require_run(connection, self._choice.run_id), tried)
+            run = require_run(connection, self._choice.run_id, self._with_event)
+            detail = run_detail(connection, run, tried)
         news: list[LogView | AttemptEnd | RunUpdate] = []
         room = PAGE_BYTES
         for attempt in filter(self._choice.includes, tried):
@@ -91,7 +95,7 @@ def next_pause(pause: float, had_news: bool) -> float:
 
 
 def _attempts(connection: Connection, choice: LogChoice) -> list[Attempt]:
-    run = require_run(connection, choice.run_id)
+    run = require_run(connection, choice.run_id, with_event=False)
     tried = attempts.of_run(connection, run.id)
     blocks = {*pipelines.graph(connection, run.graph_id).by_name, *(attempt.block for attempt in tried)}
     if choice.block is not None and choice.block not in blocks:

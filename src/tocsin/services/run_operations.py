@@ -26,8 +26,8 @@ from tocsin.store import pipelines, runs, triggers
 from tocsin.store.database import Connection
 
 
-def require_run(connection: Connection, run_id: int) -> Run:
-    if (run := runs.get(connection, run_id)) is None:
+def require_run(connection: Connection, run_id: int, with_event: bool = True) -> Run:
+    if (run := runs.get(connection, run_id, with_event)) is None:
         raise NotFoundError(f"there is no run {run_id}")
     return run
 

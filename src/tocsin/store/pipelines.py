@@ -36,9 +36,11 @@ def names(connection: Connection) -> list[str]:
 
 
 def page(
-    connection: Connection, after: str | None, limit: int, viewer: str | None = None
+    connection: Connection, after: str | None, limit: int, viewer: str | None = None, search: str = ""
 ) -> list[PipelineRow]:
     query = select(pipelines).where(pipelines.c.name > (after or ""), seen_by(viewer, pipelines.c.name))
+    if search:
+        query = query.where(pipelines.c.name.icontains(search, autoescape=True))
     return fetch(connection, PipelineRow, query.order_by(pipelines.c.name).limit(limit))
 
 

@@ -17,6 +17,7 @@ _c = runs.c
 # An event can list many thousands of files, so only what executes or shows one run loads it.
 _WITHOUT_EVENT = select(*(column for column in _c if column.name != "event"))
 _GET = select(runs).where(_c.id == bindparam("id"))
+_GET_WITHOUT_EVENT = _WITHOUT_EVENT.where(_c.id == bindparam("id"))
 _BY_KEY = select(runs).where(
     _c.lane == bindparam("lane"), _c.origin == bindparam("origin"), _c.key == bindparam("key")
 )
@@ -50,8 +51,8 @@ def update(connection: Connection, run: Run, **changes: Any) -> Run:
     return replace(run, **changes)
 
 
-def get(connection: Connection, run_id: int) -> Run | None:
-    return fetch_one(connection, Run, _GET, {"id": run_id})
+def get(connection: Connection, run_id: int, with_event: bool = True) -> Run | None:
+    return fetch_one(connection, Run, _GET if with_event else _GET_WITHOUT_EVENT, {"id": run_id})
 
 
 def by_key(connection: Connection, lane: str, origin: Origin, key: str) -> Run | None:

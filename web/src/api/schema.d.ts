@@ -3024,6 +3024,7 @@ export interface operations {
             query?: {
                 cursor?: string | null;
                 limit?: number;
+                search?: string;
             };
             header?: never;
             path?: never;
@@ -3244,7 +3245,10 @@ export interface operations {
     };
     get_run: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description False leaves `event` empty. It can list 100,000 files. */
+                event?: boolean;
+            };
             header?: never;
             path: {
                 run_id: number;
@@ -3309,6 +3313,8 @@ export interface operations {
             query?: {
                 attempt?: number | null;
                 block?: string | null;
+                /** @description False leaves `event` empty. It can list 100,000 files. */
+                event?: boolean;
                 since_retry?: boolean;
             };
             header?: never;

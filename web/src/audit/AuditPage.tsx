@@ -14,8 +14,19 @@ export function Component() {
       <PageHeader title="Audit log" />
       <FilterBar clear={clear}>
         <PipelineFilter {...bind("pipeline")} />
-        <ChoiceFilter label="Subject" all="All subjects" choices={["trigger", "user", "token", "grant"]} {...bind("subject")} />
-        <TextInput size="xs" aria-label="Who" placeholder="Who, by full name" value={typed} onChange={(event) => setTyped(event.target.value)} />
+        <ChoiceFilter
+          label="Subject"
+          all="All subjects"
+          choices={["trigger", "user", "token", "grant"]}
+          {...bind("subject")}
+        />
+        <TextInput
+          size="xs"
+          aria-label="Who"
+          placeholder="Who, by full name"
+          value={typed}
+          onChange={(event) => setTyped(event.target.value)}
+        />
       </FilterBar>
       <AuditTable filter={{ ...(values as AuditFilter), actor: actor || undefined }} />
     </>

@@ -20,7 +20,9 @@ const CHANGES_AT_A_GLANCE = 2;
 export function AuditTable({ filter }: { filter: AuditFilter }) {
   const paged = usePaged(["audit", filter], async (paging, signal) =>
     parseExactly<{ items: Entry[] }>(
-      await answer(api.GET("/api/v1/audit", { params: { query: { ...filter, ...paging } }, parseAs: "text", signal })),
+      await answer(
+        api.GET("/api/v1/audit", { params: { query: { ...filter, ...paging } }, parseAs: "text", signal }),
+      ),
     ),
   );
   const columns: (Column<Entry> | false)[] = [
@@ -42,7 +44,8 @@ export function AuditTable({ filter }: { filter: AuditFilter }) {
 }
 
 function Name({ entry: { name, pipeline, trigger_id } }: { entry: Entry }) {
-  if (pipeline && trigger_id) return <TextLink to={paths.trigger(pipeline, trigger_id)}>{`${pipeline}/${name}`}</TextLink>;
+  if (pipeline && trigger_id)
+    return <TextLink to={paths.trigger(pipeline, trigger_id)}>{`${pipeline}/${name}`}</TextLink>;
   return pipeline ? `${name} on ${pipeline}` : name;
 }
 

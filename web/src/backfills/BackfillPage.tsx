@@ -31,7 +31,9 @@ export function Component() {
   const query = useQuery({
     queryKey: ["backfill", id],
     queryFn: async ({ signal }) =>
-      parseExactly<Backfill>(await answer(api.GET("/api/v1/backfills/{backfill_id}", { params, parseAs: "text", signal }))),
+      parseExactly<Backfill>(
+        await answer(api.GET("/api/v1/backfills/{backfill_id}", { params, parseAs: "text", signal })),
+      ),
   });
   const backfill = query.data;
   return (
@@ -53,7 +55,9 @@ function Body({ backfill }: { backfill: Backfill }) {
   const variables = jsonOf(request.variables ?? {});
   return (
     <Stack gap="md">
-      {backfill.reason && <Notice tone={backfill.status === "failed" ? "bad" : "quiet"}>{backfill.reason}</Notice>}
+      {backfill.reason && (
+        <Notice tone={backfill.status === "failed" ? "bad" : "quiet"}>{backfill.reason}</Notice>
+      )}
       <SimpleGrid cols={{ base: 1, md: 2 }}>
         <Panel title="Progress">
           <Progress backfill={backfill} />
@@ -62,7 +66,12 @@ function Body({ backfill }: { backfill: Backfill }) {
               <StatusBadge key={label} status={status} label={`${label}: ${count.toLocaleString("en-US")}`} />
             ))}
           </Group>
-          <Facts facts={{ Created: <Time value={backfill.created_at} />, Finished: <Time value={backfill.finished_at} /> }} />
+          <Facts
+            facts={{
+              Created: <Time value={backfill.created_at} />,
+              Finished: <Time value={backfill.finished_at} />,
+            }}
+          />
         </Panel>
         <Panel title="Settings">
           <Facts
@@ -70,7 +79,9 @@ function Body({ backfill }: { backfill: Backfill }) {
               Pipeline: <TextLink to={paths.pipeline(pipeline)}>{pipeline}</TextLink>,
               Range: `${rangeOf(backfill)}${request.timezone ? ` (${request.timezone})` : ""}`,
               Slots: intervalOf(backfill) ?? "Those of its trigger",
-              Trigger: trigger_id && <TextLink to={paths.trigger(pipeline, trigger_id)}>Trigger {trigger_id}</TextLink>,
+              Trigger: trigger_id && (
+                <TextLink to={paths.trigger(pipeline, trigger_id)}>Trigger {trigger_id}</TextLink>
+              ),
               "Only missing": request.only_missing ? "Yes" : "No",
               "Runs at once": request.concurrency as number | undefined,
               Variables: variables !== "{}" && variables,
@@ -78,7 +89,11 @@ function Body({ backfill }: { backfill: Backfill }) {
           />
         </Panel>
       </SimpleGrid>
-      <Section className="" title="Runs" action={<ChoiceFilter label="Status" all="All statuses" choices={RUN_STATUSES} {...bind("status")} />}>
+      <Section
+        className=""
+        title="Runs"
+        action={<ChoiceFilter label="Status" all="All statuses" choices={RUN_STATUSES} {...bind("status")} />}
+      >
         <RunsTable
           filter={{ ...(values as RunFilter), backfill_id: backfill.id }}
           empty={clear && <EmptyState title="No run has that status" icon={SearchX} />}
@@ -92,13 +107,21 @@ function Actions({ backfill }: { backfill: Backfill }) {
   const denial = useDenial()("CAN_MANAGE_RUN", backfill.pipeline);
   const [isAsking, setAsking] = useState(false);
   const params = { path: { backfill_id: backfill.id } };
-  const cancel = useAction("The backfill was not cancelled", () => answer(api.POST("/api/v1/backfills/{backfill_id}/cancel", { params })));
-  const retry = useAction("The backfill was not retried", () => answer(api.POST("/api/v1/backfills/{backfill_id}/retry", { params })));
+  const cancel = useAction("The backfill was not cancelled", () =>
+    answer(api.POST("/api/v1/backfills/{backfill_id}/cancel", { params })),
+  );
+  const retry = useAction("The backfill was not retried", () =>
+    answer(api.POST("/api/v1/backfills/{backfill_id}/retry", { params })),
+  );
   if (backfill.status === "completed") return null;
   if (hasEnded(backfill)) {
     return (
       <Guarded denial={denial} hint="Run again what failed, was cancelled or never started">
-        <Button leftSection={<RotateCcw size={14} />} loading={retry.isPending} onClick={() => retry.mutate()}>
+        <Button
+          leftSection={<RotateCcw size={14} />}
+          loading={retry.isPending}
+          onClick={() => retry.mutate()}
+        >
           Retry
         </Button>
       </Guarded>
@@ -107,7 +130,12 @@ function Actions({ backfill }: { backfill: Backfill }) {
   return (
     <>
       <Guarded denial={denial}>
-        <Button variant="default" leftSection={<Ban size={14} />} loading={cancel.isPending} onClick={() => setAsking(true)}>
+        <Button
+          variant="default"
+          leftSection={<Ban size={14} />}
+          loading={cancel.isPending}
+          onClick={() => setAsking(true)}
+        >
           Cancel backfill
         </Button>
       </Guarded>

@@ -8,7 +8,13 @@ import { counted } from "../lib/words";
 
 const SLOTS_SHOWN = 10;
 
-export function BackfillPreview({ query, isComplete }: { query: UseQueryResult<Schemas["BackfillPreview"]>; isComplete: boolean }) {
+export function BackfillPreview({
+  query,
+  isComplete,
+}: {
+  query: UseQueryResult<Schemas["BackfillPreview"]>;
+  isComplete: boolean;
+}) {
   const { data, error } = query;
   return (
     <Panel title="Preview">
@@ -16,7 +22,9 @@ export function BackfillPreview({ query, isComplete }: { query: UseQueryResult<S
         {!isComplete ? (
           <Text c="dimmed">Choose a pipeline and a range to see what would run.</Text>
         ) : error ? (
-          <Text c="dimmed">{hasCode(error, 400) ? "Mend the fields to see what would run." : error.message}</Text>
+          <Text c="dimmed">
+            {hasCode(error, 400) ? "Mend the fields to see what would run." : error.message}
+          </Text>
         ) : data ? (
           <Slots preview={data} />
         ) : (
@@ -27,7 +35,11 @@ export function BackfillPreview({ query, isComplete }: { query: UseQueryResult<S
   );
 }
 
-function Slots({ preview: { total, to_run, first_slots, last_slot } }: { preview: Schemas["BackfillPreview"] }) {
+function Slots({
+  preview: { total, to_run, first_slots, last_slot },
+}: {
+  preview: Schemas["BackfillPreview"];
+}) {
   return (
     <Stack gap={6}>
       <Text fw={500}>

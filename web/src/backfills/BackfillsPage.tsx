@@ -26,7 +26,10 @@ const COLUMNS: Column<Backfill>[] = [
     ),
   },
   { title: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
-  { title: "Pipeline", cell: ({ pipeline }) => <TextLink to={paths.pipeline(pipeline)}>{pipeline}</TextLink> },
+  {
+    title: "Pipeline",
+    cell: ({ pipeline }) => <TextLink to={paths.pipeline(pipeline)}>{pipeline}</TextLink>,
+  },
   { title: "Range", cell: rangeOf },
   { title: "Progress", width: 290, cell: (backfill) => <Progress backfill={backfill} /> },
   { title: "Created", cell: ({ created_at }) => <Time value={created_at} seconds={false} /> },
@@ -41,7 +44,10 @@ export function Component() {
   );
   const create = (
     <Guarded denial={denial}>
-      <Button leftSection={<Plus size={14} />} onClick={() => navigate(`/backfills/new?${new URLSearchParams(values)}`)}>
+      <Button
+        leftSection={<Plus size={14} />}
+        onClick={() => navigate(`/backfills/new?${new URLSearchParams(values)}`)}
+      >
         New backfill
       </Button>
     </Guarded>

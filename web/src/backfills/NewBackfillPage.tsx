@@ -20,7 +20,10 @@ import { exactBody } from "../variables/exact";
 import { VariablesEditor } from "../variables/VariablesEditor";
 import { BackfillPreview } from "./BackfillPreview";
 
-const UNITS = ["second", "minute", "hour", "day", "week", "month", "year"].map((value) => ({ value, label: `${value}s` }));
+const UNITS = ["second", "minute", "hour", "day", "week", "month", "year"].map((value) => ({
+  value,
+  label: `${value}s`,
+}));
 const TIME_INPUT = { type: "datetime-local", max: "9000-12-31T23:59" };
 const WHOLE_NUMBER = { allowDecimal: false, allowNegative: false, hideControls: true };
 
@@ -51,20 +54,28 @@ export function Component() {
     end_datetime: draft.end,
     timezone: draft.timezone,
     only_missing: draft.onlyMissing,
-    ...(draft.triggerId ? { trigger_id: Number(draft.triggerId) } : { interval_type: draft.unit, interval_units: draft.count }),
+    ...(draft.triggerId
+      ? { trigger_id: Number(draft.triggerId) }
+      : { interval_type: draft.unit, interval_units: draft.count }),
   };
   const isComplete = Boolean(draft.pipeline && draft.start && draft.end);
   const [previewed, isSettled] = useSettled(isComplete ? slots : null);
   const preview = useQuery({
     queryKey: ["backfill preview", previewed],
-    queryFn: ({ signal }) => answer(api.POST("/api/v1/backfills/preview", { body: previewed as never, signal })),
+    queryFn: ({ signal }) =>
+      answer(api.POST("/api/v1/backfills/preview", { body: previewed as never, signal })),
     enabled: previewed !== null,
     placeholderData: keepPreviousData,
     meta: { minIntervalMs: 10_000 },
   });
   const start = useMutation({
     mutationFn: () =>
-      answer(api.POST("/api/v1/backfills", exactBody({ ...slots, name: draft.name.trim() || null, concurrency: draft.concurrency, variables }))),
+      answer(
+        api.POST(
+          "/api/v1/backfills",
+          exactBody({ ...slots, name: draft.name.trim() || null, concurrency: draft.concurrency, variables }),
+        ),
+      ),
     onSuccess: (backfill) => navigate(paths.backfill(backfill.id), { replace: true }),
   });
   function set(changes: Partial<typeof draft>) {
@@ -74,7 +85,8 @@ export function Component() {
 
   const faults = refusedFields(start.error ?? preview.error);
   // The button states a number of runs, so it waits for the preview of exactly this draft.
-  const toRun = isComplete && isSettled && preview.isSuccess && !preview.isPlaceholderData ? preview.data.to_run : 0;
+  const toRun =
+    isComplete && isSettled && preview.isSuccess && !preview.isPlaceholderData ? preview.data.to_run : 0;
   const actions = (
     <>
       <Refusal error={start.error} />
@@ -106,26 +118,59 @@ export function Component() {
             />
             <NativeSelect
               label="One run for each"
-              data={[{ value: "", label: "Fixed interval" }, ...triggers.map(({ id, name }) => ({ value: String(id), label: `Slot of ${name}` }))]}
+              data={[
+                { value: "", label: "Fixed interval" },
+                ...triggers.map(({ id, name }) => ({ value: String(id), label: `Slot of ${name}` })),
+              ]}
               value={draft.triggerId}
               error={faults.trigger_id}
               onChange={({ target: { value } }) =>
-                set({ triggerId: value, timezone: triggers.find(({ id }) => String(id) === value)?.timezone ?? draft.timezone })
+                set({
+                  triggerId: value,
+                  timezone: triggers.find(({ id }) => String(id) === value)?.timezone ?? draft.timezone,
+                })
               }
             />
             {!draft.triggerId && (
               <>
-                <NumberInput label="Every" {...WHOLE_NUMBER} value={draft.count} error={faults.interval_units} onChange={(count) => set({ count })} />
-                <NativeSelect label="Unit" data={UNITS} value={draft.unit} onChange={(event) => set({ unit: event.target.value })} />
+                <NumberInput
+                  label="Every"
+                  {...WHOLE_NUMBER}
+                  value={draft.count}
+                  error={faults.interval_units}
+                  onChange={(count) => set({ count })}
+                />
+                <NativeSelect
+                  label="Unit"
+                  data={UNITS}
+                  value={draft.unit}
+                  onChange={(event) => set({ unit: event.target.value })}
+                />
               </>
             )}
           </SimpleGrid>
         </Section>
         <Section title="Range" description="Both ends are included.">
           <SimpleGrid cols={3}>
-            <TextInput label="From" {...TIME_INPUT} value={draft.start} error={faults.start_datetime} onChange={(event) => set({ start: event.target.value })} />
-            <TextInput label="To" {...TIME_INPUT} value={draft.end} error={faults.end_datetime} onChange={(event) => set({ end: event.target.value })} />
-            <ZoneInput value={draft.timezone} error={faults.timezone} onChange={(timezone) => set({ timezone })} />
+            <TextInput
+              label="From"
+              {...TIME_INPUT}
+              value={draft.start}
+              error={faults.start_datetime}
+              onChange={(event) => set({ start: event.target.value })}
+            />
+            <TextInput
+              label="To"
+              {...TIME_INPUT}
+              value={draft.end}
+              error={faults.end_datetime}
+              onChange={(event) => set({ end: event.target.value })}
+            />
+            <ZoneInput
+              value={draft.timezone}
+              error={faults.timezone}
+              onChange={(timezone) => set({ timezone })}
+            />
           </SimpleGrid>
           <Checkbox
             size="xs"
@@ -137,12 +182,29 @@ export function Component() {
         </Section>
         <Section title="Options">
           <SimpleGrid cols={2}>
-            <TextInput label="Name" placeholder="Optional" value={draft.name} error={faults.name} onChange={(event) => set({ name: event.target.value })} />
-            <NumberInput label="Runs at once" {...WHOLE_NUMBER} value={draft.concurrency} error={faults.concurrency} onChange={(concurrency) => set({ concurrency })} />
+            <TextInput
+              label="Name"
+              placeholder="Optional"
+              value={draft.name}
+              error={faults.name}
+              onChange={(event) => set({ name: event.target.value })}
+            />
+            <NumberInput
+              label="Runs at once"
+              {...WHOLE_NUMBER}
+              value={draft.concurrency}
+              error={faults.concurrency}
+              onChange={(concurrency) => set({ concurrency })}
+            />
           </SimpleGrid>
         </Section>
         <Section title="Variables">
-          <VariablesEditor value={draft.variables} defaults={pipeline?.variables ?? {}} error={faults.variables} onChange={(next) => set({ variables: next })} />
+          <VariablesEditor
+            value={draft.variables}
+            defaults={pipeline?.variables ?? {}}
+            error={faults.variables}
+            onChange={(next) => set({ variables: next })}
+          />
         </Section>
       </FormLayout>
     </>
@@ -153,7 +215,8 @@ function useRecurringTriggers(pipeline: string) {
   const { data } = useQuery({
     queryKey: ["triggers to backfill", pipeline],
     enabled: pipeline !== "",
-    queryFn: ({ signal }) => answer(api.GET("/api/v1/triggers", { params: { query: { pipeline, limit: 1000 } as never }, signal })),
+    queryFn: ({ signal }) =>
+      answer(api.GET("/api/v1/triggers", { params: { query: { pipeline, limit: 1000 } as never }, signal })),
     meta: { live: false },
   });
   return data?.items.filter(({ frequency }) => frequency && !/^\s*@(once|always_on)/i.test(frequency)) ?? [];

@@ -36,7 +36,11 @@ export function Progress({ backfill }: { backfill: Backfill }) {
         {partsOf(backfill)
           .filter(({ status }) => status !== "pending" && status !== "queued")
           .map(({ status, label, count }) => (
-            <span key={label} data-tone={statusLook(status).tone} style={{ width: `${(count / total) * 100}%` }} />
+            <span
+              key={label}
+              data-tone={statusLook(status).tone}
+              style={{ width: `${(count / total) * 100}%` }}
+            />
           ))}
       </div>
       <Text size="xs" miw={140} style={{ whiteSpace: "nowrap" }}>

@@ -18,7 +18,9 @@ export function ZoneInput({ value, onChange, ...rest }: Props) {
       data={[...new Set(["UTC", browserZone, value, ...ZONES])]}
       filter={({ options, search, limit }) => {
         const wanted = search.trim().toLowerCase().replaceAll(" ", "_");
-        return options.filter((each) => "value" in each && each.value.toLowerCase().includes(wanted)).slice(0, limit);
+        return options
+          .filter((each) => "value" in each && each.value.toLowerCase().includes(wanted))
+          .slice(0, limit);
       }}
       onFocus={(event) => event.target.select()}
       value={value}

@@ -43,11 +43,29 @@ export function FilterBar({ clear, children }: { clear?: () => void; children: R
 }
 
 export function PipelineFilter(bound: Bound) {
-  return <PipelineSelect size="xs" w={220} aria-label="Pipeline" placeholder="All pipelines" clearable {...bound} />;
+  return (
+    <PipelineSelect
+      size="xs"
+      w={220}
+      aria-label="Pipeline"
+      placeholder="All pipelines"
+      clearable
+      {...bound}
+    />
+  );
 }
 
-export function ChoiceFilter({ label, all, choices, value, onChange }: Bound & { label: string; all: string; choices: string[] }) {
-  const data = choices.map((choice) => ({ value: choice, label: choice === "api" ? "API" : sentenceCase(choice) }));
+export function ChoiceFilter({
+  label,
+  all,
+  choices,
+  value,
+  onChange,
+}: Bound & { label: string; all: string; choices: string[] }) {
+  const data = choices.map((choice) => ({
+    value: choice,
+    label: choice === "api" ? "API" : sentenceCase(choice),
+  }));
   return (
     <NativeSelect
       size="xs"

@@ -9,7 +9,13 @@ interface Props {
   children: ReactNode;
 }
 
-export function Section({ title, description, action, children, className = classes.section }: Props & { className?: string }) {
+export function Section({
+  title,
+  description,
+  action,
+  children,
+  className = classes.section,
+}: Props & { className?: string }) {
   const id = useId();
   return (
     <section aria-labelledby={id} className={className}>
@@ -37,7 +43,11 @@ export function Panel(props: Props) {
 }
 
 /** Fields, with what they amount to beside them and the buttons below. */
-export function FormLayout({ children, aside, actions }: Record<"children" | "aside" | "actions", ReactNode>) {
+export function FormLayout({
+  children,
+  aside,
+  actions,
+}: Record<"children" | "aside" | "actions", ReactNode>) {
   return (
     <>
       <div className={classes.columns}>

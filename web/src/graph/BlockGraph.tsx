@@ -9,7 +9,9 @@ const Canvas = lazy(() => import("./Canvas"));
 export function BlockGraph({ height, ...props }: CanvasProps & { height: number }) {
   return (
     <section aria-label="Graph of blocks" className={classes.frame} style={{ height }}>
-      <Suspense fallback={<LoadingState />}>{props.blocks.length ? <Canvas {...props} /> : <EmptyState title="No blocks" />}</Suspense>
+      <Suspense fallback={<LoadingState />}>
+        {props.blocks.length ? <Canvas {...props} /> : <EmptyState title="No blocks" />}
+      </Suspense>
     </section>
   );
 }

@@ -52,6 +52,8 @@ export default function Canvas({ blocks, chosen, choose }: CanvasProps) {
       nodesFocusable={false}
       edgesFocusable={false}
       elementsSelectable={false}
+      deleteKeyCode={null}
+      panActivationKeyCode={null}
       zoomOnScroll={false}
       preventScrolling={false}
     >
@@ -75,7 +77,11 @@ function laidOut(shape: [string, string[]][]) {
 }
 
 function BlockCard({ data: { block, isChosen, choose } }: NodeProps<BlockNode>) {
-  const look = { className: classes.block, title: block.name, "data-tone": block.status && statusLook(block.status).tone };
+  const look = {
+    className: classes.block,
+    title: block.name,
+    "data-tone": block.status && statusLook(block.status).tone,
+  };
   const content = (
     <>
       <span className={classes.name}>{block.name}</span>

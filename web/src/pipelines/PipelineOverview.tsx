@@ -43,7 +43,9 @@ function Problems({ pipeline: { error, problems, blocks } }: { pipeline: Pipelin
     <>
       {error && (
         <Notice tone="bad" title="metadata.yaml has errors.">
-          {blocks.length ? "Triggers use its last good version, which is shown here." : "Nothing can run until it is mended."}
+          {blocks.length
+            ? "Triggers use its last good version, which is shown here."
+            : "Nothing can run until it is mended."}
         </Notice>
       )}
       {problems.length > 0 && (
@@ -56,7 +58,12 @@ function Problems({ pipeline: { error, problems, blocks } }: { pipeline: Pipelin
             {
               title: "Problem",
               width: 100,
-              cell: ({ severity }) => (severity === "error" ? <StatusBadge status="error" /> : <StatusBadge status="flagged" label="Warning" />),
+              cell: ({ severity }) =>
+                severity === "error" ? (
+                  <StatusBadge status="error" />
+                ) : (
+                  <StatusBadge status="flagged" label="Warning" />
+                ),
             },
             {
               title: "Where",

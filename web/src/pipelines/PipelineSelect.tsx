@@ -18,11 +18,15 @@ export function PipelineSelect({ value, onChange, needs = "CAN_VIEW", ...rest }:
   const [search] = useSettled(typed === value ? "" : typed);
   const found = useQuery({
     queryKey: ["pipelines", "names", search],
-    queryFn: ({ signal }) => answer(api.GET("/api/v1/pipelines", { params: { query: { search, limit: 50 } }, signal })),
+    queryFn: ({ signal }) =>
+      answer(api.GET("/api/v1/pipelines", { params: { query: { search, limit: 50 } }, signal })),
     placeholderData: keepPreviousData,
     meta: { live: false },
   });
-  const names = new Set([...(found.data?.items.map((pipeline) => pipeline.name) ?? []), ...(value ? [value] : [])]);
+  const names = new Set([
+    ...(found.data?.items.map((pipeline) => pipeline.name) ?? []),
+    ...(value ? [value] : []),
+  ]);
   return (
     <Select
       searchable

@@ -24,7 +24,14 @@ const COLUMNS: Column<Pipeline>[] = [
       </TextLink>
     ),
   },
-  { title: "Description", cell: ({ description }) => <Text c="dimmed" lineClamp={2}>{description}</Text> },
+  {
+    title: "Description",
+    cell: ({ description }) => (
+      <Text c="dimmed" lineClamp={2}>
+        {description}
+      </Text>
+    ),
+  },
   {
     title: "Tags",
     cell: ({ tags }) => (
@@ -76,7 +83,13 @@ export function Component() {
           onChange={(event) => setTyped(event.target.value)}
         />
       </FilterBar>
-      <PagedTable label="Pipelines" paged={paged} columns={COLUMNS} rowKey={({ name }) => name} empty={empty} />
+      <PagedTable
+        label="Pipelines"
+        paged={paged}
+        columns={COLUMNS}
+        rowKey={({ name }) => name}
+        empty={empty}
+      />
     </>
   );
 }

@@ -45,7 +45,12 @@ export function RunNow({ pipeline, denial }: { pipeline: Pipeline; denial: strin
             <Button variant="default" onClick={() => setOpen(false)}>
               Cancel
             </Button>
-            <Button data-autofocus disabled={!variables} loading={start.isPending} onClick={() => start.mutate()}>
+            <Button
+              data-autofocus
+              disabled={!variables}
+              loading={start.isPending}
+              onClick={() => start.mutate()}
+            >
               Start run
             </Button>
           </Group>

@@ -10,7 +10,9 @@ export function usePipeline(name: string) {
     enabled: name !== "",
     queryFn: async ({ signal }) =>
       parseExactly<Pipeline>(
-        await answer(api.GET("/api/v1/pipelines/{name}", { params: { path: { name } }, parseAs: "text", signal })),
+        await answer(
+          api.GET("/api/v1/pipelines/{name}", { params: { path: { name } }, parseAs: "text", signal }),
+        ),
       ),
   });
 }

@@ -8,11 +8,15 @@ export function originWord(origin: Run["origin"]): string {
 }
 
 export function TriggerLink({ run }: { run: Run }) {
-  return run.trigger_id && <TextLink to={paths.trigger(run.pipeline, run.trigger_id)}>{run.trigger_name}</TextLink>;
+  return (
+    run.trigger_id && <TextLink to={paths.trigger(run.pipeline, run.trigger_id)}>{run.trigger_name}</TextLink>
+  );
 }
 
 export function BackfillLink({ run }: { run: Run }) {
-  return run.backfill_id && <TextLink to={paths.backfill(run.backfill_id)}>Backfill {run.backfill_id}</TextLink>;
+  return (
+    run.backfill_id && <TextLink to={paths.backfill(run.backfill_id)}>Backfill {run.backfill_id}</TextLink>
+  );
 }
 
 export function ParentLink({ run }: { run: Run }) {

@@ -58,12 +58,20 @@ function Retry({ run, chosenBlock, close }: { run: RunDetail; chosenBlock?: stri
   const body = scope === "from" ? { from_block: block } : { blocks: scope };
   const retry = useAction(
     "The run was not retried",
-    () => answer(api.POST("/api/v1/runs/{run_id}/retry", { params: { path: { run_id: run.id } }, body: body as never })),
+    () =>
+      answer(
+        api.POST("/api/v1/runs/{run_id}/retry", {
+          params: { path: { run_id: run.id } },
+          body: body as never,
+        }),
+      ),
     close,
   );
   return (
     <Stack gap="sm">
-      <Text c="dimmed">It keeps its execution date, variables and event. Earlier attempts keep their logs.</Text>
+      <Text c="dimmed">
+        It keeps its execution date, variables and event. Earlier attempts keep their logs.
+      </Text>
       <Radio.Group aria-label="What to run again" value={scope} onChange={setScope}>
         <Stack gap="xs">
           <Radio size="xs" value="failed" label="Blocks that did not complete" disabled={isCompleted} />

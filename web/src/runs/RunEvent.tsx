@@ -9,7 +9,13 @@ import { jsonOf } from "../variables/draft";
 import { type Run, useEvent } from "./queries";
 
 type File = { path: string; url: string; size: number; modified_at: string };
-type Table = { name: string; version: unknown; previous_version: unknown; committed_at: string | null; replaced: boolean };
+type Table = {
+  name: string;
+  version: unknown;
+  previous_version: unknown;
+  committed_at: string | null;
+  replaced: boolean;
+};
 
 const FILES_A_PAGE = 50;
 
@@ -34,8 +40,12 @@ export function RunEvent({ run }: { run: Run }) {
 function Files({ files }: { files: File[] }) {
   const [{ search, page }, setView] = useState({ search: "", page: 0 });
   const wanted = useDeferredValue(search).toLowerCase();
-  const found = useMemo(() => files.filter((file) => file.path.toLowerCase().includes(wanted)), [files, wanted]);
-  const turn = (to: number) => (to >= 0 && to * FILES_A_PAGE < found.length ? () => setView({ search, page: to }) : undefined);
+  const found = useMemo(
+    () => files.filter((file) => file.path.toLowerCase().includes(wanted)),
+    [files, wanted],
+  );
+  const turn = (to: number) =>
+    to >= 0 && to * FILES_A_PAGE < found.length ? () => setView({ search, page: to }) : undefined;
   return (
     <Stack gap="xs">
       <Group gap="sm">
@@ -79,7 +89,10 @@ function Tables({ tables }: { tables: Table[] }) {
       columns={[
         { title: "Table", cell: (table) => table.name },
         { title: "Version", cell: (table) => String(table.version ?? "–") },
-        { title: "Previous version", cell: (table) => String(table.previous_version ?? (table.replaced ? "Replaced" : "New")) },
+        {
+          title: "Previous version",
+          cell: (table) => String(table.previous_version ?? (table.replaced ? "Replaced" : "New")),
+        },
         { title: "Committed", cell: (table) => <Time value={table.committed_at} /> },
       ]}
     />

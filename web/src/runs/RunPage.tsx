@@ -49,7 +49,10 @@ function RunView({ run }: { run: RunDetail }) {
     <>
       <PageHeader
         title={`Run ${run.id}`}
-        crumbs={[...CRUMBS, { label: run.pipeline, to: `/runs?${new URLSearchParams({ pipeline: run.pipeline })}` }]}
+        crumbs={[
+          ...CRUMBS,
+          { label: run.pipeline, to: `/runs?${new URLSearchParams({ pipeline: run.pipeline })}` },
+        ]}
         badges={<RunBadges run={run} />}
         actions={<RunActions run={run} chosenBlock={choice.block} />}
       />
@@ -70,7 +73,12 @@ function RunView({ run }: { run: RunDetail }) {
               <Tabs.Tab value="timeline">Timeline</Tabs.Tab>
             </Tabs.List>
             <Tabs.Panel value="graph">
-              <BlockGraph height={PICTURE_HEIGHT} blocks={run.blocks} chosen={choice.block} choose={(block) => toggle({ block })} />
+              <BlockGraph
+                height={PICTURE_HEIGHT}
+                blocks={run.blocks}
+                chosen={choice.block}
+                choose={(block) => toggle({ block })}
+              />
             </Tabs.Panel>
             <Tabs.Panel value="timeline">
               <Timeline height={PICTURE_HEIGHT} run={run} chosen={choice} choose={toggle} />
@@ -95,7 +103,11 @@ function RunView({ run }: { run: RunDetail }) {
             <RunEvent run={run} />
           </Tabs.Panel>
           <Tabs.Panel value="children">
-            <RunsTable label="Child runs" filter={{ parent_run_id: run.id }} empty={<EmptyState title="It has started no other run" />} />
+            <RunsTable
+              label="Child runs"
+              filter={{ parent_run_id: run.id }}
+              empty={<EmptyState title="It has started no other run" />}
+            />
           </Tabs.Panel>
         </Tabs>
       </Stack>

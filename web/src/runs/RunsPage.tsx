@@ -17,7 +17,10 @@ export function Component() {
         <ChoiceFilter label="Status" all="All statuses" choices={RUN_STATUSES} {...bind("status")} />
         <ChoiceFilter label="Origin" all="All origins" choices={ORIGINS} {...bind("origin")} />
       </FilterBar>
-      <RunsTable filter={values as RunFilter} empty={clear && <EmptyState title="No run matches these filters" icon={SearchX} />} />
+      <RunsTable
+        filter={values as RunFilter}
+        empty={clear && <EmptyState title="No run matches these filters" icon={SearchX} />}
+      />
     </>
   );
 }

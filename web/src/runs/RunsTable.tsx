@@ -28,11 +28,20 @@ interface Props {
 export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
   const paged = usePaged(
     ["runs", filter],
-    (paging, signal) => answer(api.GET("/api/v1/runs", { params: { query: { ...filter, ...paging } }, signal })),
+    (paging, signal) =>
+      answer(api.GET("/api/v1/runs", { params: { query: { ...filter, ...paging } }, signal })),
     pageSize,
   );
   const columns: (Column<Run> | false)[] = [
-    { title: "Run", width: 70, cell: (run) => <TextLink to={paths.run(run.id)} fw={500} aria-label={`Run ${run.id}`}>{run.id}</TextLink> },
+    {
+      title: "Run",
+      width: 70,
+      cell: (run) => (
+        <TextLink to={paths.run(run.id)} fw={500} aria-label={`Run ${run.id}`}>
+          {run.id}
+        </TextLink>
+      ),
+    },
     { title: "Status", width: 120, cell: (run) => <RunBadges run={run} /> },
     !(filter.pipeline || filter.trigger_id || filter.backfill_id) && {
       title: "Pipeline",
@@ -44,7 +53,11 @@ export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
     },
     !(filter.backfill_id || filter.parent_run_id) && {
       title: "Cause",
-      cell: (run) => <div className={classes.short}>{filter.trigger_id ? originWord(run.origin) : <Cause run={run} />}</div>,
+      cell: (run) => (
+        <div className={classes.short}>
+          {filter.trigger_id ? originWord(run.origin) : <Cause run={run} />}
+        </div>
+      ),
     },
     { title: "Execution date", cell: (run) => <Time value={run.execution_date} /> },
     { title: "Started", cell: (run) => <Time value={run.started_at} /> },

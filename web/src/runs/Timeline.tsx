@@ -55,7 +55,11 @@ export function Timeline({ run, height, chosen, choose }: Props) {
             <StatusBadge status={status} />
           </span>
           <span className={classes.track}>
-            <span className={classes.bar} data-tone={statusLook(status).tone} style={{ left: percent(from - start), width: percent(to - from) }} />
+            <span
+              className={classes.bar}
+              data-tone={statusLook(status).tone}
+              style={{ left: percent(from - start), width: percent(to - from) }}
+            />
           </span>
           <span>{formatDuration((to - from) / 1000)}</span>
         </UnstyledButton>

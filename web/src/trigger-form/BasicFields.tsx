@@ -21,7 +21,12 @@ export function TypeChoice({ form, isLegacy }: { form: Form; isLegacy: boolean }
   const kinds = KINDS.filter(({ kind }) => kind !== "event" || isLegacy);
   return (
     <Section title="Type">
-      <Radio.Group aria-label="Type" name="type" value={form.draft.kind} onChange={(kind) => form.set({ kind: kind as Kind })}>
+      <Radio.Group
+        aria-label="Type"
+        name="type"
+        value={form.draft.kind}
+        onChange={(kind) => form.set({ kind: kind as Kind })}
+      >
         <SimpleGrid cols={{ base: 2, sm: kinds.length }} spacing="xs">
           {kinds.map(({ kind, label, hint, Icon }) => (
             <Radio.Card key={kind} value={kind} className={classes.choice}>
@@ -38,7 +43,8 @@ export function TypeChoice({ form, isLegacy }: { form: Form; isLegacy: boolean }
       </Radio.Group>
       {form.draft.kind === "event" && (
         <Notice tone="warn" title="Event triggers are deprecated.">
-          This one can be edited, but no new one can be created. Make it an API trigger to start it from other systems.
+          This one can be edited, but no new one can be created. Make it an API trigger to start it from other
+          systems.
         </Notice>
       )}
     </Section>
@@ -46,11 +52,22 @@ export function TypeChoice({ form, isLegacy }: { form: Form; isLegacy: boolean }
 }
 
 export function BasicFields({ form }: { form: Form }) {
-  const tags = useQuery({ queryKey: ["tags", "form"], queryFn: () => answer(api.GET("/api/v1/tags")), meta: { live: false } });
+  const tags = useQuery({
+    queryKey: ["tags", "form"],
+    queryFn: () => answer(api.GET("/api/v1/tags")),
+    meta: { live: false },
+  });
   return (
     <Section title="Details">
       <TextInput label="Name" placeholder="Unique within the pipeline" aria-required {...form.text("name")} />
-      <Textarea label="Description" placeholder="Optional" autosize minRows={1} maxRows={8} {...form.text("description")} />
+      <Textarea
+        label="Description"
+        placeholder="Optional"
+        autosize
+        minRows={1}
+        maxRows={8}
+        {...form.text("description")}
+      />
       <TagsInput
         label="Tags"
         placeholder="Search tags, or add one with Enter"

@@ -2,7 +2,14 @@ import { Checkbox, NativeSelect, NumberInput, SimpleGrid, TagsInput, TextInput }
 import { Section } from "../forms/layout";
 import type { Form } from "./useForm";
 
-const HINT_BELOW = { inputWrapperOrder: ["label", "input", "description", "error"] as ("label" | "input" | "description" | "error")[] };
+const HINT_BELOW = {
+  inputWrapperOrder: ["label", "input", "description", "error"] as (
+    | "label"
+    | "input"
+    | "description"
+    | "error"
+  )[],
+};
 const CONDITIONS = [
   { value: "ANY_UPDATED", label: "Any of them has changed" },
   { value: "ALL_UPDATED", label: "All of them have changed" },
@@ -20,10 +27,29 @@ export function FileFields({ form }: { form: Form }) {
         {...form.text("url")}
       />
       <SimpleGrid cols={2}>
-        <TagsInput label="Only files matching" placeholder="*.csv" splitChars={[]} {...form.list("include")} />
-        <TagsInput label="Ignore files matching" placeholder="drafts/**" splitChars={[]} {...form.list("ignore")} />
-        <TextInput label="Wait for a marker file" placeholder="None, or a name such as _SUCCESS" {...form.text("marker")} />
-        <NumberInput label="Most files per run" placeholder="100,000" allowDecimal={false} {...form.amount("maxFiles")} />
+        <TagsInput
+          label="Only files matching"
+          placeholder="*.csv"
+          splitChars={[]}
+          {...form.list("include")}
+        />
+        <TagsInput
+          label="Ignore files matching"
+          placeholder="drafts/**"
+          splitChars={[]}
+          {...form.list("ignore")}
+        />
+        <TextInput
+          label="Wait for a marker file"
+          placeholder="None, or a name such as _SUCCESS"
+          {...form.text("marker")}
+        />
+        <NumberInput
+          label="Most files per run"
+          placeholder="100,000"
+          allowDecimal={false}
+          {...form.amount("maxFiles")}
+        />
       </SimpleGrid>
       <Checkbox size="xs" label="Count an overwritten file as new" {...form.flag("onChange")} />
       <Timers form={form} />
@@ -34,7 +60,12 @@ export function FileFields({ form }: { form: Form }) {
 export function TableFields({ form }: { form: Form }) {
   return (
     <Section title="Tables" description="Delta or Iceberg tables, or views, from the project's catalog.">
-      <TagsInput label="Table names" placeholder="catalog.schema.table" aria-required {...form.list("tables")} />
+      <TagsInput
+        label="Table names"
+        placeholder="catalog.schema.table"
+        aria-required
+        {...form.list("tables")}
+      />
       <NativeSelect label="Start a run when" data={CONDITIONS} {...form.text("condition")} />
       <Timers form={form} />
     </Section>
@@ -51,7 +82,12 @@ function Timers({ form }: { form: Form }) {
         {...seconds}
         {...form.amount("quietSeconds")}
       />
-      <NumberInput label="Wait at most" description="Seconds from the first change." {...seconds} {...form.amount("maxWaitSeconds")} />
+      <NumberInput
+        label="Wait at most"
+        description="Seconds from the first change."
+        {...seconds}
+        {...form.amount("maxWaitSeconds")}
+      />
       <NumberInput
         label="Time between runs"
         description="Seconds from the last run's end."

@@ -5,7 +5,8 @@ import { ConfirmDialog } from "../components/ConfirmDialog";
 /** Asks before a link, Back, a reload or closing the tab loses a draft. */
 export function LeaveGuard({ wouldLoseWork }: { wouldLoseWork: () => boolean }) {
   const blocker = useBlocker(
-    ({ currentLocation, nextLocation }) => currentLocation.pathname !== nextLocation.pathname && wouldLoseWork(),
+    ({ currentLocation, nextLocation }) =>
+      currentLocation.pathname !== nextLocation.pathname && wouldLoseWork(),
   );
   useBeforeUnload(useCallback((event) => wouldLoseWork() && event.preventDefault(), [wouldLoseWork]));
   return (

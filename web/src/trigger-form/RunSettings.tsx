@@ -24,13 +24,27 @@ export function RunSettings({ form }: { form: Form }) {
     <Section title="Run settings">
       <SimpleGrid cols={2}>
         <NumberInput label="Timeout in seconds" placeholder="None" {...form.amount("timeout")} />
-        <NativeSelect label="Status for runs that exceed the timeout" data={TIMEOUT_STATUSES} {...form.text("timeoutStatus")} />
+        <NativeSelect
+          label="Status for runs that exceed the timeout"
+          data={TIMEOUT_STATUSES}
+          {...form.text("timeoutStatus")}
+        />
       </SimpleGrid>
-      <Checkbox size="xs" label="Configure trigger SLA" description="Alert when a run has not finished in time." {...form.flag("hasSla")} />
+      <Checkbox
+        size="xs"
+        label="Configure trigger SLA"
+        description="Alert when a run has not finished in time."
+        {...form.flag("hasSla")}
+      />
       {form.draft.hasSla && (
         <Group ml={28} align="start">
           <NumberInput w={180} label="Expected to finish within" {...form.amount("sla")} />
-          <NativeSelect w={130} label="SLA unit" data={["seconds", "minutes", "hours", "days"]} {...form.text("slaUnit")} />
+          <NativeSelect
+            w={130}
+            label="SLA unit"
+            data={["seconds", "minutes", "hours", "days"]}
+            {...form.text("slaUnit")}
+          />
         </Group>
       )}
       <Checkbox
@@ -40,7 +54,11 @@ export function RunSettings({ form }: { form: Form }) {
         {...form.flag("keepRunning")}
       />
       {form.draft.kind === "schedule" && (
-        <Checkbox size="xs" label="Skip run if previous run still in progress" {...form.flag("skipIfRunning")} />
+        <Checkbox
+          size="xs"
+          label="Skip run if previous run still in progress"
+          {...form.flag("skipIfRunning")}
+        />
       )}
       {isRecurring(form.draft) && (
         <Checkbox
@@ -58,9 +76,16 @@ export function AdvancedSettings({ form }: { form: Form }) {
   return (
     <Section title="Advanced settings">
       <SimpleGrid cols={2}>
-        <NumberInput label="Most runs at once" placeholder="As the pipeline says" allowDecimal={false} {...form.amount("runLimit")} />
+        <NumberInput
+          label="Most runs at once"
+          placeholder="As the pipeline says"
+          allowDecimal={false}
+          {...form.amount("runLimit")}
+        />
         <NativeSelect label="At that limit" data={AT_LIMIT} {...form.text("onLimit")} />
-        {isRecurring(form.draft) && <NativeSelect label="After downtime" data={CATCH_UPS} {...form.text("catchUp")} />}
+        {isRecurring(form.draft) && (
+          <NativeSelect label="After downtime" data={CATCH_UPS} {...form.text("catchUp")} />
+        )}
       </SimpleGrid>
     </Section>
   );

@@ -1,4 +1,13 @@
-import { Checkbox, Group, NativeSelect, NumberInput, Radio, SimpleGrid, Stack, TextInput } from "@mantine/core";
+import {
+  Checkbox,
+  Group,
+  NativeSelect,
+  NumberInput,
+  Radio,
+  SimpleGrid,
+  Stack,
+  TextInput,
+} from "@mantine/core";
 import { Section } from "../forms/layout";
 import { ZoneInput } from "../forms/ZoneInput";
 import { type Draft, isRecurring } from "./draft";
@@ -29,11 +38,20 @@ export function ScheduleFields({ form, previewFaults }: { form: Form; previewFau
     <Section title="Schedule">
       <SimpleGrid cols={2}>
         <NativeSelect label="Frequency" data={FREQUENCIES} {...form.text("frequency")} />
-        <ZoneInput value={draft.timezone} error={faults.timezone} onChange={(timezone) => form.set({ timezone })} />
+        <ZoneInput
+          value={draft.timezone}
+          error={faults.timezone}
+          onChange={(timezone) => form.set({ timezone })}
+        />
       </SimpleGrid>
       {draft.frequency === "periodic" && (
         <SimpleGrid cols={2}>
-          <NumberInput label="Every" allowDecimal={false} {...form.amount("interval")} error={faults.interval} />
+          <NumberInput
+            label="Every"
+            allowDecimal={false}
+            {...form.amount("interval")}
+            error={faults.interval}
+          />
           <NativeSelect label="Unit" data={UNITS} {...form.text("unit")} />
         </SimpleGrid>
       )}
@@ -69,7 +87,11 @@ export function ScheduleFields({ form, previewFaults }: { form: Form; previewFau
         onChange={(choice) => form.set({ hasStart: choice === "later" })}
       >
         <Stack gap={8} mt={6}>
-          <Radio size="xs" value="next" label={isRecurring(draft) ? "Start at next frequency time" : "Start as soon as it is enabled"} />
+          <Radio
+            size="xs"
+            value="next"
+            label={isRecurring(draft) ? "Start at next frequency time" : "Start as soon as it is enabled"}
+          />
           <Radio size="xs" value="later" label="Do not start before date/time" />
         </Stack>
       </Radio.Group>
@@ -101,6 +123,7 @@ export function ScheduleFields({ form, previewFaults }: { form: Form; previewFau
 function startMeaning(draft: Draft): string {
   if (!isRecurring(draft)) return "The run starts then, or at once if that has passed.";
   if (draft.frequency === "periodic") return "The intervals count from this time.";
-  if (draft.landing && draft.frequency !== "cron") return "This is also the first time to finish by; the frequency repeats it.";
+  if (draft.landing && draft.frequency !== "cron")
+    return "This is also the first time to finish by; the frequency repeats it.";
   return "This is not the run time: the frequency still decides when runs happen.";
 }

@@ -7,20 +7,25 @@ import { refusedFields } from "../forms/refusal";
 import { useSettled } from "../forms/useSettled";
 import { formatRelative } from "../lib/time";
 import { counted } from "../lib/words";
-import { type Draft, type Entry, isRecurring } from "./draft";
+import { type Draft, isRecurring } from "./draft";
 import { scheduleOf } from "./entry";
 import { faultsFromServer, faultsOf } from "./faults";
+import type { Trigger } from "./saving";
 import type { Form } from "./useForm";
 
 type Preview = ReturnType<typeof usePreview>;
 type Guidance = NonNullable<Schemas["SchedulePreview"]["guidance"]>;
 
 /** The server's reading of the schedule. `stored` may hold a daylight saving rule, which the form does not show. */
-export function usePreview(draft: Draft, stored: Entry) {
+export function usePreview(draft: Draft, stored: Trigger | undefined) {
   const { cron, interval, start } = faultsOf(draft);
   const settings = { landing_time_enabled: draft.landing && isRecurring(draft) };
   const isComplete = draft.kind === "schedule" && !(cron || interval || start);
-  const [body, isSettled] = useSettled(isComplete ? { ...scheduleOf(draft), dst: stored.dst, settings } : null);
+  const [body, isSettled] = useSettled(
+    isComplete
+      ? { ...scheduleOf(draft), dst: stored?.definition?.dst, trigger_id: stored?.id, settings }
+      : null,
+  );
   const query = useQuery({
     queryKey: ["schedule preview", body],
     queryFn: ({ signal }) => answer(api.POST("/api/v1/schedules/preview", { body: body as never, signal })),
@@ -39,7 +44,11 @@ export function SchedulePreview({ form, preview }: { form: Form; preview: Previe
     <>
       <Panel title="When it will run">
         <div aria-live="polite">
-          <Reading preview={preview} isLanding={form.draft.landing && isRecurring(form.draft)} isRecurring={isRecurring(form.draft)} />
+          <Reading
+            preview={preview}
+            isLanding={form.draft.landing && isRecurring(form.draft)}
+            isRecurring={isRecurring(form.draft)}
+          />
         </div>
       </Panel>
       {guidance && <LoadGuidance guidance={guidance} choose={(at) => form.set({ start: at.slice(0, 16) })} />}
@@ -47,7 +56,15 @@ export function SchedulePreview({ form, preview }: { form: Form; preview: Previe
   );
 }
 
-function Reading({ preview, isLanding, isRecurring }: { preview: Preview; isLanding: boolean; isRecurring: boolean }) {
+function Reading({
+  preview,
+  isLanding,
+  isRecurring,
+}: {
+  preview: Preview;
+  isLanding: boolean;
+  isRecurring: boolean;
+}) {
   const { data, error, dataUpdatedAt } = preview.query;
   if (!preview.isComplete) return <Text c="dimmed">Complete the schedule to see its times.</Text>;
   if (hasCode(error, 400)) return <Text c="dimmed">Mend the schedule to see its times.</Text>;
@@ -91,8 +108,8 @@ function LoadGuidance({ guidance, choose }: { guidance: Guidance; choose: (at: s
   return (
     <Panel title="Load at that time" description="This is only guidance: you may keep your time.">
       <Notice tone={tone} title={title}>
-        {counted(starts, "other start")} in those {guidance.window_minutes} minutes, and about {counted(Math.ceil(peak), "run")} at
-        once on {counted(guidance.capacity, "worker")}.
+        {counted(starts, "other start")} in those {guidance.window_minutes} minutes, and about{" "}
+        {counted(Math.ceil(peak), "run")} at once on {counted(guidance.capacity, "worker")}.
       </Notice>
       {guidance.suggestions.length > 0 && (
         <Stack gap={6} role="group" aria-label="Quieter times">
@@ -100,7 +117,13 @@ function LoadGuidance({ guidance, choose }: { guidance: Guidance; choose: (at: s
             Quieter times
           </Text>
           {guidance.suggestions.map((each) => (
-            <Button key={each.at} variant="default" justify="space-between" rightSection={counted(each.starts, "start")} onClick={() => choose(each.at)}>
+            <Button
+              key={each.at}
+              variant="default"
+              justify="space-between"
+              rightSection={counted(each.starts, "start")}
+              onClick={() => choose(each.at)}
+            >
               {onItsClock(each.at)}
             </Button>
           ))}

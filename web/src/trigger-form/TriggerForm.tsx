@@ -22,9 +22,9 @@ import { changedFields, changesOf, entryOf, rebased } from "./entry";
 import { type Faults, faultsFromServer, faultsOf } from "./faults";
 import { LeaveGuard } from "./LeaveGuard";
 import { AdvancedSettings, RunSettings } from "./RunSettings";
+import { SaveFailure } from "./SaveFailure";
 import { ScheduleFields } from "./ScheduleFields";
 import { SchedulePreview, usePreview } from "./SchedulePreview";
-import { SaveFailure } from "./SaveFailure";
 import { createTrigger, editTrigger, type Trigger } from "./saving";
 import { useForm } from "./useForm";
 
@@ -46,7 +46,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
   const form = useForm(base);
   const { draft } = form;
   const definition = stored?.definition ?? {};
-  const preview = usePreview(draft, definition);
+  const preview = usePreview(draft, stored);
   const element = useRef<HTMLFormElement>(null);
   const isSaved = useRef(false);
   const isChanged = changedFields(base, draft).length > 0;
@@ -60,7 +60,12 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
     mutationFn: () =>
       stored
         ? editTrigger(stored, changesOf(definition, base, draft))
-        : createTrigger({ pipeline, in_code: inCode, ...entryOf(draft), status: isEnabled ? "active" : "inactive" }),
+        : createTrigger({
+            pipeline,
+            in_code: inCode,
+            ...entryOf(draft),
+            status: isEnabled ? "active" : "inactive",
+          }),
     onSuccess: (trigger) => {
       isSaved.current = true;
       notify(stored ? "Trigger saved" : "Trigger created");
@@ -85,7 +90,8 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
     save.reset();
   }
 
-  const hasVariables = Object.keys({ ...pipelineVariables, ...(definition.variables as Variables) }).length > 0;
+  const hasVariables =
+    Object.keys({ ...pipelineVariables, ...(definition.variables as Variables) }).length > 0;
   const aside = (
     <>
       {draft.kind === "schedule" && <SchedulePreview form={form} preview={preview} />}
@@ -101,7 +107,11 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
             {stored ? "Save changes" : "Create trigger"}
           </Button>
         </Guarded>
-        <Button variant="default" component={Link} to={stored ? paths.trigger(pipeline, stored.id) : paths.pipelineTriggers(pipeline)}>
+        <Button
+          variant="default"
+          component={Link}
+          to={stored ? paths.trigger(pipeline, stored.id) : paths.pipelineTriggers(pipeline)}
+        >
           Cancel
         </Button>
         {stored ? (
@@ -112,8 +122,18 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
           )
         ) : (
           <Group ml="sm">
-            <Checkbox size="xs" label="Enable it now" checked={isEnabled} onChange={(event) => setEnabled(event.target.checked)} />
-            <Checkbox size="xs" label="Save in code (triggers.yaml)" checked={inCode} onChange={(event) => setInCode(event.target.checked)} />
+            <Checkbox
+              size="xs"
+              label="Enable it now"
+              checked={isEnabled}
+              onChange={(event) => setEnabled(event.target.checked)}
+            />
+            <Checkbox
+              size="xs"
+              label="Save in code (triggers.yaml)"
+              checked={inCode}
+              onChange={(event) => setInCode(event.target.checked)}
+            />
           </Group>
         )}
       </Group>
@@ -129,7 +149,10 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
         {draft.kind === "file_arrival" && <FileFields form={form} />}
         {draft.kind === "table_update" && <TableFields form={form} />}
         {hasVariables && (
-          <Section title="Runtime variables" description="Override the pipeline's variables for this trigger's runs.">
+          <Section
+            title="Runtime variables"
+            description="Override the pipeline's variables for this trigger's runs."
+          >
             <VariablesEditor
               value={draft.variables}
               defaults={pipelineVariables}

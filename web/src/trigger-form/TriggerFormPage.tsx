@@ -10,7 +10,11 @@ import { TriggerForm } from "./TriggerForm";
 
 export function Component() {
   const { pipeline = "", id } = useParams();
-  return id ? <EditTrigger key={id} pipeline={pipeline} id={id} /> : <NewTrigger key={pipeline} pipeline={pipeline} />;
+  return id ? (
+    <EditTrigger key={id} pipeline={pipeline} id={id} />
+  ) : (
+    <NewTrigger key={pipeline} pipeline={pipeline} />
+  );
 }
 
 function NewTrigger({ pipeline }: { pipeline: string }) {
@@ -57,7 +61,13 @@ function StoredTrigger({ trigger }: { trigger: Trigger }) {
     );
   }
   if (!pipeline.isFetched) return <LoadingState />;
-  return <TriggerForm pipeline={trigger.pipeline} pipelineVariables={pipeline.data?.variables ?? {}} opened={trigger} />;
+  return (
+    <TriggerForm
+      pipeline={trigger.pipeline}
+      pipelineVariables={pipeline.data?.variables ?? {}}
+      opened={trigger}
+    />
+  );
 }
 
 function crumbsOf(pipeline: string) {

@@ -103,11 +103,17 @@ export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft 
     onLimit: settings.on_pipeline_run_limit_reached,
     variables: inForm((definition.variables ?? {}) as Variables),
   } satisfies Partial<Record<Field, unknown>>;
-  return { ...BLANK, kind, timezone, ...Object.fromEntries(Object.entries(given).filter(([, value]) => value != null)) };
+  return {
+    ...BLANK,
+    kind,
+    timezone,
+    ...Object.fromEntries(Object.entries(given).filter(([, value]) => value != null)),
+  };
 }
 
 function frequencyOf(definition: Entry, periodic: Entry): Partial<Draft> {
-  const quartz = definition.quartz_cron_expression ?? sectionOf(definition, "schedule").quartz_cron_expression;
+  const quartz =
+    definition.quartz_cron_expression ?? sectionOf(definition, "schedule").quartz_cron_expression;
   const unix = definition.schedule_interval;
   if (typeof quartz === "string") return { frequency: "cron", dialect: "quartz", cron: quartz };
   if (typeof unix !== "string") return periodic.unit ? { frequency: "periodic" } : {};
@@ -117,7 +123,8 @@ function frequencyOf(definition: Entry, periodic: Entry): Partial<Draft> {
 
 function slaOf(seconds: number | undefined): Partial<Draft> {
   if (!seconds) return {};
-  const slaUnit = (["days", "hours", "minutes"] as const).find((unit) => seconds % SLA_SECONDS[unit] === 0) ?? "seconds";
+  const slaUnit =
+    (["days", "hours", "minutes"] as const).find((unit) => seconds % SLA_SECONDS[unit] === 0) ?? "seconds";
   return { hasSla: true, sla: seconds / SLA_SECONDS[slaUnit], slaUnit };
 }
 

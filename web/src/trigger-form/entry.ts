@@ -1,6 +1,15 @@
 /** From the draft to the keys of a triggers.yaml entry: all of them to create, the changed ones to edit. */
 import { jsonOf, read } from "../variables/draft";
-import { type Amount, BLANK, type Draft, type Entry, type Field, isRecurring, sectionOf, SLA_SECONDS } from "./draft";
+import {
+  type Amount,
+  BLANK,
+  type Draft,
+  type Entry,
+  type Field,
+  isRecurring,
+  SLA_SECONDS,
+  sectionOf,
+} from "./draft";
 
 const WRAPPABLE = ["periodic", "file_arrival", "table_update"];
 const TIMING = ["schedule_interval", "quartz_cron_expression", ...WRAPPABLE];
@@ -69,7 +78,8 @@ export function changesOf(stored: Entry, before: Draft, after: Draft): Entry {
 
 /** The fields that differ in what they mean, so not variables that were only reformatted. */
 export function changedFields(before: Draft, after: Draft): Field[] {
-  const meaning = (draft: Draft, field: Field) => jsonOf(field === "variables" ? read(draft.variables) : draft[field]);
+  const meaning = (draft: Draft, field: Field) =>
+    jsonOf(field === "variables" ? read(draft.variables) : draft[field]);
   return (Object.keys(BLANK) as Field[]).filter((field) => meaning(before, field) !== meaning(after, field));
 }
 
@@ -109,7 +119,13 @@ function whenOf(draft: Draft): Entry {
         }),
       };
     case "table_update":
-      return { table_update: given({ table_names: draft.tables, condition: unlessDefault(draft, "condition"), ...timers }) };
+      return {
+        table_update: given({
+          table_names: draft.tables,
+          condition: unlessDefault(draft, "condition"),
+          ...timers,
+        }),
+      };
     default:
       return { schedule_type: draft.kind };
   }
@@ -124,7 +140,10 @@ function difference(old: Entry, wanted: Entry): Entry {
 
 function given(entry: Entry): Entry {
   const isEmpty = (value: unknown) =>
-    value == null || value === false || value === "" || (typeof value === "object" && !Object.keys(value).length);
+    value == null ||
+    value === false ||
+    value === "" ||
+    (typeof value === "object" && !Object.keys(value).length);
   return Object.fromEntries(Object.entries(entry).filter(([, value]) => !isEmpty(value)));
 }
 

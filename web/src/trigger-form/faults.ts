@@ -37,7 +37,9 @@ export function faultsWhileTyping(draft: Draft): Faults {
   const nameLength = [...draft.name.trim()].length;
   const longTag = draft.tags.map((tag) => [...tag].length).find((length) => length > MAX_TAG_LENGTH);
   return present({
-    name: nameLength > MAX_NAME_LENGTH && `A name holds at most ${MAX_NAME_LENGTH} characters, not ${nameLength}.`,
+    name:
+      nameLength > MAX_NAME_LENGTH &&
+      `A name holds at most ${MAX_NAME_LENGTH} characters, not ${nameLength}.`,
     tags: longTag !== undefined && `A tag holds at most ${MAX_TAG_LENGTH} characters, not ${longTag}.`,
   });
 }
@@ -48,7 +50,8 @@ export function faultsOf(draft: Draft): Faults {
     ...present({
       name: !/[\p{L}\p{N}]/u.test(draft.name) && "A name needs at least one letter or digit.",
       cron: isSchedule && draft.frequency === "cron" && !draft.cron.trim() && "Enter a cron expression.",
-      interval: isSchedule && draft.frequency === "periodic" && !Number(draft.interval) && "Enter a number above 0.",
+      interval:
+        isSchedule && draft.frequency === "periodic" && !Number(draft.interval) && "Enter a number above 0.",
       start: isSchedule && draft.hasStart && !draft.start && "Choose a date and a time.",
       url: draft.kind === "file_arrival" && !draft.url.trim() && "Enter a folder or a URL to watch.",
       tables: draft.kind === "table_update" && !draft.tables.length && "Add at least one table.",

@@ -18,7 +18,9 @@ export function useForm(initial: Draft) {
     const mended: string[] = changedFields(draft, { ...draft, ...change });
     // Another type or frequency shows other fields, and the old faults may be about none of them.
     const isReshaped = ["kind", "frequency", "dialect"].some((field) => mended.includes(field));
-    report((old) => (isReshaped ? {} : Object.fromEntries(Object.entries(old).filter(([field]) => !mended.includes(field)))));
+    report((old) =>
+      isReshaped ? {} : Object.fromEntries(Object.entries(old).filter(([field]) => !mended.includes(field))),
+    );
   }
 
   const bound = <F extends Field, Value>(field: F) => ({
@@ -32,7 +34,11 @@ export function useForm(initial: Draft) {
     set,
     report,
     list: (field: FieldOf<string[]>) => bound<typeof field, string[]>(field),
-    amount: (field: FieldOf<Amount>) => ({ ...bound<typeof field, Amount>(field), allowNegative: false, hideControls: true }),
+    amount: (field: FieldOf<Amount>) => ({
+      ...bound<typeof field, Amount>(field),
+      allowNegative: false,
+      hideControls: true,
+    }),
     text: (field: FieldOf<string> | "frequency" | "slaUnit") => ({
       ...bound(field),
       onChange: (event: ChangeEvent<{ value: string }>) => set({ [field]: event.target.value }),

@@ -54,7 +54,11 @@ export function Access({ user }: { user: User }) {
             title: "Actions",
             align: "right",
             cell: ({ source, pipeline }) => (
-              <Guarded denial={denial ?? (source === "file" ? "Remove it from the pipeline's metadata.yaml" : undefined)}>
+              <Guarded
+                denial={
+                  denial ?? (source === "file" ? "Remove it from the pipeline's metadata.yaml" : undefined)
+                }
+              >
                 <Button variant="default" size="compact-xs" onClick={() => revoke.mutate(pipeline)}>
                   Revoke
                 </Button>
@@ -73,12 +77,25 @@ function NewGrant({ name }: { name: string }) {
   const [level, setLevel] = useState<Level>("CAN_VIEW");
   const grant = useAction(
     "Nothing was granted",
-    () => answer(api.PUT("/api/v1/users/{name}/grants/{pipeline}", { params: { path: { name, pipeline } }, body: { level } })),
+    () =>
+      answer(
+        api.PUT("/api/v1/users/{name}/grants/{pipeline}", {
+          params: { path: { name, pipeline } },
+          body: { level },
+        }),
+      ),
     () => setPipeline(""),
   );
   return (
     <Group gap="xs">
-      <PipelineSelect size="xs" w={220} aria-label="Pipeline" placeholder="Pipeline" value={pipeline} onChange={setPipeline} />
+      <PipelineSelect
+        size="xs"
+        w={220}
+        aria-label="Pipeline"
+        placeholder="Pipeline"
+        value={pipeline}
+        onChange={setPipeline}
+      />
       <NativeSelect
         size="xs"
         aria-label="Level"

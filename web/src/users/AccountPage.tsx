@@ -12,7 +12,11 @@ export function Component() {
     <>
       <PageHeader title="Account" description={`Logged in as ${name}`} />
       {name === "admin" ? (
-        <EmptyState title="The built-in admin has no password" icon={KeyRound} action={<TextLink to="/users">Add a user</TextLink>}>
+        <EmptyState
+          title="The built-in admin has no password"
+          icon={KeyRound}
+          action={<TextLink to="/users">Add a user</TextLink>}
+        >
           Its one token is in the file admin-token in the project's state folder, or in TOCSIN_ADMIN_TOKEN.
         </EmptyState>
       ) : (

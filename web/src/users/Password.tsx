@@ -18,8 +18,12 @@ export function Password({ name }: { name: string }) {
   const [draft, set] = useSetState(BLANK);
   const change = useMutation({
     mutationFn: async () => {
-      if (draft.password !== draft.repeated) throw new ApiError(400, "The passwords differ.", { repeated: "The passwords differ." });
-      const body = { password: draft.password, current_password: viewer.admin ? null : draft.current_password };
+      if (draft.password !== draft.repeated)
+        throw new ApiError(400, "The passwords differ.", { repeated: "The passwords differ." });
+      const body = {
+        password: draft.password,
+        current_password: viewer.admin ? null : draft.current_password,
+      };
       await answer(api.PUT("/api/v1/users/{name}/password", { params: { path: { name } }, body }));
     },
     onSuccess: () => {
@@ -37,7 +41,10 @@ export function Password({ name }: { name: string }) {
     onChange: (event: ChangeEvent<HTMLInputElement>) => set({ [field]: event.target.value }),
   });
   return (
-    <Section title="Password" description={`Changing it ends all of ${isSelf ? "your" : "their"} logins. Tokens go on working.`}>
+    <Section
+      title="Password"
+      description={`Changing it ends all of ${isSelf ? "your" : "their"} logins. Tokens go on working.`}
+    >
       <Stack component="form" gap="sm" maw={340} onSubmit={submitting(change.mutate)}>
         {!viewer.admin && <TextInput label="Current password" {...input("current_password")} />}
         <TextInput label="New password" {...input("password")} />

@@ -14,7 +14,10 @@ import { submitting } from "../forms/submitting";
 import { copy } from "../lib/clipboard";
 
 const DAY_MS = 86_400_000;
-const LIVES = [...["7", "30", "90", "365"].map((value) => ({ value, label: `In ${value} days` })), { value: "", label: "Never" }];
+const LIVES = [
+  ...["7", "30", "90", "365"].map((value) => ({ value, label: `In ${value} days` })),
+  { value: "", label: "Never" },
+];
 
 export function Tokens({ name }: { name: string }) {
   const [isCreating, setCreating] = useState(false);
@@ -24,7 +27,8 @@ export function Tokens({ name }: { name: string }) {
   );
   const revoke = useAction(
     "The token was not revoked",
-    (token_id: number) => answer(api.DELETE("/api/v1/users/{name}/tokens/{token_id}", { params: { path: { name, token_id } } })),
+    (token_id: number) =>
+      answer(api.DELETE("/api/v1/users/{name}/tokens/{token_id}", { params: { path: { name, token_id } } })),
     () => setDoomed(undefined),
   );
   const create = (
@@ -46,7 +50,10 @@ export function Tokens({ name }: { name: string }) {
         columns={[
           { title: "Comment", cell: ({ id, comment }) => comment ?? `Token ${id}` },
           { title: "Created", cell: ({ created_at }) => <Time value={created_at} seconds={false} /> },
-          { title: "Expires", cell: ({ expires_at }) => (expires_at ? <Time value={expires_at} seconds={false} /> : "Never") },
+          {
+            title: "Expires",
+            cell: ({ expires_at }) => (expires_at ? <Time value={expires_at} seconds={false} /> : "Never"),
+          },
           {
             title: "Actions",
             align: "right",
@@ -58,7 +65,12 @@ export function Tokens({ name }: { name: string }) {
           },
         ]}
       />
-      <Modal opened={isCreating} onClose={() => setCreating(false)} closeOnClickOutside={false} title={`New token for ${name}`}>
+      <Modal
+        opened={isCreating}
+        onClose={() => setCreating(false)}
+        closeOnClickOutside={false}
+        title={`New token for ${name}`}
+      >
         <NewToken name={name} close={() => setCreating(false)} />
       </Modal>
       <ConfirmDialog
@@ -81,7 +93,12 @@ function NewToken({ name, close }: { name: string; close: () => void }) {
   const create = useMutation({
     mutationFn: () => {
       const expires_at = days ? new Date(Date.now() + Number(days) * DAY_MS).toISOString() : null;
-      return answer(api.POST("/api/v1/users/{name}/tokens", { params: { path: { name } }, body: { comment: comment.trim() || null, expires_at } }));
+      return answer(
+        api.POST("/api/v1/users/{name}/tokens", {
+          params: { path: { name } },
+          body: { comment: comment.trim() || null, expires_at },
+        }),
+      );
     },
     onSuccess: () => void refetchShown(),
     gcTime: 0, // The secret goes with the dialog.
@@ -95,7 +112,12 @@ function NewToken({ name, close }: { name: string; close: () => void }) {
           {token}
         </Code>
         <Group justify="flex-end" gap="xs">
-          <Button variant="default" autoFocus leftSection={<Copy size={14} />} onClick={() => copy(token, "Token")}>
+          <Button
+            variant="default"
+            autoFocus
+            leftSection={<Copy size={14} />}
+            onClick={() => copy(token, "Token")}
+          >
             Copy token
           </Button>
           <Button onClick={close}>Done</Button>
@@ -113,7 +135,12 @@ function NewToken({ name, close }: { name: string; close: () => void }) {
         error={refusedFields(create.error).comment}
         onChange={(event) => setComment(event.target.value)}
       />
-      <NativeSelect label="Expires" data={LIVES} value={days} onChange={(event) => setDays(event.target.value)} />
+      <NativeSelect
+        label="Expires"
+        data={LIVES}
+        value={days}
+        onChange={(event) => setDays(event.target.value)}
+      />
       <Refusal error={create.error} shownAt={["comment"]} />
       <Group justify="flex-end" gap="xs">
         <Button variant="default" onClick={close}>

@@ -46,7 +46,14 @@ function Remove({ name }: { name: string }) {
           Remove
         </Button>
       </Guarded>
-      <ConfirmDialog opened={isAsking} title={`Remove ${name}?`} danger busy={remove.isPending} onConfirm={() => remove.mutate()} onClose={() => setAsking(false)}>
+      <ConfirmDialog
+        opened={isAsking}
+        title={`Remove ${name}?`}
+        danger
+        busy={remove.isPending}
+        onConfirm={() => remove.mutate()}
+        onClose={() => setAsking(false)}
+      >
         Their logins and tokens stop working at once.
       </ConfirmDialog>
     </>

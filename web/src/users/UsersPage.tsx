@@ -36,7 +36,9 @@ const COLUMNS: Column<User>[] = [
 
 export function Component() {
   const [isAdding, setAdding] = useState(false);
-  const paged = usePaged(["users"], (query, signal) => answer(api.GET("/api/v1/users", { params: { query }, signal })));
+  const paged = usePaged(["users"], (query, signal) =>
+    answer(api.GET("/api/v1/users", { params: { query }, signal })),
+  );
   const add = (
     <Guarded denial={useDenial()("admin")}>
       <Button leftSection={<Plus size={14} />} onClick={() => setAdding(true)}>
@@ -69,13 +71,25 @@ function NewUser({ close }: { close: () => void }) {
   const [draft, set] = useSetState({ name: "", kind: "user" as User["kind"], admin: false, password: "" });
   const hasPassword = draft.kind === "user";
   const add = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/users", { body: { ...draft, password: hasPassword ? draft.password : null } as never })),
+    mutationFn: () =>
+      answer(
+        api.POST("/api/v1/users", {
+          body: { ...draft, password: hasPassword ? draft.password : null } as never,
+        }),
+      ),
     onSuccess: (user) => navigate(userPath(user.name)),
   });
   const faults = refusedFields(add.error);
   return (
     <Stack component="form" gap="sm" onSubmit={submitting(add.mutate)}>
-      <TextInput label="Name" data-autofocus autoComplete="off" value={draft.name} error={faults.name} onChange={(event) => set({ name: event.target.value })} />
+      <TextInput
+        label="Name"
+        data-autofocus
+        autoComplete="off"
+        value={draft.name}
+        error={faults.name}
+        onChange={(event) => set({ name: event.target.value })}
+      />
       <NativeSelect
         label="Kind"
         description="A service principal has tokens, and no password."
@@ -93,7 +107,12 @@ function NewUser({ close }: { close: () => void }) {
           onChange={(event) => set({ password: event.target.value })}
         />
       )}
-      <Checkbox size="xs" label="Admin: may do everything" checked={draft.admin} onChange={(event) => set({ admin: event.target.checked })} />
+      <Checkbox
+        size="xs"
+        label="Admin: may do everything"
+        checked={draft.admin}
+        onChange={(event) => set({ admin: event.target.checked })}
+      />
       <Refusal error={add.error} shownAt={["name", "password"]} />
       <Group justify="flex-end" gap="xs">
         <Button variant="default" onClick={close}>

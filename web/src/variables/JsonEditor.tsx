@@ -10,7 +10,11 @@ const look = [
   EditorView.theme({
     "&": { border: "1px solid var(--mantine-color-default-border)", borderRadius: "6px", overflow: "hidden" },
     "&.cm-focused": { outline: "none", borderColor: "var(--accent)" },
-    ".cm-scroller": { fontFamily: "var(--mantine-font-family-monospace)", fontSize: "12px", maxHeight: "360px" },
+    ".cm-scroller": {
+      fontFamily: "var(--mantine-font-family-monospace)",
+      fontSize: "12px",
+      maxHeight: "360px",
+    },
     ".cm-content": { minHeight: "120px", caretColor: "var(--text)" },
     ".cm-gutters": { background: "var(--surface-raised)", color: "var(--text-dim)", border: "none" },
   }),

@@ -1,4 +1,14 @@
-import { ActionIcon, Button, Group, Input, SegmentedControl, Skeleton, Stack, Text, TextInput } from "@mantine/core";
+import {
+  ActionIcon,
+  Button,
+  Group,
+  Input,
+  SegmentedControl,
+  Skeleton,
+  Stack,
+  Text,
+  TextInput,
+} from "@mantine/core";
 import { Plus, Trash2 } from "lucide-react";
 import { lazy, Suspense } from "react";
 import {
@@ -44,14 +54,22 @@ export function VariablesEditor({ value, onChange, defaults, error }: Props) {
           onChange={(mode) => variables && onChange(mode === "json" ? inJson(variables) : inForm(variables))}
         />
         {value.mode === "json" && (
-          <Button variant="default" disabled={!variables} onClick={() => variables && onChange(inJson(variables))}>
+          <Button
+            variant="default"
+            disabled={!variables}
+            onClick={() => variables && onChange(inJson(variables))}
+          >
             Format JSON
           </Button>
         )}
       </Group>
       {value.mode === "json" ? (
         <Suspense fallback={<Skeleton h={122} />}>
-          <JsonEditor label="Variables as JSON" text={value.text} onChange={(text) => onChange({ mode: "json", text })} />
+          <JsonEditor
+            label="Variables as JSON"
+            text={value.text}
+            onChange={(text) => onChange({ mode: "json", text })}
+          />
         </Suspense>
       ) : (
         <Rows rows={value.rows} defaults={defaults} onChange={(rows) => onChange({ mode: "form", rows })} />
@@ -73,7 +91,6 @@ function Rows(props: { rows: VariableRow[]; defaults: Variables; onChange: (rows
   return (
     <Stack gap={6}>
       {rows.map((row, index) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: a row has no identity but its place.
         <Group key={index} gap={6} wrap="nowrap">
           <TextInput
             w="36%"
@@ -95,7 +112,10 @@ function Rows(props: { rows: VariableRow[]; defaults: Variables; onChange: (rows
             rightSectionPointerEvents="none"
             rightSection={<Text size="xs">{kindOf(valueOfText(row.value))}</Text>}
           />
-          <ActionIcon aria-label={`Delete variable ${index + 1}`} onClick={() => onChange(rows.toSpliced(index, 1))}>
+          <ActionIcon
+            aria-label={`Delete variable ${index + 1}`}
+            onClick={() => onChange(rows.toSpliced(index, 1))}
+          >
             <Trash2 size={14} />
           </ActionIcon>
         </Group>
@@ -118,7 +138,11 @@ function Rows(props: { rows: VariableRow[]; defaults: Variables; onChange: (rows
         </Group>
       ))}
       <Group gap="sm">
-        <Button variant="default" leftSection={<Plus size={14} />} onClick={() => onChange([...rows, { name: "", value: "" }])}>
+        <Button
+          variant="default"
+          leftSection={<Plus size={14} />}
+          onClick={() => onChange([...rows, { name: "", value: "" }])}
+        >
           Add variable
         </Button>
         {rows.length > 0 && (

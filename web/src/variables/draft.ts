@@ -23,7 +23,9 @@ export function valueOfText(text: string): unknown {
 
 /** Text is put in quotes only where it would otherwise come back as something else. */
 export function textOfValue(value: unknown): string {
-  return typeof value === "string" && valueOfText(value) === value && !/[\r\n]/.test(value) ? value : jsonOf(value);
+  return typeof value === "string" && valueOfText(value) === value && !/[\r\n]/.test(value)
+    ? value
+    : jsonOf(value);
 }
 
 export function kindOf(value: unknown): string {
@@ -34,7 +36,10 @@ export function kindOf(value: unknown): string {
 }
 
 export function inForm(variables: Variables): VariablesDraft {
-  return { mode: "form", rows: Object.entries(variables).map(([name, value]) => ({ name, value: textOfValue(value) })) };
+  return {
+    mode: "form",
+    rows: Object.entries(variables).map(([name, value]) => ({ name, value: textOfValue(value) })),
+  };
 }
 
 export function inJson(variables: Variables): VariablesDraft {
@@ -62,7 +67,8 @@ function readJson(text: string): Reading {
   } catch (error) {
     return { error: `This is not valid JSON: ${(error as Error).message}.` };
   }
-  if (kindOf(value) !== "object") return { error: 'The JSON must be an object, such as {"schema": "public"}.' };
+  if (kindOf(value) !== "object")
+    return { error: 'The JSON must be an object, such as {"schema": "public"}.' };
   const variables = value as Variables;
   const error = Object.keys(variables).map(nameError).find(Boolean);
   return error ? { error } : { variables };

@@ -3,7 +3,9 @@ import { LosslessNumber, parse } from "lossless-json";
 import { jsonOf } from "./draft";
 
 export function parseExactly<T>(text: string): T {
-  return parse(text, null, (digits) => (String(Number(digits)) === digits ? Number(digits) : new LosslessNumber(digits))) as T;
+  return parse(text, null, (digits) =>
+    String(Number(digits)) === digits ? Number(digits) : new LosslessNumber(digits),
+  ) as T;
 }
 
 /** Options for an `api` call. The server checks the body's keys, and names those that are wrong. */

@@ -36,9 +36,11 @@ def release(node: ThisNode, caller: ThisCaller) -> ProjectView:
 
 
 @router.get("/pipelines")
-def list_pipelines(node: ThisNode, caller: ThisCaller, paging: Paged) -> Page[PipelineWithLevel]:
+def list_pipelines(
+    node: ThisNode, caller: ThisCaller, paging: Paged, search: str = ""
+) -> Page[PipelineWithLevel]:
     with node.db.read() as connection:
-        rows = pipelines.page(connection, paging.cursor, paging.limit + 1, caller.viewer)
+        rows = pipelines.page(connection, paging.cursor, paging.limit + 1, caller.viewer, search)
         return paging.page(
             rows,
             lambda shown: [

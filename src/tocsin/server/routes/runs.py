@@ -34,6 +34,7 @@ from tocsin.services.views import AttemptEnd, LineageView, LogView, Page, RunDet
 from tocsin.store import runs
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
+WithEvent = Annotated[bool, Query(description="False leaves `event` empty. It can list 100,000 files.")]
 _VIEWERS, _RUNNERS = on("run", Level.CAN_VIEW), on("run", Level.CAN_MANAGE_RUN)
 
 
@@ -80,9 +81,9 @@ def start_run(
 
 
 @router.get("/{run_id}", dependencies=_VIEWERS)
-def get_run(node: ThisNode, caller: ThisCaller, run_id: Id) -> RunDetail:
+def get_run(node: ThisNode, caller: ThisCaller, run_id: Id, event: WithEvent = True) -> RunDetail:
     with node.db.read() as connection:
-        detail = showing.run_detail(connection, require_run(connection, run_id))
+        detail = showing.run_detail(connection, require_run(connection, run_id, event))
         return screening.run_list(connection, caller, [detail])[0]
 
 
@@ -131,9 +132,10 @@ async def follow_run(
     block: str | None = None,
     attempt: IdFilter = None,
     since_retry: bool = False,
+    event: WithEvent = True,
 ) -> StreamingResponse:
     """One JSON object a line until the run ends. Its `type` is `log`, `attempt` (one ended) or `run`."""
-    follower = logs.Follower(node, logs.LogChoice(run_id, block, attempt), since_retry)
+    follower = logs.Follower(node, logs.LogChoice(run_id, block, attempt), since_retry, event)
     first = await run_in_threadpool(
         _news, node, caller, follower, run_id
     )  # Here, while a 404 can still be sent.

@@ -26,7 +26,10 @@ export function LogLines({ lines, height, sourceWidth, sourceOf }: Props) {
     if (top === "end" && scroller.current) scroller.current.scrollTop = fullHeight;
   }, [top, fullHeight]);
 
-  const first = Math.max(0, Math.floor((top === "end" ? lastTop : Math.min(top, lastTop)) / LINE_HEIGHT) - SPARE_LINES);
+  const first = Math.max(
+    0,
+    Math.floor((top === "end" ? lastTop : Math.min(top, lastTop)) / LINE_HEIGHT) - SPARE_LINES,
+  );
   const shown = lines.slice(first, first + Math.ceil(height / LINE_HEIGHT) + 2 * SPARE_LINES);
   return (
     <div style={{ position: "relative" }}>
@@ -45,7 +48,6 @@ export function LogLines({ lines, height, sourceWidth, sourceOf }: Props) {
       >
         <div style={{ height: fullHeight, paddingTop: first * LINE_HEIGHT }}>
           {shown.map((line, index) => (
-            // biome-ignore lint/suspicious/noArrayIndexKey: a line is known by its place.
             <div key={first + index} className={classes.line} data-note={line.isNote || undefined}>
               <span className={classes.source} style={{ width: `${sourceWidth}ch` }}>
                 {sourceOf(line)}
@@ -56,7 +58,14 @@ export function LogLines({ lines, height, sourceWidth, sourceOf }: Props) {
         </div>
       </div>
       {top !== "end" && (
-        <Button variant="default" pos="absolute" right={24} bottom={20} leftSection={<ArrowDown size={14} />} onClick={() => setTop("end")}>
+        <Button
+          variant="default"
+          pos="absolute"
+          right={24}
+          bottom={20}
+          leftSection={<ArrowDown size={14} />}
+          onClick={() => setTop("end")}
+        >
           Jump to the end
         </Button>
       )}

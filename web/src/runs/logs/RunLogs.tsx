@@ -17,7 +17,13 @@ export function RunLogs({ runId }: { runId: number }) {
   const [chosen, choose] = useState({ runId, choice: {} as LogChoice });
   return (
     <Loaded query={useRun(runId)}>
-      {(run) => <Logs run={run} choice={chosen.runId === runId ? chosen.choice : {}} choose={(choice) => choose({ runId, choice })} />}
+      {(run) => (
+        <Logs
+          run={run}
+          choice={chosen.runId === runId ? chosen.choice : {}}
+          choose={(choice) => choose({ runId, choice })}
+        />
+      )}
     </Loaded>
   );
 }
@@ -49,10 +55,15 @@ export function Logs({ run, choice, choose }: Props) {
           disabled={attempts.length === 0}
           data={[
             { value: "", label: "All attempts" },
-            ...attempts.map(({ number, status }) => ({ value: String(number), label: `Attempt ${number}: ${status}` })),
+            ...attempts.map(({ number, status }) => ({
+              value: String(number),
+              label: `Attempt ${number}: ${status}`,
+            })),
           ]}
           value={choice.attempt ?? ""}
-          onChange={(event) => choose({ block: choice.block, attempt: Number(event.target.value) || undefined })}
+          onChange={(event) =>
+            choose({ block: choice.block, attempt: Number(event.target.value) || undefined })
+          }
         />
         <TextInput
           size="xs"
@@ -64,7 +75,12 @@ export function Logs({ run, choice, choose }: Props) {
           onChange={(event) => setSearch(event.target.value)}
         />
       </Group>
-      <Stream key={JSON.stringify([run.id, choice.block, choice.attempt])} run={run} choice={choice} wanted={wanted} />
+      <Stream
+        key={JSON.stringify([run.id, choice.block, choice.attempt])}
+        run={run}
+        choice={choice}
+        wanted={wanted}
+      />
     </Stack>
   );
 }
@@ -72,13 +88,26 @@ export function Logs({ run, choice, choose }: Props) {
 function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wanted: string }) {
   const { buffer, state, error } = useFollow(run.id, run.retries, choice);
   if (error) return <ErrorState error={error} />;
-  const lines = wanted ? buffer.lines.filter((line) => shownText(line).toLowerCase().includes(wanted)) : buffer.lines;
-  const repeated = new Set(run.blocks.filter((block) => block.attempts.length > 1).map((block) => block.name));
-  const sourceOf = (line: Pick<Line, "block" | "attempt">) => (repeated.has(line.block) ? `${line.block} #${line.attempt}` : line.block);
+  const lines = wanted
+    ? buffer.lines.filter((line) => shownText(line).toLowerCase().includes(wanted))
+    : buffer.lines;
+  const repeated = new Set(
+    run.blocks.filter((block) => block.attempts.length > 1).map((block) => block.name),
+  );
+  const sourceOf = (line: Pick<Line, "block" | "attempt">) =>
+    repeated.has(line.block) ? `${line.block} #${line.attempt}` : line.block;
   const sourceWidth = run.blocks
     .filter((block) => (choice.block ?? block.name) === block.name)
-    .reduce((widest, block) => Math.max(widest, sourceOf({ block: block.name, attempt: block.attempts.length }).length), 0);
-  const nothing = wanted ? "No line matches." : state === "ended" ? "Nothing was logged." : "Nothing has been logged yet.";
+    .reduce(
+      (widest, block) =>
+        Math.max(widest, sourceOf({ block: block.name, attempt: block.attempts.length }).length),
+      0,
+    );
+  const nothing = wanted
+    ? "No line matches."
+    : state === "ended"
+      ? "Nothing was logged."
+      : "Nothing has been logged yet.";
   return (
     <>
       {state === "cut" && <Notice tone="warn">The connection was lost. Trying again…</Notice>}
@@ -92,7 +121,8 @@ function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wa
       <Text size="xs" c="dimmed">
         {counted(lines.length, "line")}
         {state === "live" && " · live"}
-        {buffer.dropped > 0 && ` · ${counted(buffer.dropped, "earlier line")} left out; "tocsin runs logs ${run.id}" prints all`}
+        {buffer.dropped > 0 &&
+          ` · ${counted(buffer.dropped, "earlier line")} left out; "tocsin runs logs ${run.id}" prints all`}
       </Text>
     </>
   );

@@ -35,7 +35,8 @@ export class LogBuffer {
 
   /** Tocsin's own words, such as how an attempt ended. */
   note(block: string, attempt: number, text: string): void {
-    for (const line of text.trimEnd().split("\n")) this.lines.push({ block, attempt, text: line, isNote: true });
+    for (const line of text.trimEnd().split("\n"))
+      this.lines.push({ block, attempt, text: line, isNote: true });
   }
 
   private start(block: string, attempt: number): Line {

@@ -70,7 +70,11 @@ async function* follow(runId: number, choice: LogChoice, signal: AbortSignal): A
       const news = JSON.parse(line) as News;
       if (news.type === "log") buffer.add(news.block, news.attempt, news.text);
       if (news.type === "attempt" && news.status !== "completed") {
-        buffer.note(news.block, news.number, `Attempt ${news.number} ${news.status}${news.error ? `: ${news.error}` : ""}`);
+        buffer.note(
+          news.block,
+          news.number,
+          `Attempt ${news.number} ${news.status}${news.error ? `: ${news.error}` : ""}`,
+        );
       }
       if (news.type === "run") {
         state = hasEnded(news.run) ? "ended" : "live";
