@@ -39,7 +39,7 @@ const COLUMNS: Column<Decision>[] = [
   {
     title: "Run",
     width: 1,
-    cell: ({ run_id }) => (run_id ? <TextLink to={paths.run(run_id)}>#{run_id}</TextLink> : "–"),
+    cell: ({ run_id }) => (run_id ? <TextLink to={paths.run(run_id)}>{run_id}</TextLink> : "–"),
   },
 ];
 
@@ -71,7 +71,7 @@ export function LatestDecision({ trigger }: { trigger: Trigger }) {
     queryKey: ["latest decision", trigger.id],
     queryFn: ({ signal }) => fetchDecisions(trigger, { limit: 1 }, signal),
   }).data?.items[0];
-  if (!latest) return null;
+  if (!latest || latest.reason === trigger.waiting_for) return null;
   return (
     <Group component="section" aria-label="Latest decision" className={classes.panel} gap="xs" py={8}>
       <Text c="dimmed">Latest decision</Text>

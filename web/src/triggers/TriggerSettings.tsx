@@ -8,6 +8,7 @@ import { Time } from "../components/Time";
 import { paths } from "../lib/paths";
 import { formatDuration } from "../lib/time";
 import { sentenceCase } from "../lib/words";
+import { jsonOf } from "../variables/draft";
 import { type Trigger, typeName } from "./trigger";
 import classes from "./triggers.module.css";
 
@@ -31,8 +32,7 @@ const NAMES: Record<string, string> = {
 
 function inWords(key: string, value: unknown): ReactNode {
   if (typeof value === "boolean") return value ? "Yes" : "No";
-  if (typeof value === "number" && /^(sla|timeout|.*_seconds)$/.test(key))
-    return value ? formatDuration(value) : null;
+  if (/^(sla|timeout|.*_seconds)$/.test(key)) return Number(value) ? formatDuration(Number(value)) : null;
   return Array.isArray(value) ? value.join(", ") || null : value == null ? null : String(value);
 }
 
@@ -73,7 +73,7 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
   };
   const values = Object.entries(variables).map(([name, value]) => [
     name,
-    <Code key={name}>{JSON.stringify(value)}</Code>,
+    <Code key={name}>{jsonOf(value)}</Code>,
   ]);
   return (
     <Stack gap="xs">

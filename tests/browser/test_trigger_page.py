@@ -1,0 +1,141 @@
+import subprocess
+
+from playwright.sync_api import expect
+
+from tests.support.browsing import check_accessibility
+from tests.support.project import command, gated, schedule, webhook
+
+BIG = 2**63 - 1
+
+
+def fill(project):
+    project.pipeline("orders", command("greet", "echo '<i>hello</i>'"))
+    project.pipeline("slow", gated("work"))
+    project.write("landing/.keep", "")
+    project.triggers(
+        "orders",
+        schedule(
+            "yearly",
+            "0 0 1 1 *",
+            description="Closes the books",
+            timezone="Asia/Tokyo",
+            sla=5400,
+            variables={"since": BIG},
+            settings={"timeout": 90, "skip_if_previous_running": True},
+        ),
+        schedule("broken", "61 * * * *"),
+        webhook("secret"),
+        {"name": "files", "file_arrival": {"url": "landing/", "wait_after_last_change_seconds": 3600}},
+    )
+    every_second = {"quartz_cron_expression": "* * * * * ?", "status": "inactive"}
+    project.triggers("slow", {"name": "eager", "settings": {"skip_if_previous_running": True}} | every_second)
+
+
+def visit(page, trigger):
+    page.goto(f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}")
+    expect(page.get_by_role("heading", level=1)).to_have_text(trigger["name"])
+
+
+def fact(page, name):
+    return page.locator(f"dt:text-is('{name}') + dd")
+
+
+def open_tab(page, name):
+    page.get_by_role("navigation", name="Trigger", exact=True).get_by_role("link", name=name).click()
+
+
+def test_settings_runs_logs_and_changes(page, server):
+    trigger = server.trigger("yearly")
+    visit(page, trigger)
+    shown = {
+        "Fires": trigger["summary"],
+        "Time zone": "Asia/Tokyo",
+        "Next": f"{trigger['next_at'][:10]} 15:00:00 UTC",
+        "SLA": "1h 30m",
+        "Timeout": "1m 30s",
+        "Skip if running": "Yes",
+        "since": str(BIG),
+    }
+    for name, value in shown.items():
+        expect(fact(page, name)).to_have_text(value)
+
+    page.get_by_role("button", name="Disable trigger").click()
+    expect(page.get_by_text("Only Run@once starts a run")).to_be_visible()
+    assert "inactive" in server.project.read("pipelines/orders/triggers.yaml")
+    page.get_by_role("button", name="Run@once").click()
+    expect(page.get_by_role("table")).to_contain_text("Completed")
+    check_accessibility(page)
+    page.get_by_role("button", name="Enable trigger").click()
+    server.trigger("yearly", status="active")
+
+    open_tab(page, "Logs")
+    expect(page.get_by_text("<i>hello</i>")).to_be_visible()
+    open_tab(page, "Changes")
+    expect(page.locator("tbody tr")).to_contain_text(
+        ["bossTrigger enabled", "bossTrigger disabled", "triggers.yamlTrigger created"]
+    )
+    page.get_by_role("button", name="Edit").click()
+    expect(page).to_have_url(f"/pipelines/orders/triggers/{trigger['id']}/edit")
+
+
+def test_an_api_triggers_curl_line_works_until_the_token_is_rotated(page, server):
+    trigger = server.post("/triggers", pipeline="orders", **webhook("by hand"))
+    visit(page, trigger)
+    page.get_by_role("button", name="Copy curl").click()
+    expect(page.get_by_text("curl copied")).to_be_visible()
+    line = page.evaluate("navigator.clipboard.readText()")
+    subprocess.run(f"{line} --fail --noproxy '*'", shell=True, check=True, capture_output=True)
+    expect(page.get_by_role("table")).to_contain_text("Completed")
+
+    page.get_by_role("button", name="More actions").click()
+    page.get_by_role("menuitem", name="Rotate token").click()
+    page.get_by_role("button", name="Rotate", exact=True).click()
+    endpoint = page.get_by_role("region", name="Endpoint")
+    expect(endpoint).not_to_contain_text(trigger["url"])
+    expect(endpoint).to_contain_text(server.trigger("by hand")["url"])
+
+    page.get_by_role("button", name="Save in code").click()
+    expect(fact(page, "Stored in")).to_have_text("triggers.yaml")
+    assert "by hand" in server.project.read("pipelines/orders/triggers.yaml")
+
+    page.get_by_role("button", name="More actions").click()
+    page.get_by_role("menuitem", name="Delete").click()
+    page.get_by_role("button", name="Yes").click()
+    expect(page).to_have_url("/pipelines/orders/triggers")
+    assert "by hand" not in server.project.read("pipelines/orders/triggers.yaml")
+    page.goto(f"/pipelines/orders/triggers/{trigger['id']}")
+    expect(page.get_by_role("alert")).to_contain_text("Not found")
+
+
+def test_the_page_says_why_no_run_started(page, server):
+    broken = server.trigger("broken")
+    visit(page, broken)
+    expect(page.get_by_role("alert")).to_contain_text(broken["error"])
+
+    visit(page, server.trigger("files"))
+    expect(fact(page, "Location")).to_have_text("landing/")
+    server.project.write("landing/a.csv", "1\n")
+    expect(page.get_by_role("status").filter(has_text="without a change")).to_be_visible()
+    expect(fact(page, "Files waiting")).to_have_text("1")
+
+    eager = server.trigger("eager")
+    visit(page, eager)
+    server.patch(eager, status="active")
+    expect(page.get_by_role("region", name="Latest decision")).to_contain_text("Skipped")
+    server.patch(eager, status="inactive")
+    open_tab(page, "Decisions")
+    reason = server.items(f"/triggers/{eager['id']}/decisions")[0]["reason"]
+    expect(page.locator("tbody tr")).to_contain_text([reason, "Fired"])
+    check_accessibility(page)
+    server.project.write("work.go", "")
+
+
+def test_a_runner_may_run_it_but_not_change_it_or_see_its_url(visits, server):
+    page = visits.as_user("ada", {"orders": "CAN_MANAGE_RUN"})
+    visit(page, server.trigger("secret"))
+    expect(page.get_by_role("region", name="Endpoint")).to_contain_text("takes CAN_MANAGE on orders")
+    expect(page.get_by_role("button", name="Run@once")).to_be_enabled()
+    for name in ("Disable trigger", "Edit"):
+        expect(page.get_by_role("button", name=name)).to_be_disabled()
+    page.goto(f"/pipelines/slow/triggers/{server.trigger('eager')['id']}")
+    expect(page.get_by_role("alert")).to_contain_text("Not found")
