@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import ceil, floor
+from operator import mul, sub
 from typing import Literal
 
 from tocsin.model.calendar import PlannedTrigger
@@ -98,17 +99,14 @@ class Forecast:
         self.shares += [Share(each, total, total * self._seconds(each)) for each in group.triggers]
 
     def _measure(self) -> None:
-        level, index = 0.0, -1
-        for second, following in pairwise(sorted({*self._steps, *self._bounds})):
-            level += self._steps.get(second, 0)
-            if second == self._bounds[index + 1]:
-                index += 1
-            if index == len(self.windows):
-                return
-            if index >= 0:
-                window, length = self.windows[index], self._bounds[index + 1] - self._bounds[index]
-                window.peak = max(window.peak, round(level, 2))
-                window.average += max(level, 0) * (following - second) / length
+        seconds = sorted({*self._steps, *self._bounds})
+        levels = list(accumulate(map(self._steps.__getitem__, seconds)))
+        lengths = list(map(sub, seconds[1:], seconds))
+        for window, (first, last) in zip(self.windows, pairwise(self._bounds), strict=True):
+            inside = slice(bisect_left(seconds, first), bisect_left(seconds, last))
+            # Rounding leaves crumbs on either side of zero.
+            window.peak = max(0, round(max(levels[inside]), 2))
+            window.average = max(0, sum(map(mul, levels[inside], lengths[inside])) / (last - first))
 
     def _seconds(self, trigger: PlannedTrigger) -> float:
         # A clock set back during a run can record a negative duration.
@@ -127,6 +125,6 @@ def crowding(window: Window, capacity: int) -> Crowding:
 
 
 def quieter(windows: Sequence[Window], chosen: Window, count: int) -> list[Window]:
-    """The quietest windows, and among equals the nearest. None if the chosen one is quiet already."""
+    """The quietest windows, and among equals the nearest. Empty if the chosen one is quiet already."""
     better = [window for window in windows if floor(window.peak) < floor(chosen.peak)]
     return sorted(better, key=lambda window: (floor(window.peak), abs(window.start - chosen.start)))[:count]

@@ -11,6 +11,7 @@ from tocsin.model.trigger import PERIODIC_KEYS
 from tocsin.rules.timetable import TICK, Timetable, is_recurring, timetable
 
 _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+_FEW = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +23,10 @@ class Group:
 
     def count(self, start: datetime, end: datetime) -> int:
         """Of one trigger's slots, from `start` until before `end`."""
-        return self.timetable.count_between(start - TICK, end - TICK)
+        return _count(self.timetable, start, end)
 
-    def slots(self, start: datetime, count: int) -> list[datetime]:
-        after = max(start, self.timetable.start or start) - TICK
-        return list(islice(self.timetable.schedule.slots_after(after), count))
+    def slots(self, start: datetime, count: int) -> tuple[datetime, ...]:
+        return (_few_slots if count <= _FEW else _slots)(self.timetable, start, count)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,20 @@ def grouped(triggers: Iterable[PlannedTrigger]) -> Grouping:
 
 def lands(trigger: PlannedTrigger) -> bool:
     return trigger.plan is not None and trigger.plan.definition.settings.landing_time_enabled
+
+
+def _slots(timetable: Timetable, start: datetime, count: int) -> tuple[datetime, ...]:
+    after = max(start, timetable.start or start) - TICK
+    return tuple(islice(timetable.schedule.slots_after(after), count))
+
+
+# A page that is open asks for the same day again and again.
+_few_slots = lru_cache(maxsize=2048)(_slots)
+
+
+@lru_cache(maxsize=10_000)
+def _count(timetable: Timetable, start: datetime, end: datetime) -> int:
+    return timetable.count_between(start - TICK, end - TICK)
 
 
 @lru_cache(maxsize=10_000)

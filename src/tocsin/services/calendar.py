@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
+from typing import NamedTuple
 
 from tocsin.model.calendar import PlannedTrigger, StartStatus
+from tocsin.model.run import trigger_lane
 from tocsin.rules import words
 from tocsin.rules.calendar import Past, matches, within_limit
 from tocsin.rules.days import hours_between, midnight
@@ -15,7 +17,16 @@ from tocsin.store import calendar
 from tocsin.store.database import Connection
 
 MAX_STARTS = 30_000
-_STATUSES = {status.value: status for status in StartStatus}
+_COMPLETED = StartStatus.COMPLETED
+
+
+class _Slot(NamedTuple):
+    """Worked out once, for all the triggers that have it."""
+
+    at: datetime
+    key: str
+    local: str
+    starts: list[CalendarStart]
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ def day_view(
         hours=[hour.astimezone(zone) for hour in hours_between(start, end, zone)],
         items=items,
         triggers=[_trigger(trigger) for _, trigger, _ in shown if trigger.id in listed],
-        counts=dict.fromkeys(StartStatus, 0) | Counter(item["status"] for item in items),
+        counts=dict.fromkeys(StartStatus, 0) | Counter([item["status"] for item in items]),
         incomplete=bool(reasons),
         incomplete_reasons=reasons,
     )
@@ -77,37 +88,37 @@ def _starts(
     now: datetime,
 ) -> list[CalendarStart]:
     ids = [trigger.id for _, trigger, _ in shown]
-    runs, below = (
-        calendar.slot_runs(connection, ids, *day),
-        calendar.downstream_counts(connection, ids, *day, viewer),
-    )
-    decisions, changes = (
-        calendar.decisions_without_run(connection, *day),
-        calendar.changes_since(connection, day[0]),
-    )
-    # By slot: its key, its time on the zone's clock, and its starts. Worked out once for all triggers.
-    by_slot: dict[datetime, tuple[datetime, str, str, list[CalendarStart]]] = {}
-    by_group: dict[tuple[Group, int], list[tuple[datetime, str, str, list[CalendarStart]]]] = {}
+    runs = calendar.slot_runs(connection, ids, *day)
+    run_ids = [run_id for of_lane in runs.values() for run_id in of_lane.values()]
+    others = calendar.statuses_other_than_completed(connection, run_ids)
+    below = calendar.downstream_counts(connection, ids, *day, viewer) if runs else {}
+    decisions = calendar.decisions_without_run(connection, *day)
+    changes = calendar.changes_since(connection, day[0])
+
+    by_slot: dict[datetime, _Slot] = {}
+    by_group: dict[tuple[Group, int], list[_Slot]] = {}
     for group, trigger, count in shown:
         if (group, count) not in by_group:
             slots = group.slots(day[0], count)
-            for slot in slots:
-                if slot not in by_slot:
-                    by_slot[slot] = (slot, slot.isoformat(), slot.astimezone(zone).isoformat(), [])
-            by_group[group, count] = [by_slot[slot] for slot in slots]
+            for at in set(slots).difference(by_slot):
+                by_slot[at] = _Slot(at, at.isoformat(), at.astimezone(zone).isoformat(), [])
+            by_group[group, count] = [by_slot[at] for at in slots]
         past = Past(trigger, group.timetable, decisions.get(trigger.id, ()), changes.get(trigger.id, ()))
-        for slot, key, local, starts in by_group[group, count]:
-            run = runs.get((trigger.id, key))
-            status, reason = (_STATUSES[run[1]], None) if run else past.verdict(slot, now)
-            item: CalendarStart = {"trigger_id": trigger.id, "scheduled_at": local, "status": status}
-            if run:
-                item["run_id"] = run[0]
-                if run[0] in below:
-                    item["downstream"] = below[run[0]]
-            elif reason:
-                item["reason"] = reason
+        own_runs = runs.get(trigger_lane(trigger.id), {})
+        for at, key, local, starts in by_group[group, count]:
+            item: CalendarStart = {"trigger_id": trigger.id, "scheduled_at": local, "status": _COMPLETED}
+            if run_id := own_runs.get(key):
+                item["run_id"] = run_id
+                if run_id in others:
+                    item["status"] = StartStatus(others[run_id])
+                if run_id in below:
+                    item["downstream"] = below[run_id]
+            else:
+                item["status"], reason = past.verdict(at, now)
+                if reason:
+                    item["reason"] = reason
             starts.append(item)
-    return [item for slot in sorted(by_slot) for item in by_slot[slot][3]]
+    return [item for at in sorted(by_slot) for item in by_slot[at].starts]
 
 
 def _trigger(trigger: PlannedTrigger) -> CalendarTrigger:

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, select
 
 from tocsin.model.access import Changes
 from tocsin.model.calendar import Plan, PlannedTrigger, plan_of
@@ -50,14 +50,25 @@ def _plan_and_tags(definition: str | None) -> tuple[Plan | None, tuple[str, ...]
 
 def slot_runs(
     connection: Connection, trigger_ids: Collection[int], start: datetime, end: datetime
-) -> dict[tuple[int, str], tuple[int, str]]:
-    """The id and status of each scheduled run, by its trigger and its key, which is its slot in UTC."""
-    query = select(_r.trigger_id, _r.key, _r.id, type_coerce(_r.status, Text))
-    return {
-        (trigger_id, key): (run_id, status)
-        for in_range in _of_slots(trigger_ids, start, end)
-        for trigger_id, key, run_id, status in connection.execute(query.where(in_range)).all()
-    }
+) -> dict[str, dict[str, int]]:
+    """The id of each scheduled run, by its lane and then by its key, which is its slot in UTC."""
+    # This reads only an index, and fetches one row a trigger: a row a run takes several times as long.
+    pairs = func.aggregate_strings(_r.key + " " + cast(_r.id, Text), " ")
+    found = {}
+    for in_range in _of_slots(trigger_ids, start, end):
+        for lane, text in connection.execute(select(_r.lane, pairs).where(in_range).group_by(_r.lane)).all():
+            words = text.split()
+            found[lane] = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+    return found
+
+
+def statuses_other_than_completed(connection: Connection, run_ids: Collection[int]) -> dict[int, RunStatus]:
+    """Of these runs, and of any whose ids lie between theirs."""
+    query = select(_r.id, _r.status).where(
+        _r.status.in_([status for status in RunStatus if status is not RunStatus.COMPLETED]),
+        _r.id.between(min(run_ids, default=0), max(run_ids, default=0)),
+    )
+    return dict(connection.execute(query).all())
 
 
 def downstream_counts(

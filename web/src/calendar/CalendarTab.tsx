@@ -1,9 +1,9 @@
-import { Text } from "@mantine/core";
 import { useState } from "react";
 import { Notice } from "../components/Notice";
 import { Loaded } from "../components/states";
 import classes from "./calendar.module.css";
 import { DayView } from "./DayView";
+import { Legend } from "./Legend";
 import { Summary } from "./Summary";
 import { Toolbar } from "./Toolbar";
 import { useCalendar } from "./useCalendar";
@@ -33,10 +33,7 @@ export function CalendarTab() {
               showsDetails={showsDetails}
               showDetails={() => setShowsDetails(true)}
             />
-            <Text size="xs" c="dimmed">
-              Entries mark starts, not durations, by today’s settings. Left out: disabled, run-once, always-on
-              and landing-time schedules, and runs that no schedule started.
-            </Text>
+            <Legend day={day} chooseTag={(calendar_tag) => calendar.choose({ calendar_tag })} />
           </>
         )}
       </Loaded>

@@ -1,3 +1,4 @@
+import { VisuallyHidden } from "@mantine/core";
 import { GitBranch } from "lucide-react";
 import { useMemo } from "react";
 import { tagColor } from "../components/TagChip";
@@ -35,23 +36,23 @@ export function EntryButton({ entry, triggers, isSelected, isTabStop, onSelect, 
       style={{ left: `calc(var(--axis) * ${entry.from / 3600})` }}
       data-second={entry.from}
       data-worst={statuses[0]?.[0]}
-      aria-label={label}
       title={tags.length ? `${label}\nTags: ${tags.join(", ")}` : label}
       aria-pressed={isSelected}
       tabIndex={isTabStop ? 0 : -1}
       onClick={onSelect}
       onFocus={onFocus}
     >
+      <VisuallyHidden>{label}</VisuallyHidden>
       <span className={classes.stripes}>
         {tags.map((tag) => (
           <span key={tag} data-tag={tag} style={{ background: tagColor(tag) }} />
         ))}
       </span>
-      <span className={classes.line}>
+      <span aria-hidden className={classes.line}>
         <span className={classes.name}>{trigger?.pipeline}</span>
         {more > 0 && <span className={classes.more}>+{more}</span>}
       </span>
-      <span className={classes.line} data-wraps>
+      <span aria-hidden className={classes.line} data-wraps>
         {statuses.map(([status, count]) => {
           const { tone, Icon } = lookOf(status);
           return (
@@ -82,5 +83,5 @@ function tally({ starts }: Entry, triggers: Triggers) {
     for (const tag of triggers.get(start.trigger_id)?.tags ?? []) tags.add(tag);
   }
   const statuses = [...counts].sort(([a], [b]) => BY_URGENCY.indexOf(a) - BY_URGENCY.indexOf(b));
-  return { statuses, tags: [...tags].slice(0, MAX_COLORS), downstream };
+  return { statuses, tags: [...tags].sort().slice(0, MAX_COLORS), downstream };
 }

@@ -16,7 +16,7 @@ import { EntryButton } from "./EntryButton";
 
 const LABEL_WIDTH = 64;
 const MIN_ENTRY_WIDTH = 112;
-const ENTRY_MINUTES = [5, 7.5, 10, 15, 20, 30];
+const ENTRY_MINUTES = [5, 7.5, 10, 12, 15, 20, 30];
 const MARKS = [0, 10, 20, 30, 40, 50];
 
 interface Props {

@@ -1,6 +1,6 @@
 import { Text, Title } from "@mantine/core";
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { useRef } from "react";
+import { useMemo, useRef } from "react";
 import { tagColor } from "../components/TagChip";
 import { counted } from "../lib/words";
 import classes from "./calendar.module.css";
@@ -17,14 +17,19 @@ interface Props {
   open: (start: Start) => void;
 }
 
+/** Failures first, then by time. */
 export function GroupList({ starts, triggers, cameFrom, open }: Props) {
+  const listed = useMemo(
+    () => starts.toSorted((a, b) => Number(b.status === "failed") - Number(a.status === "failed")),
+    [starts],
+  );
   const scroller = useRef<HTMLDivElement>(null);
   const toFocus = useRef(cameFrom);
   const rows = useVirtualizer({
     count: starts.length,
     getScrollElement: () => scroller.current,
     estimateSize: () => ROW_HEIGHT,
-    initialOffset: () => Math.max(starts.findIndex((start) => keyOf(start) === cameFrom) - 4, 0) * ROW_HEIGHT,
+    initialOffset: () => Math.max(listed.findIndex((start) => keyOf(start) === cameFrom) - 4, 0) * ROW_HEIGHT,
     overscan: 10,
   });
   const times = new Set([starts[0], starts.at(-1)].map((start) => start && clockOf(start.scheduled_at)));
@@ -36,7 +41,7 @@ export function GroupList({ starts, triggers, cameFrom, open }: Props) {
       <div ref={scroller} className={classes.scroller}>
         <ul className={classes.occurrences} style={{ height: rows.getTotalSize() }}>
           {rows.getVirtualItems().map(({ index, start: top }) => {
-            const start = starts[index] as Start;
+            const start = listed[index] as Start;
             const trigger = triggers.get(start.trigger_id);
             const tag = trigger?.tags[0];
             return (

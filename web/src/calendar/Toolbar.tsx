@@ -87,7 +87,7 @@ function Options({ calendar }: { calendar: Calendar }) {
   const names = new Set([...(tags.data?.items.map((tag) => tag.name) ?? []), calendar.tag ?? []].flat());
   const common = { size: "xs", searchable: true, allowDeselect: false, selectFirstOptionOnChange: true };
   return (
-    <Stack gap="sm">
+    <Stack gap="sm" tabIndex={-1} data-autofocus style={{ outline: "none" }}>
       <Select
         {...common}
         label="Display time zone"
@@ -97,7 +97,6 @@ function Options({ calendar }: { calendar: Calendar }) {
         data={[...new Set(["UTC", browserZone, calendar.tz, ...Intl.supportedValuesOf("timeZone")])].map(
           (value) => ({ value, label: value.replaceAll("_", " ") }),
         )}
-        limit={60}
         value={calendar.tz}
         onChange={(tz) => calendar.choose({ tz })}
         onFocus={(event) => event.target.select()}

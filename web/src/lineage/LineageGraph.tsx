@@ -139,7 +139,8 @@ function RunBox({ data: { run, isSubject } }: NodeProps<RunNode>) {
         </Text>
         <Group component="span" justify="space-between" gap={4} wrap="nowrap">
           <Text span size="xs" c="dimmed" truncate>
-            {isSubject ? "This run" : "Run"} {run.id}
+            Run {run.id}
+            {isSubject && " (this)"}
           </Text>
           <StatusBadge status={run.status} />
         </Group>

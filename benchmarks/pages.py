@@ -1,0 +1,160 @@
+"""How soon lists, the calendar and the load view appear, with 2,000 triggers and 500,000 runs."""
+
+import shutil
+import sqlite3
+import statistics
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+from harness import TOKEN, scratch_project
+from playwright.sync_api import sync_playwright
+
+PIPELINES = 200
+DAYS = 25
+SAMPLES = 9
+HOURS = ["*", "*", "*", "*/2", "*/4", "1-23/4", "0", "6", "12", "18"]  # 100 starts a day.
+TAGS = ["finance", "ingest", "ml", "reporting", "growth"]
+
+# One run a slot, on each of the days before today. One in 40 failed, and one in 50 started another.
+FILL = """
+WITH RECURSIVE days(ago) AS (SELECT :days UNION ALL SELECT ago - 1 FROM days WHERE ago > 1),
+starts AS (SELECT trigger_id, :midnight - ago * 86400 + second AS at FROM days, slots)
+INSERT INTO runs (
+    pipeline, graph_id, origin, lane, key, status, trigger_id, trigger_name, execution_date, created_at,
+    started_at, finished_at, variables, event, allow_blocks_to_fail, timeout_status, timed_out, sla_missed,
+    retries
+)
+SELECT pipeline, graph_id, 'schedule', 'trigger:' || id, strftime('%Y-%m-%dT%H:%M:%S+00:00', at, 'unixepoch'),
+    iif((id + at / 3600) % 40, 'completed', 'failed'), id, triggers.name, at * 1000000, at * 1000000,
+    at * 1000000, (at + 20 + id % 200) * 1000000, '{}', '{}', 0, 'failed', 0, 0, 0
+FROM starts JOIN triggers ON id = trigger_id JOIN pipelines ON pipelines.name = pipeline ORDER BY at
+"""
+CHILDREN = """
+INSERT INTO runs (
+    pipeline, graph_id, origin, lane, status, parent_run_id, execution_date, created_at, started_at,
+    finished_at, variables, event, allow_blocks_to_fail, timeout_status, timed_out, sla_missed, retries
+)
+SELECT 'pipeline_0', graph_id, 'dependency', 'dependency:pipeline_0', status, id, execution_date, created_at,
+    started_at, finished_at, '{}', '{}', 0, 'failed', 0, 0, 0
+FROM runs WHERE id % 50 = 0
+"""
+DECISIONS = """
+INSERT INTO decisions (trigger_id, outcome, reason, count, first_slot, last_slot, run_id, first_at, last_at)
+SELECT trigger_id, 'fired', 'on schedule', 1, execution_date, execution_date, id, created_at, created_at
+FROM runs WHERE origin = 'schedule'
+"""
+WHEN_PAINTED = """
+window.painted = new Promise((resolve) => {
+  const look = () => document.querySelector("main li button, main tbody tr")
+    ? requestAnimationFrame(() => resolve(performance.now()))
+    : requestAnimationFrame(look);
+  look();
+});
+"""
+SCROLL = """
+async (grid) => {
+  const frames = [];
+  for (let step = 0, last = await new Promise(requestAnimationFrame); step < 120; step++) {
+    grid.scrollTop = (grid.scrollHeight - grid.clientHeight) * Math.abs(1 - step / 60);
+    const now = await new Promise(requestAnimationFrame);
+    frames.push(now - last);
+    last = now;
+  }
+  return frames;
+}
+"""
+
+
+def write_project(bench):
+    for number in range(PIPELINES):
+        triggers = [
+            {
+                "name": f"trigger {index}",
+                "schedule_interval": f"{(number * 7 + index * 13) % 60} {hours} * * *",
+                "status": "active",
+                "tags": [TAGS[number % len(TAGS)]],
+            }
+            for index, hours in enumerate(HOURS)
+        ]
+        bench.pipeline(f"pipeline_{number}", [{"uuid": "only", "command": "true"}], triggers)
+
+
+def fill_history(bench, midnight):
+    with bench.serving():
+        bench.http.post("/project/hold").raise_for_status()  # Nothing runs beside the measurements.
+        starts = bench.items("/calendar")
+    slots = [
+        (start["trigger_id"], (datetime.fromisoformat(start["scheduled_at"]) - midnight).seconds)
+        for start in starts
+    ]
+    with closing(sqlite3.connect(bench.root / ".tocsin/tocsin.db")) as database, database:
+        database.executescript(
+            "PRAGMA synchronous=OFF; PRAGMA cache_size=-500000; CREATE TEMP TABLE slots (trigger_id, second)"
+        )
+        database.executemany("INSERT INTO slots VALUES (?, ?)", slots)
+        database.execute(FILL, {"days": DAYS, "midnight": int(midnight.timestamp())})
+        database.execute(CHILDREN)
+        database.execute(DECISIONS)
+        [runs] = database.execute("SELECT count(*) FROM runs").fetchone()
+    print(f"{PIPELINES * len(HOURS):,} triggers, {runs:,} runs, {len(slots):,} starts a day\n")
+
+
+def report(name, milliseconds):
+    print(f"{name:<58}{statistics.median(milliseconds):>8.0f}{max(milliseconds):>8.0f}")
+
+
+def measure_api(bench, yesterday):
+    for path in (
+        "/triggers?limit=50",
+        "/triggers?limit=50&tag=ml&tag=growth&search=pipeline_19",
+        "/trigger_filters",
+        "/runs?limit=50",
+        "/runs?limit=50&pipeline=pipeline_7&status=failed",
+        f"/calendar?date={yesterday}",
+        "/calendar?tz=America/New_York",
+        "/load",
+    ):
+        times = []
+        for _ in range(SAMPLES):
+            start = time.perf_counter()
+            bench.http.get(path).raise_for_status()
+            times.append((time.perf_counter() - start) * 1000)
+        report(path, times)
+
+
+def measure_browser(bench, yesterday):
+    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
+        for address in ("/triggers?tab=list", f"/triggers?date={yesterday}"):
+            times = []
+            for _ in range(3):
+                for context in browser.contexts:  # Each visit begins with an empty cache.
+                    context.close()
+                page = browser.new_page(
+                    viewport={"width": 1366, "height": 800},
+                    extra_http_headers={"Authorization": f"Bearer {TOKEN}"},
+                )
+                page.add_init_script(WHEN_PAINTED)
+                page.goto(str(bench.http.base_url.join(address)))
+                times.append(page.evaluate("() => window.painted"))
+            report(f"first paint with data: {address}", times)
+        report("a frame while the day scrolls", page.get_by_label("Starts by hour").evaluate(SCROLL))
+        browser.close()
+
+
+def main():
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    yesterday = (midnight - timedelta(days=1)).date()
+    with scratch_project() as bench:
+        write_project(bench)
+        fill_history(bench, midnight)
+        with bench.serving():
+            print(f"{'ms':<58}{'median':>8}{'worst':>8}")
+            measure_api(bench, yesterday)
+            measure_browser(bench, yesterday)
+
+
+if __name__ == "__main__":
+    main()
