@@ -6,6 +6,7 @@ from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tocsin.model.errors import ConflictError, InvalidError, TocsinError
 from tocsin.model.requests import TriggerFilter
+from tocsin.model.trigger import TIMING_KEYS
 from tocsin.services import trigger_operations as operations
 
 FILE = "pipelines/etl/triggers.yaml"
@@ -307,3 +308,21 @@ def test_a_new_name_is_written_trimmed(rig):
     edit(rig, "nightly", {"name": "  daily "})
 
     assert rig.project.read(FILE) == TEXT.replace("nightly", "daily")
+
+
+@pytest.mark.parametrize("name", ["nightly", "morning", "often"])
+def test_becoming_an_api_trigger_drops_the_schedule_and_keeps_the_status(rig, name):
+    edit(rig, name, {"schedule_type": "api"})
+
+    assert rig.trigger(name).active
+    assert rig.trigger(name).definition.given(TIMING_KEYS) == {}
+    assert_settled(rig)
+
+
+def test_a_schedule_that_an_api_trigger_would_ignore_is_refused(rig):
+    edit(rig, "nightly", {"schedule_type": "api"})
+
+    with pytest.raises(InvalidError, match="schedule_interval: has no effect with schedule_type: api"):
+        edit(rig, "nightly", {"schedule_interval": "@daily"})
+    with pytest.raises(InvalidError, match="schedule_interval: a trigger needs"):
+        edit(rig, "nightly", {"schedule_type": "time"})

@@ -6,6 +6,7 @@ import typer
 
 from tocsin import __version__
 from tocsin.cli import audit, backfills, local, operate, runs, schedule, triggers, users
+from tocsin.cli.command_line import hide_types_of_flags, with_shared_options_last
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
 
 app = typer.Typer(
@@ -35,8 +36,10 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 def main() -> None:
     """Exit 0 is success, 1 a failed run, an invalid project or a refusal, and 2 a wrong call."""
+    command = typer.main.get_command(app)
+    hide_types_of_flags(command)
     try:
-        app()
+        command(with_shared_options_last(command, sys.argv[1:]))
     except TocsinError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InvalidError | NotFoundError) else 1)

@@ -31,7 +31,7 @@ class Api:
 
     @cached_property
     def root(self) -> Path:
-        return layout.find_project(self._project)
+        return layout.find_project(self._project, "Go to one, or give --project, or --url and --token.")
 
     @property
     def has_server(self) -> bool:

@@ -13,6 +13,10 @@ from tocsin.model.errors import Fault, InvalidError
 
 _PERIODIC = re.compile(r"\s*every\s+(\d+)?\s*(minute|hour|day|week)s?\s*", re.IGNORECASE)
 _KEYS = {"unix": "schedule_interval", "quartz": "quartz_cron_expression"}
+_WITHOUT_SLOTS = {
+    "@once": "runs at its start_time, or as soon as it is enabled",
+    "@always_on": "starts a run whenever the last one ends",
+}
 
 
 def next_times(
@@ -39,6 +43,8 @@ def next_times(
     from tocsin import schedules
     from tocsin.model.times import parse_time
 
+    if meaning := _WITHOUT_SLOTS.get(expression.strip().lower()):
+        raise InvalidError([Fault((), f"{expression} has no planned times: it {meaning}")])
     try:
         zone = schedules.zone(timezone)
         start = parse_time(after) if after else datetime.now(UTC).replace(microsecond=0)

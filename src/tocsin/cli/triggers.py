@@ -64,7 +64,7 @@ def list_triggers(
         for each in found
     ]
     output.table(["Id", "Pipeline", "Name", "Fires", "Status", "Next", "Last run"], rows, "No triggers.")
-    for error in dict.fromkeys(each["error"] for each in found if each["error"]):
+    for error in dict.fromkeys(_located_error(each) for each in found if each["error"]):
         output.say(output.status("error", ":"), error)
     if reason := api.get("/project")["hold_reason"]:
         output.say(output.status("warning", ":"), f"no schedule fires: {reason}")
@@ -275,3 +275,10 @@ def _status(trigger: Data) -> object:
     failures = trigger["failures_in_a_row"] and f"failed {trigger['failures_in_a_row']} in a row"
     note = trigger["flag"] or (trigger["error"] and "has an error") or failures
     return output.status(trigger["status"], f" ({note})" if note else "")
+
+
+def _located_error(trigger: Data) -> str:
+    """A mistake in a file says where it is, and may be shared by many triggers. Others need a name."""
+    error: str = trigger["error"]
+    is_in_file = error.startswith(f"pipelines/{trigger['pipeline']}/")
+    return error if is_in_file else f"{trigger['pipeline']}/{trigger['name']}: {error}"

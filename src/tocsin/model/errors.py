@@ -1,5 +1,6 @@
 """What can go wrong, in words that a person can act on."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -7,6 +8,9 @@ from typing import Literal, NamedTuple
 
 KeyPath = tuple[str | int, ...]
 Severity = Literal["error", "warning"]
+
+_COMPARE_ALL_UP_TO = 100
+_NEIGHBOURS = 10
 
 
 class Fault(NamedTuple):
@@ -46,8 +50,21 @@ def error_text(problems: Iterable[Problem]) -> str | None:
 def suggestion(word: object, choices: Iterable[str]) -> str:
     """The tail of a message that offers the nearest valid spelling, if one is near."""
     by_lowercase = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(str(word)[:100].lower(), by_lowercase, n=1)
+    typed = str(word)[:100].lower()
+    nearest = get_close_matches(typed, _shortlist(typed, list(by_lowercase)), n=1)
     return f"; did you mean '{by_lowercase[nearest[0]]}'?" if nearest else ""
+
+
+def _shortlist(typed: str, choices: list[str]) -> list[str]:
+    """Comparing is slow. Among many, a slip leaves a word next to its target from one end or the other."""
+    if len(choices) <= _COMPARE_ALL_UP_TO:
+        return choices
+    near = []
+    for step in (1, -1):
+        ordered = sorted(choice[::step] for choice in choices)
+        place = bisect(ordered, typed[::step])
+        near += [choice[::step] for choice in ordered[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS]]
+    return near
 
 
 class TocsinError(Exception):

@@ -50,6 +50,8 @@ class Section(BaseModel):
 
     # Keys that other tools write and that change nothing here: they draw no warning.
     ignored_keys: ClassVar[frozenset[str]] = frozenset()
+    # Other tools' words for our keys, too unlike them for a search by spelling.
+    mistaken_keys: ClassVar[dict[str, str]] = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -108,6 +108,9 @@ class Block(Section):
             "status",
         }
     )
+    mistaken_keys = dict.fromkeys(
+        ("after", "depends_on", "dependencies", "needs"), "did you mean 'upstream_blocks'?"
+    )
 
     uuid: Name
     name: str | None = None
@@ -175,6 +178,9 @@ class Pipeline(Section):
             "variables_dir",
             "widgets",
         }
+    )
+    mistaken_keys = dict.fromkeys(("jobs", "steps", "tasks"), "did you mean 'blocks'?") | dict.fromkeys(
+        ("schedule", "schedule_interval", "trigger", "triggers"), "it belongs in triggers.yaml"
     )
 
     name: str | None = None

@@ -125,6 +125,9 @@ class LakeflowTrigger(Section):
 
 class TriggerDefinition(LakeflowTrigger):
     ignored_keys = frozenset({"event_matchers", "last_enabled_at", "pipeline_uuid", "repo_path"})
+    mistaken_keys = dict.fromkeys(("cron", "frequency"), "did you mean 'schedule_interval'?") | dict.fromkeys(
+        ("active", "enabled", "paused"), "write status: active, or status: inactive"
+    )
 
     name: Name
     description: str | None = None

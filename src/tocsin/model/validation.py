@@ -88,6 +88,8 @@ def _unknown_keys(model: type[Section], data: object, path: KeyPath) -> Iterator
 
 
 def _hint(key: object, model: type[Section]) -> str:
+    if advice := model.mistaken_keys.get(str(key)):
+        return f"; {advice}"
     sections = _sections(model)
     for name, inner in sections.items():
         if inner and key in inner.model_fields and not _is_by_name(model, name):

@@ -22,15 +22,14 @@ def is_project(folder: Path) -> bool:
     return (folder / SETTINGS_FILE).is_file() or (folder / PIPELINES_FOLDER).is_dir()
 
 
-def find_project(given: Path | None) -> Path:
+def find_project(given: Path | None, advice: str = "Make one with `tocsin init DIR`.") -> Path:
     """The given folder, or else the project that the working directory is in."""
     start = Path(os.path.abspath(given or "."))
     for folder in [start] if given else [start, *start.parents]:
         if is_project(folder):
             return folder
     raise NotFoundError(
-        f"{start} is not a project: it has no {SETTINGS_FILE} and no {PIPELINES_FOLDER} folder. "
-        "Make one with `tocsin init DIR`."
+        f"{start} is not a project: it has no {SETTINGS_FILE} and no {PIPELINES_FOLDER} folder. {advice}"
     )
 
 

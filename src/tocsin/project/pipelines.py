@@ -171,5 +171,6 @@ def _without_effect(pipeline: Pipeline) -> Iterator[Fault]:
     if not pipeline.blocks:
         yield Fault(("blocks",), "the pipeline has no blocks to run")
     for index, block in enumerate(pipeline.blocks):
-        if "wait" in block.model_fields_set and block.kind != "run_pipeline":
-            yield Fault(("blocks", index, "wait"), "only a run_pipeline block takes this", "warning")
+        for key in ("wait", "variables"):
+            if key in block.model_fields_set and block.kind != "run_pipeline":
+                yield Fault(("blocks", index, key), "only a run_pipeline block takes this", "warning")

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.errors import Fault, KeyPath, Problem, error_text
 from tocsin.model.fields import Name, Section
-from tocsin.model.trigger import FILE_KEYS, TABLE_KEYS, TriggerDefinition, TriggerType
+from tocsin.model.trigger import FILE_KEYS, ONCE, TABLE_KEYS, TIMING_KEYS, TriggerDefinition, TriggerType
 from tocsin.model.validation import check
 from tocsin.project import yaml_file
 from tocsin.project.layout import triggers_file
@@ -46,10 +46,22 @@ class TriggersFile:
 
 def check_trigger(raw: object, max_tables: int = _MAX_TABLES) -> tuple[TriggerDefinition | None, list[Fault]]:
     """The one check that files and requests both go through."""
+    if isinstance(raw, dict) and isinstance(raw.get("schedule"), str):
+        message = "holds quartz_cron_expression; a preset or Unix cron goes in schedule_interval"
+        return None, [Fault(("schedule",), message)]
     definition, faults = check(TriggerDefinition, raw)
     if definition and (errors := timing_faults(definition) + _source_faults(definition, max_tables)):
         return None, errors + faults
-    return definition, faults
+    return definition, faults + (_unused_schedules(definition) if definition else [])
+
+
+def _unused_schedules(definition: TriggerDefinition) -> list[Fault]:
+    """Mage leaves `@once` in the API triggers that it saves, so that one passes."""
+    return [
+        Fault(path, "has no effect with schedule_type: api; remove one of the two", "warning")
+        for path, timing in definition.given(TIMING_KEYS).items()
+        if definition.type is TriggerType.API and timing != ONCE
+    ]
 
 
 def _source_faults(definition: TriggerDefinition, max_tables: int) -> list[Fault]:
@@ -124,6 +136,13 @@ def _advice(definition: TriggerDefinition) -> list[Fault]:
     if definition.token:
         message = "a token in a file is a secret that everyone with the file knows; remove it and rotate it"
         advice.append(Fault(("token",), message, "warning"))
+    fields = (definition.schedule_interval or "").split()
+    if definition.type is TriggerType.SCHEDULE and fields[5:] == ["*"] and fields[0] != "*":
+        message = (
+            "the sixth field is seconds, so this fires 60 times in each minute that it names; "
+            "cron with seconds first goes in quartz_cron_expression"
+        )
+        advice.append(Fault(("schedule_interval",), message, "warning"))
     if definition.type is TriggerType.EVENT:
         message = "event triggers are listed but do not fire; use an API trigger"
         advice.append(Fault(("schedule_type",), message, "warning"))

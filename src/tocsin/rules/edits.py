@@ -23,12 +23,13 @@ def edits_for(entry: dict[str, Any], changes: dict[str, Any]) -> Edits:
     """Sections are merged key by key; `variables` and lists are replaced whole.
 
     A status, a zone or a schedule goes wherever the entry already keeps it. A schedule of another
-    kind displaces the old one.
+    kind displaces the old one, and so does becoming an API trigger.
     """
     changes = _moved_home(entry, changes)
     edits = dict(_flattened(entry, changes, ()))
     new_timing = [path for path in TIMING_KEYS if value_at(changes, path) is not None]
-    for path in TIMING_KEYS if new_timing else ():
+    becomes_api = str(changes.get("schedule_type")).lower() == "api"
+    for path in TIMING_KEYS if new_timing or becomes_api else ():
         if path not in new_timing and value_at(entry, path) is not None:
             edits |= _displacing(entry, changes, path)
     for places in (STATUS_KEYS, ZONE_KEYS):

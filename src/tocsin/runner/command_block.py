@@ -12,6 +12,7 @@ from typing import Any
 
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
+from tocsin.runner.folders import make_folder_for
 from tocsin.runner.outputs import Store
 
 # Kernels refuse to start a program whose environment is much larger.
@@ -20,7 +21,7 @@ _MAX_ENVIRONMENT_BYTES = 100_000
 
 def run(job: Message, store: Store, lifeline: int) -> Any:
     context_file, result_file = f"{job['output_file']}.context.json", f"{job['output_file']}.json"
-    os.makedirs(os.path.dirname(context_file), exist_ok=True)
+    make_folder_for(context_file)
     with open(context_file, "w", encoding="utf-8") as file:
         json.dump({**job["built_ins"], "variables": job["variables"], "inputs": _inputs(job, store)}, file)
     environment = {

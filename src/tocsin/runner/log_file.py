@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import BinaryIO
+
+from tocsin.runner.folders import make_folder_for
 
 _MAX_TAIL_BYTES = 64 * 1024
 
@@ -43,7 +44,7 @@ class LogFile:
             return
         try:
             if self._file is None:  # Made on first use: a silent block costs no file.
-                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+                make_folder_for(self._path)
                 self._file = open(self._path, "wb", buffering=0)  # noqa: SIM115
             self._file.write(data)
         except OSError as error:

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
+from tocsin.runner.folders import make_folder_for
 
 # Up to here an output is stored in the commit that records its block's success: no file, no extra sync.
 MAX_INLINE_BYTES = 4096
@@ -27,7 +28,7 @@ class _Spool:
 
     def write(self, data: Any) -> int:
         if self.file is None and self.memory.tell() + memoryview(data).nbytes > MAX_INLINE_BYTES:
-            os.makedirs(os.path.dirname(self.path), exist_ok=True)
+            make_folder_for(self.path)
             self.file = open(self.path, "wb")  # noqa: SIM115
             self.file.write(self.memory.getvalue())
         return (self.file or self.memory).write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)

@@ -50,8 +50,7 @@ def work(channel: int, output: int, lifeline: int) -> NoReturn:
     try:
         while (message := link.next_order()) and message["op"] == "run":
             root = root or _enter_project(message["job"]["built_ins"]["repo_path"])
-            os.chdir(root)
-            report = _execute(message["job"], store, lifeline)
+            report = _execute(message["job"], root, store, lifeline)
             _flush()
             if os.getpid() != pid:
                 os._exit(0)  # The block forked, and this is the copy.
@@ -76,7 +75,11 @@ def _enter_project(path: str) -> str:
     return root
 
 
-def _execute(job: Message, store: outputs.Store, lifeline: int) -> Message:
+def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Message:
+    try:
+        os.chdir(root)
+    except OSError as error:
+        return {"error": f"cannot enter the project folder {root}: {error.strerror}"}
     try:
         kind = job["block"]["kind"]
         if kind == "command":

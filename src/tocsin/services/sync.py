@@ -46,6 +46,8 @@ class ProjectSync:
 
     def step(self, now: datetime) -> datetime:
         earlier, self._unsettled = self._unsettled, {}
+        if self._project_is_gone():
+            return now + _LOOK_EVERY
         for name in dict.fromkeys([*self._loaded, *layout.pipeline_folders(self._node.root)]):
             stamps = self._stamps(name)
             if stamps == self._loaded.get(name):
@@ -59,8 +61,21 @@ class ProjectSync:
     def refresh(self, pipeline: str, now: datetime) -> None:
         """Read a pipeline now if it has changed, so that a run asked for just after an edit gets the edit."""
         is_known = pipeline in self._loaded or pipeline in layout.pipeline_folders(self._node.root)
-        if pipeline != _SETTINGS and is_known and self._stamps(pipeline) != self._loaded.get(pipeline):
+        is_changed = is_known and self._stamps(pipeline) != self._loaded.get(pipeline)
+        if pipeline != _SETTINGS and is_changed and layout.is_project(self._node.root):
             self._load_pipeline(pipeline, now)
+
+    def _project_is_gone(self) -> bool:
+        """As in the middle of a deployment, or with a lost mount. That is a fault, and removes nothing."""
+        node = self._node
+        if layout.is_project(node.root):
+            return False
+        message = f"the project is gone from {node.root}; its last good definitions stay in use"
+        if node.settings_error != message:
+            log.error("%s", message)
+            node.settings_error = message
+            self._loaded[_SETTINGS] = ()  # Reading them again clears the error.
+        return True
 
     def _stamps(self, name: str) -> Stamps:
         if name == _SETTINGS:

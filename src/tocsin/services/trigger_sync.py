@@ -1,6 +1,7 @@
 """Making a pipeline's stored triggers agree with its `triggers.yaml`. The file is never written here."""
 
 import hashlib
+import logging
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,7 +15,14 @@ from tocsin.services.trigger_changes import blank_trigger, change_trigger, delet
 from tocsin.store import decisions, triggers
 from tocsin.store.database import Connection
 
+log = logging.getLogger(__name__)
+
 _WHOLE_FILE = "(triggers.yaml)"
+_WHY_FLAGGED = {
+    Flag.NOT_IN_FILE: "it is no longer in triggers.yaml, and does not fire until it is back",
+    Flag.PIPELINE_MISSING: "its pipeline has no metadata.yaml, and it does not fire until that is back",
+    Flag.OTHER_ENVIRONMENT: "its envs leave out this server's ENV, and it does not fire until they name it",
+}
 
 
 def sync_triggers(
@@ -43,6 +51,10 @@ def sync_triggers(
         flag = Flag.NOT_IN_FILE if is_removed else environment_flag(node, after.definition)
         after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
         after = change_trigger(node, connection, TRIGGERS_FILE, before, after, now)
+        if before.active and after.flag:
+            stopped = Decision(Outcome.WAITING, _WHY_FLAGGED[after.flag])
+            decisions.record(connection, after.id, stopped, now)
+            log.warning("Trigger %s: %s", after.label, stopped.reason)
         if after.error and after.error != before.error:
             kept = "; the last good definition stays in use" if after.definition else ""
             decision = Decision(Outcome.ERROR, after.error + kept)

@@ -36,6 +36,7 @@ def validate(root: Path, now: datetime) -> Report:
     settings, problems = read_settings(root, {})
     if settings:
         problems += _located(root, layout.SETTINGS_FILE, list(_alert_faults(settings.alerts)))
+    problems += _misplaced_files(root)
     watch = settings.watch if settings else WatchSettings()
     # A catalog server is not asked: checking files must work anywhere.
     catalog = Catalog(settings.catalog, root) if settings and not settings.catalog.unity else None
@@ -96,6 +97,17 @@ def _misnamed_files(root: Path, pipeline: str) -> Iterator[Problem]:
             hint := suggestion(path.name, ["metadata.yaml", "triggers.yaml"])
         ):
             yield Problem(str(path.relative_to(root)), None, "", f"is not read{hint}", "warning")
+
+
+def _misplaced_files(root: Path) -> Iterator[Problem]:
+    if (root / "tocsin.yml").is_file():
+        yield Problem(
+            "tocsin.yml", None, "", f"is not read; did you mean '{layout.SETTINGS_FILE}'?", "warning"
+        )
+    for path in (root / layout.PIPELINES_FOLDER).glob("*.y*ml"):
+        place = layout.triggers_file if path.stem == "triggers" else layout.metadata_file
+        message = f"is not read; each pipeline has a folder, as in {place('<name>')}"
+        yield Problem(str(path.relative_to(root)), None, "", message, "warning")
 
 
 def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> Iterator[Fault]:
