@@ -231,3 +231,17 @@ def test_a_bad_request_names_its_field_and_stores_nothing(rig, keys, field):
         start(rig, **keys)
     with rig.node.db.read() as connection:
         assert backfills.page(connection, None, None, 1) == []
+
+
+def test_a_backfill_that_finds_the_queue_full_says_so_until_there_is_room(project, rig_at):
+    project.settings(concurrency=1, max_queued_runs=1)
+    project.pipeline("etl")
+    rig = rig_at("09:07")
+    rig.start_run("etl")
+    rig.start_run("etl")
+
+    start(rig, "2027-01-01", "2027-01-01")
+    assert "max_queued_runs" in shown(rig).reason
+
+    rig.finish_all()
+    assert (shown(rig).status, shown(rig).reason) == ("completed", None)

@@ -6,8 +6,10 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.support.commands import printed, tocsin
+from tests.support.commands import data, printed, tocsin
 from tests.support.project import command, schedule, webhook
+from tests.support.server import Server
+from tests.support.waiting import until
 from tocsin.cli.triggers import _located_error
 
 
@@ -93,3 +95,26 @@ def test_misspelt_upstreams_in_a_huge_pipeline_are_compared_with_few_names(proje
     assert "'laod_table_1000'; did you mean 'load_table_1000'?" in shown
     assert "'load_table_1001x'; did you mean 'load_table_1001'?" in shown
     assert compared.call_count < 2500
+
+
+def test_lists_show_a_fault_of_the_whole_project_and_a_run_names_a_lost_folder(project, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("beside")
+    project.pipeline("etl")
+    project.triggers("etl", webhook("2027"))
+    project.settings(concurrency=2)
+    server = Server(project, folder / "server.log")
+    try:
+        assert data(project.root, "triggers", "show", "2027")["name"] == "2027"
+        assert data(project.root, "triggers", "decisions", "2027") == []
+
+        project.settings(concurrency=0)
+        until(lambda: server.get("/project")["error"], "the settings' error")
+        for listing in ("triggers", "pipelines"):
+            assert "tocsin.yaml:1: concurrency: must be" in printed(project.root, listing)
+
+        server.run("etl")
+        project.root.rename(folder / "moved")
+        assert "cannot enter the project folder" in server.run("etl")["reason"]
+        assert not project.root.exists()
+    finally:
+        server.close()

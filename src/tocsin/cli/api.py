@@ -91,7 +91,11 @@ class Api:
     def trigger(self, reference: str) -> Data:
         """By id, by `pipeline/name`, or by a name that is unique."""
         if reference.isascii() and reference.isdecimal():
-            return self.get(f"/triggers/{reference}")
+            try:
+                return self.get(f"/triggers/{reference}")
+            except NotFoundError:
+                if not self.items("/triggers", at_most=1, name=reference):  # A name may be a number too.
+                    raise
         pipeline, slash, name = reference.partition("/")
         found = self.items("/triggers", pipeline=pipeline, name=name) if slash else []
         found = found or self.items("/triggers", name=reference)

@@ -46,7 +46,7 @@ def pipelines(api: "Api", as_json: Json = False) -> None:
         for each in found
     ]
     output.table(["Pipeline", "Blocks", "File", "Description"], rows, "No pipelines.")
-    for error in filter(None, (each["error"] for each in found)):
+    for error in filter(None, (each["error"] for each in [*found, api.get("/project")])):
         output.say(output.status("error", ":"), error)
 
 

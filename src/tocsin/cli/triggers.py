@@ -8,7 +8,7 @@ import typer
 from tocsin.cli import output
 from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
 from tocsin.cli.runs import see_through
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import InvalidError, NotFoundError
 
 if TYPE_CHECKING:
     from tocsin.cli.api import Api
@@ -66,7 +66,10 @@ def list_triggers(
     output.table(["Id", "Pipeline", "Name", "Fires", "Status", "Next", "Last run"], rows, "No triggers.")
     for error in dict.fromkeys(_located_error(each) for each in found if each["error"]):
         output.say(output.status("error", ":"), error)
-    if reason := api.get("/project")["hold_reason"]:
+    project = api.get("/project")
+    if project["error"]:
+        output.say(output.status("error", ":"), project["error"])
+    if reason := project["hold_reason"]:
         output.say(output.status("warning", ":"), f"no schedule fires: {reason}")
 
 
@@ -84,9 +87,12 @@ def show(api: "Api", trigger: Reference, as_json: Json = False) -> None:
 @with_api
 def decisions(api: "Api", trigger: Reference, limit: Limit = 20, as_json: Json = False) -> None:
     """Show what a trigger made of each slot or request, and why. Newest first."""
-    trigger_id = (
-        trigger if trigger.isdecimal() else api.trigger(trigger)["id"]
-    )  # A deleted one has only its id.
+    try:
+        trigger_id = api.trigger(trigger)["id"]
+    except NotFoundError:
+        if not trigger.isdecimal():
+            raise
+        trigger_id = trigger  # A deleted one has only its id.
     found = api.items(f"/triggers/{trigger_id}/decisions", limit)
     if as_json:
         output.print_json(found)

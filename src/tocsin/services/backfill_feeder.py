@@ -18,6 +18,7 @@ from tocsin.store.database import Connection
 
 RUNS_PER_STEP = 50
 SLOTS_LOOKED_AT_PER_STEP = 500
+_QUEUE_FULL = "waiting for room in the pipeline's queue (max_queued_runs)"
 _UNSUCCESSFUL = (RunStatus.FAILED, RunStatus.CANCELLED)
 
 
@@ -44,6 +45,7 @@ class BackfillFeeder:
         if free <= 0:
             return backfill
         room = min(free, RUNS_PER_STEP, starting.queue_room(self._node, connection, backfill.pipeline))
+        backfill = replace(backfill, reason=None if room > 0 else _QUEUE_FULL)
         if backfill.retry_until_run is not None:
             # A run that is still being stopped is one to retry, so the search must not pass it.
             if any((run := runs.get(connection, run_id)) and run.stop_status for run_id in unfinished):
@@ -108,4 +110,4 @@ def _finished(connection: Connection, backfill: Backfill, now: datetime) -> Back
     if unsuccessful := sum(counts[status] for status in _UNSUCCESSFUL):
         reason = f"{words.counted(unsuccessful, 'run')} did not complete"
         return replace(backfill, status=RunStatus.FAILED, reason=reason, finished_at=now)
-    return replace(backfill, status=RunStatus.COMPLETED, finished_at=now)
+    return replace(backfill, status=RunStatus.COMPLETED, reason=None, finished_at=now)
