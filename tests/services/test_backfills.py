@@ -244,4 +244,5 @@ def test_a_backfill_that_finds_the_queue_full_says_so_until_there_is_room(projec
     assert "max_queued_runs" in shown(rig).reason
 
     rig.finish_all()
-    assert (shown(rig).status, shown(rig).reason) == ("completed", None)
+    rig.advance("09:08")
+    assert (shown(rig).runs["running"], shown(rig).reason) == (1, None)

@@ -8,6 +8,7 @@ from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
 from tocsin.model.run import UNFINISHED, Origin, RunStatus, backfill_lane
 from tocsin.model.trigger import Trigger
 from tocsin.rules import words
+from tocsin.rules.firing import RECHECK_AFTER
 from tocsin.rules.new_runs import RunOrder
 from tocsin.services import starting
 from tocsin.services.backfill_operations import covered, slots_of
@@ -28,7 +29,7 @@ class BackfillFeeder:
 
     def step(self, now: datetime) -> datetime | None:
         with self._node.db.write() as connection:
-            has_moved = False
+            has_moved = awaits_room = False
             for backfill in backfills.running(connection):
                 try:
                     fed = self._feed(connection, backfill, now)
@@ -37,7 +38,10 @@ class BackfillFeeder:
                 if fed != backfill:
                     backfills.save(connection, fed)
                     has_moved = True
-        return now if has_moved else None
+                awaits_room |= fed.reason == _QUEUE_FULL
+        if has_moved:
+            return now
+        return now + RECHECK_AFTER if awaits_room else None  # Others' runs do not wake this loop.
 
     def _feed(self, connection: Connection, backfill: Backfill, now: datetime) -> Backfill:
         unfinished = runs.ids_in(connection, "lane", backfill_lane(backfill.id), UNFINISHED)
