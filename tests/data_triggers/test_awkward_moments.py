@@ -286,3 +286,24 @@ def test_files_long_gone_and_locations_that_nobody_watches_are_forgotten(project
 
     drop(rig, "DONE")
     assert handed(rig) == [["stays.csv"]]
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_trigger_that_stops_watching_during_a_look_leaves_its_neighbour_the_file(
+    project, landing, rig_at, is_deleted
+):
+    project.triggers("load", watching("leaving"), watching("staying"))
+    rig = rig_at()
+    late = []
+    rig.spawn = late.append
+    drop(rig, "a.csv")
+    del rig.spawn
+    now_a_schedule = [] if is_deleted else [schedule("leaving", "@daily")]
+    project.triggers("load", watching("staying"), *now_a_schedule, prune=True)
+    rig.sync()
+
+    late[0]()
+    rig.advance(RESCAN)
+
+    assert [run.trigger_name for run in rig.runs()] == ["staying"]
+    assert (rows(rig, pending_table), rig.alerts()) == (0, [])

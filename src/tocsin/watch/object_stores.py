@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from tocsin.model.observations import WatchError
 from tocsin.project.locations import CLOUD_OF_SCHEME
+from tocsin.watch.placeholders import filled_in
 from tocsin.watch.storage_failures import describe_failure
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 # Options of the HTTP client. All others describe the store.
 _CLIENT_OPTIONS = {
@@ -41,15 +40,9 @@ def options_for(url: str, storage: Mapping[str, Mapping[str, Any]]) -> dict[str,
     if not prefixes:
         return {}
     prefix = max(prefixes, key=len)
-
-    def value_of(variable: re.Match[str]) -> str:
-        if variable[1] not in os.environ:
-            raise WatchError(
-                f"The storage options of {prefix} use the variable {variable[1]}, which is not set"
-            )
-        return os.environ[variable[1]]
-
-    return {name: _VARIABLE.sub(value_of, str(value)) for name, value in storage[prefix].items()}
+    return {
+        name: filled_in(str(value), f"storage.{prefix}.{name}") for name, value in storage[prefix].items()
+    }
 
 
 def open_store(url: str, options: Mapping[str, str]) -> "ObjectStore":

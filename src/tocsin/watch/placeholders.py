@@ -1,15 +1,13 @@
-"""`${VARIABLE}` in the catalog's settings, which keeps secrets out of the project's files."""
+"""`${VARIABLE}` in the settings of catalogs and storage, which keeps secrets out of the project's files."""
 
 import os
-import re
 
+from tocsin.model import placeholders
 from tocsin.model.observations import WatchError
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def filled_in(text: str, field: str) -> str:
-    for name in _VARIABLE.findall(text):
-        if name not in os.environ:
-            raise WatchError(f"{field} uses the variable {name}, which is not set")
-    return _VARIABLE.sub(lambda variable: os.environ[variable[1]], text)
+    try:
+        return placeholders.filled_in(text, os.environ)
+    except placeholders.UnsetVariableError as unset:
+        raise WatchError(f"{field} uses the variable {unset.name}, which is not set") from None
