@@ -3,13 +3,13 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError, ProgrammingError
 
-from tocsin.model.errors import TocsinError, UnavailableError
+from tocsin.model.errors import InvalidError, TocsinError, UnavailableError
 from tocsin.store.migrate import migrate
 
 __all__ = ["Connection", "Database", "after_commit", "sqlite_file"]
@@ -22,15 +22,15 @@ def sqlite_file(url: str, root: Path) -> Path:
     try:
         parsed = make_url(url)
     except (ArgumentError, ValueError):
-        raise TocsinError(
-            "db: not a database URL; write sqlite:///relative.db or sqlite:////absolute.db"
+        raise InvalidError.at(
+            "db", "not a database URL; write sqlite:///relative.db or sqlite:////absolute.db"
         ) from None
     if parsed.get_backend_name() != "sqlite":
-        raise TocsinError(
-            f"db: this version of Tocsin stores in SQLite only, not {parsed.get_backend_name()}"
+        raise InvalidError.at(
+            "db", f"this version of Tocsin stores in SQLite only, not {parsed.get_backend_name()}"
         )
     if parsed.database in (None, "", ":memory:"):
-        raise TocsinError("db: name a file; a database in memory would lose every run")
+        raise InvalidError.at("db", "name a file; a database in memory would lose every run")
     return root / str(parsed.database)
 
 
@@ -44,6 +44,7 @@ class Database:
                 not file.exists()
             ):  # Closing a file that this process has open would drop SQLite's locks on it.
                 file.touch(mode=0o600)  # It holds the triggers' tokens.
+            self._inode = file.stat().st_ino
         except OSError as error:
             raise TocsinError(f"db: cannot make {file}: {error.strerror}") from None
         self._engine = create_engine(
@@ -67,6 +68,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
+        self._require_same_file()
         callbacks: dict[Callable[[], None], None] = {}
         with self._write_lock, self._errors(), self._writer.begin():
             self._writer.info["after_commit"] = callbacks
@@ -79,6 +81,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent snapshot."""
+        self._require_same_file()
         with self._errors(), self._engine.connect() as connection:
             connection.exec_driver_sql("BEGIN")
             yield connection
@@ -91,6 +94,13 @@ class Database:
         with self._write_lock:
             self._writer.close()
         self._engine.dispose()
+
+    def _require_same_file(self) -> None:
+        """SQLite would go on committing to a deleted file, which nobody will ever read."""
+        with suppress(OSError):
+            if self.file.stat().st_ino == self._inode:
+                return
+        raise UnavailableError(f"the database {self.file.name} was deleted or replaced; restart Tocsin")
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
