@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from playwright.sync_api import expect
 
 from tests.support.browsing import check_accessibility
+from tests.support.leaping import leap
 from tests.support.project import command, schedule
 from tests.support.rig import Rig
 from tests.support.site import Site, ok
@@ -48,14 +49,13 @@ def fill(project):
 
     rig = Rig(project, f"{DAY} 08:00")
     in_the_way = rig.start_run("mail")
-    rig.advance(f"{DAY} 09:00")
-    rig.advance(f"{DAY} 09:20")
+    leap(rig, f"{DAY} 09:00", f"{DAY} 09:20")
     rig.finish(rig.runs(pipeline="ledger")[0].id, error="the ledger is closed")
     rig.finish(rig.runs(pipeline="stock")[0].id, error="no stock file")
     admin = Site(rig).admin
     ok(admin.post(f"/runs/{rig.runs(pipeline='mail')[1].id}/cancel"))
     rig.finish(in_the_way)
-    rig.advance(f"{DAY} 11:45")
+    leap(rig, f"{DAY} 10:30", f"{DAY} 11:30", f"{DAY} 11:45")
     rig.finish_all()
     rig.restart(f"{DAY} 13:00")
     admin = Site(rig).admin
@@ -63,7 +63,7 @@ def fill(project):
     ok(admin.patch(slow, json={"status": "inactive"}))
     rig.advance(f"{DAY} 14:00")
     ok(admin.patch(slow, json={"status": "active"}))
-    rig.advance(f"{DAY} 15:00")
+    leap(rig, f"{DAY} 14:30", f"{DAY} 15:00")
     rig.finish_all()
     evening = f"/triggers/{rig.trigger('<b>evening</b>').id}"
     rig.advance(f"{DAY} 17:00")

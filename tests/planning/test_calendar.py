@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.leaping import leap
 from tests.support.project import schedule, webhook
 from tests.support.rig import DAY, at
 from tests.support.site import ok
@@ -30,11 +31,11 @@ def test_each_slot_says_what_became_of_it(project, site_at):
     rig = site.rig
     rig.advance("09:00")
     rig.finish(1)
-    rig.advance("11:30")
+    leap(rig, "10:00", "11:00", "11:30")
     edit(site, "hourly", status="inactive")
-    rig.advance("12:30")
+    leap(rig, "12:30")
     edit(site, "hourly", status="active")
-    rig.advance("13:30")
+    leap(rig, "13:00", "13:30")
     rig.finish(2, error="it broke")
     rig.restart("17:30")
     site = type(site)(rig)
@@ -78,7 +79,7 @@ def test_only_the_schedules_own_run_matches_a_slot(project, site_at):
     project.pipeline("etl")
     project.triggers("etl", schedule("daily", "0 8 * * *"))
     site = site_at("07:00")
-    site.rig.advance("09:30")
+    leap(site.rig, "08:00", "09:30")
     edit(site, "daily", schedule_interval="0 8,9 * * *")
     trigger_id = site.rig.trigger("daily").id
     ok(site.admin.post(f"/triggers/{trigger_id}/run", json={"execution_date": f"{DAY} 09:00"}))
@@ -123,7 +124,7 @@ def test_what_is_plotted_and_what_is_omitted(project, site_at):
         {"name": "periodic", "periodic": {"interval": 12, "unit": "HOURS"}},
     )
     site = site_at("09:00:00.25")
-    site.rig.advance("21:30")
+    leap(site.rig, "21:00:30")
     view = day(site.admin)
     names = {each["id"]: each["name"] for each in view["triggers"]}
     assert [

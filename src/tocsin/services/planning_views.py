@@ -32,9 +32,9 @@ class CalendarTrigger(TypedDict):
 
 
 class CalendarDay(View):
+    today: date
     date: date
     timezone: str
-    today: date
     now: Moment
     hours: list[Moment] = Field(description="When each hour of the day begins. There may be 23 or 25.")
     items: list[CalendarStart] = Field(description="By time, then by trigger.")

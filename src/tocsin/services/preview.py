@@ -30,7 +30,7 @@ def preview(node: Node, draft: dict[str, Any], edited: Trigger | None, viewer: s
     elif definition.preset and start and start > now:
         times = [start]
         if definition.preset == ONCE:
-            guidance = load.guidance(node, start, zone, viewer, edited and edited.id, now)
+            guidance = load.guidance(node, start, zone, viewer, edited.id if edited else None, now)
     return SchedulePreview(
         summary=describe(definition, anchor),
         timezone=definition.zone,

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -36,8 +36,8 @@ def planned_triggers(connection: Connection, viewer: str | None) -> list[Planned
         )
         .order_by(_t.id)
     )
-    rows: Sequence[Any] = connection.execute(query).all()
-    return [PlannedTrigger(*(*row[:-1], *_plan_and_tags(row[-1]))) for row in rows]
+    rows: list[Any] = [(*row[:-1], *_plan_and_tags(row[-1])) for row in connection.execute(query).all()]
+    return [PlannedTrigger(*row) for row in rows]
 
 
 @lru_cache(maxsize=10_000)
