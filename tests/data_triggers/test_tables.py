@@ -303,7 +303,7 @@ def test_validate_names_unknown_tables_and_volumes_and_missing_grants(project, o
 
     typo, grants, no_volume = validate(project.root, at("09:00")).problems
 
-    assert (typo.line, typo.severity) == (3, "error")
+    assert (typo.line, typo.severity) == (3, "warning")
     assert f"did you mean '{ORDERS}'" in typo.message
     assert grants.message.startswith("etl-bot lacks USE CATALOG on main")
     assert "main.raw.landing" in no_volume.message

@@ -88,7 +88,8 @@ def _unresolved(file: TriggersFile, catalog: Catalog, run_as: str | None) -> Ite
         if (definition := entry.definition) and definition.timers:
             [key] = definition.given(DATA_KEYS)
             for error in resolve(catalog, definition, run_as).errors:
-                yield Fault(entry.path + key, error)
+                # Only a warning: the server may be given another catalog, as TOCSIN_CATALOG.
+                yield Fault(entry.path + key, error, "warning")
 
 
 def _misnamed_files(root: Path, pipeline: str) -> Iterator[Problem]:
