@@ -72,7 +72,7 @@ function Retry({ run, chosenBlock, close }: { run: RunDetail; chosenBlock?: stri
       <Text c="dimmed">
         It keeps its execution date, variables and event. Earlier attempts keep their logs.
       </Text>
-      <Radio.Group aria-label="What to run again" value={scope} onChange={setScope}>
+      <Radio.Group label="What to run again" labelProps={{ mb: 6 }} value={scope} onChange={setScope}>
         <Stack gap="xs">
           <Radio size="xs" value="failed" label="Blocks that did not complete" disabled={isCompleted} />
           <Radio size="xs" value="all" label="All blocks" />

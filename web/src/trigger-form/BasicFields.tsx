@@ -22,7 +22,8 @@ export function TypeChoice({ form, isLegacy }: { form: Form; isLegacy: boolean }
   return (
     <Section title="Type">
       <Radio.Group
-        aria-label="Type"
+        label="Type"
+        labelProps={{ display: "none" }}
         name="type"
         value={form.draft.kind}
         onChange={(kind) => form.set({ kind: kind as Kind })}

@@ -25,7 +25,7 @@ import { AdvancedSettings, RunSettings } from "./RunSettings";
 import { SaveFailure } from "./SaveFailure";
 import { ScheduleFields } from "./ScheduleFields";
 import { SchedulePreview, usePreview } from "./SchedulePreview";
-import { createTrigger, editTrigger, type Trigger } from "./saving";
+import { createTrigger, editTrigger, Overtaken, type Trigger } from "./saving";
 import { useForm } from "./useForm";
 
 interface Props {
@@ -57,13 +57,13 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
   }
 
   const save = useMutation({
-    mutationFn: () =>
+    mutationFn: (sent: Draft) =>
       stored
-        ? editTrigger(stored, changesOf(definition, base, draft))
+        ? editTrigger(stored, changesOf(definition, base, sent))
         : createTrigger({
             pipeline,
             in_code: inCode,
-            ...entryOf(draft),
+            ...entryOf(sent),
             status: isEnabled ? "active" : "inactive",
           }),
     onSuccess: (trigger) => {
@@ -79,7 +79,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
     event.preventDefault();
     const faults = faultsOf(draft);
     if (Object.keys(faults).length) show(faults);
-    else save.mutate();
+    else save.mutate(draft);
   }
 
   function adopt(theirs: Trigger, keepMine: boolean) {
@@ -90,6 +90,8 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
     save.reset();
   }
 
+  // A refusal is about the draft that was sent. A conflict stays until it is settled.
+  const isFailureCurrent = save.error instanceof Overtaken || save.variables === draft;
   const hasVariables =
     Object.keys({ ...pipelineVariables, ...(definition.variables as Variables) }).length > 0;
   const aside = (
@@ -100,7 +102,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
   );
   const actions = (
     <>
-      {save.error && <SaveFailure error={save.error} base={definition} adopt={adopt} />}
+      {save.error && isFailureCurrent && <SaveFailure error={save.error} base={definition} adopt={adopt} />}
       <Group gap="xs">
         <Guarded denial={denial}>
           <Button type="submit" loading={save.isPending} disabled={Boolean(stored) && !isChanged}>

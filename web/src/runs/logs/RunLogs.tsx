@@ -1,4 +1,5 @@
 import { Center, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
+import { useViewportSize } from "@mantine/hooks";
 import { Search } from "lucide-react";
 import { useDeferredValue, useState } from "react";
 import { Notice } from "../../components/Notice";
@@ -10,7 +11,9 @@ import { type Line, shownText } from "./buffer";
 import { LogLines } from "./LogLines";
 import { type LogChoice, useFollow } from "./useFollow";
 
-const HEIGHT = 400;
+// The newest line is at the bottom, so the box ends within the window, below the run's graph.
+const ROOM_ABOVE = 530;
+const MIN_HEIGHT = 240;
 
 /** A run's logs, live, for a page that has only its id. */
 export function RunLogs({ runId }: { runId: number }) {
@@ -87,6 +90,7 @@ export function Logs({ run, choice, choose }: Props) {
 
 function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wanted: string }) {
   const { buffer, state, error } = useFollow(run.id, run.retries, choice);
+  const height = Math.max(MIN_HEIGHT, useViewportSize().height - ROOM_ABOVE);
   if (error) return <ErrorState error={error} />;
   const lines = wanted
     ? buffer.lines.filter((line) => shownText(line).toLowerCase().includes(wanted))
@@ -112,9 +116,9 @@ function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wa
     <>
       {state === "cut" && <Notice tone="warn">The connection was lost. Trying again…</Notice>}
       {lines.length ? (
-        <LogLines lines={lines} height={HEIGHT} sourceWidth={sourceWidth} sourceOf={sourceOf} />
+        <LogLines lines={lines} height={height} sourceWidth={sourceWidth} sourceOf={sourceOf} />
       ) : (
-        <Center className={classes.log} h={HEIGHT} c="dimmed">
+        <Center className={classes.log} h={height} c="dimmed">
           {state === "loading" ? <LoadingState /> : nothing}
         </Center>
       )}

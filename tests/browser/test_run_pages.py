@@ -1,0 +1,219 @@
+"""Pipelines, runs, backfills and alerts."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.browsing import check_accessibility
+from tests.support.project import command, gated, schedule, webhook
+from tests.support.waiting import until
+
+BIG = 2**63 - 1
+
+
+def fill(project):
+    project.pipeline(
+        "etl",
+        command("extract", "echo '<b>rows</b>' from $TOCSIN_VAR_schema"),
+        command("load", "echo loading; test -e mended", after=["extract"]),
+        command("report", "echo reported", after=["load"]),
+        description="Orders, nightly",
+        variables={"schema": "public"},
+    )
+    project.pipeline(
+        "live",
+        command("first", "echo early"),
+        gated("gate", ["first"]),
+        command("last", "seq 250000", ["gate"]),
+    )
+    project.pipeline("slow", gated("never"))
+    project.pipeline("parent", {"uuid": "call", "run_pipeline": "quick"})
+    project.pipeline("quick")
+    project.triggers("quick", webhook(), schedule("noon", "0 12 * * *", status="inactive"))
+    project.pipeline("files")
+    project.write("landing/.keep", "")
+    project.triggers("files", {"name": "drop", "file_arrival": {"url": "landing/", "marker": "_SUCCESS"}})
+    project.pipeline("filled", gated("slot"))
+    project.pipeline("doomed", command("only", "false"))
+    project.pipeline("broken", command("a", "true", after=["nowhere"]))
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def rows(page, table):
+    return page.get_by_role("table", name=table, exact=True).locator("tbody tr")
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True).and_(page.locator("input, select"))
+
+
+def expect_status(page, word):
+    expect(page.get_by_role("heading", level=1).locator("..")).to_contain_text(word)
+
+
+def test_pipelines_are_searched_and_show_their_problems(page):
+    page.goto("/pipelines")
+    expect(rows(page, "Pipelines").filter(has_text="broken")).to_contain_text("1 error")
+    check_accessibility(page)
+    page.get_by_label("Search pipelines").fill("%")
+    expect(page.get_by_text("No pipeline has that in its name")).to_be_visible()
+    page.get_by_label("Search pipelines").fill("ROK")
+    expect(rows(page, "Pipelines")).to_have_count(1)
+    page.get_by_role("link", name="broken").click()
+    expect(rows(page, "Problems")).to_contain_text(re.compile(r"metadata.yaml:\d+.*nowhere"))
+
+
+def test_a_run_is_started_fails_and_is_retried_in_each_way(page, server):
+    page.goto("/pipelines/etl")
+    graph = page.get_by_role("region", name="Graph of blocks")
+    expect(graph.get_by_label("extract before load")).to_be_attached()
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    check_accessibility(page)
+    press(page, "Run now")
+    press(page, "Override schema")
+    field(page, "Value of variable 1").fill("staging")
+    press(page, "Start run")
+
+    expect(graph.get_by_role("button", name="report")).to_contain_text("Upstream failed")
+    expect(page.get_by_role("alert")).to_contain_text("load")
+    log = page.get_by_role("log")
+    expect(log).to_contain_text("<b>rows</b> from staging")
+    check_accessibility(page)
+    graph.get_by_role("button", name="load").click()
+    expect(log).to_contain_text("Attempt 1 failed")
+    expect(log).not_to_contain_text("staging")
+
+    server.project.write("mended", "")
+    page.get_by_role("tab", name="Timeline").click()
+    lanes = page.get_by_role("region", name="Timeline of attempts").get_by_role("button")
+    for choice, attempts in {"did not complete": 4, "From a block on": 6, "All blocks": 9}.items():
+        press(page, "Retry")
+        page.get_by_role("radio", name=choice).check()
+        press(page.get_by_role("dialog"), "Retry")
+        expect(lanes).to_have_count(attempts)
+        expect_status(page, "Completed")
+    lanes.filter(has_text="load, attempt 2").click()
+    expect(log).to_have_text("load #2loading")
+    page.get_by_role("tab", name="Variables").click()
+    expect(page.get_by_role("tabpanel", name="Variables")).to_contain_text("schemastaging")
+
+
+def test_logs_arrive_live_and_a_long_one_draws_only_what_is_in_view(page, server):
+    page.goto(f"/runs/{server.start_run('live')}")
+    log = page.get_by_role("log")
+    expect(log).to_contain_text("early")
+    expect_status(page, "Running")
+    server.project.write("gate.go", "")
+    expect(log).to_contain_text("250000")
+    expect(page.get_by_text("50,001 earlier lines left out")).to_be_visible()
+    assert log.locator("span").count() < 400
+    log.evaluate("(box) => box.scrollTo(0, 0)")
+    expect(log).to_contain_text("50001")
+    press(page, "Jump to the end")
+    expect(log).to_contain_text("250000")
+    page.get_by_label("Filter lines").fill("123456")
+    expect(log).to_have_text("last123456")
+
+
+def test_a_run_is_cancelled_only_by_those_who_may(page, visits, server):
+    run = server.start_run("slow")
+    viewer = visits.as_user("ada", {"slow": "CAN_VIEW"})
+    viewer.goto(f"/runs/{run}")
+    expect(viewer.get_by_role("button", name="Cancel run")).to_be_disabled()
+    page.goto(f"/runs/{run}")
+    press(page, "Cancel run")
+    press(page, "Yes")
+    expect_status(viewer, "Cancelled")
+    expect(viewer.get_by_role("button", name="Retry")).to_be_disabled()
+
+
+def test_runs_are_filtered_and_lead_to_their_causes(page, server):
+    parent = server.run("parent")
+    page.goto("/runs")
+    field(page, "Origin").select_option("dependency")
+    field(page, "Pipeline").fill("qui")
+    page.get_by_role("option", name="quick").click()
+    field(page, "Status").select_option("failed")
+    expect(page.get_by_text("No run matches these filters")).to_be_visible()
+    field(page, "Status").select_option("completed")
+    page.reload()
+    expect(rows(page, "Runs")).to_have_count(1)
+    check_accessibility(page)
+    page.get_by_role("link", name=f"Run {parent['id']}", exact=True).click()
+    page.get_by_role("tab", name="Child runs").click()
+    expect(rows(page, "Child runs")).to_contain_text("quick")
+    press(page, "Lineage")
+    expect(page.get_by_role("dialog")).to_contain_text("quick")
+
+
+def test_events_keep_their_digits_and_files_come_in_pages(page, server):
+    started = server.anonymous.post(server.trigger("hook")["url"], json={"version": BIG}).json()
+    run = started["pipeline_run"]["id"]
+    assert server.get(f"/runs/{run}", event=False)["event"] == {}
+    page.goto(f"/runs/{run}")
+    expect(page.get_by_role("region", name="Details").get_by_role("link", name="hook")).to_be_visible()
+    page.get_by_role("tab", name="Event").click()
+    expect(page.get_by_role("tabpanel", name="Event")).to_contain_text(str(BIG))
+
+    for name in [*(f"part-{number:03}.csv" for number in range(120)), "_SUCCESS"]:
+        server.project.write(f"landing/{name}", "x")
+    page.goto(f"/runs/{until(lambda: server.items('/runs', pipeline='files'), 'a run')[0]['id']}")
+    page.get_by_role("tab", name="Event").click()
+    expect(rows(page, "Files")).to_have_count(50)
+    press(page, "Next")
+    press(page, "Next")
+    expect(rows(page, "Files")).to_have_count(20)
+    page.get_by_label("Filter files").fill("part-007")
+    expect(rows(page, "Files")).to_have_count(1)
+
+
+def test_a_backfill_is_previewed_started_cancelled_and_retried(page, server):
+    page.goto("/pipelines/filled")
+    press(page, "Backfill")
+    field(page, "From").fill("2024-01-03T00:00")
+    field(page, "To").fill("2024-01-01T00:00")
+    expect(field(page, "To")).to_have_accessible_description(re.compile("is before"))
+    field(page, "To").fill("2024-01-05T00:00")
+    field(page, "Runs at once").fill("1")
+    expect(page.get_by_role("list", name="Slots").get_by_role("listitem")).to_contain_text(
+        ["01-03", "01-04", "01-05"]
+    )
+    check_accessibility(page)
+    press(page, "Start 3 runs")
+    expect(page.get_by_text("Running: 1")).to_be_visible()
+    press(page, "Cancel backfill")
+    press(page, "Yes")
+    expect(rows(page, "Runs").last).to_contain_text("Cancelled")
+    check_accessibility(page)
+    server.project.write("slot.go", "")
+    press(page, "Retry")
+    expect_status(page, "Completed")
+    page.get_by_role("link", name="Backfills").first.click()
+    expect(rows(page, "Backfills")).to_contain_text("3 of 3 done")
+    check_accessibility(page)
+
+
+def test_a_backfill_takes_a_triggers_slots_and_passes_over_those_done(page, server):
+    server.ended(
+        server.post(f"/triggers/{server.trigger('noon')['id']}/run", execution_date="2024-01-02 12:00")["id"]
+    )
+    page.goto("/backfills/new?pipeline=quick")
+    field(page, "One run for each").select_option(label="Slot of noon")
+    field(page, "From").fill("2024-01-01T00:00")
+    field(page, "To").fill("2024-01-04T00:00")
+    page.get_by_label("Only missing slots").check()
+    expect(page.get_by_role("region", name="Preview")).to_contain_text("2 runs; 1 slot already done")
+    press(page, "Start 2 runs")
+    expect(rows(page, "Runs")).to_contain_text(["2024-01-03 12:00", "2024-01-01 12:00"])
+
+
+def test_an_alert_leads_to_its_run(page, server):
+    run = server.run("doomed")
+    page.goto("/alerts?pipeline=doomed")
+    expect(rows(page, "Alerts")).to_contain_text("Failure")
+    check_accessibility(page)
+    rows(page, "Alerts").get_by_role("link").click()
+    page.wait_for_url(f"/runs/{run['id']}")

@@ -1,0 +1,363 @@
+import re
+
+import yaml
+from playwright.sync_api import expect
+
+from tests.support.browsing import check_accessibility
+from tests.support.project import schedule
+
+BIG = 2**63 - 1
+
+
+def fill(project):
+    project.settings(
+        catalog={"tables": {"main.silver.orders": {"format": "delta", "location": "lake/orders"}}}
+    )
+    project.write("landing/.keep", "")
+    project.pipeline("plain")
+    project.pipeline("crowd")
+    project.triggers("crowd", *(schedule(f"rush {n}", "0 6 2 2 *", tags=["finance"]) for n in range(40)))
+    project.pipeline("etl", variables={"schema": "public"})
+    project.triggers(
+        "etl",
+        {
+            "name": "morning",
+            "schedule": {"quartz_cron_expression": "0 0 6 1 1 ?", "timezone_id": "Europe/London"},
+            "start_time": "2030-07-01T05:00:00Z",
+            "dst": "quartz",
+            "sla": 7200,
+            "variables": {"snapshot": BIG},
+            "settings": {"timeout": 900, "catch_up": "all"},
+        },
+        schedule("shared", "@yearly"),
+        {"name": "legacy", "schedule_type": "event"},
+        {"name": "wrapped", "trigger": {"file_arrival": {"url": "landing/", "poll_seconds": 9}}},
+    )
+
+
+def open_new(page, pipeline="plain", name=None):
+    page.goto(f"/pipelines/{pipeline}/triggers/new")
+    if name:
+        field(page, "Name").fill(name)
+
+
+def open_edit(page, trigger):
+    page.goto(f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}/edit")
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True).and_(page.locator("input, select, textarea"))
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def enter(page, label, text):
+    field(page, label).fill(text)
+    field(page, label).press("Enter")
+
+
+def saved(page, server, button="Create trigger"):
+    press(page, button)
+    page.wait_for_url(re.compile(r"/triggers/\d+$"))
+    return server.get(f"/triggers/{page.url.rpartition('/')[2]}")
+
+
+def sent_changes(page):
+    with page.expect_request(lambda request: request.method == "PATCH") as sent:
+        press(page, "Save changes")
+    page.wait_for_url(re.compile(r"/triggers/\d+$"))
+    return sent.value
+
+
+def expect_fault(page, label, text):
+    expect(field(page, label)).to_have_accessible_description(re.compile(text))
+
+
+def test_a_draft_is_not_stored_and_leaving_it_takes_a_confirmation(page, server):
+    open_new(page)
+    expect(page.get_by_role("radiogroup", name="Type").get_by_role("radio")).to_contain_text(
+        ["Schedule", "API", "File arrival", "Table update"]
+    )
+    expect(page.get_by_role("radio", name="Event")).to_have_count(0)
+    expect(page.get_by_role("heading", name="Runtime variables")).to_have_count(0)
+    expect(field(page, "Time zone")).to_have_value("UTC")
+    enter(page, "Name", "never made")
+
+    page.get_by_role("link", name="Cancel").click()
+    press(page, "Keep editing")
+    expect(field(page, "Name")).to_have_value("never made")
+
+    with page.expect_event("dialog") as asked:
+        page.close(run_before_unload=True)
+    assert asked.value.type == "beforeunload"
+    asked.value.dismiss()
+
+    page.get_by_role("link", name="Runs", exact=True).click()
+    press(page, "Discard changes")
+    page.wait_for_url("/runs")
+    assert server.items("/triggers", name="never made") == []
+
+
+def test_names_and_tags_follow_their_rules(page, server):
+    open_new(page, "etl", " -- ")
+    press(page, "Create trigger")
+    expect_fault(page, "Name", "at least one letter or digit")
+    expect(field(page, "Name")).to_be_focused()
+    field(page, "Name").fill("x" * 256)
+    expect_fault(page, "Name", "at most 255 characters, not 256")
+    field(page, "Name").fill("  shared ")
+    press(page, "Create trigger")
+    expect_fault(page, "Name", "already has a trigger named 'shared'")
+
+    field(page, "Name").fill(f"  {'é' * 255} ")
+    field(page, "Description").fill("<b>why</b>")
+    enter(page, "Tags", "t" * 71)
+    expect_fault(page, "Tags", "at most 70 characters")
+    field(page, "Tags").press("Backspace")
+    enter(page, "Tags", "t" * 70)
+    field(page, "Tags").fill("fin")
+    page.get_by_role("option", name="finance").click()
+    field(page, "Tags").press("Escape")
+    page.get_by_label("Enable it now").uncheck()
+    trigger = saved(page, server)
+    assert not trigger["in_code"]
+    assert trigger["definition"] == {
+        "name": "é" * 255,
+        "description": "<b>why</b>",
+        "tags": ["t" * 70, "finance"],
+        "schedule_interval": "@daily",
+        "status": "inactive",
+    }
+
+
+def test_the_server_reads_each_frequency_as_it_is_typed(page):
+    open_new(page)
+    reading = page.get_by_role("region", name="When it will run")
+    times = reading.get_by_role("listitem")
+    page.get_by_label("Do not start before date/time").check()
+    page.get_by_label("Earliest start").fill("2090-03-15T10:30")
+    for frequency, first in {
+        "Hourly": "2090-03-15 11:00",
+        "Daily": "2090-03-16 00:00",
+        "Weekly": "Mon 2090-03-20 00:00",
+        "Monthly": "2090-04-01 00:00",
+        "Periodic": "2090-03-15 10:30",
+    }.items():
+        field(page, "Frequency").select_option(label=frequency)
+        expect(times.first).to_contain_text(first)
+    field(page, "Unit").select_option("HOURS")
+    field(page, "Every").fill("5")
+    expect(times.nth(1)).to_contain_text("2090-03-15 15:30")
+
+    field(page, "Frequency").select_option(label="Always on")
+    expect(reading).to_contain_text("Again whenever its run ends")
+    expect(page.get_by_label("Enable landing time")).to_have_count(0)
+
+    field(page, "Frequency").select_option(label="Custom (cron)")
+    field(page, "Cron expression").fill("0 9 * * 1-5")
+    expect(reading).to_contain_text("At 09:00 on Monday to Friday")
+    expect(times).to_have_count(5)
+    field(page, "Dialect").select_option("quartz")
+    expect(field(page, "Cron expression")).to_have_attribute("aria-invalid", "true")
+    expect(times).to_have_count(0)
+    field(page, "Cron expression").fill("0 0 0 30 2 ?")
+    expect(reading).to_contain_text("will never run")
+    field(page, "Cron expression").fill("0 15 7 ? * 2")
+    expect(times.first).to_contain_text("Mon 2090-03-20 07:15")
+    page.get_by_label("Enable landing time").check()
+    expect(reading).to_contain_text("Finishes by")
+    check_accessibility(page)
+
+
+def test_every_setting_of_a_schedule_reaches_its_file(visits, server):
+    page = visits.as_admin(timezone_id="Asia/Tokyo")
+    page.add_init_script("localStorage.setItem('tocsin.local-time', 'true')")
+    open_new(page, name="everything")
+    expect(field(page, "Time zone")).to_have_value("Asia/Tokyo")
+    field(page, "Time zone").fill("new york")
+    page.get_by_role("option", name="America/New_York").click()
+    page.get_by_label("Do not start before date/time").check()
+    page.get_by_label("Earliest start").fill("2090-03-15T10:30")
+    for label in (
+        "landing time",
+        "trigger SLA",
+        "Keep running",
+        "Skip run",
+        "Create initial",
+        "Save in code",
+    ):
+        page.get_by_label(label).check()
+    field(page, "Expected to finish within").fill("1.5")
+    field(page, "SLA unit").select_option("hours")
+    page.get_by_label("exceed the timeout").select_option("warning")
+    field(page, "Most runs at once").fill("2")
+    field(page, "At that limit").select_option("skip")
+    field(page, "After downtime").select_option("none")
+    field(page, "Timeout in seconds").fill("0")
+    press(page, "Create trigger")
+    expect_fault(page, "Timeout in seconds", "greater than 0")
+    field(page, "Timeout in seconds").fill("600")
+    assert saved(page, server)["in_code"]
+    assert yaml.safe_load(server.project.read("pipelines/plain/triggers.yaml"))["triggers"] == [
+        {
+            "name": "everything",
+            "status": "active",
+            "schedule_interval": "@daily",
+            "timezone": "America/New_York",
+            "start_time": "2090-03-15T10:30:00",
+            "sla": 5400,
+            "settings": {
+                "timeout": 600,
+                "timeout_status": "warning",
+                "landing_time_enabled": True,
+                "allow_blocks_to_fail": True,
+                "skip_if_previous_running": True,
+                "create_initial_pipeline_run": True,
+                "catch_up": "none",
+                "pipeline_run_limit": 2,
+                "on_pipeline_run_limit_reached": "skip",
+            },
+        }
+    ]
+
+
+def test_a_busy_time_for_one_run_gets_quieter_suggestions(page, server):
+    open_new(page, name="one off")
+    field(page, "Frequency").select_option(label="Once")
+    page.get_by_label("Do not start before date/time").check()
+    page.get_by_label("Earliest start").fill("2090-02-02T06:00")
+    guidance = page.get_by_role("region", name="Load at that time")
+    expect(guidance).to_contain_text("A busy time. 40 other starts")
+    suggestion = guidance.get_by_role("button").first
+    date, time = re.search(r"(\d+-\d+-\d+) (\d\d:\d\d)", suggestion.inner_text()).groups()
+    suggestion.click()
+    expect(guidance).to_contain_text("A quiet time")
+    assert saved(page, server)["next_at"] == f"{date}T{time}:00+00:00"
+
+
+def test_an_api_trigger_takes_variables_from_the_form_and_from_json(page, server):
+    open_new(page, "etl", "hook")
+    page.get_by_role("radio", name="API").click()
+    expect(page.get_by_label("Skip run")).to_have_count(0)
+    expect(page.get_by_label("Create initial")).to_have_count(0)
+    press(page, "Override schema")
+    field(page, "Value of variable 1").fill('"42"')
+    press(page, "Add variable")
+    field(page, "Name of variable 2").fill("schema")
+    expect(page.get_by_role("alert")).to_contain_text("given twice")
+    press(page, "Delete variable 2")
+
+    page.get_by_text("JSON", exact=True).click()
+    editor = page.get_by_role("textbox", name="Variables as JSON")
+    expect(editor).to_contain_text('"schema": "42"')
+    for text, fault in {
+        "{": "not valid JSON",
+        "[1]": "must be an object",
+        '{"a b": 1}': "whitespace",
+    }.items():
+        editor.fill(text)
+        expect(page.get_by_role("alert")).to_contain_text(fault)
+        expect(page.get_by_role("button", name="Format JSON")).to_be_disabled()
+    editor.fill('{"execution_date": 1}')
+    press(page, "Create trigger")
+    expect(page.get_by_role("region", name="Runtime variables")).to_contain_text(
+        "'execution_date' is reserved"
+    )
+    editor.fill(f'{{"schema":"42","id":{BIG}}}')
+    press(page, "Format JSON")
+    expect(editor.locator(".cm-line")).to_have_count(4)
+    check_accessibility(page)
+    page.get_by_text("Form", exact=True).click()
+    expect(field(page, "Value of variable 2")).to_have_value(str(BIG))
+
+    trigger = saved(page, server)
+    assert trigger["definition"]["variables"] == {"schema": "42", "id": BIG}
+    open_edit(page, trigger)
+    expect(page.get_by_role("region", name="Endpoint")).to_contain_text(f"curl -X POST '{trigger['url']}'")
+
+
+def test_file_and_table_triggers_are_made_with_the_servers_faults_at_their_fields(page, server):
+    open_new(page, name="files")
+    page.get_by_role("radio", name="File arrival").click()
+    field(page, "Location").fill("landing/")
+    enter(page, "Only files matching", "*.csv")
+    field(page, "Wait after last change").fill("120")
+    page.get_by_label("overwritten").check()
+    field(page, "Wait for a marker file").fill("a/b")
+    press(page, "Create trigger")
+    expect_fault(page, "Wait for a marker file", "plain file name")
+    field(page, "Wait for a marker file").fill("_SUCCESS")
+    assert saved(page, server)["definition"]["file_arrival"] == {
+        "url": "landing/",
+        "include": ["*.csv"],
+        "wait_after_last_change_seconds": 120,
+        "on_change": True,
+        "marker": "_SUCCESS",
+    }
+
+    open_new(page, name="tables")
+    page.get_by_role("radio", name="Table update").click()
+    enter(page, "Table names", "orders")
+    press(page, "Create trigger")
+    expect(field(page, "Table names")).to_be_focused()
+    field(page, "Table names").press("Backspace")
+    enter(page, "Table names", "main.silver.orders")
+    field(page, "Start a run when").select_option("ALL_UPDATED")
+    assert saved(page, server)["definition"]["table_update"] == {
+        "table_names": ["main.silver.orders"],
+        "condition": "ALL_UPDATED",
+    }
+
+
+def test_an_edit_sends_only_what_changed(page, server):
+    before = server.trigger("morning")
+    open_edit(page, before)
+    expect(field(page, "Cron expression")).to_have_value("0 0 6 1 1 ?")
+    expect(page.get_by_label("Earliest start")).to_have_value("2030-07-01T06:00")
+    expect(field(page, "SLA unit")).to_have_value("hours")
+    expect(page.get_by_role("button", name="Save changes")).to_be_disabled()
+    field(page, "Timeout in seconds").fill("")
+    press(page, "Override schema")
+    request = sent_changes(page)
+    variables = {"snapshot": BIG, "schema": "public"}
+    assert request.post_data_json == {"variables": variables, "settings": {"timeout": None}}
+    assert request.headers["if-match"] == before["revision"]
+    after = server.trigger("morning")["definition"]
+    assert after == before["definition"] | {"variables": variables, "settings": {"catch_up": "all"}}
+
+    open_edit(page, before)
+    field(page, "Frequency").select_option(label="Monthly")
+    assert sent_changes(page).post_data_json == {"schedule_interval": "@monthly"}
+    assert server.trigger("morning")["timezone"] == "Europe/London"
+
+
+def test_a_legacy_or_wrapped_trigger_can_become_an_api_trigger(page, server):
+    for name, kind in {"legacy": "Event", "wrapped": "File arrival"}.items():
+        open_edit(page, server.trigger(name))
+        expect(page.get_by_role("radio", name=kind)).to_be_checked()
+        page.get_by_role("radio", name="API").click()
+        assert saved(page, server, "Save changes")["type"] == "api"
+
+
+def test_a_conflict_loses_neither_persons_change(page, server):
+    trigger = server.trigger("shared")
+    open_edit(page, trigger)
+    field(page, "Description").fill("mine")
+    server.patch(trigger, sla=60)
+    press(page, "Save changes")
+    expect(page.get_by_role("alert")).to_contain_text("Someone changed sla")
+    expect(field(page, "Description")).to_have_value("mine")
+    press(page, "Put my changes on top")
+    expect(page.get_by_label("trigger SLA")).to_be_checked()
+    definition = saved(page, server, "Save changes")["definition"]
+    assert (definition["description"], definition["sla"]) == ("mine", 60)
+
+
+def test_a_viewer_cannot_create(visits):
+    page = visits.as_user("ada", {"plain": "CAN_MANAGE_RUN"})
+    open_new(page)
+    expect(page.get_by_role("button", name="Create trigger")).to_be_disabled()
+    open_new(page, "etl")
+    expect(page.get_by_role("alert")).to_contain_text("Not found")
