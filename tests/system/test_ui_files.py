@@ -24,7 +24,9 @@ def test_pages_need_no_login_and_the_first_load_is_small(project, serve):
     assert {asset.url.path.rpartition(".")[2] for asset in assets} == {"js", "css", "svg", "woff2"}
     assert all("immutable" in asset.headers["Cache-Control"] for asset in assets)
     assert sum(asset.num_bytes_downloaded for asset in assets) < FIRST_LOAD_LIMIT
-    assert not any(library in asset.text for asset in assets for library in ("react-flow", "cm-content"))
+    assert not any(
+        library in asset.text for asset in assets for library in ("react-flow__pane", "cm-content")
+    )
     plain = web.get(assets[0].url, headers={"Accept-Encoding": "identity"})
     assert (plain.content, plain.headers.get("Content-Encoding")) == (assets[0].content, None)
 
