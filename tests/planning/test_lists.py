@@ -50,5 +50,5 @@ def test_a_trigger_counts_its_runs(site):
     site.rig.call()
     site.rig.call()
     site.rig.start_run("ml")
-    counts = {each["name"]: each["run_count"] for each in items(site.admin, "/triggers", pipeline="ml")}
-    assert counts == {"hook": 2, "weekly": 0}
+    listed = items(site.admin, "/triggers", pipeline="ml")
+    assert [(each["run_count"], each["last_run_id"]) for each in listed] == [(2, 2), (0, None)]

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, selec
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
 from tocsin.store.grants import seen_by, seen_with_status
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, without_id
-from tocsin.store.tables import runs
+from tocsin.store.tables import runs, triggers
 
 _c = runs.c
 # An event can list many thousands of files, so only what executes or shows one run loads it.
@@ -147,9 +147,11 @@ def latest_of_triggers(
     connection: Connection, trigger_ids: Collection[int]
 ) -> dict[int, tuple[int, RunStatus]]:
     """The id and status of each trigger's newest run."""
-    query = select(_c.id, _c.status).where(_c.trigger_id == bindparam("id")).order_by(_c.id.desc()).limit(1)
-    rows = {trigger_id: connection.execute(query, {"id": trigger_id}).first() for trigger_id in trigger_ids}
-    return {trigger_id: (row.id, row.status) for trigger_id, row in rows.items() if row}
+    own = runs.alias("own").c
+    newest = select(func.max(own.id)).where(own.trigger_id == triggers.c.id).scalar_subquery()
+    ids = select(newest).where(triggers.c.id.in_(trigger_ids))
+    rows = connection.execute(select(_c.trigger_id, _c.id, _c.status).where(_c.id.in_(ids)))
+    return {trigger_id: (run_id, status) for trigger_id, run_id, status in rows}
 
 
 def covered_dates(
