@@ -1,6 +1,6 @@
 triggers:
 - name: supplier files
-  tags: [stock]
+  tags: [logistics]
   file_arrival:
     url: landing/
     include: "*.csv"
