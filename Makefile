@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/tocsin demo $(ARGS)
 
 test: .venv/.tools
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

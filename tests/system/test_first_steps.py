@@ -97,7 +97,7 @@ def test_misspelt_upstreams_in_a_huge_pipeline_are_compared_with_few_names(proje
     assert compared.call_count < 2500
 
 
-def test_lists_show_a_fault_of_the_whole_project_and_a_run_names_a_lost_folder(project, tmp_path_factory):
+def test_lists_show_a_fault_of_the_whole_project(project, tmp_path_factory):
     folder = tmp_path_factory.mktemp("beside")
     project.pipeline("etl")
     project.triggers("etl", webhook("2027"))
@@ -111,10 +111,16 @@ def test_lists_show_a_fault_of_the_whole_project_and_a_run_names_a_lost_folder(p
         until(lambda: server.get("/project")["error"], "the settings' error")
         for listing in ("triggers", "pipelines"):
             assert "tocsin.yaml:1: concurrency: must be" in printed(project.root, listing)
-
-        server.run("etl")
-        project.root.rename(folder / "moved")
-        assert "cannot enter the project folder" in server.run("etl")["reason"]
-        assert not project.root.exists()
     finally:
         server.close()
+
+
+def test_a_run_names_a_lost_project_folder(project, serve, tmp_path):
+    project.pipeline("etl")
+    server = serve(TOCSIN_STATE_DIR=str(tmp_path / "state"))
+    server.run("etl")
+
+    project.root.rename(tmp_path / "moved")
+
+    assert "cannot enter the project folder" in server.run("etl")["reason"]
+    assert not project.root.exists()

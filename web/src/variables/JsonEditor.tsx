@@ -27,23 +27,6 @@ const look = [
   ),
 ];
 
-// Left to type over coloured text, Chromium writes an inline style, which the security policy refuses.
-const typingOver = EditorView.domEventHandlers({
-  beforeinput(event, view) {
-    const [range] = event.getTargetRanges();
-    if (event.inputType !== "insertText" || event.data === null || !range || range.collapsed) return false;
-    const from = view.posAtDOM(range.startContainer, range.startOffset);
-    const to = view.posAtDOM(range.endContainer, range.endOffset);
-    const insert = view.state.toText(event.data);
-    view.dispatch({
-      changes: { from, to, insert },
-      selection: { anchor: from + insert.length },
-      userEvent: "input.type",
-    });
-    return true;
-  },
-});
-
 interface Props {
   label: string;
   text: string;
@@ -62,7 +45,6 @@ export default function JsonEditor({ label, text, onChange }: Props) {
       doc: firstText(),
       extensions: [
         look,
-        typingOver,
         json(),
         lineNumbers(),
         history(),
@@ -71,7 +53,12 @@ export default function JsonEditor({ label, text, onChange }: Props) {
         keymap.of([...defaultKeymap, ...historyKeymap]),
         EditorView.lineWrapping,
         EditorView.cspNonce.of(styleNonce),
-        EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
+        // In rich text, Chromium writes inline styles as you type, which the security policy refuses.
+        EditorView.contentAttributes.of({
+          "aria-label": label,
+          tabindex: "0",
+          contenteditable: "plaintext-only",
+        }),
         EditorView.updateListener.of((update) => update.docChanged && report(update.state.doc.toString())),
       ],
     });
