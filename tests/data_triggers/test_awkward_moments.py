@@ -13,7 +13,7 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.waiting import until
 from tocsin.model.errors import UnavailableError
-from tocsin.services import data_scheduler, trigger_operations
+from tocsin.services import trigger_operations
 from tocsin.store import pending_files
 from tocsin.store.watch_tables import pending_files as pending_table
 from tocsin.store.watch_tables import seen_files as seen_table
@@ -186,7 +186,7 @@ def test_a_fault_of_ours_in_one_firing_stops_no_other_trigger(project, landing, 
     project.triggers("load", watching(), schedule("punctual", "*/5 * * * *"))
     rig = rig_at("09:59")
     with monkeypatch.context() as patch:
-        patch.setattr(data_scheduler, "file_url", lambda *_: 1 / 0)
+        patch.setattr("tocsin.watch.locations.file_url", lambda *_: 1 / 0)
         drop(rig, "a.csv")
         rig.advance("10:04")
     assert rig.dates() == [at("10:00")]

@@ -20,7 +20,6 @@ from tocsin.services.outbox import raise_alert
 from tocsin.store import data_states, pending_files, runs, triggers
 from tocsin.store.database import Connection
 from tocsin.store.savepoints import failure_of
-from tocsin.watch.locations import file_url
 
 log = logging.getLogger(__name__)
 
@@ -140,6 +139,8 @@ def _start(
 
 
 def _file_changes(connection: Connection, trigger_id: int, wanted: FileArrival) -> _Changes:
+    from tocsin.watch.locations import file_url  # On first use, like all that reads folders.
+
     def hand_over() -> _Handover:
         files = pending_files.take(connection, trigger_id, wanted.max_files_per_run)
         listed = [

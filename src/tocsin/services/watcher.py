@@ -7,19 +7,20 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.services import starting
-from tocsin.services.file_source import FileSource
 from tocsin.services.lookouts import Lookout, Lookouts, Spawn
 from tocsin.services.node import Node
 from tocsin.services.resolving import Resolution, resolve, subscribe
 from tocsin.services.sources import Source
-from tocsin.services.table_source import TableSource
 from tocsin.store import data_states, decisions, pipelines, seen_files
 from tocsin.store.database import Connection, after_commit
 from tocsin.watch.catalog import Catalog
-from tocsin.watch.folder_events import FolderEvents
+
+if TYPE_CHECKING:
+    from tocsin.watch.folder_events import FolderEvents
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +88,9 @@ class Watcher:
             self._events.close()
 
     @cached_property
-    def _events(self) -> FolderEvents:
+    def _events(self) -> "FolderEvents":
+        from tocsin.watch.folder_events import FolderEvents
+
         return FolderEvents()
 
     def _follow_definitions(self, everything: bool) -> None:
@@ -143,6 +146,8 @@ class Watcher:
         batch = list(self._resolved.copy())[:_TRIGGERS_PER_TRANSACTION]
         if not batch:
             return
+        from tocsin.services.table_source import TableSource
+
         current = [
             (watched, found) for watched, found in batch if self._watched.get(watched.trigger.id) is watched
         ]
@@ -162,6 +167,10 @@ class Watcher:
             self._to_publish[watched.trigger.id] = None
 
     def _sources(self, found: Resolution, location_id: int | None) -> dict[str, Callable[[], Source]]:
+        # On first use: a project without data triggers starts sooner without them.
+        from tocsin.services.file_source import FileSource
+        from tocsin.services.table_source import TableSource
+
         def waker(key: str) -> Callable[[], None]:
             return partial(self._lookouts.wake, key)
 
