@@ -1,0 +1,132 @@
+"""A real PostgreSQL on a free loopback port: one for each test process, and a database for each test."""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.waiting import until
+
+PASSWORD = "pg-secret-4f1c"
+# The tests end processes, never the machine, so nothing has to reach the disk.
+_SETTINGS = {
+    "listen_addresses": "127.0.0.1",
+    "unix_socket_directories": "",
+    "fsync": "off",
+    "shared_buffers": "32MB",
+    "max_connections": "200",
+}
+
+
+def program(name):
+    installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    found = installed[-1] if installed else shutil.which(name)
+    assert found, "the tests need PostgreSQL's programs: apt-get install postgresql"
+    return found
+
+
+class Postgres:
+    def __init__(self, **settings):
+        self._settings = _SETTINGS | settings
+        self._numbers = itertools.count(1)
+        self._process = None
+        # It refuses to run as root, and its own user cannot enter pytest's folders.
+        self._user = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
+        self._folder = Path(tempfile.mkdtemp(prefix="tocsin-postgres-"))
+        (self._folder / "password").write_text(PASSWORD)
+        if self._user:
+            shutil.chown(self._folder, **self._user)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        options = [
+            "--username=tocsin",
+            "--pwfile=password",
+            "--auth=password",
+            "--encoding=UTF8",
+            "--no-sync",
+        ]
+        # As on most servers, text does not sort by its bytes.
+        options += ["--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
+        assert self._launch("initdb", *options).wait() == 0, self.log
+        self.start()
+
+    @property
+    def log(self):
+        return (self._folder / "log").read_text()
+
+    def url(self, database):
+        return f"postgresql://tocsin:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        """The URL of an empty database."""
+        name = f"test_{next(self._numbers)}"
+        self.query(f"CREATE DATABASE {name} STRATEGY file_copy")
+        return self.url(name)
+
+    def drop(self, url):
+        self.query(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def query(self, sql, url=None):
+        import psycopg
+
+        with psycopg.connect(url or self.url("postgres"), autocommit=True) as connection:
+            cursor = connection.execute(sql)
+            return cursor.fetchall() if cursor.description else None
+
+    def start(self):
+        """On the same port and with the same data as before. It does nothing to a running server."""
+        if self._process is None:
+            settings = [f"--{name}={value}" for name, value in self._settings.items()]
+            self._process = self._launch("postgres", "-p", str(self.port), *settings)
+            until(self._answers, "PostgreSQL's start")
+
+    def stop(self, *, crash=False):
+        """Either way its clients are cut off. After a crash, the next start has to recover."""
+        if self._process is not None:
+            self._process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+            self._process.wait()
+            self._process = None
+
+    def close(self):
+        self.stop(crash=True)
+        shutil.rmtree(self._folder)
+
+    def _launch(self, name, *arguments):
+        with (self._folder / "log").open("ab") as log:
+            return subprocess.Popen(
+                [program(name), "-D", "data", *arguments],
+                cwd=self._folder,
+                stdout=log,
+                stderr=log,
+                **self._user,
+            )
+
+    def _answers(self):
+        import psycopg
+
+        assert self._process.poll() is None, self.log
+        try:
+            return self.query("SELECT 1")
+        except psycopg.OperationalError:
+            return None
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    url = postgres.new_database()
+    yield url
+    postgres.start()  # The test may have stopped it.
+    postgres.drop(url)
