@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+INSTALL ?= $(BIN)/python -m pip --disable-pip-version-check install --quiet
 
 .PHONY: demo test lint pins
 
@@ -26,9 +26,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.product: pyproject.toml requirements-dev.txt | $(BIN)/python
-	$(PIP) --constraint requirements-dev.txt --editable .
+	$(INSTALL) --constraint requirements-dev.txt --editable .
 	@touch $@
 
 .venv/.tools: .venv/.product
-	$(PIP) --requirement requirements-dev.txt
+	$(INSTALL) --requirement requirements-dev.txt
 	@touch $@
