@@ -7,7 +7,7 @@ from tests.support.project import Project
 from tests.support.rig import Rig
 from tests.support.server import Server
 
-pytest_plugins = ["tests.support.object_stores", "tests.support.unity"]
+pytest_plugins = ["tests.support.object_stores", "tests.support.postgres", "tests.support.unity"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
