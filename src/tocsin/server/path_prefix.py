@@ -1,0 +1,51 @@
+"""Serving below the path of `public_url`, whether or not the proxy in front takes that path off."""
+
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tocsin.model.operating import path_prefix
+from tocsin.services.node import Node
+
+_SLASH_REDIRECT = 307
+
+
+class PathPrefix:
+    """Routes see paths without the prefix, so commands and probes that come directly need not know it."""
+
+    def __init__(self, app: ASGIApp, node: Node) -> None:
+        self._app = app
+        self._node = node
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        public_url = self._node.settings.public_url
+        if not public_url or scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        prefix = path_prefix(public_url)
+
+        async def send_with_prefix(message: Message) -> None:
+            # The router's redirect for a trailing slash names the host and the path that it saw.
+            if message.get("status") == _SLASH_REDIRECT:
+                headers = MutableHeaders(scope=message)
+                target = urlsplit(headers["Location"])
+                headers["Location"] = target._replace(
+                    scheme="", netloc="", path=prefix + target.path
+                ).geturl()
+            await send(message)
+
+        await self._app(_without(prefix, scope) if prefix else scope, receive, send_with_prefix)
+
+
+def _without(prefix: str, scope: Scope) -> Scope:
+    # A browser sends the cookie with the longest path first, and the last of a name counts here. That
+    # would be the login of a Tocsin at the host's root, or one from before the prefix was set.
+    headers = [
+        (name, b";".join(reversed(value.split(b";"))) if name == b"cookie" else value)
+        for name, value in scope["headers"]
+    ]
+    changes: dict[str, object] = {"headers": headers}
+    if f"{scope['path']}/".startswith(f"{prefix}/"):
+        changes["path"] = scope["path"].removeprefix(prefix) or "/"
+        changes["raw_path"] = scope["raw_path"].removeprefix(prefix.encode()) or b"/"
+    return {**scope, **changes}
