@@ -13,6 +13,7 @@ from tocsin.model.access import Permissions
 from tocsin.model.alert import AlertSettings
 from tocsin.model.errors import Fault, suggestion
 from tocsin.model.fields import (
+    MAX_COUNT,
     Choice,
     Count,
     CountOrZero,
@@ -28,7 +29,8 @@ from tocsin.model.fields import (
 from tocsin.model.validation import MAX_FAULTS, FieldError
 
 MAX_BLOCKS = 5000
-BlockKind = Literal["function", "command", "run_pipeline", "mage"]
+ACTIONS = ("function", "command", "run_pipeline", "runner")
+BlockKind = Literal["function", "command", "run_pipeline", "mage", "runner"]
 
 
 class BlockType(Choice):
@@ -61,11 +63,27 @@ class OnLimit(Choice):
     SKIP = "skip"
 
 
+class DelayFrom(Choice):
+    END = "end"
+    START = "start"
+
+
+class ResultFrom(Choice):
+    ALL_BLOCKS = "all_blocks"
+    LEAF_BLOCKS = "leaf_blocks"
+
+
+def _unlimited(value: Any) -> Any:
+    return MAX_COUNT if str(value).strip().lower() == "unlimited" else value
+
+
 class RetryConfig(Section):
-    retries: CountOrZero = 0
+    retries: Annotated[CountOrZero, BeforeValidator(_unlimited)] = 0
     delay: SecondsOrZero = 5
     max_delay: SecondsOrZero = 60
     exponential_backoff: bool = True
+    delay_from: DelayFrom = DelayFrom.END
+    retry_on_timeout: bool = True
 
 
 class ConcurrencyConfig(Section):
@@ -94,6 +112,15 @@ def _command(value: Any) -> Any:
     return words if isinstance(value, list | tuple) else words[0]
 
 
+class Runner(Section):
+    """Code of Tocsin's own that executes a block: `run(job, store)` in a module of `tocsin.runner`."""
+
+    module: Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")]
+    label: Name
+    file: str | None = None
+    options: JsonObject = Field(default_factory=dict)
+
+
 class Block(Section):
     ignored_keys = frozenset(
         {
@@ -118,6 +145,7 @@ class Block(Section):
     function: Annotated[str, AfterValidator(_function_path)] | None = None
     command: Annotated[str | tuple[str, ...], BeforeValidator(_command)] | None = None
     run_pipeline: str | None = None
+    runner: Runner | None = None
     wait: bool = True
     variables: Variables = Field(default_factory=dict)
     type: BlockType | None = None
@@ -126,10 +154,13 @@ class Block(Section):
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     run_if: RunIf = RunIf.ALL_SUCCESS
     on_crash: OnCrash = OnCrash.RESUME
+    own_process: bool = False
+    when: dict[Name, bool] = Field(default_factory=dict)
+    reads: Annotated[tuple[Name, ...], OneOrMany] = ()
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
-        given = [key for key in ("function", "command", "run_pipeline") if getattr(self, key) is not None]
+        given = [key for key in ACTIONS if getattr(self, key) is not None]
         if len(given) > 1:
             raise FieldError(Fault((given[1],), f"a block takes only one of {' and '.join(given)}"))
         if not given and self.type is None:
@@ -142,11 +173,15 @@ class Block(Section):
             return "function"
         if self.command is not None:
             return "command"
+        if self.runner is not None:
+            return "runner"
         return "mage" if self.run_pipeline is None else "run_pipeline"
 
     @property
     def file(self) -> str | None:
-        """Where a Mage block's code is, from the project folder."""
+        """Where its code is, from the project folder."""
+        if self.runner:
+            return self.runner.file
         if self.kind != "mage" or self.type is None:
             return None
         return str(self.configuration.get("file_path") or f"{self.type.folder}/{self.uuid}.py")
@@ -192,6 +227,8 @@ class Pipeline(Section):
     blocks: tuple[Block, ...] = Field(default=(), max_length=MAX_BLOCKS)
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     concurrency_config: ConcurrencyConfig = Field(default_factory=ConcurrencyConfig)
+    timeout: Seconds | None = None
+    result_from: ResultFrom = ResultFrom.ALL_BLOCKS
     alerts: AlertSettings = Field(default_factory=AlertSettings)
 
     @model_validator(mode="after")

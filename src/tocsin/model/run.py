@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, TypedDict
 
 from tocsin.model.fields import Choice
 from tocsin.model.trigger import TimeoutStatus
@@ -45,6 +45,7 @@ class BlockStatus(Choice):
     CANCELLED = "cancelled"
     UPSTREAM_FAILED = "upstream_failed"
     EXCLUDED = "excluded"
+    CONDITION_FAILED = "condition_failed"
 
 
 OPEN = (BlockStatus.RUNNING, BlockStatus.WAITING)
@@ -99,6 +100,16 @@ def backfill_lane(backfill_id: int) -> str:
     return f"backfill:{backfill_id}"
 
 
+class Summary(TypedDict, total=False):
+    """What the scheduler needs to know of an attempt, as JSON: it never unpickles an output."""
+
+    outcome: bool  # Whether a condition or a sensor returned something true.
+    items: list[tuple[str, int]]  # A dynamic block's: each one's name, and its offset in the output.
+    timed_out: bool
+    checks: int  # How often a sensor has looked.
+    check_at: str  # When it looks again. Absent while it looks.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Attempt:
     run_id: int
@@ -109,4 +120,5 @@ class Attempt:
     finished_at: datetime | None = None
     error: str | None = None
     output: bytes | None = None  # A small pickled result; a large one is in the attempt's output file.
+    summary: Summary | None = None
     superseded: bool = False  # A retry of the run asked for this block again.

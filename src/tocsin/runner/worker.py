@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import faulthandler
 import gc
+import importlib
 import io
 import os
 import signal
@@ -86,6 +87,10 @@ def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Me
             value = command_block.run(job, store, lifeline)
         elif kind == "function":
             value = python_blocks.run_function(job, store)
+        elif kind == "runner":
+            value = importlib.import_module(f"tocsin.runner.{job['block']['runner']['module']}").run(
+                job, store
+            )
         else:
             value = python_blocks.run_mage_block(job, store)
         return {"output": store.save(job, value)}

@@ -20,6 +20,12 @@ def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: R
             "command": block.command,
             "type": block.type,
             "file": block.file,
+            "runner": block.runner and block.runner.model_dump(),
+        },
+        "run": {
+            "origin": run.origin,
+            "started_at": run.started_at and run.started_at.isoformat(),
+            "retries": run.retries,
         },
         "inputs": [_input(progress, name, files) for name in block.upstream_blocks],
         "output_file": files.output(attempt),
