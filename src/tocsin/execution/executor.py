@@ -54,6 +54,13 @@ class Executor(Protocol):
     def stop(self, process: int) -> None:
         """SIGTERM to the process's tree, and SIGKILL after a grace period."""
 
+    def vouch(self, until: float) -> None:
+        """Blocks may execute until this `time.monotonic()`, and are killed then unless a later call comes.
+
+        That needs no help from this process, which may be frozen. They exit as our fault. Before the
+        first call there is no limit.
+        """
+
     def take_events(self) -> list[Event]: ...
 
     def maintain(self) -> None:

@@ -9,6 +9,7 @@ import itertools
 import logging
 import os
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -19,7 +20,7 @@ from tocsin.execution.executor import ChildAwaited, ChildRequested, Event, Exite
 from tocsin.execution.forkserver_handle import ForkServerHandle, Recipe
 from tocsin.model.settings import Settings, StartMethod
 from tocsin.project.settings import VARIABLES, interpreter
-from tocsin.runner.channel import Message
+from tocsin.runner.channel import Message, shared_clock
 from tocsin.runner.command_block import describe_exit
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class LocalExecutor:
         self._recipe_for: tuple[Settings, Recipe] | None = None
         self._successor: ForkServerHandle | None = None
         self._current: ForkServerHandle | None = None
+        self._vouched: Message | None = None
 
     def warm_up(self) -> None:
         """Have a fork-server ready before the first run needs one."""
@@ -54,8 +56,10 @@ class LocalExecutor:
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         is_fresh = process not in self._homes
         if is_fresh:
-            self._homes[process] = self._usable()
-            self._homes[process].processes.add(process)
+            home = self._homes[process] = self._usable()
+            if self._vouched and not home.processes:  # An idle fork-server is not woken for each renewal.
+                home.send(self._vouched)
+            home.processes.add(process)
         limit = self._settings().max_log_bytes
         self._send(process, {"op": "run", "fresh": is_fresh, "job": job, "log": log_file, "log_limit": limit})
 
@@ -67,6 +71,12 @@ class LocalExecutor:
 
     def stop(self, process: int) -> None:
         self._send(process, {"op": "stop"})
+
+    def vouch(self, until: float) -> None:
+        self._vouched = {"op": "vouch", "until": shared_clock() + until - time.monotonic()}
+        for handle in self._handles:
+            if handle.processes:
+                handle.send(self._vouched)
 
     def take_events(self) -> list[Event]:
         return [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
@@ -155,6 +165,9 @@ class LocalExecutor:
             case "exited":
                 sender.processes.discard(process)
                 self._homes.pop(process, None)
+                if message.get("lapsed"):
+                    yield Exited(process, "the server did not renew its lease in time", is_our_fault=True)
+                    return
                 cause = (
                     describe_exit(message["code"])
                     if "code" in message

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import json
 import socket
+import time
 from typing import Any
 
 Message = dict[str, Any]
+
+
+def shared_clock() -> float:
+    """Seconds that mean the same to every process here, which `time.monotonic` does not promise."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 def encode(message: Message) -> bytes:

@@ -1,7 +1,8 @@
 """The fork-server: it starts workers, keeps their logs, relays their messages, and sees them all dead.
 
 It never imports user code and has one thread, so forking it is safe and quick. When the server
-goes away, however it does, the fork-server kills every block in progress and exits.
+goes away, however it does, the fork-server kills every block in progress and exits. It kills
+them too when the server, frozen or cut off, has not vouched for its lease in time.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import math
 import os
 import resource
 import select
@@ -19,7 +21,7 @@ import time
 from collections.abc import Callable
 
 from tocsin.runner import process_tree, worker
-from tocsin.runner.channel import Channel, Message
+from tocsin.runner.channel import Channel, Message, shared_clock
 from tocsin.runner.log_file import LogFile
 
 GRACE_SECONDS = 5.0
@@ -41,6 +43,7 @@ class _Worker:
         self.kill_at: float | None = None
         self.was_asked_to_stop = False
         self.is_released = False
+        self.has_lapsed = False  # Killed because the lease ran out.
         self.strays: set[int] = set()  # Its descendants that outlived it and are now our children.
 
     def signal(self, signal_number: int) -> None:
@@ -68,6 +71,7 @@ class _ForkServer:
         self._dying: set[_Worker] = set()
         self._spare: _Worker | None = None
         self._spare_at = 0.0
+        self._lease_until = math.inf
         self._poll = select.poll()
         self._handlers: dict[int, Callable[[], None]] = {}
         self._signals, self._signal_sender = socket.socketpair()
@@ -95,7 +99,16 @@ class _ForkServer:
         for descriptor, _ in self._poll.poll(patience):
             if descriptor in self._handlers:
                 self._handlers[descriptor]()
+        if shared_clock() >= self._lease_until:
+            for each in self._leased():
+                each.has_lapsed = each.was_asked_to_stop = True
+                each.signal(signal.SIGKILL)
+                each.kill_at = time.monotonic()
+                self._dying.add(each)
         self._bury()
+
+    def _leased(self) -> list[_Worker]:
+        return [each for each in self._by_number.values() if not (each.is_released or each.has_lapsed)]
 
     def kill_all(self) -> None:
         for each in self._by_pid.values():
@@ -111,7 +124,11 @@ class _ForkServer:
     def _patience(self) -> float | None:
         if self._spare is None:
             return 1000 * min(_DYING_POLL_SECONDS, max(0, self._spare_at - time.monotonic()))
-        return 1000 * _DYING_POLL_SECONDS if self._dying else None
+        if self._dying:
+            return 1000 * _DYING_POLL_SECONDS
+        if self._by_number and self._lease_until < math.inf:
+            return 1000 * max(0, self._lease_until - shared_clock())
+        return None
 
     def _watch(self, descriptor: int, handler: Callable[[], None]) -> None:
         self._handlers[descriptor] = handler
@@ -128,12 +145,17 @@ class _ForkServer:
     def _on_server(self) -> None:
         self._server.flush()
         for message in self._server.receive():
+            if message["op"] == "vouch":
+                self._lease_until = message["until"]
+                continue
             target = self._by_number.get(message["process"])
             if message["op"] == "run" and message["fresh"]:
                 target = self._assign(message["process"])
             if target is None:
                 continue  # It has ended, and the server is about to hear of that.
             if message["op"] == "run":
+                if shared_clock() >= self._lease_until:
+                    continue  # The block must not begin. Its worker is killed at the end of this turn.
                 self._close_log(target)
                 target.log = LogFile(message["log"], message["log_limit"])
             if message["op"] == "stop":
@@ -284,7 +306,7 @@ class _ForkServer:
         self._unwatch(dead.channel.socket.fileno())
         dead.channel.socket.close()
         os.close(dead.lifeline)
-        self._report(dead, {"event": "exited", "code": dead.exit_code})
+        self._report(dead, {"event": "exited", "code": dead.exit_code, "lapsed": dead.has_lapsed})
         self._dying.remove(dead)
         del self._by_pid[dead.pid]
         if dead.number is not None:
