@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from tocsin.model.run import Summary
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -11,6 +13,7 @@ class Finished:
     process: int
     output: bytes | None
     error: str | None
+    summary: Summary | None = None
 
 
 @dataclass(frozen=True)

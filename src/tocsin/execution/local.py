@@ -161,7 +161,12 @@ class LocalExecutor:
             case "finished":
                 self._seen_imported.update(message["imported"])
                 output, error = message.get("output"), message.get("error")
-                yield Finished(process, output and base64.b64decode(output), error and _storable(error))
+                yield Finished(
+                    process,
+                    output and base64.b64decode(output),
+                    error and _storable(error),
+                    message.get("summary"),
+                )
             case "exited":
                 sender.processes.discard(process)
                 self._homes.pop(process, None)

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from typing import Any
 
+from tocsin.runner import context
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
 from tocsin.runner.folders import make_folder_for
@@ -23,7 +24,7 @@ def run(job: Message, store: Store, lifeline: int) -> Any:
     context_file, result_file = f"{job['output_file']}.context.json", f"{job['output_file']}.json"
     make_folder_for(context_file)
     with open(context_file, "w", encoding="utf-8") as file:
-        json.dump({**job["built_ins"], "variables": job["variables"], "inputs": _inputs(job, store)}, file)
+        json.dump(context.as_json(job, store), file)
     environment = {
         "PYTHONUNBUFFERED": "1",
         **os.environ,
@@ -34,7 +35,12 @@ def run(job: Message, store: Store, lifeline: int) -> Any:
         "TOCSIN_OUTPUT": result_file,
     }
     try:
-        _wait_for(job["block"]["command"], environment, lifeline)
+        code = _wait_for(job["block"]["command"], environment, lifeline)
+        # A sensor or a condition answers as `test` and `grep` do, unless it writes an output.
+        if job["block"].get("has_outcome") and (code == 1 or (code == 0 and not os.path.exists(result_file))):
+            return code == 0
+        if code:
+            raise BlockError(f"the command {describe_exit(code)}")
         return _result(result_file)
     finally:
         for path in (context_file, result_file):
@@ -49,7 +55,7 @@ def describe_exit(code: int) -> str:
     return f"was killed by {name}" + (" (out of memory?)" if name == "SIGKILL" else "")
 
 
-def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: int) -> None:
+def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: int) -> int:
     try:
         process = subprocess.Popen(
             command, shell=isinstance(command, str), env=environment, pass_fds=[lifeline]
@@ -59,20 +65,8 @@ def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: i
     # Whatever the command orphans becomes our child. Unreaped, it would look alive to `kill -0` for ever.
     while (ended := os.wait())[0] != process.pid:
         pass
-    code = process.returncode = os.waitstatus_to_exitcode(ended[1])
-    if code:
-        raise BlockError(f"the command {describe_exit(code)}")
-
-
-def _inputs(job: Message, store: Store) -> dict[str, Any]:
-    """The upstream outputs that JSON can hold."""
-    inputs = {}
-    for source in job["inputs"]:
-        value = store.load(source)
-        with contextlib.suppress(TypeError, ValueError):
-            json.dumps(value, allow_nan=False)
-            inputs[source["block"]] = value
-    return inputs
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    return process.returncode
 
 
 def _variables(variables: dict[str, Any]) -> dict[str, str]:

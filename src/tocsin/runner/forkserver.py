@@ -157,7 +157,9 @@ class _ForkServer:
                 if shared_clock() >= self._lease_until:
                     continue  # The block must not begin. Its worker is killed at the end of this turn.
                 self._close_log(target)
-                target.log = LogFile(message["log"], message["log_limit"])
+                target.log = LogFile(
+                    message["log"], message["log_limit"], message["job"].get("is_continued", False)
+                )
             if message["op"] == "stop":
                 target.ask_to_stop()
             else:

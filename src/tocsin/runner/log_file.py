@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import sys
 from typing import BinaryIO
 
@@ -13,7 +15,7 @@ _MAX_TAIL_BYTES = 64 * 1024
 class LogFile:
     """Past its limit a log keeps its start and its end, where the error usually is."""
 
-    def __init__(self, path: str, limit: int) -> None:
+    def __init__(self, path: str, limit: int, is_continued: bool = False) -> None:
         self._path = path
         self._file: BinaryIO | None = None
         self._is_broken = False
@@ -22,6 +24,8 @@ class LogFile:
         self._room = limit - self._tail_size
         self._tail = b""
         self._overflow = 0
+        if is_continued:
+            self._take_up()
 
     def write(self, data: bytes) -> None:
         head, rest = data[: self._room], data[self._room :]
@@ -38,6 +42,16 @@ class LogFile:
         self._append(self._tail)
         if self._file:
             self._file.close()
+
+    def _take_up(self) -> None:
+        """Go on where an earlier process of this attempt stopped, within the same limit."""
+        with contextlib.suppress(OSError):  # It may have printed nothing.
+            self._file = file = open(self._path, "r+b", buffering=0)  # noqa: SIM115
+            kept = file.seek(min(self._room, os.fstat(file.fileno()).st_size))
+            past_the_start = file.read()
+            file.truncate(file.seek(kept))
+            self._room -= kept
+            self.write(past_the_start)
 
     def _append(self, data: bytes) -> None:
         if not data or self._is_broken:

@@ -8,6 +8,7 @@ import io
 import os
 import pickle
 import sys
+from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 from tocsin.runner.channel import Message
@@ -61,27 +62,35 @@ class Store:
 
     def __init__(self) -> None:
         self._latest: dict[str, Any] = {}
+        self.offsets: list[int] = []
 
     def load(self, source: Message) -> Any:
         if source["file"] is None:
             return None
-        if source["file"] in self._latest:
+        offset = source.get("offset", 0)
+        if source["file"] in self._latest and not offset:
             return self._latest[source["file"]]
         try:
             if source["inline"] is not None:
-                return pickle.loads(base64.b64decode(source["inline"]))
+                return pickle.loads(base64.b64decode(source["inline"])[offset:])
             with open(source["file"], "rb") as file:
+                file.seek(offset)
                 return pickle.load(file)
         except Exception as error:
             raise BlockError(
                 f"the output of block '{source['block']}' cannot be read ({error}); retry from that block"
             ) from None
 
-    def save(self, job: Message, value: Any) -> str | None:
+    def save(self, job: Message, value: Any, parts: Iterable[Any] = ()) -> str | None:
+        """The `parts` follow the value, and each can be loaded alone from its place in `offsets`."""
+        self.offsets = []
         self._latest = {job["output_file"]: value}
         spool = _Spool(job["output_file"])
         try:
             pickle.dump(value, spool, protocol=5)
+            for part in parts:
+                self.offsets.append((spool.file or spool.memory).tell())
+                pickle.dump(part, spool, protocol=5)
             return spool.finish()
         except Exception as error:
             spool.discard()
