@@ -8,6 +8,7 @@ from tocsin.model.alert import AlertSettings
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.fields import Choice, Count, OneOrMany, SecondsOrZero, Section
+from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
 
 MEBIBYTE = 1024 * 1024
@@ -21,7 +22,9 @@ class StartMethod(Choice):
 class Settings(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=6789, ge=0, le=65535)
-    public_url: str | None = None
+    public_url: PublicUrl | None = None
+    log_format: LogFormat = LogFormat.TEXT
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
     display_local_timezone: bool = False
     db: str | None = Field(default=None, repr=False)
     state_dir: str | None = None
@@ -43,4 +46,4 @@ class Settings(Section):
 
 
 # A running server has already acted on these.
-RESTART_KEYS = ("host", "port", "db", "state_dir", "admin_token", "max_body_bytes")
+RESTART_KEYS = ("host", "port", "db", "state_dir", "admin_token", "max_body_bytes", "log_format")

@@ -12,6 +12,7 @@ from tocsin import __version__
 from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.password_gate import PasswordGate
+from tocsin.server.path_prefix import PathPrefix
 from tocsin.server.routes import open as open_routes
 from tocsin.server.routes import runs, triggers, webhooks
 from tocsin.services.engine import Engine
@@ -33,6 +34,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     )
     app.state.engine, app.state.keys, app.state.is_closing = engine, keys, False
     app.state.password_gate = PasswordGate(engine.node)
+    app.add_middleware(PathPrefix, node=engine.node)
     errors.install(app)
     ui.install(app)
     app.include_router(webhooks.router)
