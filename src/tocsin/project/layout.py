@@ -7,7 +7,9 @@ from pathlib import Path
 from tocsin.model.errors import NotFoundError
 
 SETTINGS_FILE = "tocsin.yaml"
+MAGE_SETTINGS_FILE = "metadata.yaml"
 PIPELINES_FOLDER = "pipelines"
+BUNDLE_FILES = ("databricks.yml", "databricks.yaml")
 
 
 def metadata_file(pipeline: str) -> str:
@@ -19,7 +21,22 @@ def triggers_file(pipeline: str) -> str:
 
 
 def is_project(folder: Path) -> bool:
-    return (folder / SETTINGS_FILE).is_file() or (folder / PIPELINES_FOLDER).is_dir()
+    markers = (SETTINGS_FILE, *BUNDLE_FILES)
+    return (folder / PIPELINES_FOLDER).is_dir() or any((folder / name).is_file() for name in markers)
+
+
+def bundle_in(folder: Path) -> str | None:
+    return next((name for name in BUNDLE_FILES if (folder / name).is_file()), None)
+
+
+def bundle_file(root: Path, setting: str | None) -> str | None:
+    """The file that the project's jobs come from. None if it has pipelines of its own instead."""
+    if setting:
+        return setting
+    found = bundle_in(root)
+    # A bundle may keep code in a folder named `pipelines`, so only a metadata.yaml in it counts.
+    has_own = found and any((root / metadata_file(name)).is_file() for name in pipeline_folders(root))
+    return None if has_own else found
 
 
 def find_project(given: Path | None, advice: str = "Make one with `tocsin init DIR`.") -> Path:
@@ -28,8 +45,17 @@ def find_project(given: Path | None, advice: str = "Make one with `tocsin init D
     for folder in [start] if given else [start, *start.parents]:
         if is_project(folder):
             return folder
+    # Mage is run from the folder above its project.
+    below = sorted(file.parent for file in start.glob(f"*/{MAGE_SETTINGS_FILE}") if is_project(file.parent))
+    if len(below) == 1:
+        return below[0]
+    if below:
+        raise NotFoundError(
+            f"{start} holds several projects; name one: {', '.join(each.name for each in below)}"
+        )
     raise NotFoundError(
-        f"{start} is not a project: it has no {SETTINGS_FILE} and no {PIPELINES_FOLDER} folder. {advice}"
+        f"{start} is not a project: it has no {SETTINGS_FILE}, no {PIPELINES_FOLDER} folder "
+        f"and no {BUNDLE_FILES[0]}. {advice}"
     )
 
 
@@ -39,12 +65,20 @@ def pipeline_folders(root: Path) -> list[str]:
             names = [entry.name for entry in entries if entry.is_dir()]
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return sorted(name for name in names if not name.startswith((".", "__")) and name.isprintable())
+    return sorted(filter(_may_name_a_pipeline, names))
 
 
-def is_moving_in(root: Path) -> bool:
+def is_pipeline_folder(root: Path, name: str) -> bool:
+    return _may_name_a_pipeline(name) and os.path.isdir(f"{root}/{PIPELINES_FOLDER}/{name}")
+
+
+def _may_name_a_pipeline(name: str) -> bool:
+    return bool(name) and not name.startswith((".", "__")) and name.isprintable() and "/" not in name
+
+
+def is_moving_in(root: Path, bundle: str | None = None) -> bool:
     """Whether the folder is another scheduler's project, which may still be running its triggers."""
-    return (root / "metadata.yaml").is_file() and not (root / SETTINGS_FILE).exists()
+    return bool(bundle or (root / MAGE_SETTINGS_FILE).is_file()) and not (root / SETTINGS_FILE).exists()
 
 
 def state_folder(root: Path, state_dir: str | None) -> Path:

@@ -96,6 +96,12 @@ def read(root: Path, file: str) -> Document | None:
         raise UnreadableError(Problem(file, line, "", "is not UTF-8 text; save it as UTF-8")) from None
 
 
+def located(root: Path, file: str, faults: list[Fault]) -> list[Problem]:
+    """For faults that were found after the file was read."""
+    document = faults and (read(root, file) or parse(file, ""))
+    return document.problems(faults) if document else []
+
+
 def parse(file: str, text: str) -> Document:
     loader = _Loader(text)
     try:

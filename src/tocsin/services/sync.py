@@ -5,104 +5,126 @@ mounts, in containers, and when a deployment swaps a link.
 """
 
 import logging
-import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta
+from functools import partial
 
-from tocsin.model.errors import Problem, UnavailableError, error_text
-from tocsin.model.settings import RESTART_KEYS
+from tocsin.model.errors import Problem, error_text
+from tocsin.model.settings import RESTART_KEYS, Settings
 from tocsin.project import layout
-from tocsin.project.pipelines import PipelineFile, read_pipeline
+from tocsin.project.opening import open_source
+from tocsin.project.pipelines import PipelineFile
 from tocsin.project.settings import read_settings
-from tocsin.project.triggers import TriggersFile, read_triggers
+from tocsin.project.source import stamp_of
+from tocsin.project.triggers import TriggersFile
 from tocsin.services.grant_changes import sync_grants
 from tocsin.services.node import Node
 from tocsin.services.trigger_sync import sync_triggers
 from tocsin.store import pipelines
+from tocsin.store.database import Connection
+from tocsin.store.savepoints import failure_of
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY = timedelta(seconds=0.3)
+# Looks grow rarer with the number of files, so that watching costs the same share of a core at any size.
+_SHORTEST_PAUSE, _PAUSE_PER_FILE = timedelta(seconds=0.3), timedelta(milliseconds=0.5)
 # An editor may empty a file before it writes it. A change counts once it has held still this long.
 _SETTLE = timedelta(seconds=0.06)
-_SETTINGS = ""  # Stands among the pipelines' names for tocsin.yaml.
+# One commit serves this many pipelines. More would keep the scheduler from the database for too long.
+_BATCH = 50
+_STALE = object()  # Equals no revision, so what has it is read again.
 
-Stamps = tuple[tuple[int, int, int] | None, ...]
+_Files = tuple[PipelineFile | None, TriggersFile]
 
 
 class ProjectSync:
     def __init__(self, node: Node, with_triggers: bool = True) -> None:
         self._node = node
         self._with_triggers = with_triggers
-        self._loaded: dict[str, Stamps] = {}
-        self._unsettled: dict[str, Stamps] = {}
+        self._source = open_source(node.root, lambda: node.settings)
+        self._loaded: dict[str, Hashable] = {}
+        self._unsettled: dict[str, Hashable] = {}
         self._missing_files: dict[str, list[str]] = {}
+        self._settings_stamp: Hashable = _STALE
+        self._unsettled_settings: Hashable = _STALE
+        self._settings_problems: list[Problem] = []
+        self._shared_problems: tuple[Problem, ...] = ()
+        self._unsettled_problems: tuple[Problem, ...] = ()
 
     def load_all(self, now: datetime) -> None:
         with self._node.db.read() as connection:
             known = pipelines.names(connection)
-        for name in [_SETTINGS, *sorted({*layout.pipeline_folders(self._node.root), *known})]:
-            self._load(name, self._stamps(name), now)
+        self._load_settings(self._stamp_settings())
+        listing = self._source.look()
+        self._show(listing.problems)
+        self._load({name: listing.revisions.get(name) for name in sorted({*listing.revisions, *known})}, now)
 
     def step(self, now: datetime) -> datetime:
         earlier, self._unsettled = self._unsettled, {}
         if self._project_is_gone():
-            return now + _LOOK_EVERY
-        for name in dict.fromkeys([*self._loaded, *layout.pipeline_folders(self._node.root)]):
-            stamps = self._stamps(name)
-            if stamps == self._loaded.get(name):
+            return now + _SHORTEST_PAUSE
+        if (stamp := self._stamp_settings()) != self._settings_stamp:
+            if stamp == self._unsettled_settings:
+                self._load_settings(stamp)
+            self._unsettled_settings = stamp
+        listing, settled = self._source.look(), {}
+        if listing.problems == self._unsettled_problems:
+            self._show(listing.problems)
+        self._unsettled_problems = listing.problems
+        for name in {**self._loaded, **listing.revisions}:
+            revision = listing.revisions.get(name)
+            if (state := self._state(name, revision)) == self._loaded.get(name):
                 continue
-            if stamps == earlier.get(name):
-                self._load(name, stamps, now)
+            if state == earlier.get(name):
+                settled[name] = revision
             else:
-                self._unsettled[name] = stamps
-        return now + (_SETTLE if self._unsettled else _LOOK_EVERY)
+                self._unsettled[name] = state
+        self._load(settled, now)
+        if self._unsettled or stamp != self._settings_stamp:
+            return now + _SETTLE
+        return now + max(_SHORTEST_PAUSE, _PAUSE_PER_FILE * listing.files)
 
     def refresh(self, pipeline: str, now: datetime) -> None:
         """Read a pipeline now if it has changed, so that a run asked for just after an edit gets the edit."""
-        is_known = pipeline in self._loaded or pipeline in layout.pipeline_folders(self._node.root)
-        is_changed = is_known and self._stamps(pipeline) != self._loaded.get(pipeline)
-        if pipeline != _SETTINGS and is_changed and layout.is_project(self._node.root):
-            self._load_pipeline(pipeline, now)
+        revision = self._source.revision(pipeline)
+        is_known = revision is not None or pipeline in self._loaded
+        is_changed = is_known and self._state(pipeline, revision) != self._loaded.get(pipeline)
+        if is_changed and self._source.is_there():
+            self._load({pipeline: revision}, now)
 
     def _project_is_gone(self) -> bool:
         """As in the middle of a deployment, or with a lost mount. That is a fault, and removes nothing."""
         node = self._node
-        if layout.is_project(node.root):
+        if self._source.is_there():
             return False
         message = f"the project is gone from {node.root}; its last good definitions stay in use"
         if node.settings_error != message:
             log.error("%s", message)
             node.settings_error = message
-            self._loaded[_SETTINGS] = ()  # Reading them again clears the error.
+            self._settings_stamp = _STALE  # Reading them again clears the error.
         return True
 
-    def _stamps(self, name: str) -> Stamps:
-        if name == _SETTINGS:
-            return (self._stamp(layout.SETTINGS_FILE),)
-        files = [layout.metadata_file(name), layout.triggers_file(name), *self._missing_files.get(name, ())]
-        return tuple(map(self._stamp, files))
+    def _stamp(self, file: str) -> Hashable:
+        return stamp_of(f"{self._node.root}/{file}")
 
-    def _stamp(self, file: str) -> tuple[int, int, int] | None:
-        try:
-            status = os.stat(f"{self._node.root}/{file}")
-        except (OSError, ValueError):
-            return None
-        return status.st_ctime_ns, status.st_size, status.st_ino
+    def _stamp_settings(self) -> Hashable:
+        return self._stamp(layout.SETTINGS_FILE), self._stamp(layout.MAGE_SETTINGS_FILE)
 
-    def _load(self, name: str, stamps: Stamps, now: datetime) -> None:
-        """`stamps` are from before the reading, so a change during it is seen by the next step."""
-        if name == _SETTINGS:
-            self._load_settings()
-        else:
-            self._load_pipeline(name, now)
-        self._loaded[name] = stamps
+    def _state(self, name: str, revision: Hashable) -> Hashable:
+        missing = self._missing_files.get(name)
+        return revision, missing and tuple(map(self._stamp, missing))
 
-    def _load_settings(self) -> None:
+    def _show(self, problems: tuple[Problem, ...]) -> None:
+        _report(problem for problem in problems if problem not in self._shared_problems)
+        self._shared_problems = problems
+        self._node.settings_error = error_text([*self._settings_problems, *problems])
+
+    def _load_settings(self, stamp: Hashable) -> None:
         node, before = self._node, self._node.settings
-        settings, problems = read_settings(node.root, node.overrides)
-        _report(problems)
-        node.settings_error = error_text(problems)
+        settings, self._settings_problems = read_settings(node.root, node.overrides)
+        self._settings_stamp = stamp
+        _report(self._settings_problems)
+        self._show(self._shared_problems)
         if settings is None or settings == before:
             return
         for key in RESTART_KEYS:
@@ -111,54 +133,61 @@ class ProjectSync:
         node.settings = settings.model_copy(update={key: getattr(before, key) for key in RESTART_KEYS})
         node.wakeups.dispatcher.set()
         node.wakeups.watcher.set()
-        if (settings.retry_config, settings.watch.max_tables) != (
-            before.retry_config,
-            before.watch.max_tables,
-        ):
-            self._loaded = dict.fromkeys(self._loaded, ())  # These bear on how every pipeline is read.
+        if _bearing_on_pipelines(settings) != _bearing_on_pipelines(before):
+            self._loaded = dict.fromkeys(self._loaded, _STALE)
 
-    def _load_pipeline(self, name: str, now: datetime) -> None:
-        node = self._node
-        with node.files_lock:
-            try:
-                self._store(
-                    name,
-                    read_pipeline(node.root, name),
-                    read_triggers(node.root, name, node.settings.watch.max_tables),
-                    now,
-                )
-            except UnavailableError:
-                raise
-            except (
-                Exception
-            ) as error:  # A fault of ours in one pipeline must not keep the others from loading.
-                log.exception("Pipeline %s cannot be loaded", name)
-                problem = Problem(
-                    layout.metadata_file(name), None, "", f"cannot be loaded: {type(error).__name__}"
-                )
-                self._store(name, PipelineFile(None, [problem]), TriggersFile(error=str(problem)), now)
+    def _load(self, revisions: dict[str, Hashable], now: datetime) -> None:
+        """The revisions are from before the reading, so a change during it is seen by the next step."""
+        node, names = self._node, list(revisions)
+        for start in range(0, len(names), _BATCH):
+            states = {name: self._state(name, revisions[name]) for name in names[start : start + _BATCH]}
+            with node.files_lock:
+                read = {name: self._read(name) for name in states}
+                with node.db.write() as connection:
+                    for name, files in read.items():
+                        if error := failure_of(
+                            connection, partial(self._store, connection, name, files, now)
+                        ):
+                            self._store(connection, name, self._unloadable(name, error), now)
+                    node.wakeups.recheck(connection, node.wakeups.queue_changed)
+                    node.wakeups.rewatch(connection)  # A run_as may be another now.
+                self._loaded.update(states)
 
-    def _store(self, name: str, metadata: PipelineFile | None, triggers: TriggersFile, now: datetime) -> None:
-        node = self._node
+    def _read(self, name: str) -> _Files:
+        try:
+            definition = self._source.read(name)
+        except Exception as error:
+            return self._unloadable(name, error)
+        return definition.metadata, definition.triggers
+
+    def _unloadable(self, name: str, error: Exception) -> _Files:
+        """A fault of ours in one pipeline must not keep the others from loading."""
+        log.error("Pipeline %s cannot be loaded", name, exc_info=error)
+        problem = Problem(self._source.file_of(name), None, "", f"cannot be loaded: {type(error).__name__}")
+        return PipelineFile(None, [problem]), TriggersFile(error=str(problem))
+
+    def _store(self, connection: Connection, name: str, files: _Files, now: datetime) -> None:
+        node, (metadata, triggers) = self._node, files
         problems = [*(metadata.problems if metadata else ()), *triggers.problems]
-        self._missing_files[name] = metadata.missing_files if metadata else []
-        with node.db.write() as connection:
-            if metadata is None:
-                pipelines.remove(connection, name)
-                sync_grants(connection, name, {}, now)
-            else:
-                pipeline = metadata.pipeline and metadata.pipeline.with_retry_defaults(
-                    node.settings.retry_config
-                )
-                pipelines.save(connection, name, pipeline, error_text(metadata.problems), problems)
-                if pipeline:
-                    sync_grants(connection, name, pipeline.permissions, now)
-            if self._with_triggers:
-                sync_triggers(node, connection, name, triggers, metadata is not None, now)
-            node.wakeups.recheck(connection, node.wakeups.queue_changed)
-            node.wakeups.rewatch(connection)  # Its run_as may be another now.
+        if metadata and metadata.missing_files:
+            self._missing_files[name] = metadata.missing_files
+        else:
+            self._missing_files.pop(name, None)
+        if metadata is None:
+            pipelines.remove(connection, name)
+            sync_grants(connection, name, {}, now)
+        else:
+            pipeline = metadata.pipeline and metadata.pipeline.with_retry_defaults(node.settings.retry_config)
+            pipelines.save(connection, name, pipeline, error_text(metadata.problems), problems)
+            if pipeline:
+                sync_grants(connection, name, pipeline.permissions, now)
         if self._with_triggers:
-            _report(problems)
+            sync_triggers(node, connection, name, triggers, metadata is not None, now)
+            _report(problem for problem in problems if problem not in self._shared_problems)
+
+
+def _bearing_on_pipelines(settings: Settings) -> object:
+    return settings.retry_config, settings.watch.max_tables
 
 
 def _report(problems: Iterable[Problem]) -> None:

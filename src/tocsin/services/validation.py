@@ -1,20 +1,22 @@
 """Checking a project's files without running or storing anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from tocsin.model.alert import AlertSettings
-from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.errors import Fault, Problem, suggestion
 from tocsin.model.pipeline import Pipeline
+from tocsin.model.settings import Settings
 from tocsin.model.trigger import DATA_KEYS
 from tocsin.project import layout, yaml_file
-from tocsin.project.pipelines import read_pipeline
+from tocsin.project.opening import open_source
 from tocsin.project.settings import read_settings
-from tocsin.project.triggers import TriggersFile, read_triggers
+from tocsin.project.source import Source
+from tocsin.project.triggers import TriggersFile
 from tocsin.rules.timetable import is_recurring, timetable
 from tocsin.services import notifier
 from tocsin.services.resolving import resolve
@@ -32,41 +34,41 @@ class Report:
         return all(problem.severity != "error" for problem in self.problems)
 
 
-def validate(root: Path, now: datetime) -> Report:
-    settings, problems = read_settings(root, {})
+def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = None) -> Report:
+    settings, problems = read_settings(root, overrides or {})
     if settings:
-        problems += _located(root, layout.SETTINGS_FILE, list(_alert_faults(settings.alerts)))
-    problems += _misplaced_files(root)
-    watch = settings.watch if settings else WatchSettings()
+        problems += yaml_file.located(root, layout.SETTINGS_FILE, list(_alert_faults(settings.alerts)))
+    if (root / "tocsin.yml").is_file():
+        hint = f"is not read; did you mean '{layout.SETTINGS_FILE}'?"
+        problems.append(Problem("tocsin.yml", None, "", hint, "warning"))
     # A catalog server is not asked: checking files must work anywhere.
     catalog = Catalog(settings.catalog, root) if settings and not settings.catalog.unity else None
-    found: dict[str, Pipeline | None] = {}
-    trigger_count = 0
-    for name in layout.pipeline_folders(root):
-        metadata, triggers = read_pipeline(root, name), read_triggers(root, name, watch.max_tables)
-        if metadata:
-            found[name] = metadata.pipeline
-            problems += metadata.problems
+    in_use = settings or Settings.model_validate(overrides or {})
+    source = open_source(root, lambda: in_use)
+    listing = source.look()
+    problems += [*listing.problems, *source.strays()]
+    definitions = {name: source.read(name) for name in listing.revisions}
+    found = {name: each.metadata.pipeline for name, each in definitions.items() if each.metadata}
+    for name, definition in definitions.items():
+        triggers, pipeline = definition.triggers, found.get(name)
+        if definition.metadata:
+            problems += definition.metadata.problems
         elif triggers.text is not None:
             problems.append(
-                Problem(layout.metadata_file(name), None, "", "is missing, so its triggers cannot fire")
+                Problem(source.file_of(name), None, "", "is missing, so its triggers cannot fire")
             )
-        run_as = metadata.pipeline.run_as if metadata and metadata.pipeline else None
+        run_as = pipeline.run_as if pipeline else None
         faults = [*_ended(triggers, now), *(_unresolved(triggers, catalog, run_as) if catalog else ())]
-        problems += triggers.problems + _located(root, layout.triggers_file(name), faults)
-        problems += _misnamed_files(root, name)
-        trigger_count += len(triggers.entries)
-    for name, pipeline in found.items():
+        problems += triggers.problems + definition.in_triggers(faults)
         if pipeline:
             faults = [*_alert_faults(pipeline.alerts), *_unknown_children(pipeline, found)]
-            problems += _located(root, layout.metadata_file(name), faults)
-    problems += _cycle(found)
-    return Report(len(found), trigger_count, sorted(problems, key=lambda each: (each.file, each.line or 0)))
-
-
-def _located(root: Path, file: str, faults: list[Fault]) -> list[Problem]:
-    document = faults and (yaml_file.read(root, file) or yaml_file.parse(file, ""))
-    return document.problems(faults) if document else []
+            problems += definition.in_pipeline(faults)
+    problems += _cycle(source, found)
+    return Report(
+        len(found),
+        sum(len(each.triggers.entries) for each in definitions.values()),
+        sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)),
+    )
 
 
 def _alert_faults(settings: AlertSettings) -> Iterator[Fault]:
@@ -92,25 +94,6 @@ def _unresolved(file: TriggersFile, catalog: Catalog, run_as: str | None) -> Ite
                 yield Fault(entry.path + key, error, "warning")
 
 
-def _misnamed_files(root: Path, pipeline: str) -> Iterator[Problem]:
-    for path in (root / layout.PIPELINES_FOLDER / pipeline).glob("*.y*ml"):
-        if path.name not in ("metadata.yaml", "triggers.yaml") and (
-            hint := suggestion(path.name, ["metadata.yaml", "triggers.yaml"])
-        ):
-            yield Problem(str(path.relative_to(root)), None, "", f"is not read{hint}", "warning")
-
-
-def _misplaced_files(root: Path) -> Iterator[Problem]:
-    if (root / "tocsin.yml").is_file():
-        yield Problem(
-            "tocsin.yml", None, "", f"is not read; did you mean '{layout.SETTINGS_FILE}'?", "warning"
-        )
-    for path in (root / layout.PIPELINES_FOLDER).glob("*.y*ml"):
-        place = layout.triggers_file if path.stem == "triggers" else layout.metadata_file
-        message = f"is not read; each pipeline has a folder, as in {place('<name>')}"
-        yield Problem(str(path.relative_to(root)), None, "", message, "warning")
-
-
 def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> Iterator[Fault]:
     for index, block in enumerate(pipeline.blocks):
         if (child := block.run_pipeline) is not None and child not in found:
@@ -119,7 +102,7 @@ def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> 
             )
 
 
-def _cycle(found: dict[str, Pipeline | None]) -> Iterator[Problem]:
+def _cycle(source: Source, found: dict[str, Pipeline | None]) -> Iterator[Problem]:
     children = {
         name: [block.run_pipeline for block in pipeline.blocks if block.run_pipeline]
         for name, pipeline in found.items()
@@ -130,4 +113,4 @@ def _cycle(found: dict[str, Pipeline | None]) -> Iterator[Problem]:
     except CycleError as error:
         chain = error.args[1][::-1]
         message = f"pipelines may not start each other in a cycle: {' -> '.join(chain)}"
-        yield Problem(layout.metadata_file(chain[0]), None, "run_pipeline", message)
+        yield Problem(source.file_of(chain[0]), None, "run_pipeline", message)
