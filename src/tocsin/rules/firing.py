@@ -4,13 +4,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from tocsin.model.trigger import ALWAYS_ON, ONCE, CatchUp, Decision, Outcome, Trigger
-from tocsin.rules import words
+from tocsin.rules import limits, words
 from tocsin.rules.timetable import TICK, is_recurring, timetable_of
-from tocsin.rules.trigger_state import landing_start, planned, undecided
+from tocsin.rules.trigger_state import advanced, landing_start, planned, undecided
 
 # A running scheduler that is later than this has been stopped in effect, as on a laptop that slept.
 MAX_LATENESS = timedelta(seconds=60)
 RECHECK_AFTER = timedelta(seconds=5)
+SLOTS_PER_FIRING = 20  # So that catching up keeps its transaction short.
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ def fire(trigger: Trigger, seen: Observation, now: datetime) -> Firing:
     assert trigger.cursor is not None
     if seen.obstacle and is_recurring(definition):
         passed_over = undecided(trigger, now, seen.obstacle.outcome, seen.obstacle.reason)
-        advanced = planned(replace(trigger, cursor=max(trigger.cursor, now)), seen.lead)
-        if advanced.due_at and advanced.due_at <= now:  # Time to start for a deadline that is still ahead.
-            advanced = replace(advanced, due_at=now + RECHECK_AFTER)
-        return Firing(advanced, passed_over)
+        after = advanced(trigger, max(trigger.cursor, now), seen.lead)
+        if after.due_at and after.due_at <= now:  # Time to start for a deadline that is still ahead.
+            after = replace(after, due_at=now + RECHECK_AFTER)
+        return Firing(after, passed_over)
     if seen.obstacle or seen.room <= 0:
-        reason = seen.obstacle.reason if seen.obstacle else "the pipeline's queue is full (max_queued_runs)"
+        reason = seen.obstacle.reason if seen.obstacle else limits.QUEUE_IS_FULL
         waiting = Decision(Outcome.WAITING, reason, trigger.next_at, trigger.next_at)
         return Firing(replace(trigger, due_at=now + RECHECK_AFTER), waiting)
     if definition.preset == ONCE:
@@ -71,7 +72,7 @@ def _fire_recurring(trigger: Trigger, seen: Observation, now: datetime) -> Firin
     oldest = timetable.next_after(cursor)
     if oldest and trigger.first_enabled_at and oldest <= trigger.first_enabled_at:
         initial = Slot(oldest, "initial run for the current period", is_punctual=False)
-        return Firing(planned(replace(trigger, cursor=oldest), seen.lead), slots=[initial])
+        return Firing(advanced(trigger, oldest, seen.lead), slots=[initial])
     if (
         oldest
         and oldest <= now
@@ -106,7 +107,7 @@ def _fire_recurring(trigger: Trigger, seen: Observation, now: datetime) -> Firin
         else:
             break
         cursor = at
-    return Firing(planned(replace(trigger, cursor=cursor), seen.lead), missed, slots)
+    return Firing(advanced(trigger, cursor, seen.lead), missed, slots)
 
 
 def _is_punctual(slot: datetime, seen: Observation, now: datetime) -> bool:

@@ -1,17 +1,21 @@
 """Which concurrency limits a run is under, and what to say when one is reached."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from tocsin.model.pipeline import OnLimit, Pipeline
+from tocsin.model.settings import Settings
 from tocsin.model.trigger import ALWAYS_ON, TriggerDefinition
 from tocsin.rules import words
+
+QUEUE_IS_FULL = "the pipeline's queue is full (max_queued_runs)"
+Scope = Literal["trigger", "pipeline"]
 
 
 @dataclass(frozen=True)
 class Limit:
-    scope: Literal["trigger", "pipeline"]
+    scope: Scope
     size: int
     name: str
 
@@ -20,6 +24,21 @@ class Limit:
         if len(run_ids) < self.size:
             return None
         return f"{words.runs(run_ids)} {'is' if len(run_ids) == 1 else 'are'} still in progress ({self.name})"
+
+
+def first_reached(applying: Iterable[Limit], run_ids_in: Callable[[Scope], Sequence[int]]) -> str | None:
+    return next(filter(None, (limit.reached(run_ids_in(limit.scope)) for limit in applying)), None)
+
+
+def every_worker(settings: Settings) -> str:
+    return f"every worker is taken (concurrency is {settings.concurrency})"
+
+
+def workers_all_taken(settings: Settings, demand: Callable[[], int]) -> str | None:
+    """A reason to skip. `demand` counts executing blocks, and queued runs that only lack a worker."""
+    if settings.on_concurrency_reached is OnLimit.SKIP and demand() >= settings.concurrency:
+        return every_worker(settings)
+    return None
 
 
 def to_start(pipeline: Pipeline, definition: TriggerDefinition | None) -> list[Limit]:

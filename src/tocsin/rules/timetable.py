@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import cast
 
 from tocsin import schedules
@@ -38,7 +39,7 @@ class Timetable:
     start: datetime | None = None
 
     def next_after(self, moment: datetime) -> datetime | None:
-        return self.schedule.next_after(self._floor(moment))
+        return _next_after(self.schedule, self._floor(moment).astimezone(UTC))
 
     def last_up_to(self, moment: datetime) -> datetime | None:
         slot = self.schedule.last_before(moment + TICK)
@@ -50,6 +51,27 @@ class Timetable:
 
     def _floor(self, moment: datetime) -> datetime:
         return max(moment, self.start - TICK) if self.start else moment
+
+
+@lru_cache(maxsize=8192)
+def _next_after(schedule: schedules.Schedule, moment: datetime) -> datetime | None:
+    """One firing asks this several times, and the triggers that are due together mostly ask the same."""
+    return schedule.next_after(moment)
+
+
+class _ThisVery:
+    """A cache key for a definition, which has no hash."""
+
+    __slots__ = ("definition",)
+
+    def __init__(self, definition: TriggerDefinition) -> None:
+        self.definition = definition
+
+    def __hash__(self) -> int:
+        return id(self.definition)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ThisVery) and other.definition is self.definition
 
 
 def in_zone(time: datetime, zone: str) -> datetime:
@@ -67,7 +89,12 @@ def is_recurring(definition: TriggerDefinition) -> bool:
 
 def timetable_of(trigger: Trigger) -> Timetable:
     assert trigger.definition is not None
-    return timetable(trigger.definition, trigger.first_enabled_at or trigger.created_at)
+    return _timetable_of(_ThisVery(trigger.definition), trigger.first_enabled_at or trigger.created_at)
+
+
+@lru_cache(maxsize=4096)
+def _timetable_of(key: _ThisVery, anchor: datetime) -> Timetable:
+    return timetable(key.definition, anchor)
 
 
 def timetable(

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Protocol
 
-from tocsin.model.run import Origin, Run, RunStatus
+from tocsin.model.run import Origin, RunStatus
 from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Outcome, Trigger, TriggerDefinition
 from tocsin.rules.timetable import TICK, is_recurring, start_of, timetable_of, timing_of
 
@@ -52,7 +53,12 @@ def reconciled(
 
 def planned(trigger: Trigger, lead: timedelta | None) -> Trigger:
     """Set when the trigger fires next. `lead` is how long before a landing time its run must start."""
-    definition, cursor = trigger.definition, trigger.cursor
+    return advanced(trigger, trigger.cursor, lead)
+
+
+def advanced(trigger: Trigger, cursor: datetime | None, lead: timedelta | None) -> Trigger:
+    """The trigger with every slot up to `cursor` decided, and its next firing planned."""
+    definition = trigger.definition
     next_at = due_at = None
     if trigger.active and definition and cursor:
         if is_recurring(definition):
@@ -61,7 +67,10 @@ def planned(trigger: Trigger, lead: timedelta | None) -> Trigger:
                 due_at = landing_start(trigger, next_at, lead)
         elif definition.preset and not trigger.spent:
             next_at = due_at = max(cursor, start_of(definition) or cursor)
-    return replace(trigger, next_at=next_at, due_at=due_at)
+    # This is done for every slot, and `replace` would take longer than all the rest of a firing.
+    moved = object.__new__(Trigger)
+    vars(moved).update(vars(trigger), cursor=cursor, next_at=next_at, due_at=due_at)
+    return moved
 
 
 def landing_start(trigger: Trigger, deadline: datetime, lead: timedelta | None) -> datetime:
@@ -74,7 +83,18 @@ def landing_start(trigger: Trigger, deadline: datetime, lead: timedelta | None) 
     return earliest if lead is None else max(earliest, deadline - lead)
 
 
-def after_run(trigger: Trigger, run: Run, now: datetime, lead: timedelta | None) -> Trigger:
+class EndedRun(Protocol):
+    @property
+    def origin(self) -> Origin: ...
+
+    @property
+    def status(self) -> RunStatus: ...
+
+    @property
+    def started_at(self) -> datetime | None: ...
+
+
+def after_run(trigger: Trigger, run: EndedRun, now: datetime, lead: timedelta | None) -> Trigger:
     """The trigger once one of its runs has ended."""
     definition = trigger.definition
     if definition is None:

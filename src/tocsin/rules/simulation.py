@@ -1,0 +1,146 @@
+"""The scheduler's rules played over a span of time, with memory in place of the database."""
+
+from collections import deque
+from collections.abc import Iterator
+from datetime import datetime
+from heapq import heappop, heappush
+
+from tocsin.model.errors import InvalidError
+from tocsin.model.run import Origin
+from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Scenario, Totals
+from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
+from tocsin.rules import limits
+from tocsin.rules.firing import SLOTS_PER_FIRING, Observation, fire
+from tocsin.rules.simulated_runs import Lane, SimulatedRun, Workers
+from tocsin.rules.timetable import TICK, is_recurring, timetable_of
+from tocsin.rules.trigger_state import MIN_RESTART_SPACING, after_run
+
+
+class Simulation:
+    """Iterate over it once. It keeps nothing of what it has yielded but `totals`."""
+
+    def __init__(self, scenario: Scenario, max_starts: int) -> None:
+        self.totals = Totals()
+        self._scenario, self._max_starts = scenario, max_starts
+        self._workers = Workers(scenario, self.totals)
+        self._events = deque(each for each in scenario.events if scenario.start <= each.at < scenario.end)
+        self._triggers: dict[int, Trigger] = {}
+        self._lanes = {each.id: Lane(scenario, each.pipeline, each) for each in scenario.triggers}
+        self._ids = {each.label: each.id for each in scenario.triggers}
+        self._due: list[tuple[datetime, int]] = []
+        self._waiting_for: dict[int, str] = {}
+        self._found: list[Happening] = []
+        for trigger in scenario.triggers:
+            self._save(trigger)
+        self._require_at_most(len(self._events) + sum(map(self._most_starts, scenario.triggers)))
+
+    def __iter__(self) -> Iterator[Happening]:
+        workers, found = self._workers, self._found
+        while (now := self._next_moment()) < self._scenario.end:
+            for run in workers.end_what_is_over(now):
+                self._on_ending(run, now)
+            while self._events and self._events[0].at <= now:
+                self._on_event(self._events.popleft(), now)
+            while self._due and self._due[0][0] <= now:
+                due_at, trigger_id = heappop(self._due)
+                if (trigger := self._triggers[trigger_id]).due_at == due_at:
+                    self._fire(trigger, now)
+            yield from found
+            found.clear()
+            yield from workers.start_what_fits(now)
+            self._require_at_most(self.totals.starts)
+        self.totals.still_queued = workers.queued
+
+    def _next_moment(self) -> datetime:
+        earliest = self._workers.next_ending or self._scenario.end
+        if self._due:
+            earliest = min(earliest, self._due[0][0])
+        if self._events:
+            earliest = min(earliest, self._events[0].at)
+        return max(earliest, self._scenario.start)
+
+    def _save(self, trigger: Trigger) -> None:
+        self._triggers[trigger.id] = trigger
+        if trigger.due_at:
+            heappush(self._due, (trigger.due_at, trigger.id))
+
+    def _fire(self, trigger: Trigger, now: datetime) -> None:
+        definition, lane, workers = trigger.definition, self._lanes[trigger.id], self._workers
+        assert definition is not None
+        reason = None if is_recurring(definition) else workers.reason_to_skip(lane)
+        seen = Observation(
+            self._scenario.start,
+            room=min(SLOTS_PER_FIRING, workers.room(lane)),
+            obstacle=Decision(Outcome.WAITING, reason) if reason else None,
+            lead=lane.pace.lead if lane.pace else None,
+            has_unfinished_run=definition.preset == ALWAYS_ON and bool(workers.unfinished(lane)),
+        )
+        firing = fire(trigger, seen, now)
+        self._save(firing.trigger)
+        if firing.passed_over:
+            self._decide(trigger, firing.passed_over, now)
+        for slot in firing.slots:
+            if reason := workers.reason_to_skip(lane):
+                self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
+            else:
+                self._waiting_for.pop(trigger.id, None)
+                sla_from = slot.at if slot.is_punctual else now
+                workers.add(lane, Origin.SCHEDULE, slot.at, slot.reason, now, sla_from)
+
+    def _decide(self, trigger: Trigger, decision: Decision, now: datetime) -> None:
+        if decision.outcome is not Outcome.WAITING:
+            self.totals.skips += decision.count
+            self._waiting_for.pop(trigger.id, None)
+        elif self._waiting_for.get(trigger.id) == decision.reason:
+            return
+        else:
+            self._waiting_for[trigger.id] = decision.reason
+        self._found.append(
+            NoStart(trigger.pipeline, trigger.name, now, decision.outcome, decision.reason, decision.count)
+        )
+
+    def _on_ending(self, run: SimulatedRun, now: datetime) -> None:
+        lane = run.lane
+        if lane.trigger_id is not None:
+            before = self._triggers[lane.trigger_id]
+            after = after_run(before, run, now, lane.pace.lead if lane.pace else None)
+            if after is not before:
+                self._save(after)
+
+    def _on_event(self, event: OutsideEvent, now: datetime) -> None:
+        if event.pipeline:
+            lane = Lane(self._scenario, event.pipeline, None)
+            self._workers.add(lane, Origin.MANUAL, now, "run by hand", now, now)
+        elif event.trigger:
+            self._on_request(self._triggers[self._ids[event.trigger]], now)
+
+    def _on_request(self, trigger: Trigger, now: datetime) -> None:
+        lane = self._lanes[trigger.id]
+        if not trigger.active:
+            reason: str | None = "the trigger is disabled"
+        elif self._workers.room(lane) <= 0:
+            reason = limits.QUEUE_IS_FULL
+        else:
+            reason = self._workers.reason_to_skip(lane)
+        if reason:
+            self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
+        else:
+            self._workers.add(lane, Origin.API, now, "on request", now, now)
+
+    def _most_starts(self, trigger: Trigger) -> int:
+        definition, start, end = trigger.definition, self._scenario.start, self._scenario.end
+        if not (trigger.active and definition):
+            return 0
+        if is_recurring(definition):
+            return timetable_of(trigger).count_between(start - TICK, end - TICK)
+        if definition.preset == ALWAYS_ON:
+            return (end - start) // max(self._lanes[trigger.id].takes, MIN_RESTART_SPACING)
+        return 1
+
+    def _require_at_most(self, starts: int) -> None:
+        if starts > self._max_starts:
+            raise InvalidError.at(
+                "to",
+                f"the span holds {starts:,} starts or more, and a simulation takes at most "
+                f"{self._max_starts:,}; choose a shorter span",
+            )
