@@ -136,6 +136,7 @@ attempts = Table(
     Column("finished_at", Instant),
     Column("error", Text),
     Column("output", LargeBinary),
+    Column("summary", JSON(none_as_null=True)),
     required("superseded", Boolean),
 )
 
