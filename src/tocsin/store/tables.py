@@ -53,6 +53,7 @@ triggers = numbered(
     Column("due_at", Instant),
     required("spent", Boolean),
     required("failures", Integer),
+    Column("supplement", JSON(none_as_null=True)),
     Column("deleted_at", Instant),
     # Copied out of the definition, for filtering.
     Column("type", Word(TriggerType)),
