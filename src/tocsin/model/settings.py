@@ -7,9 +7,10 @@ from pydantic import Field
 from tocsin.model.alert import AlertSettings
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.data_trigger import WatchSettings
-from tocsin.model.fields import Choice, Count, OneOrMany, SecondsOrZero, Section
+from tocsin.model.fields import Choice, Count, JsonObject, OneOrMany, SecondsOrZero, Section
 from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
+from tocsin.model.placement import ExecutorKind, RaySettings, Resources
 
 MEBIBYTE = 1024 * 1024
 
@@ -28,10 +29,14 @@ class Settings(Section):
     display_local_timezone: bool = False
     db: str | None = Field(default=None, repr=False)
     state_dir: str | None = None
+    storage_url: str | None = None
     admin_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
     python: str | None = None
     preload: Annotated[tuple[str, ...], OneOrMany] | None = None
     start_method: StartMethod | None = None
+    executor: ExecutorKind = ExecutorKind.LOCAL
+    resources: Resources | None = None
+    ray: RaySettings = Field(default_factory=RaySettings)
     concurrency: Count = 32
     on_concurrency_reached: OnLimit = OnLimit.WAIT
     max_queued_runs: Count = 10_000
@@ -43,7 +48,22 @@ class Settings(Section):
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     watch: WatchSettings = Field(default_factory=WatchSettings)
     storage: dict[str, dict[str, str | bool]] = Field(default_factory=dict, repr=False)
+    bundle: str | None = None
+    target: str | None = None
+    task_commands: JsonObject = Field(default_factory=dict)
+    destinations: dict[str, str] = Field(default_factory=dict, repr=False)
 
 
 # A running server has already acted on these.
-RESTART_KEYS = ("host", "port", "db", "state_dir", "admin_token", "max_body_bytes", "log_format")
+RESTART_KEYS = (
+    "host",
+    "port",
+    "db",
+    "state_dir",
+    "storage_url",
+    "admin_token",
+    "max_body_bytes",
+    "log_format",
+    "bundle",
+    "target",
+)
