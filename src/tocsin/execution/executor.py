@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from tocsin.model.placement import Needs
 from tocsin.model.run import Summary
 
 
@@ -40,12 +41,36 @@ class ChildAwaited:
     run_id: int
 
 
-Event = Finished | Exited | ChildRequested | ChildAwaited
+@dataclass(frozen=True)
+class Asked:
+    """A block has a question for the server, and waits for the reply."""
+
+    process: int
+    call: int
+    question: object
 
 
-class Executor(Protocol):
-    def new_process(self) -> int:
-        """A number for a process that `run` will start."""
+@dataclass(frozen=True)
+class InputWanted:
+    """A block needs an output that is in the bucket. The executor answers this one itself."""
+
+    process: int
+    call: int
+    file: str
+
+
+@dataclass(frozen=True)
+class Reconsider:
+    """What `obstacle` said may no longer hold."""
+
+    process: int = 0
+
+
+Event = Finished | Exited | ChildRequested | ChildAwaited | Asked | InputWanted | Reconsider
+
+
+class Backend(Protocol):
+    """One place where processes run."""
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None: ...
 
@@ -58,10 +83,10 @@ class Executor(Protocol):
         """SIGTERM to the process's tree, and SIGKILL after a grace period."""
 
     def vouch(self, until: float) -> None:
-        """Blocks may execute until this `time.monotonic()`, and are killed then unless a later call comes.
+        """Blocks are killed at this `time.monotonic()`, unless a later call moves it.
 
         That needs no help from this process, which may be frozen. They exit as our fault. Before the
-        first call there is no limit.
+        first call there is no limit. Any thread may call this one method, and it does not block.
         """
 
     def take_events(self) -> list[Event]: ...
@@ -71,3 +96,14 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """Kill whatever still runs, and return once it is dead."""
+
+
+class Executor(Backend, Protocol):
+    def new_process(self) -> int:
+        """A number for a local process that `run` will start."""
+
+    def obstacle(self, needs: Needs) -> str | None:
+        """Why Ray cannot take such a block now, if it cannot. Asking sets about removing the obstacle."""
+
+    def take_seat(self, needs: Needs) -> int:
+        """A number for a process on Ray, just after `obstacle` found none."""

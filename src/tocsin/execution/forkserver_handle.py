@@ -4,22 +4,25 @@ import contextlib
 import json
 import os
 import secrets
+import select
 import signal
 import socket
 import struct
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tocsin import runner
 from tocsin.runner import process_tree
-from tocsin.runner.channel import Message, encode
+from tocsin.runner.channel import Message, encode, shared_clock
 from tocsin.runner.command_block import describe_exit
 
 _BOOT_SCRIPT = str(Path(runner.__file__).with_name("boot.py"))
 _PATIENCE_SECONDS = 10
+_BRIEFLY_SECONDS = 0.1
 _MARK = "TOCSIN_FORK_SERVER"
 
 
@@ -47,15 +50,17 @@ class ForkServerHandle:
         self.processes: set[int] = set()
         self._libraries: dict[str, int | None] = {}
         self._deliver = deliver
+        self._sending = threading.Lock()
+        self._deadline: float | None = None
+        self._deadline_sent: float | None = None
         self._mark = secrets.token_hex(16)
         self._socket, far = socket.socketpair()
         with far:
-            command = [recipe.python, _BOOT_SCRIPT, "serve", str(far.fileno()), recipe.start_method]
             self._process: subprocess.Popen[bytes] | None = None
             self._cause = ""
             try:
                 self._process = subprocess.Popen(
-                    [*command, *recipe.preload],
+                    self._command(far.fileno()),
                     cwd=root,
                     env=environment | {_MARK: self._mark},
                     stdin=subprocess.DEVNULL,
@@ -73,12 +78,24 @@ class ForkServerHandle:
         self._reader.start()
 
     def send(self, message: Message) -> None:
-        try:
-            self._writer.sendall(encode(message))
-        except OSError:
-            # It is gone, or has stopped listening. Either way the reader will report its end.
-            if self._process:
-                self._process.kill()
+        with self._sending:
+            self._write(encode(message))
+
+    def vouch(self, until: float | None) -> None:
+        """For any thread. What cannot be sent at once, or need not be, goes ahead of the next message."""
+        if until is None:
+            return
+        self._deadline = shared_clock() + until - time.monotonic()
+        if self.processes and self._sending.acquire(timeout=_BRIEFLY_SECONDS):
+            try:
+                if self._writer.fileno() >= 0 and _is_writable(self._writer):
+                    self._write(b"")
+            finally:
+                self._sending.release()
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
 
     def note_ready(self, library_files: list[str]) -> None:
         self.is_ready = True
@@ -90,13 +107,24 @@ class ForkServerHandle:
 
     def close(self, wait: bool = False) -> None:
         """The fork-server answers by killing its workers and exiting."""
-        with contextlib.suppress(OSError):
+        with self._sending, self._writer, contextlib.suppress(OSError):
             self._writer.shutdown(socket.SHUT_WR)
-        self._writer.close()
-        if self._process and not self.is_ready and not self.processes:
-            self._process.kill()  # Still importing, with nothing to clean up.
+        if not self.is_ready and not self.processes:
+            self.kill()  # Still importing, with nothing to clean up.
         if wait:
             self._reader.join(_PATIENCE_SECONDS)
+
+    def _command(self, descriptor: int) -> list[str]:
+        recipe = self.recipe
+        return [recipe.python, _BOOT_SCRIPT, "serve", str(descriptor), recipe.start_method, *recipe.preload]
+
+    def _write(self, data: bytes) -> None:
+        if (deadline := self._deadline) != self._deadline_sent:
+            self._deadline_sent, data = deadline, encode({"op": "vouch", "until": deadline}) + data
+        try:
+            self._writer.sendall(data)
+        except OSError:
+            self.kill()  # It is gone, or has stopped listening. Either way the reader will report its end.
 
     def _read(self) -> None:
         with self._socket, self._socket.makefile("rb") as lines, contextlib.suppress(OSError, ValueError):
@@ -117,6 +145,12 @@ class ForkServerHandle:
             killed |= orphans
             for pid in orphans:
                 process_tree.send(pid, signal.SIGKILL)
+
+
+def _is_writable(connection: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(connection, select.POLLOUT)
+    return bool(poll.poll(0))
 
 
 def _changed_at(file: str) -> int | None:

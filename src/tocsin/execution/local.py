@@ -4,24 +4,22 @@ A fork-server never changes. To preload a library or change the interpreter, a s
 beside it and then takes the new work, so no run waits for an import.
 """
 
-import base64
 import itertools
 import logging
 import os
 import sys
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tocsin.execution.executor import ChildAwaited, ChildRequested, Event, Exited, Finished
+from tocsin.execution.executor import Event, Exited
 from tocsin.execution.forkserver_handle import ForkServerHandle, Recipe
+from tocsin.execution.reports import event_of
 from tocsin.model.settings import Settings, StartMethod
 from tocsin.project.settings import VARIABLES, interpreter
-from tocsin.runner.channel import Message, shared_clock
-from tocsin.runner.command_block import describe_exit
+from tocsin.runner.channel import Message
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +42,7 @@ class LocalExecutor:
         self._recipe_for: tuple[Settings, Recipe] | None = None
         self._successor: ForkServerHandle | None = None
         self._current: ForkServerHandle | None = None
-        self._vouched: Message | None = None
+        self._vouched_until: float | None = None
 
     def warm_up(self) -> None:
         """Have a fork-server ready before the first run needs one."""
@@ -56,10 +54,8 @@ class LocalExecutor:
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         is_fresh = process not in self._homes
         if is_fresh:
-            home = self._homes[process] = self._usable()
-            if self._vouched and not home.processes:  # An idle fork-server is not woken for each renewal.
-                home.send(self._vouched)
-            home.processes.add(process)
+            self._homes[process] = self._usable()
+            self._homes[process].processes.add(process)
         limit = self._settings().max_log_bytes
         self._send(process, {"op": "run", "fresh": is_fresh, "job": job, "log": log_file, "log_limit": limit})
 
@@ -73,10 +69,9 @@ class LocalExecutor:
         self._send(process, {"op": "stop"})
 
     def vouch(self, until: float) -> None:
-        self._vouched = {"op": "vouch", "until": shared_clock() + until - time.monotonic()}
-        for handle in self._handles:
-            if handle.processes:
-                handle.send(self._vouched)
+        self._vouched_until = until
+        for handle in list(self._handles):
+            handle.vouch(until)
 
     def take_events(self) -> list[Event]:
         return [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
@@ -141,6 +136,7 @@ class LocalExecutor:
             environment["PATH"] = os.pathsep.join([os.path.dirname(recipe.python), *os.get_exec_path()])
         handle = ForkServerHandle(recipe, self._root, environment, self._deliver)
         self._handles.add(handle)
+        handle.vouch(self._vouched_until)
         return handle
 
     def _deliver(self, sender: ForkServerHandle, message: Message) -> None:
@@ -158,31 +154,13 @@ class LocalExecutor:
                     self._current, self._successor = sender, None
             case "gone":
                 yield from self._lose(sender, message["cause"])
-            case "finished":
-                self._seen_imported.update(message["imported"])
-                output, error = message.get("output"), message.get("error")
-                yield Finished(
-                    process,
-                    output and base64.b64decode(output),
-                    error and _storable(error),
-                    message.get("summary"),
-                )
-            case "exited":
-                sender.processes.discard(process)
-                self._homes.pop(process, None)
-                if message.get("lapsed"):
-                    yield Exited(process, "the server did not renew its lease in time", is_our_fault=True)
-                    return
-                cause = (
-                    describe_exit(message["code"])
-                    if "code" in message
-                    else f"could not start: {message['error']}"
-                )
-                yield Exited(process, f"the block's process {cause}")
-            case "start":
-                yield ChildRequested(process, message["call"], message["pipeline"], message["variables"])
-            case "wait":
-                yield ChildAwaited(process, message["call"], message["run_id"])
+            case kind:
+                if kind == "finished":
+                    self._seen_imported.update(message["imported"])
+                elif kind == "exited":
+                    sender.processes.discard(process)
+                    self._homes.pop(process, None)
+                yield event_of(message)
 
     def _lose(self, handle: ForkServerHandle, cause: str) -> Iterator[Event]:
         log.warning("Blocks lost their parent process: %s", cause)
@@ -196,8 +174,3 @@ class LocalExecutor:
             del self._homes[process]
             yield Exited(process, cause, is_our_fault=handle.is_ready)
         handle.processes.clear()
-
-
-def _storable(text: str) -> str:
-    """An error may hold what no database takes: half a surrogate pair, or a NUL."""
-    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
+from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
 from tocsin.runner.folders import make_folder_for
@@ -19,7 +20,7 @@ from tocsin.runner.folders import make_folder_for
 MAX_INLINE_BYTES = 4096
 
 
-class _Spool:
+class Spool:
     """Holds what is written in memory, until it proves large and goes to a file."""
 
     def __init__(self, path: str) -> None:
@@ -57,6 +58,17 @@ class _Spool:
                 self.file.close()
 
 
+class _FetchError(Exception):
+    """The output is not lost, so there is no need to make it again."""
+
+
+def _fetch(file: str) -> None:
+    """Have the server bring an output here, from its bucket or to this machine."""
+    assert Link.current is not None
+    if error := Link.current.call({"event": "fetch", "file": file}).get("error"):
+        raise _FetchError(error)
+
+
 class Store:
     """Remembers the latest output, so that the next block of a chain need not read it back."""
 
@@ -73,9 +85,13 @@ class Store:
         try:
             if source["inline"] is not None:
                 return pickle.loads(base64.b64decode(source["inline"])[offset:])
+            if source.get("is_remote") and not os.path.exists(source["file"]):
+                _fetch(source["file"])
             with open(source["file"], "rb") as file:
                 file.seek(offset)
                 return pickle.load(file)
+        except _FetchError as error:
+            raise BlockError(f"the output of block '{source['block']}' cannot be fetched: {error}") from None
         except Exception as error:
             raise BlockError(
                 f"the output of block '{source['block']}' cannot be read ({error}); retry from that block"
@@ -85,7 +101,7 @@ class Store:
         """The `parts` follow the value, and each can be loaded alone from its place in `offsets`."""
         self.offsets = []
         self._latest = {job["output_file"]: value}
-        spool = _Spool(job["output_file"])
+        spool = Spool(job["output_file"])
         try:
             pickle.dump(value, spool, protocol=5)
             for part in parts:
