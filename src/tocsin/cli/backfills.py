@@ -123,12 +123,16 @@ def _interval(text: str) -> Data:
 
 
 def _show_plan(plan: Data, all_slots: bool, stderr: bool) -> None:
-    covered = (
-        f" ({plan['total'] - plan['to_run']:,} more have a run already)"
-        if plan["to_run"] < plan["total"]
-        else ""
-    )
+    unknown = plan.get("unknown", 0)
+    done = plan["total"] - plan["to_run"] - unknown
+    covered = f" ({done:,} more have a run already)" if done else ""
     output.say(f"{plan['to_run']:,} run(s) of {plan['pipeline']}{covered}", stderr=stderr)
+    if unknown:
+        output.say(
+            f"{unknown:,} slot(s) are passed over as unknown: retention has pruned their history. "
+            "Leave out --only-missing to run them.",
+            stderr=stderr,
+        )
     shown = plan["first_slots"] if all_slots else plan["first_slots"][:3]
     for slot in shown:
         output.say(f"  {output.when(slot)}", stderr=stderr)
@@ -173,7 +177,11 @@ def _follow(api: "Api", shown: Data) -> Data:
 
 
 def _counts(shown: Data) -> str:
-    counts = shown["runs"] | {"done before": shown["already_done"], "not started": shown["not_started"]}
+    counts = shown["runs"] | {
+        "done before": shown["already_done"],
+        "unknown": shown.get("unknown"),
+        "not started": shown["not_started"],
+    }
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 

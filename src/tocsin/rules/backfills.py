@@ -1,7 +1,8 @@
 """Which slots a backfill covers."""
 
 from calendar import monthrange
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 from typing import cast
@@ -32,6 +33,40 @@ class Range:
     def slots_after(self, cursor: datetime, limit: int) -> list[datetime]:
         slots = self.schedule.slots_after(max(cursor, self.start - TICK))
         return list(islice(takewhile(lambda slot: slot <= self.end, slots), limit))
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What history says about slots. Where it has been pruned, a slot with no run may have had one."""
+
+    done: Set[datetime] = frozenset()
+    pruned: tuple[datetime, datetime] | None = None
+    failed: Set[datetime] = (
+        frozenset()
+    )  # Within `pruned`: slots whose run is on record, and did not complete.
+
+    def is_unknown(self, slot: datetime) -> bool:
+        is_pruned = self.pruned is not None and self.pruned[0] <= slot <= self.pruned[1]
+        return is_pruned and slot not in self.done and slot not in self.failed
+
+    def count_unknown(self, slots: Range) -> int:
+        if self.pruned is None or self.pruned[0] > self.pruned[1]:
+            return 0
+        within = Range(slots.schedule, *self.pruned)
+        return within.total - sum(map(within.holds, self.done | self.failed))
+
+    def count_done(self, slots: Range) -> int:
+        return sum(map(slots.holds, self.done))
+
+    def first_missing(self, slots: Range, limit: int) -> list[datetime]:
+        """It leaps over the pruned span, which may hold millions of slots."""
+        parts = [slots]
+        if self.pruned and self.pruned[0] <= self.pruned[1]:
+            parts = [replace(slots, end=self.pruned[0] - TICK), replace(slots, start=self.pruned[1] + TICK)]
+        found = [
+            slot for part in parts for slot in part.slots_after(part.start - TICK, limit + len(self.done))
+        ]
+        return sorted({*found, *filter(slots.holds, self.failed)} - set(self.done))[:limit]
 
 
 def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anchor: datetime) -> Range:

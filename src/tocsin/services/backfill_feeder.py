@@ -11,10 +11,11 @@ from tocsin.rules import words
 from tocsin.rules.firing import RECHECK_AFTER
 from tocsin.rules.new_runs import RunOrder
 from tocsin.services import starting
-from tocsin.services.backfill_operations import covered, slots_of
+from tocsin.services.backfill_operations import slots_of
+from tocsin.services.coverage import coverage
 from tocsin.services.endings import requeue
 from tocsin.services.node import Node
-from tocsin.store import backfills, runs, triggers
+from tocsin.store import backfills, pruned, runs, triggers
 from tocsin.store.database import Connection
 
 RUNS_PER_STEP = 50
@@ -74,11 +75,13 @@ class BackfillFeeder:
     ) -> Backfill:
         request, target = backfill.request, starting.runnable(connection, backfill.pipeline)
         trigger = _trigger_of(connection, backfill)
-        done, whole = covered(connection, backfill, slots[0], slots[-1]), slots_of(backfill)
-        cursor, passed = backfill.cursor, 0
+        history, whole = coverage(connection, backfill, slots[0], slots[-1]), slots_of(backfill)
+        cursor, passed, unknown = backfill.cursor, 0, 0
         for slot in slots:
-            if slot in done:
+            if slot in history.done:
                 passed += 1
+            elif history.is_unknown(slot):
+                unknown += 1
             elif room > 0:
                 room -= 1
                 order = RunOrder(
@@ -95,6 +98,8 @@ class BackfillFeeder:
             else:
                 break
             cursor = slot
+        if unknown:
+            pruned.add_unknown_slots(connection, backfill.id, unknown)
         return replace(backfill, cursor=cursor, already_done=backfill.already_done + passed)
 
 
@@ -110,8 +115,15 @@ def _trigger_of(connection: Connection, backfill: Backfill) -> Trigger | None:
 
 
 def _finished(connection: Connection, backfill: Backfill, now: datetime) -> Backfill:
-    counts = runs.count_by_status(connection, backfill_lane(backfill.id))
-    if unsuccessful := sum(counts[status] for status in _UNSUCCESSFUL):
-        reason = f"{words.counted(unsuccessful, 'run')} did not complete"
-        return replace(backfill, status=RunStatus.FAILED, reason=reason, finished_at=now)
-    return replace(backfill, status=RunStatus.COMPLETED, reason=None, finished_at=now)
+    counts, unknown = pruned.backfill_totals(connection, backfill.id)
+    unsuccessful = sum(counts[status] for status in _UNSUCCESSFUL)
+    remarks = [
+        f"{words.counted(count, thing)} {remark}"
+        for count, thing, remark in (
+            (unsuccessful, "run", "did not complete"),
+            (unknown, "slot", "passed over as unknown: retention has pruned their history"),
+        )
+        if count
+    ]
+    status = RunStatus.FAILED if unsuccessful else RunStatus.COMPLETED
+    return replace(backfill, status=status, reason="; ".join(remarks) or None, finished_at=now)

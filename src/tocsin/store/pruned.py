@@ -1,0 +1,117 @@
+"""What is remembered of pruned history: totals, the dates that it covered, keys, and files yet to delete."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection, case, func, literal, select
+
+from tocsin.model.errors import ConflictError
+from tocsin.model.run import Origin, RunStatus, backfill_lane, trigger_lane
+from tocsin.rules.retention import PastRun, has_callers_key
+from tocsin.store import runs, tables
+from tocsin.store.retention_tables import pruned_counts, pruned_files, pruned_keys, pruned_spans
+from tocsin.store.rows import insert_if_new
+
+Span = tuple[datetime, datetime]
+
+_UNKNOWN = "unknown"
+_n, _s, _k = pruned_counts.c, pruned_spans.c, pruned_keys.c
+
+
+def remember(connection: Connection, gone: Sequence[PastRun], now: datetime) -> None:
+    counts = Counter((trigger_lane(run.trigger_id), run.status) for run in gone if run.trigger_id)
+    counts.update((backfill_lane(run.backfill_id), run.status) for run in gone if run.backfill_id)
+    for (lane, status), count in sorted(counts.items()):
+        _add(connection, lane, status, count)
+    widen_spans(connection, [(run.pipeline, run.trigger_id, run.execution_date) for run in gone])
+    keys = [
+        {"lane": run.lane, "origin": run.origin, "key": run.key, "run_id": run.id, "pruned_at": now}
+        for run in filter(has_callers_key, gone)
+    ]
+    if keys:
+        connection.execute(pruned_keys.insert(), keys)
+    connection.execute(insert_if_new(pruned_files), [{"run_id": run.id} for run in gone])
+
+
+def widen_spans(connection: Connection, dates: Iterable[tuple[str, int | None, datetime]]) -> None:
+    """Each date comes after its pipeline and trigger."""
+    by_source: dict[tuple[str, int], list[datetime]] = {}
+    for pipeline, trigger_id, date in dates:
+        by_source.setdefault((pipeline, trigger_id or 0), []).append(date)
+    for (pipeline, trigger_id), of_source in sorted(by_source.items()):
+        first, last = (literal(end(of_source), _s.first_date.type) for end in (min, max))
+        source = {"pipeline": pipeline, "trigger_id": trigger_id}
+        connection.execute(insert_if_new(pruned_spans).values(**source, first_date=first, last_date=last))
+        widened = {
+            "first_date": case((_s.first_date > first, first), else_=_s.first_date),
+            "last_date": case((_s.last_date < last, last), else_=_s.last_date),
+        }
+        connection.execute(pruned_spans.update().filter_by(**source).values(widened))
+
+
+def span(connection: Connection, pipeline: str, trigger_id: int | None) -> Span | None:
+    """The first and last pruned execution date: of the trigger, or without one of the whole pipeline."""
+    query = select(func.min(_s.first_date), func.max(_s.last_date)).where(_s.pipeline == pipeline)
+    first, last = connection.execute(query.where(_s.trigger_id == trigger_id) if trigger_id else query).one()
+    return (first, last) if first else None
+
+
+def dates_on_record(
+    connection: Connection, pipeline: str, trigger_id: int | None, first: datetime, last: datetime
+) -> set[datetime]:
+    """Execution dates in a range that still have a run, however it ended."""
+    run = tables.runs.c
+    query = select(run.execution_date, run.trigger_id).where(
+        run.pipeline == pipeline, run.execution_date.between(first, last)
+    )
+    return {date for date, owner in connection.execute(query) if trigger_id in (None, owner)}
+
+
+def spans_reaching(connection: Connection, moment: datetime) -> dict[int, Span]:
+    """By trigger: those that end at `moment` or later."""
+    query = select(_s.trigger_id, _s.first_date, _s.last_date).where(_s.last_date >= moment)
+    return {trigger_id: (first, last) for trigger_id, first, last in connection.execute(query)}
+
+
+def runs_of_triggers(connection: Connection, trigger_ids: Collection[int]) -> Counter[int]:
+    ids = {trigger_lane(trigger_id): trigger_id for trigger_id in trigger_ids}
+    query = select(_n.lane, func.sum(_n.total)).where(_n.lane.in_(ids)).group_by(_n.lane)
+    return Counter({ids[lane]: int(total) for lane, total in connection.execute(query)})
+
+
+def backfill_totals(connection: Connection, backfill_id: int) -> tuple[dict[RunStatus, int], int]:
+    """Its runs by status, pruned ones included, and how many slots it passed over as unknown."""
+    lane = backfill_lane(backfill_id)
+    gone = dict(connection.execute(select(_n.what, _n.total).where(_n.lane == lane)).all())
+    kept = runs.count_by_status(connection, lane)
+    return {status: count + gone.get(status, 0) for status, count in kept.items()}, gone.get(_UNKNOWN, 0)
+
+
+def add_unknown_slots(connection: Connection, backfill_id: int, count: int) -> None:
+    _add(connection, backfill_lane(backfill_id), _UNKNOWN, count)
+
+
+def forget_backfills(connection: Connection, backfill_ids: Collection[int]) -> None:
+    connection.execute(pruned_counts.delete().where(_n.lane.in_(list(map(backfill_lane, backfill_ids)))))
+
+
+def refuse_used_key(connection: Connection, lane: str, origin: Origin, key: str | None) -> None:
+    query = select(_k.run_id).where(_k.lane == lane, _k.origin == origin, _k.key == key)
+    if key and (run_id := connection.scalar(query)):
+        raise ConflictError(f"this idempotency key started run {run_id}, which retention has since removed")
+
+
+def with_files_left(connection: Connection, after: int, limit: int) -> list[int]:
+    run_id = pruned_files.c.run_id
+    return list(connection.scalars(select(run_id).where(run_id > after).order_by(run_id).limit(limit)))
+
+
+def files_are_gone(connection: Connection, run_ids: Collection[int]) -> None:
+    connection.execute(pruned_files.delete().where(pruned_files.c.run_id.in_(run_ids)))
+
+
+def _add(connection: Connection, lane: str, what: str, count: int) -> None:
+    row = {"lane": lane, "what": str(what)}
+    connection.execute(insert_if_new(pruned_counts), row | {"total": 0})
+    connection.execute(pruned_counts.update().filter_by(**row).values(total=_n.total + count))
