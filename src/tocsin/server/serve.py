@@ -16,6 +16,7 @@ import uvicorn
 from tocsin.model.errors import TocsinError
 from tocsin.project.server_file import ServerAddress, announce, sole_server
 from tocsin.project.settings import require_settings
+from tocsin.server import server_log
 from tocsin.server.app import create_app
 from tocsin.server.auth import Keys
 from tocsin.services.engine import Engine
@@ -58,6 +59,7 @@ class _Server(uvicorn.Server):
 
 def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, Keys], None]) -> None:
     settings = require_settings(root, overrides)
+    server_log.set_up(settings.log_format)
     state_folder = make_state_folder(root, settings)
     with ExitStack() as stack:
         stack.enter_context(sole_server(state_folder, database_file(root, settings)))
