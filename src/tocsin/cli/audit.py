@@ -23,7 +23,7 @@ def audit(
     limit: Limit = 20,
     as_json: Json = False,
 ) -> None:
-    """List changes to triggers, users, tokens and grants, newest first."""
+    """List changes to triggers, users, tokens and grants, holds and logins, newest first."""
     api.even_without_a_server()
     trigger_id = api.trigger(trigger)["id"] if trigger and not trigger.isdecimal() else trigger
     found = api.items("/audit", limit, pipeline=pipeline, trigger_id=trigger_id, actor=actor)
@@ -49,6 +49,8 @@ def _subject(entry: dict[str, Any]) -> str:
         "user": "user {name}",
         "token": "token of {name}",
         "grant": "{name} on {pipeline}",
+        "login": "login of {name}",
+        "project": "project {name}",
     }[entry["subject"]].format_map(entry)
 
 

@@ -121,6 +121,8 @@ class Subject(Choice):
     USER = "user"
     TOKEN = "token"
     GRANT = "grant"
+    LOGIN = "login"
+    PROJECT = "project"
 
 
 Changes = dict[str, dict[str, Any]]  # By key: its `old` and `new` value.
@@ -133,7 +135,7 @@ class AuditEntry:
     actor: str
     subject: Subject
     action: str
-    name: str  # The trigger's, or the principal's.
+    name: str  # The trigger's, the principal's or the project's.
     pipeline: str | None = None
     trigger_id: int | None = None
     changes: Changes = field(default_factory=dict)

@@ -43,5 +43,9 @@ class PasswordGate:
 
 async def user_with_password(request: Request, name: str, password: str) -> User | None:
     gate: PasswordGate = request.app.state.password_gate
+    return await gate.check(name, password, address_of(request))
+
+
+def address_of(request: Request) -> str:
     # Behind a proxy the address is text from a header, of any length.
-    return await gate.check(name, password, request.client.host[:64] if request.client else "")
+    return request.client.host[:64] if request.client else ""

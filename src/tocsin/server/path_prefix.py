@@ -21,7 +21,8 @@ class PathPrefix:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         public_url = self._node.settings.public_url
         if not public_url or scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         prefix = path_prefix(public_url)
 
         async def send_with_prefix(message: Message) -> None:
@@ -44,7 +45,7 @@ def _without(prefix: str, scope: Scope) -> Scope:
         (name, b";".join(reversed(value.split(b";"))) if name == b"cookie" else value)
         for name, value in scope["headers"]
     ]
-    changes: dict[str, object] = {"headers": headers}
+    changes: dict[str, object] = {"headers": headers, "root_path": prefix}
     if f"{scope['path']}/".startswith(f"{prefix}/"):
         changes["path"] = scope["path"].removeprefix(prefix) or "/"
         changes["raw_path"] = scope["raw_path"].removeprefix(prefix.encode()) or b"/"

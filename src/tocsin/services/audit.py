@@ -1,12 +1,30 @@
 """Writing the audit log, inside the transaction of the change that it tells of."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 from tocsin.model.access import AuditEntry, Subject
 from tocsin.model.trigger import Trigger
-from tocsin.rules.audit import trigger_change
+from tocsin.rules.audit import differences, trigger_change
 from tocsin.store import audit
 from tocsin.store.database import Connection
+
+
+def happened(
+    connection: Connection,
+    actor: str,
+    subject: Subject,
+    action: str,
+    name: str,
+    now: datetime,
+    details: Mapping[str, Any] | None = None,
+) -> None:
+    changes = differences({}, details or {})
+    audit.insert(
+        connection,
+        AuditEntry(at=now, actor=actor, subject=subject, action=action, name=name, changes=changes),
+    )
 
 
 def trigger_changed(

@@ -2,10 +2,13 @@
 
 import hashlib
 import secrets
+from collections.abc import Mapping
 from datetime import timedelta
+from typing import Any
 
-from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, User
+from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User
 from tocsin.model.errors import UnauthorizedError
+from tocsin.services import audit
 from tocsin.services.node import Node
 from tocsin.services.passwords import is_password
 from tocsin.store import grants, users
@@ -14,6 +17,7 @@ from tocsin.store.database import Connection
 SESSION_LIFE = timedelta(days=7)
 MAX_SESSIONS_EACH = 50
 WRONG_LOGIN = "wrong name or password"
+_NOBODY = "(unknown)"  # No principal can have this name.
 
 
 def new_token() -> str:
@@ -52,7 +56,9 @@ def by_password(node: Node, name: str, password: str) -> User | None:
     return user if is_password(password, user.password_hash if user else None) else None
 
 
-def open_session(node: Node, digest: str, user: User | None) -> Caller:
+def open_session(
+    node: Node, digest: str, user: User | None, details: Mapping[str, Any] | None = None
+) -> Caller:
     """For a user whose password was just checked, or without one for the built-in admin."""
     name = user.name if user else ADMIN
     with node.db.write() as connection:
@@ -60,14 +66,25 @@ def open_session(node: Node, digest: str, user: User | None) -> Caller:
             raise UnauthorizedError(WRONG_LOGIN)
         users.end_sessions(connection, name, keep_newest=MAX_SESSIONS_EACH - 1)
         users.insert_session(connection, digest, name, node.clock() + SESSION_LIFE)
+        audit.happened(connection, name, Subject.LOGIN, "opened", name, node.clock(), details)
         caller = _caller(connection, name)
         assert caller is not None
         return caller
 
 
-def end_session(node: Node, digest: str) -> None:
+def record_refusal(node: Node, name: str, address: str) -> None:
+    """A name that nobody has is not kept: it may be a password typed in the wrong field."""
+    with node.db.write() as connection:
+        known = name if users.get(connection, name) else _NOBODY
+        audit.happened(
+            connection, _NOBODY, Subject.LOGIN, "refused", known, node.clock(), {"address": address}
+        )
+
+
+def end_session(node: Node, digest: str, name: str) -> None:
     with node.db.write() as connection:
         users.end_session(connection, digest)
+        audit.happened(connection, name, Subject.LOGIN, "closed", name, node.clock())
 
 
 def _caller(connection: Connection, name: str | None) -> Caller | None:

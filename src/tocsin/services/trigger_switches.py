@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
-from tocsin.model.access import ADMIN
+from tocsin.model.access import ADMIN, Subject
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerStatus
@@ -14,6 +14,7 @@ from tocsin.project.trigger_writer import UnwritableError
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.edits import edits_for, value_at
 from tocsin.rules.trigger_state import switched
+from tocsin.services import audit
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import (
     change_trigger,
@@ -72,6 +73,9 @@ def disable_matching(
 
 def set_hold(node: Node, is_held: bool, *, actor: str = ADMIN) -> None:
     with node.db.write() as connection:
+        if is_held != bool(facts.hold_reason(connection)):
+            action = "held" if is_held else "released"
+            audit.happened(connection, actor, Subject.PROJECT, action, node.root.name, node.clock())
         facts.set_hold(
             connection, (ON_HOLD if actor == ADMIN else f"{ON_HOLD} (held by {actor})") if is_held else None
         )

@@ -1,4 +1,4 @@
-"""The audit log. Entries are only ever added."""
+"""The audit log. Entries are never changed, and only retention removes them."""
 
 from dataclasses import dataclass
 

@@ -10,10 +10,11 @@ from starlette.exceptions import HTTPException
 from tocsin.model.access import Caller, User
 from tocsin.model.access_requests import Login, TokenLogin
 from tocsin.model.errors import UnauthorizedError
+from tocsin.model.operating import path_prefix
 from tocsin.model.validation import require
 from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of, new_cookie
 from tocsin.server.inputs import JsonBody, ThisNode, base_url, engine_of, takes
-from tocsin.server.password_gate import user_with_password
+from tocsin.server.password_gate import address_of, user_with_password
 from tocsin.services import identity
 from tocsin.services.access_views import MeView
 
@@ -31,9 +32,11 @@ async def _declared_as_json(request: Request) -> None:
 async def login(request: Request, response: Response, body: JsonBody) -> MeView:
     """It sets the login cookie."""
     given = require(Login, body)
-    if (user := await user_with_password(request, given.name.strip().lower(), given.password)) is None:
+    name = given.name.strip().lower()
+    if (user := await user_with_password(request, name, given.password)) is None:
+        await run_in_threadpool(identity.record_refusal, engine_of(request).node, name, address_of(request))
         raise UnauthorizedError(identity.WRONG_LOGIN)
-    return await _open_session(request, response, user)
+    return await _open_session(request, response, "password", user)
 
 
 @open_router.post(
@@ -43,32 +46,35 @@ async def login_by_token(request: Request, response: Response, node: ThisNode, b
     """It sets the login cookie, which lasts no longer than the token."""
     token = require(TokenLogin, body).token
     if keys_of(request).is_admin_token(token):
-        return await _open_session(request, response, None)
+        return await _open_session(request, response, "token", None)
     if (found := await run_in_threadpool(identity.token_with_user, node, token)) is None:
         raise UnauthorizedError("wrong token, or one that has expired or been revoked")
     token_id, user = found
-    return await _open_session(request, response, user, token_id)
+    return await _open_session(request, response, "token", user, token_id)
 
 
 @open_router.get("/login", status_code=303)
 async def login_by_link(request: Request, node: ThisNode, code: str = "") -> RedirectResponse:
     """The link that `tocsin start` prints. It logs a browser in as `admin`, once."""
+    first_page = f"{prefix}/triggers" if (prefix := path_prefix(node.settings.public_url)) else "triggers"
     try:
         keys_of(request).redeem(code, node.clock())
     except UnauthorizedError:
         if "text/html" not in request.headers.get("Accept", ""):
             raise
-        return RedirectResponse("triggers?link=spent" if code else "triggers", status_code=303)
-    response = RedirectResponse("triggers", status_code=303)
-    await _open_session(request, response, None)
+        return RedirectResponse(f"{first_page}?link=spent" if code else first_page, status_code=303)
+    response = RedirectResponse(first_page, status_code=303)
+    await _open_session(request, response, "link", None)
     return response
 
 
 @router.post("/logout", status_code=204)
-def logout(request: Request, response: Response, node: ThisNode, session: ThisSession) -> None:
+def logout(
+    request: Request, response: Response, node: ThisNode, caller: ThisCaller, session: ThisSession
+) -> None:
     """End the cookie's session. It does nothing to a token."""
     if session:
-        identity.end_session(node, keys_of(request).session_digest(session))
+        identity.end_session(node, keys_of(request).session_digest(session), caller.name)
         response.delete_cookie(COOKIE, **_cookie_flags(request))
 
 
@@ -79,11 +85,12 @@ async def get_me(response: Response, caller: ThisCaller, session: ThisSession) -
 
 
 async def _open_session(
-    request: Request, response: Response, user: User | None, token_id: int | None = None
+    request: Request, response: Response, means: str, user: User | None, token_id: int | None = None
 ) -> MeView:
     cookie = new_cookie(token_id)
     digest = keys_of(request).session_digest(cookie)
-    caller = await run_in_threadpool(identity.open_session, engine_of(request).node, digest, user)
+    details = {"by": means, "token_id": token_id, "address": address_of(request)}
+    caller = await run_in_threadpool(identity.open_session, engine_of(request).node, digest, user, details)
     response.set_cookie(COOKIE, cookie, int(identity.SESSION_LIFE.total_seconds()), **_cookie_flags(request))
     return _me(response, caller, cookie)
 
@@ -91,7 +98,8 @@ async def _open_session(
 def _cookie_flags(request: Request) -> dict[str, Any]:
     is_https = request.url.scheme == "https" or base_url(request).lower().startswith("https:")
     # Lax, so that the link in an alert opens logged in.
-    return {"httponly": True, "samesite": "lax", "secure": is_https}
+    path = path_prefix(engine_of(request).node.settings.public_url) or "/"
+    return {"httponly": True, "samesite": "lax", "secure": is_https, "path": path}
 
 
 def _me(response: Response, caller: Caller, cookie: str | None) -> MeView:

@@ -154,7 +154,7 @@ async def follow_run(
             except (UnauthorizedError, NotFoundError):
                 return
 
-    return StreamingResponse(lines(), media_type="application/x-ndjson")
+    return StreamingResponse(lines(), media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
 
 
 def _news(
