@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -183,7 +184,7 @@ class TriggerDefinition(LakeflowTrigger):
     def first(self, paths: tuple[KeyPath, ...]) -> Any:
         return next(iter(self.given(paths).values()), None)
 
-    @property
+    @cached_property
     def type(self) -> TriggerType:
         if self.schedule_type is not ScheduleType.TIME:
             return TriggerType(self.schedule_type)
@@ -199,7 +200,7 @@ class TriggerDefinition(LakeflowTrigger):
     def tables(self) -> TableUpdate | None:
         return self.table_update or (self.trigger.table_update if self.trigger else None)
 
-    @property
+    @cached_property
     def timers(self) -> Timers | None:
         """Only a data trigger has them."""
         return self.files or self.tables
@@ -220,7 +221,7 @@ class TriggerDefinition(LakeflowTrigger):
             return f"every {unit[:-1]}" if timing.interval == 1 else f"every {timing.interval} {unit}"
         return str(timing)
 
-    @property
+    @cached_property
     def preset(self) -> str | None:
         """`@daily`, `@once` and the like, in lower case."""
         text = (self.schedule_interval or "").strip().lower()
