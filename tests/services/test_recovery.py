@@ -122,7 +122,7 @@ def break_database_at(rig, words):
     """SQLite refuses the next statement that starts with these words."""
     waiting = [words]
 
-    @event.listens_for(rig.node.db._engine, "before_cursor_execute", retval=True)
+    @event.listens_for(rig.node.db._backend._engine, "before_cursor_execute", retval=True)
     def spoil(_connection, _cursor, statement, parameters, *_):
         if waiting and statement.startswith(words):
             waiting.clear()

@@ -22,6 +22,17 @@ _SETTINGS = {
     "shared_buffers": "32MB",
     "max_connections": "200",
 }
+_EMPTY = """
+    SET session_replication_role = replica;
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid != pg_backend_pid();
+    SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S';
+    DO $$ DECLARE each text; BEGIN
+        FOR each IN SELECT tablename FROM pg_tables
+            WHERE schemaname = 'public' AND tablename != 'alembic_version'
+        LOOP EXECUTE format('DELETE FROM %I', each); END LOOP;
+    END $$
+"""
 
 
 def program(name):
@@ -35,7 +46,7 @@ class Postgres:
     def __init__(self, **settings):
         self._settings = _SETTINGS | settings
         self._numbers = itertools.count(1)
-        self._process = None
+        self._process = self._reused = None
         # It refuses to run as root, and its own user cannot enter pytest's folders.
         self._user = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
         self._folder = Path(tempfile.mkdtemp(prefix="tocsin-postgres-"))
@@ -68,6 +79,12 @@ class Postgres:
         name = f"test_{next(self._numbers)}"
         self.query(f"CREATE DATABASE {name} STRATEGY file_copy")
         return self.url(name)
+
+    def emptied_database(self):
+        """Always the same one, without its rows: several times quicker than a new one and its tables."""
+        self._reused = self._reused or self.new_database()
+        self.query(_EMPTY, self._reused)
+        return self._reused
 
     def drop(self, url):
         self.query(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
@@ -130,3 +147,18 @@ def postgres_url(postgres):
     yield url
     postgres.start()  # The test may have stopped it.
     postgres.drop(url)
+
+
+@pytest.fixture
+def on_postgres(postgres, monkeypatch):
+    """Projects that are opened in this process store in PostgreSQL. Gives the URL."""
+    monkeypatch.setenv("TOCSIN_DB", url := postgres.emptied_database())
+    yield url
+    postgres.start()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def on_each_database(request):
+    if request.param == "postgres":
+        request.getfixturevalue("on_postgres")
+    return request.param

@@ -12,7 +12,7 @@ class ChangeWatch:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._commits = changes.Commits(node.db)
+        self._commits = node.db.commits()
         self._mark: object = None
         self._state: Hashable = None
         self._ends: changes.Ends | None = None

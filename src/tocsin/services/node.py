@@ -15,7 +15,7 @@ from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.project.settings import environment_name
 from tocsin.store import facts
-from tocsin.store.database import Connection, Database, after_commit, sqlite_file
+from tocsin.store.database import Connection, Database, Location, after_commit, location_of, tell_others
 from tocsin.watch.catalog import Catalog
 
 MOVING_IN = "the project came from another scheduler and is on hold until `tocsin release`"
@@ -27,7 +27,10 @@ def utc_now() -> datetime:
 
 @dataclass
 class Wakeups:
-    """One for each loop. A wakeup carries nothing: the loop finds its work in the database."""
+    """One for each loop. A wakeup carries nothing: the loop finds its work in the database.
+
+    One that is set with `after_commit` is set on every node.
+    """
 
     scheduler: threading.Event = field(default_factory=threading.Event)
     dispatcher: threading.Event = field(default_factory=threading.Event)
@@ -42,6 +45,7 @@ class Wakeups:
 
     def recheck(self, connection: Connection, what: threading.Event) -> None:
         what.set()  # Before the commit, so that no step of the dispatcher can slip in between.
+        tell_others(connection, what)
         after_commit(connection, self.dispatcher.set)
 
     def rewatch(self, connection: Connection) -> None:
@@ -70,7 +74,7 @@ class Node:
         # Held from reading a project file until the database agrees with it.
         self.files_lock = threading.RLock()
         self.state_folder = make_state_folder(root, settings)
-        self.db = Database(database_file(root, settings))
+        self.db = Database(database_location(root, settings), vars(self.wakeups))
         with self.db.write() as connection:
             facts.ensure(connection, "hold", MOVING_IN if layout.is_moving_in(root) else "")
             # Another database numbers its runs from 1 too, and must not find these logs.
@@ -103,9 +107,15 @@ def make_state_folder(root: Path, settings: Settings) -> Path:
     return folder
 
 
-def database_file(root: Path, settings: Settings) -> Path:
+def database_location(root: Path, settings: Settings) -> Location:
     return (
-        sqlite_file(settings.db, root)
+        location_of(settings.db, root)
         if settings.db
         else layout.state_folder(root, settings.state_dir) / "tocsin.db"
     )
+
+
+def database_file(root: Path, settings: Settings) -> Path | None:
+    """None for PostgreSQL."""
+    location = database_location(root, settings)
+    return location if isinstance(location, Path) else None

@@ -1,54 +1,31 @@
-"""Noticing that the database has changed, from outside: writers do nothing for it."""
+"""Whether a commit changed anything that one reader may see."""
 
-import sqlite3
 from collections.abc import Hashable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, Table, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, literal_column, select
 
 from tocsin.model.run import UNFINISHED, RunStatus
 from tocsin.store.access_tables import audit
-from tocsin.store.database import Database
 from tocsin.store.grants import seen_by
 from tocsin.store.tables import alerts, attempts, backfills, decisions, deliveries, pipelines, runs, triggers
 from tocsin.store.watch_tables import data_states
 
 Ends = dict[Table, int]
 
-# Tables that grow without bound, each with the way to its rows' pipeline.
-_HISTORY: dict[Table, tuple[FromClause, ColumnElement[str]]] = {
-    runs: (runs, runs.c.pipeline),
-    attempts: (attempts.join(runs), runs.c.pipeline),
-    backfills: (backfills, backfills.c.pipeline),
-    alerts: (alerts, alerts.c.pipeline),
-    audit: (audit, audit.c.pipeline),
-}
-
-
-class Commits:
-    """SQLite's count is comparable only on one connection, so this holds its own, outside any transaction."""
-
-    def __init__(self, database: Database) -> None:
-        self._connection = sqlite3.connect(database.file, isolation_level=None, check_same_thread=False)
-
-    def mark(self) -> int:
-        """It moves whenever any process commits."""
-        return int(self._connection.execute("PRAGMA data_version").fetchone()[0])
-
-    def close(self) -> None:
-        self._connection.close()
+# Tables that grow without bound. Writes take turns, so no row appears below an id that has been seen.
+_HISTORY = (runs, backfills, alerts, audit)
 
 
 def history_ends(connection: Connection) -> Ends:
-    return {
-        table: connection.scalar(select(func.max(_row(table))).select_from(table)) or 0 for table in _HISTORY
-    }
+    return {table: connection.scalar(select(func.max(table.c.id))) or 0 for table in _HISTORY}
 
 
 def has_history_after(connection: Connection, viewer: str, ends: Ends) -> bool:
-    for table, (source, pipeline) in _HISTORY.items():
+    for table in _HISTORY:
+        pipeline = table.c.pipeline
         # Only the new rows are read: an expression keeps SQLite from starting at the pipeline's index.
-        newer = select(pipeline).select_from(source).where(_row(table) > ends[table])
+        newer = select(pipeline).where(table.c.id > ends[table])
         if connection.scalar(newer.where(seen_by(viewer, pipeline.concat(""))).limit(1)) is not None:
             return True
     return False
@@ -57,13 +34,9 @@ def has_history_after(connection: Connection, viewer: str, ends: Ends) -> bool:
 def state_seen_by(connection: Connection, viewer: str) -> Hashable:
     """What can change in place, of the viewer's pipelines. Only its equality means anything."""
     return tuple(
-        hash(repr(connection.execute(query.where(seen_by(viewer, pipeline))).all()))
+        hash(frozenset(map(repr, connection.execute(query.where(seen_by(viewer, pipeline))))))
         for query, pipeline in _STATE
     )
-
-
-def _row(table: Table) -> ColumnElement[int]:
-    return literal_column(f"{table.name}.rowid")
 
 
 _LATEST_DECISION = (
@@ -85,6 +58,8 @@ _STATE: list[tuple[Select[Any], ColumnElement[str]]] = [
         select(*_RUN_MARKS, func.sum(runs.c.id)).where(runs.c.status.in_(UNFINISHED)).group_by(*_RUN_MARKS),
         runs.c.pipeline,
     ),
+    # A retry may begin and end between two looks.
+    (select(func.sum(runs.c.retries)).where(runs.c.retries > literal_column("0")), runs.c.pipeline),
     (
         select(attempts.c.status, func.count())
         .join(runs)

@@ -4,19 +4,15 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, func, select, tuple_
-from sqlalchemy.dialects import sqlite
 
 from tocsin.model.observations import FileInfo
+from tocsin.store.rows import upsert
 from tocsin.store.watch_tables import locations, pending_files, seen_files
 
 _c = pending_files.c
 _OF_TRIGGER = _c.trigger_id == bindparam("trigger")
 _AT_PATHS = (_c.location_id == bindparam("location")) & _c.path.in_(bindparam("paths", expanding=True))
-_INSERT = sqlite.insert(pending_files)
-_UPSERT = _INSERT.on_conflict_do_update(
-    index_elements=["trigger_id", "location_id", "path"],
-    set_={name: _INSERT.excluded[name] for name in ("size", "modified_ns", "is_present", "is_released")},
-)
+_UPSERT = upsert(pending_files)
 _AMONG = select(_c.path).where(_OF_TRIGGER, _AT_PATHS)
 _SET_PRESENT = pending_files.update().where(_AT_PATHS)
 _IS_PRESENT = _c.is_present == bindparam("yes", True)

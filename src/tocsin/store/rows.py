@@ -3,14 +3,33 @@
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Connection, Insert, Select, Table
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import ClauseElement, Column, ColumnElement, Connection, Insert, Select, Table
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql import SyntaxExtension
+from sqlalchemy.sql.visitors import InternalTraversal
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 T = TypeVar("T")
 Q = TypeVar("Q", bound="Select[*tuple[Any, ...]]")
+
+
+class _OnConflict(SyntaxExtension, ClauseElement):
+    """Both databases spell it alike, but SQLAlchemy's own constructs each compile for only one."""
+
+    _traverse_internals = [("action", InternalTraversal.dp_string)]  # noqa: RUF012
+
+    def __init__(self, action: str) -> None:
+        self.action = action
+
+    def apply_to_insert(self, insert_stmt: Insert) -> None:
+        insert_stmt.apply_syntax_extension_point(self.append_replacing_same_type, "post_values")
+
+
+@compiles(_OnConflict)
+def _on_conflict(clause: _OnConflict, _compiler: object, **_: object) -> str:
+    return f"ON CONFLICT {clause.action}"
 
 
 def columns_of(table: Table, record: "type[DataclassInstance]") -> list[Column[Any]]:
@@ -37,7 +56,14 @@ def without_id(record: object) -> dict[str, Any]:
 
 def insert_if_new(table: Table) -> Insert:
     """Lets the database refuse a duplicate: losing that race is ordinary."""
-    return sqlite.insert(table).on_conflict_do_nothing()
+    return table.insert().ext(_OnConflict("DO NOTHING")).execution_options(preserve_rowcount=True)
+
+
+def upsert(table: Table) -> Insert:
+    """Replaces the row that has the same primary key, if there is one."""
+    keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
+    others = [f'"{column.name}" = excluded."{column.name}"' for column in table.c if not column.primary_key]
+    return table.insert().ext(_OnConflict(f"({keys}) DO UPDATE SET {', '.join(others)}"))
 
 
 def newest_first(query: Q, key: ColumnElement[int], before: int | None, limit: int) -> Q:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
+
+_NOT_PERMITTED, _VALUE_TOO_LARGE = "42501", "54000"
 
 
 def failure_of(connection: Connection, work: Callable[[], None]) -> Exception | None:
@@ -12,7 +14,14 @@ def failure_of(connection: Connection, work: Callable[[], None]) -> Exception | 
         with connection.begin_nested():
             work()
     except Exception as error:
-        if isinstance(error, DatabaseError) and not isinstance(error, IntegrityError):
+        if isinstance(error, DBAPIError) and not is_fault_of_the_statement(error):
             raise
         return error
     return None
+
+
+def is_fault_of_the_statement(error: DBAPIError) -> bool:
+    """And not of the database, so that trying again later will not help."""
+    code = getattr(error.orig, "sqlstate", None)
+    is_refused = isinstance(error, DataError | IntegrityError | ProgrammingError)
+    return code == _VALUE_TOO_LARGE or (is_refused and code != _NOT_PERMITTED)

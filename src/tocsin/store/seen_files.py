@@ -5,10 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, select, tuple_
-from sqlalchemy.dialects import sqlite
 
 from tocsin.model.observations import FileInfo
-from tocsin.store.rows import insert_if_new
+from tocsin.store.rows import insert_if_new, upsert
 from tocsin.store.watch_tables import location_watches, locations, pending_files, seen_files
 
 _c, _w = seen_files.c, location_watches.c
@@ -17,11 +16,7 @@ _HERE = _c.location_id == bindparam("location")
 _AT_PATHS = _c.path.in_(bindparam("paths", expanding=True))
 _LOOK_UP = select(*_FACTS, _c.gone_at).where(_HERE, _AT_PATHS)
 _MARK_GONE = seen_files.update().where(_HERE, _AT_PATHS)
-_INSERT = sqlite.insert(seen_files)
-_UPSERT = _INSERT.on_conflict_do_update(
-    index_elements=["location_id", "path"],
-    set_={name: _INSERT.excluded[name] for name in (*FileInfo._fields[1:], "gone_at")},
-)
+_UPSERT = upsert(seen_files)
 _WATCHES = select(_w.trigger_id, _w.baseline_until).where(_w.location_id == bindparam("location"))
 
 

@@ -123,6 +123,7 @@ runs = numbered(
     partial_index("runs_by_trigger", "trigger_id", "id", where="trigger_id IS NOT NULL"),
     partial_index("runs_by_backfill", "backfill_id", "id", where="backfill_id IS NOT NULL"),
     partial_index("runs_by_parent", "parent_run_id", "id", where="parent_run_id IS NOT NULL"),
+    partial_index("runs_retried", "pipeline", "retries", where="retries > 0"),
     partial_index("runs_by_sla", "sla_at", where="sla_at IS NOT NULL"),
 )
 
