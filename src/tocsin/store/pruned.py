@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, case, func, literal, select
+from sqlalchemy import Connection, bindparam, case, func, literal, select
 
 from tocsin.model.errors import ConflictError
 from tocsin.model.run import Origin, RunStatus, backfill_lane, trigger_lane
@@ -17,6 +17,7 @@ Span = tuple[datetime, datetime]
 
 _UNKNOWN = "unknown"
 _n, _s, _k = pruned_counts.c, pruned_spans.c, pruned_keys.c
+_BY_KEY = select(_k.run_id).where(*(_k[name] == bindparam(name) for name in ("lane", "origin", "key")))
 
 
 def remember(connection: Connection, gone: Sequence[PastRun], now: datetime) -> None:
@@ -97,8 +98,7 @@ def forget_backfills(connection: Connection, backfill_ids: Collection[int]) -> N
 
 
 def refuse_used_key(connection: Connection, lane: str, origin: Origin, key: str | None) -> None:
-    query = select(_k.run_id).where(_k.lane == lane, _k.origin == origin, _k.key == key)
-    if key and (run_id := connection.scalar(query)):
+    if key and (run_id := connection.scalar(_BY_KEY, {"lane": lane, "origin": origin, "key": key})):
         raise ConflictError(f"this idempotency key started run {run_id}, which retention has since removed")
 
 
