@@ -125,10 +125,10 @@ def test_the_words_of_a_command_stay_as_typed(project):
             "4: blocks[2].uuid: there is no file custom/last.py; did you mean 'custom/lats.py'?",
         ),
         ("type: transfomer", "5: blocks[2].type: 'transfomer' is not one of"),
-        ("type: dbt", "5: blocks[2].type: this version of Tocsin cannot run dbt blocks"),
+        ("type: dbt", '5: blocks[2].type: Tocsin cannot run dbt blocks; use `command: ["dbt", "build"'),
         (
-            "type: custom\n  language: sql",
-            "6: blocks[2].language: this version of Tocsin cannot run sql blocks",
+            "type: custom\n  language: r",
+            '6: blocks[2].language: Tocsin cannot run R blocks; use `command: ["Rscript", "custom/last.r"]`',
         ),
     ],
 )

@@ -2,7 +2,7 @@ import pytest
 
 from tocsin.model.pipeline import RunIf
 from tocsin.model.run import BlockStatus
-from tocsin.rules.progress import verdict
+from tocsin.rules.verdicts import verdict
 
 STATUSES = {
     "S": BlockStatus.COMPLETED,

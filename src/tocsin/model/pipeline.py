@@ -1,17 +1,16 @@
 """A pipeline: a graph of blocks, as `metadata.yaml` describes it."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
-from itertools import islice
+from graphlib import TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tocsin.model import graph
 from tocsin.model.access import Permissions
 from tocsin.model.alert import AlertSettings
-from tocsin.model.errors import Fault, suggestion
+from tocsin.model.errors import Fault
 from tocsin.model.fields import (
     MAX_COUNT,
     Choice,
@@ -26,11 +25,14 @@ from tocsin.model.fields import (
     Tags,
     Variables,
 )
-from tocsin.model.validation import MAX_FAULTS, FieldError
+from tocsin.model.placement import ExecutorKind, Resources
+from tocsin.model.validation import FieldError
 
 MAX_BLOCKS = 5000
+MAX_ITEMS = 10_000
 ACTIONS = ("function", "command", "run_pipeline", "runner")
 BlockKind = Literal["function", "command", "run_pipeline", "mage", "runner"]
+Names = Annotated[tuple[Name, ...], OneOrMany]
 
 
 class BlockType(Choice):
@@ -38,6 +40,9 @@ class BlockType(Choice):
     TRANSFORMER = "transformer"
     DATA_EXPORTER = "data_exporter"
     CUSTOM = "custom"
+    SENSOR = "sensor"
+    CONDITIONAL = "conditional"
+    CALLBACK = "callback"
 
     @property
     def folder(self) -> str:
@@ -56,6 +61,12 @@ class RunIf(Choice):
 class OnCrash(Choice):
     RESUME = "resume"
     FAIL = "fail"
+
+
+class Ending(Choice):
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
 
 
 class OnLimit(Choice):
@@ -125,13 +136,14 @@ class Block(Section):
     ignored_keys = frozenset(
         {
             "all_upstream_blocks_executed",
+            "callback_blocks",
             "color",
+            "conditional_blocks",
             "downstream_blocks",
             "executor_config",
             "executor_type",
             "has_callback",
             "language",
-            "replicated_block",
             "status",
         }
     )
@@ -141,7 +153,7 @@ class Block(Section):
 
     uuid: Name
     name: str | None = None
-    upstream_blocks: Annotated[tuple[Name, ...], OneOrMany] = ()
+    upstream_blocks: Names = ()
     function: Annotated[str, AfterValidator(_function_path)] | None = None
     command: Annotated[str | tuple[str, ...], BeforeValidator(_command)] | None = None
     run_pipeline: str | None = None
@@ -149,14 +161,24 @@ class Block(Section):
     wait: bool = True
     variables: Variables = Field(default_factory=dict)
     type: BlockType | None = None
+    file_path: str | None = None
+    replicated_block: Name | None = None
     configuration: JsonObject = Field(default_factory=dict)
     timeout: Seconds | None = None
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     run_if: RunIf = RunIf.ALL_SUCCESS
     on_crash: OnCrash = OnCrash.RESUME
     own_process: bool = False
+    executor: ExecutorKind | None = None
+    resources: Resources | None = None
     when: dict[Name, bool] = Field(default_factory=dict)
-    reads: Annotated[tuple[Name, ...], OneOrMany] = ()
+    conditions: Names = ()
+    reads: Names = ()
+    check_every: Seconds | None = None
+    dynamic: bool = False
+    reduce_output: bool = False
+    watches: Name | None = None
+    run_on: Annotated[tuple[Ending, ...], OneOrMany] = tuple(Ending)
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
@@ -184,7 +206,16 @@ class Block(Section):
             return self.runner.file
         if self.kind != "mage" or self.type is None:
             return None
-        return str(self.configuration.get("file_path") or f"{self.type.folder}/{self.uuid}.py")
+        written = self.file_path or self.configuration.get("file_path")
+        return str(written or f"{self.type.folder}/{self.uuid}.py")
+
+    @cached_property
+    def needs(self) -> tuple[str, ...]:
+        """Every block that must end before this one starts."""
+        watched = [self.watches] if self.watches else []
+        return tuple(
+            dict.fromkeys([*self.upstream_blocks, *self.when, *self.conditions, *watched, *self.reads])
+        )
 
 
 class Pipeline(Section):
@@ -229,11 +260,13 @@ class Pipeline(Section):
     concurrency_config: ConcurrencyConfig = Field(default_factory=ConcurrencyConfig)
     timeout: Seconds | None = None
     result_from: ResultFrom = ResultFrom.ALL_BLOCKS
+    executor: ExecutorKind | None = None
+    resources: Resources | None = None
     alerts: AlertSettings = Field(default_factory=AlertSettings)
 
     @model_validator(mode="after")
     def _is_a_graph(self) -> Self:
-        if faults := list(islice(self._bad_names(), MAX_FAULTS)) or list(self._cycle()):
+        if faults := graph.faults(self):
             raise FieldError(*faults)
         return self
 
@@ -242,41 +275,31 @@ class Pipeline(Section):
         return {block.uuid: block for block in self.blocks}
 
     @cached_property
-    def downstream(self) -> dict[str, list[str]]:
-        edges: dict[str, list[str]] = {name: [] for name in self.by_name}
-        for block in self.blocks:
-            for upstream in dict.fromkeys(block.upstream_blocks):
-                edges[upstream].append(block.uuid)
-        return edges
+    def leaves(self) -> set[str]:
+        """The blocks that nothing but a callback follows."""
+        followed = {name for block in self.blocks if not block.watches for name in block.needs}
+        return self.by_name.keys() - followed
+
+    @cached_property
+    def questions(self) -> set[str]:
+        """Sensors and conditions: the blocks whose output counts as yes or no."""
+        sensors = {block.uuid for block in self.blocks if block.check_every}
+        return sensors.union(*((*block.when, *block.conditions) for block in self.blocks))
+
+    @cached_property
+    def guarded(self) -> dict[str, str]:
+        """For each of the blocks' `conditions`, a block that it stands before."""
+        return {name: block.uuid for block in self.blocks for name in block.conditions}
 
     @cached_property
     def order(self) -> tuple[str, ...]:
-        """Every block's name, after the names of its upstreams."""
-        graph = {block.uuid: block.upstream_blocks for block in self.blocks}
-        return tuple(TopologicalSorter(graph).static_order())
+        """Every block's name, after the names of those that it needs."""
+        return tuple(TopologicalSorter({block.uuid: block.needs for block in self.blocks}).static_order())
+
+    @cached_property
+    def axes(self) -> dict[str, tuple[str, ...]]:
+        """For each block, the dynamic blocks for whose items it is repeated."""
+        return dict(graph.axes(self))
 
     def with_retry_defaults(self, defaults: RetryConfig) -> Self:
         return self.model_copy(update={"retry_config": defaults.overlaid(self.retry_config)})
-
-    def _bad_names(self) -> Iterator[Fault]:
-        seen = set()
-        for index, block in enumerate(self.blocks):
-            if block.uuid in seen:
-                yield Fault(("blocks", index, "uuid"), f"two blocks are named '{block.uuid}'")
-            seen.add(block.uuid)
-            for position, upstream in enumerate(block.upstream_blocks):
-                if upstream not in self.by_name:
-                    yield Fault(
-                        ("blocks", index, "upstream_blocks", position),
-                        f"no block is named '{upstream}'{suggestion(upstream, self.by_name)}",
-                    )
-
-    def _cycle(self) -> Iterator[Fault]:
-        try:
-            _ = self.order
-        except CycleError as error:
-            cycle = error.args[1]
-            yield Fault(
-                ("blocks", list(self.by_name).index(cycle[0]), "upstream_blocks"),
-                f"these blocks form a cycle: {' -> '.join(cycle)}",
-            )

@@ -1,5 +1,6 @@
 """Reading a pipeline's `metadata.yaml`."""
 
+import os
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -7,14 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.model.errors import Fault, Problem, suggestion
-from tocsin.model.pipeline import BlockType, Pipeline
+from tocsin.model.pipeline import Pipeline
 from tocsin.model.validation import MAX_FAULTS, check
-from tocsin.project import yaml_file
+from tocsin.project import unsupported, yaml_file
+from tocsin.project.block_entries import BlockEntries, names_in
 from tocsin.project.layout import metadata_file
-
-_NEVER_EXECUTED = ("scratchpad", "markdown", "chart")
-_UNSUPPORTED_TYPES = ("sensor", "dbt", "global_data_product")
-_UNSUPPORTED = "this version of Tocsin cannot run"
 
 
 @dataclass(frozen=True)
@@ -34,48 +32,44 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
         return None
 
     data = dict(document.data)
-    entries = data["blocks"] if isinstance(data.get("blocks"), list) else None
-    kept = {
-        index: _with_words_as_typed(document, index, entry)
-        for index, entry in enumerate(entries or ())
-        if _is_executed(entry)
-    }
-    missing: list[str] = []
-    if entries is not None:
-        data["blocks"] = _with_inferred_fields(root, list(kept.values()), missing)
-    pipeline = None
-    if not (faults := list(_unsupported(data))):
-        pipeline, faults = check(Pipeline, data)
-    if pipeline:
-        absent = {
-            block.file: None for block in pipeline.blocks if block.file and not _is_file(root, block.file)
-        }
-        missing += absent
-        faults += islice(_absent_files(root, pipeline, absent), MAX_FAULTS)
-        faults += _without_effect(pipeline)
+    if refusals := list(unsupported.pipeline_faults(data)):
+        return PipelineFile(None, document.problems(refusals) + document.warnings)
+    is_list = isinstance(data.get("blocks"), list)
+    typed = [_with_words_as_typed(document, *each) for each in enumerate(data["blocks"] if is_list else ())]
+    blocks = BlockEntries(root, data | {"blocks": typed})
+    faults = blocks.faults + [
+        fault._replace(path=(*origin, *fault.path))
+        for origin, block in blocks.blocks()
+        for fault in unsupported.block_faults(block)
+    ]
+    del faults[MAX_FAULTS:]
+
+    pipeline, missing = None, blocks.missing_files
+    if _is_valid(faults):
+        pipeline, found = check(Pipeline, data | {"blocks": blocks.entries} if is_list else data)
+        if pipeline:
+            files = dict.fromkeys(block.file for block in pipeline.blocks)
+            absent = {file: None for file in files if file and not os.path.isfile(root / file)}
+            missing += absent
+            found += islice(_absent_files(root, pipeline, absent), MAX_FAULTS)
+            found += _without_effect(pipeline)
+        faults += dict.fromkeys(_in_the_file(fault, blocks) for fault in found)
     if data.get("notification_config"):
         faults.append(Fault(("notification_config",), "is not read; use alerts", "warning"))
-
-    positions = list(kept)
-    located = [
-        fault._replace(path=("blocks", positions[fault.path[1]], *fault.path[2:]))
-        if fault.path[:1] == ("blocks",) and len(fault.path) > 1 and isinstance(fault.path[1], int)
-        else fault
-        for fault in faults
-    ]
-    located += _unknown_downstreams(document.data, kept)
-    is_valid = all(fault.severity == "warning" for fault in faults)
+    faults += _unknown_downstreams(document.data, blocks)
     return PipelineFile(
-        pipeline if is_valid else None, document.problems(located) + document.warnings, missing
+        pipeline if _is_valid(faults) else None, document.problems(faults) + document.warnings, missing
     )
 
 
-def _lower(entry: dict[Any, Any], key: str) -> str:
-    return str(entry.get(key) or "").strip().lower()
+def _is_valid(faults: list[Fault]) -> bool:
+    return all(fault.severity == "warning" for fault in faults)
 
 
-def _is_executed(entry: object) -> bool:
-    return entry is not None and not (isinstance(entry, dict) and _lower(entry, "type") in _NEVER_EXECUTED)
+def _in_the_file(fault: Fault, blocks: BlockEntries) -> Fault:
+    if fault.path[:1] == ("blocks",) and len(fault.path) > 1 and isinstance(fault.path[1], int):
+        return fault._replace(path=(*blocks.origins[fault.path[1]], *fault.path[2:]))
+    return fault
 
 
 def _with_words_as_typed(document: yaml_file.Document, index: int, entry: Any) -> Any:
@@ -89,80 +83,30 @@ def _with_words_as_typed(document: yaml_file.Document, index: int, entry: Any) -
     return entry | {"command": words}
 
 
-def _downstream_of(block: dict[Any, Any]) -> list[str]:
-    names = block.get("downstream_blocks") or []
-    return list(map(str, names if isinstance(names, list) else [names]))
-
-
-def _unknown_downstreams(data: dict[Any, Any], kept: dict[int, Any]) -> Iterator[Fault]:
+def _unknown_downstreams(data: dict[Any, Any], blocks: BlockEntries) -> Iterator[Fault]:
     """A misspelt one would silently let two blocks run side by side."""
-    lists = [data[key] for key in ("blocks", "widgets") if isinstance(data.get(key), list)]
+    lists = [
+        data[key]
+        for key in ("blocks", "widgets", "callbacks", "conditionals")
+        if isinstance(data.get(key), list)
+    ]
     names = {str(each.get("uuid") or each.get("name")) for each in chain(*lists) if isinstance(each, dict)}
     unknown = (
-        (index, name)
-        for index, block in kept.items()
-        for name in (_downstream_of(block) if isinstance(block, dict) else ())
+        (origin, name)
+        for origin, block in blocks.blocks()
+        for name in names_in(block, "downstream_blocks")
         if name not in names
     )
-    for index, name in islice(unknown, MAX_FAULTS):
+    for origin, name in islice(unknown, MAX_FAULTS):
         message = f"no block is named '{name}'{suggestion(name, names)}"
-        yield Fault(("blocks", index, "downstream_blocks"), message, "warning")
-
-
-def _with_inferred_fields(root: Path, entries: list[Any], missing: list[str]) -> list[Any]:
-    entries = [dict(entry) if isinstance(entry, dict) else entry for entry in entries]
-    blocks = [entry for entry in entries if isinstance(entry, dict)]
-    upstreams: dict[str, list[Any]] = {}
-    for block in blocks:
-        if block.get("uuid") is None:
-            block["uuid"] = block.get("name")
-        for name in _downstream_of(block):
-            upstreams.setdefault(name, []).append(block["uuid"])
-    for block in blocks:
-        if block.get("upstream_blocks") is None:
-            block["upstream_blocks"] = upstreams.get(str(block["uuid"]))
-        if all(block.get(key) is None for key in ("type", "function", "command", "run_pipeline")):
-            files = {kind: f"{kind.folder}/{block['uuid']}.py" for kind in BlockType}
-            found = [kind for kind, file in files.items() if _is_file(root, file)]
-            if len(found) == 1:
-                block["type"] = found[0]
-            else:
-                missing += files.values()
-    return entries
-
-
-def _is_file(root: Path, file: str) -> bool:
-    try:
-        return (root / file).is_file()
-    except OSError:
-        return False
-
-
-def _unsupported(data: dict[Any, Any]) -> Iterator[Fault]:
-    """What Mage would act on. Passing over it would give a run that looks right and is not."""
-    if _lower(data, "type") not in ("", "python"):
-        yield Fault(("type",), f"{_UNSUPPORTED} {_lower(data, 'type')} pipelines")
-    for key in ("callbacks", "conditionals"):
-        if data.get(key):
-            yield Fault((key,), f"{_UNSUPPORTED} {key}")
-    for index, block in enumerate(data["blocks"] if isinstance(data.get("blocks"), list) else ()):
-        if not isinstance(block, dict):
-            continue
-        configuration = block.get("configuration")
-        if _lower(block, "type") in _UNSUPPORTED_TYPES:
-            yield Fault(("blocks", index, "type"), f"{_UNSUPPORTED} {_lower(block, 'type')} blocks")
-        elif _lower(block, "language") not in ("", "python") and not block.get("command"):
-            yield Fault(("blocks", index, "language"), f"{_UNSUPPORTED} {_lower(block, 'language')} blocks")
-        elif block.get("replicated_block"):
-            yield Fault(("blocks", index, "replicated_block"), f"{_UNSUPPORTED} replicated blocks")
-        elif isinstance(configuration, dict) and configuration.get("dynamic"):
-            yield Fault(("blocks", index, "configuration", "dynamic"), f"{_UNSUPPORTED} dynamic blocks")
+        yield Fault((*origin, "downstream_blocks"), message, "warning")
 
 
 def _absent_files(root: Path, pipeline: Pipeline, absent: Container[str]) -> Iterator[Fault]:
     for index, block in enumerate(pipeline.blocks):
-        if block.type and block.file and block.file in absent:
-            neighbours = [str(path.relative_to(root)) for path in root.glob(f"{block.type.folder}/*.py")]
+        if block.file and block.file in absent:
+            pattern = block.type and f"{block.type.folder}/*.*"
+            neighbours = [str(path.relative_to(root)) for path in (root.glob(pattern) if pattern else ())]
             hint = suggestion(block.file, neighbours)
             yield Fault(("blocks", index, "uuid"), f"there is no file {block.file}{hint}")
 
@@ -174,3 +118,7 @@ def _without_effect(pipeline: Pipeline) -> Iterator[Fault]:
         for key in ("wait", "variables"):
             if key in block.model_fields_set and block.kind != "run_pipeline":
                 yield Fault(("blocks", index, key), "only a run_pipeline block takes this", "warning")
+        if "run_on" in block.model_fields_set and not block.watches:
+            yield Fault(
+                ("blocks", index, "run_on"), "only a block that `watches` another takes this", "warning"
+            )

@@ -1,15 +1,28 @@
 """Where a run stands, and which of its blocks may start next."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
-from tocsin.model.pipeline import Block, OnCrash, Pipeline, RetryConfig, RunIf
+from tocsin.model.pipeline import (
+    MAX_ITEMS,
+    Block,
+    DelayFrom,
+    OnCrash,
+    Pipeline,
+    ResultFrom,
+    RetryConfig,
+    RunIf,
+)
 from tocsin.model.run import OPEN, Attempt, BlockStatus, RunStatus
 from tocsin.rules import words
+from tocsin.rules.deadlines import Deadlines
+from tocsin.rules.instances import Instance, Instances
+from tocsin.rules.ready import ReadyInstances
+from tocsin.rules.verdicts import FAILURES, overall, verdict_on
 
 MAX_RESTARTS = 3
-_FAILURES = (BlockStatus.FAILED, BlockStatus.UPSTREAM_FAILED, BlockStatus.CANCELLED)
+_FAILURES_WITHOUT_A_PAUSE = 10
 
 
 class Progress:
@@ -22,21 +35,22 @@ class Progress:
         self, pipeline: Pipeline, allow_blocks_to_fail: bool, attempts: Iterable[Attempt] = ()
     ) -> None:
         self.pipeline = pipeline
-        self.status = dict.fromkeys(pipeline.by_name, BlockStatus.PENDING)
-        self._latest: dict[str, Attempt] = {}
-        self.retry_at: dict[str, datetime] = {}
+        self.instances = Instances(pipeline, self._on_due)
+        self.pauses = Deadlines()  # Until the next retry, or a sensor's next check.
         self.causes: list[str] = []  # Why blocks failed for good, in order.
-        self._ready: dict[str, None] = {}
+        self._ready, self._ready_callbacks = ReadyInstances(), ReadyInstances()
+        self._just_freed: list[Instance] = []
         self._open: set[str] = set()
         self._numbers: Counter[str] = Counter()
-        self._failures: Counter[str] = Counter()
-        self._crashes: Counter[str] = Counter()
-        self._unsettled_upstreams = {block.uuid: len(set(block.upstream_blocks)) for block in pipeline.blocks}
-        self._ready.update((name, None) for name, count in self._unsettled_upstreams.items() if count == 0)
+        self._past_limit: set[str] = set()
+        self._is_stopping = False
         # A block that is there to handle a failure could not, if the failure ended the run.
-        self._fails_fast = not allow_blocks_to_fail and all(
-            block.run_if is RunIf.ALL_SUCCESS for block in pipeline.blocks
+        self._fails_fast = (
+            not allow_blocks_to_fail
+            and pipeline.result_from is ResultFrom.ALL_BLOCKS
+            and all(block.run_if is RunIf.ALL_SUCCESS for block in pipeline.blocks)
         )
+        self.instances.unfold()
         self._replay(attempts)
 
     @property
@@ -45,11 +59,17 @@ class Progress:
 
     @property
     def is_done(self) -> bool:
-        return not (self._ready or self._open or self.retry_at)
+        if self._is_stopping:
+            return not (self._ready_callbacks or self._open)
+        return not (self._ready or self._ready_callbacks or self._open or self.pauses)
 
     @property
     def result(self) -> RunStatus:
-        return RunStatus.FAILED if self.causes else RunStatus.COMPLETED
+        has_failed = bool(self.causes)
+        if has_failed and self.pipeline.result_from is ResultFrom.LEAF_BLOCKS:
+            leaves = (name for name in self.pipeline.leaves if not self.pipeline.by_name[name].watches)
+            has_failed = any(self.status_of(name) in FAILURES for name in leaves)
+        return RunStatus.FAILED if has_failed else RunStatus.COMPLETED
 
     @property
     def cause(self) -> str | None:
@@ -60,152 +80,189 @@ class Progress:
         )
         return self.causes[0] + others if self.causes else None
 
-    def completed_attempt(self, block: str) -> Attempt | None:
-        return self._latest[block] if self.status[block] is BlockStatus.COMPLETED else None
+    def status_of(self, block: str) -> BlockStatus:
+        statuses = [each.status for each in self.instances.of_block(block)]
+        has_more_to_come = self.pipeline.axes[block] and not self.instances.has_ended(block)
+        return overall([*statuses, BlockStatus.PENDING] if has_more_to_come else statuses)
 
-    def next_block(self, among: Iterable[str] | None = None) -> Block | None:
-        """A block that may start now."""
+    def next_block(self, allows: Callable[[Block], bool] = lambda _: True) -> Instance | None:
+        """What may start now. A run that is ending still owes its callbacks."""
         limit = self.pipeline.concurrency_config.block_run_limit
-        if self.must_halt or (limit and len(self._open) >= limit):
+        if limit and len(self._open) >= limit:
             return None
-        name = next((name for name in (self._ready if among is None else among) if name in self._ready), None)
-        return None if name is None else self.pipeline.by_name[name]
+        is_ending = self._is_stopping or self.must_halt
+        return self._ready_callbacks.first(allows) or (None if is_ending else self._ready.first(allows))
 
-    def next_number(self, block: str) -> int:
-        return self._numbers[block] + 1
+    def followers(self) -> Iterator[Instance]:
+        """What the attempt that was recorded last has made ready."""
+        return iter(() if self._is_stopping or self.must_halt else self._just_freed)
 
-    def try_of(self, block: str) -> int:
+    def is_ready(self, instance: Instance) -> bool:
+        return instance in self._queue_of(instance)
+
+    def next_number(self, name: str) -> int:
+        return self._numbers[name] + 1
+
+    def try_of(self, instance: Instance) -> int:
         """Stays the same when a crash restarts the block, and changes when it is retried."""
-        return self._numbers[block] - self._crashes[block]
+        return self._numbers[instance.name] - instance.restarts
 
     def record(self, attempt: Attempt) -> None:
-        """Take in an attempt that has started, or ended."""
-        name = attempt.block
-        self._ready.pop(name, None)
-        self.retry_at.pop(name, None)
-        self._numbers[name] = attempt.number
-        self._latest[name] = attempt
-        if attempt.status in OPEN:
-            self._open.add(name)
-            self.status[name] = attempt.status
-            return
+        """Take in an attempt that has started, changed or ended."""
+        instance = self.instances.by_name[name := attempt.block]
+        self._queue_of(instance).discard(instance)
+        self.pauses.drop(name)
         self._open.discard(name)
-        if attempt.status is BlockStatus.INTERRUPTED:
-            self._after_crash(self.pipeline.by_name[name], attempt.error)
+        self._just_freed = []
+        self._numbers[name] = attempt.number
+        instance.latest, instance.status = attempt, attempt.status
+        instance.trying_since = instance.trying_since or attempt.started_at
+        check_at = (attempt.summary or {}).get("check_at")
+        if attempt.status in OPEN and check_at:
+            self.pauses.set(name, datetime.fromisoformat(check_at))
+        elif attempt.status in OPEN:
+            self._open.add(name)
+        elif attempt.status is BlockStatus.INTERRUPTED:
+            self._after_crash(
+                instance, attempt.error, only_waited=bool(check_at or instance.block.run_pipeline)
+            )
         elif attempt.status is BlockStatus.FAILED:
-            self._after_failure(attempt)
+            self._after_failure(instance, attempt)
         elif attempt.status is BlockStatus.COMPLETED:
-            self._settle(name, BlockStatus.COMPLETED)
-        elif self.pipeline.by_name[name].kind == "run_pipeline":
+            self.instances.end(instance)
+        elif instance.block.run_pipeline:
             # No retry: it would start again the child that someone has just cancelled.
-            self.causes.append(f"block '{name}' failed: {attempt.error}")
-            self._settle(name, BlockStatus.CANCELLED)
+            self._fail(instance, f"failed: {attempt.error}", BlockStatus.CANCELLED)
         else:
-            self.status[name] = BlockStatus.CANCELLED
+            self.instances.tell_callbacks(instance)
+        self.instances.unfold()
 
-    def release_retries(self, now: datetime) -> None:
-        for name in [name for name, at in self.retry_at.items() if at <= now]:
-            del self.retry_at[name]
-            self._make_ready(name)
+    def end_pauses(self, now: datetime) -> None:
+        for name in self.pauses.take_due(now):
+            self._make_ready(self.instances.by_name[name])
+
+    def stop(self) -> None:
+        """From now on only callbacks start. A block that is between two attempts counts as cancelled."""
+        self._is_stopping = True
+        for instance in self.instances.by_name.values():
+            is_between = instance in self._ready or self.pauses.get(instance.name)
+            if is_between and instance.latest and instance.latest.status not in OPEN:
+                instance.status = BlockStatus.CANCELLED
+                self.instances.tell_callbacks(instance)
+        self.pauses = Deadlines()
+        self.instances.unfold()
 
     def _replay(self, attempts: Iterable[Attempt]) -> None:
-        by_block = defaultdict(list)
-        for attempt in attempts:
-            by_block[attempt.block].append(attempt)
-        for name in self.pipeline.order if by_block else ():
-            for attempt in sorted(by_block[name], key=lambda attempt: attempt.number):
-                self._numbers[name] = attempt.number
-                if not attempt.superseded:
+        standing = defaultdict(list)
+        for attempt in sorted(attempts, key=lambda attempt: attempt.number):
+            self._numbers[attempt.block] = attempt.number
+            if attempt.status is BlockStatus.COMPLETED and not attempt.superseded:
+                standing[attempt.block] = [attempt]  # Even if the pipeline now allows fewer retries.
+            elif not attempt.superseded:
+                standing[attempt.block].append(attempt)
+        for name in self.pipeline.order if standing else ():
+            for instance in self.instances.of_block(name):
+                for attempt in standing[instance.name]:
                     self.record(attempt)
 
-    def _after_crash(self, block: Block, cause: str | None) -> None:
-        self._crashes[block.uuid] += 1
-        if block.kind == "run_pipeline":  # It only waited, and finds its child again.
-            self._make_ready(block.uuid)
-        elif block.on_crash is OnCrash.FAIL:
-            self._fail(block.uuid, f"was lost, and on_crash is fail: {cause}")
-        elif self._crashes[block.uuid] > MAX_RESTARTS:
-            self._fail(block.uuid, f"was lost {MAX_RESTARTS + 1} times: {cause}")
+    def _on_due(self, instance: Instance) -> None:
+        if instance.latest:  # A callback of a stopped run, replayed before the stop was.
+            return
+        if instance.place.is_past_limit:
+            self._refuse(instance)
+        elif status := verdict_on(instance, self.instances):
+            self._end(instance, status)
         else:
-            self._make_ready(block.uuid)
+            self._make_ready(instance)
+            self._just_freed.append(instance)
 
-    def _after_failure(self, attempt: Attempt) -> None:
-        name = attempt.block
-        self._failures[name] += 1
-        config = self.pipeline.retry_config.overlaid(self.pipeline.by_name[name].retry_config)
-        if self._failures[name] > config.retries:
-            times = f" {self._failures[name]} times" if config.retries else ""
-            self._fail(name, f"failed{times}: {attempt.error}")
+    def _refuse(self, instance: Instance) -> None:
+        block, axes = instance.block, self.pipeline.axes
+        if instance.place.is_void or block.watches:
+            self._end(instance, BlockStatus.EXCLUDED if block.watches else BlockStatus.COMPLETED)
+        elif any(axes[name] == axes[block.uuid] for name in block.upstream_blocks):
+            self._end(instance, BlockStatus.UPSTREAM_FAILED)
         else:
-            self.status[name] = BlockStatus.WAITING
-            self.retry_at[name] = (attempt.finished_at or attempt.started_at) + retry_delay(
-                config, self._failures[name]
+            if block.uuid not in self._past_limit:
+                self._past_limit.add(block.uuid)
+                self.causes.append(
+                    f"block '{block.uuid}' failed: the items of {' and '.join(axes[block.uuid])} "
+                    f"multiply to more than {MAX_ITEMS:,}"
+                )
+            self._end(instance, BlockStatus.FAILED)
+
+    def _after_crash(self, instance: Instance, cause: str | None, only_waited: bool) -> None:
+        instance.restarts += 1
+        instance.crashes += not only_waited
+        if not only_waited and instance.block.on_crash is OnCrash.FAIL:
+            self._fail(instance, f"was lost, and on_crash is fail: {cause}")
+        elif instance.crashes > MAX_RESTARTS:
+            self._fail(instance, f"was lost {MAX_RESTARTS + 1} times: {cause}")
+        else:
+            self._make_ready(instance)
+
+    def _after_failure(self, instance: Instance, attempt: Attempt) -> None:
+        instance.failures += 1
+        instance.trying_since = None
+        config = self.pipeline.retry_config.overlaid(instance.block.retry_config)
+        is_final = self._is_stopping or (
+            (attempt.summary or {}).get("timed_out") and not config.retry_on_timeout
+        )
+        if is_final or instance.failures > config.retries:
+            times = f" {instance.failures} times" if instance.failures > 1 else ""
+            self._fail(instance, f"failed{times}: {attempt.error}")
+        else:
+            instance.status = BlockStatus.WAITING
+            since = attempt.finished_at if config.delay_from is DelayFrom.END else None
+            self.pauses.set(
+                instance.name, (since or attempt.started_at) + retry_delay(config, instance.failures)
             )
 
-    def _make_ready(self, name: str) -> None:
-        self.status[name] = BlockStatus.PENDING
-        self._ready[name] = None
+    def _queue_of(self, instance: Instance) -> ReadyInstances:
+        return self._ready_callbacks if instance.block.watches else self._ready
 
-    def _fail(self, name: str, how: str) -> None:
-        self.causes.append(f"block '{name}' {how}")
-        self._settle(name, BlockStatus.FAILED)
+    def _make_ready(self, instance: Instance) -> None:
+        if not (instance.latest and instance.latest.status in OPEN):
+            instance.status = BlockStatus.PENDING
+        self._queue_of(instance).add(instance)
 
-    def _settle(self, name: str, status: BlockStatus) -> None:
-        self.status[name] = status
-        settled = [name]
-        while settled:
-            for child in self.pipeline.downstream[settled.pop()]:
-                self._unsettled_upstreams[child] -= 1
-                if self._unsettled_upstreams[child] == 0:
-                    block = self.pipeline.by_name[child]
-                    if refusal := verdict(
-                        block.run_if, [self.status[name] for name in block.upstream_blocks]
-                    ):
-                        self.status[child] = refusal
-                        settled.append(child)
-                    else:
-                        self._make_ready(child)
+    def _fail(self, instance: Instance, how: str, status: BlockStatus = BlockStatus.FAILED) -> None:
+        if not instance.block.watches:  # A callback reports on a result, and cannot change it.
+            self.causes.append(f"block '{instance.name}' {how}")
+        self._end(instance, status)
+
+    def _end(self, instance: Instance, status: BlockStatus) -> None:
+        instance.status = status
+        self.instances.end(instance)
 
 
 def retry_delay(config: RetryConfig, failures: int) -> timedelta:
     growth = 2 ** min(failures - 1, 40) if config.exponential_backoff else 1
     # The cap holds back the doubling. It does not shorten a first delay that was asked for.
-    return timedelta(seconds=min(config.delay * growth, max(config.max_delay, config.delay)))
+    seconds = min(config.delay * growth, max(config.max_delay, config.delay))
+    # Unlimited retries without a delay would fill the disk with attempts.
+    return timedelta(seconds=max(seconds, 1) if failures > _FAILURES_WITHOUT_A_PAUSE else seconds)
 
 
-def verdict(run_if: RunIf, upstreams: list[BlockStatus]) -> BlockStatus | None:
-    """None if a block with these settled upstreams runs; otherwise how it ends without running."""
-    if all(status is BlockStatus.EXCLUDED for status in upstreams):
-        return BlockStatus.EXCLUDED
-    failed = sum(status in _FAILURES for status in upstreams)
-    match run_if:
-        case RunIf.ALL_SUCCESS | RunIf.NONE_FAILED:
-            return BlockStatus.UPSTREAM_FAILED if failed else None
-        case RunIf.AT_LEAST_ONE_SUCCESS:
-            return BlockStatus.UPSTREAM_FAILED if failed == len(upstreams) else None
-        case RunIf.AT_LEAST_ONE_FAILED:
-            return None if failed else BlockStatus.EXCLUDED
-        case RunIf.ALL_FAILED:
-            return None if failed == len(upstreams) else BlockStatus.EXCLUDED
-        case RunIf.ALL_DONE:
-            return None
-
-
-def completed_blocks(attempts: Iterable[Attempt]) -> set[str]:
-    return {each.block for each in attempts if each.status is BlockStatus.COMPLETED and not each.superseded}
-
-
-def blocks_to_keep(earlier: Pipeline, pipeline: Pipeline, completed: set[str]) -> set[str]:
-    """For a retry: the completed blocks whose inputs are the same blocks as before, and all stand."""
-    standing: dict[str, BlockStatus] = {}
+def attempts_to_redo(
+    earlier: Pipeline, pipeline: Pipeline, attempts: Collection[Attempt], redo: Collection[str]
+) -> set[str]:
+    """For a retry: every name that was tried, less those that completed on inputs that all still stand."""
+    completed = {
+        each.block: each for each in attempts if each.status is BlockStatus.COMPLETED and not each.superseded
+    }
+    progress, names = Progress(pipeline, allow_blocks_to_fail=True), {each.block for each in attempts}
     for name in pipeline.order:
-        block, was = pipeline.by_name[name], earlier.by_name.get(name)
-        upstreams = block.upstream_blocks
-        if was is None or upstreams != was.upstream_blocks or any(each not in standing for each in upstreams):
-            continue
-        is_excluded = upstreams and verdict(block.run_if, [standing[each] for each in upstreams])
-        if name in completed and not is_excluded:
-            standing[name] = BlockStatus.COMPLETED
-        elif is_excluded and name not in completed:
-            standing[name] = BlockStatus.EXCLUDED
-    return completed & standing.keys()
+        if name not in redo and name in earlier.by_name and _role(earlier, name) == _role(pipeline, name):
+            for instance in progress.instances.of_block(name):
+                if instance.name in completed and progress.is_ready(instance):
+                    progress.record(completed[instance.name])
+                    names.remove(instance.name)
+    return names
+
+
+def _role(pipeline: Pipeline, name: str) -> object:
+    """What decides a block's inputs, and the summary that its attempts leave."""
+    block = pipeline.by_name[name]
+    gathered = [pipeline.by_name[upstream].reduce_output for upstream in block.upstream_blocks]
+    return block.upstream_blocks, gathered, block.reads, block.dynamic, name in pipeline.questions

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import sys
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -26,18 +27,54 @@ def keywords(job: Message, naive: bool) -> dict[str, Any]:
         if values.get(name):
             moment = datetime.fromisoformat(values[name])
             values[name] = moment.replace(tzinfo=None) if naive else moment
-    return values
+    return {**values, **job.get("item_keywords", {})}
+
+
+def take_items(job: Message, store: Store) -> None:
+    """Load the items that the block is repeated for. Their keywords are needed before anything else."""
+    for argument in job["arguments"]:
+        if argument["form"] == "item":
+            argument["item"], item_keywords = store.load(job["inputs"][argument["start"]])
+            job.setdefault("item_keywords", {}).update(item_keywords)
+
+
+def value_of(
+    job: Message, store: Store, argument: Message, convert: Callable[[Any], Any] = lambda value: value
+) -> Any:
+    """An upstream's output, one item of it, or the list of the outputs of all its items."""
+    if argument["form"] == "item":
+        return argument["item"]
+    values = [convert(store.load(source)) for source in job["inputs"][argument["start"] : argument["stop"]]]
+    return values if argument["form"] == "list" else values[0]
+
+
+def earlier(job: Message, store: Store) -> dict[str, dict[str, Any]]:
+    """How each block in `reads` ended."""
+    return {
+        each["block"]: {key: each[key] for key in ("status", "error", "attempts")}
+        | {"output": value_of(job, store, each)}
+        for each in job["earlier"]
+    }
 
 
 def inputs(job: Message, store: Store) -> list[tuple[str, Any]]:
     """Each upstream block's name, and what it hands on."""
-    return [(source["block"], store.load(source)) for source in job["inputs"]]
+    return [(each["block"], value_of(job, store, each)) for each in job["arguments"]]
 
 
 def as_json(job: Message, store: Store) -> dict[str, Any]:
     """For a command: everything, less the upstream outputs that JSON cannot hold."""
     given = {name: value for name, value in inputs(job, store) if _is_json(value)}
-    return {**job["built_ins"], "variables": job["variables"], "inputs": given}
+    read = {
+        name: each if _is_json(each) else {**each, "output": None}
+        for name, each in earlier(job, store).items()
+    }
+    return {
+        **job["built_ins"],
+        "variables": job["variables"],
+        "inputs": given,
+        **({"earlier": read} if read else {}),
+    }
 
 
 def _is_json(value: Any) -> bool:

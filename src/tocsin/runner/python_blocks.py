@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import inspect
+import os
 import traceback
 from collections.abc import Callable, Iterable
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any
 
 from tocsin.runner import context
 from tocsin.runner.channel import Message
+from tocsin.runner.decorators import DECORATORS, STATUS_OF, collecting
 from tocsin.runner.errors import BlockError
 from tocsin.runner.outputs import Store
 
-_MAGE_DECORATORS = ("data_loader", "transformer", "data_exporter", "custom")
 _INTERVAL_KEYS = (
     "interval_start_datetime",
     "interval_end_datetime",
@@ -31,38 +32,85 @@ def run_function(job: Message, store: Store) -> Any:
     for attribute in attributes.split("."):
         function = getattr(function, attribute)
     keywords = {**dict.fromkeys(_INTERVAL_KEYS), **context.keywords(job, naive=False)}
-    return _call(function, map(store.load, job["inputs"]), keywords)
+    if job["earlier"]:
+        keywords["earlier"] = context.earlier(job, store)
+    return _call(function, (context.value_of(job, store, each) for each in job["arguments"]), keywords)
+
+
+def mage_inputs(job: Message, store: Store) -> list[tuple[str, Any]]:
+    """Each upstream block's name, and its output as a Mage block receives it."""
+    return [
+        (
+            each["block"],
+            context.value_of(job, store, each, _as_mage_input if each["is_mage"] else lambda value: value),
+        )
+        for each in job["arguments"]
+    ]
+
+
+def mage_keywords(job: Message) -> dict[str, Any]:
+    plain_name = {} if "block_uuid" in job.get("item_keywords", {}) else {"block_uuid": job["block"]["uuid"]}
+    return {**job["built_ins"]["event"], **context.keywords(job, naive=True), **plain_name}
 
 
 def run_mage_block(job: Message, store: Store) -> Any:
-    block = job["block"]
-    inputs = [
-        _as_mage_input(store.load(source)) if source["is_mage"] else store.load(source)
-        for source in job["inputs"]
-    ]
-    namespace: dict[str, Any] = {source["block"]: value for source, value in zip(job["inputs"], inputs)}
-    namespace.update((f"df_{position}", value) for position, value in enumerate(inputs, 1))
-    decorated: dict[str, list[_Function]] = {name: [] for name in (*_MAGE_DECORATORS, "test", "preprocesser")}
-    namespace.update((name, functools.partial(_collect, found)) for name, found in decorated.items())
-    with open(block["file"], "rb") as file:
-        exec(compile(file.read(), file.name, "exec", dont_inherit=True), namespace)
-
-    if not decorated[block["type"]]:
-        raise BlockError(f"{block['file']} has no function decorated with @{block['type']}")
-    keywords = {**job["built_ins"]["event"], **context.keywords(job, naive=True)}
+    block, named_inputs, keywords = job["block"], mage_inputs(job, store), mage_keywords(job)
+    inputs = [value for _, value in named_inputs]
+    decorated = _load(job, named_inputs)
+    if block["type"] == "callback":
+        return _run_callbacks(job, decorated, inputs, keywords)
+    decorator = "condition" if block["type"] == "conditional" else block["type"]
+    if not decorated[decorator]:
+        raise BlockError(f"{block['file']} has no function decorated with @{decorator}")
+    if job["earlier"]:
+        keywords["earlier"] = context.earlier(job, store)
     for preprocesser in decorated["preprocesser"]:
         _call(preprocesser, inputs, keywords, by_name=False)
-    value = _call(decorated[block["type"]][0], inputs, keywords, by_name=False)
-    _run_tests(decorated["test"], _mage_outputs(value), keywords)
+    if decorator == "condition":
+        return all(_call(condition, inputs, keywords, by_name=False) for condition in decorated[decorator])
+    value = _call(decorated[decorator][0], inputs, keywords, by_name=False)
+    if not block["is_sensor"]:
+        _run_tests(decorated["test"], mage_outputs(value), keywords)
+    elif value:
+        _run_tests(decorated["test"], [], keywords)
     return value
 
 
-def _collect(found: list[_Function], function: _Function) -> _Function:
-    found.append(function)
-    return function
+def _load(job: Message, inputs: list[tuple[str, Any]]) -> dict[str, list[_Function]]:
+    """Execute the block's file, and return its functions by their decorators."""
+    # An upstream may be named like a decorator. It wins, unless the block needs that decorator.
+    needed = {job["block"]["type"], "test", "preprocesser"} & DECORATORS.keys()
+    namespace = {**DECORATORS, **dict(inputs), **{name: DECORATORS[name] for name in needed}}
+    namespace.update((f"df_{position}", value) for position, (_, value) in enumerate(inputs, 1))
+    with open(os.path.join(job["built_ins"]["repo_path"], job["block"]["file"]), "rb") as file:
+        code = compile(file.read(), file.name, "exec", dont_inherit=True)
+    with collecting(namespace) as decorated:
+        exec(code, namespace)
+    return decorated
 
 
-def _mage_outputs(value: Any) -> list[Any]:
+def _run_callbacks(
+    job: Message, decorated: dict[str, list[_Function]], inputs: list[Any], keywords: dict[str, Any]
+) -> None:
+    if not any(decorated[status] for status in STATUS_OF.values()):
+        raise BlockError(f"{job['block']['file']} has no function decorated with @callback")
+    status, error = keywords["parent_status"], keywords["parent_error"]
+    keywords["pipeline_run"] = SimpleNamespace(
+        id=keywords["pipeline_run_id"],
+        pipeline_uuid=keywords["pipeline_uuid"],
+        pipeline_schedule_id=job["run"]["trigger_id"],
+        execution_date=keywords["execution_date"],
+        execution_partition=keywords["execution_partition"],
+        variables=job["variables"],
+        event_variables=keywords["event"],
+    )
+    if status == "failed":
+        keywords["__error"] = RuntimeError(error)
+    for callback in decorated[status]:
+        _call(callback, inputs if status == "completed" else [[]], keywords, by_name=False)
+
+
+def mage_outputs(value: Any) -> list[Any]:
     """To Mage, a list or tuple is that many outputs, and None is no output."""
     if value is None:
         return []
@@ -70,7 +118,7 @@ def _mage_outputs(value: Any) -> list[Any]:
 
 
 def _as_mage_input(value: Any) -> Any:
-    outputs = _mage_outputs(value)
+    outputs = mage_outputs(value)
     return outputs[0] if len(outputs) == 1 else outputs
 
 

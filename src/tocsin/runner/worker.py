@@ -17,7 +17,7 @@ import threading
 import traceback
 from typing import Any, NoReturn
 
-from tocsin.runner import command_block, outputs, process_tree, project_imports, python_blocks
+from tocsin.runner import command_block, context, items, outputs, process_tree, project_imports, python_blocks
 from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
@@ -82,6 +82,7 @@ def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Me
     except OSError as error:
         return {"error": f"cannot enter the project folder {root}: {error.strerror}"}
     try:
+        context.take_items(job, store)
         kind = job["block"]["kind"]
         if kind == "command":
             value = command_block.run(job, store, lifeline)
@@ -93,7 +94,7 @@ def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Me
             )
         else:
             value = python_blocks.run_mage_block(job, store)
-        return {"output": store.save(job, value)}
+        return _report(job, store, value)
     except Stopped:
         raise
     except BlockError as error:
@@ -101,10 +102,31 @@ def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Me
         _note(cause)
     except BaseException as error:
         if isinstance(error, SystemExit) and error.code in (0, None):
-            return {"output": store.save(job, None)}
+            return _report(job, store, [] if job["block"]["max_items"] else None)
         _print_traceback(error)
         cause = "".join(traceback.format_exception_only(type(error), error)).strip()
     return {"error": cause[:_MAX_ERROR_LENGTH]}
+
+
+def _report(job: Message, store: outputs.Store, value: Any) -> Message:
+    """Store the value, and sum up for the server what it needs to know of it."""
+    block = job["block"]
+    summary: Message = {"outcome": bool(value)} if block["has_outcome"] else {}
+    if block["is_sensor"] and not summary["outcome"]:
+        return {"summary": summary}
+    is_mage, limit = block["kind"] == "mage", block["max_items"]
+    if not limit:
+        output = store.save(job, None if is_mage and block["is_sensor"] else value)
+        return {"output": output, "summary": summary or None}
+    found = (
+        items.of_mage_outputs(python_blocks.mage_outputs(value), limit)
+        if is_mage
+        else items.of_output(value, limit)
+    )
+    # Each item is also stored alone, so that the block that takes it need not load them all.
+    output = store.save(job, value, ((item.value, item.keywords) for item in found))
+    summary["items"] = [(item.label, offset) for item, offset in zip(found, store.offsets)]
+    return {"output": output, "summary": summary}
 
 
 def _raise_stopped(*_: Any) -> None:

@@ -12,18 +12,24 @@ from tocsin.execution.executor import ChildAwaited, ChildRequested, Event, Execu
 from tocsin.model.alert import AlertKind
 from tocsin.model.errors import TocsinError
 from tocsin.model.pipeline import Block
-from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus
+from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus, Summary
 from tocsin.model.trigger import TimeoutStatus
 from tocsin.rules import words
 from tocsin.rules.alerts import about_run
+from tocsin.rules.deadlines import Deadlines
+from tocsin.rules.instances import Instance
 from tocsin.rules.progress import Progress
 from tocsin.services import children
 from tocsin.services.endings import cancel_family
 from tocsin.services.jobs import job_for
 from tocsin.services.node import Node
 from tocsin.services.outbox import raise_alert
+from tocsin.services.placement import Gate
 from tocsin.store import attempts, runs
 from tocsin.store.database import Connection
+
+# A run that is ending waits this long for a callback that has no timeout of its own.
+CALLBACK_GRACE_SECONDS = 60
 
 
 @dataclass
@@ -41,8 +47,8 @@ class Work:
 
     owner: "ActiveRun"
     attempt: Attempt
-    process: int | None
-    deadline: datetime | None
+    block: Block
+    process: int | None = None  # None for a run_pipeline block, and for a sensor between its checks.
     verdict: tuple[BlockStatus, str] | None = None  # How it ends, once it has been told to stop.
     awaited: dict[int | None, int] = field(default_factory=dict)  # By call, the child runs that it waits for.
     calls: Counter[str] = field(default_factory=Counter)  # How often it has asked for each child.
@@ -57,6 +63,10 @@ class Floor:
     by_process: dict[int, Work] = field(default_factory=dict)
     holding_capacity: set[Work] = field(default_factory=set)
     waiting_for: dict[int, set[Work]] = field(default_factory=dict)
+    gate: Gate = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.gate = Gate(self.node, self.executor)
 
 
 class LostRunError(Exception):
@@ -70,50 +80,53 @@ class ActiveRun:
         self.work: dict[str, Work] = {}
         self._floor = floor
         # Each claim gets a fresh clock: time in the queue, or while the server was down, does not count.
-        self._deadline = now + timedelta(seconds=run.timeout) if run.timeout and not run.timed_out else None
+        self._timeout = run.timeout or progress.pipeline.timeout or 0
+        self._deadline = (
+            now + timedelta(seconds=self._timeout) if self._timeout and not run.timed_out else None
+        )
+        self._work_deadlines = Deadlines()
         self._is_suspended = False
+        if run.stop_status:
+            self._deadline = None
+            progress.stop()
 
     @property
     def ending(self) -> tuple[RunStatus, str | None] | None:
         """How the run ends, once nothing of it is left to execute or to kill."""
-        if self.work:
+        if self.work or not self.progress.is_done:
             return None
         if self.run.stop_status:
             return self.run.stop_status, self.run.reason
-        return (self.progress.result, self.progress.cause) if self.progress.is_done else None
+        return self.progress.result, self.progress.cause
 
-    def next_block(self) -> Block | None:
-        return None if self.run.stop_status or self._is_suspended else self.progress.next_block()
+    def next_block(self) -> Instance | None:
+        allows = partial(self._floor.gate.is_open, self.run, self.progress.pipeline)
+        return None if self._is_suspended else self.progress.next_block(allows)
 
     def next_deadline(self) -> datetime | None:
-        times = [
-            self._deadline,
-            *self.progress.retry_at.values(),
-            *(work.deadline for work in self.work.values()),
-        ]
+        times = [self._deadline, self.progress.pauses.earliest(), self._work_deadlines.earliest()]
         return min(filter(None, times), default=None)
 
-    def start(self, step: Step, block: Block, process: int | None = None) -> None:
-        floor, is_call = self._floor, block.kind == "run_pipeline"
-        attempt = Attempt(
-            run_id=self.run.id,
-            block=block.uuid,
-            number=self.progress.next_number(block.uuid),
-            status=BlockStatus.WAITING if is_call else BlockStatus.RUNNING,
-            started_at=step.now,
-        )
-        attempts.insert(step.connection, attempt)
-        self.progress.record(attempt)
-        deadline = step.now + timedelta(seconds=block.timeout) if block.timeout else None
-        work = self.work[block.uuid] = Work(self, attempt, None, deadline)
-        if is_call:
-            self._run_child(step, work, block)
-            return
-        work.process = process or floor.executor.new_process()
-        floor.by_process[work.process] = work
-        floor.holding_capacity.add(work)
-        job = job_for(self.run, self.progress, attempt, floor.node.root, floor.node.files)
-        step.orders.append(partial(floor.executor.run, work.process, job, floor.node.files.log(attempt)))
+    def start(self, step: Step, instance: Instance, process: int | None = None) -> None:
+        floor = self._floor
+        if work := self.work.get(instance.name):  # A sensor's next check belongs to the same attempt.
+            self._update(step, work, status=BlockStatus.RUNNING, summary=Summary(checks=_checks(work)))
+        else:
+            work = self._open(step, instance)
+        if (deadline := self._work_deadlines.get(instance.name)) and deadline <= step.now:
+            self._time_out_work(step, work)
+            if process:
+                step.orders.append(partial(floor.executor.release, process))
+        elif instance.block.run_pipeline:
+            self._run_child(step, work, instance.block)
+        else:
+            work.process = process or floor.gate.new_process(self.run, self.progress.pipeline, work.block)
+            floor.by_process[work.process] = work
+            floor.holding_capacity.add(work)
+            job = job_for(self.run, self.progress, work.attempt, floor.node.root, floor.node.files)
+            step.orders.append(
+                partial(floor.executor.run, work.process, job, floor.node.files.log(work.attempt))
+            )
 
     def on_event(self, step: Step, work: Work, event: Event) -> None:
         if isinstance(event, Exited):
@@ -143,13 +156,11 @@ class ActiveRun:
             self._update(step, work, status=BlockStatus.RUNNING)
 
     def on_time(self, step: Step) -> None:
-        self.progress.release_retries(step.now)
+        self.progress.end_pauses(step.now)
         if self._deadline and self._deadline <= step.now and not self.ending:
             self._time_out(step)
-        for work in list(self.work.values()):
-            if work.deadline and work.deadline <= step.now:
-                timeout = self.progress.pipeline.by_name[work.attempt.block].timeout or 0
-                self._stop_work(step, work, BlockStatus.FAILED, f"timed out after {words.duration(timeout)}")
+        for name in self._work_deadlines.take_due(step.now):
+            self._time_out_work(step, self.work[name])
 
     def stop(self, step: Step, status: RunStatus, reason: str | None) -> None:
         if self.run.stop_status:
@@ -157,9 +168,14 @@ class ActiveRun:
         # Stored first, so that a crash while the processes die cannot bring the run back.
         self.run = runs.update(step.connection, self.run, stop_status=status, reason=reason)
         self._deadline = None
-        self.progress.retry_at.clear()
+        self.progress.stop()
         for work in list(self.work.values()):
-            self._stop_work(step, work, BlockStatus.CANCELLED, f"the run was stopped: {reason}")
+            if not work.block.watches:
+                self._stop_work(step, work, BlockStatus.CANCELLED, f"the run was stopped: {reason}")
+            elif not work.block.timeout:
+                self._work_deadlines.set(
+                    work.attempt.block, step.now + timedelta(seconds=CALLBACK_GRACE_SECONDS)
+                )
 
     def suspend(self, step: Step) -> None:
         """Stop executing, for the next server to resume."""
@@ -174,22 +190,55 @@ class ActiveRun:
     def abandon(self, step: Step) -> None:
         """Kill its processes and store nothing: the run is no longer ours."""
         for work in list(self.work.values()):
-            self._forget(work)
             if work.process is not None:
                 step.orders.append(partial(self._floor.executor.stop, work.process))
+            self._forget(work)
+
+    def _open(self, step: Step, instance: Instance) -> Work:
+        block = instance.block
+        attempt = Attempt(
+            run_id=self.run.id,
+            block=instance.name,
+            number=self.progress.next_number(instance.name),
+            status=BlockStatus.WAITING if block.run_pipeline else BlockStatus.RUNNING,
+            started_at=step.now,
+        )
+        attempts.insert(step.connection, attempt)
+        self.progress.record(attempt)
+        if timeout := block.timeout or (self.run.stop_status and CALLBACK_GRACE_SECONDS):
+            # A sensor's clock runs through restarts: with one a day, it might otherwise never time out.
+            since = instance.trying_since if block.check_every else None
+            self._work_deadlines.set(instance.name, (since or step.now) + timedelta(seconds=timeout))
+        work = self.work[instance.name] = Work(self, attempt, block)
+        return work
 
     def _on_finished(self, step: Step, work: Work, event: Finished) -> None:
+        summary = event.summary
+        if work.block.check_every:
+            summary = (summary or Summary()) | Summary(checks=_checks(work) + 1)
+            if event.error is None and not summary.get("outcome"):
+                summary["check_at"] = (step.now + timedelta(seconds=work.block.check_every)).isoformat()
+                self._update(step, work, status=BlockStatus.WAITING, summary=summary)
+                self._let_go_of_process(work)
+                step.orders.append(partial(self._floor.executor.release, event.process))
+                return
         status = BlockStatus.COMPLETED if event.error is None else BlockStatus.FAILED
+        work.attempt = replace(work.attempt, summary=summary)
         self._close(step, work, status, event.error, event.output)
         # A chain keeps its process and its capacity. A process that saw a failure is not trusted again.
-        may_go_on = event.error is None and self.next_block()
-        follower = may_go_on and self.progress.next_block(
-            self.progress.pipeline.downstream[work.attempt.block]
-        )
-        if follower and follower.kind != "run_pipeline":
+        may_go_on = event.error is None and not self._is_suspended and self.progress.next_block()
+        followers = self.progress.followers() if may_go_on else ()
+        if follower := next((each for each in followers if self._may_share(work.block, each.block)), None):
             self.start(step, follower, event.process)
         else:
             step.orders.append(partial(self._floor.executor.release, event.process))
+
+    def _may_share(self, block: Block, follower: Block) -> bool:
+        """Whether the follower can execute in the process that the block leaves."""
+        if block.own_process or follower.own_process or follower.run_pipeline:
+            return False
+        needs = partial(self._floor.gate.needs, self.progress.pipeline)
+        return needs(block) == needs(follower)
 
     def _run_child(self, step: Step, work: Work, block: Block) -> None:
         child = self._start_child(step, work, {"pipeline": block.run_pipeline, "variables": block.variables})
@@ -222,7 +271,9 @@ class ActiveRun:
         """The child, or why there is none."""
         block, request = work.attempt.block, children.digest_of(wanted)
         work.calls[request] += 1
-        call = f"{self.progress.try_of(block)}.{request}.{work.calls[request]}"
+        call = (
+            f"{self.progress.try_of(self.progress.instances.by_name[block])}.{request}.{work.calls[request]}"
+        )
         try:
             return children.start_child(
                 self._floor.node, step.connection, self.run, block, call, wanted, step.now
@@ -245,22 +296,32 @@ class ActiveRun:
     def _time_out(self, step: Step) -> None:
         self._deadline = None
         self.run = run = runs.update(step.connection, self.run, timed_out=True)
-        reason = f"timed out after {words.duration(run.timeout or 0)}"
+        reason = f"timed out after {words.duration(self._timeout)}"
         goes_on = run.timeout_status is TimeoutStatus.WARNING
         cause = f"It {reason}, and {'is left to finish' if goes_on else f'ends as {run.timeout_status}'}."
         raise_alert(self._floor.node, step.connection, about_run(AlertKind.TIMEOUT, run, cause), step.now)
         if not goes_on:
             self.stop(step, RunStatus(run.timeout_status), reason)
 
+    def _time_out_work(self, step: Step, work: Work) -> None:
+        if not work.verdict:
+            summary = (work.attempt.summary or Summary()) | Summary(timed_out=True)
+            work.attempt = replace(work.attempt, summary=summary)
+        timeout = work.block.timeout or CALLBACK_GRACE_SECONDS
+        self._stop_work(step, work, BlockStatus.FAILED, f"timed out after {words.duration(timeout)}")
+
     def _stop_work(self, step: Step, work: Work, status: BlockStatus, error: str) -> None:
         """The attempt stays open until its process, or the child that it stands for, is dead."""
-        work.verdict, work.deadline = work.verdict or (status, error), None
+        work.verdict = work.verdict or (status, error)
+        self._work_deadlines.drop(work.attempt.block)
         for child_id in work.awaited.values():
             if child := runs.get(step.connection, child_id):
                 reason = f"run {self.run.id}, its parent, stopped waiting for it"
                 cancel_family(self._floor.node, step.connection, child, reason, step.now)
         if work.process is not None:
             step.orders.append(partial(self._floor.executor.stop, work.process))
+        elif not work.awaited:
+            self._close(step, work, *work.verdict)
 
     def _close(
         self, step: Step, work: Work, status: BlockStatus, error: str | None, output: bytes | None = None
@@ -277,6 +338,10 @@ class ActiveRun:
 
     def _forget(self, work: Work) -> None:
         del self.work[work.attempt.block]
+        self._work_deadlines.drop(work.attempt.block)
+        self._let_go_of_process(work)
+
+    def _let_go_of_process(self, work: Work) -> None:
         self._floor.holding_capacity.discard(work)
         self._floor.by_process.pop(work.process or 0, None)
         for child_id in work.awaited.values():
@@ -284,6 +349,11 @@ class ActiveRun:
             waiters.discard(work)
             if not waiters:
                 self._floor.waiting_for.pop(child_id, None)
+        work.process, work.awaited = None, {}
+
+
+def _checks(work: Work) -> int:
+    return (work.attempt.summary or {}).get("checks", 0)
 
 
 def _child_output(child: Run) -> bytes:

@@ -9,7 +9,7 @@ from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import TimeoutStatus
 from tocsin.rules import alerts as alert_rules
 from tocsin.rules import words
-from tocsin.rules.progress import blocks_to_keep, completed_blocks
+from tocsin.rules.progress import attempts_to_redo
 from tocsin.rules.trigger_state import after_run
 from tocsin.services.node import Node
 from tocsin.services.outbox import raise_alert
@@ -82,8 +82,8 @@ def requeue(
     It takes the pipeline as it is defined now, since mending that is often why a run is retried.
     """
     earlier = pipelines.graph(connection, run.graph_id)
-    completed = completed_blocks(attempts.of_run(connection, run.id))
-    attempts.supersede_except(connection, run.id, blocks_to_keep(earlier, target.pipeline, completed - redo))
+    tried = attempts.of_run(connection, run.id)
+    attempts.supersede(connection, run.id, attempts_to_redo(earlier, target.pipeline, tried, redo))
     trigger = triggers.get(connection, run.trigger_id) if run.trigger_id else None
     definition = trigger.definition if trigger else None
     settings = definition.settings if definition else run

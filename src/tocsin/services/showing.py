@@ -9,12 +9,12 @@ from urllib.parse import quote
 from tocsin import __version__
 from tocsin.model.backfill import Backfill
 from tocsin.model.data_trigger import DataState
-from tocsin.model.pipeline import Block, Pipeline
-from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus, backfill_lane
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.run import Attempt, Run, RunStatus, backfill_lane
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
-from tocsin.rules.progress import Progress
 from tocsin.rules.timetable import describe
 from tocsin.services import views
+from tocsin.services.block_views import block_fields, blocks_of_run
 from tocsin.services.node import Node
 from tocsin.services.starting import limit_in_the_way
 from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, runs
@@ -39,7 +39,7 @@ def pipeline_view(connection: Connection, row: pipelines.PipelineRow) -> views.P
     return views.PipelineView.model_validate(
         vars(row)
         | {"description": pipeline.description, "tags": pipeline.tags, "variables": pipeline.variables}
-        | {"blocks": [_block_fields(block) for block in pipeline.blocks]}
+        | {"blocks": [block_fields(block) for block in pipeline.blocks]}
     )
 
 
@@ -104,20 +104,7 @@ def run_views(connection: Connection, shown: Sequence[Run]) -> list[views.RunVie
 
 def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = None) -> views.RunDetail:
     tried = attempts.of_run(connection, run.id) if tried is None else tried
-    pipeline = pipelines.graph(connection, run.graph_id)
-    progress = Progress(pipeline, run.allow_blocks_to_fail, tried)
-    by_block: dict[str, list[dict[str, Any]]] = {}
-    for attempt in tried:
-        by_block.setdefault(attempt.block, []).append(vars(attempt))
-    blocks = []
-    for block in pipeline.blocks:
-        status, retry_at = progress.status[block.uuid], progress.retry_at.get(block.uuid)
-        if run.status.ended and status in (BlockStatus.PENDING, BlockStatus.WAITING):
-            status, retry_at = BlockStatus.CANCELLED, None
-        blocks.append(
-            _block_fields(block)
-            | {"status": status, "retry_at": retry_at, "attempts": by_block.get(block.uuid, [])}
-        )
+    blocks = blocks_of_run(run, pipelines.graph(connection, run.graph_id), tried)
     return views.RunDetail.model_validate(
         _run_fields(connection, run, {}) | {"blocks": blocks, "event": _as_text(run.event)}
     )
@@ -149,10 +136,6 @@ def _as_text(event: dict[str, Any]) -> Any:
         if "files" in event
         else event
     )
-
-
-def _block_fields(block: Block) -> dict[str, Any]:
-    return {"name": block.uuid, "kind": block.kind, "upstream_blocks": block.upstream_blocks}
 
 
 def _run_fields(connection: Connection, run: Run, waits: dict[str, str]) -> dict[str, Any]:

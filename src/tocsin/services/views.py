@@ -39,7 +39,15 @@ class ProjectView(View):
 class BlockView(View):
     name: str
     kind: BlockKind
+    label: str = Field(description="What sort of block it is, in a word or two.")
     upstream_blocks: tuple[str, ...]
+    when: dict[str, bool] = Field(description="It is excluded unless each of these gives that outcome.")
+    conditions: tuple[str, ...] = Field(description="It is condition_failed unless all of these hold.")
+    watches: str | None = Field(description="For a callback, the block that it reports on.")
+    check_every: float | None = Field(description="For a sensor, the seconds between its checks.")
+    dynamic: bool = Field(description="The blocks after it run once for each item that it returns.")
+    reduce_output: bool
+    replicated_block: str | None
 
 
 class PipelineView(View):
@@ -124,10 +132,20 @@ class AttemptView(View):
     finished_at: Moment | None
 
 
-class RunBlockView(BlockView):
+class InstanceView(View):
+    name: str
     status: BlockStatus
     retry_at: Moment | None
+    check_at: Moment | None = Field(description="When a waiting sensor looks again.")
+    checks: int | None = Field(description="How often a sensor has looked.")
+    outcome: bool | None = Field(description="What a condition or a sensor found.")
     attempts: list[AttemptView]
+
+
+class RunBlockView(InstanceView, BlockView):
+    items: list[InstanceView] | None = Field(
+        description="If it runs once for each item of a dynamic block: those. They hold the attempts."
+    )
 
 
 class RunDetail(RunView):

@@ -29,7 +29,9 @@ def insert(connection: Connection, attempt: Attempt) -> None:
 
 def update(connection: Connection, attempt: Attempt) -> bool:
     """The attempt's number is the fence: False if another node has since closed that attempt."""
-    values = {name: getattr(attempt, name) for name in ("status", "finished_at", "error", "output")}
+    values = {
+        name: getattr(attempt, name) for name in ("status", "finished_at", "error", "output", "summary")
+    }
     keys = {"of_run": attempt.run_id, "of_block": attempt.block, "fence": attempt.number}
     return bool(connection.execute(_UPDATE, values | keys).rowcount)
 
@@ -43,10 +45,10 @@ def interrupt(connection: Connection, run_id: int, now: datetime) -> None:
     connection.execute(attempts.update().where(_c.run_id == run_id, _IS_OPEN).values(values))
 
 
-def supersede_except(connection: Connection, run_id: int, kept_blocks: Collection[str]) -> None:
-    connection.execute(
-        attempts.update().where(_c.run_id == run_id, _c.block.not_in(kept_blocks)).values(superseded=True)
-    )
+def supersede(connection: Connection, run_id: int, blocks: Collection[str]) -> None:
+    of_block = attempts.update().where(_c.run_id == run_id, _c.block == bindparam("of_block"))
+    if blocks:
+        connection.execute(of_block.values(superseded=True), [{"of_block": name} for name in blocks])
 
 
 def count_running(connection: Connection) -> int:

@@ -1,0 +1,56 @@
+"""The items of a dynamic block's output."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from tocsin.runner.errors import BlockError
+
+_MAX_LABEL_LENGTH = 100
+
+
+class Item(NamedTuple):
+    label: str
+    value: Any
+    keywords: dict[str, Any]
+
+
+def of_output(output: Any, limit: int) -> list[Item]:
+    """A mapping names its items. Those of a list, and the rows of a frame, go by their index."""
+    values = _values(output, limit)
+    return _labelled(values, list(output) if isinstance(output, dict) else [], [])
+
+
+def of_mage_outputs(outputs: list[Any], limit: int) -> list[Item]:
+    """The items, and then a mapping of keywords for each. Its `block_uuid` names the item."""
+    if outputs and isinstance(outputs[0], dict):
+        raise BlockError("a dynamic block returns [items] or [items, metadata]: put its list inside another")
+    values = _values(outputs[0], limit) if outputs else []
+    keywords = outputs[1] if len(outputs) > 1 and outputs[1] is not None else []
+    if not isinstance(keywords, (list, tuple)) or not all(isinstance(each, dict) for each in keywords):
+        raise BlockError("a dynamic block's second output, the items' metadata, must be a list of dicts")
+    return _labelled(values, [each.get("block_uuid") for each in keywords], list(keywords))
+
+
+def _values(output: Any, limit: int) -> list[Any]:
+    is_frame = hasattr(output, "columns")
+    if not (is_frame or isinstance(output, (list, tuple, range, dict)) or getattr(output, "ndim", 0)):
+        raise BlockError(f"a dynamic block must return a list of items, not {type(output).__name__}")
+    if len(output) > limit:
+        raise BlockError(f"it returned {len(output):,} items, and the limit is {limit:,}: return batches")
+    if is_frame:
+        return list(output.to_dicts() if hasattr(output, "to_dicts") else output.to_dict("records"))
+    return list(output.values() if isinstance(output, dict) else output)
+
+
+def _labelled(values: list[Any], names: list[Any], keywords: list[dict[str, Any]]) -> list[Item]:
+    items: dict[str, Item] = {}
+    for index, value in enumerate(values):
+        name = names[index] if index < len(names) else None
+        # A colon parts the labels in the name of a block's instance.
+        text = "" if name is None else str(name)[:_MAX_LABEL_LENGTH]
+        label = "".join(each if each.isprintable() and each != ":" else "_" for each in text) or str(index)
+        while label in items:
+            label = f"{label}_{index}"
+        items[label] = Item(label, value, keywords[index] if index < len(keywords) else {})
+    return list(items.values())
