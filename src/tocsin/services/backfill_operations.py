@@ -9,6 +9,7 @@ from tocsin.model.run import UNFINISHED, Run, RunStatus, backfill_lane
 from tocsin.rules.backfills import Range, range_of
 from tocsin.rules.timetable import TICK
 from tocsin.services import starting
+from tocsin.services.coverage import coverage
 from tocsin.services.endings import cancel_family
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import require_trigger
@@ -29,27 +30,19 @@ def slots_of(backfill: Backfill) -> Range:
     return range_of(backfill.request, backfill.definition, backfill.anchor)
 
 
-def covered(connection: Connection, backfill: Backfill, first: datetime, last: datetime) -> set[datetime]:
-    """The dates that "only missing" passes over."""
-    if not backfill.request.only_missing:
-        return set()
-    return runs.covered_dates(connection, backfill.pipeline, backfill.request.trigger_id, first, last)
-
-
 def preview(node: Node, request: BackfillRequest) -> BackfillPreview:
     with node.db.read() as connection:
         backfill = _drafted(connection, request, node.clock())
         slots = slots_of(backfill)
-        done = {date for date in covered(connection, backfill, slots.start, slots.end) if slots.holds(date)}
-    to_run = [
-        slot for slot in slots.slots_after(backfill.cursor, PREVIEW_SLOTS + len(done)) if slot not in done
-    ]
+        history = coverage(connection, backfill, slots.start, slots.end)
+    unknown = history.count_unknown(slots)
     last_slot = slots.schedule.last_before(slots.end + TICK)
     return BackfillPreview(
         pipeline=backfill.pipeline,
         total=backfill.total,
-        to_run=backfill.total - len(done),
-        first_slots=to_run[:PREVIEW_SLOTS],
+        to_run=backfill.total - history.count_done(slots) - unknown,
+        unknown=unknown,
+        first_slots=history.first_missing(slots, PREVIEW_SLOTS),
         last_slot=last_slot,
     )
 

@@ -22,7 +22,7 @@ from tocsin.services.backfill_operations import reopen_for_run
 from tocsin.services.endings import cancel_family, requeue
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import require_trigger
-from tocsin.store import pipelines, runs, triggers
+from tocsin.store import pipelines, pruned, runs, triggers
 from tocsin.store.database import Connection
 
 
@@ -38,6 +38,7 @@ def start_manual(node: Node, request: RunRequest, key: str | None = None) -> Run
         lane = lane_of(request.pipeline, Origin.MANUAL, None)
         if key and (earlier := runs.by_key(connection, lane, Origin.MANUAL, key)):
             return earlier
+        pruned.refuse_used_key(connection, lane, Origin.MANUAL, key)
         # Triggers go on with the last good definition, but someone who has just edited wants the edit.
         if (row := pipelines.get(connection, request.pipeline)) and row.error:
             raise ConflictError(f"pipeline '{row.name}' is invalid: {row.error}")
@@ -78,6 +79,7 @@ def start_by_api(
         trigger = authenticate(connection, trigger_id, token)
         if key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
             return earlier
+        pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
         try:
             target = _target_of_request(node, connection, trigger)
         except (ConflictError, QueueFullError) as error:
