@@ -1,7 +1,7 @@
 """Times as people write them."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 
 
 def parse_time(value: object) -> datetime:
@@ -15,6 +15,11 @@ def parse_time(value: object) -> datetime:
     if not 1900 <= moment.year <= 9000:
         raise ValueError("the year must be between 1900 and 9000")
     return moment
+
+
+def in_utc(time: datetime, zone: tzinfo) -> datetime:
+    """One written without an offset is read in `zone`."""
+    return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
 
 
 def _tidied(text: str) -> str:

@@ -18,9 +18,10 @@ def lead_time(durations: Sequence[timedelta]) -> timedelta | None:
     percentile of the latest `HISTORY`, plus 5%, plus 1/n for a history of n runs: a short history
     has probably not met its slow days yet.
     """
-    recent = sorted(durations[:HISTORY])
-    if not recent:
-        return None
-    slow = recent[ceil(len(recent) * _PERCENTILE / 100) - 1]
+    recent = durations[:HISTORY]
+    return slow(recent) * (1 + _MARGIN + 1 / len(recent)) if recent else None
+
+
+def slow(durations: Sequence[timedelta]) -> timedelta:
     # A clock set back during a run can record a negative duration.
-    return max(slow, timedelta(0)) * (1 + _MARGIN + 1 / len(recent))
+    return max(sorted(durations)[ceil(len(durations) * _PERCENTILE / 100) - 1], timedelta(0))

@@ -26,8 +26,8 @@ class Lane:
         self.limits_to_start = limits.to_start(graph, definition)
         self.limits_to_fire = limits.to_fire(graph, definition) if definition else []
         self.sla = timedelta(seconds=definition.sla) if definition and definition.sla else None
-        self.pace: Pace | None = scenario.trigger_paces.get(self.trigger_id or 0) or (
-            scenario.pipeline_paces.get(pipeline)
+        self.pace: Pace | None = (
+            scenario.trigger_paces.get(trigger.id) if trigger else scenario.pipeline_paces.get(pipeline)
         )
         self.takes, self.ends_as = self.pace.usual if self.pace else _NO_TIME, RunStatus.COMPLETED
         if definition is None:

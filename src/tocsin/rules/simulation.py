@@ -1,19 +1,45 @@
 """The scheduler's rules played over a span of time, with memory in place of the database."""
 
 from collections import deque
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
 from heapq import heappop, heappush
+from statistics import median_low
 
 from tocsin.model.errors import InvalidError
 from tocsin.model.run import Origin
-from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Scenario, Totals
-from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
-from tocsin.rules import limits
+from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Totals
+from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
+from tocsin.rules import landing, limits
 from tocsin.rules.firing import SLOTS_PER_FIRING, Observation, fire
 from tocsin.rules.simulated_runs import Lane, SimulatedRun, Workers
 from tocsin.rules.timetable import TICK, is_recurring, timetable_of
-from tocsin.rules.trigger_state import MIN_RESTART_SPACING, after_run
+from tocsin.rules.trigger_state import MIN_RESTART_SPACING, advanced, after_run, reconciled
+
+
+def pace_of(history: Sequence[tuple[timedelta, timedelta]]) -> Pace:
+    """From some runs' times, newest first: from start to end, and from creation to end."""
+    working = [each for each, _ in history]
+    return Pace(
+        max(median_low(working), timedelta(0)),
+        landing.slow(working),
+        landing.lead_time([each for _, each in history]),
+    )
+
+
+def ready_at(start: datetime, trigger: Trigger, lead: timedelta | None) -> Trigger:
+    """As it would stand if nothing were owed at `start`. One that never was enabled is enabled then."""
+    definition = trigger.definition
+    assert definition is not None
+    # A slot at the very start counts, unless it is only the moment that a periodic trigger counts from.
+    counts_from_enabling = bool(definition.given(PERIODIC_KEYS)) and definition.start_time is None
+    since = start if counts_from_enabling or not is_recurring(definition) else start - TICK
+    if trigger.first_enabled_at is None:
+        return reconciled(replace(trigger, enabled=False), trigger, since, lead)[0]
+    if counts_from_enabling:
+        return advanced(trigger, max(start - TICK, trigger.first_enabled_at), lead)
+    return advanced(replace(trigger, first_enabled_at=min(trigger.first_enabled_at, since)), since, lead)
 
 
 class Simulation:
@@ -108,10 +134,11 @@ class Simulation:
                 self._save(after)
 
     def _on_event(self, event: OutsideEvent, now: datetime) -> None:
-        if event.pipeline:
+        # With --diff, the earlier files may lack what an event names.
+        if event.pipeline in self._scenario.pipelines:
             lane = Lane(self._scenario, event.pipeline, None)
-            self._workers.add(lane, Origin.MANUAL, now, "run by hand", now, now)
-        elif event.trigger:
+            self._workers.add(lane, Origin.MANUAL, now, "run on request", now, now)
+        elif event.trigger in self._ids:
             self._on_request(self._triggers[self._ids[event.trigger]], now)
 
     def _on_request(self, trigger: Trigger, now: datetime) -> None:
@@ -125,7 +152,7 @@ class Simulation:
         if reason:
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         else:
-            self._workers.add(lane, Origin.API, now, "on request", now, now)
+            self._workers.add(lane, Origin.API, now, "API request", now, now)
 
     def _most_starts(self, trigger: Trigger) -> int:
         definition, start, end = trigger.definition, self._scenario.start, self._scenario.end

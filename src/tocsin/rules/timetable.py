@@ -8,6 +8,7 @@ from typing import cast
 from tocsin import schedules
 from tocsin.model.data_trigger import Condition
 from tocsin.model.errors import Fault, suggestion
+from tocsin.model.times import in_utc
 from tocsin.model.trigger import (
     ALWAYS_ON,
     ONCE,
@@ -76,7 +77,7 @@ class _ThisVery:
 
 def in_zone(time: datetime, zone: str) -> datetime:
     """A time in UTC. One written without an offset is read in `zone`."""
-    return (time if time.tzinfo else time.replace(tzinfo=schedules.zone(zone))).astimezone(UTC)
+    return in_utc(time, schedules.zone(zone))
 
 
 def start_of(definition: TriggerDefinition) -> datetime | None:

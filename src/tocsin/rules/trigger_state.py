@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Protocol
 
 from tocsin.model.run import Origin, RunStatus
-from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Outcome, Trigger, TriggerDefinition
+from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Flag, Outcome, Trigger, TriggerDefinition
 from tocsin.rules.timetable import TICK, is_recurring, start_of, timetable_of, timing_of
 
 # An always-on pipeline that does nothing must not fill the history at the speed of the machine.
@@ -27,6 +27,11 @@ def redefined(trigger: Trigger, definition: TriggerDefinition) -> Trigger:
     ):
         enabled = definition.declared_active and not spent
     return replace(trigger, definition=definition, enabled=enabled, spent=spent, error=None)
+
+
+def environment_flag(environment: str, definition: TriggerDefinition | None) -> Flag | None:
+    wanted = [name.lower() for name in definition.envs] if definition else []
+    return Flag.OTHER_ENVIRONMENT if wanted and environment.lower() not in wanted else None
 
 
 def switched(trigger: Trigger, enabled: bool) -> Trigger:

@@ -1,7 +1,7 @@
 """Small phrases that reasons are made of."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
@@ -20,6 +20,12 @@ def duration(seconds: float) -> str:
 
 def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def local_time(time: datetime, zone: tzinfo) -> str:
+    """`Mon 2027-01-04 06:00 GMT`, with seconds if it has any."""
+    local = time.astimezone(zone)
+    return f"{local:%a %Y-%m-%d %H:%M}{f':{local:%S}' if local.second else ''} {local:%Z}"
 
 
 def counted(count: int, noun: str) -> str:

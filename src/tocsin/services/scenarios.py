@@ -1,0 +1,155 @@
+"""What to simulate: from a project's files, from its database, or from both."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta, tzinfo
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from tocsin.model.errors import Fault, InvalidError, Problem, suggestion
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.requests import TriggerFilter
+from tocsin.model.run import trigger_lane
+from tocsin.model.settings import Settings
+from tocsin.model.simulation import EventsFile, OutsideEvent, Pace, Scenario
+from tocsin.model.times import in_utc
+from tocsin.model.trigger import Trigger, TriggerType
+from tocsin.model.validation import MAX_FAULTS, check
+from tocsin.project import yaml_file
+from tocsin.project.opening import open_source
+from tocsin.project.settings import environment_name
+from tocsin.rules import landing
+from tocsin.rules.simulation import pace_of, ready_at
+from tocsin.rules.trigger_state import environment_flag, redefined
+from tocsin.store import durations, pipelines, triggers
+from tocsin.store.database import Connection
+
+MAX_SPAN = timedelta(days=3660)
+
+
+@dataclass
+class Cast:
+    """The pipelines and triggers that take part, and how long their runs take."""
+
+    pipelines: dict[str, Pipeline] = field(default_factory=dict)
+    triggers: dict[str, Trigger] = field(default_factory=dict)  # By `pipeline/name`.
+    trigger_paces: dict[str, Pace] = field(default_factory=dict)
+    pipeline_paces: dict[str, Pace] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)  # The errors that keep some out.
+
+
+def recorded(connection: Connection, viewer: str | None = None) -> Cast:
+    cast = Cast()
+    for trigger in triggers.matching(connection, TriggerFilter(), None, None, viewer):
+        cast.triggers[trigger.label] = trigger
+        if history := durations.recent(connection, "lane", trigger_lane(trigger.id), landing.HISTORY):
+            cast.trigger_paces[trigger.label] = pace_of(history)
+    for name in pipelines.names(connection):
+        if (row := pipelines.get(connection, name)) and row.graph_id:
+            cast.pipelines[name] = pipelines.graph(connection, row.graph_id)
+        if history := durations.recent(connection, "pipeline", name, landing.HISTORY):
+            cast.pipeline_paces[name] = pace_of(history)
+    return cast
+
+
+def in_files(root: Path, settings: Settings, known: Cast, now: datetime) -> Cast:
+    """The files laid over what is `known`, as a server would take them in."""
+    source, environment = open_source(root, lambda: settings), environment_name()
+    listing = source.look()
+    made_elsewhere = {label: each for label, each in known.triggers.items() if not each.in_code}
+    cast = replace(known, pipelines={}, triggers=made_elsewhere, problems=list(listing.problems))
+    for name in listing.revisions:
+        files = source.read(name)
+        cast.problems += [*(files.metadata.problems if files.metadata else ()), *files.triggers.problems]
+        if files.metadata and files.metadata.pipeline:
+            cast.pipelines[name] = files.metadata.pipeline
+        for entry in files.triggers.entries.values():
+            if entry.definition:
+                blank = Trigger(pipeline=name, name=entry.name, token="", created_at=now)
+                trigger = redefined(known.triggers.get(blank.label, blank), entry.definition)
+                cast.triggers[blank.label] = replace(
+                    trigger, flag=environment_flag(environment, entry.definition)
+                )
+    cast.problems = [each for each in dict.fromkeys(cast.problems) if each.severity == "error"]
+    return cast
+
+
+def with_durations(cast: Cast, seconds: Mapping[str, float]) -> Cast:
+    """By pipeline. That under the empty name is for the pipelines that have no other."""
+    paces = {
+        name: pace_of([(timedelta(seconds=each),) * 2] * landing.HISTORY) for name, each in seconds.items()
+    }
+    otherwise = dict.fromkeys(cast.pipelines, paces.pop("")) if "" in paces else {}
+    return replace(
+        cast,
+        trigger_paces={
+            label: pace
+            for label, pace in cast.trigger_paces.items()
+            if label in cast.triggers and cast.triggers[label].pipeline not in paces
+        },
+        pipeline_paces=otherwise | cast.pipeline_paces | paces,
+    )
+
+
+def read_events(file: Path, cast: Cast, zone: tzinfo) -> list[OutsideEvent]:
+    try:
+        document = yaml_file.read(Path(), str(file))
+    except yaml_file.UnreadableError as error:
+        raise InvalidError.at("--events", str(error)) from None
+    if document is None:
+        raise InvalidError.at("--events", f"there is no file {file}")
+    events, faults = checked_events(document.data, cast, zone)
+    if faults:
+        raise InvalidError.at("--events", "\n".join(map(str, document.problems(faults))))
+    return events
+
+
+def checked_events(data: Any, cast: Cast, zone: tzinfo) -> tuple[list[OutsideEvent], list[Fault]]:
+    given, faults = check(EventsFile, data)
+    by_name: dict[str, list[Trigger]] = {}
+    for trigger in cast.triggers.values():
+        if trigger.definition and trigger.definition.type is TriggerType.API:
+            by_name.setdefault(trigger.name, []).append(trigger)
+            by_name[trigger.label] = [trigger]
+    events = []
+    for index, event in enumerate(given.events if given else ()):
+        found = by_name.get(event.trigger or "", [])
+        if len(faults) >= MAX_FAULTS:
+            break
+        if event.pipeline and event.pipeline not in cast.pipelines:
+            message = (
+                f"no valid pipeline is named '{event.pipeline}'{suggestion(event.pipeline, cast.pipelines)}"
+            )
+            faults.append(Fault(("events", index, "pipeline"), message))
+        elif event.trigger and len(found) != 1:
+            message = f"no API trigger is named '{event.trigger}'{suggestion(event.trigger, by_name)}"
+            faults.append(
+                Fault(("events", index, "trigger"), "write it as pipeline/name" if found else message)
+            )
+        changes = {"at": in_utc(event.at, zone), "trigger": found[0].label if found else None}
+        events.append(event.model_copy(update=changes))
+    return sorted(events, key=attrgetter("at")), faults
+
+
+def scenario(
+    cast: Cast, settings: Settings, start: datetime, end: datetime, events: Sequence[OutsideEvent] = ()
+) -> Scenario:
+    if not timedelta(0) < end - start <= MAX_SPAN:
+        raise InvalidError.at("to", f"must be later than from, by at most {MAX_SPAN.days:,} days")
+    able = (each for each in cast.triggers.values() if each.definition and each.pipeline in cast.pipelines)
+    taking_part, paces = [], {}
+    for number, trigger in enumerate(able, 1):
+        pace = cast.trigger_paces.get(trigger.label) or cast.pipeline_paces.get(trigger.pipeline)
+        taking_part.append(ready_at(start, replace(trigger, id=number), pace.lead if pace else None))
+        paces |= {number: pace} if pace else {}
+    return Scenario(
+        start=start,
+        end=end,
+        settings=settings,
+        pipelines=cast.pipelines,
+        triggers=taking_part,
+        trigger_paces=paces,
+        pipeline_paces=cast.pipeline_paces,
+        events=events,
+    )
