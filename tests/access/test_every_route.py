@@ -30,6 +30,7 @@ BODIES = {
     "/api/v1/backfills": {"pipeline": "{pipeline}"} | DAYS,
     "/api/v1/backfills/preview": {"pipeline": "{pipeline}"} | DAYS,
     "/api/v1/schedules/preview": {"schedule_interval": "@once", "start_time": "2027-06-01 23:00"},
+    "/api/v1/simulations": {"start_datetime": "2027-06-02", "end_datetime": "2027-06-03"},
     "/api/v1/users": {"name": "new"},
     "/api/v1/users/{name}": {"admin": False},
     "/api/v1/users/{name}/password": {"password": PASSWORD, "current_password": PASSWORD},

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from tocsin import __version__
-from tocsin.cli import audit, backfills, local, operate, runs, schedule, simulate, triggers, users
+from tocsin.cli import audit, backfills, local, operate, runs, schedule, simulate, triggers, users, why
 from tocsin.cli.command_line import hide_types_of_flags, with_shared_options_last
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
 
@@ -19,7 +19,8 @@ app = typer.Typer(
 for command in (local.start, local.demo, local.init, local.validate, runs.run, backfills.backfill):
     app.command()(command)
 app.command("next")(schedule.next_times)
-app.command()(simulate.simulate)
+for command in (why.why, simulate.simulate):
+    app.command()(command)
 for command in (operate.hold, operate.release, operate.pipelines, operate.alerts, audit.audit):
     app.command()(command)
 app.add_typer(triggers.app, name="triggers")

@@ -9,7 +9,7 @@ import typer
 
 from tocsin.cli import output
 from tocsin.cli.options import Json, ProjectArgument
-from tocsin.model.errors import InvalidError, TocsinError, suggestion
+from tocsin.model.errors import Fault, InvalidError, TocsinError, suggestion
 
 if TYPE_CHECKING:
     from tocsin.model.settings import Settings
@@ -61,7 +61,7 @@ def simulate(
         zone = schedules.zone(timezone)
         first, last = (in_utc(parse_time(time), zone) for time in (start, end))
     except ValueError as error:
-        raise InvalidError.at("", str(error)) from None
+        raise InvalidError([Fault((), str(error))]) from None
     root, overrides = find_project(project), {"target": target} if target else {}
     settings, seconds = require_settings(root, overrides), dict(map(_duration, duration or ()))
     known = _recorded(root, settings) if recorded else scenarios.Cast()

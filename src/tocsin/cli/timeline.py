@@ -50,9 +50,8 @@ class Report:
             _write(_compared(before.totals, after.totals))
         elif self.is_full or self.is_summary:
             _write(_json_list(map(self._item, self._unless_summary(found)), '{"items": '))
-            print(
-                f', "before": {self._totals_json(before.totals)}, "after": {self._totals_json(after.totals)}}}'
-            )
+            old, new = self._totals_json(before.totals), self._totals_json(after.totals)
+            print(f', "before": {old}, "after": {new}}}')
         else:
             _write(_json_list(map(self._item, found)))
 
@@ -96,14 +95,16 @@ class Report:
 
     def _totals(self, totals: Totals) -> Iterator[str]:
         queued = f", the longest for {_duration(totals.longest_queue_seconds)}" if totals.queued else ""
-        yield f"{words.counted(totals.starts, 'start')}, {totals.skips:,} skipped, {totals.queued:,} queued{queued}."
+        starts = words.counted(totals.starts, "start")
+        yield f"{starts}, {totals.skips:,} skipped, {totals.queued:,} queued{queued}."
         if totals.still_queued:
             yield f"Still queued at the end: {words.counted(totals.still_queued, 'run')}."
         if totals.peak_at:
-            yield f"Peak concurrency: {totals.peak_concurrency}, at {words.local_time(totals.peak_at, self.zone)}."
+            peak_at = words.local_time(totals.peak_at, self.zone)
+            yield f"Peak concurrency: {totals.peak_concurrency}, at {peak_at}."
         yield f"SLAs at risk: {totals.slas_at_risk:,}."
         if count := totals.starts_without_duration:
-            yield f"No duration is known for {words.counted(count, 'start')}: give --recorded or --duration to see overlaps."
+            yield f"No duration is known for {count:,} of the starts: give --recorded or --duration."
 
     def _changes(self, found: Iterable[Difference], revision: str) -> Iterator[str]:
         changed: dict[str, dict[str, _Side]] = {}
@@ -117,7 +118,8 @@ class Report:
             for change, side in sorted(sides.items(), reverse=True):
                 times = ", ".join(words.local_time(time, self.zone) for time in side.first)
                 more = ", ..." if side.count > _EXAMPLES else ""
-                yield f"  {'+' if change == 'added' else '-'} {words.counted(side.count, 'start')}: {times}{more}"
+                sign = "+" if change == "added" else "-"
+                yield f"  {sign} {words.counted(side.count, 'start')}: {times}{more}"
 
 
 def _compared(before: Totals, after: Totals) -> Iterator[str]:

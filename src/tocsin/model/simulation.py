@@ -37,6 +37,15 @@ class EventsFile(Section):
     events: tuple[OutsideEvent, ...] = Field(max_length=MAX_EVENTS)
 
 
+class SimulationRequest(Section):
+    start_datetime: Time
+    end_datetime: Time
+    timezone: str = Field(default="UTC", description="For times without an offset.")
+    events: tuple[OutsideEvent, ...] = Field(default=(), max_length=MAX_EVENTS)
+    only_trouble: bool = Field(default=False, description="Leave out the starts that are on time and safe.")
+    limit: int = Field(default=1000, ge=0, le=10_000)
+
+
 class Pace(NamedTuple):
     """How long a run takes."""
 

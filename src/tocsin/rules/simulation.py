@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from heapq import heappop, heappush
 from statistics import median_low
 
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import Fault, InvalidError
 from tocsin.model.run import Origin
 from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Totals
 from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
@@ -162,12 +162,9 @@ class Simulation:
             return timetable_of(trigger).count_between(start - TICK, end - TICK)
         if definition.preset == ALWAYS_ON:
             return (end - start) // max(self._lanes[trigger.id].takes, MIN_RESTART_SPACING)
-        return 1
+        return int(definition.preset is not None)
 
     def _require_at_most(self, starts: int) -> None:
         if starts > self._max_starts:
-            raise InvalidError.at(
-                "to",
-                f"the span holds {starts:,} starts or more, and a simulation takes at most "
-                f"{self._max_starts:,}; choose a shorter span",
-            )
+            most = f"a simulation takes at most {self._max_starts:,} starts"
+            raise InvalidError([Fault((), f"{most}, and this has {starts:,} or more; shorten the span")])

@@ -72,10 +72,19 @@ def _add_the_rest(app: FastAPI) -> None:
     with _ADDING:
         if app.state.is_whole:
             return
-        from tocsin.server.routes import audit, backfills, changes, login, planning, project, users
+        from tocsin.server.routes import (
+            audit,
+            backfills,
+            changes,
+            explaining,
+            login,
+            planning,
+            project,
+            users,
+        )
 
         app.include_router(login.open_router)
-        for module in (planning, project, backfills, login, users, audit, changes):
+        for module in (planning, explaining, project, backfills, login, users, audit, changes):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
         app.state.is_whole = True
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from tocsin.model.errors import Fault, InvalidError, Problem, suggestion
+from tocsin.model.fields import MAX_COUNT
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import trigger_lane
@@ -45,11 +45,11 @@ def recorded(connection: Connection, viewer: str | None = None) -> Cast:
         cast.triggers[trigger.label] = trigger
         if history := durations.recent(connection, "lane", trigger_lane(trigger.id), landing.HISTORY):
             cast.trigger_paces[trigger.label] = pace_of(history)
-    for name in pipelines.names(connection):
-        if (row := pipelines.get(connection, name)) and row.graph_id:
-            cast.pipelines[name] = pipelines.graph(connection, row.graph_id)
-        if history := durations.recent(connection, "pipeline", name, landing.HISTORY):
-            cast.pipeline_paces[name] = pace_of(history)
+    for row in pipelines.page(connection, None, MAX_COUNT, viewer):
+        if row.graph_id:
+            cast.pipelines[row.name] = pipelines.graph(connection, row.graph_id)
+        if history := durations.recent(connection, "pipeline", row.name, landing.HISTORY):
+            cast.pipeline_paces[row.name] = pace_of(history)
     return cast
 
 
@@ -99,21 +99,25 @@ def read_events(file: Path, cast: Cast, zone: tzinfo) -> list[OutsideEvent]:
         raise InvalidError.at("--events", str(error)) from None
     if document is None:
         raise InvalidError.at("--events", f"there is no file {file}")
-    events, faults = checked_events(document.data, cast, zone)
+    given, faults = check(EventsFile, document.data)
+    events, unknown = resolved_events(given.events if given else (), cast, zone)
+    faults += unknown
     if faults:
         raise InvalidError.at("--events", "\n".join(map(str, document.problems(faults))))
     return events
 
 
-def checked_events(data: Any, cast: Cast, zone: tzinfo) -> tuple[list[OutsideEvent], list[Fault]]:
-    given, faults = check(EventsFile, data)
+def resolved_events(
+    given: Sequence[OutsideEvent], cast: Cast, zone: tzinfo
+) -> tuple[list[OutsideEvent], list[Fault]]:
+    faults: list[Fault] = []
     by_name: dict[str, list[Trigger]] = {}
     for trigger in cast.triggers.values():
         if trigger.definition and trigger.definition.type is TriggerType.API:
             by_name.setdefault(trigger.name, []).append(trigger)
             by_name[trigger.label] = [trigger]
     events = []
-    for index, event in enumerate(given.events if given else ()):
+    for index, event in enumerate(given):
         found = by_name.get(event.trigger or "", [])
         if len(faults) >= MAX_FAULTS:
             break
@@ -136,7 +140,9 @@ def scenario(
     cast: Cast, settings: Settings, start: datetime, end: datetime, events: Sequence[OutsideEvent] = ()
 ) -> Scenario:
     if not timedelta(0) < end - start <= MAX_SPAN:
-        raise InvalidError.at("to", f"must be later than from, by at most {MAX_SPAN.days:,} days")
+        raise InvalidError(
+            [Fault((), f"the span must end after it begins, by at most {MAX_SPAN.days:,} days")]
+        )
     able = (each for each in cast.triggers.values() if each.definition and each.pipeline in cast.pipelines)
     taking_part, paces = [], {}
     for number, trigger in enumerate(able, 1):

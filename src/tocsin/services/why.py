@@ -1,0 +1,126 @@
+"""Gathering what is on record about a trigger, for `rules.why` to put in words."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from pydantic import Field
+
+from tocsin.model.access import Caller
+from tocsin.model.calendar import PlannedTrigger
+from tocsin.model.errors import ConflictError, NotFoundError
+from tocsin.model.run import Origin, Run, RunStatus, trigger_lane
+from tocsin.model.trigger import Trigger
+from tocsin.rules.calendar import Past, Verdict
+from tocsin.rules.timetable import TICK, in_zone, is_recurring, timetable_of
+from tocsin.rules.why import AtMoment, AtSlot, Decided, Explainer, Explanation, Present
+from tocsin.services import screening, showing, starting
+from tocsin.services.trigger_changes import require_trigger
+from tocsin.services.views import Moment, View
+from tocsin.store import data_states, facts, runs, trigger_history
+from tocsin.store.database import Connection
+from tocsin.store.decisions import DecisionRow
+
+
+class WhyView(View):
+    trigger_id: int
+    pipeline: str
+    name: str
+    at: Moment
+    answer: str
+    details: list[str]
+    next: str = Field(description="What happens next, seen from now.")
+    run_id: int | None = Field(description="The run that the answer speaks of.")
+
+
+def why(
+    connection: Connection, caller: Caller, trigger_id: int, at: datetime | None, now: datetime
+) -> WhyView:
+    """An `at` without an offset is read in the trigger's zone."""
+    trigger = require_trigger(connection, trigger_id)
+    inquiry = _Inquiry(connection, caller, trigger, now)
+    at = at and in_zone(at, trigger.definition.zone if trigger.definition else "UTC")
+    explainer = Explainer(inquiry.present(), now)
+    found = inquiry.at(at, explainer) if at else explainer.now()
+    return WhyView(
+        trigger_id=trigger.id,
+        pipeline=trigger.pipeline,
+        name=trigger.name,
+        at=at or now,
+        next=explainer.what_next(),
+        **vars(found),
+    )
+
+
+class _Inquiry:
+    def __init__(self, connection: Connection, caller: Caller, trigger: Trigger, now: datetime) -> None:
+        self._connection, self._caller, self._trigger, self._now = connection, caller, trigger, now
+        self._lane = trigger_lane(trigger.id)
+
+    def present(self) -> Present:
+        connection, trigger = self._connection, self._trigger
+        try:
+            pipeline_fault = starting.runnable(connection, trigger.pipeline) and None
+        except (ConflictError, NotFoundError) as error:
+            pipeline_fault = str(error)
+        queued = runs.ids_in(connection, "lane", self._lane, (RunStatus.QUEUED,))
+        latest = trigger_history.latest_decision(connection, trigger.id)
+        return Present(
+            trigger=trigger,
+            switch=trigger_history.last_switch(connection, trigger.id, self._now),
+            hold=facts.hold_reason(connection),
+            pipeline_fault=pipeline_fault,
+            data=data_states.get(connection, trigger.id),
+            oldest_queued=self._run(min(queued, default=None)),
+            latest=self._decided(latest, latest.last_at) if latest else None,
+        )
+
+    def at(self, at: datetime, explainer: Explainer) -> Explanation:
+        connection, trigger = self._connection, self._trigger
+        slots = timetable_of(trigger) if trigger.definition and is_recurring(trigger.definition) else None
+        # The schedule may have had a slot then that it has no more; and a landing time's run is early.
+        run = self._run_for(at)
+        if at > self._now and not run:
+            return explainer.ahead(at, slots.next_after(at - TICK)) if slots else explainer.now()
+        if slot := at if run else slots and slots.last_up_to(at):
+            run = run or self._run_for(slot)
+            switch = trigger_history.last_switch(connection, trigger.id, slot)
+            verdict = None if run else self._verdict(slot)
+            return explainer.at_slot(at, AtSlot(slot=slot, run=run, verdict=verdict, switch=switch))
+        last, later = trigger_history.decisions_around(connection, trigger.id, at)
+        before, after = (row and self._decided(row, row.first_at) for row in (last, next(iter(later), None)))
+        switch = trigger_history.last_switch(connection, trigger.id, at)
+        return explainer.at_moment(at, AtMoment(switch=switch, before=before, after=after))
+
+    def _verdict(self, slot: datetime) -> Verdict:
+        connection, trigger, now = self._connection, self._trigger, self._now
+        entries = trigger_history.changes_since(connection, trigger.id, slot)
+        # The calendar reads back from a present in which the trigger is on, so turn it on there.
+        turned_on = {"enabled": {"old": trigger.enabled}, "flag": {"old": trigger.flag}}
+        planned = PlannedTrigger(
+            *(trigger.id, trigger.pipeline, trigger.name, None, trigger.first_enabled_at or now),
+            *(trigger.cursor if trigger.active else now, trigger.next_at, True, None, ()),
+        )
+        last, later = trigger_history.decisions_around(connection, trigger.id, slot)
+        return Past(
+            planned,
+            timetable_of(trigger),
+            [row for row in (last, *later) if row and row.run_id is None],
+            [*((each.at, each.changes) for each in entries), (now, turned_on)],
+        ).verdict(slot, now)
+
+    def _decided(self, row: DecisionRow, at: datetime) -> Decided:
+        return Decided(at, row, self._run(row.run_id))
+
+    def _run_for(self, slot: datetime) -> Run | None:
+        return self._shown(runs.by_key(self._connection, self._lane, Origin.SCHEDULE, slot.isoformat()))
+
+    def _run(self, run_id: int | None) -> Run | None:
+        return self._shown(runs.get(self._connection, run_id, with_event=False) if run_id else None)
+
+    def _shown(self, run: Run | None) -> Run | None:
+        if run is None:
+            return None
+        [view] = screening.run_list(
+            self._connection, self._caller, showing.run_views(self._connection, [run])
+        )
+        return replace(run, reason=view.reason)
