@@ -144,7 +144,8 @@ def scenario(
             [Fault((), f"the span must end after it begins, by at most {MAX_SPAN.days:,} days")]
         )
     able = (each for each in cast.triggers.values() if each.definition and each.pipeline in cast.pipelines)
-    taking_part, paces = [], {}
+    taking_part = []
+    paces: dict[int, Pace] = {}
     for number, trigger in enumerate(able, 1):
         pace = cast.trigger_paces.get(trigger.label) or cast.pipeline_paces.get(trigger.pipeline)
         taking_part.append(ready_at(start, replace(trigger, id=number), pace.lead if pace else None))

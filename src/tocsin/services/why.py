@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from tocsin.model.access import Caller
+from tocsin.model.access import Caller, Changes
 from tocsin.model.calendar import PlannedTrigger
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import Origin, Run, RunStatus, trigger_lane
@@ -58,8 +58,9 @@ class _Inquiry:
 
     def present(self) -> Present:
         connection, trigger = self._connection, self._trigger
+        pipeline_fault = None
         try:
-            pipeline_fault = starting.runnable(connection, trigger.pipeline) and None
+            starting.runnable(connection, trigger.pipeline)
         except (ConflictError, NotFoundError) as error:
             pipeline_fault = str(error)
         queued = runs.ids_in(connection, "lane", self._lane, (RunStatus.QUEUED,))
@@ -87,7 +88,9 @@ class _Inquiry:
             verdict = None if run else self._verdict(slot)
             return explainer.at_slot(at, AtSlot(slot=slot, run=run, verdict=verdict, switch=switch))
         last, later = trigger_history.decisions_around(connection, trigger.id, at)
-        before, after = (row and self._decided(row, row.first_at) for row in (last, next(iter(later), None)))
+        before, after = (
+            self._decided(row, row.first_at) if row else None for row in (last, next(iter(later), None))
+        )
         switch = trigger_history.last_switch(connection, trigger.id, at)
         return explainer.at_moment(at, AtMoment(switch=switch, before=before, after=after))
 
@@ -95,7 +98,7 @@ class _Inquiry:
         connection, trigger, now = self._connection, self._trigger, self._now
         entries = trigger_history.changes_since(connection, trigger.id, slot)
         # The calendar reads back from a present in which the trigger is on, so turn it on there.
-        turned_on = {"enabled": {"old": trigger.enabled}, "flag": {"old": trigger.flag}}
+        turned_on: Changes = {"enabled": {"old": trigger.enabled}, "flag": {"old": trigger.flag}}
         planned = PlannedTrigger(
             *(trigger.id, trigger.pipeline, trigger.name, None, trigger.first_enabled_at or now),
             *(trigger.cursor if trigger.active else now, trigger.next_at, True, None, ()),
