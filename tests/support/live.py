@@ -25,6 +25,10 @@ class Live:
             self._engine.start()
         return self._engine.node
 
+    @property
+    def executor(self):
+        return self._engine._executor
+
     def start(self, pipeline="etl", **request):
         node = self.node
         self._engine.sync.refresh(pipeline, node.clock())

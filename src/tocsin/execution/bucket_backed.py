@@ -32,7 +32,7 @@ _Order = Callable[[], None]
 
 @dataclass
 class _Process:
-    folder: str  # Its run's.
+    folder: str = ""  # Its run's.
     log_file: str = ""
     output_file: str = ""
     chores: SimpleQueue[Callable[[], None] | None] = field(default_factory=SimpleQueue)
@@ -56,9 +56,10 @@ class BucketBacked:
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         if (state := self._processes.get(process)) is None:
-            state = self._processes[process] = _Process(os.path.dirname(log_file))
+            return
+        if not state.folder:
+            state.folder = os.path.dirname(log_file)
             self._copies.setdefault(state.folder, set())
-            threading.Thread(target=_do_chores, args=[state], name="tocsin-bucket", daemon=True).start()
         state.log_file, state.output_file = log_file, job["output_file"]
         job = job | {"inputs": [source | {"is_remote": True} for source in job["inputs"]]}
         self._logs.begin(log_file)
@@ -78,7 +79,7 @@ class BucketBacked:
         events = []
         for event in self._inner.take_events():
             if state := self._processes.get(event.process):
-                state.chores.put(partial(self._pass_on, state, event, state.log_file, state.output_file))
+                state.chores.put(partial(self._pass_on, state, event))
             else:
                 events.append(event)
         for process, item in (self._ready.popleft() for _ in range(len(self._ready))):
@@ -99,13 +100,13 @@ class BucketBacked:
         self._logs.flush()
 
     def new_process(self) -> int:
-        return self._inner.new_process()
+        return self._follow(self._inner.new_process())
 
     def obstacle(self, needs: Needs) -> str | None:
         return self._inner.obstacle(needs)
 
     def take_seat(self, needs: Needs) -> int:
-        return self._inner.take_seat(needs)
+        return self._follow(self._inner.take_seat(needs))
 
     def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
         self._inner.reply(process, call, answer)
@@ -119,11 +120,16 @@ class BucketBacked:
     def maintain(self) -> None:
         self._inner.maintain()
 
+    def _follow(self, process: int) -> int:
+        state = self._processes[process] = _Process()
+        threading.Thread(target=_do_chores, args=[state], name="tocsin-bucket", daemon=True).start()
+        return process
+
     def _forget(self, process: int) -> None:
         state = self._processes.pop(process)
         _give_up(state)
         if all(other.folder != state.folder for other in self._processes.values()):
-            state.chores.put(partial(_delete, self._copies.pop(state.folder)))
+            state.chores.put(partial(_delete, self._copies.pop(state.folder, set())))
         if state.log_file:
             self._logs.end(state.log_file)
         state.chores.put(None)
@@ -136,17 +142,17 @@ class BucketBacked:
         self._insist(state, partial(self._bucket.download, self._files.key(state.log_file), state.log_file))
         self._hand_over(process, partial(_begin, state))
 
-    def _pass_on(self, state: _Process, event: Event, log_file: str, output_file: str) -> None:
+    def _pass_on(self, state: _Process, event: Event) -> None:
         if isinstance(event, InputWanted):
             download = partial(self._bucket.download, self._files.key(event.file), event.file)
             answer = {"error": self._transfer(state, event.file, download)}
             self._hand_over(event.process, partial(self._inner.reply, event.process, event.call, answer))
             return
-        if isinstance(event, Finished | Exited) and state.log_file:
+        if isinstance(event, Finished | Exited) and (log_file := state.log_file):
             state.log_file = ""
             uploaded = self._logs.end(log_file)
             if isinstance(event, Finished):
-                event = self._with_output_stored(state, event, output_file)
+                event = self._with_output_stored(state, event, state.output_file)
             uploaded()
         self._hand_over(event.process, event)
 

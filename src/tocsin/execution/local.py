@@ -26,6 +26,15 @@ log = logging.getLogger(__name__)
 _NOT_INHERITED = {*VARIABLES, "TOCSIN_TOKEN", "TOCSIN_URL"}
 
 
+def inherited_environment() -> dict[str, str]:
+    """The server's, less Tocsin's own settings."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _NOT_INHERITED and not name.startswith("TOCSIN_VAR_")
+    }
+
+
 class LocalExecutor:
     """Only one thread may call this. `wake` is called from others, when there are events to take."""
 
@@ -127,11 +136,7 @@ class LocalExecutor:
         return replace(plain, preload=tuple(sorted(self._seen_imported)) if asked is None else asked)
 
     def _start(self, recipe: Recipe) -> ForkServerHandle:
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in _NOT_INHERITED and not name.startswith("TOCSIN_VAR_")
-        }
+        environment = inherited_environment()
         if self._settings().python:  # So that a command finds the programs installed beside that Python.
             environment["PATH"] = os.pathsep.join([os.path.dirname(recipe.python), *os.get_exec_path()])
         handle = ForkServerHandle(recipe, self._root, environment, self._deliver)

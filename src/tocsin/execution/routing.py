@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tocsin.execution.executor import Backend, Event, Executor
+from tocsin.execution.executor import Backend, Event, Executor, Exited
 from tocsin.execution.local import LocalExecutor
 from tocsin.execution.run_files import RunFiles
 from tocsin.model.placement import Needs
@@ -29,31 +29,38 @@ class Router:
         self._local = LocalExecutor(root, settings, wake)
         self._ray: RayBackend | None = None
         self._backends: list[Backend] = [self._local]
+        self._homes: dict[int, Backend] = {}
         self._vouched_until: float | None = None
 
     def warm_up(self) -> None:
         self._local.warm_up()
 
     def new_process(self) -> int:
-        return next(self._numbers)
+        self._homes[process := next(self._numbers)] = self._local
+        return process
 
     def obstacle(self, needs: Needs) -> str | None:
         return self._cluster().obstacle(needs)
 
     def take_seat(self, needs: Needs) -> int:
-        return self._cluster().take_seat(needs)
+        self._homes[process := self._cluster().take_seat(needs)] = self._cluster()
+        return process
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
-        self._home_of(process).run(process, job, log_file)
+        if home := self._homes.get(process):  # It may have died between two blocks of a chain.
+            home.run(process, job, log_file)
 
     def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
-        self._home_of(process).reply(process, call, answer)
+        if home := self._homes.get(process):
+            home.reply(process, call, answer)
 
     def release(self, process: int) -> None:
-        self._home_of(process).release(process)
+        if home := self._homes.get(process):
+            home.release(process)
 
     def stop(self, process: int) -> None:
-        self._home_of(process).stop(process)
+        if home := self._homes.get(process):
+            home.stop(process)
 
     def vouch(self, until: float) -> None:
         self._vouched_until = until
@@ -61,7 +68,11 @@ class Router:
             backend.vouch(until)
 
     def take_events(self) -> list[Event]:
-        return [event for backend in self._backends for event in backend.take_events()]
+        events = [event for backend in self._backends for event in backend.take_events()]
+        for event in events:
+            if isinstance(event, Exited):
+                self._homes.pop(event.process, None)
+        return events
 
     def maintain(self) -> None:
         for backend in self._backends:
@@ -70,17 +81,13 @@ class Router:
     def close(self) -> None:
         for backend in self._backends:
             backend.close()
-
-    def _home_of(self, process: int) -> Backend:
-        return self._ray if self._ray and process < 0 else self._local
+        self._homes.clear()
 
     def _cluster(self) -> "RayBackend":
         if self._ray is None:
             from tocsin.execution.on_ray.backend import RayBackend
 
-            # Its processes have negative numbers, so that a late order for one can never start a local one.
-            numbers = itertools.count(-1, -1)
-            self._ray = RayBackend(self._root, self._settings, self._files, numbers, self._wake)
+            self._ray = RayBackend(self._root, self._settings, self._files, self._numbers, self._wake)
             self._backends.append(self._ray)
             if self._vouched_until is not None:
                 self._ray.vouch(self._vouched_until)
