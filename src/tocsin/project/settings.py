@@ -16,7 +16,7 @@ from tocsin.project import yaml_file
 from tocsin.project.layout import SETTINGS_FILE
 
 VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
-_STRUCTURED_KEYS = ("preload", "retry_config", "alerts", "catalog", "storage", "watch")
+_STRUCTURED_KEYS = ("retention", "preload", "retry_config", "alerts", "catalog", "storage", "watch")
 
 
 def read_settings(root: Path, overrides: Mapping[str, Any]) -> tuple[Settings | None, list[Problem]]:
