@@ -106,4 +106,4 @@ class Executor(Backend, Protocol):
         """Why Ray cannot take such a block now, if it cannot. Asking sets about removing the obstacle."""
 
     def take_seat(self, needs: Needs) -> int:
-        """A number for a process on Ray, just after `obstacle` found none."""
+        """A number for a process on Ray. If there is an obstacle, it exits at once and names it."""

@@ -25,7 +25,9 @@ class LogChoice:
     attempt: int | None = None
 
     def includes(self, attempt: Attempt) -> bool:
-        return self.block in (None, attempt.block) and self.attempt in (None, attempt.number)
+        """A block's name also stands for its items, which are named `block:item`."""
+        is_block = self.block is None or f"{attempt.block}:".startswith(f"{self.block}:")
+        return is_block and self.attempt in (None, attempt.number)
 
 
 def read_page(

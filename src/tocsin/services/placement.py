@@ -1,6 +1,7 @@
 """Holds back the blocks that a Ray cluster cannot take yet, and records why their runs wait."""
 
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 from tocsin.execution.executor import Executor
 from tocsin.model.pipeline import Block, Pipeline
@@ -12,6 +13,9 @@ from tocsin.store import attempts, pipelines, waits
 from tocsin.store.database import Connection
 from tocsin.store.leases import QueuedRun
 
+# A run that is stopping still owes its callbacks, but must end even if the cluster never comes back.
+_STOPPING_PATIENCE = timedelta(seconds=60)
+
 
 class Gate:
     """A block that is held back has no attempt and no capacity, so it delays nothing else."""
@@ -20,6 +24,7 @@ class Gate:
         self._node = node
         self._executor = executor
         self._held: dict[int, str] = {}  # By run, its pipeline.
+        self._stopping_since: dict[int, datetime] = {}
         self._told: dict[int, str] = {}
         self._untold: dict[int, str | None] = {}
 
@@ -33,6 +38,9 @@ class Gate:
         if (obstacle := self._executor.obstacle(needs)) is None:
             return True
         self._held[run.id] = run.pipeline
+        if isinstance(run, Run) and run.stop_status:
+            now = self._node.clock()
+            return now - self._stopping_since.setdefault(run.id, now) >= _STOPPING_PATIENCE
         if self._told.get(run.id) != obstacle:
             self._told[run.id] = self._untold[run.id] = obstacle
         return False
@@ -58,6 +66,7 @@ class Gate:
     def take_held(self) -> dict[int, str]:
         """The runs to ask about again, with their pipelines."""
         held, self._held, self._told = self._held, {}, {}
+        self._stopping_since = {run: since for run, since in self._stopping_since.items() if run in held}
         return held
 
     def store_reasons(self, connection: Connection) -> None:

@@ -80,6 +80,7 @@ class RayBackend:
         self._gateways: set[_Gateway] = set()  # After a change of address, the old one finishes its blocks.
         self._current: _Gateway | None = None
         self._homes: dict[int, _Gateway] = {}
+        self._refused: list[Exited] = []
         self._demands: dict[Needs, _Demand] = {}
         self._vouched_until: float | None = None
         self._trouble: str | None = None
@@ -113,6 +114,10 @@ class RayBackend:
         return f"no node of the Ray cluster has {needs}; the largest has {largest}"
 
     def take_seat(self, needs: Needs) -> int:
+        if obstacle := self.obstacle(needs):
+            self._refused.append(Exited(next(self._numbers), f"the block could not start: {obstacle}"))
+            self._wake()
+            return self._refused[-1].process
         demand = self._demands[needs]
         del demand.free[process := next(iter(demand.free))]
         demand.was_just_taken = True
@@ -157,6 +162,8 @@ class RayBackend:
 
     def take_events(self) -> list[Event]:
         events = [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
+        events += self._refused
+        self._refused.clear()
         if self._is_awaited and (now := time.monotonic()) >= self._reconsider_at:
             self._is_awaited, self._reconsider_at = False, now + _RECONSIDER_SECONDS
             events.append(Reconsider())

@@ -140,6 +140,7 @@ class _Seat:
         self._needs = needs
         self._hearing = threading.RLock()
         self._job: Message = {}
+        self._inputs: dict[str, Message] = {}
         self._log: LogFile | None = None
         self._output: Spool | None = None
         self._output_error: str | None = None
@@ -210,6 +211,7 @@ class _Seat:
             return
         with self._hearing:
             self._job, limit = order["job"], order["log_limit"]
+            self._inputs = {source["file"]: source for source in self._job["inputs"]}
             is_continued = self._job.get("is_continued", False)
             # The host holds each process's log to the limit, and adds a note that must not be cut off.
             self._log = LogFile(order["log"], limit if is_continued else 2 * limit, is_continued)
@@ -219,7 +221,7 @@ class _Seat:
         ray.get(self._gateway.exchange.order.remote(self.process, order))
 
     def _fetch(self, report: Message) -> None:
-        source = next((each for each in self._job.get("inputs", ()) if each["file"] == report["file"]), None)
+        source = self._inputs.get(report["file"])
         reply = {"op": "reply", "process": self.process, "call": report["call"]}
         if source is None:
             self.orders.put(reply | {"error": "it is not an input of this block"})
