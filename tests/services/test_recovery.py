@@ -1,15 +1,21 @@
+from contextlib import closing
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import Engine, event
 
 from tests.support.project import command, schedule
 from tests.support.rig import ScriptedExecutor, at
 from tocsin.execution.executor import Exited, Finished
 from tocsin.model.errors import UnavailableError
+from tocsin.model.node import LEASE
+from tocsin.model.requests import RunRequest
 from tocsin.model.run import BlockStatus
 from tocsin.services import run_operations
-from tocsin.services.dispatcher import LEASE, Dispatcher
+from tocsin.services.dispatcher import Dispatcher
+from tocsin.services.lease import Lease
+from tocsin.services.node import Node
 from tocsin.store import attempts
 
 
@@ -73,44 +79,48 @@ def test_a_crash_does_not_bring_back_a_run_that_was_being_cancelled(project, rig
 
 
 @pytest.fixture
-def two_dispatchers(project, rig_at):
-    """The rig's own holds run 1."""
+def command_and_server(project, rig_at):
+    """A command that has no server holds run 1, and then a server starts."""
     chain(project)
     rig = rig_at("10:00")
-    executor = ScriptedExecutor(lambda: None)
-    rival = Dispatcher(rig.node, executor)
-    rival.step(rig.now)
-    rig.start_run("etl")
-    return rig, rival, executor
+    with closing(Node(project.root, rig.node.settings, clock=lambda: rig.now)) as node:
+        executor, lease = ScriptedExecutor(lambda: None), Lease(node, is_server=False)
+        lease.begin()
+        run = run_operations.start_manual(node, RunRequest(pipeline="etl"))
+        dispatcher = Dispatcher(node, executor, lease, only_run=run.id)
+        dispatcher.step(rig.now)
+        rig.restart()
+        yield SimpleNamespace(lease=lease, dispatcher=dispatcher, executor=executor), rig
 
 
-def test_a_lease_that_is_renewed_is_not_taken(two_dispatchers):
-    rig, rival, executor = two_dispatchers
+def test_a_lease_that_is_renewed_is_not_taken(command_and_server):
+    solo, rig = command_and_server
     for _ in range(4):
-        rig.advance(LEASE - timedelta(seconds=1))
-        rival.step(rig.now)
-    assert (rig.executing, executor.executing) == ([(1, "a")], {})
+        rig.advance(timedelta(seconds=11))
+        solo.lease.step(rig.now)
+        solo.executor.watch_the_lease(rig.now)
+    assert (rig.executing, list(solo.executor.executing)) == ([], [(1, "a")])
 
 
-@pytest.mark.parametrize("clock_lags", [False, True])
-def test_an_expired_lease_moves_the_run_and_the_late_result_is_fenced_off(two_dispatchers, clock_lags):
-    rig, rival, executor = two_dispatchers
-    later = rig.now + LEASE
-    rival.step(later)
+def test_an_expired_lease_moves_the_run_and_the_late_result_is_fenced_off(command_and_server):
+    solo, rig = command_and_server
+    solo.executor.report(Finished(solo.executor.executing.pop((1, "a"))[0], b"", None))
+    for _ in range(3):
+        rig.advance(LEASE / 3)
 
-    rig.now = rig.now if clock_lags else later
-    rig.finish(1, "a")
+    with pytest.raises(UnavailableError, match="lease has run out"):
+        solo.dispatcher.step(rig.now)
+    solo.lease.step(rig.now)
+    solo.dispatcher.step(rig.now)
 
     assert tries(rig) == {"a": ["interrupted", "running"], "b": []}
-    assert rig.executing == []
-    for name in "ab":
-        executor.report(Finished(executor.executing.pop((1, name))[0], b"", None))
-        rival.step(later)
+    assert solo.executor.executing == {}
+    rig.finish_all()
     assert rig.run(1).status == "completed"
 
 
-def test_an_attempt_that_another_node_closed_cannot_be_written(two_dispatchers):
-    rig, _, _ = two_dispatchers
+def test_an_attempt_that_another_node_closed_cannot_be_written(command_and_server):
+    _, rig = command_and_server
     with rig.node.db.write() as connection:
         [attempt] = attempts.of_run(connection, 1)
         attempts.interrupt(connection, 1, rig.now)
@@ -118,23 +128,33 @@ def test_an_attempt_that_another_node_closed_cannot_be_written(two_dispatchers):
         assert attempts.of_run(connection, 1)[0].status is BlockStatus.INTERRUPTED
 
 
-def break_database_at(rig, words):
-    """SQLite refuses the next statement that starts with these words."""
-    waiting = [words]
+@pytest.fixture
+def break_database_at():
+    """The database fails at the next statement that starts with these words."""
+    waiting = []
 
-    @event.listens_for(rig.node.db._backend._engine, "before_cursor_execute", retval=True)
-    def spoil(_connection, _cursor, statement, parameters, *_):
-        if waiting and statement.startswith(words):
+    @event.listens_for(Engine, "before_cursor_execute", retval=True)
+    def spoil(connection, _cursor, statement, parameters, *_):
+        if waiting and statement.startswith(waiting[0]):
             waiting.clear()
-            return "SELECT * FROM no_such_table", ()
+            is_sqlite = connection.dialect.name == "sqlite"
+            return (
+                "SELECT * FROM nowhere" if is_sqlite else "SELECT pg_terminate_backend(pg_backend_pid())",
+                (),
+            )
         return statement, parameters
 
+    yield waiting.append
+    event.remove(Engine, "before_cursor_execute", spoil)
 
-def test_a_database_failure_within_a_step_starts_nothing_and_the_run_recovers(project, rig_at):
+
+def test_a_database_failure_within_a_step_starts_nothing_and_the_run_recovers(
+    project, rig_at, break_database_at
+):
     chain(project)
     rig = rig_at()
     rig.start_run("etl")
-    break_database_at(rig, "INSERT INTO attempts")
+    break_database_at("INSERT INTO attempts")
 
     with pytest.raises(UnavailableError):
         rig.finish(1, "a")
@@ -145,12 +165,14 @@ def test_a_database_failure_within_a_step_starts_nothing_and_the_run_recovers(pr
     assert tries(rig) == {"a": ["interrupted", "completed"], "b": ["completed"]}
 
 
-@pytest.mark.parametrize("words", ["BEGIN IMMEDIATE", "INSERT INTO runs", "INSERT INTO decisions"])
-def test_a_database_failure_while_firing_still_gives_one_run(project, rig_at, words):
+@pytest.mark.parametrize(
+    "words", [("BEGIN IMMEDIATE", "SELECT pg_advisory"), "INSERT INTO runs", "INSERT INTO decisions"]
+)
+def test_a_database_failure_while_firing_still_gives_one_run(project, rig_at, break_database_at, words):
     project.pipeline("etl")
     project.triggers("etl", schedule("hourly", "@hourly", settings={"catch_up": "none"}))
     rig = rig_at("09:59:50")
-    break_database_at(rig, words)
+    break_database_at(words)
 
     with pytest.raises(UnavailableError):
         rig.scheduler.step(at("10:00"))

@@ -6,6 +6,7 @@ Only the processes are scripted: a block executes until the test says how it end
 import itertools
 import pickle
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 from tocsin.execution.executor import Exited, Finished
 from tocsin.model.requests import RunOptions, RunRequest, TriggerFilter
@@ -13,6 +14,7 @@ from tocsin.project.settings import require_settings
 from tocsin.services import run_operations, showing
 from tocsin.services.backfill_feeder import BackfillFeeder
 from tocsin.services.dispatcher import Dispatcher
+from tocsin.services.lease import Lease
 from tocsin.services.node import Node
 from tocsin.services.scheduler import Scheduler
 from tocsin.services.sla_watch import SlaWatch
@@ -32,6 +34,7 @@ class ScriptedExecutor:
     def __init__(self, wake):
         self.executing = {}  # By (run id, block): its process and job.
         self.events = []
+        self.vouched_until = float("inf")
         self._wake = wake
         self._numbers = itertools.count(1)
 
@@ -47,6 +50,15 @@ class ScriptedExecutor:
 
     def release(self, process):
         self.report(Exited(process, "the block's process exited with code 0"))
+
+    def vouch(self, until):
+        self.vouched_until = until
+
+    def watch_the_lease(self, now):
+        """What the fork-server does by itself, even if its server is frozen."""
+        while self.executing and now.timestamp() >= self.vouched_until:
+            _, (process, _) = self.executing.popitem()
+            self.report(Exited(process, "its node's lease ran out", is_our_fault=True))
 
     def report(self, event):
         self.events.append(event)
@@ -64,21 +76,32 @@ class ScriptedExecutor:
 
 
 class Rig:
-    def __init__(self, project, start):
+    def __init__(self, project, start, beside=None):
+        """With `beside`, it is another node on that rig's clock."""
         self.project = project
-        self.now = at(start)
+        self._clock = beside._clock if beside else SimpleNamespace(now=at(start))
         self.node = None
         self.start()
+
+    @property
+    def now(self):
+        return self._clock.now
+
+    @now.setter
+    def now(self, time):
+        self._clock.now = time
 
     def start(self):
         root = self.project.root
         self.node = node = Node(root, require_settings(root, {}), clock=lambda: self.now)
         self.executor = ScriptedExecutor(node.wakeups.dispatcher.set)
-        self.dispatcher = Dispatcher(node, self.executor)
-        self.scheduler = Scheduler(node, watching_since=self.now)
+        self.lease = Lease(node)
+        self.dispatcher = Dispatcher(node, self.executor, self.lease)
+        self.scheduler = Scheduler(node, watching_since=self.lease.begin())
         self.reader = ProjectSync(node)
         self.watcher = Watcher(node, spawn=lambda look: self.spawn(look))
         self._services = [
+            (self.lease.step, node.wakeups.lease),
             (self.watcher.step, node.wakeups.watcher),
             (self.scheduler.step, node.wakeups.scheduler),
             (BackfillFeeder(node).step, node.wakeups.backfills),
@@ -103,6 +126,12 @@ class Rig:
         self.settle()
 
     def close(self):
+        if self.node.db.is_shared:  # Or else the next node would have to wait the lease out.
+            self.lease.end()
+        self.crash()
+
+    def crash(self):
+        self.executor.close()
         self.watcher.close()
         self.node.close()
 
@@ -119,28 +148,35 @@ class Rig:
         self.settle()
 
     def settle(self):
-        """Step each service that was woken or is due, as its loop would, but with no safety poll."""
         for _ in range(10_000):
-            woken = [
-                (step, wakeup)
-                for step, wakeup in self._services
-                if wakeup.is_set() or (self._due[step] and self._due[step] <= self.now)
-            ]
-            if not woken:
+            if not self.turn():
                 return
-            for step, wakeup in woken:
-                wakeup.clear()
-                self._due[step] = step(self.now)
         raise AssertionError("the services never come to rest")
+
+    def turn(self):
+        """Step each service that was woken or is due, as its loop would, but with no safety poll."""
+        woken = [
+            (step, wakeup)
+            for step, wakeup in self._services
+            if wakeup.is_set() or (self._due[step] and self._due[step] <= self.now)
+        ]
+        for step, wakeup in woken:
+            wakeup.clear()
+            self._due[step] = step(self.now)
+        return bool(woken)
+
+    def deadlines(self):
+        """Without the renewals and rounds, which are only slow to sit through."""
+        chores = (self.lease.step, self.dispatcher.step)
+        times = [due for step, due in self._due.items() if step not in chores]
+        return list(filter(None, [*times, self.dispatcher.next_deadline()]))
 
     def advance(self, time):
         """Move on to `time`, or by a timedelta, stopping at every deadline on the way."""
         target = self.now + time if isinstance(time, timedelta) else at(time)
         self.settle()
         while self.now < target:
-            # With nothing in progress, the dispatcher's rounds to renew leases are only slow to sit through.
-            skipped = self.dispatcher.step if self.dispatcher.idle.is_set() else None
-            self.now = min([target, *(due for step, due in self._due.items() if due and step != skipped)])
+            self.now = min([target, *self.deadlines()])
             self.settle()
 
     @property

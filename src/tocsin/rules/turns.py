@@ -28,6 +28,14 @@ class Turns:
         del line[lane]
         return lane
 
+    def put_back(self, lanes: list[str]) -> None:
+        """These were taken but not served, so they keep their places."""
+        if lanes:
+            waiting = [*lanes, *self._live, *self._backfills]
+            self._live, self._backfills = {}, {}
+            for lane in waiting:
+                self.join(lane)
+
     def served(self, lane: str) -> None:
         """The lane used its turn, and may have more work."""
         if self._line_of(lane) is self._backfills:

@@ -3,7 +3,7 @@
 import logging
 import threading
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from tocsin.model.alert import DeliveryStatus
 from tocsin.model.errors import UnavailableError
@@ -11,18 +11,26 @@ from tocsin.rules.alerts import next_delivery
 from tocsin.services import notifier
 from tocsin.services.node import Node
 from tocsin.services.outbox import alert_settings, destinations
-from tocsin.store import alerts
+from tocsin.store import alerts, nodes
+from tocsin.store.alerts import Delivery
 
 log = logging.getLogger(__name__)
+
+_RESERVED_FOR = timedelta(minutes=1)  # Longer than a send may take.
 
 
 class AlertSender:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._busy: set[str] = set()
+        # Results that the database was away for, each with the time that its delivery is stored as due.
+        self._unsaved: dict[Delivery, datetime | None] = {}
 
     def step(self, now: datetime) -> datetime | None:
         busy = set(self._busy)
+        for result in list(self._unsaved):
+            if result.destination not in busy:
+                self._save(result)
         with self._node.db.read() as connection:
             due = {name: at for name, at in alerts.next_due(connection).items() if name not in busy}
         for destination in [name for name, at in due.items() if at <= now]:
@@ -32,12 +40,19 @@ class AlertSender:
 
     def deliver_next(self, destination: str, now: datetime) -> bool:
         """Try the destination's oldest due delivery. False if it has none."""
-        with self._node.db.read() as connection:
+        db = self._node.db
+        with db.write() if db.is_shared else db.read() as connection:
             delivery = alerts.first_due(connection, destination, now)
             if delivery is None:
                 return False
+            stored_as_due = delivery.due_at
+            if db.is_shared:  # No other node sends it, unless this one dies first.
+                stored_as_due = self._node.clock() + _RESERVED_FOR
+                alerts.save_delivery(connection, replace(delivery, due_at=stored_as_due), delivery.due_at)
             alert = alerts.get(connection, delivery.alert_id)
             url = destinations(alert_settings(self._node, connection, alert.pipeline)).get(destination)
+            # Another node's settings may have the URL.
+            may_retry = url is not None or len(nodes.live_servers(connection, now)) > 1
         path = (
             f"/api/v1/runs/{alert.run_id}"
             if alert.run_id
@@ -52,13 +67,18 @@ class AlertSender:
             delivery = replace(delivery, status=DeliveryStatus.SENT, error=None, due_at=None)
         else:
             failures = delivery.failures + 1
-            due_at = next_delivery(failures, alert.created_at, self._node.clock()) if url else None
+            due_at = next_delivery(failures, alert.created_at, self._node.clock()) if may_retry else None
             status = DeliveryStatus.PENDING if due_at else DeliveryStatus.ABANDONED
             delivery = replace(delivery, status=status, failures=failures, error=error, due_at=due_at)
             log.warning("Alert %d was not sent%s: %s", alert.id, " yet" if due_at else "", error)
-        with self._node.db.write() as connection:
-            alerts.save_delivery(connection, delivery)
+        self._unsaved[delivery] = stored_as_due
+        self._save(delivery)
         return True
+
+    def _save(self, result: Delivery) -> None:
+        with self._node.db.write() as connection:
+            alerts.save_delivery(connection, result, self._unsaved[result])
+        del self._unsaved[result]
 
     def _serve(self, destination: str) -> None:
         try:

@@ -4,11 +4,13 @@ import logging
 import threading
 from datetime import datetime
 
-from tocsin.execution.local import LocalExecutor
+from tocsin.execution.executor import Executor
+from tocsin.execution.routing import open_executor
 from tocsin.runner.forkserver import GRACE_SECONDS
 from tocsin.services.alert_sender import AlertSender
 from tocsin.services.backfill_feeder import BackfillFeeder
 from tocsin.services.dispatcher import Dispatcher
+from tocsin.services.lease import Lease
 from tocsin.services.loop import Loop
 from tocsin.services.node import Node
 from tocsin.services.scheduler import Scheduler
@@ -24,35 +26,47 @@ class Engine:
         self.node = node
         self.sync = ProjectSync(node)
         self.is_draining = False
+        self._executor: Executor | None = None  # Only an engine that starts needs one.
         wakeups, clock = node.wakeups, node.clock
-        self._executor = LocalExecutor(node.root, lambda: node.settings, wakeups.dispatcher.set)
-        self._dispatcher = Dispatcher(node, self._executor)
+        self._lease = Lease(node)
+        self._lease_keeper = Loop("lease keeper", self._lease.step, clock, wakeups.lease)
+        self._scheduler = Scheduler(node, watching_since=clock())
         self._watcher = Watcher(node)
         self._sources = [
             Loop("watcher", self._watcher.step, clock, wakeups.watcher),
-            Loop("scheduler", Scheduler(node, watching_since=clock()).step, clock, wakeups.scheduler),
+            Loop("scheduler", self._scheduler.step, clock, wakeups.scheduler),
             Loop("project reader", self.sync.step, clock, threading.Event()),
             Loop("backfill feeder", BackfillFeeder(node).step, clock, wakeups.backfills),
         ]
         self._followers = [
-            Loop("dispatcher", self._dispatcher.step, clock, wakeups.dispatcher),
             Loop("SLA watch", SlaWatch(node).step, clock, wakeups.sla),
             Loop("alert sender", AlertSender(node).step, clock, wakeups.alerts),
         ]
 
     def start(self) -> None:
-        self._executor.warm_up()
+        node = self.node
+        self._executor = open_executor(
+            node.root, lambda: node.settings, node.files, node.wakeups.dispatcher.set
+        )
+        self._dispatcher = Dispatcher(node, self._executor, self._lease)
+        self._followers.insert(
+            0, Loop("dispatcher", self._dispatcher.step, node.clock, node.wakeups.dispatcher)
+        )
+        self._scheduler.watching_since = self._lease.begin()
+        self._lease_keeper.start()
         self.sync.load_all(self.node.clock())
         self._watcher.prepare()
         for loop in self._followers + self._sources:
             loop.start()
 
     def stalled_loops(self, now: datetime) -> list[str]:
-        return [loop.name for loop in self._sources + self._followers if loop.is_stalled(now)]
+        loops = [*self._sources, *self._followers, self._lease_keeper]
+        return [loop.name for loop in loops if loop.is_stalled(now)]
 
     def drain(self) -> None:
         """Start nothing new, give the runs in progress `drain_seconds` to end, and suspend the rest."""
-        self.is_draining = True
+        self.is_draining = self._lease.is_draining = True
+        self.node.wakeups.lease.set()
         self._dispatcher.drain()
         for loop in self._sources:
             loop.stop()
@@ -71,4 +85,7 @@ class Engine:
         for loop in self._sources + self._followers:
             loop.stop()
         self._watcher.close()
-        self._executor.close()
+        if self._executor:
+            self._executor.close()
+        self._lease_keeper.stop()
+        self._lease.end()

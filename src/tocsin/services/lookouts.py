@@ -170,6 +170,7 @@ class Lookouts:
         if self._retire_if_unwatched(lookout):
             return set(), report.changed
         if report.was_cut_short:
+            lookout.new_watchers.update(lookout.watchers)  # A commit that seemed to fail may have been made.
             lookout.full_at = now + _RETRY_AFTER_OUTAGE
             self._plan(lookout, now)
             return set(), report.changed

@@ -2,18 +2,20 @@
 
 import secrets
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from tocsin.execution.run_files import RunFiles
+from tocsin.execution.run_files import open_run_files
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.project.settings import environment_name
+from tocsin.services.clock import DatabaseClock
 from tocsin.store import facts
 from tocsin.store.database import Connection, Database, Location, after_commit, location_of, tell_others
 from tocsin.watch.catalog import Catalog
@@ -32,6 +34,7 @@ class Wakeups:
     One that is set with `after_commit` is set on every node.
     """
 
+    lease: threading.Event = field(default_factory=threading.Event)
     scheduler: threading.Event = field(default_factory=threading.Event)
     dispatcher: threading.Event = field(default_factory=threading.Event)
     sla: threading.Event = field(default_factory=threading.Event)
@@ -42,6 +45,7 @@ class Wakeups:
     # These tell the dispatcher that it has more to look at than new runs.
     stop_asked: threading.Event = field(default_factory=threading.Event)
     queue_changed: threading.Event = field(default_factory=threading.Event)
+    node_left: threading.Event = field(default_factory=threading.Event)
 
     def recheck(self, connection: Connection, what: threading.Event) -> None:
         what.set()  # Before the commit, so that no step of the dispatcher can slip in between.
@@ -59,13 +63,17 @@ class Node:
         root: Path,
         settings: Settings,
         overrides: Mapping[str, Any] | None = None,
-        clock: Callable[[], datetime] = utc_now,
+        clock: Callable[[], datetime] | None = None,
     ) -> None:
+        self.id = secrets.token_hex(6)
+        self.is_server = False  # Until it begins a server's lease.
         self.root = root
         self.settings = settings  # Replaced whenever tocsin.yaml changes.
         self.settings_error: str | None = None
         self.overrides = overrides or {}
-        self.clock = clock
+        self.clock = clock or DatabaseClock()
+        # Seconds that no correction of the time of day moves.
+        self.ticks = time.monotonic if clock is None else lambda: clock().timestamp()
         self.environment = environment_name()
         self.url = f"http://{settings.host}:{settings.port}"
         self.sends_alerts = True
@@ -76,10 +84,11 @@ class Node:
         self.state_folder = make_state_folder(root, settings)
         self.db = Database(database_location(root, settings), vars(self.wakeups))
         with self.db.write() as connection:
+            self.lease_time(connection)  # Which sets the clock.
             facts.ensure(connection, "hold", MOVING_IN if layout.is_moving_in(root) else "")
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = facts.ensure(connection, "id", secrets.token_hex(4))
-        self.files = RunFiles(self.state_folder / "runs" / database_id)
+        self.files = open_run_files(root, self.state_folder, database_id, lambda: self.settings)
 
     @property
     def catalog(self) -> Catalog:
@@ -88,6 +97,11 @@ class Node:
         if self._catalog is None or self._catalog[0] != settings:
             self._catalog = settings, Catalog(settings, self.root, lambda: self.clock().timestamp())
         return self._catalog[1]
+
+    def lease_time(self, connection: Connection) -> datetime:
+        """What the database's clock says now, unless a clock was handed in."""
+        clock = self.clock
+        return clock.read_from(self.db, connection) if isinstance(clock, DatabaseClock) else clock()
 
     def link(self, path: str) -> str:
         return (self.settings.public_url or self.url).rstrip("/") + path

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from tocsin.rules.turns import Turns
+from tocsin.services.placement import Gate
 from tocsin.services.starting import limit_in_the_way
 from tocsin.store import leases
 from tocsin.store.database import Connection
@@ -11,15 +12,25 @@ from tocsin.store.leases import QueuedRun
 
 
 class RunQueue:
-    def __init__(self, turns: Turns, is_ours: Callable[[QueuedRun], bool]) -> None:
+    def __init__(
+        self, turns: Turns, gate: Gate, is_ours: Callable[[QueuedRun], bool], is_shared: bool
+    ) -> None:
         self._turns = turns
+        self._gate = gate
         self._is_ours = is_ours
+        self._is_shared = is_shared
         self._lanes: dict[str, deque[QueuedRun]] = {}
         self._at_limit: dict[str, dict[str, None]] = {}  # By pipeline, the lanes that wait for a run to end.
         self._last_seen = 0
 
     def __bool__(self) -> bool:
         return bool(self._lanes)
+
+    def __contains__(self, lane: str) -> bool:
+        return lane in self._lanes
+
+    def count(self) -> int:
+        return sum(map(len, self._lanes.values()))
 
     def read(self, connection: Connection, from_the_start: bool) -> None:
         if from_the_start:
@@ -34,15 +45,28 @@ class RunQueue:
 
     def pop(self, connection: Connection, lane: str) -> QueuedRun | None:
         """The lane's oldest run, if its limits let it start."""
+        if self._is_shared and lane in self._lanes:
+            self._drop_taken(connection, lane)
         if not (waiting := self._lanes.get(lane)):
             return None
-        if limit_in_the_way(connection, waiting[0]):
+        if limit_in_the_way(connection, waiting[0]) or not (
+            run := self._gate.first_admitted(connection, waiting)
+        ):
             self._at_limit.setdefault(waiting[0].pipeline, {})[lane] = None
             return None
         if len(waiting) == 1:
             del self._lanes[lane]
-        return waiting.popleft()
+        waiting.remove(run)
+        return run
 
     def on_run_ended(self, pipeline: str) -> None:
         for lane in self._at_limit.pop(pipeline, ()):
             self._turns.join(lane)
+
+    def _drop_taken(self, connection: Connection, lane: str) -> None:
+        """All that other nodes have claimed, at the cost of one query."""
+        waiting, oldest = self._lanes[lane], leases.oldest_queued(connection, lane)
+        while waiting and (oldest is None or waiting[0].id < oldest):
+            waiting.popleft()
+        if not waiting:
+            del self._lanes[lane]

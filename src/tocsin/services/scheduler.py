@@ -23,12 +23,13 @@ log = logging.getLogger(__name__)
 TRIGGERS_PER_BATCH = 100
 SLOTS_PER_TRIGGER = 20
 _RETRY_BROKEN_AFTER = timedelta(minutes=1)
+_RETRY_LOCKED_AFTER = timedelta(seconds=0.5)
 
 
 class Scheduler:
     def __init__(self, node: Node, watching_since: datetime) -> None:
         self._node = node
-        self._watching_since = watching_since
+        self.watching_since = watching_since
 
     def step(self, now: datetime) -> datetime | None:
         with self._node.db.read() as connection:
@@ -37,9 +38,11 @@ class Scheduler:
             return due_at
         with self._node.db.write() as connection:
             hold = facts.hold_reason(connection)
-            for trigger in triggers.due(connection, now, TRIGGERS_PER_BATCH):
+            batch = triggers.due(connection, now, TRIGGERS_PER_BATCH)
+            for trigger in batch:
                 self._fire(connection, trigger, hold, now)
-            return triggers.next_due(connection)
+            due_at = triggers.next_due(connection)
+        return now + _RETRY_LOCKED_AFTER if due_at and due_at <= now and not batch else due_at
 
     def _fire(self, connection: Connection, trigger: Trigger, hold: str | None, now: datetime) -> None:
         target, obstacle = None, Decision(Outcome.SKIPPED, hold) if hold else None
@@ -79,7 +82,7 @@ class Scheduler:
             reason = starting.reason_to_skip(self._node, connection, trigger, target)
             obstacle = Decision(Outcome.WAITING, reason) if reason else None
         return Observation(
-            self._watching_since,
+            self.watching_since,
             room=min(SLOTS_PER_TRIGGER, starting.queue_room(self._node, connection, trigger.pipeline)),
             obstacle=obstacle,
             lead=lead_of(connection, trigger),

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tocsin.execution.local import LocalExecutor
+from tocsin.execution.routing import open_executor
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import Run
 from tocsin.services import endings, run_operations
 from tocsin.services.dispatcher import Dispatcher
+from tocsin.services.lease import Lease
 from tocsin.services.loop import Loop
 from tocsin.services.node import Node
 from tocsin.services.sync import ProjectSync
@@ -18,12 +19,15 @@ from tocsin.services.sync import ProjectSync
 def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
     """No trigger fires and no alert is sent. Leaving waits for the children that the run did not wait for."""
     node.sends_alerts = False
-    executor = LocalExecutor(node.root, lambda: node.settings, node.wakeups.dispatcher.set)
+    executor = open_executor(node.root, lambda: node.settings, node.files, node.wakeups.dispatcher.set)
+    lease = Lease(node, is_server=False)
+    keeper = Loop("lease keeper", lease.step, node.clock, node.wakeups.lease)
     try:
-        executor.warm_up()
+        lease.begin()
+        keeper.start()
         ProjectSync(node, with_triggers=False).load_all(node.clock())
         run = run_operations.start_manual(node, request)
-        dispatcher = Dispatcher(node, executor, only_run=run.id)
+        dispatcher = Dispatcher(node, executor, lease, only_run=run.id)
         loop = Loop("dispatcher", dispatcher.step, node.clock, node.wakeups.dispatcher)
 
         def is_news(record: logging.LogRecord) -> bool:
@@ -45,3 +49,5 @@ def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
             endings.log.removeFilter(is_news)
     finally:
         executor.close()
+        keeper.stop()
+        lease.end()

@@ -14,8 +14,9 @@ from tocsin.services import starting
 from tocsin.services.lookouts import Lookout, Lookouts, Spawn
 from tocsin.services.node import Node
 from tocsin.services.resolving import Resolution, resolve, subscribe
+from tocsin.services.source_claims import SourceClaims
 from tocsin.services.sources import Source
-from tocsin.store import data_states, decisions, pipelines, seen_files
+from tocsin.store import data_states, decisions, nodes, observers, pipelines, seen_files, triggers
 from tocsin.store.database import Connection, after_commit
 from tocsin.watch.catalog import Catalog
 
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 ASK_CATALOG_EVERY = timedelta(seconds=15)
 REMEMBER_GONE_FILES_FOR = timedelta(days=30)
+REVIEW_CLAIMS_EVERY = timedelta(seconds=3)
 _PRUNE_EVERY = timedelta(hours=1)
 _PRUNED_PER_STEP = 2000
 _TRIGGERS_PER_TRANSACTION = 50
@@ -40,9 +42,11 @@ class _Watched:
     trigger: Trigger
     run_as: str | None
     needs_server: bool = False
+    is_outdated: bool = False
     resolution: Resolution | None = None
     errors: list[str] = field(default_factory=list)
-    lookouts: dict[str, Lookout] = field(default_factory=dict)
+    sources: dict[str, Callable[[], Source]] = field(default_factory=dict)
+    lookouts: dict[str, Lookout] = field(default_factory=dict)  # Of the sources that this node observes.
 
 
 class Watcher:
@@ -50,6 +54,9 @@ class Watcher:
         self._node = node
         self._spawn = spawn
         self._lookouts = Lookouts(node, spawn)
+        self._claims = SourceClaims(node)
+        self._review_at = node.clock() if node.db.is_shared else None
+        self._last_edit: int | None = None
         self._watched: dict[int, _Watched] = {}
         self._resolved: deque[tuple[_Watched, Resolution]] = deque()
         self._to_publish: dict[int, None] = {}  # In order, so that busy triggers starve no other.
@@ -61,10 +68,14 @@ class Watcher:
     def prepare(self) -> None:
         """Before the scheduler starts: no trigger fires until a look has added what came during downtime."""
         with self._node.db.write() as connection:
-            data_states.make_none_due(connection)
+            servers = nodes.live_servers(connection, self._node.lease_time(connection))
+            if all(each.id == self._node.id for each in servers):  # Or else there was no downtime.
+                data_states.make_none_due(connection)
 
     def step(self, now: datetime) -> datetime | None:
         settings, flag = self._node.settings, self._node.wakeups.watches_changed
+        if self._review_at and now >= self._review_at:
+            self._review_claims(now)
         in_use = (settings.catalog, settings.storage, settings.watch)
         if flag.is_set() or in_use != self._settings_in_use:
             flag.clear()
@@ -80,6 +91,7 @@ class Watcher:
         if now >= self._prune_at:
             self._prune(now)
         times = [self._lookouts.start_due(now), self._prune_at, None if self._is_asking else self._ask_at]
+        times.append(self._review_at if self._watched else None)
         return now if self._resolved or self._to_publish else min(filter(None, times))
 
     def close(self) -> None:
@@ -93,8 +105,21 @@ class Watcher:
 
         return FolderEvents()
 
+    def _review_claims(self, now: datetime) -> None:
+        with self._node.db.read() as connection:
+            if observers.last_edit(connection) != self._last_edit:  # In case its notice was lost.
+                self._node.wakeups.watches_changed.set()
+        if self._claims.review(dict.fromkeys(key for each in self._watched.values() for key in each.sources)):
+            self._settings_in_use = None  # That node's settings may have pointed a trigger elsewhere.
+        if moved := self._claims.take_moved():
+            for watched in self._watched.values():
+                if watched.resolution and not moved.isdisjoint(watched.sources):
+                    self._observe(watched, now)
+        self._review_at = now + REVIEW_CLAIMS_EVERY
+
     def _follow_definitions(self, everything: bool) -> None:
         with self._node.db.read() as connection:
+            self._last_edit = observers.last_edit(connection)
             current = {trigger.id: trigger for trigger in data_states.data_triggers(connection)}
             run_as = {
                 name: _run_as(connection, name) for name in {each.pipeline for each in current.values()}
@@ -106,10 +131,10 @@ class Watcher:
         for trigger in current.values():
             assert trigger.definition is not None
             earlier = self._watched.get(trigger.id)
-            watched = _Watched(
-                trigger, run_as[trigger.pipeline], lookouts=earlier.lookouts if earlier else {}
-            )
-            if earlier and not everything and _essence(earlier) == _essence(watched):
+            watched = _Watched(trigger, run_as[trigger.pipeline])
+            if earlier:
+                watched.sources, watched.lookouts = earlier.sources, earlier.lookouts
+            if earlier and not (everything or earlier.is_outdated) and _essence(earlier) == _essence(watched):
                 continue
             self._watched[trigger.id] = watched
             found = resolve(local, trigger.definition, watched.run_as)
@@ -146,25 +171,45 @@ class Watcher:
         batch = list(self._resolved.copy())[:_TRIGGERS_PER_TRANSACTION]
         if not batch:
             return
-        from tocsin.services.table_source import TableSource
-
-        current = [
-            (watched, found) for watched, found in batch if self._watched.get(watched.trigger.id) is watched
-        ]
+        stored = []
         with self._node.db.write() as connection:
-            stored = [subscribe(connection, watched.trigger.id, found, now) for watched, found in current]
+            for watched, found in batch:
+                if self._is_current(connection, watched):
+                    location_id, errors = subscribe(connection, watched.trigger.id, found, now)
+                    may_look = watched.trigger.active and not found.is_denied
+                    stored.append(
+                        (watched, found, errors, self._sources(found, location_id) if may_look else {})
+                    )
+            self._claims.take_free(connection, {key for *_, sources in stored for key in sources})
         for _ in batch:
             self._resolved.popleft()
-        for (watched, found), (location_id, errors) in zip(current, stored, strict=True):
-            watched.resolution, watched.errors = found, found.errors + errors
-            may_look = watched.trigger.active and not found.is_denied
-            sources = self._sources(found, location_id) if may_look else {}
-            self._leave(watched, kept=sources)
-            for key, make in sources.items():
-                lookout = watched.lookouts[key] = self._lookouts.join(key, watched.trigger, make, now)
-                if isinstance(lookout.source, TableSource):
-                    lookout.source.table = found.tables[lookout.source.table.key]
+        for watched, found, errors, sources in stored:
+            watched.resolution, watched.errors, watched.sources = found, found.errors + errors, sources
+            self._observe(watched, now)
             self._to_publish[watched.trigger.id] = None
+
+    def _is_current(self, connection: Connection, watched: _Watched) -> bool:
+        """Another node may have followed an edit already, and that must not be undone."""
+        if self._watched.get(watched.trigger.id) is not watched:
+            return False
+        stored = triggers.get(connection, watched.trigger.id)
+        if stored and stored.definition == watched.trigger.definition:
+            return True
+        watched.is_outdated = True
+        self._node.wakeups.rewatch(connection)
+        return False
+
+    def _observe(self, watched: _Watched, now: datetime) -> None:
+        """Look at those of its sources that this node holds, and at no other."""
+        from tocsin.services.table_source import TableSource
+
+        assert watched.resolution is not None
+        held = {key: make for key, make in watched.sources.items() if self._claims.holds(key)}
+        self._leave(watched, kept=held)
+        for key, make in held.items():
+            lookout = watched.lookouts[key] = self._lookouts.join(key, watched.trigger, make, now)
+            if isinstance(lookout.source, TableSource):
+                lookout.source.table = watched.resolution.tables[lookout.source.table.key]
 
     def _sources(self, found: Resolution, location_id: int | None) -> dict[str, Callable[[], Source]]:
         # On first use: a project without data triggers starts sooner without them.
@@ -176,9 +221,8 @@ class Watcher:
 
         if found.location and location_id:
             key = f"files {found.location}"
-            return {
-                key: partial(FileSource, self._node, location_id, found.location, self._events, waker(key))
-            }
+            place = (location_id, found.location, self._events, waker(key))
+            return {key: partial(FileSource, self._node, self._claims, key, *place)}
         return {
             key: partial(TableSource, self._node, table, self._events, waker(key))
             for key, table in found.tables.items()
@@ -205,7 +249,10 @@ class Watcher:
         trigger = watched.trigger
         if (state := data_states.get(connection, trigger.id)) is None or watched.resolution is None:
             return
-        errors = [*watched.errors, *(each.error for each in watched.lookouts.values() if each.error)]
+        ours = {key: each.error for key, each in watched.lookouts.items()}
+        if (faults := self._claims.errors_of(connection, watched.sources, ours, now)) is None:
+            return
+        errors = [*watched.errors, *filter(None, faults)]
         error = "; ".join(dict.fromkeys(errors)) or None if trigger.active else None
         if (error, watched.resolution.is_denied) != (state.error, state.is_denied):
             data_states.save(connection, replace(state, error=error, is_denied=watched.resolution.is_denied))

@@ -68,8 +68,9 @@ def first_due(connection: Connection, destination: str, now: datetime) -> Delive
     return fetch_one(connection, Delivery, query.order_by(_c.due_at, _c.alert_id).limit(1))
 
 
-def save_delivery(connection: Connection, delivery: Delivery) -> None:
+def save_delivery(connection: Connection, delivery: Delivery, if_due_at: datetime | None) -> None:
+    """Does nothing if another node has taken the delivery up since."""
     statement = deliveries.update().where(
-        _c.alert_id == delivery.alert_id, _c.destination == delivery.destination
+        _c.alert_id == delivery.alert_id, _c.destination == delivery.destination, _c.due_at == if_due_at
     )
     connection.execute(statement, vars(delivery))

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from tocsin.model.data_trigger import DataState, TableWatch
 from tocsin.model.trigger import Trigger
@@ -53,6 +53,12 @@ def data_triggers(connection: Connection) -> list[Trigger]:
         data_states, data_states.c.trigger_id == triggers.c.id
     )
     return fetch(connection, Trigger, query)
+
+
+def count_sources(connection: Connection) -> int:
+    """How many folders and tables are watched."""
+    columns = (location_watches.c.location_id, _t.source)
+    return sum(connection.scalar(select(func.count(column.distinct()))) or 0 for column in columns)
 
 
 def make_due(connection: Connection, trigger_id: int, now: datetime) -> None:

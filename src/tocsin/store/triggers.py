@@ -16,7 +16,12 @@ _c = triggers.c
 _ALL = select(*columns_of(triggers, Trigger)).where(_c.deleted_at.is_(None))
 _GET = _ALL.where(_c.id == bindparam("id"))
 _OF_PIPELINE = _ALL.where(_c.pipeline == bindparam("pipeline")).order_by(_c.id)
-_DUE = _ALL.where(_c.due_at <= bindparam("now")).order_by(_c.due_at).limit(bindparam("limit"))
+_DUE = (
+    _ALL.where(_c.due_at <= bindparam("now"))
+    .order_by(_c.due_at)
+    .limit(bindparam("limit"))
+    .with_for_update(skip_locked=True, key_share=True)
+)
 _NEXT_DUE = select(func.min(_c.due_at)).where(_c.due_at.is_not(None))
 _INSERT = triggers.insert().returning(_c.id)
 _SAVE = triggers.update().where(_c.id == bindparam("row_id"), _c.version == bindparam("seen_version"))

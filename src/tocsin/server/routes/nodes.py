@@ -1,0 +1,18 @@
+"""The servers that work on the project."""
+
+from fastapi import APIRouter
+
+from tocsin.server.guards import ADMINS
+from tocsin.server.inputs import Paged, ThisNode
+from tocsin.services.node_views import NodeView, node_views
+from tocsin.services.views import Page
+
+router = APIRouter(tags=["Project"])
+
+
+@router.get("/nodes", dependencies=ADMINS)
+def list_nodes(node: ThisNode, paging: Paged) -> Page[NodeView]:
+    """The living first. One that has ended is listed for at least a day."""
+    views, start = node_views(node), paging.number or 0
+    end = start + paging.limit
+    return Page(items=views[start:end], next_cursor=str(end) if end < len(views) else None)

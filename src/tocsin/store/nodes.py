@@ -1,0 +1,37 @@
+"""The nodes, and their leases."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, or_, select
+
+from tocsin.model.node import Member
+from tocsin.store.node_tables import node_files, nodes
+from tocsin.store.rows import fetch, upsert
+
+_c = nodes.c
+_SAVE = upsert(nodes)
+_IS_ALIVE = or_(_c.lease_until.is_(None), _c.lease_until > bindparam("now"))
+ALIVE = select(_c.id).where(_IS_ALIVE)  # Whatever uses it is given `now`.
+AT_WORK = ALIVE.where(~_c.is_draining)
+_SERVERS = select(nodes).where(_IS_ALIVE, _c.is_server)
+
+
+def save(connection: Connection, member: Member) -> None:
+    connection.execute(_SAVE, vars(member))
+
+
+def live_servers(connection: Connection, now: datetime) -> list[Member]:
+    return fetch(connection, Member, _SERVERS, {"now": now})
+
+
+def servers(connection: Connection) -> list[Member]:
+    return fetch(connection, Member, select(nodes).where(_c.is_server))
+
+
+def end_unleased(connection: Connection, now: datetime) -> None:
+    connection.execute(nodes.update().where(_c.lease_until.is_(None)).values(lease_until=now))
+
+
+def forget_ended(connection: Connection, before: datetime) -> None:
+    connection.execute(nodes.delete().where(_c.lease_until < before))
+    connection.execute(node_files.delete().where(node_files.c.node.not_in(select(_c.id))))
