@@ -13,6 +13,7 @@ from tocsin.services.dispatcher import Dispatcher
 from tocsin.services.lease import Lease
 from tocsin.services.loop import Loop
 from tocsin.services.node import Node
+from tocsin.services.pruner import Pruner
 from tocsin.services.scheduler import Scheduler
 from tocsin.services.sla_watch import SlaWatch
 from tocsin.services.sync import ProjectSync
@@ -42,6 +43,8 @@ class Engine:
             Loop("SLA watch", SlaWatch(node).step, clock, wakeups.sla),
             Loop("alert sender", AlertSender(node).step, clock, wakeups.alerts),
         ]
+        # Apart from the others: a slow bucket may hold it up, and the node is healthy all the same.
+        self._pruner = Loop("pruner", Pruner(node).step, clock, threading.Event())
 
     def start(self) -> None:
         node = self.node
@@ -58,6 +61,7 @@ class Engine:
         self._watcher.prepare()
         for loop in self._followers + self._sources:
             loop.start()
+        self._pruner.start()
 
     def stalled_loops(self, now: datetime) -> list[str]:
         loops = [*self._sources, *self._followers, self._lease_keeper]
@@ -84,6 +88,7 @@ class Engine:
     def close(self) -> None:
         for loop in self._sources + self._followers:
             loop.stop()
+        self._pruner.stop()
         self._watcher.close()
         if self._executor:
             self._executor.close()

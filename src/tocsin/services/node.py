@@ -16,6 +16,7 @@ from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.project.settings import environment_name
 from tocsin.services.clock import DatabaseClock
+from tocsin.services.meter import Meter
 from tocsin.store import facts
 from tocsin.store.database import Connection, Database, Location, after_commit, location_of, tell_others
 from tocsin.watch.catalog import Catalog
@@ -77,6 +78,7 @@ class Node:
         self.environment = environment_name()
         self.url = f"http://{settings.host}:{settings.port}"
         self.sends_alerts = True
+        self.meter = Meter()
         self.wakeups = Wakeups()
         self._catalog: tuple[CatalogSettings, Catalog] | None = None
         # Held from reading a project file until the database agrees with it.

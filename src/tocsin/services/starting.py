@@ -115,5 +115,6 @@ def _demand_for_workers(connection: Connection) -> int:
 def record(node: Node, connection: Connection, trigger: Trigger, decision: Decision, now: datetime) -> None:
     """Keep a decision, and alert if it is of a kind that calls for that."""
     decision_id = decisions.record(connection, trigger.id, decision, now)
+    after_commit(connection, lambda: node.meter.decided(trigger.pipeline, decision))
     if alert := alert_rules.about_decision(trigger, decision, decision_id):
         raise_alert(node, connection, alert, now)
