@@ -19,6 +19,9 @@ from tocsin.services.node import Node
 from tocsin.services.starting import limit_in_the_way
 from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, runs
 from tocsin.store.database import Connection
+from tocsin.store.waits import of_queued
+
+_NO_WORKER = "waiting for a free worker"
 
 
 def project_view(node: Node, connection: Connection) -> views.ProjectView:
@@ -139,12 +142,12 @@ def _as_text(event: dict[str, Any]) -> Any:
 
 
 def _run_fields(connection: Connection, run: Run, waits: dict[str, str]) -> dict[str, Any]:
-    """`waits` remembers why each lane's queued runs wait, which is the same for them all."""
+    """`waits` remembers why queued runs wait, which is the same for all of one lane and graph."""
     if run.status is RunStatus.QUEUED:
-        if run.lane not in waits:
+        if (kind := f"{run.lane}/{run.graph_id}") not in waits:
             limit = limit_in_the_way(connection, run)
-            waits[run.lane] = f"waiting: {limit}" if limit else "waiting for a free worker"
-        return vars(run) | {"reason": waits[run.lane]}
+            waits[kind] = f"waiting: {limit}" if limit else of_queued(connection, run) or _NO_WORKER
+        return vars(run) | {"reason": waits[kind]}
     if run.stop_status:
         return vars(run) | {"reason": f"stopping: {run.reason}"}
     return vars(run)
