@@ -71,14 +71,18 @@ def parsed(pipeline: str, text: str) -> TriggersFile:
 
 def write(root: Path, pipeline: str, file: TriggersFile, text: str) -> None:
     """Replace the file in one move, unless it is no longer what `file` was read from."""
-    if text == file.text:
+    write_file(root, triggers_file(pipeline), file.text, text)
+
+
+def write_file(root: Path, name: str, expected: str | None, text: str) -> None:
+    if text == expected:
         return
-    name, content = triggers_file(pipeline), text.encode()
+    content = text.encode()
     if len(content) > yaml_file.MAX_FILE_BYTES:
         raise ConflictError(f"the edit would make {name} larger than {yaml_file.MAX_FILE_BYTES:,} bytes")
     path = (root / name).resolve()  # A link stays a link.
     try:
-        _replace(path, file.text, content)
+        _replace(path, expected, content)
     except OSError as error:
         raise UnwritableError(
             f"{name} cannot be written ({error.strerror}); change it at its source"

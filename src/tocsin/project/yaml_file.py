@@ -80,6 +80,11 @@ for _tag in ("timestamp", "value"):
 
 def read(root: Path, file: str) -> Document | None:
     """The document in a project's file, or None if there is no such file."""
+    text = read_text(root, file)
+    return None if text is None else parse(file, text)
+
+
+def read_text(root: Path, file: str) -> str | None:
     try:
         with (root / file).open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -90,7 +95,7 @@ def read(root: Path, file: str) -> Document | None:
     if len(content) > MAX_FILE_BYTES:
         raise UnreadableError(Problem(file, None, "", f"is larger than {MAX_FILE_BYTES:,} bytes"))
     try:
-        return parse(file, content.decode())
+        return content.decode()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UnreadableError(Problem(file, line, "", "is not UTF-8 text; save it as UTF-8")) from None
