@@ -3,7 +3,6 @@
 import gc
 import logging
 import shlex
-import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -29,11 +28,12 @@ def start(
     host: Host = None,
     port: Port = None,
     db: Annotated[str | None, typer.Option(help="A database URL.", show_default="SQLite, in .tocsin")] = None,
+    log_format: Annotated[str | None, typer.Option(help="text or json.", show_default="text")] = None,
 ) -> None:
     """Run a project: its triggers, its runs and the API. Ctrl-C or SIGTERM lets running work finish."""
     from tocsin.project.layout import find_project
 
-    _serve(find_project(project), {"host": host, "port": port, "db": db})
+    _serve(find_project(project), {"host": host, "port": port, "db": db, "log_format": log_format})
 
 
 def demo(
@@ -91,10 +91,6 @@ def _serve(root: Path, options: dict[str, Any], then: "Callable[[Node], None] | 
 
     gc.freeze()
     gc.enable()
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", stream=sys.stderr
-    )
-    logging.getLogger("tocsin").setLevel(logging.INFO)
 
     def on_ready(engine: "Engine", keys: "Keys") -> None:
         _print_banner(engine.node, keys)
@@ -105,10 +101,16 @@ def _serve(root: Path, options: dict[str, Any], then: "Callable[[Node], None] | 
 
 
 def _print_banner(node: "Node", keys: "Keys") -> None:
+    from tocsin.model.operating import LogFormat
     from tocsin.store import facts
 
     with node.db.read() as connection:
         hold = facts.hold_reason(connection)
+    if node.settings.log_format is LogFormat.JSON:  # Such logs are shipped elsewhere, so no login link.
+        held = f"; no schedule fires: {hold}" if hold else ""
+        fields = {"url": node.url, "version": __version__}
+        logging.getLogger(__name__).info("Tocsin is running %s%s", node.root, held, extra=fields)
+        return
     lines = [
         f"Tocsin {__version__} is running {node.root} at {node.url}",
         f"  Log in:       {node.link(f'/login?code={keys.login_code}')}",
