@@ -124,6 +124,29 @@ def test_the_words_of_a_command_stay_as_typed(project):
             "type: custom",
             "4: blocks[2].uuid: there is no file custom/last.py; did you mean 'custom/lats.py'?",
         ),
+        ("command: x\n  when: {frist: true}", "6: blocks[2].when.frist: no block is named 'frist'; did you"),
+        ("command: x\n  when: {first: maybe}", "6: blocks[2].when.first: must be true or false"),
+        ("command: x\n  reads: last", "4: blocks[2].upstream_blocks: these blocks form a cycle"),
+        ("replicated_block: frist", "5: blocks[2].replicated_block: no block is named 'frist'; did you"),
+        ("run_pipeline: x\n  check_every: 5", "5: blocks[2].run_pipeline: a run_pipeline block cannot be"),
+        (
+            "command: x\n  watches: first\n- {uuid: next, command: x, upstream_blocks: last}",
+            "7: blocks[3].upstream_blocks[0]: 'last' is a callback, which no block can follow",
+        ),
+        (
+            "command: x\n  dynamic: true\n- {uuid: a, command: x, upstream_blocks: last}\n"
+            "- {uuid: 'a:0', command: x}",
+            "8: blocks[4].uuid: names that start 'a:' are for that block's items",
+        ),
+        (
+            "command: x\ncallbacks:\n- {uuid: tell, upstream_blocks: [first, last]}",
+            "7: callbacks[0].uuid: there is no file callbacks/tell.py",
+        ),
+        (
+            "command: x\nconditionals:\n- {uuid: big, upstream_blocks: [frist]}",
+            "7: conditionals[0].upstream_blocks: no block is named 'frist'; did you mean 'first'?",
+        ),
+        ("command: x\ntype: streaming", "6: type: Tocsin cannot run streaming pipelines; run the consumer"),
         ("type: transfomer", "5: blocks[2].type: 'transfomer' is not one of"),
         ("type: dbt", '5: blocks[2].type: Tocsin cannot run dbt blocks; use `command: ["dbt", "build"'),
         (

@@ -6,6 +6,8 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.answers import finish_with
+from tests.support.graphs import random_graph, random_summary
 from tests.support.project import Project, command
 from tests.support.rig import Rig
 from tocsin.model.errors import ConflictError
@@ -102,5 +104,47 @@ def test_every_run_ends_in_order_and_within_its_limits(tmp_path_factory, random)
         for run in rig.runs():
             assert run.status.ended
             assert run.status != "completed" or set(rig.blocks(run.id).values()) <= GOOD
+    finally:
+        rig.node.close()
+
+
+@settings(max_examples=8)
+@given(st.randoms(use_true_random=True))
+def test_sensors_conditions_callbacks_and_items_end_too_and_nothing_is_done_twice(tmp_path_factory, random):
+    project, blocks = Project(tmp_path_factory.mktemp("random")), random_graph(random)
+    by_name = {block["uuid"]: block for block in blocks}
+    project.settings(concurrency=WORKERS)
+    project.pipeline("etl", *blocks)
+    rig, done = Rig(project, "09:00"), set()
+
+    def finish():
+        _, name = random.choice(rig.executing)
+        block = by_name[name.partition(":")[0]]
+        summary = random_summary(random, block.get("dynamic"))
+        assert name not in done
+        done.update([name] if summary["outcome"] or "check_every" not in block else [])
+        finish_with(rig, 1, name, **summary)
+
+    try:
+        rig.start_run("etl")
+        for move in random.choices(MOVES, k=25):
+            if move == "finish" and rig.executing:
+                finish()
+                continue
+            if move == "retry" and rig.run(1).status.ended:
+                done.clear()
+            play(rig, move, random, set())
+            assert len(rig.executing) <= WORKERS
+        for _ in range(1000):
+            if rig.run(1).status.ended:
+                break
+            finish() if rig.executing else rig.advance(timedelta(seconds=1))
+
+        run = rig.run(1)
+        assert (run.status.ended, rig.executing) == (True, [])
+        assert {block.status for block in run.blocks} <= GOOD | BAD | {"condition_failed"}
+        assert (
+            run.status != "completed" or not {block.status for block in run.blocks if not block.watches} & BAD
+        )
     finally:
         rig.node.close()

@@ -69,6 +69,9 @@ def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
                     output.say(_standing(item["run"]), stderr=stderr)
     if run is None or run["status"] not in _ENDED:
         raise TocsinError("the server stopped before the run ended; the run goes on at its next start")
+    for block in run["blocks"]:  # These leave no attempt to report.
+        if block["status"] in ("excluded", "condition_failed") and not block["watches"]:
+            output.say(output.text("-", "dim"), block["name"], output.status(block["status"]), stderr=stderr)
     ending = output.text("").append(output.status(run["status"]))
     if run["started_at"]:
         ending.append(f" in {output.took(run)}")
@@ -86,7 +89,8 @@ def _report(attempt: Data, stderr: bool) -> None:
 
 
 def _standing(run: Data) -> str:
-    done = sum(block["status"] == "completed" for block in run["blocks"])
-    busy = [block["name"] for block in run["blocks"] if block["status"] in ("running", "waiting")]
+    blocks = [each for block in run["blocks"] for each in block["items"] or [block]]
+    done = sum(block["status"] == "completed" for block in blocks)
+    busy = [block["name"] for block in blocks if block["status"] in ("running", "waiting")]
     doing = run["reason"] or ", ".join(busy[:5]) or run["status"]
-    return f"Run {run['id']}: {doing} ({done}/{len(run['blocks'])} blocks)"
+    return f"Run {run['id']}: {doing} ({done}/{len(blocks)} blocks)"

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="List, inspect, cancel and retry runs.")
 RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's id.")]
 Data = dict[str, Any]
+_ITEMS_SHOWN = 20
 
 
 @with_api
@@ -138,19 +140,32 @@ def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
         }
     )
     print()
-    rows = []
-    for block in shown["blocks"]:
-        last = block["attempts"][-1] if block["attempts"] else None
-        rows.append(
-            (
-                block["name"],
-                output.status(block["status"]),
-                len(block["attempts"]),
-                last and output.took(last),
-                (last and last["status"] != "cancelled" and last["error"]) or None,
-            )
-        )
-    output.table(["Block", "Status", "Attempts", "Took", "Error"], rows)
+    rows = [row for block in shown["blocks"] for row in _block_rows(block)]
+    output.table(["Block", "Status", "Attempts", "Took", "Note"], rows)
+
+
+def _block_rows(block: Data) -> list[tuple[object, ...]]:
+    """Of many items, the failed come first and the completed last."""
+    if (items := block["items"]) is None:
+        return [_attempts_row(block)]
+    counts = Counter(item["status"] for item in items)
+    note = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no items"
+    if len(items) > _ITEMS_SHOWN:
+        items = sorted(items, key=lambda item: (item["status"] != "failed", item["status"] == "completed"))
+        note += f"; {_ITEMS_SHOWN} are shown, and --json has all"
+    rows = [_attempts_row(item, indent="  ") for item in items[:_ITEMS_SHOWN]]
+    return [(block["name"], output.status(block["status"]), None, None, note), *rows]
+
+
+def _attempts_row(block: Data, indent: str = "") -> tuple[object, ...]:
+    last = block["attempts"][-1] if block["attempts"] else None
+    note = last["error"] if last and last["status"] != "cancelled" else None
+    if block["check_at"]:
+        note = f"check {block['checks'] + 1:,} is at {output.when(block['check_at'])}"
+    elif block["outcome"] is not None:
+        note = f"true at check {block['checks']:,}" if block["checks"] else json.dumps(block["outcome"])
+    took = last and output.took(last)
+    return indent + block["name"], output.status(block["status"]), len(block["attempts"]), took, note
 
 
 @app.command()
