@@ -10,14 +10,14 @@ from tocsin import __version__
 from tocsin.model.backfill import Backfill
 from tocsin.model.data_trigger import DataState
 from tocsin.model.pipeline import Pipeline
-from tocsin.model.run import Attempt, Run, RunStatus, backfill_lane
+from tocsin.model.run import Attempt, Run, RunStatus
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
 from tocsin.rules.timetable import describe
 from tocsin.services import views
 from tocsin.services.block_views import block_fields, blocks_of_run
 from tocsin.services.node import Node
 from tocsin.services.starting import limit_in_the_way
-from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, runs
+from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, pruned, runs
 from tocsin.store.database import Connection
 from tocsin.store.waits import of_queued
 
@@ -114,12 +114,12 @@ def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = N
 
 
 def backfill_view(connection: Connection, backfill: Backfill) -> views.BackfillView:
-    counts, request = runs.count_by_status(connection, backfill_lane(backfill.id)), backfill.request
-    not_started = backfill.total - backfill.already_done - sum(counts.values())
+    (counts, unknown), request = pruned.backfill_totals(connection, backfill.id), backfill.request
+    not_started = backfill.total - backfill.already_done - unknown - sum(counts.values())
     return views.BackfillView.model_validate(
         vars(backfill)
         | {"name": request.name, "trigger_id": request.trigger_id, "request": request.written()}
-        | {"runs": counts, "not_started": not_started}
+        | {"runs": counts, "unknown": unknown, "not_started": not_started}
     )
 
 

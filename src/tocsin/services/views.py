@@ -199,6 +199,7 @@ class BackfillView(View):
     request: dict[str, Any]
     total: int
     already_done: int = Field(description="Slots passed over by `only_missing`.")
+    unknown: int = Field(description="Slots passed over by `only_missing` since their history is pruned.")
     not_started: int = Field(description="Slots that have no run yet.")
     runs: dict[RunStatus, int]
     created_at: Moment
@@ -209,6 +210,7 @@ class BackfillPreview(View):
     pipeline: str
     total: int
     to_run: int
+    unknown: int = Field(default=0, description="Slots whose history is pruned. They are not run.")
     first_slots: list[Moment]
     last_slot: Moment | None
 
