@@ -5,7 +5,7 @@ import sys
 import typer
 
 from tocsin import __version__
-from tocsin.cli import audit, backfills, local, operate, runs, schedule, simulate, triggers, users, why
+from tocsin.cli import audit, backfills, db, local, operate, runs, schedule, simulate, triggers, users, why
 from tocsin.cli.command_line import hide_types_of_flags, with_shared_options_last
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
 
@@ -27,6 +27,7 @@ app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")
 app.add_typer(backfills.app, name="backfills")
 app.add_typer(users.app, name="users")
+app.add_typer(db.app, name="db")
 
 
 @app.callback(invoke_without_command=True)

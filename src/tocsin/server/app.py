@@ -13,8 +13,8 @@ from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.password_gate import PasswordGate
 from tocsin.server.path_prefix import PathPrefix
+from tocsin.server.routes import metrics, runs, triggers, webhooks
 from tocsin.server.routes import open as open_routes
-from tocsin.server.routes import runs, triggers, webhooks
 from tocsin.services.engine import Engine
 
 _API = "/api/v1"
@@ -39,6 +39,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     ui.install(app)
     app.include_router(webhooks.router)
     app.include_router(open_routes.router)
+    app.include_router(metrics.router)
     for router in (triggers.router, runs.router):
         app.include_router(router, prefix=_API, dependencies=_KNOWN_CALLER)
     _add_the_rest_on_first_use(app)
