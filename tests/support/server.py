@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import httpx
 
@@ -43,12 +44,11 @@ class Server:
 
     def _announced(self):
         assert self.process.poll() is None, self.log
-        file = self._state / "server.json"
-        try:
-            address = json.loads(file.read_text())
-        except FileNotFoundError:
-            return None
-        return address["pid"] == self.process.pid and address["url"]
+        for file in self._state.glob("server*.json"):
+            with suppress(FileNotFoundError):
+                if (address := json.loads(file.read_text()))["pid"] == self.process.pid:
+                    return address["url"]
+        return None
 
     @property
     def log(self):

@@ -5,7 +5,20 @@ import sys
 import typer
 
 from tocsin import __version__
-from tocsin.cli import audit, backfills, db, local, operate, runs, schedule, simulate, triggers, users, why
+from tocsin.cli import (
+    audit,
+    backfills,
+    db,
+    local,
+    nodes,
+    operate,
+    runs,
+    schedule,
+    simulate,
+    triggers,
+    users,
+    why,
+)
 from tocsin.cli.command_line import hide_types_of_flags, with_shared_options_last
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
 
@@ -23,6 +36,7 @@ for command in (why.why, simulate.simulate):
     app.command()(command)
 for command in (operate.hold, operate.release, operate.pipelines, operate.alerts, audit.audit):
     app.command()(command)
+app.command()(nodes.nodes)
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")
 app.add_typer(backfills.app, name="backfills")

@@ -79,13 +79,14 @@ def _add_the_rest(app: FastAPI) -> None:
             changes,
             explaining,
             login,
+            nodes,
             planning,
             project,
             users,
         )
 
         app.include_router(login.open_router)
-        for module in (planning, explaining, project, backfills, login, users, audit, changes):
+        for module in (planning, explaining, project, backfills, login, users, audit, nodes, changes):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
         app.state.is_whole = True
 
