@@ -20,6 +20,7 @@ from tocsin.project.triggers import TriggersFile
 from tocsin.services.grant_changes import sync_grants
 from tocsin.services.node import Node
 from tocsin.services.trigger_sync import sync_triggers
+from tocsin.services.version_gate import VersionGate
 from tocsin.store import pipelines
 from tocsin.store.database import Connection
 from tocsin.store.savepoints import failure_of
@@ -41,6 +42,7 @@ class ProjectSync:
     def __init__(self, node: Node, with_triggers: bool = True) -> None:
         self._node = node
         self._with_triggers = with_triggers
+        self._gate = VersionGate(node)
         self._source = open_source(node.root, lambda: node.settings)
         self._loaded: dict[str, Hashable] = {}
         self._unsettled: dict[str, Hashable] = {}
@@ -67,6 +69,7 @@ class ProjectSync:
             if stamp == self._unsettled_settings:
                 self._load_settings(stamp)
             self._unsettled_settings = stamp
+        self._loaded.update(dict.fromkeys(self._gate.answered(now), _STALE))
         listing, settled = self._source.look(), {}
         if listing.problems == self._unsettled_problems:
             self._show(listing.problems)
@@ -173,6 +176,8 @@ class ProjectSync:
             self._missing_files[name] = metadata.missing_files
         else:
             self._missing_files.pop(name, None)
+        if not self._gate.admits(connection, name, metadata, triggers):
+            return
         if metadata is None:
             pipelines.remove(connection, name)
             sync_grants(connection, name, {}, now)
