@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from tocsin.model.data_trigger import FileArrival, TableUpdate, Timers
 from tocsin.model.errors import Fault, KeyPath
+from tocsin.model.events import EventMatcher
 from tocsin.model.fields import (
     Choice,
     Count,
@@ -125,7 +126,7 @@ class LakeflowTrigger(Section):
 
 
 class TriggerDefinition(LakeflowTrigger):
-    ignored_keys = frozenset({"event_matchers", "last_enabled_at", "pipeline_uuid", "repo_path"})
+    ignored_keys = frozenset({"last_enabled_at", "pipeline_uuid", "repo_path"})
     mistaken_keys = dict.fromkeys(("cron", "frequency"), "did you mean 'schedule_interval'?") | dict.fromkeys(
         ("active", "enabled", "paused"), "write status: active, or status: inactive"
     )
@@ -146,6 +147,7 @@ class TriggerDefinition(LakeflowTrigger):
     variables: Variables = Field(default_factory=dict)
     sla: SecondsOrZero = 0
     envs: Annotated[tuple[str, ...], OneOrMany] = ()
+    event_matchers: tuple[EventMatcher, ...] = ()
     token: str | None = Field(default=None, exclude=True, repr=False)
     settings: TriggerSettings = Field(default_factory=TriggerSettings)
 
@@ -278,6 +280,15 @@ class Trigger:
     due_at: datetime | None = None  # When the scheduler must look again; before next_at for a landing time.
     spent: bool = False  # An @once trigger has had its run.
     failures: int = 0  # Of an @always_on trigger, in a row.
+    # Keys that an import found and that the trigger's file does not give. They count until it does.
+    supplement: dict[str, Any] | None = None
+
+    def supplemented(self, definition: TriggerDefinition) -> TriggerDefinition:
+        """What an entry of its file defines this trigger to be."""
+        if not self.supplement:
+            return definition
+        keys = self.supplement | definition.written() | {"token": definition.token}
+        return TriggerDefinition.model_validate(keys)
 
     @property
     def active(self) -> bool:

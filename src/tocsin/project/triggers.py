@@ -143,7 +143,17 @@ def _advice(definition: TriggerDefinition) -> list[Fault]:
             "cron with seconds first goes in quartz_cron_expression"
         )
         advice.append(Fault(("schedule_interval",), message, "warning"))
-    if definition.type is TriggerType.EVENT:
-        message = "event triggers are listed but do not fire; use an API trigger"
-        advice.append(Fault(("schedule_type",), message, "warning"))
-    return advice
+    return advice + event_advice(definition)
+
+
+def event_advice(definition: TriggerDefinition) -> list[Fault]:
+    if definition.type is not TriggerType.EVENT:
+        return []
+    if not definition.event_matchers:
+        message = "an event trigger needs event_matchers to fire; `tocsin import-mage` brings Mage's"
+        return [Fault(("schedule_type",), message, "warning")]
+    return [
+        Fault(("event_matchers", index, *path), "never matches; give a list of exact values", "warning")
+        for index, matcher in enumerate(definition.event_matchers)
+        for path in matcher.dead_ends()
+    ]

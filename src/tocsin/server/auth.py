@@ -7,6 +7,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
+from fastapi.requests import HTTPConnection
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 
 from tocsin.model.access import BUILT_IN_ADMIN, Caller, ForbiddenError
@@ -20,7 +21,19 @@ COOKIE = "tocsin_login"
 CSRF_HEADER = "X-CSRF-Token"
 LOGIN_LINK_LIFE = timedelta(minutes=15)
 
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+class _TokenHeader(HTTPBearer):
+    """Mage's clients may send their token in a header of its own."""
+
+    async def __call__(self, request: HTTPConnection) -> HTTPAuthorizationCredentials | None:
+        if (bearer := await super().__call__(request)) or not (token := request.headers.get("OAUTH-TOKEN")):
+            return bearer
+        return HTTPAuthorizationCredentials(scheme="Bearer", credentials=token)
+
+
+Bearer = Annotated[
+    HTTPAuthorizationCredentials | None, Depends(_TokenHeader(scheme_name="HTTPBearer", auto_error=False))
+]
 Cookie = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=False))]
 
 

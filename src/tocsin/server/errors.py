@@ -32,6 +32,8 @@ _ANSWERS: dict[type[TocsinError], tuple[int, dict[str, str]]] = {
     TocsinError: (400, {}),
 }
 
+_MAGE_PATHS = ("/api/pipeline", "/api/block_runs", "/api/backfills")
+
 
 class ErrorDetail(BaseModel):
     code: int
@@ -69,6 +71,9 @@ async def _handle(request: Request, error: Exception) -> JSONResponse:
         caller: Caller | None = getattr(request.state, "caller", None)
         # Operations know nothing of callers, and may suggest any pipeline for one that is gone.
         message = redacted(str(error), caller) if caller and isinstance(error, NotFoundError) else str(error)
+        if code == 404 and request.scope["path"].startswith(_MAGE_PATHS):
+            detail = {"code": code, "message": message, "fields": {}, "type": "record_not_found"}
+            return JSONResponse({"error": detail}, code)
         return error_response(code, message, headers, error.faults if isinstance(error, InvalidError) else ())
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail, error.headers)

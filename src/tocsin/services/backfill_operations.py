@@ -18,6 +18,7 @@ from tocsin.store import backfills, runs
 from tocsin.store.database import Connection, after_commit
 
 PREVIEW_SLOTS = 100
+_NOT_STARTED = "it has not been started"
 
 
 def require_backfill(connection: Connection, backfill_id: int) -> Backfill:
@@ -54,6 +55,29 @@ def start(node: Node, request: BackfillRequest) -> Backfill:
     with node.db.write() as connection:
         after_commit(connection, node.wakeups.backfills.set)
         return backfills.insert(connection, backfill)
+
+
+def prepare(node: Node, request: BackfillRequest, backfill_id: int | None = None) -> Backfill:
+    """Store a backfill that stays queued until `begin`. With an id, it takes the place of such a one."""
+    with node.db.read() as connection:
+        backfill = _drafted(connection, request, node.clock())
+    backfill = replace(backfill, status=RunStatus.QUEUED, reason=_NOT_STARTED)
+    with node.db.write() as connection:
+        if backfill_id is None:
+            return backfills.insert(connection, backfill)
+        earlier = require_backfill(connection, backfill_id)
+        if earlier.status is not RunStatus.QUEUED:
+            raise ConflictError(f"backfill {backfill_id} is {earlier.status}, and can no longer be changed")
+        backfill = replace(backfill, id=earlier.id, created_at=earlier.created_at)
+        backfills.save(connection, backfill)
+        return backfill
+
+
+def begin(node: Node, backfill_id: int) -> Backfill:
+    """Start a prepared backfill, or retry one that has ended. A running one just goes on."""
+    with node.db.read() as connection:
+        backfill = require_backfill(connection, backfill_id)
+    return backfill if backfill.status is RunStatus.RUNNING else retry(node, backfill_id)
 
 
 def cancel(node: Node, backfill_id: int) -> Backfill:

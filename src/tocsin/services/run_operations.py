@@ -1,6 +1,7 @@
 """Starting, cancelling and retrying runs on request."""
 
 import hmac
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +13,7 @@ from tocsin.model.errors import (
     UnauthorizedError,
     suggestion,
 )
+from tocsin.model.imports import digest
 from tocsin.model.requests import RetryRequest, RetryScope, RunOptions, RunRequest
 from tocsin.model.run import Origin, Run, RunStatus, lane_of, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
@@ -22,7 +24,7 @@ from tocsin.services.backfill_operations import reopen_for_run
 from tocsin.services.endings import cancel_family, requeue
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import require_trigger
-from tocsin.store import pipelines, pruned, runs, triggers
+from tocsin.store import imports, pipelines, pruned, runs, triggers
 from tocsin.store.database import Connection
 
 
@@ -63,11 +65,16 @@ def run_once(node: Node, trigger_id: int, options: RunOptions) -> Run:
 
 def authenticate(connection: Connection, trigger_id: int, token: str) -> Trigger:
     trigger = triggers.get(connection, trigger_id)
-    if trigger is None:
-        raise NotFoundError(f"there is no trigger {trigger_id}")
-    if not hmac.compare_digest(token.encode(errors="replace"), trigger.token.encode()):
+    if trigger and hmac.compare_digest(token.encode(errors="replace"), trigger.token.encode()):
+        return trigger
+    # An alias may have the id of another trigger, so the token says which is meant.
+    for alias in imports.aliases_for(connection, trigger_id, digest(token)):
+        meant = triggers.get(connection, alias.trigger_id)
+        if meant and digest(meant.token) == alias.own_token_digest:
+            return meant
+    if trigger or imports.has_alias(connection, trigger_id):
         raise UnauthorizedError("token: wrong token for this trigger")
-    return trigger
+    raise NotFoundError(f"there is no trigger {trigger_id}")
 
 
 def start_by_api(
@@ -81,7 +88,7 @@ def start_by_api(
             return earlier
         pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
         try:
-            target = _target_of_request(node, connection, trigger)
+            target = target_of_request(node, connection, trigger, TriggerType.API)
         except (ConflictError, QueueFullError) as error:
             refusal = error
             starting.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(error)), now)
@@ -130,6 +137,10 @@ def retry(node: Node, run_id: int, request: RetryRequest) -> Run:
             raise ConflictError(f"run {run_id} completed: no block of it failed")
         else:
             redo = set(blocks) if run.status is RunStatus.COMPLETED else set()
+        if run.retries == 0 and imports.is_imported(connection, run.id):
+            if request.from_block is not None or request.blocks is RetryScope.FAILED:
+                raise ConflictError(f"run {run_id} was imported without its outputs; retry all of its blocks")
+            redo = set(blocks)
         starting.require_queue_room(node, connection, run.pipeline)
         reopen_for_run(connection, run)
         return requeue(
@@ -142,11 +153,43 @@ def retry(node: Node, run_id: int, request: RetryRequest) -> Run:
         )
 
 
-def _target_of_request(node: Node, connection: Connection, trigger: Trigger) -> starting.Runnable:
+def run_again(node: Node, pipeline: str, run_ids: Sequence[int]) -> list[Run]:
+    """For each run, a new one with its execution date, variables and event. All are made, or none."""
+    now, made = node.clock(), []
+    with node.db.write() as connection:
+        for run_id in dict.fromkeys(run_ids):
+            old = runs.get(connection, run_id)
+            if old is None or old.pipeline != pipeline:
+                raise NotFoundError(f"pipeline '{pipeline}' has no run {run_id}")
+            if not old.status.ended:
+                raise ConflictError(f"run {run_id} is still {old.status}; cancel it first")
+            trigger = triggers.get(connection, old.trigger_id) if old.trigger_id else None
+            order = RunOrder(
+                origin=Origin.MANUAL if old.origin is Origin.DEPENDENCY else old.origin,
+                lane=lane_of(pipeline, Origin.MANUAL, trigger.id if trigger else None),
+                execution_date=old.execution_date,
+                trigger=trigger,
+                variables=old.variables,
+                event=old.event,
+                previous_slot=old.previous_slot,
+            )
+            run = _create(node, connection, pipeline, order, now)
+            made.append(runs.update(connection, run, next_slot=old.next_slot))
+            if trigger:
+                decision = Decision(Outcome.FIRED, f"run {old.id} again, on request", run_id=run.id)
+                starting.record(node, connection, trigger, decision, now)
+    return made
+
+
+def target_of_request(
+    node: Node, connection: Connection, trigger: Trigger, kind: TriggerType
+) -> starting.Runnable:
     if trigger.definition is None:
         raise ConflictError("the trigger is invalid; `tocsin validate` says why")
-    if trigger.definition.type is not TriggerType.API:
-        raise ConflictError(f"a request came, but the trigger's type is {trigger.definition.type}, not api")
+    if trigger.definition.type is not kind:
+        raise ConflictError(
+            f"a request came, but the trigger's type is {trigger.definition.type}, not {kind}"
+        )
     if not trigger.active:
         raise ConflictError("the trigger is disabled" + (f" ({trigger.flag})" if trigger.flag else ""))
     target = starting.runnable(connection, trigger.pipeline)

@@ -95,7 +95,7 @@ def edit(
             before = require_trigger(connection, trigger_id)
             if definition.name != before.name:
                 _require_free_name(connection, before.pipeline, definition.name, file)
-            after = defined(node, before, definition)
+            after = defined(node, _without_supplement(before, changes), definition)
             if asks_for_status(changes) and definition.declared_active is not None:
                 after = switched(replace(after, enabled=before.enabled), definition.declared_active)
             after = change_trigger(node, connection, actor, before, after, now)
@@ -154,6 +154,12 @@ def rotate_token(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
         return change_trigger(
             node, connection, actor, trigger, replace(trigger, token=new_token()), node.clock()
         )
+
+
+def _without_supplement(trigger: Trigger, changes: dict[str, Any]) -> Trigger:
+    """So that a key which an edit removes does not come back."""
+    kept = {key: value for key, value in (trigger.supplement or {}).items() if key not in changes}
+    return replace(trigger, supplement=kept or None)
 
 
 def _require_free_name(connection: Connection, pipeline: str, name: str, file: TriggersFile | None) -> None:

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from tocsin.model.errors import InvalidError, UnauthorizedError
 from tocsin.model.requests import WebhookRequest
 from tocsin.model.validation import check
+from tocsin.server import mage_shapes
 from tocsin.server.auth import Bearer
 from tocsin.server.inputs import Id, IdempotencyKey, engine_of, json_body, takes
 from tocsin.services import run_operations
@@ -45,13 +46,6 @@ async def _fire(request: Request, trigger_id: int, token: str, key: str | None) 
     run = await run_in_threadpool(
         run_operations.start_by_api, node, trigger_id, token, wanted.pipeline_run, wanted.event, key or None
     )
-    # No variables: a trigger's token does not entitle its holder to read the pipeline's.
-    answer = {
-        "id": run.id,
-        "pipeline_schedule_id": trigger_id,
-        "pipeline_uuid": run.pipeline,
-        "status": run.status,
-        "execution_date": run.execution_date.isoformat(),
-        "created_at": run.created_at.isoformat(),
-    }
+    # Only what was sent: a trigger's token does not entitle its holder to read the pipeline's variables.
+    answer = mage_shapes.pipeline_run(run, wanted.pipeline_run.variables, wanted.event)
     return JSONResponse({"pipeline_run": answer})

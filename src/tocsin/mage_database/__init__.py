@@ -1,0 +1,1 @@
+"""Reading the database of a Mage server, for `tocsin import-mage`. Nothing here writes to it."""

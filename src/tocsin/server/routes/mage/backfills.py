@@ -1,0 +1,150 @@
+"""Mage's backfills, which are made first and started later."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+
+from tocsin.model.access import Level
+from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
+from tocsin.model.errors import InvalidError
+from tocsin.model.fields import Count, Section
+from tocsin.model.run import RunStatus, backfill_lane
+from tocsin.model.validation import require
+from tocsin.rules.timetable import TICK
+from tocsin.server import mage_shapes
+from tocsin.server.auth import ThisCaller
+from tocsin.server.guards import on
+from tocsin.server.inputs import MAX_PAGE, Id, JsonBody, ThisNode
+from tocsin.server.mage_shapes import Shape
+from tocsin.server.routes.mage.inputs import Windowed, any_of, changed, on_pipeline, unwrapped
+from tocsin.services import backfill_operations
+from tocsin.services.backfill_operations import require_backfill, slots_of
+from tocsin.store import counted_lists, runs
+
+router = APIRouter()
+_MAX_PREVIEW_OFFSET = 100_000
+_READ_ONLY = {
+    "completed_at",
+    "created_at",
+    "failed_at",
+    "id",
+    "metrics",
+    "pipeline",
+    "pipeline_run_dates",
+    "pipeline_schedule_id",
+    "pipeline_uuid",
+    "run_status_counts",
+    "started_at",
+    "total_run_count",
+    "updated_at",
+}
+
+
+class _Settings(Section):
+    pipeline_run_limit: Count | None = None
+
+
+class _Extras(Section):
+    """The keys of Mage's that a request of ours does not have."""
+
+    settings: _Settings | None = None
+
+
+@router.get("/backfills")
+def mage_list_backfills(request: Request, node: ThisNode, caller: ThisCaller, window: Windowed) -> Shape:
+    """By `pipeline_uuid`. Newest first."""
+    wanted = {"pipeline": any_of(request, "pipeline_uuid")}
+    with node.db.read() as connection:
+        ids, count = counted_lists.backfill_ids(
+            connection, wanted, caller.viewer, window.offset, window.limit
+        )
+        return window.answer("backfills", [_shape(require_backfill(connection, each)) for each in ids], count)
+
+
+@router.post("/pipelines/{pipeline}/backfills", dependencies=on_pipeline(Level.CAN_MANAGE_RUN))
+def mage_create_backfill(node: ThisNode, pipeline: str, body: JsonBody) -> Shape:
+    """Nothing runs until its status is set to `initial`."""
+    sent = unwrapped(body, "backfill")
+    if sent.pop("status", None) is not None:
+        raise InvalidError.at("status", "make the backfill first, then start it with PUT /api/backfills/<id>")
+    return {"backfill": _shape(backfill_operations.prepare(node, _request({"pipeline": pipeline}, sent)))}
+
+
+@router.get("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
+def mage_get_backfill(
+    node: ThisNode,
+    backfill_id: Id,
+    include_preview_runs: bool = False,
+    limit: Annotated[int, Query(alias="_limit", ge=1, le=MAX_PAGE)] = MAX_PAGE,
+    offset: Annotated[int, Query(alias="_offset", ge=0, le=_MAX_PREVIEW_OFFSET)] = 0,
+) -> Shape:
+    with node.db.read() as connection:
+        backfill = require_backfill(connection, backfill_id)
+        counts = runs.count_by_status(connection, backfill_lane(backfill_id))
+    shown = _shape(backfill)
+    if include_preview_runs:
+        slots = slots_of(backfill)
+        dates = slots.slots_after(slots.start - TICK, offset + limit)[offset:]
+        shown |= {
+            "total_run_count": backfill.total,
+            "run_status_counts": {
+                mage_shapes.status_word(key): count for key, count in counts.items() if count
+            },
+            "pipeline_run_dates": [
+                _preview(
+                    slots.schedule.last_before(date) or slots.slot_before,
+                    date,
+                    slots.schedule.next_after(date),
+                )
+                for date in dates
+            ],
+        }
+    return {"backfill": shown}
+
+
+@router.put("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
+def mage_change_backfill(node: ThisNode, backfill_id: Id, body: JsonBody) -> Shape:
+    """Status `initial` starts it and `cancelled` cancels it. Other keys may change until it starts."""
+    with node.db.read() as connection:
+        backfill = require_backfill(connection, backfill_id)
+    changes = changed(unwrapped(body, "backfill"), _shape(backfill))
+    if (status := changes.pop("status", None)) not in (None, "initial", RunStatus.CANCELLED):
+        raise InvalidError.at("status", "must be initial, to start it, or cancelled")
+    if changes.keys() - _READ_ONLY:
+        request = _request(backfill.request.written(), changes)
+        backfill = backfill_operations.prepare(node, request, backfill_id)
+    if status:
+        operation = backfill_operations.begin if status == "initial" else backfill_operations.cancel
+        backfill = operation(node, backfill_id)
+    return {"backfill": _shape(backfill)}
+
+
+def _request(base: dict[str, Any], sent: dict[str, Any]) -> BackfillRequest:
+    keys = {key: value for key, value in sent.items() if key not in _READ_ONLY}
+    if keys.pop("block_uuid", None):
+        raise InvalidError.at("block_uuid", "a block cannot supply the dates; give a range and an interval")
+    if "trigger_id" in keys:
+        raise InvalidError.at("trigger_id", "unknown key; POST /api/v1/backfills takes it")
+    if keys.get("interval_type") == "custom":
+        keys["interval_type"] = IntervalType.SECOND
+    if settings := require(_Extras, {"settings": keys.pop("settings", None)}).settings:
+        keys["concurrency"] = settings.pipeline_run_limit
+    return require(BackfillRequest, base | keys)
+
+
+def _shape(backfill: Backfill) -> Shape:
+    slots = slots_of(backfill)
+    return mage_shapes.backfill(backfill, slots.start, slots.end)
+
+
+def _preview(previous: datetime | None, date: datetime, following: datetime | None) -> Shape:
+    return {
+        "ds": f"{date:%Y-%m-%d}",
+        "hr": f"{date:%H}",
+        "execution_date": date.isoformat(),
+        "interval_start_datetime": date.isoformat(),
+        "interval_end_datetime": mage_shapes.moment(following, "T"),
+        "interval_seconds": (following - date).total_seconds() if following else None,
+        "interval_start_datetime_previous": mage_shapes.moment(previous, "T"),
+    }

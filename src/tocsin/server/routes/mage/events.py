@@ -1,0 +1,30 @@
+"""Events for the legacy event triggers."""
+
+from fastapi import APIRouter
+
+from tocsin.model.requests import WebhookRequest
+from tocsin.model.validation import require
+from tocsin.server import mage_shapes
+from tocsin.server.auth import ThisCaller
+from tocsin.server.inputs import IdempotencyKey, JsonBody, ThisNode
+from tocsin.server.mage_shapes import Shape
+from tocsin.services import events
+
+router = APIRouter()
+
+
+@router.post("/events")
+def mage_send_event(node: ThisNode, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None) -> Shape:
+    """Fire each event trigger that matches the body, on the pipelines that the caller may run."""
+    event = require(WebhookRequest, {"event": body}).event
+    delivery = events.deliver(node, caller, event, key or None)
+    return {
+        "event": event,
+        "pipeline_runs": [
+            mage_shapes.pipeline_run(run, run.variables, run.event) for run in delivery.started
+        ],
+        "skipped": [
+            {"pipeline_schedule_id": trigger.id, "pipeline_uuid": trigger.pipeline, "reason": reason}
+            for trigger, reason in delivery.skipped
+        ],
+    }

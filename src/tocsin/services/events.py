@@ -1,0 +1,91 @@
+"""Firing the legacy event triggers that an event matches."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from tocsin.model.access import Caller, ForbiddenError, Level
+from tocsin.model.errors import ConflictError, QueueFullError
+from tocsin.model.requests import TriggerFilter
+from tocsin.model.run import Origin, Run, trigger_lane
+from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
+from tocsin.rules.new_runs import RunOrder
+from tocsin.services import starting
+from tocsin.services.node import Node
+from tocsin.services.run_operations import target_of_request
+from tocsin.store import facts, pruned, runs, triggers
+from tocsin.store.database import Connection
+
+
+@dataclass(frozen=True)
+class Delivery:
+    started: list[Run]
+    skipped: list[tuple[Trigger, str]]
+
+
+def deliver(node: Node, caller: Caller, event: dict[str, Any], key: str | None) -> Delivery:
+    """A trigger gets one run, however many of its patterns match.
+
+    A full queue starts nothing at all, so that the sender can simply send the event again.
+    """
+    now, delivery = node.clock(), Delivery([], [])
+    with node.db.write() as connection:
+        waiting = []
+        for trigger in _matching(connection, caller, event):
+            if not caller.may(Level.CAN_MANAGE_RUN, trigger.pipeline):
+                reason = f"this takes {Level.CAN_MANAGE_RUN} on pipeline '{trigger.pipeline}'"
+                delivery.skipped.append((trigger, reason))
+            elif key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
+                delivery.started.append(earlier)
+            else:
+                pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
+                waiting.append(trigger)
+        if delivery.skipped and not (waiting or delivery.started):
+            raise ForbiddenError(delivery.skipped[0][1])
+        hold = facts.hold_reason(connection)
+        full = None if hold else _full_queue(node, connection, waiting)
+        for trigger in waiting:
+            order = RunOrder(origin=Origin.API, execution_date=now, trigger=trigger, key=key, event=event)
+            decision = _decide(node, connection, order, hold or full, delivery, now)
+            starting.record(node, connection, trigger, decision, now)
+    if full:
+        raise QueueFullError(full)
+    return delivery
+
+
+def _matching(connection: Connection, caller: Caller, event: dict[str, Any]) -> list[Trigger]:
+    visible = triggers.matching(
+        connection, TriggerFilter(type=(TriggerType.EVENT,)), None, None, caller.viewer
+    )
+    return [
+        trigger
+        for trigger in visible
+        if trigger.definition and any(each.matches(event) for each in trigger.definition.event_matchers)
+    ]
+
+
+def _full_queue(node: Node, connection: Connection, waiting: list[Trigger]) -> str | None:
+    try:
+        for pipeline in {trigger.pipeline for trigger in waiting if trigger.active}:
+            starting.require_queue_room(node, connection, pipeline)
+    except QueueFullError as error:
+        return str(error)
+    return None
+
+
+def _decide(
+    node: Node, connection: Connection, order: RunOrder, obstacle: str | None, into: Delivery, now: datetime
+) -> Decision:
+    assert order.trigger is not None
+    if obstacle is None:
+        try:
+            target = target_of_request(node, connection, order.trigger, TriggerType.EVENT)
+        except (ConflictError, QueueFullError) as error:
+            obstacle = str(error)
+        else:
+            run = starting.create_run(node, connection, target, order, now)
+            assert run is not None
+            into.started.append(run)
+            return Decision(Outcome.FIRED, "an event matched its pattern", run_id=run.id)
+    into.skipped.append((order.trigger, obstacle))
+    return Decision(Outcome.SKIPPED, obstacle)
