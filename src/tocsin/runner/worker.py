@@ -90,7 +90,7 @@ def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Me
             value = python_blocks.run_function(job, store)
         elif kind == "runner":
             value = importlib.import_module(f"tocsin.runner.{job['block']['runner']['module']}").run(
-                job, store
+                {**job, "lifeline": lifeline}, store
             )
         else:
             value = python_blocks.run_mage_block(job, store)

@@ -32,8 +32,12 @@ class ProjectView(View):
     held: bool
     hold_reason: str | None
     error: str | None = Field(
-        description="What is wrong with tocsin.yaml. The last good settings stay in use."
+        description="What is wrong with tocsin.yaml, or with a bundle as a whole. The last good state stays."
     )
+    bundle: str | None = Field(
+        default=None, description="The file that a Databricks project's jobs come from."
+    )
+    target: str | None = Field(default=None, description="The bundle's target.")
 
 
 class BlockView(View):
