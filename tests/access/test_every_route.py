@@ -3,6 +3,7 @@
 A new route fails here until it has a row there, and then until it keeps to that row.
 """
 
+import json
 import re
 from pathlib import Path
 
@@ -17,9 +18,10 @@ LEVELS = ["CAN_VIEW", "CAN_MANAGE_RUN", "CAN_MANAGE"]
 RULES = ["nothing", "its token", "any", "filtered", "self", "admin", *LEVELS]
 DOCUMENTED = {
     (method, path): rule
+    for page in ("api.md", "mage-api.md")
     for method, path, rule in re.findall(
         r"^\| `(GET|POST|PUT|PATCH|DELETE) (\S+)` \| `?([\w ]+?)`? \|",
-        (Path(__file__).parents[2] / "docs/api.md").read_text(),
+        (Path(__file__).parents[2] / "docs" / page).read_text(),
         re.MULTILINE,
     )
 }
@@ -35,7 +37,12 @@ BODIES = {
     "/api/v1/users/{name}": {"admin": False},
     "/api/v1/users/{name}/password": {"password": PASSWORD, "current_password": PASSWORD},
     "/api/v1/users/{name}/grants/{pipeline}": {"level": "CAN_VIEW"},
+    "/api/pipeline_runs/{run_id}": {"pipeline_run": {"pipeline_run_action": "retry_blocks"}},
+    "/api/pipelines/{pipeline}": {"pipeline": {"status": "retry", "pipeline_runs": [{"id": "{run_id}"}]}},
+    "/api/pipelines/{pipeline}/pipeline_schedules": {"pipeline_schedule": webhook("made")},
+    "/api/pipelines/{pipeline}/backfills": {"backfill": DAYS},
 }
+QUERIES = {"/api/block_runs": "?pipeline_run_id={run_id}"}
 
 
 def routes(*rules):
@@ -50,6 +57,9 @@ class World(Site):
         project = Project(root)
         project.pipeline("payroll")
         project.pipeline("other")
+        project.triggers(
+            "payroll", {"name": "old", "schedule_type": "event", "event_matchers": [{"pattern": {}}]}
+        )
         super().__init__(Rig(project, "09:00"))
         self.outsider = self.user("outsider", {"other": "CAN_MANAGE"})
         self.at = {level: self.user(level.lower(), {"payroll": level}) for level in LEVELS}
@@ -72,11 +82,10 @@ class World(Site):
 
 def call(client, method, path, things):
     values = {"name": things["pipeline"], "token": "wrong", "token_id": 1} | things
-    body = {
-        key: values["pipeline"] if value == "{pipeline}" else value
-        for key, value in BODIES.get(path, {}).items()
-    }
-    url = f"http://tocsin.test{path.format_map(values)}"
+    body = json.loads(
+        re.sub(r"\{(\w+)\}", lambda name: str(values[name[1]]), json.dumps(BODIES.get(path, {})))
+    )
+    url = f"http://tocsin.test{path}{QUERIES.get(path, '')}".format_map(values)
     return client.request(method, url, json=None if method == "GET" else body)
 
 

@@ -9,6 +9,7 @@ from tocsin.cli import (
     audit,
     backfills,
     db,
+    import_mage,
     local,
     nodes,
     operate,
@@ -32,7 +33,7 @@ app = typer.Typer(
 for command in (local.start, local.demo, local.init, local.validate, runs.run, backfills.backfill):
     app.command()(command)
 app.command("next")(schedule.next_times)
-for command in (why.why, simulate.simulate):
+for command in (why.why, simulate.simulate, import_mage.import_mage):
     app.command()(command)
 for command in (operate.hold, operate.release, operate.pipelines, operate.alerts, audit.audit):
     app.command()(command)

@@ -17,7 +17,7 @@ HEALTHY_RUN = timedelta(minutes=10)
 
 def redefined(trigger: Trigger, definition: TriggerDefinition) -> Trigger:
     """A file's status counts when it is new or has changed, so that a sync never undoes an operator."""
-    old = trigger.definition
+    old, definition = trigger.definition, trigger.supplemented(definition)
     spent = trigger.spent and definition.preset == ONCE
     enabled = trigger.enabled
     if old is None:

@@ -57,9 +57,10 @@ def _add_the_rest_on_first_use(app: FastAPI) -> None:
     """Building routes is slow, and no run should wait at a restart for those that only people call."""
     unrouted = app.router.default
     app.state.is_whole = False
+    app.router.redirect_slashes = False  # Or a late route's path would be sent to an early one below it.
 
     async def route_again(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith((_API, "/login")) and not scope.get("is_routed_again"):
+        if scope["path"].startswith(("/api/", "/login")) and not scope.get("is_routed_again"):
             await run_in_threadpool(_add_the_rest, app)
             scope["is_routed_again"] = True
             await app.router(scope, receive, send)
@@ -79,6 +80,7 @@ def _add_the_rest(app: FastAPI) -> None:
             changes,
             explaining,
             login,
+            mage,
             nodes,
             planning,
             project,
@@ -88,7 +90,8 @@ def _add_the_rest(app: FastAPI) -> None:
         app.include_router(login.open_router)
         for module in (planning, explaining, project, backfills, login, users, audit, nodes, changes):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
-        app.state.is_whole = True
+        app.include_router(mage.router)
+        app.state.is_whole = app.router.redirect_slashes = True
 
 
 def openapi_document(app: FastAPI) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from tocsin.model.errors import TocsinError
-from tocsin.store import access_tables, node_tables, retention_tables, tables, watch_tables
+from tocsin.store import access_tables, import_tables, node_tables, retention_tables, tables, watch_tables
 from tocsin.store.schema import metadata
 
 DECLARED_IN = (
@@ -14,6 +14,7 @@ DECLARED_IN = (
     retention_tables,
     watch_tables,
     access_tables,
+    import_tables,
 )  # Importing these fills `metadata`.
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
