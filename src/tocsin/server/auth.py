@@ -14,7 +14,7 @@ from tocsin.model.access import BUILT_IN_ADMIN, Caller, ForbiddenError
 from tocsin.model.errors import UnauthorizedError
 from tocsin.project.server_file import write_secret
 from tocsin.server.inputs import engine_of
-from tocsin.services import identity
+from tocsin.services import identity, shared_keys
 from tocsin.services.node import Node
 
 COOKIE = "tocsin_login"
@@ -39,6 +39,7 @@ Cookie = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=Fals
 
 class Keys:
     def __init__(self, node: Node) -> None:
+        self._node = node
         self.token_file = node.state_folder / "admin-token"
         self.admin_token = node.settings.admin_token or self._stored_token()
         # Commands in the project folder use this one, so a token from the environment is never written down.
@@ -46,6 +47,8 @@ class Keys:
         # The link is printed, and so may end up in a log: it works once, and not for long.
         self.login_code: str | None = secrets.token_urlsafe(16)
         self._login_ends_at = node.clock() + LOGIN_LINK_LIFE
+        if node.db.is_shared:
+            shared_keys.publish_login_code(node, self.session_digest(self.login_code), self._login_ends_at)
 
     def accepts(self, token: str) -> bool:
         return self.is_admin_token(token) | _same(token, self.command_token)
@@ -58,16 +61,23 @@ class Keys:
         return _keyed(self.admin_token, cookie)
 
     def redeem(self, code: str, now: datetime) -> None:
-        if not (self.login_code and _same(code, self.login_code) and now < self._login_ends_at):
+        if self._node.db.is_shared:
+            is_good = shared_keys.take_login_code(self._node, self.session_digest(code), now)
+        else:
+            is_good = bool(self.login_code and _same(code, self.login_code) and now < self._login_ends_at)
+        if not is_good:
             raise UnauthorizedError(
                 "code: this link has been used or has expired; each start prints a new one"
             )
         self.login_code = None
 
     def _stored_token(self) -> str:
-        token = self.token_file.read_text(encoding="utf-8").strip() if self.token_file.exists() else ""
-        if not token:
-            write_secret(self.token_file, (token := secrets.token_urlsafe(32)) + "\n")
+        stored = self.token_file.read_text(encoding="utf-8").strip() if self.token_file.exists() else ""
+        token = stored or secrets.token_urlsafe(32)
+        if self._node.db.is_shared:
+            token = shared_keys.admin_token(self._node, token)
+        if token != stored:
+            write_secret(self.token_file, token + "\n")
         return token
 
 
