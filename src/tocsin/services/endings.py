@@ -30,6 +30,7 @@ def end_run(
     run = runs.update(
         connection, run, status=status, reason=reason, finished_at=now, sla_at=None, stop_status=None
     )
+    after_commit(connection, lambda: node.meter.run_ended(run))
     if alert := alert_rules.about_ending(run, was_stopped_by_timeout):
         raise_alert(node, connection, alert, now)
     if run.backfill_id:
@@ -45,8 +46,10 @@ def end_run(
         if changed != trigger:
             save_trigger(node, connection, changed)
     if status is not RunStatus.COMPLETED:
+        fields = {"run_id": run.id, "pipeline": run.pipeline, "status": status}
         after_commit(
-            connection, lambda: log.warning("Run %d of %s %s: %s", run.id, run.pipeline, status, reason)
+            connection,
+            lambda: log.warning("Run %d of %s %s: %s", run.id, run.pipeline, status, reason, extra=fields),
         )
     return run
 
@@ -55,6 +58,7 @@ def miss_sla(node: Node, connection: Connection, run: Run, now: datetime) -> Run
     assert run.sla_at is not None
     cause = f"It was due to be done by {words.moment(run.sla_at)}, and was still {run.status}."
     raise_alert(node, connection, alert_rules.about_run(AlertKind.SLA, run, cause), now)
+    after_commit(connection, lambda: node.meter.sla_missed(run.pipeline))
     return runs.update(connection, run, sla_at=None, sla_missed=True)
 
 
