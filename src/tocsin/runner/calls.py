@@ -18,6 +18,7 @@ class Link:
 
     def __init__(self, connection: socket.socket) -> None:
         self.pid = os.getpid()
+        self.job: Message = {}  # The one that is being executed.
         self._connection = connection
         self._lines = connection.makefile("rb")
         self._sending = threading.Lock()
@@ -38,7 +39,9 @@ class Link:
             self._connection.sendall(data)
 
     def next_order(self) -> Message:
-        return self._receive(None)
+        order = self._receive(None)
+        self.job = order.get("job", self.job)
+        return order
 
     def call(self, request: Message) -> Message:
         number = next(self._call_numbers)
@@ -95,6 +98,11 @@ def run_pipeline(
     reply = _call({"event": "start", "pipeline": pipeline, "variables": variables or {}})
     child = ChildRun(reply["run_id"], pipeline, reply["status"])
     return child.wait(check=check) if wait else child
+
+
+def ask(**question: Any) -> Message:
+    """The server's answer to a question about the project's runs or variables."""
+    return _call({"event": "ask", "question": question})
 
 
 def _call(request: Message) -> Message:

@@ -6,9 +6,12 @@ also write into the project's folders.
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib import machinery
 from types import CodeType
+
+from tocsin.runner.mage import layout, stand_in
 
 _loaded: list[str] = []
 
@@ -25,15 +28,22 @@ def install(root: str) -> None:
         (_SourceOnlyLoader, machinery.SOURCE_SUFFIXES),
     )
     libraries = (f"{sys.prefix}/lib", f"{sys.base_prefix}/lib")
+    parent = os.path.dirname(root) if layout.is_mage_project(root) else None
 
     def hook(path: str) -> object:
-        if not f"{path}/".startswith(f"{root}/") or path.startswith(libraries):
+        if path != parent and (not f"{path}/".startswith(f"{root}/") or path.startswith(libraries)):
             raise ImportError("not the project's own code")
         return finder_for(path)
 
     sys.path_hooks.insert(0, hook)  # type: ignore[arg-type]
     sys.path_importer_cache.clear()  # The fork-server's listings may be days old.
-    sys.path.insert(0, root)
+    sys.meta_path.insert(0, stand_in.Finder())
+    if parent:
+        # Last, or the project's `transformers` folder would hide the library of that name.
+        sys.path += [parent, root]
+        sys.meta_path.append(layout.FormerNames(root))
+    else:
+        sys.path.insert(0, root)
 
 
 def unload() -> None:

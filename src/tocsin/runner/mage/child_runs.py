@@ -1,0 +1,87 @@
+"""`trigger_pipeline`: the run that it starts is a child of this one, and shows in its lineage."""
+
+from __future__ import annotations
+
+import datetime
+import enum
+import json
+import threading
+from concurrent.futures import Future, wait
+from typing import Any
+
+from tocsin.runner.calls import ChildRun, run_pipeline
+from tocsin.runner.errors import RunPipelineError
+
+__all__ = ["trigger_pipeline"]
+
+
+class PipelineRunStatus(str, enum.Enum):
+    INITIAL = "initial"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    __str__ = str.__str__
+
+
+class PipelineRun:
+    PipelineRunStatus = PipelineRunStatus
+
+    def __init__(self, child: ChildRun, variables: dict[str, Any]) -> None:
+        self.id = child.id
+        self.pipeline_uuid = child.pipeline
+        self.status = PipelineRunStatus("initial" if child.status == "queued" else child.status)
+        self.variables = variables
+
+
+def trigger_pipeline(
+    pipeline_uuid: str,
+    repo_path: str | None = None,
+    variables: dict[str, Any] | None = None,
+    check_status: bool = False,
+    error_on_failure: bool = False,
+    poll_interval: float = 60,
+    poll_timeout: float | None = None,
+    schedule_name: str | None = None,
+    verbose: bool = True,
+    remote_blocks: object = None,
+    return_remote_blocks: bool = False,
+) -> PipelineRun:
+    """Nothing is polled, so `poll_interval` has no effect; and a child needs no trigger to be named."""
+    if remote_blocks or return_remote_blocks:
+        raise RunPipelineError("trigger_pipeline cannot pass remote blocks; use get_variable in the child")
+    variables = json.loads(json.dumps(variables or {}, default=_as_json))
+    child = run_pipeline(pipeline_uuid, variables, wait=False)
+    if verbose:
+        print(f"[tocsin] Started run {child.id} of '{pipeline_uuid}'.")
+    if check_status:
+        try:
+            _wait(child, poll_timeout)
+        except RunPipelineError:
+            if child.status != "cancelled" and (error_on_failure or child.status != "failed"):
+                raise
+    return PipelineRun(child, variables)
+
+
+def _wait(child: ChildRun, seconds: float | None) -> None:
+    ending: Future[ChildRun] = Future()
+
+    def watch() -> None:
+        try:
+            ending.set_result(child.wait())
+        except RunPipelineError as error:
+            ending.set_exception(error)
+
+    threading.Thread(target=watch, daemon=True).start()
+    if not wait([ending], seconds or None).done:
+        raise TimeoutError(f"run {child.id} of '{child.pipeline}' has not ended after {seconds} s")
+    ending.result()
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays.
+        return value.tolist()
+    raise TypeError(f"a variable cannot hold a {type(value).__name__}")

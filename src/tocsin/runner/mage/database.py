@@ -1,0 +1,229 @@
+"""What PostgreSQL and DuckDB share: reading frames, and writing tables under a write policy."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tocsin.runner.mage.frames import as_frame, column_name
+from tocsin.runner.mage.libraries import library
+from tocsin.runner.mage.sql_text import literal, name_parts, quoted, statements
+
+ROW_LIMIT = 10_000_000
+
+
+class Database:
+    settings: dict[str, Any]
+    _connection: Any = None
+
+    def open(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def place(self) -> object:
+        """Equal for two connections that see the same tables."""
+        raise NotImplementedError
+
+    def lock(self, table: Sequence[str]) -> None:
+        """Keep other runs from writing the table until the commit."""
+        raise NotImplementedError
+
+    def column_types(self, frame: Any) -> dict[str, str]:
+        raise NotImplementedError
+
+    def insert(self, table: Sequence[str], frame: Any, on_conflict: str) -> None:
+        raise NotImplementedError
+
+    @property
+    def conn(self) -> Any:
+        if self._connection is None:
+            raise ConnectionError("the connection is not open: use `with`, or call open()")
+        return self._connection
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def __enter__(self) -> Any:
+        self.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def commit(self) -> None:
+        self.conn.commit()
+
+    def rollback(self) -> None:
+        self.conn.rollback()
+
+    def default_schema(self) -> str | None:
+        return self.settings.get("schema")
+
+    def execute(self, query_string: str, **query_vars: Any) -> None:
+        self.conn.execute(query_string, query_vars or None)
+
+    def execute_query_raw(self, query: str, **_: object) -> None:
+        self.execute(query)
+        self.commit()
+
+    def execute_queries(
+        self,
+        queries: Sequence[str],
+        query_variables: Sequence[Mapping[str, Any]] | None = None,
+        commit: bool = False,
+        fetch_query_at_indexes: Sequence[object] | None = None,
+    ) -> list[Any]:
+        values, fetches = (
+            dict(enumerate(query_variables or ())),
+            dict(enumerate(fetch_query_at_indexes or ())),
+        )
+        results = []
+        for index, query in enumerate(queries):
+            frame = self.fetch(query, values.get(index))
+            results.append(frame if fetches.get(index) else None)
+        if commit:
+            self.commit()
+        return results
+
+    def fetch(self, statement: str, values: Mapping[str, Any] | None = None) -> Any:
+        """The rows of any statement as a frame, or None if it gives none."""
+        cursor = self.conn.execute(statement, values or None)
+        if cursor is None or not cursor.description:
+            return None
+        columns = [column[0] for column in cursor.description]
+        return library("pandas").DataFrame.from_records(cursor.fetchall(), columns=columns, coerce_float=True)
+
+    def load(
+        self,
+        query_string: str,
+        limit: int = ROW_LIMIT,
+        display_query: str | None = None,
+        verbose: bool = True,
+        **options: Any,
+    ) -> Any:
+        query = f"WITH subquery AS (\n{_bare(query_string)}\n) SELECT * FROM subquery LIMIT {int(limit)}"
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "pandas only supports SQLAlchemy")
+            return library("pandas").read_sql(query, self.conn, **options)
+
+    def sample(self, schema: str, table: str, size: int = ROW_LIMIT, **options: Any) -> Any:
+        return self.load(f"SELECT * FROM {quoted(*self.table(schema, table))}", size, **options)
+
+    def table(self, schema_name: str | None, table_name: str) -> list[str]:
+        """The parts of a table's name. A schema written in `table_name` wins."""
+        parts, schema = name_parts(str(table_name)), schema_name or self.default_schema()
+        return [*name_parts(str(schema)), *parts] if schema and len(parts) == 1 else parts
+
+    def table_exists(self, schema_name: str | None, table_name: str) -> bool:
+        return self.exists(self.table(schema_name, table_name))
+
+    def export(
+        self,
+        df: Any,
+        schema_name: str | None = None,
+        table_name: str | None = None,
+        if_exists: str = "replace",
+        index: bool = False,
+        verbose: bool = True,
+        **options: Any,
+    ) -> None:
+        """All or nothing: a failure leaves the table as it was."""
+        if not table_name:
+            raise ValueError("export needs a table_name")
+        data = as_frame(df).reset_index() if index and df is not None else df
+        try:
+            self.write(self.table(schema_name, table_name), data, if_exists, **options)
+        except Exception:
+            self.rollback()
+            raise
+        self.commit()
+
+    def write(
+        self,
+        table: Sequence[str],
+        data: Any,
+        if_exists: str,
+        *,
+        query_string: str | None = None,
+        drop_table_on_replace: bool = False,
+        cascade_on_drop: bool = False,
+        **options: Any,
+    ) -> None:
+        """Fill a table from a frame or a query, without committing."""
+        name, policy = quoted(*table), getattr(if_exists, "value", if_exists)
+        if policy not in ("append", "replace", "fail"):
+            raise ValueError(f"if_exists must be append, replace or fail, not {policy!r}")
+        self.lock(table)
+        self._ensure_schema(table)
+        exists = self.exists(table)
+        if exists and policy == "fail":
+            raise ValueError(f"the table {'.'.join(table)} exists, and the write policy is fail")
+        if exists and policy == "replace" and drop_table_on_replace:
+            self.execute(f"DROP TABLE {name}{' CASCADE' if cascade_on_drop else ''}")
+            exists = False
+        elif exists and policy == "replace":
+            self.execute(f"DELETE FROM {name}")
+        if query_string:
+            start = f"INSERT INTO {name}" if exists else f"CREATE TABLE {name} AS"
+            self.execute(f"{start}\n{_bare(query_string)}")
+        else:
+            self.write_frame(table, as_frame(data), None if exists else "CREATE TABLE", **options)
+
+    def write_frame(
+        self,
+        table: Sequence[str],
+        frame: Any,
+        create: str | None,
+        *,
+        allow_reserved_words: bool = False,
+        auto_clean_name: bool = True,
+        case_sensitive: bool = False,
+        overwrite_types: Mapping[str, str] | None = None,
+        unique_constraints: Sequence[str] | None = None,
+        unique_conflict_method: str | None = None,
+        **_: object,
+    ) -> None:
+        def named(column: object) -> str:
+            return (
+                column_name(column, case_sensitive, allow_reserved_words) if auto_clean_name else str(column)
+            )
+
+        frame = frame.set_axis([named(column) for column in frame.columns], axis=1)
+        if frame.columns.has_duplicates:
+            raise ValueError(f"two columns would be named {frame.columns[frame.columns.duplicated()][0]}")
+        keys = ", ".join(quoted(named(column)) for column in unique_constraints or ())
+        if create:
+            if frame.columns.empty:
+                raise ValueError(f"the table {'.'.join(table)} cannot be made from data without columns")
+            chosen = {named(column): kind for column, kind in (overwrite_types or {}).items()}
+            parts = [
+                f"{quoted(name)} {chosen.get(name, kind)}" for name, kind in self.column_types(frame).items()
+            ]
+            parts += [f"UNIQUE ({keys})"] if keys else []
+            self.execute(f"{create} {quoted(*table)} ({', '.join(parts)})")
+        on_conflict = ""
+        if keys and unique_conflict_method:
+            updates = ", ".join(f"{quoted(name)} = EXCLUDED.{quoted(name)}" for name in frame.columns)
+            action = f"UPDATE SET {updates}" if unique_conflict_method.upper() == "UPDATE" else "NOTHING"
+            on_conflict = f"ON CONFLICT ({keys}) DO {action}"
+        if not frame.empty:
+            self.insert(table, frame, on_conflict)
+
+    def exists(self, table: Sequence[str]) -> bool:
+        raise NotImplementedError
+
+    def _ensure_schema(self, table: Sequence[str]) -> None:
+        """It asks first: IF NOT EXISTS needs the right to create schemas, even if this one exists."""
+        if len(table) < 2:
+            return
+        query = f"SELECT 1 FROM information_schema.schemata WHERE schema_name = {literal(table[-2])}"
+        if not self.conn.execute(query).fetchall():
+            self.lock(table[:-1])
+            self.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(*table[:-1])}")
+
+
+def _bare(query: str) -> str:
+    return ";\n".join(statements(query))

@@ -1,0 +1,24 @@
+"""The libraries that Mage would have brought along, and that the project's interpreter may lack."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+_PACKAGES = {"yaml": "pyyaml", "psycopg": "'psycopg[binary]'"}
+
+
+def install_command(python: str, module: str) -> str:
+    return f"{python} -m pip install {_PACKAGES.get(module, module)}"
+
+
+def library(module: str) -> Any:
+    top = module.partition(".")[0]
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != top:
+            raise
+        advice = f"this block needs {top}: {install_command(sys.executable, top)}"
+        raise ModuleNotFoundError(advice, name=top) from None

@@ -1,0 +1,154 @@
+"""PostgreSQL, for SQL blocks and as `mage_ai.io.postgres`."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tocsin.runner.mage.database import Database
+from tocsin.runner.mage.libraries import library
+from tocsin.runner.mage.sql_text import literal, quoted
+
+__all__ = ["Postgres"]
+
+_SETTINGS = ("dbname", "user", "password", "host", "port", "schema", "connection_method", "connect_timeout")
+# By what pandas finds in a column. Anything else is text.
+_TYPES = {
+    "boolean": "boolean",
+    "bytes": "bytea",
+    "date": "date",
+    "time": "time",
+    **dict.fromkeys(("floating", "decimal", "mixed-integer-float"), "double precision"),
+    **dict.fromkeys(("timedelta", "timedelta64"), "bigint"),
+}
+
+
+class Postgres(Database):
+    def __init__(
+        self,
+        dbname: str,
+        user: str,
+        password: str,
+        host: str,
+        port: int | str | None = None,
+        schema: str | None = None,
+        connection_method: str | None = "direct",
+        verbose: bool = True,
+        **options: Any,
+    ) -> None:
+        if connection_method == "ssh_tunnel":
+            raise ValueError(
+                "Tocsin opens no SSH tunnel: start one with ssh -L, and connect to its local end"
+            )
+        given = {"dbname": dbname, "user": user, "password": password, "host": host, "port": port}
+        self.settings = {**given, "schema": schema, **options}
+        self._hidden = str
+
+    @classmethod
+    def with_config(cls, config: Any) -> Postgres:
+        database = cls(**{name: config[f"POSTGRES_{name.upper()}"] for name in _SETTINGS})
+        if hasattr(config, "templates"):
+            database._hidden = config.templates.hidden
+        return database
+
+    def default_database(self) -> str:
+        return str(self.settings["dbname"])
+
+    @property
+    def place(self) -> object:
+        return [str(self.settings[name]) for name in ("host", "port", "dbname")]
+
+    def open(self) -> None:
+        psycopg = library("psycopg")
+        options = {
+            name: value
+            for name, value in self.settings.items()
+            if name != "schema" and not name.startswith("ssh_") and value is not None
+        }
+        try:
+            # Values are bound on this side, as by Mage's driver, so they may stand anywhere in a statement.
+            self._connection = psycopg.connect(
+                **{"keepalives_idle": 300, **options}, cursor_factory=psycopg.ClientCursor
+            )
+        except psycopg.Error as error:
+            raise type(error)(self._hidden(str(error))) from None
+        for kind in ("uuid", "inet", "cidr"):  # Text, as with that driver.
+            self.conn.adapters.register_loader(kind, library("psycopg.types.string").TextLoader)
+
+    def lock(self, table: Sequence[str]) -> None:
+        self.execute(f"SELECT pg_advisory_xact_lock(hashtext({literal(quoted(*table[-2:]))}))")
+
+    def column_types(self, frame: Any) -> dict[str, str]:
+        return {name: _type_of(frame[name].dropna()) for name in frame.columns}
+
+    def insert(self, table: Sequence[str], frame: Any, on_conflict: str) -> None:
+        target = f"{quoted(*table)} ({', '.join(map(quoted, frame.columns))})"
+        with self.conn.cursor() as cursor:
+            cursor.execute(f"SELECT {', '.join(map(quoted, frame.columns))} FROM {quoted(*table)} LIMIT 0")
+            types = [column.type_display for column in cursor.description]
+            # As in Mage, empty text is NULL, except in an upsert.
+            columns = [_cells(frame[name], kind, not on_conflict) for name, kind in zip(frame.columns, types)]
+            if on_conflict:
+                places = ", ".join(["%s"] * len(columns))
+                head, tail = target.replace("%", "%%"), on_conflict.replace("%", "%%")
+                cursor.executemany(f"INSERT INTO {head} VALUES ({places}) {tail}", zip(*columns))
+                return
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in zip(*columns):
+                    copy.write_row(row)
+
+    def exists(self, table: Sequence[str]) -> bool:
+        return self.conn.execute(f"SELECT to_regclass({literal(quoted(*table))})").fetchone()[0] is not None
+
+
+def _type_of(values: Any) -> str:
+    pandas = library("pandas")
+    kind = pandas.api.types.infer_dtype(values)
+    if kind == "integer":
+        return "integer" if values.empty or -(2**31) <= values.min() <= values.max() < 2**31 else "bigint"
+    if kind in ("datetime", "datetime64"):
+        zone = getattr(values.dtype, "tz", None) if values.empty else values.iloc[0].tzinfo
+        return "timestamptz" if zone else "timestamp"
+    if kind not in ("mixed", "unknown-array"):
+        return _TYPES.get(kind, "text")
+    if all(isinstance(value, list) for value in values):
+        items = [item for value in values for item in value if item is not None]
+        if items and not any(isinstance(item, (dict, list)) for item in items):
+            return f"{_type_of(pandas.Series(items))}[]"
+    return "jsonb" if any(isinstance(_plain(value), (dict, list)) for value in values) else "text"
+
+
+def _cells(column: Any, kind: str, empty_is_null: bool) -> list[Any]:
+    """A column's values, as the driver takes them for a table column of that type."""
+    is_whole, is_json, is_array = kind in ("int2", "int4", "int8"), kind in ("json", "jsonb"), "[" in kind
+    pandas = library("pandas")
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            return None if empty_is_null and not value else value
+        if is_whole and isinstance(value, float) and value.is_integer():
+            return int(value)  # One missing value turns a frame's whole numbers into floats.
+        if is_whole and hasattr(value, "total_seconds"):
+            return pandas.Timedelta(value).value
+        if not (is_json or isinstance(value, (dict, list, tuple)) or hasattr(value, "tolist")):
+            return value
+        value = _plain(value)
+        is_text = is_json or (isinstance(value, (dict, list)) and not is_array)
+        return json.dumps(value, ensure_ascii=False, default=_as_text) if is_text else value
+
+    return [None if is_missing else cell(value) for value, is_missing in zip(column.tolist(), column.isna())]
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _as_text(value: Any) -> str:
+    return str(value.isoformat() if hasattr(value, "isoformat") else value)

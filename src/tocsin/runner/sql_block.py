@@ -1,0 +1,138 @@
+"""Executing one of Mage's SQL blocks."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from typing import Any
+
+from tocsin.runner import python_blocks
+from tocsin.runner.channel import Message
+from tocsin.runner.errors import BlockError
+from tocsin.runner.mage import layout, sql_template, sql_text
+from tocsin.runner.mage.database import ROW_LIMIT, Database
+from tocsin.runner.mage.duckdb_file import DuckDB
+from tocsin.runner.mage.frames import as_frame, clean_name
+from tocsin.runner.mage.io_config import ConfigFileLoader
+from tocsin.runner.mage.postgres import Postgres
+from tocsin.runner.mage.templating import Templates
+from tocsin.runner.outputs import Store
+
+_SAMPLE_ROWS = 1000  # What raw SQL hands on of a table that it wrote.
+_ORIGIN = "tocsin_sql"  # In a result's `attrs`: the block, the database and the table that it came from.
+
+
+def run(job: Message, store: Store) -> Any:
+    root, file = job["built_ins"]["repo_path"], job["block"]["runner"]["file"]
+    layout.enter(root)
+    with open(os.path.join(root, file), encoding="utf-8-sig") as stream:
+        text = stream.read()
+    keywords = python_blocks.mage_keywords(job)
+    block = _SqlBlock(file, text, keywords, python_blocks.mage_inputs(job, store))
+    try:
+        return block.run()
+    except BlockError:
+        raise
+    except Exception as error:
+        # The excerpt of the statement is left out: it may hold part of a secret.
+        cause = re.split(r"\n+(?:LINE \d+|QUERY):", str(error))[0]
+        raise BlockError(f"{file}: {type(error).__name__}: {block.hidden(cause)}") from None
+
+
+class _SqlBlock:
+    def __init__(self, file: str, text: str, keywords: dict[str, Any], inputs: list[tuple[str, Any]]) -> None:
+        self._file = file
+        self._text = text
+        self._keywords = {name: value for name, value in keywords.items() if name != "logger"}
+        self._inputs = inputs
+        self._options: dict[str, Any] = keywords["configuration"]
+        self._templates = Templates()
+
+    def hidden(self, message: str) -> str:
+        return self._templates.hidden(message)
+
+    def run(self) -> Any:
+        wanted = str(self._options.get("data_provider_profile") or "default")
+        config = ConfigFileLoader(profile=self._templates.render(self._file, wanted, self._keywords))
+        self._templates = config.templates
+        is_postgres = self._options["data_provider"] == "postgres"
+        with Postgres.with_config(config) if is_postgres else DuckDB(config) as database:
+            tables = self._input_tables(database)
+            variables = {**self._keywords, **tables}
+            script = sql_template.fill_in(
+                self._templates, self._file, self._text, variables, dict(self._inputs)
+            )
+            if not (statements := list(sql_text.statements(script))):
+                raise BlockError(f"{self._file} holds no SQL statement")
+            if self._options.get("use_raw_sql"):
+                frame, table = self._run_raw(database, statements)
+            else:
+                frame, table = self._run_into_table(database, script, is_postgres)
+            database.commit()
+            if frame is not None:
+                origin = {"block": self._keywords["block_uuid"], "place": _digest(database), "table": table}
+                frame.attrs[_ORIGIN] = origin
+            return frame
+
+    def _run_raw(self, database: Database, statements: list[str]) -> tuple[Any, str | None]:
+        for statement in statements[:-1]:
+            database.execute(statement)
+        frame = database.fetch(statements[-1])
+        if self._options.get("disable_query_preprocessing"):
+            return None, None
+        table = sql_text.written_table(statements)
+        if table and database.exists(sql_text.name_parts(table)):  # The script may have dropped it again.
+            return database.fetch(f"SELECT * FROM {table} LIMIT {_SAMPLE_ROWS}"), table
+        return frame, None
+
+    def _run_into_table(self, database: Database, query: str, is_postgres: bool) -> tuple[Any, str]:
+        name = self._options.get("data_provider_table") or self._table_name(self._keywords["block_uuid"])
+        table = database.table(self._options.get("data_provider_schema"), name)
+        policy = self._options.get("export_write_policy") or "append"
+        if not is_postgres:
+            database.execute("BEGIN")  # So that a query that fails does not cost the table that it replaces.
+        database.write(table, None, policy, query_string=query, drop_table_on_replace=True)
+        limit = min(int(self._options.get("limit_in_pipeline_run") or ROW_LIMIT), ROW_LIMIT)
+        print(f"[tocsin] Wrote the table {self.hidden('.'.join(table))} ({policy}).")
+        return database.fetch(f"SELECT * FROM {sql_text.quoted(*table)} LIMIT {limit}"), sql_text.quoted(
+            *table
+        )
+
+    def _input_tables(self, database: Database) -> dict[str, str]:
+        """A table for each `df_N` that the text names."""
+        tags = " ".join(re.findall(r"\{[{%].*?[%}]\}", self._text, re.DOTALL))
+        numbers = sorted({int(number) for number in re.findall(r"\bdf_(\d+)\b", tags)})
+        if missing := [number for number in numbers if not 1 <= number <= len(self._inputs)]:
+            raise BlockError(
+                f"{self._file} names df_{missing[0]}, and has {len(self._inputs)} upstream blocks"
+            )
+        # Every run takes its tables' locks in one order.
+        ordered = sorted(numbers, key=lambda number: self._inputs[number - 1][0])
+        return {f"df_{number}": self._table_for(database, *self._inputs[number - 1]) for number in ordered}
+
+    def _table_for(self, database: Database, upstream: str, value: Any) -> str:
+        origin = getattr(value, "attrs", {}).get(_ORIGIN, {})
+        is_from_here = origin.get("block") == upstream and origin.get("place") == _digest(database)
+        if is_from_here and origin["table"]:
+            return str(origin["table"])
+        chosen = ((self._options.get("upstream_block_configuration") or {}).get(upstream) or {}).get(
+            "table_name"
+        )
+        name = chosen or self._table_name(upstream)
+        if (index := self._keywords.get("dynamic_block_index")) is not None:
+            name = f"{name}__dynamic_{index}"
+        if is_from_here:  # A raw query, which asked for no table, and may lack the right to make one.
+            table = sql_text.name_parts(name)[-1:]
+            database.write_frame(table, as_frame(value), "CREATE TEMPORARY TABLE", auto_clean_name=False)
+        else:
+            table = database.table(self._options.get("data_provider_schema"), name)
+            database.write(table, value, "replace", drop_table_on_replace=True)
+        return sql_text.quoted(*table)
+
+    def _table_name(self, block: str) -> str:
+        return f"{self._keywords['pipeline_uuid']}_{clean_name(block)}_v1"
+
+
+def _digest(database: Database) -> str:
+    return hashlib.sha256(repr(database.place).encode()).hexdigest()[:16]
