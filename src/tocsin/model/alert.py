@@ -23,11 +23,23 @@ class DeliveryStatus(Choice):
     ABANDONED = "abandoned"
 
 
-class AlertSettings(Section):
+class Route(Section):
     urls: Annotated[tuple[str, ...], OneOrMany] = Field(default=(), repr=False)
     events: Annotated[tuple[AlertKind, ...], OneOrMany] = tuple(
         kind for kind in AlertKind if kind is not AlertKind.SUCCESS
     )
+
+
+class Channels(Section):
+    """The outline of a `notification_config`. Its addresses are read from its file at each sending."""
+
+    counts: dict[str, int] = Field(default_factory=dict)  # By channel, how many addresses it has.
+    events: tuple[AlertKind, ...] = (AlertKind.FAILURE, AlertKind.TIMEOUT, AlertKind.SLA)
+
+
+class AlertSettings(Route):
+    also: tuple[Route, ...] = ()
+    channels: Channels = Field(default_factory=Channels)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 from tocsin.model.errors import Fault, Problem, TocsinError, error_text
 from tocsin.model.settings import Settings
 from tocsin.model.validation import check
-from tocsin.project import yaml_file
+from tocsin.project import mage_project, yaml_file
 from tocsin.project.layout import SETTINGS_FILE
 
 VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
@@ -20,24 +20,34 @@ _STRUCTURED_KEYS = ("retention", "preload", "retry_config", "alerts", "catalog",
 
 
 def read_settings(root: Path, overrides: Mapping[str, Any]) -> tuple[Settings | None, list[Problem]]:
-    """The file, then the environment, then `overrides` from the command line."""
+    """A Mage project's own settings, then the file, then the environment, then `overrides`."""
     try:
         document = yaml_file.read(root, SETTINGS_FILE) or yaml_file.parse(SETTINGS_FILE, "")
     except yaml_file.UnreadableError as error:
         return None, [error.problem]
     from_environment = {key: name for name, key in VARIABLES.items() if os.environ.get(name)}
     data = document.data | {key: _value(key, os.environ[name]) for key, name in from_environment.items()}
-    settings, faults = check(Settings, data | dict(overrides))
+    defaults, problems = mage_project.settings_in(root)
+    settings, faults = check(Settings, _over(defaults or {}, data | dict(overrides)))
     if settings and interpreter(root, settings) is None:
         faults.append(Fault(("python",), f"there is no program at '{settings.python}'"))
         settings = None
     if "admin_token" in document.data:
         faults.append(Fault(("admin_token",), "keep secrets out of files: use TOCSIN_ADMIN_TOKEN", "warning"))
-    problems = list(document.warnings)
+    problems += document.warnings
     for fault, problem in zip(faults, document.problems(faults), strict=True):
         variable = from_environment.get(str(fault.path[0]))
         problems.append(replace(problem, file=variable, line=None) if variable else problem)
-    return settings, problems
+    return None if defaults is None else settings, problems
+
+
+def _over(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A section that both give is merged by key."""
+    merged = defaults | {key: value for key, value in given.items() if value is not None}
+    for key, section in defaults.items():
+        if isinstance(section, dict) and isinstance(given.get(key), dict):
+            merged[key] = section | given[key]
+    return merged
 
 
 def require_settings(root: Path, overrides: Mapping[str, Any]) -> Settings:

@@ -11,7 +11,7 @@ from tocsin.model.placeholders import filled_in
 if TYPE_CHECKING:
     from apprise import Apprise
 
-_TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 30
 _TONES = {AlertKind.SUCCESS: "success", AlertKind.SLA: "warning", AlertKind.MISSED: "warning"}
 
 
@@ -23,7 +23,7 @@ def send(url: str, alert: Alert, link: str) -> str | None:
         return str(error)
     tone = _TONES.get(alert.kind, "failure")
     body = f"{alert.cause}\n{link}"
-    with target.notify(body, alert.title, tone, body_format="text", timeout=_TIMEOUT_SECONDS) as result:
+    with target.notify(body, alert.title, tone, body_format="text", timeout=TIMEOUT_SECONDS) as result:
         if result:
             return None
         complaint = " ".join(entry.message for entry in result.logs()) or "no answer"

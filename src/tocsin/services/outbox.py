@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import datetime
+from typing import NamedTuple
 
 from tocsin.model.alert import Alert, AlertSettings
 from tocsin.services.node import Node
@@ -9,22 +10,45 @@ from tocsin.store import alerts, pipelines
 from tocsin.store.database import Connection, after_commit
 
 
+class Channel(NamedTuple):
+    """One address of a `notification_config`: the project's, or else that of the pipeline."""
+
+    pipeline: str | None
+    key: str
+    position: int
+
+
 def raise_alert(node: Node, connection: Connection, alert: Alert, now: datetime) -> None:
-    settings = alert_settings(node, connection, alert.pipeline)
-    if alert.kind in settings.events:
-        wanted = destinations(settings) if node.sends_alerts else {}
-        alerts.insert(connection, alert, wanted, now)
+    project, own = node.settings.alerts, _own_settings(connection, alert.pipeline)
+    wanted = _targets(project, own, alert)
+    if wanted or alert.kind in project.overlaid(own).events:
+        alerts.insert(connection, alert, wanted if node.sends_alerts else (), now)
         after_commit(connection, node.wakeups.alerts.set)
 
 
-def alert_settings(node: Node, connection: Connection, pipeline: str) -> AlertSettings:
-    """The project's, under the pipeline's own."""
+def targets(node: Node, connection: Connection, alert: Alert) -> dict[str, str | Channel]:
+    """Where the alert goes: each URL as written, and each channel, under a name that is safe to store."""
+    return _targets(node.settings.alerts, _own_settings(connection, alert.pipeline), alert)
+
+
+def _own_settings(connection: Connection, pipeline: str) -> AlertSettings:
     row = pipelines.get(connection, pipeline)
-    if row is None or row.graph_id is None:
-        return node.settings.alerts
-    return node.settings.alerts.overlaid(pipelines.graph(connection, row.graph_id).alerts)
+    return pipelines.graph(connection, row.graph_id).alerts if row and row.graph_id else AlertSettings()
+
+
+def _targets(project: AlertSettings, own: AlertSettings, alert: Alert) -> dict[str, str | Channel]:
+    routes = [project.overlaid(own), *project.also, *own.also]
+    found: list[str | Channel] = [url for route in routes if alert.kind in route.events for url in route.urls]
+    if alert.kind in project.channels.overlaid(own.channels).events:
+        for key, count in (project.channels.counts | own.channels.counts).items():
+            owner = alert.pipeline if key in own.channels.counts else None
+            found += [Channel(owner, key, position) for position in range(count)]
+    return {hashlib.sha256(str(each).encode()).hexdigest()[:16]: each for each in found}
+
+
+def alert_settings(node: Node, connection: Connection, pipeline: str) -> AlertSettings:
+    return node.settings.alerts.overlaid(_own_settings(connection, pipeline))
 
 
 def destinations(settings: AlertSettings) -> dict[str, str]:
-    """Each URL as written, under a name that is safe to store and show."""
     return {hashlib.sha256(url.encode()).hexdigest()[:16]: url for url in settings.urls}
