@@ -9,12 +9,12 @@ to it must be there too: start the whole program with `isolated(command)`, and g
 import contextlib
 import json
 import os
+import select
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 import psutil
@@ -107,21 +107,17 @@ def _keep_a_cluster():
     cluster = Cluster(initialize_head=True, head_node_args=plain | head)
     nodes = [cluster.add_node(**plain, **worker) for worker in WORKERS]
 
-    def serve(listener):
-        while True:
-            with listener.accept()[0] as connection:
-                order, index = json.loads(connection.recv(256))
-                if order == "start":
-                    nodes[index] = cluster.add_node(wait=False, **plain, **WORKERS[index])
-                else:
-                    raylet = psutil.Process(nodes[index].all_processes["raylet"][0].process.pid)
-                    _kill([raylet, *raylet.children(recursive=True)])
-                connection.sendall(b"done")
-
     listener = socket.create_server("control", family=socket.AF_UNIX)
-    threading.Thread(target=serve, args=[listener], daemon=True).start()
     print("ready", flush=True)
-    sys.stdin.read()
+    while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
+        with listener.accept()[0] as connection:
+            order, index = json.loads(connection.recv(256))
+            if order == "start":
+                nodes[index] = cluster.add_node(wait=False, **plain, **WORKERS[index])
+            else:
+                raylet = psutil.Process(nodes[index].all_processes["raylet"][0].process.pid)
+                _kill([raylet, *raylet.children(recursive=True)])
+            connection.sendall(b"done")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 StorageOptions = Callable[[], Mapping[str, Mapping[str, Any]]]
 _PIECE_BYTES = 8 * 2**20  # Each request has its own time limit, so a large object is read in pieces.
 _DELETES_AT_ONCE = 1000
+_READS_AT_ONCE = 8
+_READ_QUEUE_SECONDS = 2
+_REST_SECONDS = 2
 
 
 class StorageError(UnavailableError):
@@ -30,15 +35,29 @@ class Bucket:
         self.url = url
         self._storage = storage
         self._opened: tuple[dict[str, str], ObjectStore] | None = None
+        self._is_there = False
+        self._readers = threading.Semaphore(_READS_AT_ONCE)
+        self._failed_read: tuple[float, str] = (0, "")
 
     def put(self, key: str, content: Path | bytes) -> None:
         with self._store("write to") as store:
             store.put(key, content)
 
     def read(self, key: str, offset: int, limit: int) -> bytes:
-        with self._store("read") as store:
-            end = min(self._size(store, key) or 0, offset + limit)
-            return bytes(store.get_range(key, start=offset, end=end)) if offset < end else b""
+        """Requests to the API call this, and a bucket that hangs must not use up their threads."""
+        retry_at, cause = self._failed_read
+        if time.monotonic() < retry_at:
+            raise StorageError(cause)
+        if not self._readers.acquire(timeout=_READ_QUEUE_SECONDS):
+            raise self._read_failed(f"cannot read {self.url} (storage_url): it is slow to answer")
+        try:
+            with self._store("read") as store:
+                end = min(self._size(store, key) or 0, offset + limit)
+                return bytes(store.get_range(key, start=offset, end=end)) if offset < end else b""
+        except StorageError as error:
+            raise self._read_failed(str(error)) from None
+        finally:
+            self._readers.release()
 
     def download(self, key: str, path: str) -> None:
         """The file appears whole or not at all. A missing object leaves it missing."""
@@ -67,13 +86,17 @@ class Bucket:
                 with suppress(FileNotFoundError):  # Another node came first.
                     store.delete(batch)
 
-    @staticmethod
-    def _size(store: "ObjectStore", key: str) -> int | None:
+    def _read_failed(self, cause: str) -> StorageError:
+        self._failed_read = time.monotonic() + _REST_SECONDS, cause
+        return StorageError(cause)
+
+    def _size(self, store: "ObjectStore", key: str) -> int | None:
         try:
             return store.head(key)["size"]
         except FileNotFoundError:
-            # This answer does not tell a missing object from a missing bucket. A listing does.
-            store.list_with_delimiter(key)
+            if not self._is_there:  # That answer is the same for a missing bucket. A listing's is not.
+                store.list_with_delimiter(key)
+                self._is_there = True
             return None
 
     @contextmanager

@@ -47,6 +47,7 @@ class LogUploads:
         """From here on the file is not removed, until `end`."""
         with self._changed:
             self._logs.setdefault(path, _Log()).is_complete = False
+            self._files.logs_in_use.add(path)
             if not self._is_watching:
                 self._is_watching = True
                 threading.Thread(target=self._watch, name="tocsin-log-uploads", daemon=True).start()
@@ -54,6 +55,7 @@ class LogUploads:
     def end(self, path: str) -> Callable[[], object]:
         """Returns a call that waits, briefly, for the last upload."""
         with self._changed:
+            self._files.logs_in_use.discard(path)
             entry = self._logs.setdefault(path, _Log())
             entry.is_complete, entry.due_at, entry.tried = True, 0, threading.Event()
             if _stamp(path) is None and not entry.is_busy:  # A silent block costs no request.

@@ -6,12 +6,12 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tocsin.execution.bucket import Bucket, StorageError
 from tocsin.model.errors import TocsinError
-from tocsin.model.run import Attempt
+from tocsin.model.run import OPEN, Attempt
 from tocsin.model.settings import Settings
 from tocsin.project.locations import canonical, is_remote
 from tocsin.runner.folders import make_folder_for
@@ -21,6 +21,7 @@ from tocsin.runner.folders import make_folder_for
 class RunFiles:
     folder: Path  # What workers write to. With a bucket, it holds only what is in use or not yet uploaded.
     bucket: Bucket | None = None
+    logs_in_use: set[str] = field(default_factory=set)  # This node writes them, so the bucket has no more.
 
     def log(self, attempt: Attempt) -> str:
         return f"{self._stem(attempt)}.log"
@@ -39,7 +40,9 @@ class RunFiles:
                 file.seek(offset)
                 return file.read(limit)
         except FileNotFoundError:
-            return self.bucket.read(self.key(path), offset, limit) if self.bucket else b""
+            if self.bucket is None or (path in self.logs_in_use and attempt.status in OPEN):
+                return b""
+            return self.bucket.read(self.key(path), offset, limit)
         except OSError as error:
             raise StorageError(f"cannot read the log {path}: {error.strerror}") from None
 

@@ -3,6 +3,7 @@
 import codecs
 from dataclasses import dataclass
 
+from tocsin.execution.bucket import StorageError
 from tocsin.model.errors import NotFoundError, suggestion
 from tocsin.model.run import OPEN, Attempt
 from tocsin.services.node import Node
@@ -60,6 +61,7 @@ class Follower:
         self._node = node
         self._choice = choice
         self._offsets: dict[tuple[str, int], int | None] = {}  # None once a log is read to its end.
+        self._unreadable: set[tuple[str, int]] = set()
         self._last: RunDetail | None = None
 
     def poll(self) -> list[LogView | AttemptEnd | RunUpdate]:
@@ -76,7 +78,7 @@ class Follower:
                 continue
             if self._since_retry and (detail.started_at is None or attempt.started_at < detail.started_at):
                 continue
-            view, size, is_all = _read(self._node, attempt, offset, room)
+            view, size, is_all = self._read(attempt, offset, room)
             self._offsets[key] = offset + size
             news += [view] if view.text else []
             room -= size
@@ -89,6 +91,16 @@ class Follower:
             news.append(RunUpdate(run=detail))
         self._last, self.is_done = detail, detail.status.ended
         return news
+
+    def _read(self, attempt: Attempt, offset: int, limit: int) -> tuple[LogView, int, bool]:
+        """A log that cannot be read says so once. The run's end still arrives."""
+        try:
+            return _read(self._node, attempt, offset, limit)
+        except StorageError as error:
+            key = (attempt.block, attempt.number)
+            text = "" if key in self._unreadable else f"[tocsin] {error}\n"
+            self._unreadable.add(key)
+            return LogView(block=attempt.block, attempt=attempt.number, text=text), 0, True
 
 
 def next_pause(pause: float, had_news: bool) -> float:

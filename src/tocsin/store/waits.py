@@ -1,12 +1,22 @@
 """Why an unfinished run waits for its executor. It is the run's `reason`, so every node can show it."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.run import UNFINISHED, Run, RunStatus
 from tocsin.store.tables import runs
 
 _c = runs.c
 _LOOK_AHEAD = 200
+_FRONT = (
+    select(_c.id, _c.graph_id, _c.reason)
+    .where(_c.lane == bindparam("lane"), _c.status == RunStatus.QUEUED)
+    .order_by(_c.id)
+    .limit(_LOOK_AHEAD)
+    .subquery()
+)
+_OF_QUEUED = (
+    select(_FRONT.c.reason).where(_FRONT.c.graph_id == bindparam("graph")).order_by(_FRONT.c.id).limit(1)
+)
 
 
 def note(connection: Connection, run_id: int, reason: str | None) -> None:
@@ -20,13 +30,5 @@ def note(connection: Connection, run_id: int, reason: str | None) -> None:
 
 def of_queued(connection: Connection, run: Run) -> str | None:
     """Of a lane's queued runs that have the same graph, only the oldest is told."""
-    front = (
-        select(_c.id, _c.graph_id, _c.reason)
-        .where(_c.lane == run.lane, _c.status == RunStatus.QUEUED)
-        .order_by(_c.id)
-        .limit(_LOOK_AHEAD)
-        .subquery()
-    )
-    query = select(front.c.reason).where(front.c.graph_id == run.graph_id).order_by(front.c.id).limit(1)
-    reason: str | None = connection.scalar(query)
+    reason: str | None = connection.scalar(_OF_QUEUED, {"lane": run.lane, "graph": run.graph_id})
     return reason

@@ -26,7 +26,7 @@ from tocsin.runner.channel import Message
 
 log = logging.getLogger(__name__)
 
-_CONNECT_SECONDS = 60
+_CONNECT_SECONDS = 120
 _LONGEST_PAUSE_SECONDS = 15
 _RECONSIDER_SECONDS = 3
 _UNUSED_SEAT_SECONDS = 1

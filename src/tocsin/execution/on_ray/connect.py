@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 from typing import NoReturn
 
 import tocsin
@@ -18,6 +19,7 @@ _LONGEST_CAUSE = 300
 def main(server: socket.socket, address: str, timeout: float) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Draining is for the server to lead.
     os.chdir("/")  # Ray hands its driver's folder on to the workers' import path.
+    threading.Thread(target=_end_with, args=[server], daemon=True).start()
     try:
         _join(address)
         from tocsin.execution.on_ray.gateway import Gateway
@@ -28,6 +30,12 @@ def main(server: socket.socket, address: str, timeout: float) -> NoReturn:
         cause = " ".join(cause.split())[:_LONGEST_CAUSE] or type(error).__name__
         server.sendall(encode({"event": "failure", "cause": cause}))
     finally:
+        os._exit(0)
+
+
+def _end_with(server: socket.socket) -> None:
+    """Joining can hang. The server says nothing until it is done, so what comes before that is its end."""
+    if not server.recv(1, socket.MSG_PEEK):
         os._exit(0)
 
 

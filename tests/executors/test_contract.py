@@ -1,0 +1,154 @@
+"""What every executor must do alike. These run locally, and again on Ray by way of `test_on_ray`."""
+
+import time
+
+from tests.support.live import last_error
+from tests.support.project import command
+from tests.support.waiting import is_alive, until
+from tocsin.services import run_operations
+
+STUBBORN = 'setsid sleep 600 & echo $$ $! >> "$TOCSIN_VAR_meeting/pids"; echo begun; wait'
+
+
+def statuses(run, block):
+    return [attempt.status for attempt in next(each for each in run.blocks if each.name == block).attempts]
+
+
+def test_a_chain_shares_a_process_and_two_runs_never_do(bench):
+    bench.steps(
+        """
+        import os
+        seen = []
+        def first(pipeline_run_id):
+            seen.append(pipeline_run_id)
+            return os.getpid()
+        def second(pid, word): print(pid == os.getpid(), len(seen), word, pid)
+        """,
+        "first",
+        "second",
+    )
+    one, two = (bench.printed(variables={"word": word}).split() for word in ("a", "b"))
+
+    assert (one[:3], two[:3]) == (["True", "1", "a"], ["True", "1", "b"])
+    assert one[3] != two[3]
+
+
+def test_an_edit_reaches_the_next_run(bench):
+    bench.project.write("bin/say.sh", "#!/bin/sh\necho old\n").chmod(0o755)
+    bench.steps("", command("say", ["bin/say.sh"]))
+    assert bench.printed() == "old"
+
+    bench.project.write("bin/say.sh", "#!/bin/sh\necho new\n")
+    assert bench.printed() == "new"
+
+
+def test_a_large_output_reaches_other_processes_and_a_retry_of_the_run(bench):
+    bench.steps(
+        """
+        import os, random
+        def make(): return random.Random(1).randbytes(3_000_000)
+        def check(data, meeting):
+            print(data == make())
+            os.stat(f"{meeting}/go")
+        """,
+        "make",
+        "check",
+    )
+    failed = bench.run()
+    (bench.meeting / "go").touch()
+    run = bench.retry(failed)
+
+    assert (failed.status, run.status) == ("failed", "completed")
+    assert statuses(run, "make") == ["completed"]
+    assert bench.log(run, "check").startswith("True\n")
+    assert bench.log(run, "check").endswith("\nTrue\n")
+
+
+def test_a_failure_and_a_crash_are_retried_each_with_its_own_log(bench):
+    bench.steps(
+        """
+        import os
+        def shaky(retry):
+            print("try", retry["attempts"], flush=True)
+            if retry["attempts"] == 1: raise ValueError("not yet")
+            if retry["attempts"] == 2: os.kill(os.getpid(), 9)
+        """,
+        bench.step("shaky", retry_config={"retries": 2, "delay": 0}),
+    )
+    run = bench.run()
+
+    assert [(each.status, each.error) for each in run.blocks[0].attempts] == [
+        ("failed", "ValueError: not yet"),
+        ("failed", "the block's process was killed by SIGKILL (out of memory?)"),
+        ("completed", None),
+    ]
+    assert bench.log(run).startswith("try 1\nTraceback")
+    assert bench.log(run).endswith("ValueError: not yet\ntry 2\ntry 3\n")
+
+
+def test_a_log_is_live_and_cancelling_kills_all_that_the_block_started(bench):
+    bench.steps("", command("stubborn", STUBBORN))
+    run = bench.get(bench.start())
+    until(lambda: bench.log(run) == "begun\n", "the log")
+    run_operations.abort(bench.node, run.id)
+
+    assert bench.ended(run.id).status == "cancelled"
+    assert not any(map(is_alive, bench.numbers("pids")))
+
+
+def test_a_block_times_out(bench):
+    bench.steps("", command("slow", "sleep 600", timeout=0.2))
+    run = bench.run()
+
+    assert (run.status, statuses(run, "slow")) == ("failed", ["failed"])
+    assert last_error(run, "slow").startswith("timed out after")
+
+
+def test_a_log_is_held_to_its_limit(bench):
+    bench.steps("", command("flood", "echo start; head -c 300000 /dev/zero | tr '\\0' x; echo end"))
+
+    assert bench.printed().split("\n") == [
+        "start",
+        "x" * 2994,
+        "[tocsin] 296,010 bytes left out here: max_log_bytes is 4,000",
+        "x" * 996 + "end",
+    ]
+
+
+def test_a_sensor_keeps_one_log_through_its_checks(bench):
+    check = (
+        'echo check | tee -a "$TOCSIN_VAR_meeting/checks"; [ $(wc -l < "$TOCSIN_VAR_meeting/checks") = 2 ]'
+    )
+    bench.steps("", command("sense", check, check_every=0.01))
+
+    assert bench.printed() == "check\ncheck"
+
+
+def test_a_block_that_waits_for_a_child_leaves_it_the_cpus(bench):
+    only_room = {"resources": {"cpu": 2}}
+    bench.define("child", command("fail", "exit 3"), **only_room)
+    bench.steps(
+        """
+        import tocsin
+        def call(): print(tocsin.run_pipeline("child", check=False).status)
+        """,
+        "call",
+        **only_room,
+    )
+
+    assert bench.printed() == "failed"
+
+
+def test_blocks_are_killed_when_the_lease_is_not_vouched_for(bench):
+    bench.steps("", command("stubborn", STUBBORN, on_crash="fail"))
+    run_id = bench.start()
+    pids = bench.numbers("pids")
+    bench.executor.vouch(time.monotonic())
+    try:
+        run = bench.ended(run_id)
+    finally:
+        bench.executor.vouch(time.monotonic() + 3600)
+
+    assert statuses(run, "stubborn") == ["interrupted"]
+    assert last_error(run, "stubborn") == "the server did not renew its lease in time"
+    assert not any(map(is_alive, pids))

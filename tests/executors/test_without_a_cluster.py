@@ -1,0 +1,104 @@
+import io
+import os
+import socket
+import tarfile
+
+import pytest
+
+from tests.support.live import Live
+from tests.support.project import command
+from tests.support.waiting import until
+from tocsin.execution.on_ray import shipping
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.placement import Needs, needs_of
+from tocsin.model.settings import Settings
+from tocsin.model.validation import check
+from tocsin.services import run_operations
+
+
+def test_runs_wait_with_the_reason_and_local_ones_pass_them(project):
+    live = Live(project)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        project.settings(concurrency=1, ray={"address": address})
+        project.pipeline("far", executor="ray")
+        project.pipeline("mixed", command("here", "true"), command("there", "true", ["here"], executor="ray"))
+        project.pipeline("near")
+        try:
+            waiting = [live.start("far"), live.start("far"), live.start("mixed")]
+            reason = f"waiting: the Ray cluster at {address} cannot be used: connection refused"
+            until(lambda: [live.get(run).reason for run in waiting] == [reason] * 3, "the reasons")
+
+            assert live.run("near").status == "completed"
+            assert [live.get(run).status for run in waiting] == ["queued", "queued", "running"]
+            assert [block.status for block in live.get(waiting[2]).blocks] == ["completed", "pending"]
+            for run in waiting:
+                run_operations.abort(live.node, run)
+            assert [live.ended(run).status for run in waiting] == ["cancelled"] * 3
+        finally:
+            live.close()
+
+
+@pytest.mark.parametrize("address", ["local", "auto", "", "head", "head:0", "ray://head:10001"])
+def test_an_address_that_could_start_or_guess_a_cluster_is_refused(address):
+    settings, [fault] = check(Settings, {"ray": {"address": address}})
+
+    assert settings is None
+    assert str(fault).startswith("ray.address: must be the host and port")
+
+
+@pytest.mark.parametrize(
+    ("resources", "message"),
+    [
+        ({"memory": 4}, "resources.memory: 4 is less than a kilobyte"),
+        ({"memory": "4 gigs"}, "resources.memory: '4 gigs' is not a size"),
+        ({"gpu": 1.5}, "resources.gpu: must be a whole number"),
+        ({"cpu": -1}, "resources.cpu: -1 is not a number"),
+        ({"cpu": True}, "resources.cpu: True is not a number"),
+    ],
+)
+def test_bad_requests_are_named(resources, message):
+    assert str(check(Pipeline, {"resources": resources})[1][0]).startswith(message)
+
+
+def test_the_nearest_level_decides_key_by_key():
+    project = Settings(executor="ray", resources={"cpu": 4, "memory": "1GB"})
+    pipeline = Pipeline(
+        resources={"memory": "1.5 GiB"},
+        blocks=[
+            command("a", "true", resources={"gpu": 0.5, "cpu": 0}),
+            command("b", "true", executor="local"),
+        ],
+    )
+    stored = Pipeline.model_validate(pipeline.written())
+
+    assert [needs_of(block, stored, project) for block in stored.blocks] == [Needs(0, 0.5, 3 * 2**29), None]
+
+
+def test_what_is_shipped(project, tmp_path):
+    left_out = [
+        ".git/HEAD",
+        ".tocsin/tocsin.db",
+        "state/log",
+        "env/pyvenv.cfg",
+        "env/lib/x.py",
+        "tocsin.yaml",
+    ]
+    left_out += ["etl/__pycache__/a.pyc", "etl/big.parquet", "data/raw/a.csv"]
+    kept = ["etl/données.py", "etl/data/raw/kept.csv", ".env"]
+    for file in left_out + kept:
+        project.write(file, file)
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library/util.py").write_text("library/util.py")
+    for link, target in {"library": "../library", "etl/loop": "..", "broken": "nothing"}.items():
+        (project.root / link).symlink_to(target)
+    os.mkfifo(project.root / "pipe")
+
+    entries = shipping.survey(
+        str(project.root), [str(project.root / "state")], ["*.parquet", "data/raw/"], 1000
+    )
+    with tarfile.open(fileobj=io.BytesIO(shipping.pack(str(project.root), entries))) as archive:
+        shipped = {each.name: archive.extractfile(each).read().decode() for each in archive if each.isfile()}
+
+    assert shipped == {file: file for file in [*kept, "library/util.py"]}
