@@ -10,7 +10,7 @@ from typing import Any
 from tocsin.model.errors import Fault, Problem, suggestion
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.validation import MAX_FAULTS, check
-from tocsin.project import unsupported, yaml_file
+from tocsin.project import mage_project, unsupported, yaml_file
 from tocsin.project.block_entries import BlockEntries, names_in
 from tocsin.project.layout import metadata_file
 
@@ -42,6 +42,7 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
         for origin, block in blocks.blocks()
         for fault in unsupported.block_faults(block)
     ]
+    faults += mage_project.adapt_notifications(data)
     del faults[MAX_FAULTS:]
 
     pipeline, missing = None, blocks.missing_files
@@ -54,8 +55,6 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
             found += islice(_absent_files(root, pipeline, absent), MAX_FAULTS)
             found += _without_effect(pipeline)
         faults += dict.fromkeys(_in_the_file(fault, blocks) for fault in found)
-    if data.get("notification_config"):
-        faults.append(Fault(("notification_config",), "is not read; use alerts", "warning"))
     faults += _unknown_downstreams(document.data, blocks)
     return PipelineFile(
         pipeline if _is_valid(faults) else None, document.problems(faults) + document.warnings, missing

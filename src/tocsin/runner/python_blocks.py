@@ -15,6 +15,7 @@ from tocsin.runner import context
 from tocsin.runner.channel import Message
 from tocsin.runner.decorators import DECORATORS, STATUS_OF, collecting
 from tocsin.runner.errors import BlockError
+from tocsin.runner.mage import layout
 from tocsin.runner.outputs import Store
 
 _INTERVAL_KEYS = (
@@ -54,6 +55,7 @@ def mage_keywords(job: Message) -> dict[str, Any]:
 
 
 def run_mage_block(job: Message, store: Store) -> Any:
+    layout.enter(job["built_ins"]["repo_path"])
     block, named_inputs, keywords = job["block"], mage_inputs(job, store), mage_keywords(job)
     inputs = [value for _, value in named_inputs]
     decorated = _load(job, named_inputs)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from tocsin.execution.executor import ChildAwaited, ChildRequested, Event, Executor, Exited, Finished
+from tocsin.execution.executor import Asked, ChildAwaited, ChildRequested, Event, Executor, Exited, Finished
 from tocsin.model.alert import AlertKind
 from tocsin.model.errors import TocsinError
 from tocsin.model.pipeline import Block
@@ -19,7 +19,7 @@ from tocsin.rules.alerts import about_run
 from tocsin.rules.deadlines import Deadlines
 from tocsin.rules.instances import Instance
 from tocsin.rules.progress import Progress
-from tocsin.services import children
+from tocsin.services import children, questions
 from tocsin.services.endings import cancel_family
 from tocsin.services.jobs import job_for
 from tocsin.services.node import Node
@@ -139,6 +139,9 @@ class ActiveRun:
             self._on_finished(step, work, event)
         elif isinstance(event, ChildRequested):
             self._on_child_requested(step, work, event)
+        elif isinstance(event, Asked):
+            self.run, answer = questions.answer(self._floor.node, step.connection, self.run, event.question)
+            self._reply(step, work, event.call, answer)
         else:
             self._on_child_awaited(step, work, event)
 
