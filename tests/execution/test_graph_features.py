@@ -150,3 +150,8 @@ def test_items_get_distinct_printable_names():
 def test_what_is_not_a_short_list_is_refused(output, cause):
     with pytest.raises(BlockError, match=cause):
         items.of_output(output, 10)
+
+
+def test_a_mage_block_that_returns_a_flat_list_is_told_to_wrap_it():
+    with pytest.raises(BlockError, match="put its list inside another"):
+        items.of_mage_outputs([1, 2, 3], 10)

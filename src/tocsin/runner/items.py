@@ -23,7 +23,7 @@ def of_output(output: Any, limit: int) -> list[Item]:
 
 def of_mage_outputs(outputs: list[Any], limit: int) -> list[Item]:
     """The items, and then a mapping of keywords for each. Its `block_uuid` names the item."""
-    if outputs and isinstance(outputs[0], dict):
+    if outputs and not _is_sequence(outputs[0]):
         raise BlockError("a dynamic block returns [items] or [items, metadata]: put its list inside another")
     values = _values(outputs[0], limit) if outputs else []
     keywords = outputs[1] if len(outputs) > 1 and outputs[1] is not None else []
@@ -32,13 +32,17 @@ def of_mage_outputs(outputs: list[Any], limit: int) -> list[Item]:
     return _labelled(values, [each.get("block_uuid") for each in keywords], list(keywords))
 
 
+def _is_sequence(output: Any) -> bool:
+    is_frame_or_array = hasattr(output, "columns") or getattr(output, "ndim", 0) > 0
+    return is_frame_or_array or isinstance(output, (list, tuple, range))
+
+
 def _values(output: Any, limit: int) -> list[Any]:
-    is_frame = hasattr(output, "columns")
-    if not (is_frame or isinstance(output, (list, tuple, range, dict)) or getattr(output, "ndim", 0)):
+    if not (_is_sequence(output) or isinstance(output, dict)):
         raise BlockError(f"a dynamic block must return a list of items, not {type(output).__name__}")
     if len(output) > limit:
         raise BlockError(f"it returned {len(output):,} items, and the limit is {limit:,}: return batches")
-    if is_frame:
+    if hasattr(output, "columns"):
         return list(output.to_dicts() if hasattr(output, "to_dicts") else output.to_dict("records"))
     return list(output.values() if isinstance(output, dict) else output)
 

@@ -101,6 +101,8 @@ def _run_callbacks(
         id=keywords["pipeline_run_id"],
         pipeline_uuid=keywords["pipeline_uuid"],
         pipeline_schedule_id=job["run"]["trigger_id"],
+        pipeline_schedule=SimpleNamespace(id=job["run"]["trigger_id"], name=keywords["trigger_name"]),
+        status="running",
         execution_date=keywords["execution_date"],
         execution_partition=keywords["execution_partition"],
         variables=job["variables"],
