@@ -26,7 +26,8 @@ def place_of(node: Node, trigger: Trigger) -> tuple[TriggersFile | None, Entry |
 
 def require_revision(trigger: Trigger, entry: Entry | None, revision: str) -> None:
     """The file counts too: it may hold a change that the server has not read yet."""
-    definitions = [trigger.definition, *([entry.definition] if entry and entry.definition else [])]
+    in_file = [trigger.supplemented(entry.definition)] if entry and entry.definition else []
+    definitions = [trigger.definition, *in_file]
     if not all(each and each.revision == revision for each in definitions):
         raise ConflictError("the trigger has changed since you read it; read it again")
 
@@ -45,7 +46,7 @@ def keys_of(trigger: Trigger, file: TriggersFile | None, entry: Entry | None) ->
 def edited(trigger: Trigger, file: TriggersFile, entry: Entry, edits: Edits) -> str:
     """The file's new text, unless that would undo a change that the server has not read yet."""
     if entry.definition and trigger.definition:
-        stored, in_file = trigger.definition.written(), entry.definition.written()
+        stored, in_file = trigger.definition.written(), trigger.supplemented(entry.definition).written()
         if clashes := [path for path in edits if value_at(stored, path) != value_at(in_file, path)]:
             raise ConflictError(
                 f"{'.'.join(map(str, clashes[0]))} was changed in the file just now; read it again"
