@@ -18,7 +18,7 @@ from tocsin.project.settings import read_settings
 from tocsin.project.source import Source
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.timetable import is_recurring, timetable
-from tocsin.services import notifier
+from tocsin.services import mage_checks, notifier
 from tocsin.services.resolving import resolve
 from tocsin.watch.catalog import Catalog
 
@@ -64,6 +64,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
             faults = [*_alert_faults(pipeline.alerts), *_unknown_children(pipeline, found)]
             problems += definition.in_pipeline(faults)
     problems += _cycle(source, found)
+    problems += mage_checks.problems(root, in_use, found.values())
     return Report(
         len(found),
         sum(len(each.triggers.entries) for each in definitions.values()),
