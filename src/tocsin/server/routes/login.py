@@ -58,7 +58,7 @@ async def login_by_link(request: Request, node: ThisNode, code: str = "") -> Red
     """The link that `tocsin start` prints. It logs a browser in as `admin`, once."""
     first_page = f"{prefix}/triggers" if (prefix := path_prefix(node.settings.public_url)) else "triggers"
     try:
-        keys_of(request).redeem(code, node.clock())
+        await run_in_threadpool(keys_of(request).redeem, code, node.clock())
     except UnauthorizedError:
         if "text/html" not in request.headers.get("Accept", ""):
             raise
