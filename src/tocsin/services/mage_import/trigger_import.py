@@ -57,8 +57,9 @@ class TriggerImport:
     def take(self, found: list[MageTrigger]) -> list[TriggerResult]:
         results = {old.id: TriggerResult(old.id, old.pipeline, old.name) for old in found}
         by_pipeline = defaultdict(list)
-        # Of two with one name, the one in use gets it.
-        for old in sorted(found, key=lambda old: old.keys["status"] != TriggerStatus.ACTIVE):
+        in_use = {(old.pipeline, old.name): old.id for old in found[::-1] if _is_on(old)}
+        # Of two with one name, the one in use goes first and gets it.
+        for old in sorted(found, key=lambda old: in_use.get((old.pipeline, old.name), old.id) != old.id):
             by_pipeline[old.pipeline].append(old)
         for pipeline in dict.fromkeys([*by_pipeline, *(self._pipelines if self._reads_files else ())]):
             exists = pipeline in self._pipelines
@@ -94,7 +95,8 @@ class TriggerImport:
             try:
                 if self._repo_path and old.repo_path not in (None, self._repo_path):
                     raise ConflictError(f"it belongs to the Mage project {old.repo_path}")
-                starting.runnable(connection, pipeline)
+                if pipeline not in self._pipelines:
+                    raise starting.unknown_pipeline(connection, pipeline)
                 if use := translation.internal_use(old):
                     self.fates[old.id] = Fate(old.name)
                     result.notes.append(f"{use}; its runs come over without it")
@@ -151,8 +153,8 @@ class TriggerImport:
         imports.save_alias(connection, new_alias)
         if new_alias.own_token_digest != digest(after.token):
             result.notes.append("its Mage URL no longer works: its token was changed here")
-        if after.flag:
-            result.notes.append(f"it cannot fire: {after.flag}")
+        if after.flag or after.definition is None:
+            result.notes.append(f"it cannot fire: {after.flag or after.error}")
         result.notes += map(str, event_advice(after.definition) if after.definition else ())
         if alias:
             result.action = (
@@ -217,6 +219,10 @@ class TriggerImport:
                     )
 
 
+def _is_on(old: MageTrigger) -> bool:
+    return bool(old.keys["status"] == TriggerStatus.ACTIVE)
+
+
 def _checked(old: MageTrigger, name: str, result: TriggerResult) -> TriggerDefinition:
     keys, notes = translation.entry_of(old)
     definition, faults = check_trigger(keys | {"name": name})
@@ -238,7 +244,7 @@ def _supplemented(
     extra, faults = check_trigger({"name": "any", "schedule_type": "api"} | translation.supplement_of(old))
     result.notes += map(str, faults)
     keys = {key: value for key, value in (extra.written() if extra else {}).items() if key in _SUPPLEMENTS}
-    is_on = old.keys["status"] == TriggerStatus.ACTIVE
+    is_on = _is_on(old)
     revision = digest(repr(keys)) + (":on" if is_on else ":off")
     taken, _, switch = (alias.revision if alias else "").partition(":")
     after = before
@@ -258,11 +264,13 @@ def _supplemented(
 
 
 def _having_run(trigger: Trigger, old: MageTrigger, result: TriggerResult, now: datetime) -> Trigger:
-    if not (old.has_runs and (definition := trigger.definition)):
+    if not old.has_runs:
         return trigger
     # A trigger that has been enabled before never reaches back for an initial run.
     trigger = replace(trigger, first_enabled_at=trigger.first_enabled_at or now)
-    if definition.preset == ONCE and not trigger.spent:
+    # An entry that is invalid now must not fire once it is mended.
+    preset = trigger.definition.preset if trigger.definition else old.keys["schedule_interval"]
+    if preset == ONCE and not trigger.spent:
         result.notes.append("its one run was made in Mage; enabling it asks for another")
         return replace(trigger, spent=True, enabled=False)
     return trigger
