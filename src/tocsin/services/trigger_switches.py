@@ -3,27 +3,32 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from itertools import groupby
 
 from tocsin.model.access import ADMIN, Subject
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import TriggerFilter
-from tocsin.model.trigger import Trigger, TriggerStatus
+from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerStatus
 from tocsin.project import trigger_writer
 from tocsin.project.trigger_writer import UnwritableError
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.edits import edits_for, value_at
+from tocsin.rules.firing import Observation, fire
+from tocsin.rules.timetable import is_recurring
 from tocsin.rules.trigger_state import switched
 from tocsin.services import audit
 from tocsin.services.node import Node
+from tocsin.services.starting import record
 from tocsin.services.trigger_changes import (
     change_trigger,
+    lead_of,
     require_trigger,
 )
 from tocsin.services.trigger_drafts import with_status
 from tocsin.services.trigger_entries import file_of
 from tocsin.store import facts, triggers
-from tocsin.store.database import after_commit
+from tocsin.store.database import Connection, after_commit
 
 ON_HOLD = "the project is on hold until `tocsin release`"
 
@@ -76,11 +81,24 @@ def set_hold(node: Node, is_held: bool, *, actor: str = ADMIN) -> None:
         if is_held != bool(facts.hold_reason(connection)):
             action = "held" if is_held else "released"
             audit.happened(connection, actor, Subject.PROJECT, action, node.root.name, node.clock())
+        if not is_held and (hold := facts.hold_reason(connection)):
+            _skip_held_slots(node, connection, hold, node.clock())
         facts.set_hold(
             connection, (ON_HOLD if actor == ADMIN else f"{ON_HOLD} (held by {actor})") if is_held else None
         )
         triggers.recheck_postponed(connection)
         after_commit(connection, node.wakeups.scheduler.set)
+
+
+def _skip_held_slots(node: Node, connection: Connection, hold: str, now: datetime) -> None:
+    """Those that fell while no server ran to skip them. They would be caught up on once the hold is gone."""
+    seen = Observation(now, room=0, obstacle=Decision(Outcome.SKIPPED, hold))
+    for trigger in triggers.matching(connection, TriggerFilter(status=(TriggerStatus.ACTIVE,)), None, None):
+        if trigger.definition and is_recurring(trigger.definition) and (trigger.next_at or now) < now:
+            with suppress(ValueError):  # A zone that is gone from this machine: the scheduler says so.
+                firing = fire(trigger, replace(seen, lead=lead_of(connection, trigger)), now)
+                if triggers.save(connection, firing.trigger) and firing.passed_over:
+                    record(node, connection, trigger, firing.passed_over, now)
 
 
 def _write_statuses(node: Node, pipeline: str, names: list[str], status: TriggerStatus) -> set[str]:
