@@ -50,6 +50,7 @@ def test_items_move_on_by_themselves_and_neither_a_crash_nor_a_retry_repeats_a_f
     assert sources(rig, "sum") == ["clean:eu", "clean:us", "clean:jp"]
 
 
+@pytest.mark.usefixtures("on_each_database")
 def test_retrying_from_the_dynamic_block_takes_its_new_items(running):
     rig = running(*FAN)
     finish_with(rig, 1, "list", items=items("eu", "us"))
