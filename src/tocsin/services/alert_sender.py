@@ -10,7 +10,7 @@ from tocsin.model.errors import UnavailableError
 from tocsin.rules.alerts import next_delivery
 from tocsin.services import notifier
 from tocsin.services.node import Node
-from tocsin.services.outbox import alert_settings, destinations
+from tocsin.services.outbox import targets
 from tocsin.store import alerts, nodes
 from tocsin.store.alerts import Delivery
 
@@ -50,19 +50,22 @@ class AlertSender:
                 stored_as_due = self._node.clock() + _RESERVED_FOR
                 alerts.save_delivery(connection, replace(delivery, due_at=stored_as_due), delivery.due_at)
             alert = alerts.get(connection, delivery.alert_id)
-            url = destinations(alert_settings(self._node, connection, alert.pipeline)).get(destination)
+            target = targets(self._node, connection, alert).get(destination)
             # Another node's settings may have the URL.
-            may_retry = url is not None or len(nodes.live_servers(connection, now)) > 1
+            may_retry = target is not None or len(nodes.live_servers(connection, now)) > 1
         path = (
             f"/api/v1/runs/{alert.run_id}"
             if alert.run_id
             else f"/api/v1/triggers/{alert.trigger_id}/decisions"
         )
-        error = (
-            "its URL is no longer in the settings"
-            if url is None
-            else notifier.send(url, alert, self._node.link(path))
-        )
+        if target is None:
+            error: str | None = "its URL is no longer in the settings"
+        elif isinstance(target, str):
+            error = notifier.send(target, alert, self._node.link(path))
+        else:
+            from tocsin.services import channels  # On first use: it loads mail and HTTP clients.
+
+            error = channels.send(self._node, target, alert, self._node.link(path))
         if error is None:
             delivery = replace(delivery, status=DeliveryStatus.SENT, error=None, due_at=None)
         else:
