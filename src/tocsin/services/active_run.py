@@ -142,7 +142,7 @@ class ActiveRun:
         elif isinstance(event, Asked):
             self.run, answer = questions.answer(self._floor.node, step.connection, self.run, event.question)
             self._reply(step, work, event.call, answer)
-        else:
+        elif isinstance(event, ChildAwaited):
             self._on_child_awaited(step, work, event)
 
     def on_child_ended(self, step: Step, work: Work, child: Run) -> None:
