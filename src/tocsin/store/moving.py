@@ -8,10 +8,13 @@ import psycopg
 from sqlalchemy import URL, Connection, NullPool, Table, create_engine, exc, func, inspect, select, text
 
 from tocsin.model.errors import ConflictError, TocsinError
+from tocsin.store import node_tables
 from tocsin.store.migrate import migrate
 from tocsin.store.postgres import WRITE_LOCK
 from tocsin.store.schema import metadata
 
+# What they say of nodes would be untrue in the new database.
+LEFT_EMPTY = [table for table in vars(node_tables).values() if isinstance(table, Table)]
 _LAST_ID = text("SELECT seq FROM sqlite_sequence WHERE name = :table")
 _SET_LAST_ID = text("SELECT setval(pg_get_serial_sequence(:table, 'id'), :last)")
 
@@ -25,7 +28,11 @@ def copy_all(source: Connection, url: URL) -> dict[str, int]:
                 f"the target is not empty: it has a table '{min(existing)}'. Give a newly created database"
             )
         migrate(target)
-        counts = {table.name: _copy(table, source, target) for table in metadata.sorted_tables}
+        counts = {
+            table.name: _copy(table, source, target)
+            for table in metadata.sorted_tables
+            if table not in LEFT_EMPTY
+        }
         target.exec_driver_sql("ANALYZE " + ", ".join(f'"{name}"' for name in counts))
         return counts
 
