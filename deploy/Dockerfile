@@ -7,7 +7,7 @@ RUN python -m venv /opt/tocsin && /opt/tocsin/bin/pip install --no-cache-dir ".[
 
 FROM python:3.11-slim
 COPY --from=build /opt/tocsin /opt/tocsin
-RUN useradd --uid 1000 --create-home tocsin && install -d -o tocsin -m 700 /state
+RUN useradd --uid 1000 --create-home tocsin && install -d -o tocsin -m 700 /state /shared
 ENV PATH=/opt/tocsin/bin:$PATH TOCSIN_HOST=0.0.0.0 TOCSIN_STATE_DIR=/state
 USER tocsin
 WORKDIR /project

@@ -12,11 +12,12 @@ x-node: &node
     TOCSIN_DB: postgresql://tocsin:${POSTGRES_PASSWORD:?choose a password for the database}@db/tocsin
     TOCSIN_ADMIN_TOKEN: ${TOCSIN_ADMIN_TOKEN:?choose an admin token}
     TOCSIN_PUBLIC_URL: ${TOCSIN_PUBLIC_URL:-http://localhost:8080/tocsin}
+    TOCSIN_STORAGE_URL: /shared
     TOCSIN_LOG_FORMAT: json
     FORWARDED_ALLOW_IPS: "*"  # The nodes publish no port, so requests come through the proxy.
   volumes:
     - ${PROJECT:?give the absolute path of your project}:/project
-    - state:/state
+    - shared:/shared
 
 services:
   node1: *node
@@ -43,4 +44,4 @@ services:
 
 volumes:
   db:
-  state:
+  shared:

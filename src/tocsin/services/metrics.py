@@ -1,6 +1,7 @@
 """Prometheus metrics. Import this on first use: its library is slow to load."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,11 +13,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from tocsin import __version__
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import UnavailableError
+from tocsin.model.node import NodeStatus
 from tocsin.model.run import RunStatus
 from tocsin.model.trigger import Outcome
 from tocsin.services.meter import MAX_PIPELINES, OTHERS, Histogram, Readings
 from tocsin.services.node import Node
-from tocsin.store import facts, gauges, pipelines, triggers
+from tocsin.store import facts, gauges, nodes, pipelines, triggers
 from tocsin.store.database import Connection
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -37,6 +39,7 @@ def exposition(node: Node, caller: Caller, stalled_loops: int) -> bytes:
         with node.db.read() as connection:
             names = sorted(pipelines.names(connection))
             of_project = list(_of_project(connection, caller, _seen(caller, names), node.clock()))
+            of_project.append(_nodes(connection, node.lease_time(connection)))
     except UnavailableError:
         of_project = []
     readings = node.meter.read(names)
@@ -75,7 +78,6 @@ def _of_project(connection: Connection, caller: Caller, names: list[str], now: d
     yield by_pipeline("queued_runs", "Runs in the queue.", gauges.runs_in(connection, RunStatus.QUEUED))
     yield by_pipeline("queue_wait_seconds", "How long the oldest queued run has waited.", waits, max)
     yield by_pipeline("running_runs", "Runs in progress.", gauges.runs_in(connection, RunStatus.RUNNING))
-    yield by_pipeline("abandoned_runs", "Running runs with no lease.", gauges.abandoned_runs(connection, now))
     yield by_pipeline("last_success_timestamp_seconds", "The end of the newest completed run.", successes)
     yield by_pipeline("active_triggers", "Triggers that can fire.", gauges.active_triggers(connection))
     yield by_pipeline("trigger_errors", "Triggers with an error now.", gauges.triggers_in_error(connection))
@@ -85,6 +87,14 @@ def _of_project(connection: Connection, caller: Caller, names: list[str], now: d
     yield _gauge("scheduler_lag_seconds", "How overdue the most overdue trigger is.", lag)
     yield _gauge("undelivered_alerts", "Deliveries still to be made.", gauges.undelivered_alerts(connection))
     yield _gauge("held", "1 while the project is on hold.", bool(facts.hold_reason(connection)))
+
+
+def _nodes(connection: Connection, now: datetime) -> Metric:
+    family = GaugeMetricFamily("tocsin_nodes", "Servers on record.", labels=["status"])
+    counts = Counter(server.status(now) for server in nodes.servers(connection))
+    for status in NodeStatus:
+        family.add_metric([status.value], counts[status])
+    return family
 
 
 def _of_node(node: Node, stalled_loops: int) -> Iterator[Metric]:

@@ -24,11 +24,6 @@ def queued_since(connection: Connection) -> dict[str, datetime]:
     return _by_pipeline(connection, query)
 
 
-def abandoned_runs(connection: Connection, now: datetime) -> dict[str, int]:
-    query = select(_r.pipeline, func.count()).where(_r.status == RunStatus.RUNNING, _r.lease_until < now)
-    return _by_pipeline(connection, query)
-
-
 def active_triggers(connection: Connection) -> dict[str, int]:
     return _by_pipeline(
         connection, select(_t.pipeline, func.count()).where(_IS_ON, _t.definition.is_not(None))
