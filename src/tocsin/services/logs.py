@@ -1,6 +1,7 @@
 """Reading a run's logs, whole or as they grow."""
 
 import codecs
+import time
 from dataclasses import dataclass
 
 from tocsin.execution.bucket import StorageError
@@ -17,6 +18,9 @@ PAGE_BYTES = 1024 * 1024
 FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 0.2
 _LONGEST_CHARACTER_BYTES = 4
+# A poll reads every attempt. Without a rest in proportion, following a large run would slow that run down.
+_ATTEMPTS_WITHOUT_A_REST = 200
+_REST_SECONDS_FOR_EACH_ATTEMPT = 0.0003
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,11 @@ class Follower:
         self._offsets: dict[tuple[str, int], int | None] = {}  # None once a log is read to its end.
         self._unreadable: set[tuple[str, int]] = set()
         self._last: RunDetail | None = None
+        self._rests_until = 0.0
 
     def poll(self) -> list[LogView | AttemptEnd | RunUpdate]:
+        if time.monotonic() < self._rests_until:
+            return []
         # The run is read first: an attempt that it shows as ended has a complete log.
         with self._node.db.read() as connection:
             tried = _attempts(connection, self._choice)
@@ -87,6 +94,8 @@ class Follower:
             if attempt.status not in OPEN:
                 self._offsets[key] = None
                 news.append(AttemptEnd.model_validate(vars(attempt)))
+        rest = (len(tried) - _ATTEMPTS_WITHOUT_A_REST) * _REST_SECONDS_FOR_EACH_ATTEMPT
+        self._rests_until = time.monotonic() + rest
         if detail != self._last:
             news.append(RunUpdate(run=detail))
         self._last, self.is_done = detail, detail.status.ended
