@@ -1,0 +1,112 @@
+"""Each kind of task, from the options that the bundle's reader gave its block."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from tocsin.runner import calls, command_block, context
+from tocsin.runner.channel import Message
+from tocsin.runner.errors import BlockError, RunPipelineError
+from tocsin.runner.outputs import Store
+from tocsin.runner.tasks.python_code import Session
+from tocsin.runner.tasks.references import Facts
+
+_ON_TEXT = {"EQUAL_TO": operator.eq, "NOT_EQUAL": operator.ne}
+_ON_NUMBERS = {
+    "GREATER_THAN": operator.gt,
+    "GREATER_THAN_OR_EQUAL": operator.ge,
+    "LESS_THAN": operator.lt,
+    "LESS_THAN_OR_EQUAL": operator.le,
+}
+
+
+def run(job: Message, store: Store) -> Any:
+    facts = Facts(job, lambda: context.earlier(job, store))
+    # Every run has `env`, asked for or not.
+    for name in sorted(job["variables"].keys() - {"env", *facts.options["parameters"].values()}):
+        print(f"[tocsin] The job has no parameter '{name}', so its tasks do not get it.")
+    if facts.options["kind"] == "command":
+        return _command(facts, job, store)
+    return _KINDS[facts.options["kind"]](facts)
+
+
+def _named(facts: Facts) -> dict[str, str]:
+    """The job's parameters win over the task's own."""
+    own = {
+        name: text for name, text in facts.options.get("named", {}).items() if name not in facts.parameters
+    }
+    return {name: facts.filled_in(text) for name, text in own.items()} | facts.parameters
+
+
+def _arguments(facts: Facts) -> list[str]:
+    return [facts.filled_in(text) for text in facts.options.get("arguments", ())]
+
+
+def _notebook(facts: Facts) -> Any:
+    session = Session(facts, _named(facts))
+    return session.output_of(lambda: session.run_notebook(facts.options["notebook"]))
+
+
+def _python_file(facts: Facts) -> Any:
+    session = Session(facts, _named(facts))
+    return session.output_of(lambda: session.run_file(facts.options["file"], _arguments(facts)))
+
+
+def _wheel(facts: Facts) -> Any:
+    options, named = facts.options, _named(facts)
+    arguments = _arguments(facts) or [f"--{name}={text}" for name, text in named.items()]
+    session = Session(facts, named)
+    return session.output_of(
+        lambda: session.run_entry_point(
+            options["package"], options["entry_point"], options["target"], arguments
+        )
+    )
+
+
+def _condition(facts: Facts) -> bool:
+    name, (left, right) = facts.options["op"], _arguments(facts)
+    outcome: bool = (
+        _ON_TEXT[name](left, right) if name in _ON_TEXT else _ON_NUMBERS[name](_number(left), _number(right))
+    )
+    print(f"{left!r} {name} {right!r} is {str(outcome).lower()}")
+    return outcome
+
+
+def _number(text: str) -> float:
+    try:
+        if not math.isnan(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise BlockError(f"the condition compares numbers, and {text!r:.80} is not one")
+
+
+def _run_job(facts: Facts) -> Any:
+    options, named = facts.options, _named(facts)
+    variables = {key: named[name] for name, key in options["its_parameters"].items() if name in named}
+    try:
+        child = calls.run_pipeline(options["job"], variables)
+    except RunPipelineError as error:
+        raise BlockError(str(error)) from None
+    return {"run_id": child.id, "pipeline": child.pipeline, "status": child.status}
+
+
+def _command(facts: Facts, job: Message, store: Store) -> Any:
+    """References are filled in only in a list of words, where a value cannot become shell text."""
+    command = facts.options.get("shell") or _arguments(facts)
+    values = command_block.run(
+        {**job, "block": {"command": command}, "variables": _named(facts)}, store, job["lifeline"]
+    )
+    return {"values": values, "result": None}
+
+
+_KINDS: dict[str, Callable[[Facts], Any]] = {
+    "notebook": _notebook,
+    "python_file": _python_file,
+    "wheel": _wheel,
+    "condition": _condition,
+    "run_job": _run_job,
+}

@@ -1,0 +1,149 @@
+"""Executing a task's Python: a notebook, a file, or a package's entry point. It has a process to itself."""
+
+from __future__ import annotations
+
+import glob
+import importlib
+import linecache
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from tocsin.runner.errors import BlockError
+from tocsin.runner.tasks import notebooks
+from tocsin.runner.tasks.dbutils import LazySpark, NotebookExit, TaskValues, Widgets, display, make_dbutils
+from tocsin.runner.tasks.references import Facts, as_text
+
+
+class Session:
+    def __init__(self, facts: Facts, named: dict[str, str]) -> None:
+        self._root = os.getcwd()
+        self._widgets = Widgets(named)
+        self._values = TaskValues(facts)
+        self._open: list[str] = []  # The notebooks in progress, outermost first.
+        dbutils = make_dbutils(self._widgets, self._values, self._call_notebook)
+        self._globals = {"dbutils": dbutils, "spark": LazySpark(), "display": display, "displayHTML": print}
+        # The real modules would look for a workspace.
+        _provide("databricks.sdk.runtime", self._globals)
+        _provide("pyspark.dbutils", {"DBUtils": lambda *_: dbutils})
+        patterns = (os.path.join(glob.escape(self._root), each) for each in facts.options.get("path", ()))
+        sys.path[:0] = [path for pattern in patterns for path in sorted(glob.glob(pattern), reverse=True)]
+
+    def output_of(self, work: Callable[[], object]) -> dict[str, Any]:
+        try:
+            result = _until_exit(work)
+        except SystemExit as ending:
+            if ending.code not in (0, None):
+                raise
+            result = None
+        return {"values": self._values.own, "result": result}
+
+    def run_file(self, file: str, arguments: list[str]) -> None:
+        path = self._enter(file, arguments)
+        try:
+            with open(path, "rb") as stream:
+                source = stream.read()
+        except OSError as error:
+            raise BlockError(f"{file} cannot be read: {error.strerror}") from None
+        exec(compile(source, path, "exec", dont_inherit=True), self._main(__file__=path))
+
+    def run_notebook(self, file: str) -> None:
+        self._run_cells(self._enter(file, []), self._main())
+
+    def run_entry_point(self, package: str, name: str, target: str | None, arguments: list[str]) -> None:
+        """`target` is what the package's source declares, if the bundle holds that."""
+        sys.argv = [name, *arguments]
+        module_name, _, attributes = (target or _declared(package, name)).partition(":")
+        try:
+            module = importlib.import_module(module_name.strip())
+        except ModuleNotFoundError as error:
+            if error.name != module_name.partition(".")[0]:
+                raise
+            raise BlockError(f"no package is named '{package}'; build its wheel, or install it") from None
+        function: Any = module
+        for attribute in attributes.partition("[")[0].strip().split("."):
+            function = getattr(function, attribute, None)
+        if not callable(function):
+            raise BlockError(f"package '{package}' has no entry point or function named '{name}'")
+        function()
+
+    def _enter(self, file: str, arguments: list[str]) -> str:
+        path = os.path.normpath(os.path.join(self._root, file))
+        if not os.path.isfile(path):
+            raise BlockError(f"there is no file {file}")
+        os.chdir(os.path.dirname(path))
+        sys.path.insert(0, os.path.dirname(path))
+        sys.argv = [path, *arguments]
+        return path
+
+    def _main(self, **names: Any) -> dict[str, Any]:
+        """A real `__main__`, since pickle and dataclasses look a class's module up by name."""
+        return vars(_provide("__main__", {**self._globals, **names}))
+
+    def _run_cells(self, path: str, namespace: dict[str, Any]) -> None:
+        shown = os.path.relpath(path, self._root)
+        if path in self._open:
+            raise BlockError(f"{shown} runs itself")
+        self._open.append(path)
+        try:
+            for cell in notebooks.cells_of(path, shown):
+                self._run_cell(cell, os.path.dirname(path), namespace)
+        finally:
+            self._open.pop()
+
+    def _run_cell(self, cell: notebooks.Cell, folder: str, namespace: dict[str, Any]) -> None:
+        if cell.kind == "note":
+            print(f"[tocsin] {cell.text}")
+        elif cell.kind == "shell":
+            if code := subprocess.run(["bash", "-c", cell.text], check=False).returncode:
+                raise BlockError(f"{cell.place}:{cell.line}: the %sh cell exited with code {code}")
+        elif cell.kind == "include":
+            path, values = notebooks.included(cell, folder)
+            self._widgets.values.update(values)
+            self._run_cells(path, namespace)
+        else:
+            name = os.path.join(self._root, cell.place)
+            if not os.path.isfile(name):  # A cell of an .ipynb: tracebacks find its lines only here.
+                linecache.cache[name] = (len(cell.text), None, cell.text.splitlines(keepends=True), name)
+            exec(compile("\n" * (cell.line - 1) + cell.text, name, "exec", dont_inherit=True), namespace)
+
+    def _call_notebook(self, path: str, timeout_seconds: int = 0, arguments: Any = None) -> object:
+        """In this process and under the task's own timeout, with names and widgets of its own."""
+        folder = os.path.dirname(self._open[-1]) if self._open else os.getcwd()
+        if (found := notebooks.find(os.path.normpath(os.path.join(folder, path)))) is None:
+            raise BlockError(f"dbutils.notebook.run: there is no notebook {path}")
+        callers = self._widgets.values
+        self._widgets.values = {name: as_text(value) for name, value in (arguments or {}).items()}
+        try:
+            return _until_exit(lambda: self._run_cells(found, {"__name__": "__main__", **self._globals}))
+        finally:
+            self._widgets.values = callers
+
+
+def _until_exit(work: Callable[[], object]) -> object:
+    try:
+        work()
+    except NotebookExit as ending:
+        return ending.args[0]
+    return None
+
+
+def _provide(name: str, names: dict[str, Any]) -> ModuleType:
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(names)
+    return module
+
+
+def _declared(package: str, name: str) -> str:
+    """The entry point in the package's metadata. Without one, it is a function of the package itself."""
+    from importlib import metadata
+
+    try:
+        points = list(metadata.distribution(package).entry_points)
+    except metadata.PackageNotFoundError:
+        points = []
+    plain = f"{package.replace('-', '_')}:{name}"
+    return next((point.value for point in points if point.name == name), plain)
