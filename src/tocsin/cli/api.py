@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx
 
+from tocsin.cli.options import overrides_for
 from tocsin.model.errors import Fault, InvalidError, NotFoundError, TocsinError, suggestion
 from tocsin.project import layout
 from tocsin.project.server_file import running_server
@@ -31,7 +32,13 @@ class Api:
 
     @cached_property
     def root(self) -> Path:
+        here = Path(os.path.abspath(self._project or "."))
+        if here.is_dir() and not layout.is_project(here) and running_server(layout.state_folder(here, None)):
+            return here  # Its server runs a job file.
         return layout.find_project(self._project, "Go to one, or give --project, or --url and --token.")
+
+    def overrides(self, target: str | None = None) -> Data:
+        return overrides_for(self._project, target=target)
 
     @property
     def has_server(self) -> bool:
@@ -68,7 +75,10 @@ class Api:
         if self._client is None and self._may_stand_in:
             from tocsin.cli.stand_in import request_without_server
 
-            return _answer(request_without_server(self.root, method, f"/api/v1{path}", options, self._token))
+            route = f"/api/v1{path}"
+            return _answer(
+                request_without_server(self.root, self.overrides(), method, route, options, self._token)
+            )
         with self._reaching() as client:
             return _answer(client.request(method, f"/api/v1{path}", **options))
 

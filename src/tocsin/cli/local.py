@@ -12,7 +12,7 @@ import typer
 
 from tocsin import __version__
 from tocsin.cli import output
-from tocsin.cli.options import Json, ProjectArgument
+from tocsin.cli.options import Json, ProjectArgument, Target, overrides_for
 
 if TYPE_CHECKING:
     from tocsin.server.auth import Keys
@@ -29,11 +29,15 @@ def start(
     port: Port = None,
     db: Annotated[str | None, typer.Option(help="A database URL.", show_default="SQLite, in .tocsin")] = None,
     log_format: Annotated[str | None, typer.Option(help="text or json.", show_default="text")] = None,
+    target: Target = None,
 ) -> None:
     """Run a project: its triggers, its runs and the API. Ctrl-C or SIGTERM lets running work finish."""
     from tocsin.project.layout import find_project
 
-    _serve(find_project(project), {"host": host, "port": port, "db": db, "log_format": log_format})
+    _serve(
+        find_project(project),
+        overrides_for(project, host=host, port=port, db=db, log_format=log_format, target=target),
+    )
 
 
 def demo(
@@ -50,7 +54,7 @@ def demo(
     if not layout.is_project(folder):
         templates.create_project(folder, "demo")
         begin_at_midnight(layout.find_project(folder))
-    _serve(layout.find_project(folder), {"host": host, "port": port}, begin_tour)
+    _serve(layout.find_project(folder), overrides_for(None, host=host, port=port), begin_tour)
 
 
 def init(
@@ -65,14 +69,14 @@ def init(
     print(f"\nNext:\n{enter}  tocsin run hello\n  tocsin start")
 
 
-def validate(project: ProjectArgument = None, as_json: Json = False) -> None:
+def validate(project: ProjectArgument = None, target: Target = None, as_json: Json = False) -> None:
     """Check a project's files. It runs nothing and changes nothing."""
     from tocsin.project.layout import find_project
     from tocsin.rules.words import counted
     from tocsin.services import validation
     from tocsin.services.node import utc_now
 
-    report = validation.validate(find_project(project), utc_now())
+    report = validation.validate(find_project(project), utc_now(), overrides_for(project, target=target))
     if as_json:
         output.print_json({"valid": report.is_valid} | asdict(report))
     else:
@@ -85,7 +89,7 @@ def validate(project: ProjectArgument = None, as_json: Json = False) -> None:
         raise typer.Exit(1)
 
 
-def _serve(root: Path, options: dict[str, Any], then: "Callable[[Node], None] | None" = None) -> None:
+def _serve(root: Path, overrides: dict[str, Any], then: "Callable[[Node], None] | None" = None) -> None:
     gc.disable()  # Imports make no garbage, and looking for it would add a tenth to the start.
     from tocsin.server.serve import serve
 
@@ -93,17 +97,18 @@ def _serve(root: Path, options: dict[str, Any], then: "Callable[[Node], None] | 
     gc.enable()
 
     def on_ready(engine: "Engine", keys: "Keys") -> None:
-        _print_banner(engine.node, keys)
+        _print_banner(engine, keys)
         if then:
             then(engine.node)
 
-    serve(root, {name: value for name, value in options.items() if value is not None}, on_ready)
+    serve(root, overrides, on_ready)
 
 
-def _print_banner(node: "Node", keys: "Keys") -> None:
+def _print_banner(engine: "Engine", keys: "Keys") -> None:
     from tocsin.model.operating import LogFormat
     from tocsin.store import facts
 
+    node, sync = engine.node, engine.sync
     with node.db.read() as connection:
         hold = facts.hold_reason(connection)
     if node.settings.log_format is LogFormat.JSON:  # Such logs are shipped elsewhere, so no login link.
@@ -116,6 +121,8 @@ def _print_banner(node: "Node", keys: "Keys") -> None:
         f"  Log in:       {node.link(f'/login?code={keys.login_code}')}",
         f"  Admin token:  {'as set' if node.settings.admin_token else keys.token_file}",
     ]
+    if sync.bundle:
+        lines.append(f"  Jobs from:    {sync.bundle}" + (f", target {sync.target}" if sync.target else ""))
     if hold:
         lines.append(f"  No schedule fires: {hold}. Manual and API runs work.")
     print("\n".join(lines), flush=True)

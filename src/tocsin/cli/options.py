@@ -19,7 +19,10 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Wait = Annotated[bool, typer.Option("--wait/--no-wait", help="Follow it to its end.")]
 PipelineFilter = Annotated[str | None, typer.Option("--pipeline", help="Only this pipeline's.")]
 ProjectArgument = Annotated[
-    Path | None, typer.Argument(help="The project's folder.", show_default="the current one")
+    Path | None, typer.Argument(help="The project's folder, or a job's file.", show_default="the current one")
+]
+Target = Annotated[
+    str | None, typer.Option("--target", "-t", help="A bundle's target.", show_default="its default")
 ]
 Vars = Annotated[
     list[str] | None,
@@ -30,7 +33,11 @@ Vars = Annotated[
 _CONNECTION = {
     "project": Annotated[
         Path | None,
-        typer.Option(help="The project's folder.", show_default="the current one", rich_help_panel=_SERVER),
+        typer.Option(
+            help="The project's folder, or a job's file.",
+            show_default="the current one",
+            rich_help_panel=_SERVER,
+        ),
     ],
     "url": Annotated[
         str | None, typer.Option(envvar="TOCSIN_URL", help="A server elsewhere.", rich_help_panel=_SERVER)
@@ -44,6 +51,15 @@ _CONNECTION = {
         ),
     ],
 }
+
+
+def overrides_for(project: Path | None, **options: Any) -> dict[str, Any]:
+    """The settings that a command line gives."""
+    from tocsin.project.layout import job_file
+
+    return {
+        name: value for name, value in ({"bundle": job_file(project)} | options).items() if value is not None
+    }
 
 
 def with_api(command: Callable[..., None]) -> Callable[..., None]:

@@ -18,7 +18,7 @@ from tocsin.services.solo import solo_run
 
 
 def request_without_server(
-    root: Path, method: str, path: str, options: dict[str, Any], token: str | None
+    root: Path, overrides: dict[str, Any], method: str, path: str, options: dict[str, Any], token: str | None
 ) -> httpx.Response:
     """Put the request through the server's own routes, with none of its loops running."""
     from tocsin.server.app import create_app
@@ -32,15 +32,17 @@ def request_without_server(
         async with httpx.AsyncClient(transport=transport, base_url=node.url, headers=headers) as client:
             return await client.request(method, path, **options)
 
-    with closing(Node(root, require_settings(root, {}))) as node:
+    with closing(_opened(root, overrides)) as node:
         return asyncio.run(send(node))
 
 
 @contextmanager
-def run_here(root: Path, request: dict[str, Any]) -> Iterator[Iterator[dict[str, Any]]]:
+def run_here(
+    root: Path, request: dict[str, Any], overrides: dict[str, Any] | None = None
+) -> Iterator[Iterator[dict[str, Any]]]:
     """Execute a run in this process's own engine. Gives the same news as a server's `follow` route."""
     wanted = require(RunRequest, request)
-    with closing(Node(root, require_settings(root, {}))) as node, solo_run(node, wanted) as run:
+    with closing(_opened(root, overrides or {})) as node, solo_run(node, wanted) as run:
         yield follow_here(node, run.id)
 
 
@@ -52,3 +54,7 @@ def follow_here(node: Node, run_id: int) -> Iterator[dict[str, Any]]:
         if follower.is_done:
             return
         time.sleep(pause := logs.next_pause(pause, bool(news)))
+
+
+def _opened(root: Path, overrides: dict[str, Any]) -> Node:
+    return Node(root, require_settings(root, overrides), overrides)

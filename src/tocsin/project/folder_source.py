@@ -25,7 +25,8 @@ class FolderSource:
 
     def look(self) -> Listing:
         revisions = {name: self._stamps(name) for name in layout.pipeline_folders(self._root)}
-        return Listing(revisions, len(_FILES) * len(revisions))
+        stray = Problem("target", None, "", "has no effect: the project is not a bundle", "warning")
+        return Listing(revisions, len(_FILES) * len(revisions), (stray,) if self._settings().target else ())
 
     def revision(self, name: str) -> Hashable:
         return self._stamps(name) if layout.is_pipeline_folder(self._root, name) else None

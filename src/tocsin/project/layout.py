@@ -39,9 +39,17 @@ def bundle_file(root: Path, setting: str | None) -> str | None:
     return None if has_own else found
 
 
+def job_file(given: Path | None) -> str | None:
+    """The file's name, if a bundle's or a job's file was given in place of a project's folder."""
+    is_one = given and given.suffix.lower() in (".yml", ".yaml", ".json") and given.is_file()
+    return given.name if given and is_one and given.name not in (SETTINGS_FILE, MAGE_SETTINGS_FILE) else None
+
+
 def find_project(given: Path | None, advice: str = "Make one with `tocsin init DIR`.") -> Path:
     """The given folder, or else the project that the working directory is in."""
     start = Path(os.path.abspath(given or "."))
+    if job_file(given):
+        return start.parent
     for folder in [start] if given else [start, *start.parents]:
         if is_project(folder):
             return folder
@@ -76,9 +84,10 @@ def _may_name_a_pipeline(name: str) -> bool:
     return bool(name) and not name.startswith((".", "__")) and name.isprintable() and "/" not in name
 
 
-def is_moving_in(root: Path, bundle: str | None = None) -> bool:
+def is_moving_in(root: Path, bundle_setting: str | None = None) -> bool:
     """Whether the folder is another scheduler's project, which may still be running its triggers."""
-    return bool(bundle or (root / MAGE_SETTINGS_FILE).is_file()) and not (root / SETTINGS_FILE).exists()
+    is_foreign = (root / MAGE_SETTINGS_FILE).is_file() or bundle_file(root, bundle_setting) is not None
+    return is_foreign and not (root / SETTINGS_FILE).exists()
 
 
 def state_folder(root: Path, state_dir: str | None) -> Path:

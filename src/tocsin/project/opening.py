@@ -4,9 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tocsin.model.settings import Settings
+from tocsin.project import layout
 from tocsin.project.folder_source import FolderSource
 from tocsin.project.source import Source
 
 
 def open_source(root: Path, settings: Callable[[], Settings]) -> Source:
-    return FolderSource(root, settings)
+    if (bundle := layout.bundle_file(root, settings().bundle)) is None:
+        return FolderSource(root, settings)
+    from tocsin.project.bundle.source import BundleSource
+
+    return BundleSource(root, bundle, settings)

@@ -28,6 +28,8 @@ class Listing:
     revisions: Mapping[str, Hashable]  # By pipeline: a value that changes when it must be read again.
     files: int  # How many were looked at.
     problems: tuple[Problem, ...] = ()  # Those that belong to no one pipeline.
+    bundle: str | None = None
+    target: str | None = None
 
 
 class Source(Protocol):

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,23 @@ class UnwritableError(ConflictError):
     """The file cannot take the change: it is read-only, or its anchors are in the way."""
 
 
+@dataclass(frozen=True)
+class InBundle(TriggersFile):
+    """Stands for a job's triggers. A bundle may be deployed elsewhere too, so Tocsin never writes to it."""
+
+    bundle: str = ""
+
+
+def _text_of(file: TriggersFile) -> str:
+    if isinstance(file, InBundle):
+        raise UnwritableError(
+            f"Tocsin does not write to a bundle; change the job in {file.bundle} or what it includes"
+        )
+    return file.text or ""
+
+
 def with_edits(file: TriggersFile, entry: Entry, edits: Mapping[KeyPath, Any]) -> str:
-    text = file.text or ""
+    text = _text_of(file)
     definition, _ = check_trigger(applied(entry.raw, dict(edits)))
     checked = definition.written() if definition else {}
     with _as_conflict():
@@ -39,18 +55,18 @@ def with_edits(file: TriggersFile, entry: Entry, edits: Mapping[KeyPath, Any]) -
 
 def with_statuses(file: TriggersFile, statuses: dict[KeyPath, str]) -> str:
     with _as_conflict():
-        return yaml_edit.set_scalars(file.text or "", statuses)
+        return yaml_edit.set_scalars(_text_of(file), statuses)
 
 
 def with_entry(file: TriggersFile, raw: dict[str, Any]) -> str:
     if any(entry.path == () for entry in file.entries.values()):
         raise ConflictError("the file holds a single trigger; put that in a `triggers:` list first")
     with _as_conflict():
-        return yaml_edit.append(file.text or "", ("triggers",), _plain(raw, raw, ()))
+        return yaml_edit.append(_text_of(file), ("triggers",), _plain(raw, raw, ()))
 
 
 def without_entry(file: TriggersFile, entry: Entry) -> str:
-    text = file.text or ""
+    text = _text_of(file)
     if entry.path == ():
         paths: list[KeyPath] = [(key,) for key in entry.raw]
     else:

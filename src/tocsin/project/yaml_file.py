@@ -78,10 +78,18 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
 
 
-def read(root: Path, file: str) -> Document | None:
+class _TextLoader(_Loader):
+    """Keeps every value as it was typed. A job's parameters are text, be that `3.10` or `no`."""
+
+
+for _tag in ("int", "float", "bool"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
+
+
+def read(root: Path, file: str, as_text: bool = False) -> Document | None:
     """The document in a project's file, or None if there is no such file."""
     text = read_text(root, file)
-    return None if text is None else parse(file, text)
+    return None if text is None else parse(file, text, as_text)
 
 
 def read_text(root: Path, file: str) -> str | None:
@@ -107,8 +115,8 @@ def located(root: Path, file: str, faults: list[Fault]) -> list[Problem]:
     return document.problems(faults) if document else []
 
 
-def parse(file: str, text: str) -> Document:
-    loader = _Loader(text)
+def parse(file: str, text: str, as_text: bool = False) -> Document:
+    loader = _TextLoader(text) if as_text else _Loader(text)
     try:
         _check_limits(text)
         root = loader.get_single_node()

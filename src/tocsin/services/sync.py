@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 
-from tocsin.model.errors import Problem, error_text
+from tocsin.model.errors import Problem, TocsinError, error_text
 from tocsin.model.settings import RESTART_KEYS, Settings
 from tocsin.project import layout
 from tocsin.project.opening import open_source
@@ -40,6 +40,8 @@ _Files = tuple[PipelineFile | None, TriggersFile]
 
 class ProjectSync:
     def __init__(self, node: Node, with_triggers: bool = True) -> None:
+        self.bundle: str | None = None  # The file that the jobs come from, once they are loaded.
+        self.target: str | None = None
         self._node = node
         self._with_triggers = with_triggers
         self._gate = VersionGate(node)
@@ -47,6 +49,7 @@ class ProjectSync:
         self._loaded: dict[str, Hashable] = {}
         self._unsettled: dict[str, Hashable] = {}
         self._missing_files: dict[str, list[str]] = {}
+        self._reported: dict[str, list[Problem]] = {}
         self._settings_stamp: Hashable = _STALE
         self._unsettled_settings: Hashable = _STALE
         self._settings_problems: list[Problem] = []
@@ -58,6 +61,9 @@ class ProjectSync:
             known = pipelines.names(connection)
         self._load_settings(self._stamp_settings())
         listing = self._source.look()
+        self.bundle, self.target = listing.bundle, listing.target
+        if not listing.revisions and (error := error_text(listing.problems)):
+            raise TocsinError(error)
         self._show(listing.problems)
         self._load({name: listing.revisions.get(name) for name in sorted({*listing.revisions, *known})}, now)
 
@@ -71,6 +77,7 @@ class ProjectSync:
             self._unsettled_settings = stamp
         self._loaded.update(dict.fromkeys(self._gate.answered(now), _STALE))
         listing, settled = self._source.look(), {}
+        self.target = listing.target or self.target
         if listing.problems == self._unsettled_problems:
             self._show(listing.problems)
         self._unsettled_problems = listing.problems
@@ -115,10 +122,11 @@ class ProjectSync:
 
     def _state(self, name: str, revision: Hashable) -> Hashable:
         missing = self._missing_files.get(name)
-        return revision, missing and tuple(map(self._stamp, missing))
+        return revision, tuple(map(self._stamp, missing)) if missing else None
 
     def _show(self, problems: tuple[Problem, ...]) -> None:
-        _report(problem for problem in problems if problem not in self._shared_problems)
+        told = set(self._shared_problems)
+        _report(problem for problem in problems if problem not in told and self._with_triggers)
         self._shared_problems = problems
         self._node.settings_error = error_text([*self._settings_problems, *problems])
 
@@ -188,11 +196,13 @@ class ProjectSync:
                 sync_grants(connection, name, pipeline.permissions, now)
         if self._with_triggers:
             sync_triggers(node, connection, name, triggers, metadata is not None, now)
-            _report(problem for problem in problems if problem not in self._shared_problems)
+            told = {*self._shared_problems, *self._reported.get(name, ())}
+            _report(problem for problem in problems if problem not in told)
+            self._reported[name] = problems
 
 
 def _bearing_on_pipelines(settings: Settings) -> object:
-    return settings.retry_config, settings.watch.max_tables
+    return settings.retry_config, settings.watch.max_tables, settings.task_commands, settings.destinations
 
 
 def _report(problems: Iterable[Problem]) -> None:

@@ -5,13 +5,16 @@ from typing import Any
 from tocsin.model.errors import ConflictError
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition
 from tocsin.project import trigger_writer
-from tocsin.project.layout import triggers_file
+from tocsin.project.layout import bundle_file, triggers_file
+from tocsin.project.trigger_writer import InBundle
 from tocsin.project.triggers import Entry, TriggersFile, read_triggers
 from tocsin.rules.edits import Edits, value_at
 from tocsin.services.node import Node
 
 
 def file_of(node: Node, pipeline: str) -> TriggersFile:
+    if bundle := bundle_file(node.root, node.settings.bundle):
+        return InBundle(bundle=bundle)
     return read_triggers(node.root, pipeline, node.settings.watch.max_tables)
 
 
@@ -21,6 +24,8 @@ def place_of(node: Node, trigger: Trigger) -> tuple[TriggersFile | None, Entry |
         return None, None
     file = file_of(node, trigger.pipeline)
     entry = file.entries.get(trigger.name)
+    if isinstance(file, InBundle) and trigger.flag is not Flag.PIPELINE_MISSING:
+        entry = Entry(trigger.name, None, raw=trigger.definition.written() if trigger.definition else {})
     return (None, None) if entry is None and trigger.flag is Flag.PIPELINE_MISSING else (file, entry)
 
 

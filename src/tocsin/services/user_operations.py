@@ -20,7 +20,7 @@ from tocsin.model.access import (
 )
 from tocsin.model.access_requests import NewToken, NewUser
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, suggestion
-from tocsin.project import layout
+from tocsin.project.opening import open_source
 from tocsin.rules.audit import differences
 from tocsin.rules.timetable import in_zone
 from tocsin.services import identity
@@ -129,8 +129,8 @@ def revoke_token(node: Node, name: str, token_id: int, actor: str) -> None:
 
 def grant(node: Node, name: str, pipeline: str, level: Level, actor: str) -> User:
     """It replaces an earlier grant that was made this way, and leaves one from the file alone."""
-    # The folders, not the database: grants may be made before a server has ever read the project.
-    if pipeline not in (known := layout.pipeline_folders(node.root)):
+    # The files, not the database: grants may be made before a server has ever read the project.
+    if pipeline not in (known := open_source(node.root, lambda: node.settings).look().revisions):
         raise NotFoundError(f"no pipeline is named {pipeline!r:.100}{suggestion(pipeline, known)}")
     with node.db.write() as connection:
         user = require_user(connection, name)
@@ -146,9 +146,8 @@ def revoke(node: Node, name: str, pipeline: str, actor: str) -> User:
         if not held:
             raise NotFoundError(f"'{name}' has no grant on {pipeline!r:.100}")
         if GrantSource.DATABASE not in held:
-            raise ConflictError(
-                f"that grant is under `permissions` in {layout.metadata_file(pipeline)}; remove it there"
-            )
+            file = open_source(node.root, lambda: node.settings).file_of(pipeline)
+            raise ConflictError(f"that grant is under `permissions` in {file}; remove it there")
         change_grant(connection, actor, held[GrantSource.DATABASE], None, node.clock())
         return user
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.model.alert import AlertSettings
-from tocsin.model.errors import Fault, Problem, suggestion
+from tocsin.model.errors import Fault, KeyPath, Problem, suggestion
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import DATA_KEYS
@@ -37,7 +37,12 @@ class Report:
 def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = None) -> Report:
     settings, problems = read_settings(root, overrides or {})
     if settings:
-        problems += yaml_file.located(root, layout.SETTINGS_FILE, list(_alert_faults(settings.alerts)))
+        destinations = _url_faults(
+            {("destinations", name): url for name, url in settings.destinations.items()}
+        )
+        problems += yaml_file.located(
+            root, layout.SETTINGS_FILE, [*_alert_faults(settings.alerts), *destinations]
+        )
     if (root / "tocsin.yml").is_file():
         hint = f"is not read; did you mean '{layout.SETTINGS_FILE}'?"
         problems.append(Problem("tocsin.yml", None, "", hint, "warning"))
@@ -73,10 +78,14 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
 
 
 def _alert_faults(settings: AlertSettings) -> Iterator[Fault]:
-    for index, url in enumerate(settings.urls):
+    return _url_faults({("alerts", "urls", index): url for index, url in enumerate(settings.urls)})
+
+
+def _url_faults(urls: Mapping[KeyPath, str]) -> Iterator[Fault]:
+    for path, url in urls.items():
         if fault := notifier.fault_in(url):
             # Only a warning: the variables in it may be set where the server runs, and not here.
-            yield Fault(("alerts", "urls", index), fault, "warning" if "${" in url else "error")
+            yield Fault(path, fault, "warning" if "${" in url else "error")
 
 
 def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:

@@ -1,11 +1,11 @@
 """The project as a whole, its pipelines and its alerts."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
 from tocsin.model.access import Level
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import ADMINS
-from tocsin.server.inputs import Paged, ThisNode
+from tocsin.server.inputs import Paged, ThisNode, engine_of
 from tocsin.services import permissions, screening, showing, starting, trigger_operations
 from tocsin.services.access_views import PipelineWithLevel
 from tocsin.services.views import AlertView, Page, ProjectView
@@ -15,24 +15,26 @@ router = APIRouter(tags=["Project"])
 
 
 @router.get("/project")
-def get_project(node: ThisNode, caller: ThisCaller) -> ProjectView:
+def get_project(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
     """Only admins are shown `error`."""
     with node.db.read() as connection:
         view = showing.project_view(node, connection)
-    return view if caller.admin else view.model_copy(update={"error": None})
+    sync = engine_of(request).sync
+    shown = {"bundle": sync.bundle, "target": sync.target, "error": view.error if caller.admin else None}
+    return view.model_copy(update=shown)
 
 
 @router.post("/project/hold", dependencies=ADMINS)
-def hold(node: ThisNode, caller: ThisCaller) -> ProjectView:
+def hold(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
     """No trigger fires by itself until the release. Manual and API runs still work."""
     trigger_operations.set_hold(node, True, actor=caller.name)
-    return get_project(node, caller)
+    return get_project(request, node, caller)
 
 
 @router.post("/project/release", dependencies=ADMINS)
-def release(node: ThisNode, caller: ThisCaller) -> ProjectView:
+def release(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
     trigger_operations.set_hold(node, False, actor=caller.name)
-    return get_project(node, caller)
+    return get_project(request, node, caller)
 
 
 @router.get("/pipelines")

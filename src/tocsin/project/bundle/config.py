@@ -1,0 +1,239 @@
+"""A bundle's files as one whole, for one target: its jobs, with their variables filled in."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from tocsin.model.errors import Fault, KeyPath, Problem, error_text, suggestion
+from tocsin.model.trigger import PauseStatus
+from tocsin.model.validation import check
+from tocsin.project.bundle.files import Broken, Files, Package, keys_in
+from tocsin.project.bundle.layers import Layer, Layers
+from tocsin.project.bundle.names import job_id
+from tocsin.project.bundle.references import References, user_name
+from tocsin.project.bundle.schema import BundleFile, Deployment, Mode, Presets
+from tocsin.project.bundle.substitution import Substitution
+from tocsin.project.yaml_file import Document
+
+_JOB_KEY = re.compile(r"\w[\w.-]{0,254}")
+_WHOLE_FILE = object()  # Stands for a job that is all of its file.
+_FOR_EVERY_JOB = ("run_as", "permissions")
+_BEARING_ON_ALL = {"targets", "variables", "presets"}
+
+
+@dataclass(frozen=True)
+class JobConfig:
+    key: str
+    layers: Layers
+    data: Any  # With its variables filled in.
+    faults: list[Fault]
+
+    @cached_property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(layer.document.file for layer in self.layers.layers))
+
+    @cached_property
+    def called_ids(self) -> list[str]:
+        calls = (task.get("run_job_task") for task in mappings_in(self.data, "tasks"))
+        return [str(call.get("job_id")) for call in calls if isinstance(call, dict)]
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [str(each.get("name")) for each in mappings_in(self.data, "parameters")]
+
+    def path_from_root(self, key: KeyPath, path: str) -> str:
+        """A path starts at the file that declares it."""
+        return os.path.normpath(os.path.join(os.path.dirname(self.layers.origin(key)[0].file), path))
+
+
+@dataclass
+class Bundle:
+    target: str | None = None
+    jobs: dict[str, JobConfig] = field(default_factory=dict)
+    presets: Presets = field(default_factory=Presets)
+    packages: list[Package] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    broken: list[Broken] = field(default_factory=list)  # What may hold jobs, or parts of them, unseen.
+
+    @cached_property
+    def by_id(self) -> dict[str, JobConfig]:
+        return {str(job_id(key)): job for key, job in self.jobs.items()}
+
+    def doubts_about(self, key: str) -> list[Problem]:
+        """Why the job may be other than it seems. Run without its target's changes, it could do harm."""
+        return [
+            each.problem
+            for each in self.broken
+            if key not in self.jobs or key in each.keys or each.keys & _BEARING_ON_ALL
+        ]
+
+    def refuse(self, problems: list[Problem]) -> "Bundle":
+        self.problems += problems
+        self.broken += [Broken(each, frozenset()) for each in problems if each.severity == "error"]
+        return self
+
+
+def mappings_in(data: Any, key: str) -> list[dict[Any, Any]]:
+    """For a look at data that has not been checked: what is not a mapping counts as an empty one."""
+    items = data.get(key) if isinstance(data, dict) else None
+    return [item if isinstance(item, dict) else {} for item in items] if isinstance(items, list) else []
+
+
+def read_bundle(files: Files, file: str, wanted_target: str | None) -> Bundle:
+    files.begin()
+    bundle, main = Bundle(), files.document(file)
+    if not isinstance(main, Document):
+        return bundle.refuse([main.problem if main else Problem(file, None, "", "there is no such file")])
+    whole = Layers(_layers_of(bundle, files, main))
+    if not whole.layers:
+        return bundle
+    bundle.target, faults = _target(whole.at("targets"), wanted_target)
+    if faults:
+        return bundle.refuse(whole.problems(faults) if whole.at("targets").layers else main.problems(faults))
+    config = Layers([*whole.layers, *whole.at("targets", bundle.target or "").layers])
+    folder = os.path.dirname(file)
+    overrides = files.document(
+        os.path.join(folder, f".databricks/bundle/{bundle.target}/variable-overrides.json")
+    )
+    if isinstance(overrides, Broken):
+        return bundle.refuse([overrides.problem])
+    references = References(files.root / folder, config, bundle.target, overrides.data if overrides else {})
+    substitution = Substitution(references.look_up)
+
+    data, faults = substitution.resolved({key: config.at(key).value for key in Deployment.model_fields})
+    deployment, faults = (None, faults) if faults else check(Deployment, data)
+    bundle.refuse(config.problems(faults))
+    if deployment is None:
+        return bundle
+    bundle.presets = _presets(deployment)
+    bundle.packages = _packages(files, config, folder)
+    _add_jobs(bundle, config, substitution)
+    if not bundle.jobs and not error_text(bundle.problems):
+        under = f" in target '{bundle.target}'" if bundle.target else ""
+        bundle.problems.append(Problem(file, None, "resources.jobs", f"no job is defined{under}"))
+    bundle.problems += _cycle(bundle)
+    return bundle
+
+
+def _layers_of(bundle: Bundle, files: Files, main: Document) -> list[Layer]:
+    if "tasks" in main.data or "tasks" in _as_mapping(main.data.get("settings")):
+        bundle.problems += main.warnings
+        return [_as_bundle(main)]
+    included, faults = files.included(main)
+    bundle.refuse(main.problems(faults))
+    layers = []
+    for document in filter(None, [main, *map(files.document, included)]):
+        if isinstance(document, Document):
+            found, faults = check(BundleFile, document.data)
+            # A key that only carries an anchor for others to share is no slip.
+            faults = [each for each in faults if not (found and _is_anchored(document, each.path))]
+            if document is not main and "include" in document.data:
+                faults.append(Fault(("include",), f"counts only in {main.file}", "warning"))
+            problems = document.problems(faults)
+            bundle.problems += document.warnings + problems
+            if found:
+                layers.append(Layer(document, (), document.data))
+                continue
+            bundle.broken.append(Broken(problems[0], keys_in(document.text)))
+            if document is main:
+                return []
+        else:
+            bundle.problems.append(document.problem)
+            bundle.broken.append(document)
+    return layers
+
+
+def _as_mapping(value: Any) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _is_anchored(document: Document, path: KeyPath) -> bool:
+    return len(path) == 1 and bool(
+        re.search(rf"^{re.escape(str(path[0]))}:\s*&", document.text, re.MULTILINE)
+    )
+
+
+def _as_bundle(document: Document) -> Layer:
+    """A file that is just one job, as the Jobs API takes or exports it. The file's name is the job's key."""
+    key = re.sub(r"[^\w-]", "_", os.path.basename(document.file).lstrip(".").partition(".")[0])
+    return Layer(document, (), {"resources": {"jobs": {key: _WHOLE_FILE}}})
+
+
+def _target(targets: Layers, wanted: str | None) -> tuple[str | None, list[Fault]]:
+    names = list(map(str, targets.parts))
+    defaults = [name for name in names if str(targets.at(name, "default").value).lower() == "true"]
+    choices = [wanted] if wanted else defaults or names
+    if wanted and wanted not in names:
+        hint = suggestion(wanted, names) or f"; there are {', '.join(names) or 'none'}"
+        return None, [Fault(("targets",), f"no target is named {wanted!r:.100}{hint}")]
+    if len(choices) > 1:
+        return None, [Fault(("targets",), f"choose one of {', '.join(choices)} with --target")]
+    return next(iter(choices), None), []
+
+
+def _presets(deployment: Deployment) -> Presets:
+    if deployment.mode is not Mode.DEVELOPMENT:
+        return deployment.presets
+    return Presets(
+        name_prefix=f"[dev {user_name()}] ",
+        trigger_pause_status=PauseStatus.PAUSED,
+        jobs_max_concurrent_runs=4,
+    ).overlaid(deployment.presets)
+
+
+def _packages(files: Files, config: Layers, folder: str) -> list[Package]:
+    folders = [folder]
+    for artifact in config.at("artifacts").parts.values():
+        if isinstance(path := artifact.at("path").value, str):
+            folders.append(os.path.join(os.path.dirname(artifact.origin(("path",))[0].file), path))
+    return list(filter(None, map(files.package, dict.fromkeys(map(os.path.normpath, folders)))))
+
+
+def _add_jobs(bundle: Bundle, config: Layers, substitution: Substitution) -> None:
+    inherited = [
+        layer._replace(value=given)
+        for layer in config.layers
+        if (given := {key: value for key, value in _as_mapping(layer.value).items() if key in _FOR_EVERY_JOB})
+    ]
+    for key, own in config.at("resources", "jobs").parts.items():
+        if not _JOB_KEY.fullmatch(str(key)):
+            bundle.problems += own.problems([Fault((), "a job's key takes letters, digits, _ and - only")])
+            continue
+        if own.value is _WHOLE_FILE:
+            whole = own.layers[0]._replace(path=(), value=own.layers[0].document.data)
+            own = Layers([whole if "tasks" in whole.value else whole.at("settings")])
+        parts = [*inherited, *own.layers]
+        layers = Layers(_with_whole_values(each, substitution) for each in parts) if len(parts) > 1 else own
+        data, faults = substitution.resolved(layers.value)
+        declared = [layer.document.file for layer in own.layers if layer.path[:1] == ("resources",)]
+        if len(declared) > 1:
+            faults.append(Fault((), f"the job is defined twice: in {declared[0]} and in {declared[1]}"))
+        bundle.jobs[key] = JobConfig(key, layers, data, faults)
+
+
+def _with_whole_values(layer: Layer, substitution: Substitution) -> Layer:
+    """A list or a mapping that a variable gives must be there before it can be merged with another."""
+    found = {
+        key: substitution.resolved(value)[0]
+        for key, value in _as_mapping(layer.value).items()
+        if isinstance(value, str) and value.startswith("${")
+    }
+    whole = {key: value for key, value in found.items() if isinstance(value, dict | list)}
+    return layer._replace(value=layer.value | whole) if whole else layer
+
+
+def _cycle(bundle: Bundle) -> list[Problem]:
+    calls = {
+        key: [bundle.by_id[each].key for each in job.called_ids if each in bundle.by_id]
+        for key, job in bundle.jobs.items()
+    }
+    try:
+        TopologicalSorter(calls).prepare()
+    except CycleError as error:
+        chain = error.args[1][::-1]
+        message = f"jobs may not start each other in a cycle: {' -> '.join(chain)}"
+        return bundle.jobs[chain[0]].layers.problems([Fault(("tasks",), message)])
+    return []

@@ -1,0 +1,117 @@
+"""Finding a bundle's files, and reading each again only once it has changed."""
+
+import glob
+import os
+import re
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tocsin.model.errors import Fault, Problem
+from tocsin.project import yaml_file
+from tocsin.project.source import Stamp, stamp_of
+from tocsin.project.yaml_file import Document
+
+
+@dataclass(frozen=True)
+class Broken:
+    problem: Problem
+    keys: frozenset[str]  # Every word in it that looks like a key: what it may have been meant to set.
+
+
+def keys_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"(?<![\w.-])([\w.-]+)[\"']?:", text))
+
+
+@dataclass(frozen=True)
+class Package:
+    """Python source that the bundle would build a wheel of."""
+
+    folder: str  # What goes on the import path.
+    name: str | None = None
+    entry_points: dict[str, str] = field(default_factory=dict)
+
+
+class Files:
+    """Remembers what the latest reading of the bundle asked for, to tell when that is outdated."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._prefix = f"{root}/"
+        self._stamps: dict[str, Stamp] = {}
+        self._matches: dict[str, list[str]] = {}
+        self._read: dict[str, tuple[Stamp, Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self._stamps)
+
+    def have_changed(self) -> bool:
+        return any(stamp_of(self._path(file)) != stamp for file, stamp in self._stamps.items()) or any(
+            self._glob(pattern) != found for pattern, found in self._matches.items()
+        )
+
+    def begin(self) -> None:
+        self._read = {file: self._read[file] for file in self._stamps if file in self._read}
+        self._stamps, self._matches = {}, {}
+
+    def document(self, file: str) -> Document | Broken | None:
+        found: Document | Broken | None = self._cached(file, self._document)
+        return found
+
+    def included(self, main: Document) -> tuple[list[str], list[Fault]]:
+        patterns, files, faults = main.data.get("include") or [], {}, []
+        for index, pattern in enumerate(patterns if isinstance(patterns, list) else [patterns]):
+            if not isinstance(pattern, str) or os.path.isabs(pattern) or "\0" in pattern:
+                faults.append(Fault(("include", index), "must be a path from the bundle's folder"))
+                continue
+            from_root = os.path.join(glob.escape(os.path.dirname(main.file)), pattern)
+            found = self._matches[from_root] = self._glob(from_root)
+            files.update(dict.fromkeys(map(os.path.normpath, found)))
+            if not found:
+                severity: Any = "warning" if glob.has_magic(pattern) else "error"
+                faults.append(Fault(("include", index), f"no file matches '{pattern}'", severity))
+        return [file for file in files if file != os.path.normpath(main.file)], faults
+
+    def package(self, folder: str) -> Package | None:
+        declared = self._cached(os.path.join(folder, "pyproject.toml"), self._declared_in)
+        if declared is None and not self._cached(os.path.join(folder, "setup.py"), self._exists):
+            return None
+        source = os.path.join(folder, "src")
+        return Package(os.path.normpath(source if self._exists(source) else folder), *(declared or ()))
+
+    def _path(self, file: str) -> str:
+        return file if file.startswith("/") else self._prefix + file
+
+    def _exists(self, file: str) -> bool:
+        return os.path.exists(self._path(file))
+
+    def _glob(self, pattern: str) -> list[str]:
+        return sorted(glob.glob(pattern, root_dir=self.root))
+
+    def _cached(self, file: str, read: Callable[[str], Any]) -> Any:
+        stamp = self._stamps[file] = stamp_of(self._path(file))
+        if file not in self._read or self._read[file][0] != stamp:
+            self._read[file] = stamp, read(file)
+        return self._read[file][1]
+
+    def _document(self, file: str) -> Document | Broken | None:
+        try:
+            return yaml_file.read(self.root, file, as_text=True)
+        except yaml_file.UnreadableError as error:
+            text = ""
+            with suppress(OSError), open(self._path(file), encoding="utf-8", errors="replace") as stream:
+                text = stream.read(yaml_file.MAX_FILE_BYTES)
+            return Broken(error.problem, keys_in(text))
+
+    def _declared_in(self, file: str) -> tuple[str | None, dict[str, str]] | None:
+        """A pyproject.toml that says nothing usable leaves the entry points to the built wheel."""
+        if not self._exists(file):
+            return None
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            project = tomllib.loads(Path(self._path(file)).read_text("utf-8-sig"))["project"]
+            groups = [*project.get("entry-points", {}).values(), project.get("scripts", {})]
+            return str(project["name"]), {name: str(to) for group in groups for name, to in group.items()}
+        return None, {}

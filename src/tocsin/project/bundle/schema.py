@@ -1,0 +1,244 @@
+"""The keys of a bundle and of its jobs, as Databricks spells them."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from tocsin.model.fields import Choice, CountOrZero, Name, OneOrMany, SecondsOrZero, Section
+from tocsin.model.pipeline import RunIf
+from tocsin.model.trigger import PauseStatus
+
+MAX_TASKS = 1000
+TRIGGER_SLOTS = ("schedule", "trigger", "continuous", "triggers")
+TASK_KINDS = ("notebook_task", "spark_python_task", "python_wheel_task", "condition_task", "run_job_task")
+Key = Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=255)]
+
+
+class Mode(Choice):
+    DEVELOPMENT = "development"
+    PRODUCTION = "production"
+
+
+class Presets(Section):
+    ignored_keys = frozenset(
+        {"artifacts_dynamic_version", "pipelines_development", "source_linked_deployment"}
+    )
+
+    name_prefix: str | None = None
+    trigger_pause_status: PauseStatus | None = None
+    jobs_max_concurrent_runs: CountOrZero | None = None
+    tags: dict[str, str | None] = Field(default_factory=dict)
+
+
+class Deployment(Section):
+    """What a target does to every job."""
+
+    mode: Mode | None = None
+    presets: Presets = Field(default_factory=Presets)
+
+
+class Target(Section):
+    ignored_keys = frozenset(
+        {"cluster_id", "compute_id", "git", "mode", "permissions", "presets", "run_as", "sync"}
+    )
+
+    default: bool = False
+    artifacts: dict[str, Any] | None = None
+    bundle: dict[str, Any] | None = None
+    resources: dict[str, dict[str, Any] | None] | None = None
+    variables: dict[str, Any] | None = None
+    workspace: dict[str, Any] | None = None
+
+
+class BundleFile(Target):
+    ignored_keys = Target.ignored_keys | {"definitions", "experimental", "include", "scripts"}
+    mistaken_keys: ClassVar[dict[str, str]] = {
+        "jobs": "it belongs under 'resources'",
+        "python": "jobs that Python code defines are not read",
+    }
+
+    targets: dict[str, Target | None] = Field(default_factory=dict)
+
+
+class Principal(Section):
+    user_name: Name | None = None
+    service_principal_name: Name | None = None
+    group_name: Name | None = None
+
+    @property
+    def name(self) -> str | None:
+        return self.user_name or self.service_principal_name or self.group_name
+
+
+class PermissionLevel(Choice):
+    CAN_VIEW = "CAN_VIEW"
+    CAN_RUN = "CAN_RUN"
+    CAN_MANAGE_RUN = "CAN_MANAGE_RUN"
+    CAN_EDIT = "CAN_EDIT"
+    CAN_MANAGE = "CAN_MANAGE"
+    IS_OWNER = "IS_OWNER"
+
+
+class Permission(Principal):
+    level: PermissionLevel
+
+
+class Parameter(Section):
+    name: Key
+    default: str = ""
+
+
+class Queue(Section):
+    enabled: bool = True
+
+
+class HealthRule(Section):
+    metric: str
+    op: str = "GREATER_THAN"
+    value: SecondsOrZero
+
+
+class Health(Section):
+    rules: tuple[HealthRule, ...] = ()
+
+
+class Dependency(Section):
+    task_key: str
+    outcome: bool | None = None
+
+
+class NotebookTask(Section):
+    ignored_keys = frozenset({"warehouse_id"})
+
+    notebook_path: str
+    base_parameters: dict[str, str | None] = Field(default_factory=dict)
+    source: str | None = None
+
+
+class PythonFileTask(Section):
+    python_file: str
+    parameters: tuple[str, ...] = ()
+    source: str | None = None
+
+
+class WheelTask(Section):
+    package_name: Key
+    entry_point: str
+    parameters: tuple[str, ...] = ()
+    named_parameters: dict[str, str | None] = Field(default_factory=dict)
+
+
+class Operator(Choice):
+    EQUAL_TO = "EQUAL_TO"
+    NOT_EQUAL = "NOT_EQUAL"
+    GREATER_THAN = "GREATER_THAN"
+    GREATER_THAN_OR_EQUAL = "GREATER_THAN_OR_EQUAL"
+    LESS_THAN = "LESS_THAN"
+    LESS_THAN_OR_EQUAL = "LESS_THAN_OR_EQUAL"
+
+
+class ConditionTask(Section):
+    op: Operator
+    left: str
+    right: str
+
+
+class RunJobTask(Section):
+    job_id: str
+    job_parameters: dict[str, str | None] = Field(default_factory=dict)
+
+
+class Task(Section):
+    ignored_keys = frozenset(
+        {
+            "compute",
+            "description",
+            "disable_auto_optimization",
+            "environment_key",
+            "environment_variables_key",
+            "existing_cluster_id",
+            "job_cluster_key",
+            "libraries",
+            "new_cluster",
+            "notification_settings",
+        }
+    )
+
+    task_key: Name
+    depends_on: tuple[Dependency, ...] = ()
+    run_if: RunIf = RunIf.ALL_SUCCESS
+    disabled: bool = False
+    timeout_seconds: SecondsOrZero = 0
+    max_retries: Annotated[int, Field(ge=-1)] | None = None
+    min_retry_interval_millis: CountOrZero = 0
+    retry_on_timeout: bool = False
+    email_notifications: dict[str, Any] = Field(default_factory=dict)
+    webhook_notifications: dict[str, Any] = Field(default_factory=dict)
+    health: dict[str, Any] = Field(default_factory=dict)
+    notebook_task: NotebookTask | None = None
+    spark_python_task: PythonFileTask | None = None
+    python_wheel_task: WheelTask | None = None
+    condition_task: ConditionTask | None = None
+    run_job_task: RunJobTask | None = None
+
+
+class Webhook(Section):
+    id: str
+
+
+class Emails(Section):
+    ignored_keys = frozenset({"no_alert_for_skipped_runs"})
+
+    on_start: Annotated[tuple[str, ...], OneOrMany] = ()
+    on_success: Annotated[tuple[str, ...], OneOrMany] = ()
+    on_failure: Annotated[tuple[str, ...], OneOrMany] = ()
+    on_duration_warning_threshold_exceeded: Annotated[tuple[str, ...], OneOrMany] = ()
+    on_streaming_backlog_exceeded: Annotated[tuple[str, ...], OneOrMany] = ()
+
+
+class Webhooks(Section):
+    on_start: tuple[Webhook, ...] = ()
+    on_success: tuple[Webhook, ...] = ()
+    on_failure: tuple[Webhook, ...] = ()
+    on_duration_warning_threshold_exceeded: tuple[Webhook, ...] = ()
+    on_streaming_backlog_exceeded: tuple[Webhook, ...] = ()
+
+
+class Job(Section):
+    ignored_keys = frozenset(
+        {
+            "budget_policy_id",
+            "deployment",
+            "duration_target",
+            "edit_mode",
+            "environments",
+            "format",
+            "git_source",
+            "job_clusters",
+            "lifecycle",
+            "notification_settings",
+            "parent_path",
+            "performance_target",
+            "usage_policy_id",
+        }
+    )
+
+    name: str = "Untitled"
+    description: str | None = None
+    tags: dict[str, str | None] = Field(default_factory=dict)
+    tasks: tuple[Task, ...] = Field(default=(), max_length=MAX_TASKS)
+    parameters: tuple[Parameter, ...] = ()
+    queue: Queue = Field(default_factory=Queue)
+    max_concurrent_runs: CountOrZero | None = None
+    timeout_seconds: SecondsOrZero = 0
+    run_as: Principal | None = None
+    permissions: tuple[Permission, ...] = ()
+    health: Health = Field(default_factory=Health)
+    email_notifications: Emails = Field(default_factory=Emails)
+    webhook_notifications: Webhooks = Field(default_factory=Webhooks)
+    environment_variables: Any = None
+    # Each trigger is checked by itself, so that a broken one leaves the job runnable.
+    schedule: Any = None
+    trigger: Any = None
+    continuous: Any = None
+    triggers: Any = None

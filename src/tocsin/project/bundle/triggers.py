@@ -1,0 +1,149 @@
+"""A job's `schedule`, `trigger`, `continuous` and `triggers` as triggers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tocsin.model.errors import Fault, KeyPath, error_text, suggestion
+from tocsin.model.trigger import ALWAYS_ON, PauseStatus
+from tocsin.project.bundle.config import JobConfig, mappings_in
+from tocsin.project.bundle.names import variable_for
+from tocsin.project.bundle.tasks import reference_faults
+from tocsin.project.triggers import Entry, TriggersFile, check_trigger
+
+_KINDS = ("schedule", "periodic", "file_arrival", "table_update", "continuous")
+_REFUSED = {
+    "job_completion": "Tocsin has no trigger on another job's end; give that job a run_job_task",
+    "model": "a model trigger needs Databricks",
+    "sql_condition": "a sql_condition needs Databricks",
+}
+
+
+class Slot(NamedTuple):
+    """One trigger, in the form of an item of `triggers`."""
+
+    name: str
+    path: KeyPath
+    raw: dict[str, Any]
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return _mapping(_mapping(self.raw.get("overrides")).get("job_parameters"))
+
+
+def slots_of(config: JobConfig) -> list[Slot]:
+    data = _mapping(config.data)
+    found: list[tuple[KeyPath, Any]] = [
+        ((), {key: data[key]}) for key in ("schedule", "continuous") if data.get(key) is not None
+    ]
+    if data.get("trigger") is not None:
+        found.append((("trigger",), data["trigger"]))
+    if isinstance(data.get("triggers"), list):
+        found += [(("triggers", index), raw) for index, raw in enumerate(mappings_in(data, "triggers"))]
+    elif data.get("triggers") is not None:
+        found.append((("triggers",), None))
+    counts: Counter[str] = Counter()
+    slots = []
+    for path, raw in found:
+        kind = next((key for key in _mapping(raw) if key in (*_KINDS, *_REFUSED)), "trigger")
+        counts[kind] += 1
+        slots.append(Slot(kind if counts[kind] == 1 else f"{kind} {counts[kind]}", path, _mapping(raw)))
+    return slots
+
+
+def options_from(slots: list[Slot]) -> dict[str, Any]:
+    """What the job's tasks must know of its triggers, for their references."""
+    urls = {slot.name: _mapping(slot.raw.get("file_arrival")).get("url") for slot in slots}
+    return {
+        "continuous": any("continuous" in slot.raw for slot in slots),
+        "locations": {name: str(url) for name, url in urls.items() if url},
+    }
+
+
+def retries_tasks(slots: list[Slot]) -> bool:
+    modes = (_mapping(slot.raw.get("continuous")).get("task_retry_mode") for slot in slots)
+    return any(str(mode).upper() == "ON_FAILURE" for mode in modes)
+
+
+def read_triggers(config: JobConfig, status: PauseStatus | None, sla: float, max_tables: int) -> TriggersFile:
+    """`status` is for the triggers that give none."""
+    entries, problems = {}, []
+    for slot in slots_of(config):
+        faults = [each for each in config.faults if _is_in(slot, each.path)]
+        faults = list(_refusals(slot)) or faults or list(_slips(slot, config))
+        definition = None
+        if all(fault.severity == "warning" for fault in faults):
+            definition, found = check_trigger(_entry(slot, config, status) | {"sla": sla}, max_tables)
+            faults += [fault._replace(path=slot.path + _as_written(slot, fault.path)) for fault in found]
+        located = config.layers.problems(faults)
+        problems += located
+        entries[slot.name] = Entry(slot.name, definition, error_text(located), slot.path)
+    return TriggersFile(entries, problems)
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _is_in(slot: Slot, path: KeyPath) -> bool:
+    start = slot.path or tuple(slot.raw)
+    return path[: len(start)] == start
+
+
+def _refusals(slot: Slot) -> Iterator[Fault]:
+    return (Fault((*slot.path, key), why) for key, why in _REFUSED.items() if key in slot.raw)
+
+
+def _slips(slot: Slot, config: JobConfig) -> Iterator[Fault]:
+    for key in slot.raw.keys() - {*_KINDS, "pause_status", "overrides"}:
+        # An error, since a misspelt pause_status would let a trigger fire that is meant to be paused.
+        yield Fault((*slot.path, key), f"unknown key{suggestion(key, [*_KINDS, 'pause_status'])}")
+    kinds = [kind for kind in _KINDS if kind in slot.raw]
+    if len(kinds) != 1:
+        yield Fault(slot.path, f"a trigger takes exactly one of {', '.join(_KINDS)}")
+    for kind in kinds:
+        settings = slot.raw[kind]
+        if not isinstance(settings, dict):
+            yield Fault((*slot.path, kind), "must be a mapping of keys to values")
+        elif kind == "continuous":
+            for key in settings.keys() - {"pause_status", "task_retry_mode"}:
+                why = "is not supported" if key == "maintenance_window" else "unknown key"
+                yield Fault(
+                    (*slot.path, kind, key), why + suggestion(key, ["pause_status", "task_retry_mode"])
+                )
+        elif kind != "schedule" and "pause_status" in settings:
+            yield Fault((*slot.path, kind, "pause_status"), f"belongs beside {kind}, not inside it")
+        elif slips := [
+            key for key in settings if key != "pause_status" and suggestion(key, ["pause_status"])
+        ]:
+            yield Fault((*slot.path, kind, slips[0]), "unknown key; did you mean 'pause_status'?")
+    for name, value in slot.overrides.items():
+        path = (*slot.path, "overrides", "job_parameters", name)
+        if name not in config.parameter_names:
+            yield Fault(path, f"the job has no such parameter{suggestion(name, config.parameter_names)}")
+        yield from reference_faults(path, str(value), None, {})
+
+
+def _entry(slot: Slot, config: JobConfig, default_status: PauseStatus | None) -> dict[str, Any]:
+    [kind] = (kind for kind in _KINDS if kind in slot.raw)
+    settings = dict(slot.raw[kind])
+    # Always given, so that taking `PAUSED` out of the file counts as a change.
+    status = settings.pop("pause_status", None) or slot.raw.get("pause_status") or default_status
+    entry = {"name": slot.name, "pause_status": status or PauseStatus.UNPAUSED}
+    if slot.overrides:
+        entry["variables"] = {variable_for(name): value or "" for name, value in slot.overrides.items()}
+    if kind == "continuous":
+        return entry | {"schedule_interval": ALWAYS_ON}
+    if (
+        kind == "file_arrival"
+        and isinstance(url := settings.get("url"), str)
+        and re.match(r"(?!\w+:/)[^/~\s]", url)
+    ):
+        settings["url"] = config.path_from_root((*slot.path, kind, "url"), url)
+    return entry | {kind: settings}
+
+
+def _as_written(slot: Slot, path: KeyPath) -> KeyPath:
+    holders = [kind for kind in _KINDS if "pause_status" in _mapping(slot.raw.get(kind))]
+    return (holders[0], *path) if holders and path == ("pause_status",) else path
