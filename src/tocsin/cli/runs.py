@@ -9,7 +9,17 @@ import typer
 
 from tocsin.cli import output
 from tocsin.cli.following import LogPrinter, show_progress
-from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, list_by_default, pairs, with_api
+from tocsin.cli.options import (
+    Json,
+    Limit,
+    PipelineFilter,
+    Target,
+    Vars,
+    Wait,
+    list_by_default,
+    pairs,
+    with_api,
+)
 from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -27,18 +37,22 @@ def run(
     pipeline: str,
     var: Vars = None,
     date: Annotated[str | None, typer.Option(help="The execution date.", show_default="now")] = None,
+    target: Target = None,
     wait: Wait = True,
     as_json: Json = False,
 ) -> None:
     """Run a pipeline now: on the project's server if one is running, and otherwise right here."""
     request = {"pipeline": pipeline, "variables": pairs(var, "--var"), "execution_date": date}
     if api.has_server or not wait:
+        if target and (served := api.get("/project")["target"]) != target:
+            runs = f"target '{served}'" if served else "no target"
+            raise InvalidError.at("--target", f"the server runs {runs}; restart it with --target {target}")
         see_through(api, api.post("/runs", request), wait, as_json)
         return
     from tocsin.cli.stand_in import run_here
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with run_here(api.root, request) as news:
+    with run_here(api.root, request, api.overrides(target)) as news:
         try:
             ended = show_progress(news, stderr=as_json)
         except KeyboardInterrupt:
