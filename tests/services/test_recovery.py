@@ -7,7 +7,7 @@ from sqlalchemy import Engine, event
 
 from tests.support.project import command, schedule
 from tests.support.rig import ScriptedExecutor, at
-from tocsin.execution.executor import Exited, Finished
+from tocsin.execution.executor import Exited
 from tocsin.model.errors import UnavailableError
 from tocsin.model.node import LEASE
 from tocsin.model.requests import RunRequest
@@ -104,7 +104,7 @@ def test_a_lease_that_is_renewed_is_not_taken(command_and_server):
 
 def test_an_expired_lease_moves_the_run_and_the_late_result_is_fenced_off(command_and_server):
     solo, rig = command_and_server
-    solo.executor.report(Finished(solo.executor.executing.pop((1, "a"))[0], b"", None))
+    solo.executor.finish(1, "a")
     for _ in range(3):
         rig.advance(LEASE / 3)
 

@@ -7,6 +7,9 @@ import itertools
 import pickle
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import patch
+
+from sqlalchemy import create_engine
 
 from tocsin.execution.executor import Exited, Finished
 from tocsin.model.requests import RunOptions, RunRequest, TriggerFilter
@@ -30,6 +33,17 @@ def at(text):
     return datetime.fromisoformat(text if "-" in text else f"{DAY} {text}").replace(tzinfo=UTC)
 
 
+_first_engines = {}
+
+
+def _engine_that_compiles_once(url, **options):
+    """Compiling the same statements for every new engine would be much of these tests' time."""
+    engine = create_engine(url, **options)
+    first = _first_engines.setdefault((url.drivername, options.get("isolation_level")), engine)
+    engine.dialect, engine._compiled_cache = first.dialect, first._compiled_cache
+    return engine
+
+
 class ScriptedExecutor:
     def __init__(self, wake):
         self.executing = {}  # By (run id, block): its process and job.
@@ -50,6 +64,10 @@ class ScriptedExecutor:
 
     def release(self, process):
         self.report(Exited(process, "the block's process exited with code 0"))
+
+    def finish(self, run_id, block="only", error=None):
+        process, _ = self.executing.pop((run_id, block))
+        self.report(Finished(process, None if error else pickle.dumps(None), error))
 
     def vouch(self, until):
         self.vouched_until = until
@@ -76,10 +94,10 @@ class ScriptedExecutor:
 
 
 class Rig:
-    def __init__(self, project, start, beside=None):
-        """With `beside`, it is another node on that rig's clock."""
+    def __init__(self, project, start=None, clock=None):
+        """Rigs share a `clock`, which is anything with a `now`, to be nodes of one cluster."""
         self.project = project
-        self._clock = beside._clock if beside else SimpleNamespace(now=at(start))
+        self._clock = clock or SimpleNamespace(now=at(start))
         self.node = None
         self.start()
 
@@ -93,7 +111,10 @@ class Rig:
 
     def start(self):
         root = self.project.root
-        self.node = node = Node(root, require_settings(root, {}), clock=lambda: self.now)
+        settings = require_settings(root, {})
+        backend = "postgres" if (settings.db or "").startswith("postgres") else "sqlite"
+        with patch(f"tocsin.store.{backend}.create_engine", _engine_that_compiles_once):
+            self.node = node = Node(root, settings, clock=lambda: self.now)
         self.executor = ScriptedExecutor(node.wakeups.dispatcher.set)
         self.lease = Lease(node)
         self.dispatcher = Dispatcher(node, self.executor, self.lease)
@@ -187,8 +208,7 @@ class Rig:
         return self.executor.executing[run_id, block][1]
 
     def finish(self, run_id, block="only", error=None):
-        process, _ = self.executor.executing.pop((run_id, block))
-        self.executor.report(Finished(process, None if error else pickle.dumps(None), error))
+        self.executor.finish(run_id, block, error)
         self.settle()
 
     def finish_all(self):

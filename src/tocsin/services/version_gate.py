@@ -10,7 +10,7 @@ from tocsin.rules.file_versions import Verdict, on_going_back
 from tocsin.services.node import Node
 from tocsin.store import file_versions, nodes
 from tocsin.store.database import Connection
-from tocsin.store.file_versions import Holding
+from tocsin.store.file_versions import Holding, Version
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class VersionGate:
         file_versions.hold(connection, node.id, name, Holding(version.id, None))
         if in_use == version or (in_use and is_unchanged and not offered_at):
             return False
-        if in_use and (version.id < in_use.id or version.digest == _ABSENT):
+        if in_use and _place(version) < _place(in_use):
             now = node.lease_time(connection)
             verdict = on_going_back(file_versions.holders(connection, name), offered_at, now)
             if verdict is Verdict.WAIT:
@@ -85,3 +85,7 @@ class VersionGate:
         texts = [each and each.model_dump_json(exclude_unset=True) for each in sections]
         rest = (metadata.problems, triggers.problems, triggers.text, self._node.environment)
         return hashlib.sha256(ascii((texts, rest)).encode()).hexdigest()[:32]
+
+
+def _place(version: Version) -> int:
+    return 0 if version.digest == _ABSENT else version.id

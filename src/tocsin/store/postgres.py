@@ -160,7 +160,7 @@ class Postgres:
         except exc.TimeoutError:
             raise _busy() from None
         except exc.DBAPIError as error:
-            if is_fault_of_the_statement(error):
+            if error.statement and is_fault_of_the_statement(error):
                 raise
             cause = str(error.orig).strip().partition("\n")[0]
             raise UnavailableError(f"the database cannot be used: {cause}") from error

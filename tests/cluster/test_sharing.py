@@ -1,0 +1,218 @@
+"""Runs, limits and alerts across nodes."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from tests.support.project import command, schedule, webhook
+from tests.support.receivers import webhook_receiver
+from tests.support.rig import at
+from tocsin.model.errors import ConflictError, UnavailableError
+from tocsin.model.requests import RunOptions, RunRequest
+from tocsin.services import notifier, run_operations, trigger_operations
+from tocsin.services.alert_sender import AlertSender
+from tocsin.store import alerts
+
+
+def queue(rig, count, pipeline="etl"):
+    for _ in range(count):
+        run_operations.start_manual(rig.node, RunRequest(pipeline=pipeline))
+
+
+def tries(rig, run_id=1):
+    return [[each.status for each in block.attempts] for block in rig.run(run_id).blocks]
+
+
+def test_nodes_take_even_shares_of_one_concurrency_and_cover_for_one_that_does_not(project, cluster):
+    project.settings(concurrency=6)
+    project.pipeline("etl")
+    nodes = [cluster.start() for _ in range(3)]
+    queue(nodes[0], 9)
+    cluster.advance(1)
+    assert [len(each.executing) for each in nodes] == [2, 2, 2]
+
+    cluster.finish_all()
+    cluster.freeze(nodes[2])
+    queue(nodes[0], 7)
+    cluster.advance(0.2)
+    assert (len(cluster.executing), nodes[2].executing) == (6, [])
+
+
+def test_a_run_in_progress_gets_the_last_worker_from_a_node_with_a_backlog(project, cluster):
+    project.settings(concurrency=1)
+    project.pipeline("flaky", retry_config={"retries": 1, "delay": 1})
+    project.pipeline("etl")
+    busy, other = cluster.start(), cluster.start()
+    other.finish(other.start_run("flaky"), error="once")
+    cluster.freeze(other)
+    queue(busy, 5)
+    cluster.advance(0.5)
+    cluster.thaw(other)
+    cluster.advance(2)
+    assert busy.executing == [(2, "only")]
+
+    cluster.finish(2)
+    cluster.finish(3)  # The lanes take turns there too.
+
+    assert (busy.executing, other.executing) == ([], [(1, "only")])
+
+
+@pytest.mark.parametrize("limit", ["pipeline_run_limit", "pipeline_run_limit_all_triggers"])
+def test_a_run_limit_holds_across_nodes(project, cluster, limit):
+    project.pipeline("etl", concurrency_config={limit: 1})
+    project.triggers("etl", webhook())
+    nodes = [cluster.start(), cluster.start()]
+    for rig in nodes * 2:
+        rig.call()
+    for run_id in range(1, 5):
+        cluster.advance(1)
+        assert cluster.executing == [(run_id, "only")]
+        cluster.finish(run_id)
+
+
+def test_requests_that_race_on_two_nodes_cannot_both_pass_a_limit(project, cluster):
+    project.pipeline("etl")
+    project.triggers("etl", webhook(settings={"skip_if_previous_running": True}))
+    nodes = [cluster.start(), cluster.start()]
+    hook, together = nodes[0].trigger("hook"), threading.Barrier(2)
+
+    def is_accepted(rig):
+        together.wait()
+        try:
+            return run_operations.start_by_api(rig.node, hook.id, hook.token, RunOptions(), {}, None).id
+        except ConflictError:
+            return None
+
+    with ThreadPoolExecutor(2) as threads:
+        for _ in range(10):
+            [run_id] = filter(None, threads.map(is_accepted, nodes))
+            run_operations.cancel(nodes[0].node, run_id)
+
+
+def test_a_parent_hears_at_once_of_its_child_on_another_node_and_a_cancel_reaches_both(project, cluster):
+    project.pipeline("etl", command("busy", "true"), {"uuid": "call", "run_pipeline": "child"})
+    project.pipeline("child")
+    first, second = cluster.start(), cluster.start()
+    first.start_run("etl")
+    cluster.settle()
+    assert (first.executing, second.executing) == ([(1, "busy")], [(2, "only")])
+    cluster.finish(2)
+    assert first.blocks(1) == {"busy": "running", "call": "completed"}
+
+    second.do(run_operations.cancel, 1)
+    cluster.settle()
+    assert (cluster.executing, first.run(1).status) == ([], "cancelled")
+
+
+def test_a_cancel_counts_even_if_its_notice_comes_after_the_blocks_end(project, cluster):
+    project.pipeline("etl", command("a", "true"), command("b", "true", ["a"]))
+    first, second = cluster.start(), cluster.start()
+    first.start_run("etl")
+    second.do(run_operations.cancel, 1)
+    cluster._wait_for_notices()
+    first.node.wakeups.stop_asked.clear()
+
+    first.finish(1, "a")
+
+    assert (first.run(1).status, tries(first)[1]) == ("cancelled", [])
+
+
+def test_a_dead_nodes_run_resumes_within_20_seconds_and_no_slot_is_missed(project, cluster):
+    project.pipeline("etl", command("a", "true"), command("b", "true", ["a"]))
+    project.pipeline("tick")
+    project.triggers("tick", schedule("often", "* * * * * */5", settings={"catch_up": "none"}))
+    dying, other = cluster.start(), cluster.start()
+    dying.finish(dying.start_run("etl"), "a")
+
+    cluster.crash(dying)
+    cluster.advance(14)
+    assert tries(other) == [["completed"], ["running"]]
+    cluster.advance(6)
+
+    assert tries(other) == [["completed"], ["interrupted", "running"]]
+    assert other.dates(pipeline="tick") == [at(f"09:00:{second:02}") for second in (5, 10, 15, 20)]
+
+
+def test_a_node_that_starts_beside_a_running_one_takes_nothing_for_missed(project, cluster):
+    project.pipeline("etl")
+    project.triggers("etl", schedule("often", "* * * * * */5", settings={"catch_up": "none"}))
+    cluster.freeze(cluster.start())
+    cluster.advance(7)
+    assert cluster.start().dates() == [at("09:00:05")]
+
+
+def test_a_thawed_node_can_write_nothing_about_a_run_that_it_lost(project, cluster):
+    project.pipeline("etl", retry_config={"retries": 1, "delay": 16})
+    frozen, other = cluster.start(), cluster.start()
+    frozen.finish(frozen.start_run("etl"), error="once")  # No attempt is open, so only the owner fences it.
+    cluster.freeze(frozen)
+    cluster.advance(40)
+    assert other.executing == [(1, "only")]
+
+    cluster.thaw(frozen)
+
+    assert (frozen.executing, tries(other)) == ([], [["failed", "running"]])
+
+
+def test_an_outage_over_a_slot_gives_one_run_and_keeps_the_results_that_came_in_it(
+    project, cluster, postgres
+):
+    project.pipeline("etl")
+    project.pipeline("tick")
+    project.triggers("tick", schedule("hourly", "@hourly", settings={"catch_up": "none"}))
+    cluster.now = at("09:59:50")
+    nodes = [cluster.start(), cluster.start()]
+    queue(nodes[0], 2)
+    cluster.settle()
+
+    postgres.stop()
+    nodes[1].executor.finish(2)
+    cluster.now = at("10:00:20")
+    for rig in nodes:
+        rig.executor.watch_the_lease(cluster.now)
+        for service in (rig.lease, rig.scheduler, rig.dispatcher):
+            with pytest.raises(UnavailableError):
+                service.step(cluster.now)
+    assert cluster.executing == []
+    postgres.start()
+    for rig in nodes:
+        rig.settle()
+
+    assert nodes[0].dates(pipeline="tick") == [at("10:00")]
+    assert [tries(nodes[0], run_id) for run_id in (1, 2)] == [[["interrupted", "running"]], [["completed"]]]
+
+
+def test_a_hold_and_an_sla_work_from_any_node(project, cluster):
+    project.settings(alerts={"events": ["sla"]})
+    project.pipeline("etl")
+    project.triggers("etl", schedule("often", "* * * * * */5", sla=2))
+    first, second = cluster.start(), cluster.start()
+    cluster.advance(5)
+    second.do(trigger_operations.set_hold, True)
+    cluster.advance(6)
+    assert (first.dates(), [each.kind for each in first.alerts()]) == ([at("09:00:05")], ["sla"])
+
+
+def test_an_alert_is_sent_by_one_node_unless_that_one_dies_first(project, cluster, monkeypatch):
+    with webhook_receiver() as hook:
+        project.settings(alerts={"urls": f"json://{hook.address}"})
+        project.pipeline("etl")
+        first, second = cluster.start(), cluster.start()
+        first.finish(first.start_run("etl"), error="boom")
+        with first.node.db.read() as connection:
+            [destination] = alerts.next_due(connection)
+
+        with monkeypatch.context() as dying:
+            dying.setattr(notifier, "send", lambda *_: 1 / 0)
+            with pytest.raises(ZeroDivisionError):
+                AlertSender(first.node).deliver_next(destination, cluster.now)
+        assert not AlertSender(second.node).deliver_next(destination, cluster.now)
+        cluster.now += timedelta(minutes=1)
+        with ThreadPoolExecutor() as threads:
+            sent = threads.map(
+                lambda rig: AlertSender(rig.node).deliver_next(destination, cluster.now), cluster.awake
+            )
+
+    assert (sorted(sent), len(hook.accepted)) == ([False, True], 1)

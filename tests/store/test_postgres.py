@@ -1,0 +1,125 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.support.postgres import PASSWORD
+from tests.support.project import schedule
+from tests.support.rig import at
+from tests.support.waiting import until
+from tocsin.model.errors import TocsinError, UnavailableError
+from tocsin.model.requests import RunRequest
+from tocsin.services import run_operations
+from tocsin.services.clock import DatabaseClock
+from tocsin.store import facts
+from tocsin.store.database import Database, location_of
+
+
+def opened(url):
+    return closing(Database(location_of(url, Path())))
+
+
+def test_a_writer_that_falls_silent_loses_the_lock_and_commits_nothing(on_postgres, monkeypatch):
+    monkeypatch.setattr("tocsin.store.postgres.SILENCE_SECONDS", 0)
+
+    def freeze_within_a_write():
+        with frozen.write() as connection:
+            facts.ensure(connection, "winner", "frozen")
+            with other.write() as theirs:
+                facts.ensure(theirs, "winner", "other")
+
+    with opened(on_postgres) as frozen, opened(on_postgres) as other:
+        with pytest.raises(UnavailableError):
+            freeze_within_a_write()
+        with frozen.write() as connection:
+            assert facts.ensure(connection, "winner", "nobody") == "other"
+
+
+def test_writes_take_turns_and_each_is_heard_of(on_postgres):
+    def count(database):
+        for _ in range(25):
+            with database.write() as connection:
+                facts.set_hold(connection, facts.ensure(connection, "hold", "") + "x")
+
+    with opened(on_postgres) as first, opened(on_postgres) as second, opened(on_postgres) as reader:
+        commits = reader.commits()
+        before = commits.mark()
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(count, [first, second]))
+        until(lambda: commits.mark() == before + 50, "the notices")
+        with reader.read() as connection:
+            assert facts.hold_reason(connection) == "x" * 50
+
+
+def test_rows_that_another_session_has_locked_hold_up_nothing_else(on_postgres, project, rig_at):
+    project.pipeline("etl")
+    project.triggers("etl", schedule("locked", "@hourly"), schedule("free", "@hourly"))
+    rig = rig_at("09:59:59")
+    run_operations.start_manual(rig.node, RunRequest(pipeline="etl"))
+
+    with psycopg.connect(on_postgres) as session:
+        session.execute("SELECT FROM runs, triggers WHERE name = 'locked' FOR UPDATE")
+        rig.advance("10:00")
+        assert (rig.executing, rig.run(2).trigger_name) == ([(2, "only")], "free")
+    rig.advance("10:00:05")
+
+    assert (len(rig.executing), rig.run(3).execution_date) == (3, at("10:00"))
+
+
+def test_a_newer_database_is_refused_untouched_and_stops_a_running_nodes_writes(postgres, postgres_url):
+    def write():
+        with running.write() as connection:
+            facts.ensure(connection, "written", "yes")
+
+    with opened(postgres_url) as running:
+        postgres.query("UPDATE alembic_version SET version_num = '9999'", postgres_url)
+        with pytest.raises(TocsinError, match="written by a newer Tocsin"):
+            opened(postgres_url)
+        with pytest.raises(UnavailableError, match="upgrade this node"):
+            write()
+    assert postgres.query("SELECT * FROM alembic_version LEFT JOIN facts ON true", postgres_url) == [
+        ("9999", None, None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        (PASSWORD, f"{PASSWORD}x", "password authentication failed"),
+        (PASSWORD, f"a@{PASSWORD}", "as %40"),
+        ("/test_", "/absent_", "does not exist"),
+        ("/test_", "/x?colour=", "invalid connection option"),
+        ("@127.0.0.1:", "@127.0.0.1:port", "not a database URL"),
+        ("@127.0.0.1", "", "not a database URL"),
+        ("postgresql:", "mysql:", "SQLite or PostgreSQL"),
+    ],
+)
+def test_a_wrong_url_is_explained_without_its_password(postgres, right, wrong, message):
+    with pytest.raises(TocsinError, match=message) as refusal:
+        opened(postgres.url("test_1").replace(right, wrong))
+    assert PASSWORD not in str(refusal.value)
+
+
+def test_a_missing_driver_says_what_to_install(postgres, monkeypatch):
+    monkeypatch.delitem(sys.modules, "tocsin.store.postgres", raising=False)
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(TocsinError, match=r"pip install 'tocsin\[postgres\]'"):
+        opened(postgres.url("any"))
+
+
+@pytest.mark.parametrize("error", [timedelta(hours=1), timedelta(hours=-1)])
+def test_a_node_whose_clock_is_wrong_goes_by_the_databases(on_postgres, monkeypatch, error):
+    class Wrong(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + error
+
+    monkeypatch.setattr("tocsin.services.clock.datetime", Wrong)
+    clock = DatabaseClock()
+    with opened(on_postgres) as database, database.read() as connection:
+        clock.read_from(database, connection)
+    assert abs(clock() - datetime.now(UTC)) < timedelta(minutes=1)
