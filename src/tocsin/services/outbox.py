@@ -44,11 +44,3 @@ def _targets(project: AlertSettings, own: AlertSettings, alert: Alert) -> dict[s
             owner = alert.pipeline if key in own.channels.counts else None
             found += [Channel(owner, key, position) for position in range(count)]
     return {hashlib.sha256(str(each).encode()).hexdigest()[:16]: each for each in found}
-
-
-def alert_settings(node: Node, connection: Connection, pipeline: str) -> AlertSettings:
-    return node.settings.alerts.overlaid(_own_settings(connection, pipeline))
-
-
-def destinations(settings: AlertSettings) -> dict[str, str]:
-    return {hashlib.sha256(url.encode()).hexdigest()[:16]: url for url in settings.urls}

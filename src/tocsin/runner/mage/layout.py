@@ -31,7 +31,7 @@ def is_mage_project(root: str | os.PathLike[str]) -> bool:
 def enter(root: str) -> None:
     """Go where a Mage block's relative paths start."""
     if is_mage_project(root):
-        os.chdir(os.path.dirname(root))
+        os.chdir(os.path.normpath(os.path.join(root, os.environ.get("TOCSIN_MAGE_WORKDIR") or "..")))
 
 
 def former_names(root: str) -> set[str]:

@@ -47,7 +47,7 @@ def fill_in(
     used += [variables] if "variables" in named else []
 
     def block_output(block_uuid: str | None = None) -> Any:
-        used.append(inputs[block_uuid] if block_uuid else list(inputs.values()))
+        used.append(inputs[block_uuid] if block_uuid else inputs)
         return used[-1]
 
     def is_data(test: Callable[[str], bool]) -> bool:
