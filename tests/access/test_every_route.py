@@ -13,12 +13,13 @@ from fastapi.routing import iter_route_contexts
 from tests.support.project import Project, schedule, webhook
 from tests.support.rig import Rig
 from tests.support.site import PASSWORD, Site, ok, refusal
+from tocsin.project.bundle.names import job_id
 
 LEVELS = ["CAN_VIEW", "CAN_MANAGE_RUN", "CAN_MANAGE"]
 RULES = ["nothing", "its token", "any", "filtered", "self", "admin", *LEVELS]
 DOCUMENTED = {
     (method, path): rule
-    for page in ("api.md", "mage-api.md")
+    for page in ("api.md", "mage-api.md", "from-databricks.md")
     for method, path, rule in re.findall(
         r"^\| `(GET|POST|PUT|PATCH|DELETE) (\S+)` \| `?([\w ]+?)`? \|",
         (Path(__file__).parents[2] / "docs" / page).read_text(),
@@ -41,8 +42,14 @@ BODIES = {
     "/api/pipelines/{pipeline}": {"pipeline": {"status": "retry", "pipeline_runs": [{"id": "{run_id}"}]}},
     "/api/pipelines/{pipeline}/pipeline_schedules": {"pipeline_schedule": webhook("made")},
     "/api/pipelines/{pipeline}/backfills": {"backfill": DAYS},
+    "/api/2.2/jobs/run-now": {"job_id": "{job_id}"},
+    "/api/2.2/jobs/runs/cancel": {"run_id": "{run_id}"},
 }
-QUERIES = {"/api/block_runs": "?pipeline_run_id={run_id}"}
+QUERIES = {
+    "/api/2.2/jobs/get": "?job_id={job_id}",
+    "/api/2.2/jobs/runs/get": "?run_id={run_id}",
+    "/api/block_runs": "?pipeline_run_id={run_id}",
+}
 
 
 def routes(*rules):
@@ -81,7 +88,12 @@ class World(Site):
 
 
 def call(client, method, path, things):
-    values = {"name": things["pipeline"], "token": "wrong", "token_id": 1} | things
+    values = {
+        "name": things["pipeline"],
+        "token": "wrong",
+        "token_id": 1,
+        "job_id": job_id(things["pipeline"]),
+    } | things
     body = json.loads(
         re.sub(r"\{(\w+)\}", lambda name: str(values[name[1]]), json.dumps(BODIES.get(path, {})))
     )
@@ -111,6 +123,7 @@ def test_every_route_has_a_documented_rule(world):
 def test_only_these_routes_are_open():
     assert {path for (_, path), rule in DOCUMENTED.items() if rule == "nothing"} == {
         "/healthz",
+        "/.well-known/databricks-config",
         "/login",
         "/api/v1/login",
         "/api/v1/login/token",

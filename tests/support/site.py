@@ -68,4 +68,5 @@ def items(client, path, **query):
 
 
 def refusal(response):
-    return response.status_code, response.json()["error"]["message"]
+    body = response.json()
+    return response.status_code, body.get("error", body)["message"]  # The Jobs routes have Databricks' shape.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.options import Json, ProjectArgument
+from tocsin.cli.options import Json, ProjectArgument, overrides_for
 from tocsin.model.errors import Fault, InvalidError, TocsinError, suggestion
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def simulate(
         first, last = (in_utc(parse_time(time), zone) for time in (start, end))
     except ValueError as error:
         raise InvalidError([Fault((), str(error))]) from None
-    root, overrides = find_project(project), {"target": target} if target else {}
+    root, overrides = find_project(project), overrides_for(project, target=target)
     settings, seconds = require_settings(root, overrides), dict(map(_duration, duration or ()))
     known = _recorded(root, settings) if recorded else scenarios.Cast()
     cast = scenarios.in_files(root, settings, known, first)

@@ -60,7 +60,9 @@ def _add_the_rest_on_first_use(app: FastAPI) -> None:
     app.router.redirect_slashes = False  # Or a late route's path would be sent to an early one below it.
 
     async def route_again(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith(("/api/", "/login")) and not scope.get("is_routed_again"):
+        if scope["path"].startswith(("/api/", "/login", "/.well-known/")) and not scope.get(
+            "is_routed_again"
+        ):
             await run_in_threadpool(_add_the_rest, app)
             scope["is_routed_again"] = True
             await app.router(scope, receive, send)
@@ -79,6 +81,7 @@ def _add_the_rest(app: FastAPI) -> None:
             backfills,
             changes,
             explaining,
+            jobs,
             login,
             mage,
             nodes,
@@ -91,6 +94,7 @@ def _add_the_rest(app: FastAPI) -> None:
         for module in (planning, explaining, project, backfills, login, users, audit, nodes, changes):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
         app.include_router(mage.router)
+        app.include_router(jobs.router)
         app.state.is_whole = app.router.redirect_slashes = True
 
 
