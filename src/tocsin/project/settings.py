@@ -14,9 +14,20 @@ from tocsin.model.settings import Settings
 from tocsin.model.validation import check
 from tocsin.project import mage_project, yaml_file
 from tocsin.project.layout import SETTINGS_FILE
+from tocsin.project.locations import location_fault
 
 VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
-_STRUCTURED_KEYS = ("retention", "preload", "retry_config", "alerts", "catalog", "storage", "watch")
+_STRUCTURED_KEYS = (
+    "ray",
+    "resources",
+    "retention",
+    "preload",
+    "retry_config",
+    "alerts",
+    "catalog",
+    "storage",
+    "watch",
+)
 
 
 def read_settings(root: Path, overrides: Mapping[str, Any]) -> tuple[Settings | None, list[Problem]]:
@@ -31,6 +42,9 @@ def read_settings(root: Path, overrides: Mapping[str, Any]) -> tuple[Settings | 
     settings, faults = check(Settings, _over(defaults or {}, data | dict(overrides)))
     if settings and interpreter(root, settings) is None:
         faults.append(Fault(("python",), f"there is no program at '{settings.python}'"))
+        settings = None
+    if settings and settings.storage_url and (refusal := location_fault(settings.storage_url)):
+        faults.append(Fault(("storage_url",), refusal))
         settings = None
     if "admin_token" in document.data:
         faults.append(Fault(("admin_token",), "keep secrets out of files: use TOCSIN_ADMIN_TOKEN", "warning"))
