@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import closing
 
@@ -18,11 +19,11 @@ def execute(file, *statements):
 
 
 def schema(file):
-    """Each table's and index's definition, as lines in no particular order."""
+    """Each table's and index's definition, in no particular order: a column that is added goes last."""
     rows = execute(
         file, "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name != 'alembic_version'"
     )
-    return {name: sorted(line.strip(" \t,") for line in sql.splitlines()) for name, sql in rows}
+    return {name: sorted(filter(None, map(str.strip, re.split(r"[,()]", sql)))) for name, sql in rows}
 
 
 def migrated(file, revision):
