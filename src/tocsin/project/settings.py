@@ -18,6 +18,8 @@ from tocsin.project.locations import location_fault
 
 VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
 _STRUCTURED_KEYS = (
+    "task_commands",
+    "destinations",
     "ray",
     "resources",
     "retention",
