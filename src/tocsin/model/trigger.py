@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -10,6 +11,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from tocsin.model.conditions import (
+    NO_NEEDS,
+    AtDeadline,
+    Deadline,
+    Duration,
+    Needs,
+    RunAfter,
+    Source,
+    When,
+    needs_of,
+)
 from tocsin.model.data_trigger import FileArrival, TableUpdate, Timers
 from tocsin.model.errors import Fault, KeyPath
 from tocsin.model.events import EventMatcher
@@ -39,7 +51,8 @@ QUARTZ_KEYS = (("quartz_cron_expression",), ("schedule", "quartz_cron_expression
 PERIODIC_KEYS = (("periodic",), ("trigger", "periodic"))
 FILE_KEYS = (("file_arrival",), ("trigger", "file_arrival"))
 TABLE_KEYS = (("table_update",), ("trigger", "table_update"))
-DATA_KEYS = FILE_KEYS + TABLE_KEYS
+DATA_KEYS = (*FILE_KEYS, *TABLE_KEYS, ("run_after",))
+CONDITION_KEYS = (("when",), ("only_if",))
 TIMING_KEYS = UNIX_KEYS + QUARTZ_KEYS + PERIODIC_KEYS + DATA_KEYS
 
 
@@ -48,6 +61,8 @@ class TriggerType(Choice):
     API = "api"
     FILE_ARRIVAL = "file_arrival"
     TABLE_UPDATE = "table_update"
+    RUN_AFTER = "run_after"
+    CONDITIONS = "conditions"  # With no schedule. A schedule that has conditions is still a schedule.
     EVENT = "event"
 
 
@@ -140,6 +155,12 @@ class TriggerDefinition(LakeflowTrigger):
     quartz_cron_expression: str | None = None
     schedule: QuartzSchedule | None = None
     trigger: LakeflowTrigger | None = None
+    run_after: RunAfter | None = None
+    when: When | None = None
+    only_if: When | None = None
+    deadline: Deadline | None = None
+    at_deadline: Annotated[tuple[AtDeadline, ...], OneOrMany] = ()
+    alert_if_silent_for: Duration | None = None
     timezone: str | None = None
     timezone_id: str | None = None
     dst: DstRule = DstRule.STANDARD
@@ -154,23 +175,49 @@ class TriggerDefinition(LakeflowTrigger):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.schedule_type is not ScheduleType.TIME:
-            for path in self.given(DATA_KEYS):
+            for path in self.given(DATA_KEYS + CONDITION_KEYS):
                 raise FieldError(Fault(path, f"cannot be combined with schedule_type: {self.schedule_type}"))
         else:
             timing = list(self.given(TIMING_KEYS))
-            if not timing:
+            if not (timing or self.combined):
                 message = (
                     "a trigger needs schedule_interval, schedule, periodic, file_arrival or table_update"
                 )
                 raise FieldError(Fault(("schedule_interval",), f"{message}; or set schedule_type: api"))
             if len(timing) > 1:
-                raise FieldError(Fault(timing[1], f"cannot be combined with {'.'.join(map(str, timing[0]))}"))
+                hint = "; put conditions under when, or only_if" if timing[1] in DATA_KEYS else ""
+                other = ".".join(map(str, timing[0]))
+                raise FieldError(Fault(timing[1], f"cannot be combined with {other}{hint}"))
+        for fault in self._condition_faults():
+            raise FieldError(fault)
         zones, statuses = self.given(ZONE_KEYS), self.given(STATUS_KEYS)
         if len(set(zones.values())) > 1:
             raise FieldError(Fault(list(zones)[-1], "two different time zones are given; keep one"))
         if len(set(map(_means_active, statuses.values()))) > 1:
             raise FieldError(Fault(list(statuses)[-1], "status and pause_status disagree; keep one"))
         return self
+
+    def _condition_faults(self) -> Iterator[Fault]:
+        is_recurring = bool(self.given(UNIX_KEYS + QUARTZ_KEYS + PERIODIC_KEYS))
+        for path in self.given(CONDITION_KEYS):
+            for other in self.given(DATA_KEYS):
+                yield Fault(other, f"cannot stand beside {path[0]}; make it one of the conditions there")
+            if (self.schedule_interval or "").strip().lower() in (ONCE, ALWAYS_ON):
+                yield Fault(path, f"needs a recurring schedule, not {self.schedule_interval}")
+        if self.only_if:
+            if self.when:
+                yield Fault(("only_if",), "cannot be combined with when: only_if skips a slot, when waits")
+            if not is_recurring:
+                yield Fault(("only_if",), "needs a schedule whose slots it can skip; without one, write when")
+            for key in sorted(self.only_if.model_fields_set & Timers.model_fields.keys() - {"poll_seconds"}):
+                yield Fault(("only_if", key), "only_if never waits; use when, with a deadline")
+        for key in ("deadline", "at_deadline"):
+            if getattr(self, key) and not (self.when and is_recurring):
+                yield Fault((key,), "needs a schedule, and conditions under when for its slots to wait for")
+        if {AtDeadline.RUN, AtDeadline.SKIP} <= set(self.at_deadline):
+            yield Fault(("at_deadline",), "cannot both run and skip; keep one")
+        if self.alert_if_silent_for and not self.given(DATA_KEYS + CONDITION_KEYS):
+            yield Fault(("alert_if_silent_for",), "needs files, tables or pipelines to watch")
 
     def given(self, paths: tuple[KeyPath, ...]) -> dict[KeyPath, Any]:
         """Which of these keys have a value, and what it is."""
@@ -190,6 +237,10 @@ class TriggerDefinition(LakeflowTrigger):
     def type(self) -> TriggerType:
         if self.schedule_type is not ScheduleType.TIME:
             return TriggerType(self.schedule_type)
+        if self.combined and not self.given(TIMING_KEYS):
+            return TriggerType.CONDITIONS
+        if self.run_after:
+            return TriggerType.RUN_AFTER
         if self.files:
             return TriggerType.FILE_ARRIVAL
         return TriggerType.TABLE_UPDATE if self.tables else TriggerType.SCHEDULE
@@ -202,10 +253,24 @@ class TriggerDefinition(LakeflowTrigger):
     def tables(self) -> TableUpdate | None:
         return self.table_update or (self.trigger.table_update if self.trigger else None)
 
+    @property
+    def combined(self) -> When | None:
+        return self.when or self.only_if
+
     @cached_property
-    def timers(self) -> Timers | None:
-        """Only a data trigger has them."""
-        return self.files or self.tables
+    def timers(self) -> When | Source | None:
+        """Only a trigger that watches something has them."""
+        return self.combined or self.files or self.tables or self.run_after
+
+    @cached_property
+    def needs(self) -> Needs:
+        return needs_of(self.timers) if self.timers else NO_NEEDS
+
+    @property
+    def sources(self) -> dict[KeyPath, Source]:
+        """All that it watches, by where that is written."""
+        combined = self.given(CONDITION_KEYS).items()
+        return self.given(DATA_KEYS) | dict(each for path, when in combined for each in when.sources(path))
 
     @property
     def zone(self) -> str:
@@ -245,7 +310,7 @@ class TriggerDefinition(LakeflowTrigger):
         """Without a status, Lakeflow's kinds start active and Mage's inactive, as in their homes."""
         if self.declared_active is not None:
             return self.declared_active
-        return bool(self.given(QUARTZ_KEYS + PERIODIC_KEYS + DATA_KEYS))
+        return bool(self.given(QUARTZ_KEYS + PERIODIC_KEYS + DATA_KEYS + CONDITION_KEYS))
 
 
 def _means_active(status: TriggerStatus | PauseStatus) -> bool:

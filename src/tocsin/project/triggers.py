@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from tocsin.model.data_trigger import WatchSettings
+from tocsin.model.data_trigger import FileArrival, TableUpdate, WatchSettings
 from tocsin.model.errors import Fault, KeyPath, Problem, error_text
 from tocsin.model.fields import Name, Section
-from tocsin.model.trigger import FILE_KEYS, ONCE, TABLE_KEYS, TIMING_KEYS, TriggerDefinition, TriggerType
+from tocsin.model.trigger import ONCE, TIMING_KEYS, TriggerDefinition, TriggerType
 from tocsin.model.validation import check
 from tocsin.project import yaml_file
 from tocsin.project.layout import triggers_file
@@ -17,7 +17,15 @@ from tocsin.project.locations import location_fault
 from tocsin.rules.timetable import timing_faults
 
 _MAX_TABLES = WatchSettings.model_fields["max_tables"].default
-_SINGLE_TRIGGER_KEYS = ("schedule", "trigger", "periodic", "file_arrival", "table_update")
+_SINGLE_TRIGGER_KEYS = (
+    "schedule",
+    "trigger",
+    "periodic",
+    "file_arrival",
+    "table_update",
+    "run_after",
+    "when",
+)
 
 
 class _TopLevel(Section):
@@ -65,13 +73,13 @@ def _unused_schedules(definition: TriggerDefinition) -> list[Fault]:
 
 
 def _source_faults(definition: TriggerDefinition, max_tables: int) -> list[Fault]:
-    for path, files in definition.given(FILE_KEYS).items():
-        if fault := location_fault(files.url):
+    count = len(definition.needs.tables)
+    for path, source in definition.sources.items():
+        if isinstance(source, FileArrival) and (fault := location_fault(source.url)):
             return [Fault((*path, "url"), fault)]
-    for path, tables in definition.given(TABLE_KEYS).items():
-        if len(tables.table_names) > max_tables:
-            message = f"holds {len(tables.table_names)} tables; at most {max_tables} (watch.max_tables)"
-            return [Fault((*path, "table_names"), message)]
+        if isinstance(source, TableUpdate) and count > max_tables:
+            message = f"holds {count} tables; at most {max_tables} (watch.max_tables)"
+            return [Fault(path[:1] if definition.combined else (*path, "table_names"), message)]
     return []
 
 
