@@ -154,8 +154,9 @@ def _doomed(
         if (size := size + len(family)) >= BATCH:
             until = family[0].id
             break
-    members = [run for family in families for run in family]
-    needed = old_runs.in_use(connection, members)
-    for pipeline in {run.pipeline for run in members}:
-        needed |= old_runs.landing_history(connection, pipeline)
-    return [run for each in families if retention.may_prune(each, limits, needed, now) for run in each], until
+    needed = old_runs.in_use(connection, [run for family in families for run in family])
+    families = [family for family in families if retention.may_prune(family, limits, needed, now)]
+    for pipeline in {run.pipeline for family in families for run in family}:
+        history = old_runs.landing_history(connection, pipeline)
+        families = [family for family in families if history.isdisjoint(run.id for run in family)]
+    return [run for family in families for run in family], until

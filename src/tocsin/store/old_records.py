@@ -60,7 +60,13 @@ def delete_graphs_if_unused(connection: Connection, ids: Collection[str]) -> Non
 
 
 def _is_unused(table: Table) -> list[ColumnElement[bool]]:
-    return [~exists().where(column == table.c.id) for column in _references_to(table)]
+    """Runs are looked up by an index. The small tables have none, and are read once."""
+    return [
+        ~exists().where(column == table.c.id)
+        if column.table is runs
+        else table.c.id.not_in(select(column).where(column.is_not(None)))
+        for column in _references_to(table)
+    ]
 
 
 def _references_to(table: Table) -> list[Column[Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
 from tocsin.model.run import RunStatus, trigger_lane
 from tocsin.rules import landing
@@ -65,7 +65,9 @@ def in_use(connection: Connection, among: Sequence[PastRun]) -> set[int]:
 def landing_history(connection: Connection, pipeline: str) -> set[int]:
     """The runs from which the pipeline's triggers work out how early to start."""
     query = select(triggers.c.id, triggers.c.definition).where(
-        triggers.c.pipeline == pipeline, triggers.c.deleted_at.is_(None), triggers.c.definition.is_not(None)
+        triggers.c.pipeline == pipeline,
+        triggers.c.deleted_at.is_(None),
+        cast(triggers.c.definition, Text).contains("landing_time_enabled"),
     )
     sources: list[ColumnElement[bool]] = [
         _c.lane == trigger_lane(trigger_id)
