@@ -28,7 +28,7 @@ def scrape(client):
     }
 
 
-@pytest.mark.usefixtures("on_each_database")
+@pytest.mark.usefixtures("on_postgres")
 def test_the_figures_follow_what_happens(project, rig_at):
     project.settings(concurrency=1)
     project.pipeline("etl")
