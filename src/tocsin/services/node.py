@@ -87,7 +87,7 @@ class Node:
         self.db = Database(database_location(root, settings), vars(self.wakeups))
         with self.db.write() as connection:
             self.lease_time(connection)  # Which sets the clock.
-            facts.ensure(connection, "hold", MOVING_IN if layout.is_moving_in(root) else "")
+            facts.ensure(connection, "hold", MOVING_IN if layout.is_moving_in(root, settings.bundle) else "")
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = facts.ensure(connection, "id", secrets.token_hex(4))
         self.files = open_run_files(root, self.state_folder, database_id, lambda: self.settings)
