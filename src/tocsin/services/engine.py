@@ -27,6 +27,7 @@ class Engine:
         self.node = node
         self.sync = ProjectSync(node)
         self.is_draining = False
+        self._has_started = threading.Event()
         self._executor: Executor | None = None  # Only an engine that starts needs one.
         wakeups, clock = node.wakeups, node.clock
         self._lease = Lease(node)
@@ -62,6 +63,7 @@ class Engine:
         for loop in self._followers + self._sources:
             loop.start()
         self._pruner.start()
+        self._has_started.set()
 
     def stalled_loops(self, now: datetime) -> list[str]:
         loops = [*self._sources, *self._followers, self._lease_keeper]
@@ -69,6 +71,7 @@ class Engine:
 
     def drain(self) -> None:
         """Start nothing new, give the runs in progress `drain_seconds` to end, and suspend the rest."""
+        self._has_started.wait()  # A signal may come while the project loads.
         self.is_draining = self._lease.is_draining = True
         self.node.wakeups.lease.set()
         self._dispatcher.drain()
@@ -83,6 +86,7 @@ class Engine:
 
     def hurry(self) -> None:
         """Cut a drain short."""
+        self._has_started.wait()
         self._dispatcher.suspend()
 
     def close(self) -> None:

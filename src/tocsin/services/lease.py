@@ -75,13 +75,16 @@ class Lease:
     def step(self, now: datetime) -> datetime | None:
         if self._is_endless or self._member is None:
             return None
-        node = self._node
+        node, renew_at = self._node, self._member.seen_at + RENEW_EVERY
+        if now < renew_at <= now + RENEW_EVERY and self.term and self._member.is_draining == self.is_draining:
+            return renew_at
         with node.db.write_out_of_turn() as connection:
             sent_at, seen_at = node.ticks(), node.lease_time(connection)
-            self._member = replace(
+            renewed = replace(
                 self._member, seen_at=seen_at, lease_until=seen_at + LEASE, is_draining=self.is_draining
             )
-            nodes.save(connection, self._member)
+            nodes.save(connection, renewed)
+        self._member = renewed
         if self._trust(sent_at):
             log.warning("This node's lease had run out, which stops its blocks. It holds a new one now")
             node.wakeups.dispatcher.set()

@@ -1,5 +1,7 @@
 """The servers that work on the project, as the API shows them."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from tocsin.model.node import NodeStatus
@@ -33,6 +35,10 @@ def node_views(node: Node) -> list[NodeView]:
             if node.db.is_shared
             else {node.id: data_states.count_sources(connection)}
         )
+    # SQLite's server has no lease. If another process is answering for it, it has died.
+    servers = [
+        each if each.lease_until or each.id == node.id else replace(each, lease_until=now) for each in servers
+    ]
     servers.sort(key=lambda each: (each.is_alive(now), each.started_at, each.id), reverse=True)
     return [
         NodeView(

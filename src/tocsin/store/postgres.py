@@ -37,7 +37,10 @@ _CONNECT = {
     "keepalives_count": "3",
     "tcp_user_timeout": "10000",
 }
-_SESSION = "SET lock_timeout = '2s'; SET idle_in_transaction_session_timeout = '10min'; SET jit = off"
+_SESSION = """
+    SET lock_timeout = '2s'; SET idle_in_transaction_session_timeout = '10min';
+    SET tcp_keepalives_idle = 60; SET jit = off
+"""
 
 _LOCK = text(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
 _EVICT = text(f"""

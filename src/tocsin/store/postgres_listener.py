@@ -38,7 +38,8 @@ class Listener:
             while not self._is_closed.is_set():
                 # The loops report an outage.
                 with suppress(psycopg.Error), psycopg.connect(**self._options, autocommit=True) as connection:
-                    connection.execute(f"LISTEN {CHANNEL}")
+                    # The database keeps notices until every listener has them, so it must drop a frozen one.
+                    connection.execute(f"SET tcp_user_timeout = '1min'; LISTEN {CHANNEL}")
                     self._hear(self._signals)  # Anything may have happened while we were not listening.
                     self._has_tried.set()
                     self._relay(connection)
