@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from tocsin.model.errors import Fault, KeyPath, Problem, TocsinError
 MAX_FILE_BYTES = 2 * 1024 * 1024
 MAX_VALUES = 250_000
 MAX_DEPTH = 50
+_HARMLESS_LENGTH = 4096  # With no anchors, so short a text need not be measured before it is built.
+_TAG = "tag:yaml.org,2002:"
 
 
 class UnreadableError(TocsinError):
@@ -41,6 +44,14 @@ class Document:
         node = found[-1][1] if len(found) == len(path) else None
         return node.value if isinstance(node, yaml.ScalarNode) else None
 
+    def lightened(self) -> "Document":
+        """For keeping: the nodes take ten times the room of the data, and only a fault needs them."""
+        return replace(self, root=None)
+
+    @cached_property
+    def _nodes_again(self) -> yaml.Node | None:
+        return parse(self.file, self.text).root
+
     def _line(self, path: KeyPath) -> int | None:
         """The line of the key, or of the nearest thing around it that exists."""
         found = list(self._walk(path))
@@ -48,7 +59,7 @@ class Document:
 
     def _walk(self, path: KeyPath) -> Iterator[tuple[yaml.Node, yaml.Node]]:
         """The key and the value at each step, for as many steps as exist."""
-        node = self.root
+        node = self.root or self._nodes_again
         for step in path:
             if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
                 marked = node = node.value[step]
@@ -73,9 +84,9 @@ def _number(loader: _Loader, node: Any) -> object:
 
 
 for _tag in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _number)
+    _Loader.add_constructor(_TAG + _tag, _number)
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
+    _Loader.add_constructor(_TAG + _tag, lambda _loader, node: node.value)
 
 
 class _TextLoader(_Loader):
@@ -83,7 +94,7 @@ class _TextLoader(_Loader):
 
 
 for _tag in ("int", "float", "bool"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
+    _TextLoader.add_constructor(_TAG + _tag, lambda _loader, node: node.value)
 
 
 def read(root: Path, file: str, as_text: bool = False) -> Document | None:
@@ -118,10 +129,10 @@ def located(root: Path, file: str, faults: list[Fault]) -> list[Problem]:
 def parse(file: str, text: str, as_text: bool = False) -> Document:
     loader = _TextLoader(text) if as_text else _Loader(text)
     try:
-        _check_limits(text)
-        root = loader.get_single_node()
-        warnings = list(_repeated_keys(file, root, set()))
-        data = root and loader.construct_document(root)
+        if "&" in text or len(text) > _HARMLESS_LENGTH or text.count("[") + text.count("{") > MAX_DEPTH:
+            _check_limits(text)
+        root, builder = loader.get_single_node(), _Builder(file, loader)
+        data = root and builder.value_of(root, 1)
     except yaml.MarkedYAMLError as error:
         raise UnreadableError(_explain(file, text, error)) from None
     except yaml.reader.ReaderError as error:
@@ -132,7 +143,7 @@ def parse(file: str, text: str, as_text: bool = False) -> Document:
         raise UnreadableError(Problem(file, None, "", message)) from None
     if not isinstance(data, dict | None):
         raise UnreadableError(Problem(file, 1, "", "must be a mapping, with lines like `key: value`"))
-    return Document(file, text, data or {}, root, warnings)
+    return Document(file, text, data or {}, root, builder.warnings)
 
 
 def _check_limits(text: str) -> None:
@@ -161,24 +172,50 @@ def _check_limits(text: str) -> None:
         deepest[-1] = max(deepest[-1], depth)
         if values > MAX_VALUES or len(open_collections) + depth > MAX_DEPTH:
             limit = f"{MAX_VALUES:,} values" if values > MAX_VALUES else f"{MAX_DEPTH} levels"
-            problem = f"with its aliases expanded, it holds more than {limit}"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+            raise _past(limit, event.start_mark)
 
 
-def _repeated_keys(file: str, node: yaml.Node | None, visited: set[int]) -> Iterator[Problem]:
-    if not isinstance(node, yaml.CollectionNode) or id(node) in visited:
-        return
-    visited.add(id(node))
-    seen = set()
-    for child in node.value:
-        if isinstance(node, yaml.MappingNode):
-            key, child = child
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
+def _past(limit: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(
+        problem=f"with its aliases expanded, it holds more than {limit}", problem_mark=mark
+    )
+
+
+class _Builder:
+    """Makes data of nodes, noting repeated keys. Only the unusual goes to the loader, which is slow."""
+
+    def __init__(self, file: str, loader: _Loader) -> None:
+        self.warnings: list[Problem] = []
+        self._file = file
+        self._loader = loader
+        self._built: dict[yaml.Node, Any] = {}
+
+    def value_of(self, node: yaml.Node, depth: int) -> Any:
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.tag == _TAG + "str" else self._loader.construct_object(node, deep=True)
+        if depth > MAX_DEPTH:
+            raise _past(f"{MAX_DEPTH} levels", node.start_mark)
+        if node not in self._built:
+            self._built[node] = self._collection(node, depth + 1)
+        return self._built[node]
+
+    def _collection(self, node: yaml.Node, depth: int) -> Any:
+        if isinstance(node, yaml.SequenceNode):
+            items = [self.value_of(item, depth) for item in node.value]
+            return items if node.tag == _TAG + "seq" else self._loader.construct_document(node)
+        mapping, is_plain = {}, node.tag == _TAG + "map"
+        for key, child in node.value:
+            name = self.value_of(key, depth) if key.tag != _TAG + "merge" else None
+            if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
+                if name in mapping:
                     line = key.start_mark.line + 1
-                    yield Problem(file, line, key.value, "is given twice; this one counts", "warning")
-                seen.add(key.value)
-        yield from _repeated_keys(file, child, visited)
+                    message = "is given twice; this one counts"
+                    self.warnings.append(Problem(self._file, line, key.value, message, "warning"))
+                mapping[name] = self.value_of(child, depth)
+            else:
+                self.value_of(child, depth)
+                is_plain = False
+        return mapping if is_plain else self._loader.construct_document(node)
 
 
 def _explain(file: str, text: str, error: yaml.MarkedYAMLError) -> Problem:

@@ -28,7 +28,7 @@ from tocsin.store.savepoints import failure_of
 log = logging.getLogger(__name__)
 
 # Looks grow rarer with the number of files, so that watching costs the same share of a core at any size.
-_SHORTEST_PAUSE, _PAUSE_PER_FILE = timedelta(seconds=0.3), timedelta(milliseconds=0.5)
+_SHORTEST_PAUSE, _PAUSE_PER_FILE = timedelta(seconds=0.3), timedelta(milliseconds=1)
 # An editor may empty a file before it writes it. A change counts once it has held still this long.
 _SETTLE = timedelta(seconds=0.06)
 # One commit serves this many pipelines. More would keep the scheduler from the database for too long.

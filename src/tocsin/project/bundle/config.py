@@ -46,7 +46,8 @@ class JobConfig:
 
     def path_from_root(self, key: KeyPath, path: str) -> str:
         """A path starts at the file that declares it."""
-        return os.path.normpath(os.path.join(os.path.dirname(self.layers.origin(key)[0].file), path))
+        file = self.files[0] if len(self.files) == 1 else self.layers.origin(key)[0].file
+        return os.path.normpath(os.path.join(os.path.dirname(file), path))
 
 
 @dataclass

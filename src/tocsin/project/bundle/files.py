@@ -46,7 +46,7 @@ class Files:
         self._read: dict[str, tuple[Stamp, Any]] = {}
 
     def __len__(self) -> int:
-        return len(self._stamps)
+        return len(self._stamps) + sum(map(len, self._matches.values()))
 
     def have_changed(self) -> bool:
         return any(stamp_of(self._path(file)) != stamp for file, stamp in self._stamps.items()) or any(
@@ -99,7 +99,8 @@ class Files:
 
     def _document(self, file: str) -> Document | Broken | None:
         try:
-            return yaml_file.read(self.root, file, as_text=True)
+            document = yaml_file.read(self.root, file, as_text=True)
+            return document and document.lightened()
         except yaml_file.UnreadableError as error:
             text = ""
             with suppress(OSError), open(self._path(file), encoding="utf-8", errors="replace") as stream:

@@ -171,7 +171,7 @@ class Tasks:
         file = os.path.normpath(given) if is_from_git else self._config.path_from_root(path, given)
         file = file.removeprefix(f"{self._root}/")
         for suffix in suffixes:
-            if os.path.isfile(self._root / (file + suffix)):
+            if os.path.isfile(os.path.join(self._root, file + suffix)):
                 return file + suffix
         self.awaited_files += [file + suffix for suffix in suffixes]
         if re.match(r"/(Workspace|Repos|Users|Shared|Volumes)/|\w+:/", given):
