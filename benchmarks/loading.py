@@ -1,0 +1,128 @@
+"""Many pipelines: the time to load them, to pick up one edit, and the cost of watching their files.
+
+Usage: python benchmarks/loading.py [--pipelines 1000] [--idle-seconds 10]
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import yaml
+from harness import scratch_project, until
+
+from tocsin.project.settings import require_settings
+from tocsin.services.node import Node, utc_now
+from tocsin.services.sync import ProjectSync
+
+STEPS = {"extract": "data_loader", "clean": "transformer", "load": "data_exporter"}
+AFTER = dict(zip(STEPS, [[], ["extract"], ["clean"]], strict=True))
+
+
+def write(bench, file, content):
+    bench.write(file, yaml.dump(content, Dumper=yaml.CSafeDumper))
+
+
+def mage_project(bench, count):
+    """Each of these writes a project, and returns a function that edits its first pipeline."""
+
+    def pipeline(number, description):
+        blocks = [
+            {"uuid": name, "type": kind, "upstream_blocks": AFTER[name]} for name, kind in STEPS.items()
+        ]
+        write(bench, f"pipelines/p{number}/metadata.yaml", {"description": description, "blocks": blocks})
+
+    bench.write("metadata.yaml", "")
+    for name, kind in STEPS.items():
+        bench.write(f"{kind}s/{name}.py", f"@{kind}\ndef {name}(*inputs):\n    pass\n")
+    for number in range(count):
+        pipeline(number, "first")
+        trigger = {"name": "daily", "schedule_interval": f"{number % 60} 6 * * *", "status": "active"}
+        write(bench, f"pipelines/p{number}/triggers.yaml", {"triggers": [trigger]})
+    return lambda: pipeline(0, "edited")
+
+
+def job(number, description):
+    tasks = [
+        {
+            "task_key": name,
+            "depends_on": [{"task_key": each} for each in AFTER[name]],
+            "spark_python_task": {"python_file": "../step.py", "parameters": ["{{job.parameters.catalog}}"]},
+        }
+        for name in STEPS
+    ]
+    return {
+        "description": description,
+        "schedule": {"quartz_cron_expression": f"0 {number % 60} 6 * * ?", "timezone_id": "UTC"},
+        "parameters": [{"name": "catalog", "default": "${var.catalog}"}],
+        "tasks": tasks,
+    }
+
+
+def bundle(bench, count, per_file):
+    def part(first, description):
+        numbers = range(first, min(first + per_file, count))
+        jobs = {f"p{number}": job(number, description if number == 0 else "first") for number in numbers}
+        write(bench, f"resources/{first}.yml", {"resources": {"jobs": jobs}})
+
+    bench.write("step.py", "")
+    write(
+        bench, "databricks.yml", {"include": ["resources/*.yml"], "variables": {"catalog": {"default": "a"}}}
+    )
+    for first in range(0, count, per_file):
+        part(first, "first")
+    return lambda: part(0, "edited")
+
+
+def processor_seconds(pid):
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+def load_seconds(bench):
+    """Into an empty database, without the server's own start."""
+    node = Node(bench.root, require_settings(bench.root, {"state_dir": "loading"}), {"state_dir": "loading"})
+    start, spent = time.monotonic(), time.process_time()
+    ProjectSync(node).load_all(utc_now())
+    measured = time.monotonic() - start, time.process_time() - spent
+    node.close()
+    return measured
+
+
+def measure(label, make, count, idle_seconds):
+    with scratch_project() as bench:
+        edit = make(bench, count)
+        load, load_processor = load_seconds(bench)
+        start = time.monotonic()
+        with bench.serving() as server:
+            ready = time.monotonic() - start
+            assert not any(each["error"] for each in bench.items("/pipelines"))
+            time.sleep(2)
+            before = processor_seconds(server.pid)
+            time.sleep(idle_seconds)
+            idle = (processor_seconds(server.pid) - before) / idle_seconds
+            edit()
+            start = time.monotonic()
+            until(lambda: bench.http.get("/pipelines/p0").json()["description"] == "edited")
+            edited = time.monotonic() - start
+    print(
+        f"{label:26}{load:8.2f} s{load_processor:8.2f} s{ready:8.2f} s{edited:8.2f} s{idle:9.1%}", flush=True
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pipelines", type=int, default=1000)
+    parser.add_argument("--idle-seconds", type=float, default=10)
+    options = parser.parse_args()
+    print(f"{options.pipelines:,} pipelines, each of three blocks and a schedule")
+    print(f"{'':26}{'load':>10}{'its CPU':>10}{'start':>10}{'an edit':>10}{'idle':>9}")
+    for label, make in {
+        "Mage project": mage_project,
+        "bundle, a file a job": lambda bench, count: bundle(bench, count, 1),
+        "bundle, all in one file": lambda bench, count: bundle(bench, count, count),
+    }.items():
+        measure(label, make, options.pipelines, options.idle_seconds)
+
+
+if __name__ == "__main__":
+    main()
