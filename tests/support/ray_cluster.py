@@ -19,6 +19,8 @@ from pathlib import Path
 
 import psutil
 
+from tocsin.runner.process_tree import adopt_orphans
+
 GIB = 2**30
 WORKERS = ({"num_cpus": 2, "memory": 2 * GIB}, {"num_cpus": 1, "num_gpus": 1, "memory": GIB})
 _PORT = 6379  # The namespace is ours alone.
@@ -121,6 +123,7 @@ def _keep_a_cluster():
 
 
 if __name__ == "__main__":
+    adopt_orphans()  # Workers can outlive their node.
     try:
         _keep_a_cluster()
     finally:

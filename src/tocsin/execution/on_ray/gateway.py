@@ -8,20 +8,17 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from queue import SimpleQueue
 from typing import Any, NoReturn
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from tocsin.execution.on_ray import shipping
-from tocsin.execution.on_ray.exchange import PIECE_BYTES, Exchange
+from tocsin.execution.on_ray.exchange import Exchange
 from tocsin.execution.on_ray.host import beat_seconds, host
+from tocsin.execution.on_ray.seat import NODE_DIED, Seat, first_line
 from tocsin.runner.channel import Message, encode, shared_clock
-from tocsin.runner.log_file import LogFile
-from tocsin.runner.outputs import Spool
 
 # A host that hears nothing kills its block this much sooner than the gateway gives the host up.
 _LEASE_SHARE = 0.75
@@ -35,10 +32,11 @@ class Gateway:
         self._server = server
         self._sending = threading.Lock()
         self._vouched_until = math.inf
-        self._seats: dict[int, _Seat] = {}
+        self._seats: dict[int, Seat] = {}
         self._packing = threading.Lock()
         self._packed: tuple[list[shipping.Entry], Any] | None = None
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self._node = ray.get_runtime_context().get_node_id()
+        here = NodeAffinitySchedulingStrategy(self._node, soft=False)
         actor: Any = ray.remote(Exchange)
         self.exchange = actor.options(
             num_cpus=0, max_concurrency=_MOST_CALLS, scheduling_strategy=here
@@ -53,11 +51,7 @@ class Gateway:
             for process in ray.get(self.exchange.pulse.remote(self.lease(), self.timeout)):
                 if seat := self._seats.get(process):
                     seat.lose(f"its Ray worker was silent for {self.timeout:g} s")
-            nodes = sorted(
-                [node["Resources"].get(name, 0) for name in ("CPU", "GPU", "memory")]
-                for node in ray.nodes()  # type: ignore[no-untyped-call]
-                if node["Alive"]
-            )
+            nodes = self._living_nodes()
             self.tell({"event": "beat"} if nodes == known else {"event": "nodes", "nodes": nodes})
             known = nodes
             time.sleep(beat_seconds(self.timeout))
@@ -95,10 +89,22 @@ class Gateway:
             except Exception as error:
                 if not isinstance(error, ray.exceptions.RayError):
                     traceback.print_exc()
-                self.tell({"event": "failure", "cause": _first_line(error)})
+                self.tell({"event": "failure", "cause": first_line(error)})
                 os._exit(1)
 
         threading.Thread(target=guarded, daemon=True).start()
+
+    def _living_nodes(self) -> list[list[float]]:
+        """Their sizes. Workers can outlive their node, and Ray then does not fail their tasks."""
+        nodes = ray.nodes()  # type: ignore[no-untyped-call]
+        dead = {node["NodeID"] for node in nodes if not node["Alive"]}
+        if self._node in dead:
+            raise RuntimeError("the Ray node on the server's machine died")
+        for seat in list(self._seats.values()):
+            if seat.node in dead:
+                seat.lose(NODE_DIED)
+        sizes = [node["Resources"] for node in nodes if node["Alive"]]
+        return sorted([size.get(name, 0) for name in ("CPU", "GPU", "memory")] for size in sizes)
 
     def _obey(self) -> None:
         with suppress(OSError), self._server.makefile("rb") as lines:
@@ -106,7 +112,7 @@ class Gateway:
                 if order["op"] == "vouch":
                     self._vouched_until = order["until"]
                 elif order["op"] == "seat":
-                    seat = self._seats[order["process"]] = _Seat(self, order["process"], order["needs"])
+                    seat = self._seats[order["process"]] = Seat(self, order["process"], order["needs"])
                     self.in_background(seat.serve)
                 elif order["process"] in self._seats:
                     with suppress(KeyError):
@@ -117,7 +123,7 @@ class Gateway:
         """The server is gone. Ray would end the hosts of a dead driver too, but without waiting for them."""
         seats = list(self._seats.values())
         self.exchange.close.remote(*(seat.process for seat in seats))
-        if tasks := [seat.task for seat in seats if seat.is_seated]:
+        if tasks := [seat.task for seat in seats if seat.node]:
             ray.wait(tasks, num_returns=len(tasks), timeout=_FAREWELL_SECONDS)
         os._exit(0)
 
@@ -126,157 +132,3 @@ class Gateway:
             for report in ray.get(self.exchange.take_reports.remote()):
                 if seat := self._seats.get(report["process"]):
                     seat.hear(report)
-
-
-class _Seat:
-    """The gateway's end of one host. Its own thread sends the orders, so a large input delays no other."""
-
-    def __init__(self, gateway: Gateway, process: int, needs: list[float]) -> None:
-        self.process = process
-        self.orders: SimpleQueue[Message | None] = SimpleQueue()
-        self.task: Any = None
-        self.is_seated = False
-        self._gateway = gateway
-        self._needs = needs
-        self._hearing = threading.RLock()
-        self._job: Message = {}
-        self._inputs: dict[str, Message] = {}
-        self._log: LogFile | None = None
-        self._output: Spool | None = None
-        self._output_error: str | None = None
-        self._fetches: dict[int, str] = {}  # By call, the files that the server is getting from its bucket.
-
-    def serve(self) -> None:
-        gateway, (cpu, gpu, memory) = self._gateway, self._needs
-        ray.get(gateway.exchange.open.remote(self.process, gateway.lease()))
-        task = gateway.host.options(num_cpus=cpu, num_gpus=gpu, memory=memory or None)
-        self.task = task.remote(gateway.exchange, self.process, gateway.timeout)
-        self.task.future().add_done_callback(self._on_task_end)
-        while order := self.orders.get():
-            if order["op"] == "leave":
-                self._end(None)
-                if not self.is_seated:
-                    ray.cancel(self.task)
-            elif order["op"] == "run":
-                self._run(order)
-            elif order["op"] == "reply" and (file := self._fetches.pop(order["call"], None)):
-                self._send(order | {"error": order["error"] or self._send_file(file)})
-            else:
-                self._send(order)
-
-    def hear(self, report: Message) -> None:
-        with self._hearing:
-            match report["event"]:
-                case "log" if self._log:
-                    self._log.write(report["data"])
-                case "output":
-                    self._keep_output(report["data"])
-                case "finished":
-                    self._keep_output(None)
-                    self._close_log()
-                    error, self._output_error = self._output_error, None
-                    self._gateway.tell(report | {"error": error} if error else report)
-                case "exited":
-                    self._end(report)
-                case "fetch":
-                    self._fetch(report)
-                case "seated" | "start" | "wait" | "ask":
-                    self.is_seated = True
-                    self._gateway.tell(report)
-
-    def lose(self, cause: str) -> None:
-        self._end({"event": "exited", "process": self.process, "lost": cause})
-
-    def _on_task_end(self, outcome: "Future[str | None]") -> None:
-        """Called in a thread of Ray's, which must not block. A host that ends well has said so itself."""
-        error = outcome.exception()
-        if cause := _why_lost(error) if error else outcome.result():
-            self._gateway.in_background(lambda: self.lose(cause))
-
-    def _end(self, report: Message | None) -> None:
-        with self._hearing:
-            self._close_log()
-            self._drop_output()
-            self._job = {}
-        if self._gateway.forget(self.process) and report:
-            self._gateway.tell(report)
-        self.orders.put(None)
-
-    def _run(self, order: Message) -> None:
-        wanted, is_fresh = order.pop("project"), not self._job
-        try:
-            project = self._gateway.project(wanted) if is_fresh else None
-        except shipping.ShippingError as error:
-            self._end({"event": "exited", "process": self.process, "error": str(error)})
-            return
-        with self._hearing:
-            self._job, limit = order["job"], order["log_limit"]
-            self._inputs = {source["file"]: source for source in self._job["inputs"]}
-            is_continued = self._job.get("is_continued", False)
-            # The host holds each process's log to the limit, and adds a note that must not be cut off.
-            self._log = LogFile(order["log"], limit if is_continued else 2 * limit, is_continued)
-        self._send(order | {"fresh": is_fresh, "project": project})
-
-    def _send(self, order: Message) -> None:
-        ray.get(self._gateway.exchange.order.remote(self.process, order))
-
-    def _fetch(self, report: Message) -> None:
-        source = self._inputs.get(report["file"])
-        reply = {"op": "reply", "process": self.process, "call": report["call"]}
-        if source is None:
-            self.orders.put(reply | {"error": "it is not an input of this block"})
-            return
-        self._fetches[report["call"]] = source["file"]
-        if source.get("is_remote") and not os.path.exists(source["file"]):
-            self._gateway.tell(report)
-        else:
-            self.orders.put(reply | {"error": None})
-
-    def _send_file(self, path: str) -> str | None:
-        """What went wrong. A missing file stays missing, and the worker says so."""
-        try:
-            with suppress(FileNotFoundError), open(path, "rb") as file:
-                while self._job and (data := file.read(PIECE_BYTES)):
-                    self._send({"op": "input", "file": path, "offset": file.tell() - len(data), "data": data})
-        except OSError as error:
-            return error.strerror
-        return None
-
-    def _keep_output(self, data: bytes | None) -> None:
-        """None ends it, and returns once it is on disk."""
-        try:
-            if data and self._job and not self._output_error:
-                self._output = self._output or Spool(self._job["output_file"])
-                self._output.write(data)
-            elif self._output:
-                self._output.finish()
-                self._output = None
-        except OSError as error:
-            self._output_error = f"its output cannot be stored: {error.strerror}"
-            self._drop_output()
-
-    def _drop_output(self) -> None:
-        if self._output:
-            with suppress(OSError):
-                self._output.discard()
-            self._output = None
-
-    def _close_log(self) -> None:
-        if self._log:
-            self._log.close()
-            self._log = None
-
-
-def _why_lost(error: BaseException) -> str:
-    errors = ray.exceptions
-    if isinstance(error, errors.NodeDiedError):
-        return "its Ray node died"
-    if isinstance(error, errors.OutOfMemoryError):
-        return "its Ray node ran low on memory and killed it"
-    if isinstance(error, errors.WorkerCrashedError):
-        return "its Ray worker died"
-    return f"its Ray task failed: {_first_line(getattr(error, 'cause', None) or error)}"
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
