@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from tocsin.execution.executor import Executor
 from tocsin.model.pipeline import Block, Pipeline
-from tocsin.model.placement import ExecutorKind, Needs, needs_of
+from tocsin.model.placement import ExecutorKind, Needs, Placed, needs_of
 from tocsin.model.run import Run
 from tocsin.rules.progress import Progress
 from tocsin.services.node import Node
@@ -76,7 +76,7 @@ class Gate:
 
     def _admits(self, connection: Connection, run: QueuedRun) -> bool:
         pipeline = pipelines.graph(connection, run.graph_id)
-        places = (self._node.settings, pipeline, *pipeline.blocks)
+        places: tuple[Placed, ...] = (self._node.settings, pipeline, *pipeline.blocks)
         if all(place.executor is not ExecutorKind.RAY for place in places):
             return True
         progress = Progress(pipeline, True, attempts.of_run(connection, run.id) if run.retries else ())
