@@ -16,6 +16,7 @@ from typing import Any
 
 from tocsin.execution.executor import Event, Exited
 from tocsin.execution.forkserver_handle import ForkServerHandle, Recipe
+from tocsin.execution.orders import Orders
 from tocsin.execution.reports import event_of
 from tocsin.model.settings import Settings, StartMethod
 from tocsin.project.settings import VARIABLES, interpreter
@@ -35,16 +36,16 @@ def inherited_environment() -> dict[str, str]:
     }
 
 
-class LocalExecutor:
+class LocalExecutor(Orders):
     """Only one thread may call this. `wake` is called from others, when there are events to take."""
 
     def __init__(self, root: Path, settings: Callable[[], Settings], wake: Callable[[], None]) -> None:
+        super().__init__()
         self._root = root
         self._settings = settings
         self._wake = wake
         self._inbox: deque[tuple[ForkServerHandle, Message]] = deque()
         self._numbers = itertools.count(1)
-        self._homes: dict[int, ForkServerHandle] = {}
         self._handles: set[ForkServerHandle] = set()
         self._seen_imported: set[str] = set()
         self._failed: set[Recipe] = set()
@@ -67,15 +68,6 @@ class LocalExecutor:
             self._homes[process].processes.add(process)
         limit = self._settings().max_log_bytes
         self._send(process, {"op": "run", "fresh": is_fresh, "job": job, "log": log_file, "log_limit": limit})
-
-    def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
-        self._send(process, {"op": "reply", "call": call, **answer})
-
-    def release(self, process: int) -> None:
-        self._send(process, {"op": "release"})
-
-    def stop(self, process: int) -> None:
-        self._send(process, {"op": "stop"})
 
     def vouch(self, until: float) -> None:
         self._vouched_until = until
@@ -106,10 +98,6 @@ class LocalExecutor:
         self._homes.clear()
         self._inbox.clear()
         self._current = self._successor = None
-
-    def _send(self, process: int, message: Message) -> None:
-        if home := self._homes.get(process):
-            home.send({**message, "process": process})
 
     def _usable(self) -> ForkServerHandle:
         plain, current = self._plain_recipe(), self._current

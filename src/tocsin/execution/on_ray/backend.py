@@ -17,6 +17,7 @@ from typing import Any
 from tocsin.execution.executor import Event, Exited, Reconsider
 from tocsin.execution.forkserver_handle import ForkServerHandle, Recipe
 from tocsin.execution.local import inherited_environment
+from tocsin.execution.orders import Orders
 from tocsin.execution.reports import event_of
 from tocsin.execution.run_files import RunFiles
 from tocsin.model.placement import Needs
@@ -62,7 +63,7 @@ class _Demand:
     was_just_taken: bool = False
 
 
-class RayBackend:
+class RayBackend(Orders):
     def __init__(
         self,
         root: Path,
@@ -71,6 +72,7 @@ class RayBackend:
         numbers: Iterator[int],
         wake: Callable[[], None],
     ) -> None:
+        super().__init__()
         self._root = root
         self._settings = settings
         self._files = files
@@ -79,7 +81,6 @@ class RayBackend:
         self._inbox: deque[tuple[_Gateway, Message]] = deque()
         self._gateways: set[_Gateway] = set()  # After a change of address, the old one finishes its blocks.
         self._current: _Gateway | None = None
-        self._homes: dict[int, _Gateway] = {}
         self._refused: list[Exited] = []
         self._demands: dict[Needs, _Demand] = {}
         self._vouched_until: float | None = None
@@ -145,15 +146,6 @@ class RayBackend:
         }
         order = {"op": "run", "job": job, "log": log_file, "log_limit": settings.max_log_bytes}
         self._send(process, order | {"project": project, "python": ray.python, "environment": environment})
-
-    def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
-        self._send(process, {"op": "reply", "call": call, **answer})
-
-    def release(self, process: int) -> None:
-        self._send(process, {"op": "release"})
-
-    def stop(self, process: int) -> None:
-        self._send(process, {"op": "stop"})
 
     def vouch(self, until: float) -> None:
         self._vouched_until = until
@@ -223,10 +215,6 @@ class RayBackend:
         for demand in self._demands.values():
             demand.coming.discard(process)
             demand.free.pop(process, None)
-
-    def _send(self, process: int, message: Message) -> None:
-        if home := self._homes.get(process):
-            home.send({**message, "process": process})
 
     def _deliver(self, sender: ForkServerHandle, message: Message) -> None:
         assert isinstance(sender, _Gateway)
