@@ -1,19 +1,24 @@
 """How soon lists, the calendar and the load view appear, with 2,000 triggers and 500,000 runs."""
 
+import argparse
 import shutil
 import sqlite3
 import statistics
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
+from itertools import product
+from pathlib import Path
 
-from harness import TOKEN, scratch_project
+from harness import TOKEN, Bench, scratch_project
 from playwright.sync_api import sync_playwright
 
 PIPELINES = 200
 DAYS = 25
 SAMPLES = 9
 HOURS = ["*", "*", "*", "*/2", "*/4", "1-23/4", "0", "6", "12", "18"]  # 100 starts a day.
+# Chromium spends over a second of CPU on a new window's own controls, beside whatever page it loads.
+WINDOWS = [("new", 0), ("open", 3)]
 TAGS = ["finance", "ingest", "ml", "reporting", "growth"]
 
 # One run a slot, on each of the days before today. One in 40 failed, and one in 50 started another.
@@ -127,7 +132,9 @@ def measure_browser(bench, yesterday):
     only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
-        for address in ("/triggers?tab=list", f"/triggers?date={yesterday}"):
+        for (window, pause), address in product(
+            WINDOWS, ("/triggers?tab=list", f"/triggers?date={yesterday}")
+        ):
             times = []
             for _ in range(3):
                 for context in browser.contexts:  # Each visit begins with an empty cache.
@@ -137,19 +144,25 @@ def measure_browser(bench, yesterday):
                     extra_http_headers={"Authorization": f"Bearer {TOKEN}"},
                 )
                 page.add_init_script(WHEN_PAINTED)
+                time.sleep(pause)
                 page.goto(str(bench.http.base_url.join(address)))
                 times.append(page.evaluate("() => window.painted"))
-            report(f"first paint with data: {address}", times)
+            report(f"first paint, {window} window: {address}", times)
         report("a frame while the day scrolls", page.get_by_label("Starts by hour").evaluate(SCROLL))
         browser.close()
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", type=Path, help="a folder for the project; the same day's runs reuse it")
+    kept = parser.parse_args().keep
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     yesterday = (midnight - timedelta(days=1)).date()
-    with scratch_project() as bench:
-        write_project(bench)
-        fill_history(bench, midnight)
+    with nullcontext(Bench(kept / str(yesterday))) if kept else scratch_project() as bench:
+        if not (bench.root / "filled").exists():
+            write_project(bench)
+            fill_history(bench, midnight)
+            bench.write("filled", "")
         with bench.serving():
             print(f"{'ms':<58}{'median':>8}{'worst':>8}")
             measure_api(bench, yesterday)

@@ -8,11 +8,14 @@ from tests.support.rig import DAY, at
 from tests.support.site import ok
 from tocsin.model.trigger import Decision, Outcome
 from tocsin.services import calendar
+from tocsin.services.planning_views import CalendarDay
 from tocsin.store import decisions, triggers
 
 
 def day(client, **query):
-    return ok(client.get("/calendar", params={"date": DAY} | query))
+    view = ok(client.get("/calendar", params={"date": DAY} | query))
+    assert CalendarDay.model_validate(view).model_dump(mode="json")["items"] == view["items"]
+    return view
 
 
 def statuses(view):
@@ -100,10 +103,11 @@ def test_a_record_that_does_not_add_up_is_not_believed(project, site_at):
     trigger, site.rig.now = site.rig.trigger("hourly"), at("15:00")
     with site.rig.node.db.write() as connection:
         triggers.save(connection, replace(trigger, cursor=at("15:00")))
-        two_of_four = Decision(Outcome.SKIPPED, "held", at("10:00"), at("13:00"), count=2)
+        two_of_four = Decision(Outcome.SKIPPED, 'held by "ops\\é"', at("10:00"), at("13:00"), count=2)
         decisions.record(connection, trigger.id, two_of_four, at("13:00"))
     expected = ["skipped", "unknown", "unknown", "skipped", "unconfirmed"]
     assert list(statuses(day(site.admin)).values()) == expected
+    assert day(site.admin)["items"][0]["reason"] == two_of_four.reason
 
 
 def test_what_is_plotted_and_what_is_omitted(project, site_at):
@@ -164,6 +168,7 @@ def test_the_limit_cuts_the_densest_trigger_and_says_so(project, site_at):
     every_second = {"name": "storm", "quartz_cron_expression": "* * * * * ?"}
     project.triggers("etl", every_second, schedule("late", "0 23 * * *"))
     site = site_at()
+    site.admin.headers["Accept-Encoding"] = "identity"
     view = day(site.admin, date="2027-06-02")
     assert len(view["items"]) == calendar.MAX_STARTS
     assert view["items"][-1]["scheduled_at"] == "2027-06-02T23:00:00+00:00"

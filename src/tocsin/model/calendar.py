@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -53,8 +53,7 @@ class Plan:
         return self.definition.zone
 
 
-@dataclass(frozen=True, slots=True)
-class PlannedTrigger:
+class PlannedTrigger(NamedTuple):
     """As much of a schedule trigger as a view of thousands of them needs."""
 
     id: int

@@ -37,7 +37,7 @@ def within_limit(
 
 def matches(trigger: PlannedTrigger, search: str, tag: str | None) -> bool:
     search = search.strip().casefold()
-    return (search in trigger.pipeline.casefold() or search in trigger.name.casefold()) and (
+    return (not search or search in trigger.pipeline.casefold() or search in trigger.name.casefold()) and (
         tag is None or tag.casefold() in map(str.casefold, trigger.tags)
     )
 
@@ -50,6 +50,7 @@ class Past:
     timetable: Timetable
     decisions: Sequence[Decision]  # Those that made no run.
     changes: Sequence[tuple[datetime, Changes]]
+    pruned: tuple[datetime, datetime] | None = None  # The first and last slot that retention has removed.
 
     def verdict(self, slot: datetime, now: datetime) -> Verdict:
         trigger = self.trigger
@@ -63,6 +64,8 @@ class Past:
             return _passed_over(decision)
         if trigger.first_enabled_at and slot <= trigger.first_enabled_at:
             return StartStatus.NOT_ENABLED, None
+        if self.pruned and self.pruned[0] <= slot <= self.pruned[1]:
+            return StartStatus.UNKNOWN, "retention has pruned the history of this time"
         if any(first < slot <= last for first, last in self._pauses):
             return StartStatus.PAUSED, None
         if self._retimed_at and slot <= self._retimed_at:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from itertools import islice
 
@@ -27,6 +27,10 @@ class Group:
 
     def slots(self, start: datetime, count: int) -> tuple[datetime, ...]:
         return (_few_slots if count <= _FEW else _slots)(self.timetable, start, count)
+
+    def slots_in_words(self, start: datetime, count: int, zone: tzinfo) -> list[tuple[datetime, str, str]]:
+        """Each slot, with its ISO text in UTC and in the zone."""
+        return (_few_in_words if count <= _FEW else _in_words)(self.timetable, start, count, zone)
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,15 @@ def _slots(timetable: Timetable, start: datetime, count: int) -> tuple[datetime,
     return tuple(islice(timetable.schedule.slots_after(after), count))
 
 
+def _in_words(
+    timetable: Timetable, start: datetime, count: int, zone: tzinfo
+) -> list[tuple[datetime, str, str]]:
+    return [(at, at.isoformat(), at.astimezone(zone).isoformat()) for at in _slots(timetable, start, count)]
+
+
 # A page that is open asks for the same day again and again.
 _few_slots = lru_cache(maxsize=2048)(_slots)
+_few_in_words = lru_cache(maxsize=2048)(_in_words)
 
 
 @lru_cache(maxsize=10_000)

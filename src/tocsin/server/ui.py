@@ -11,9 +11,13 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from tocsin.model.operating import path_prefix
+from tocsin.model.settings import Settings
+from tocsin.server.inputs import engine_of
+
 STATIC = Path(__file__).with_name("static")
 
-_SECTIONS = {"", "triggers", "pipelines", "runs", "backfills", "alerts", "audit", "users", "account"}
+_SECTIONS = {"", "triggers", "pipelines", "runs", "backfills", "alerts", "audit", "nodes", "users", "account"}
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' data:; "
@@ -32,25 +36,37 @@ def install(app: FastAPI) -> None:
     app.router.default = unrouted
 
 
+def takes_gzip(request: Request) -> bool:
+    return "gzip" in request.headers.get("Accept-Encoding", "")
+
+
 def _answer(request: Request) -> Response:
     section, _, rest = request.scope["path"].removeprefix("/").partition("/")
     if request.method in ("GET", "HEAD"):
         if section in _SECTIONS:
-            return _page()
+            return _page(engine_of(request).node.settings)
         if section == "assets" and (file := _assets().get(rest)):
-            return _asset(file, compressed="gzip" in request.headers.get("Accept-Encoding", ""))
+            return _asset(file, compressed=takes_gzip(request))
     raise HTTPException(404)
 
 
-def _page() -> Response:
-    nonce = secrets.token_urlsafe(16)
+def _page(settings: Settings) -> Response:
+    nonce, prefix = secrets.token_urlsafe(16), path_prefix(settings.public_url)
     headers = {
         "Content-Security-Policy": _POLICY.format(nonce=nonce),
         "Cache-Control": "no-store",
         "Referrer-Policy": "same-origin",
     }
     page = (STATIC / "index.html").read_text(encoding="utf-8")
-    return HTMLResponse(page.replace("{{nonce}}", nonce), headers=headers | _NO_SNIFFING)
+    blanks = {
+        "{{nonce}}": nonce,
+        "{{prefix}}": prefix,
+        "{{local_time}}": str(settings.display_local_timezone).lower(),
+        '"./assets/': f'"{prefix}/assets/',
+    }
+    for blank, value in blanks.items():
+        page = page.replace(blank, value)
+    return HTMLResponse(page, headers=headers | _NO_SNIFFING)
 
 
 def _assets() -> dict[str, Path]:

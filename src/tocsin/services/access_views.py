@@ -5,13 +5,21 @@ from typing import Any
 from pydantic import Field
 
 from tocsin.model.access import GrantSource, Level, Subject, User, UserKind
+from tocsin.model.run import RunStatus
 from tocsin.services.views import Moment, PipelineView, TriggerView, View
 from tocsin.store import grants
 from tocsin.store.database import Connection
 
 
+class LastRun(View):
+    id: int
+    status: RunStatus
+    created_at: Moment
+
+
 class PipelineWithLevel(PipelineView):
     level: Level = Field(description="The caller's.")
+    last_run: LastRun | None
 
 
 class TriggerWithLevel(TriggerView):

@@ -1,9 +1,12 @@
 """A day's planned starts, and what became of each."""
 
-from collections import Counter
+import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from tocsin.model.calendar import PlannedTrigger, StartStatus
@@ -12,21 +15,19 @@ from tocsin.rules import words
 from tocsin.rules.calendar import Past, matches, within_limit
 from tocsin.rules.days import hours_between, midnight
 from tocsin.rules.plans import Group, Grouping, grouped, lands
-from tocsin.services.planning_views import CalendarDay, CalendarStart, CalendarTrigger
-from tocsin.store import calendar
+from tocsin.services.planning_views import CalendarDay, CalendarTrigger
+from tocsin.store import calendar, pruned
 from tocsin.store.database import Connection
 
 MAX_STARTS = 30_000
 _COMPLETED = StartStatus.COMPLETED
+_NO_RUNS = calendar.SlotRuns({}, [], 0, 0)
 
 
-class _Slot(NamedTuple):
-    """Worked out once, for all the triggers that have it."""
-
-    at: datetime
-    key: str
-    local: str
-    starts: list[CalendarStart]
+class _Starts(NamedTuple):
+    json: str
+    counts: dict[StartStatus, int]
+    trigger_ids: set[int]
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ class CalendarFilter:
     statuses: Collection[StartStatus] = ()
 
 
-def day_view(
+def day_json(
     connection: Connection, day: date, zone: tzinfo, wanted: CalendarFilter, viewer: str | None, now: datetime
-) -> CalendarDay:
+) -> str:
+    """A `CalendarDay`. Its items are written as text at once: as objects they take twice as long."""
     start, end = midnight(day, zone), midnight(day + timedelta(days=1), zone)
     planned = grouped(
         trigger
@@ -47,28 +49,26 @@ def day_view(
     )
     shares = list(within_limit(planned.groups, start, end, MAX_STARTS))
     shown = sorted(((group, each, count) for group, each, count, _ in shares if count), key=lambda s: s[1].id)
-    items = _starts(connection, shown, (start, end), zone, viewer, now)
-    if wanted.statuses:
-        items = [item for item in items if item["status"] in wanted.statuses]
+    starts = _starts(connection, shown, (start, end), zone, set(wanted.statuses or StartStatus), viewer, now)
     reasons = left_out(planned)
     if cut := [trigger for _, trigger, count, total in shares if count < total]:
         reasons.append(
             f"The day has {sum(share[3] for share in shares):,} starts, and {MAX_STARTS:,} are shown. "
             f"Some or all are left out for {_named(cut)}. Search or choose a tag to narrow it."
         )
-    listed = {item["trigger_id"] for item in items}
-    return CalendarDay.model_construct(
+    view = CalendarDay.model_construct(
         date=day,
         timezone=str(zone),
         today=now.astimezone(zone).date(),
         now=now.astimezone(zone),
         hours=[hour.astimezone(zone) for hour in hours_between(start, end, zone)],
-        items=items,
-        triggers=[_trigger(trigger) for _, trigger, _ in shown if trigger.id in listed],
-        counts=dict.fromkeys(StartStatus, 0) | Counter([item["status"] for item in items]),
+        items=[],
+        triggers=[_trigger(trigger) for _, trigger, _ in shown if trigger.id in starts.trigger_ids],
+        counts=starts.counts,
         incomplete=bool(reasons),
         incomplete_reasons=reasons,
     )
+    return f'{{"items":[{starts.json}],{view.model_dump_json(exclude={"items"})[1:]}'
 
 
 def left_out(planned: Grouping) -> list[str]:
@@ -84,41 +84,53 @@ def _starts(
     shown: Sequence[tuple[Group, PlannedTrigger, int]],
     day: tuple[datetime, datetime],
     zone: tzinfo,
+    statuses: Collection[StartStatus],
     viewer: str | None,
     now: datetime,
-) -> list[CalendarStart]:
-    ids = [trigger.id for _, trigger, _ in shown]
-    runs = calendar.slot_runs(connection, ids, *day)
-    run_ids = [run_id for of_lane in runs.values() for run_id in of_lane.values()]
-    others = calendar.statuses_other_than_completed(connection, run_ids)
-    below = calendar.downstream_counts(connection, ids, *day, viewer) if runs else {}
+) -> _Starts:
+    runs = calendar.slot_runs(connection, [trigger.id for _, trigger, _ in shown], *day)
+    least = min((each.least_id for each in runs.values()), default=0)
+    greatest = max((each.greatest_id for each in runs.values()), default=0)
+    others = calendar.statuses_other_than_completed(connection, (least, greatest))
+    below = calendar.downstream_counts(connection, (least, greatest), *day, viewer)
     decisions = calendar.decisions_without_run(connection, *day)
     changes = calendar.changes_since(connection, day[0])
+    spans = pruned.spans_reaching(connection, day[0])
 
-    by_slot: dict[datetime, _Slot] = {}
-    by_group: dict[tuple[Group, int], list[_Slot]] = {}
+    unusual, shows_completed = others.keys() | below.keys(), _COMPLETED in statuses
+    slots_of = cache(lambda group, count: group.slots_in_words(day[0], count, zone))
+    by_slot: defaultdict[str, list[str]] = defaultdict(list)
+    counts, listed = dict.fromkeys(StartStatus, 0), set()
     for group, trigger, count in shown:
-        if (group, count) not in by_group:
-            slots = group.slots(day[0], count)
-            for at in set(slots).difference(by_slot):
-                by_slot[at] = _Slot(at, at.isoformat(), at.astimezone(zone).isoformat(), [])
-            by_group[group, count] = [by_slot[at] for at in slots]
-        past = Past(trigger, group.timetable, decisions.get(trigger.id, ()), changes.get(trigger.id, ()))
-        own_runs = runs.get(trigger_lane(trigger.id), {})
-        for at, key, local, starts in by_group[group, count]:
-            item: CalendarStart = {"trigger_id": trigger.id, "scheduled_at": local, "status": _COMPLETED}
-            if run_id := own_runs.get(key):
-                item["run_id"] = run_id
-                if run_id in others:
-                    item["status"] = StartStatus(others[run_id])
-                if run_id in below:
-                    item["downstream"] = below[run_id]
-            else:
-                item["status"], reason = past.verdict(at, now)
-                if reason:
-                    item["reason"] = reason
-            starts.append(item)
-    return [item for at in sorted(by_slot) for item in by_slot[at].starts]
+        places, ids, _, _ = runs.get(trigger_lane(trigger.id), _NO_RUNS)
+        opening, plain, past = f'{{"trigger_id":{trigger.id},"scheduled_at":"', 0, None
+        for at, key, local in slots_of(group, count):
+            if key not in places:
+                past = past or Past(
+                    trigger,
+                    group.timetable,
+                    decisions.get(trigger.id, ()),
+                    changes.get(trigger.id, ()),
+                    spans.get(trigger.id),
+                )
+                status, reason = past.verdict(at, now)
+                rest = f',"reason":{json.dumps(reason)}' if reason else ""
+            elif (run_id := ids[places[key]]) in unusual:
+                status, rest = others.get(run_id, _COMPLETED), f',"run_id":{run_id}'
+                rest += f',"downstream":{below[run_id]}' if run_id in below else ""
+            else:  # Nearly all of a past day.
+                if shows_completed:
+                    by_slot[key].append(f'{opening}{local}","status":"completed","run_id":{run_id}}}')
+                    plain += 1
+                continue
+            if status in statuses:
+                by_slot[key].append(f'{opening}{local}","status":"' + status + f'"{rest}}}')
+                counts[status] += 1
+                listed.add(trigger.id)
+        if plain:
+            counts[_COMPLETED] += plain
+            listed.add(trigger.id)
+    return _Starts(",".join(chain.from_iterable(by_slot[key] for key in sorted(by_slot))), counts, listed)
 
 
 def _trigger(trigger: PlannedTrigger) -> CalendarTrigger:

@@ -12,7 +12,7 @@ from tocsin.rules.load import Crowding
 from tocsin.services.views import Moment, View
 
 
-# A day holds tens of thousands of these two, so they stay plain dictionaries.
+# A day holds thousands of these two, so they are no models.
 class CalendarStart(TypedDict):
     trigger_id: int
     scheduled_at: Annotated[str, Field(description="With the offset of the zone asked for.")]

@@ -5,17 +5,27 @@ from typing import TypeVar
 
 from tocsin.model.access import Caller, Level
 from tocsin.rules.redaction import redacted, without_parent
-from tocsin.services.access_views import PipelineWithLevel, TriggerWithLevel
+from tocsin.services.access_views import LastRun, PipelineWithLevel, TriggerWithLevel
 from tocsin.services.views import AlertView, AttemptView, PipelineView, RunDetail, RunView, TriggerView
-from tocsin.store import runs
+from tocsin.store import runs, trigger_lists
 from tocsin.store.database import Connection
 
 R = TypeVar("R", bound=RunView)
 A = TypeVar("A", bound=AttemptView)
 
 
-def pipeline(caller: Caller, view: PipelineView) -> PipelineWithLevel:
-    return PipelineWithLevel.model_validate(vars(view) | {"level": caller.level_on(view.name)})
+def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None) -> PipelineWithLevel:
+    return PipelineWithLevel.model_validate(
+        vars(view) | {"level": caller.level_on(view.name), "last_run": last_run}
+    )
+
+
+def pipeline_list(
+    connection: Connection, caller: Caller, views: Sequence[PipelineView]
+) -> list[PipelineWithLevel]:
+    found = trigger_lists.last_runs(connection, [view.name for view in views])
+    last_runs = {name: LastRun.model_validate(row, from_attributes=True) for name, row in found.items()}
+    return [pipeline(caller, view, last_runs.get(view.name)) for view in views]
 
 
 def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLevel:

@@ -1,23 +1,39 @@
 """What the calendar and the load view read: a little of very many rows."""
 
 import json
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import datetime
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from itertools import starmap
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    exists,
+    func,
+    or_,
+    select,
+    type_coerce,
+)
 
 from tocsin.model.access import Changes
-from tocsin.model.calendar import Plan, PlannedTrigger, plan_of
+from tocsin.model.calendar import Plan, PlannedTrigger, StartStatus, plan_of
 from tocsin.model.run import Origin, RunStatus, trigger_lane
 from tocsin.model.trigger import Decision, Flag, TriggerType
 from tocsin.store.access_tables import audit
+from tocsin.store.columns import Instant, Word
 from tocsin.store.grants import seen_by
 from tocsin.store.tables import decisions, pipelines, runs, triggers
 
 _t, _r, _d = triggers.c, runs.c, decisions.c
+_INSTANT, _ANY_DIALECT = Instant(), Dialect()
 _IDS_PER_QUERY = 10_000
 _DURATION_HISTORY = 10
 
@@ -25,7 +41,10 @@ _DURATION_HISTORY = 10
 def planned_triggers(connection: Connection, viewer: str | None) -> list[PlannedTrigger]:
     """Schedule triggers that are meant to fire, and those too broken to tell."""
     query = (
-        select(_t.id, _t.pipeline, _t.name, _t.flag, _t.first_enabled_at, _t.cursor, _t.next_at)
+        select(_t.id, _t.pipeline, _t.name, _t.flag)
+        .add_columns(
+            *(type_coerce(time, BigInteger) for time in (_t.first_enabled_at, _t.cursor, _t.next_at))
+        )
         .add_columns(pipelines.c.graph_id.is_not(None), cast(_t.definition, Text))
         .outerjoin(pipelines, pipelines.c.name == _t.pipeline)
         .where(
@@ -36,8 +55,16 @@ def planned_triggers(connection: Connection, viewer: str | None) -> list[Planned
         )
         .order_by(_t.id)
     )
-    rows: list[Any] = [(*row[:-1], *_plan_and_tags(row[-1])) for row in connection.execute(query).all()]
-    return [PlannedTrigger(*row) for row in rows]
+    return list(starmap(_planned_trigger, connection.execute(query).all()))
+
+
+@lru_cache(maxsize=10_000)  # Between two looks at a page, few rows change.
+def _planned_trigger(*row: Any) -> PlannedTrigger:
+    *names, first_enabled_at, cursor, next_at, has_pipeline, definition = row
+    times = (
+        _INSTANT.process_result_value(time, _ANY_DIALECT) for time in (first_enabled_at, cursor, next_at)
+    )
+    return PlannedTrigger._make((*names, *times, has_pipeline, *_plan_and_tags(definition)))
 
 
 @lru_cache(maxsize=10_000)
@@ -48,55 +75,64 @@ def _plan_and_tags(definition: str | None) -> tuple[Plan | None, tuple[str, ...]
     return plan_of(written), tuple(written.get("tags", ()))
 
 
+class SlotRuns(NamedTuple):
+    """A trigger's scheduled runs. Ids stay text, since they are only written out again."""
+
+    places: dict[str, int]  # In `ids`, by a run's key, which is its slot in UTC.
+    ids: list[str]
+    least_id: int
+    greatest_id: int
+
+
 def slot_runs(
     connection: Connection, trigger_ids: Collection[int], start: datetime, end: datetime
-) -> dict[str, dict[str, int]]:
-    """The id of each scheduled run, by its lane and then by its key, which is its slot in UTC."""
+) -> dict[str, SlotRuns]:
+    """By lane."""
     # This reads only an index, and fetches one row a trigger: a row a run takes several times as long.
-    pairs = func.aggregate_strings(_r.key + " " + cast(_r.id, Text), " ")
-    found = {}
-    for in_range in _of_slots(trigger_ids, start, end):
-        for lane, text in connection.execute(select(_r.lane, pairs).where(in_range).group_by(_r.lane)).all():
-            words = text.split()
-            found[lane] = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+    lists = (func.aggregate_strings(column, " ") for column in (_r.key, cast(_r.id, Text)))
+    query = (
+        select(_r.lane, *lists, func.min(_r.id), func.max(_r.id))
+        .where(_r.lane.in_(bindparam("lanes")), _has_slot_between(start, end))
+        .group_by(_r.lane)
+    )
+    places = cache(lambda keys: {key: place for place, key in enumerate(keys.split())})
+    lanes, found = list(map(trigger_lane, trigger_ids)), {}
+    for first in range(0, len(lanes), _IDS_PER_QUERY):
+        rows = connection.execute(query, {"lanes": lanes[first : first + _IDS_PER_QUERY]}).all()
+        for lane, keys, ids, least, greatest in rows:
+            found[lane] = SlotRuns(places(keys), ids.split(), least, greatest)
     return found
 
 
-def statuses_other_than_completed(connection: Connection, run_ids: Collection[int]) -> dict[int, RunStatus]:
-    """Of these runs, and of any whose ids lie between theirs."""
-    query = select(_r.id, _r.status).where(
+def statuses_other_than_completed(connection: Connection, ids: tuple[int, int]) -> dict[str, StartStatus]:
+    """Of the runs from one id to another, by id."""
+    query = select(cast(_r.id, Text), type_coerce(_r.status, Word(StartStatus))).where(
         _r.status.in_([status for status in RunStatus if status is not RunStatus.COMPLETED]),
-        _r.id.between(min(run_ids, default=0), max(run_ids, default=0)),
+        _r.id.between(*ids),
     )
     return dict(connection.execute(query).all())
 
 
 def downstream_counts(
-    connection: Connection, trigger_ids: Collection[int], start: datetime, end: datetime, viewer: str | None
-) -> Counter[int]:
-    """How many runs are below each of those runs. As in a lineage, nothing counts beyond a hidden one."""
-    child, counts = runs.alias("child").c, Counter[int]()
+    connection: Connection, ids: tuple[int, int], start: datetime, end: datetime, viewer: str | None
+) -> dict[str, int]:
+    """How many runs are below each of the day's. As in a lineage, nothing counts beyond a hidden one."""
+    child = runs.alias("child").c
     visible = seen_by(viewer, child.pipeline)
-    for in_range in _of_slots(trigger_ids, start, end):
-        first = select(_r.id.label("root"), child.id).where(in_range, child.parent_run_id == _r.id, visible)
-        below = first.cte("below", recursive=True)
-        below = below.union_all(
-            select(below.c.root, child.id).where(child.parent_run_id == below.c.id, visible)
-        )
-        rows = connection.execute(select(below.c.root, func.count()).group_by(below.c.root))
-        counts.update(dict(rows.all()))
-    return counts
+    # Few runs have children, so the search begins with the children.
+    is_of_the_day = exists().where(_r.id == child.parent_run_id, _has_slot_between(start, end))
+    first = select(child.parent_run_id.label("root"), child.id).where(
+        child.parent_run_id.between(*ids), is_of_the_day, visible
+    )
+    below = first.cte("below", recursive=True)
+    below = below.union_all(select(below.c.root, child.id).where(child.parent_run_id == below.c.id, visible))
+    return dict(
+        connection.execute(select(cast(below.c.root, Text), func.count()).group_by(below.c.root)).all()
+    )
 
 
-def _of_slots(trigger_ids: Collection[int], start: datetime, end: datetime) -> Iterator[ColumnElement[bool]]:
-    lanes = list(map(trigger_lane, trigger_ids))
-    for first in range(0, len(lanes), _IDS_PER_QUERY):
-        yield and_(
-            _r.lane.in_(lanes[first : first + _IDS_PER_QUERY]),
-            _r.origin == Origin.SCHEDULE,
-            _r.key >= start.isoformat(),
-            _r.key < end.isoformat(),
-        )
+def _has_slot_between(start: datetime, end: datetime) -> ColumnElement[bool]:
+    return and_(_r.origin == Origin.SCHEDULE, _r.key >= start.isoformat(), _r.key < end.isoformat())
 
 
 def decisions_without_run(

@@ -1,12 +1,14 @@
-"""What a list of triggers shows beside the triggers: the values to filter by, and totals of runs."""
+"""What lists of triggers and pipelines show beside them: values to filter by, totals and last runs."""
 
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
-from sqlalchemy import JSON, ColumnElement, Connection, and_, func, select, true, type_coerce
+from sqlalchemy import JSON, ColumnElement, Connection, Row, and_, func, select, true, type_coerce
 
+from tocsin.store import pruned
 from tocsin.store.grants import seen_by
-from tocsin.store.tables import runs, triggers
+from tocsin.store.tables import pipelines, runs, triggers
 
 _c = triggers.c
 
@@ -29,7 +31,16 @@ def tag_counts(connection: Connection, pipeline: str | None, viewer: str | None)
 def run_counts(connection: Connection, trigger_ids: Collection[int]) -> dict[int, int]:
     owner = runs.c.trigger_id
     query = select(owner, func.count()).where(owner.in_(trigger_ids)).group_by(owner)
-    return dict(connection.execute(query).all())
+    return Counter(dict(connection.execute(query).all())) + pruned.runs_of_triggers(connection, trigger_ids)
+
+
+def last_runs(connection: Connection, names: Collection[str]) -> dict[str, Row[Any]]:
+    """The id, status and creation time of each pipeline's newest run."""
+    own, run = runs.alias("own").c, runs.c
+    newest = select(func.max(own.id)).where(own.pipeline == pipelines.c.name).scalar_subquery()
+    ids = select(newest).where(pipelines.c.name.in_(names))
+    query = select(run.pipeline, run.id, run.status, run.created_at).where(run.id.in_(ids))
+    return {row.pipeline: row for row in connection.execute(query)}
 
 
 def _listed(pipeline: str | None, viewer: str | None) -> ColumnElement[bool]:

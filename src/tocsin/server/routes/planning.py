@@ -1,9 +1,10 @@
 """Planned starts: a day's calendar, a week's load, a draft's next times, and what to filter them by."""
 
+import gzip
 from datetime import date, tzinfo
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from tocsin import schedules
 from tocsin.model.access import Level
@@ -13,6 +14,7 @@ from tocsin.model.trigger import TriggerStatus, TriggerType
 from tocsin.model.validation import require
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import JsonBody, ThisNode, takes
+from tocsin.server.ui import takes_gzip
 from tocsin.services import calendar, load, permissions, preview
 from tocsin.services.planning_views import (
     CalendarDay,
@@ -26,6 +28,8 @@ from tocsin.services.views import Page
 from tocsin.store import trigger_lists
 
 router = APIRouter(tags=["Planning"])
+
+_WORTH_COMPRESSING = 100_000  # Bytes. A full day is megabytes, and shrinks to a twelfth.
 
 
 def _zone(tz: str = "UTC") -> tzinfo:
@@ -50,6 +54,7 @@ Zone = Annotated[tzinfo, Depends(_zone)]
 
 @router.get("/calendar", response_model=CalendarDay)
 def get_calendar(
+    request: Request,
     node: ThisNode,
     caller: ThisCaller,
     zone: Zone,
@@ -62,8 +67,11 @@ def get_calendar(
     now, wanted = node.clock(), calendar.CalendarFilter(search, tag, status)
     chosen = _day(day) if day else now.astimezone(zone).date()
     with node.db.read() as connection:
-        view = calendar.day_view(connection, chosen, zone, wanted, caller.viewer, now)
-    return Response(view.model_dump_json(), media_type="application/json")  # Not validated a second time.
+        body = calendar.day_json(connection, chosen, zone, wanted, caller.viewer, now).encode()
+    headers = {"Vary": "Accept-Encoding"}
+    if len(body) > _WORTH_COMPRESSING and takes_gzip(request):
+        body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
+    return Response(body, media_type="application/json", headers=headers)
 
 
 @router.get("/load")
