@@ -22,9 +22,10 @@ def tag_counts(connection: Connection, pipeline: str | None, viewer: str | None)
     """How many triggers have each tag. Filters ignore letter case, so the oldest spelling stands for all."""
     spellings: dict[str, str] = {}
     counts = Counter[str]()
-    query = select(type_coerce(_c.definition, JSON)["tags"]).where(_listed(pipeline, viewer)).order_by(_c.id)
-    for tags in connection.scalars(query):
-        counts.update({spellings.setdefault(tag.casefold(), tag) for tag in tags or ()})
+    # Picked out here: PostgreSQL refuses to look inside JSON that has a NUL anywhere.
+    query = select(type_coerce(_c.definition, JSON)).where(_listed(pipeline, viewer), _c.tags != "\n")
+    for definition in connection.scalars(query.order_by(_c.id)):
+        counts.update({spellings.setdefault(tag.casefold(), tag) for tag in definition["tags"]})
     return {tag: counts[tag] for tag in sorted(counts, key=str.casefold)}
 
 
