@@ -199,7 +199,7 @@ def python(*arguments):
         (job(name="${var.loop}"), "references go round in a circle"),
         (job(name="${var.v40}"), "it holds more than 250,000 values"),
         (job(name="${var.looked_up}"), "is looked up in a workspace; set BUNDLE_VAR_looked_up"),
-        (job(trigger={"job_completion": {}}), "job_completion: Tocsin has no trigger on another job's end"),
+        (job(trigger={"job_completion": {}}), "job_completion: this trigger is not supported"),
         (job(schedule=DAILY | {"pause_staus": "PAUSED"}), "did you mean 'pause_status'?"),
         (job(schedule=DAILY | {"pause_status": "OFF"}), "schedule.pause_status: 'OFF' is not one of"),
         (
@@ -245,3 +245,18 @@ def test_a_project_with_pipelines_of_its_own_leaves_a_bundle_unread(project):
     project.pipeline("own")
     [found] = problems(project)
     assert found.startswith("databricks.yml: is not read, since the project has pipelines of its own")
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("echo {{job.name}}", "holds a reference, so write it as a list of words"),
+        (["deploy", 3.10], "needs quotes"),
+        (None, "cannot be empty"),
+    ],
+)
+def test_a_command_that_would_not_get_what_was_meant_is_refused(project, command, expected):
+    write_jobs(project, etl=job(task("t", sql_task={})))
+    project.settings(task_commands={"etl.t": command})
+    [found] = problems(project)
+    assert f"its entry in task_commands {expected}" in found

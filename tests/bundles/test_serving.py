@@ -5,9 +5,9 @@ import pytest
 from tests.support.bundle import job, task, write_jobs
 from tests.support.project import schedule
 from tests.support.rig import at
+from tests.support.site import Site, ok
 from tocsin.model.errors import ConflictError, TocsinError
-from tocsin.services import trigger_operations
-from tocsin.services.outbox import alert_settings
+from tocsin.services import starting, trigger_operations
 from tocsin.store import pipelines
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
@@ -161,7 +161,7 @@ def test_each_notification_goes_to_its_own_recipients(project, rig_at):
     )
     rig = rig_at()
     with rig.node.db.read() as connection:
-        routes = alert_settings(rig.node, connection, "etl").also
+        routes = starting.runnable(connection, "etl").pipeline.alerts.also
     assert [(route.urls, route.events) for route in routes] == [
         (
             ("mailto://127.0.0.1?from=t@example.com&to=a%2Bx%40example.com%2Cb%40example.com",),
@@ -169,3 +169,18 @@ def test_each_notification_goes_to_its_own_recipients(project, rig_at):
         ),
         (("json://127.0.0.1",), ("success",)),
     ]
+
+
+def test_the_jobs_api_tells_a_timeout_and_a_handled_failure_from_the_rest(project, rig_at):
+    write_jobs(project, etl=job(task("load"), task("tidy", ["load"], run_if="ALL_DONE"), timeout_seconds=60))
+    rig = rig_at("09:00")
+    handled = rig.start_run("etl")
+    rig.finish(handled, "load", error="it broke")
+    rig.finish(handled, "tidy")
+    slow = rig.start_run("etl")
+    rig.advance("09:02")
+    listed = ok(Site(rig).admin.get("http://tocsin.test/api/2.2/jobs/runs/list"))["runs"]
+    assert {run["run_id"]: run["state"]["result_state"] for run in listed} == {
+        handled: "SUCCESS_WITH_FAILURES",
+        slow: "TIMEDOUT",
+    }

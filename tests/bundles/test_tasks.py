@@ -110,6 +110,8 @@ def test_notebooks_widgets_values_and_conditions(live, project, monkeypatch):
         "books/count.py",
         """
         # Databricks notebook source
+        # /// script
+        # ///
         # MAGIC %md
         # MAGIC # Counting
 

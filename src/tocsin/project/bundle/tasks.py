@@ -152,6 +152,8 @@ class Tasks:
         block, faults = check(Block, {"uuid": "task", "command": given or ""})
         for fault in faults:
             self._fault(path, f"its entry in task_commands {fault.message}")
+        if isinstance(given, list) and any(isinstance(word, bool | float) for word in given):
+            self._fault(path, "its entry in task_commands needs quotes around words such as 3.10 and yes")
         command = (block and block.command) or ()
         if isinstance(command, str) and any(references_in(command)):
             self._fault(path, "its entry in task_commands holds a reference, so write it as a list of words")

@@ -14,7 +14,7 @@ from tocsin.project.triggers import Entry, TriggersFile, check_trigger
 
 _KINDS = ("schedule", "periodic", "file_arrival", "table_update", "continuous")
 _REFUSED = {
-    "job_completion": "Tocsin has no trigger on another job's end; give that job a run_job_task",
+    "job_completion": "this trigger is not supported; give the upstream job a run_job_task",
     "model": "a model trigger needs Databricks",
     "sql_condition": "a sql_condition needs Databricks",
 }

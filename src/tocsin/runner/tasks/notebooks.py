@@ -15,7 +15,7 @@ from tocsin.runner.errors import BlockError
 MAX_NOTEBOOK_BYTES = 50 * 1024 * 1024
 SUFFIXES = ("", ".py", ".ipynb", ".sql", ".scala", ".r")
 _CELL_BREAK = re.compile(r"# COMMAND -{5,}\s*")
-_HEADING = re.compile(r"# (Databricks notebook source|DBTITLE ).*|\s*")
+_HEADING = re.compile(r"#(?! MAGIC).*|\s*")  # A title, the notebook's own header, or any other comment.
 _MAGIC_PREFIX = re.compile(r"^# MAGIC ?")
 _CELL_MAGIC = re.compile(r"\s*%%?([\w-]+)[ \t]*(.*)")
 _LINE_MAGIC = re.compile(r"(\s*)([%!])%?\s*([\w-]+)")
