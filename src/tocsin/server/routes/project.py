@@ -45,9 +45,9 @@ def list_pipelines(
         rows = pipelines.page(connection, paging.cursor, paging.limit + 1, caller.viewer, search)
         return paging.page(
             rows,
-            lambda shown: [
-                screening.pipeline(caller, showing.pipeline_view(connection, row)) for row in shown
-            ],
+            lambda shown: screening.pipeline_list(
+                connection, caller, [showing.pipeline_view(connection, row) for row in shown]
+            ),
             "name",
         )
 
@@ -58,7 +58,7 @@ def get_pipeline(node: ThisNode, caller: ThisCaller, name: str) -> PipelineWithL
     with node.db.read() as connection:
         if (row := pipelines.get(connection, name)) is None:
             raise starting.unknown_pipeline(connection, name)
-        return screening.pipeline(caller, showing.pipeline_view(connection, row))
+        return screening.pipeline_list(connection, caller, [showing.pipeline_view(connection, row)])[0]
 
 
 @router.get("/alerts")
