@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, tzinfo
+
+from tocsin.schedules.timeline import HOUR, MINUTE
 
 
 class Schedule(ABC):
@@ -23,6 +25,11 @@ class Schedule(ABC):
     @abstractmethod
     def describe(self) -> str:
         """The schedule in plain English."""
+
+    def time_of_day(self, slot: datetime, zone: tzinfo) -> int:
+        """The seconds past midnight that a slot is meant for, even if the clock skipped them that day."""
+        local = slot.astimezone(zone)
+        return local.hour * HOUR + local.minute * MINUTE + local.second
 
     def slots_after(self, moment: datetime) -> Iterator[datetime]:
         """Every slot later than `moment`, in order. Usually endless."""

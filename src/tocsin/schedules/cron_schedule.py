@@ -101,6 +101,13 @@ class CronSchedule(Schedule):
             cursor = span.last + 1
         return total
 
+    def time_of_day(self, slot: datetime, zone: tzinfo) -> int:
+        instant = instant_of(slot)
+        span = span_at(self._zone, instant)
+        if instant == span.first and self._makes_up(span):
+            return (self._walls.first_from(instant + span.offset - span.gap_before) or 0) % DAY
+        return super().time_of_day(slot, zone)
+
     def _search_start(self, moment: datetime) -> int:
         start = max(instant_of(moment) + 1, FIRST_INSTANT)
         if self._silent_pass is Pass.FIRST and start <= LAST_INSTANT:

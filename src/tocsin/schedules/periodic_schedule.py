@@ -17,6 +17,7 @@ from tocsin.schedules.timeline import (
     LAST_YEAR,
     MINUTE,
     SECOND,
+    TICK,
     instant_of,
     moment_at,
     since_epoch,
@@ -28,7 +29,6 @@ Unit = Literal["second", "minute", "hour", "day", "week", "month", "year"]
 _SECONDS = {"second": 1, "minute": MINUTE, "hour": HOUR}
 _DAYS = {"day": 1, "week": 7}
 _MONTHS = {"month": 1, "year": 12}
-_MICROSECOND = timedelta(microseconds=1)
 _NEVER = LAST_INSTANT + 1
 
 
@@ -77,11 +77,14 @@ class _Periodic(Schedule):
         return self._slot(self._count_until(since_epoch(moment)))
 
     def last_before(self, moment: datetime) -> datetime | None:
-        count = self._count_until(since_epoch(moment) - _MICROSECOND)
+        count = self._count_until(since_epoch(moment) - TICK)
         return self._slot(count - 1) if count else None
 
     def count_between(self, after: datetime, until: datetime) -> int:
         return max(self._count_until(since_epoch(until)) - self._count_until(since_epoch(after)), 0)
+
+    def time_of_day(self, slot: datetime, zone: tzinfo) -> int:
+        return super().time_of_day(slot, zone) if self._unit in _SECONDS else self._anchor_wall % DAY
 
     def _slot(self, number: int) -> datetime | None:
         instant = self._instant(number)

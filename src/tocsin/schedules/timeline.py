@@ -10,6 +10,7 @@ MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 SECOND = timedelta(seconds=1)
+TICK = timedelta(microseconds=1)
 EPOCH = datetime(1, 1, 1, tzinfo=UTC)
 
 # Slots stay a year clear of datetime's limits, so that any zone can show any slot.
