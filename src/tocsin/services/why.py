@@ -16,7 +16,7 @@ from tocsin.rules.why import AtMoment, AtSlot, Decided, Explainer, Explanation, 
 from tocsin.services import screening, showing, starting
 from tocsin.services.trigger_changes import require_trigger
 from tocsin.services.views import Moment, View
-from tocsin.store import data_states, facts, runs, trigger_history
+from tocsin.store import data_states, facts, pruned, runs, trigger_history
 from tocsin.store.database import Connection
 from tocsin.store.decisions import DecisionRow
 
@@ -82,7 +82,10 @@ class _Inquiry:
         run = self._run_for(at)
         if at > self._now and not run:
             return explainer.ahead(at, slots.next_after(at - TICK)) if slots else explainer.now()
-        if slot := at if run else slots and slots.last_up_to(at):
+        slot = at if run else slots and slots.last_up_to(at)
+        if not (slot and self._run_for(slot)) and self._is_pruned(slot or at):
+            return Explanation("Retention has pruned its history of that time.", [])
+        if slot:
             run = run or self._run_for(slot)
             switch = trigger_history.last_switch(connection, trigger.id, slot)
             verdict = None if run else self._verdict(slot)
@@ -93,6 +96,13 @@ class _Inquiry:
         )
         switch = trigger_history.last_switch(connection, trigger.id, at)
         return explainer.at_moment(at, AtMoment(switch=switch, before=before, after=after))
+
+    def _is_pruned(self, moment: datetime) -> bool:
+        span = pruned.span(self._connection, self._trigger.pipeline, self._trigger.id)
+        if span is None or not span[0] <= moment <= span[1]:
+            return False
+        last, _ = trigger_history.decisions_around(self._connection, self._trigger.id, moment)
+        return last is None or last.last_at < moment
 
     def _verdict(self, slot: datetime) -> Verdict:
         connection, trigger, now = self._connection, self._trigger, self._now
