@@ -11,6 +11,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from tocsin.model.business_calendar import (
+    Blackouts,
+    Calendar,
+    CalendarOrName,
+    EndTime,
+    OnDayOff,
+    Spread,
+    WorkingDayNumbers,
+)
 from tocsin.model.conditions import (
     NO_NEEDS,
     AtDeadline,
@@ -165,6 +174,13 @@ class TriggerDefinition(LakeflowTrigger):
     timezone_id: str | None = None
     dst: DstRule = DstRule.STANDARD
     start_time: Time | None = None
+    end_time: EndTime | None = None
+    calendar: CalendarOrName | None = None
+    named_calendar: Calendar | None = None  # A copy of the one that `calendar` names, which Tocsin keeps.
+    on_day_off: OnDayOff = OnDayOff.SKIP
+    working_day: WorkingDayNumbers = ()
+    blackouts: Blackouts = ()
+    spread: Spread | None = None
     variables: Variables = Field(default_factory=dict)
     sla: SecondsOrZero = 0
     envs: Annotated[tuple[str, ...], OneOrMany] = ()
