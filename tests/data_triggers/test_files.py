@@ -214,7 +214,7 @@ def test_a_marker_releases_the_files_in_its_folder_and_below(project, landing, r
     project.triggers("load", watching(marker="_SUCCESS"))
     rig = rig_at()
     drop(rig, "day=1/a.csv", "day=1/deep/b.csv", "day=10/c.csv", "day=1.csv")
-    assert rig.shown("files").waiting_for == "files wait for the marker _SUCCESS"
+    assert rig.shown("files").waiting_for == "waiting for the marker _SUCCESS in landing"
 
     drop(rig, "day=1/_SUCCESS", content="")
     rig.finish_all()

@@ -223,6 +223,10 @@ class Needs:
     def upstreams(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(need.name for need in self.runs))
 
+    def key_of(self, need: FileNeed) -> str | None:
+        """Which of the trigger's files meet it. None for all of them, if it is the only one of its kind."""
+        return need.key if len(self.files) > 1 else None
+
 
 NO_NEEDS = Needs(True, ())
 

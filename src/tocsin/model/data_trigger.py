@@ -75,6 +75,11 @@ class DataState:
     window_began_at: datetime | None = None  # For the rate guard.
     firings_in_window: int = 0
     backoff_seconds: float = 0
+    heard_at: datetime | None = None  # When something last came, or it was last enabled.
+    is_silent: bool = False  # The silence since then has had its alert.
+    awaits_first_look: bool = False  # After downtime, so nothing may be called late yet.
+    open_slot: datetime | None = None  # The slot that waits for its conditions.
+    alerted_slot: datetime | None = None  # The last whose deadline had an alert.
 
 
 @dataclass(frozen=True, kw_only=True)

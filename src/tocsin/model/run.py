@@ -15,6 +15,7 @@ class Origin(Choice):
     BACKFILL = "backfill"
     FILE_ARRIVAL = "file_arrival"
     TABLE_UPDATE = "table_update"
+    RUN_AFTER = "run_after"
     DEPENDENCY = "dependency"
 
 

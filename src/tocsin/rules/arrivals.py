@@ -1,11 +1,13 @@
 """Which files a trigger takes."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import translate
 from functools import lru_cache
 
+from tocsin.model.conditions import FileNeed
 from tocsin.model.data_trigger import FileArrival
 from tocsin.model.observations import FileInfo
 
@@ -25,6 +27,9 @@ DEFAULT_IGNORES = (
     "*._COPYING_",
     "*_$folder$",
 )
+_IGNORED = "files were left out by include, ignore or the default ignores"
+_RETURNED = "files came back as they were; to load one again, copy it in instead of moving it"
+_OVERWRITTEN = "files were overwritten, and on_change is off"
 _Test = Callable[[str], object]
 
 
@@ -57,8 +62,8 @@ class Sighting:
 class Sorted:
     taken: list[FileInfo] = field(default_factory=list)
     markers: list[FileInfo] = field(default_factory=list)
-    ignored: int = 0
-    returned: int = 0
+    ignored: list[str] = field(default_factory=list)
+    returned: list[str] = field(default_factory=list)
     overwritten: list[FileInfo] = field(default_factory=list)
 
 
@@ -70,16 +75,66 @@ def sort_out(sightings: list[Sighting], wanted: FileArrival, baseline_ns: int | 
         if baseline_ns is not None and file.arrived_ns <= baseline_ns:
             continue
         if sighting.has_returned:
-            found.returned += takes(file.path)
+            found.returned += [file.path] * takes(file.path)
         elif file.path.rpartition("/")[2] == wanted.marker:
             found.markers.append(file)
         elif not takes(file.path):
-            found.ignored += sighting.is_arrival
+            found.ignored += [file.path] * sighting.is_arrival
         elif sighting.is_arrival or wanted.on_change:
             found.taken.append(file)
         else:
             found.overwritten.append(file)
     return found
+
+
+@dataclass
+class Intake:
+    """What all of a trigger's conditions on one location make of some sightings."""
+
+    taken: dict[FileInfo, list[str]] = field(default_factory=dict)  # With the keys of those that it meets.
+    unreleased: set[str] = field(default_factory=set)
+    releases: list[tuple[FileNeed, str]] = field(default_factory=list)  # By folder.
+    left_out: Counter[str] = field(default_factory=Counter)  # By reason.
+
+
+def intake(
+    sightings: list[Sighting],
+    needs: Sequence[FileNeed],
+    baseline_ns: int | None,
+    pending_among: Callable[[list[str]], Collection[str]],
+    arrivals_of: Callable[[list[str]], Mapping[str, int]],
+) -> Intake:
+    """`pending_among` picks the paths that no run holds yet. `arrivals_of` says when present ones came."""
+    found, released, passed = Intake(), set[str](), dict[str, str]()
+    for need in needs:
+        marker, each = need.wanted.marker, sort_out(sightings, need.wanted, baseline_ns)
+        # A file that no run holds yet is handed over as it is now, whatever on_change says.
+        waiting = pending_among([file.path for file in each.overwritten])
+        taken = each.taken + [file for file in each.overwritten if file.path in waiting]
+        for file in taken:
+            found.taken.setdefault(file, []).append(need.key)
+        released.update(_released(taken, marker, arrivals_of) if marker else (file.path for file in taken))
+        found.releases += [(need, file.path.rpartition("/")[0]) for file in each.markers]
+        passed = dict.fromkeys(each.ignored, _IGNORED) | passed | dict.fromkeys(each.returned, _RETURNED)
+        passed |= {file.path: _OVERWRITTEN for file in each.overwritten}
+        passed |= {file.path: "" for file in taken + each.markers}
+    paths = {file.path for file in found.taken}
+    found.unreleased = paths - released
+    found.left_out.update(reason for path, reason in passed.items() if reason and path not in paths)
+    return found
+
+
+def _released(
+    files: list[FileInfo], marker: str, arrivals_of: Callable[[list[str]], Mapping[str, int]]
+) -> list[str]:
+    """A listing may show a marker before a file that was written first, so earlier markers count too."""
+    places = {file.path: markers_above(file.path, marker) for file in files}
+    written = arrivals_of(list({path for each in places.values() for path in each}))
+    return [
+        file.path
+        for file in files
+        if any(written.get(path, -1) >= file.arrived_ns for path in places[file.path])
+    ]
 
 
 def markers_above(path: str, marker: str) -> list[str]:

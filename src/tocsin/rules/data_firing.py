@@ -1,10 +1,10 @@
-"""When a file or table trigger fires. It never skips: a change waits until a run holds it."""
+"""The timers of a trigger that watches something, and its position in a table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from tocsin.model.data_trigger import Condition, DataState, TableUpdate, TableWatch, Timers
+from tocsin.model.data_trigger import DataState, TableWatch, Timers
 from tocsin.model.observations import TableLook
 from tocsin.rules import words
 from tocsin.rules.firing import RECHECK_AFTER
@@ -30,7 +30,8 @@ class Situation:
 
 
 def changed(state: DataState, now: datetime) -> DataState:
-    return replace(state, first_change_at=state.first_change_at or now, last_change_at=now)
+    first = state.first_change_at or now
+    return replace(state, first_change_at=first, last_change_at=now, heard_at=now, is_silent=False)
 
 
 def wait_before_firing(state: DataState, timers: Timers, seen: Situation, now: datetime) -> Wait | None:
@@ -84,6 +85,10 @@ def fired(state: DataState, max_per_minute: int, has_more: bool, now: datetime) 
     state = replace(
         state, last_fired_at=now, window_began_at=began_at, firings_in_window=count, backoff_seconds=backoff
     )
+    return emptied(state, has_more)
+
+
+def emptied(state: DataState, has_more: bool) -> DataState:
     return state if has_more else replace(state, first_change_at=None, last_change_at=None)
 
 
@@ -106,19 +111,3 @@ def after_look(watch: TableWatch, look: TableLook) -> TableWatch:
 
 def handed_over(watch: TableWatch) -> TableWatch:
     return replace(watch, previous_version=watch.version, changed_at=None, was_replaced=False)
-
-
-def has_changed(watch: TableWatch) -> bool:
-    return watch.changed_at is not None and watch.version is not None
-
-
-def tables_awaited(wanted: TableUpdate, watches: Sequence[TableWatch]) -> str | None:
-    """What the condition still lacks. A view is updated once any table under it is."""
-    updated = {name for watch in watches if has_changed(watch) for name in watch.via}
-    lacking = [name for name in wanted.table_names if name not in updated]
-    if not lacking or (updated and wanted.condition is Condition.ANY_UPDATED):
-        return None
-    existing = {name for watch in watches if watch.has_existed or watch.cursor is None for name in watch.via}
-    named = [name if name in existing else f"{name} (which does not exist yet)" for name in lacking]
-    joint = " and " if wanted.condition is Condition.ALL_UPDATED else " or "
-    return f"waiting for a change in {joint.join(named)}"

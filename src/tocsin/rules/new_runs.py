@@ -7,6 +7,8 @@ from typing import Any
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Origin, Run, lane_of
 from tocsin.model.trigger import Trigger, TriggerSettings
+from tocsin.rules.firing import Slot
+from tocsin.rules.timetable import is_recurring, timetable_of
 from tocsin.schedules import Schedule
 
 MAX_CHAIN_DEPTH = 10
@@ -28,6 +30,18 @@ class RunOrder:
     backfill_id: int | None = None
     parent_run_id: int | None = None
     parent_block: str | None = None
+
+
+def order_for_slot(trigger: Trigger, slot: Slot) -> RunOrder:
+    recurs = trigger.definition is not None and is_recurring(trigger.definition)
+    return RunOrder(
+        origin=Origin.SCHEDULE,
+        execution_date=slot.at,
+        trigger=trigger,
+        key=slot.at.isoformat() if recurs else f"version {trigger.version}",
+        schedule=timetable_of(trigger).schedule if recurs else None,
+        sla_from=slot.at if slot.is_punctual else None,
+    )
 
 
 def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: datetime) -> Run:

@@ -11,6 +11,7 @@ from tocsin.rules import alerts as alert_rules
 from tocsin.rules import words
 from tocsin.rules.progress import attempts_to_redo
 from tocsin.rules.trigger_state import after_run
+from tocsin.services.followers import tell_followers
 from tocsin.services.node import Node
 from tocsin.services.outbox import raise_alert
 from tocsin.services.starting import Runnable
@@ -33,6 +34,7 @@ def end_run(
     after_commit(connection, lambda: node.meter.run_ended(run))
     if alert := alert_rules.about_ending(run, was_stopped_by_timeout):
         raise_alert(node, connection, alert, now)
+    tell_followers(node, connection, run, now)
     if run.backfill_id:
         after_commit(connection, node.wakeups.backfills.set)
     elif run.trigger_id and (trigger := triggers.get(connection, run.trigger_id)):

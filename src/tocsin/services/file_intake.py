@@ -1,18 +1,15 @@
 """Storing what a look at a location found, and what each of its triggers makes of it."""
 
 from datetime import datetime
+from functools import partial
 
-from tocsin.model.data_trigger import FileArrival
-from tocsin.model.observations import FileChanges, FileInfo
+from tocsin.model.conditions import NO_NEEDS, FileNeed, Needs
+from tocsin.model.observations import FileChanges
 from tocsin.model.trigger import Decision, Outcome
 from tocsin.rules import data_firing
-from tocsin.rules.arrivals import Sighting, Sorted, filter_of, markers_above, sort_out
+from tocsin.rules.arrivals import Sighting, filter_of, intake
 from tocsin.store import data_states, decisions, pending_files, seen_files, triggers
 from tocsin.store.database import Connection
-
-_IGNORED = "files were left out by include, ignore or the default ignores"
-_RETURNED = "files came back as they were; to load one again, copy it in instead of moving it"
-_OVERWRITTEN = "files were overwritten, and on_change is off"
 
 
 def store_changes(connection: Connection, here: int, changes: FileChanges, now: datetime) -> set[int]:
@@ -27,29 +24,38 @@ def store_changes(connection: Connection, here: int, changes: FileChanges, now: 
     affects_all |= pending_files.set_present(connection, here, returned, True)
     affected = set()
     # Paused triggers too: the location's memory is shared, so they hear of a file now or never.
-    for trigger_id, baseline_until in seen_files.watches(connection, here):
-        if wanted := _wanted_by(connection, trigger_id):
-            found = sort_out(sightings, wanted, _nanoseconds(baseline_until) if baseline_until else None)
-            has_news = _take(connection, trigger_id, here, found, wanted.marker, now)
-            if has_news or any(map(filter_of(wanted), changes.growing)):
+    for trigger_id, baseline_until, urls in seen_files.watches(connection, here):
+        needs = _needs_of(connection, trigger_id)
+        if wanted := _leading_here(needs, urls):
+            baseline_ns = _nanoseconds(baseline_until) if baseline_until else None
+            has_news = _take(connection, trigger_id, here, sightings, needs, wanted, baseline_ns, now)
+            if has_news or any(any(map(filter_of(need.wanted), changes.growing)) for need in wanted):
                 _restart_quiet_time(connection, trigger_id, has_news, now)
             if has_news or affects_all:
                 affected.add(trigger_id)
     return affected
 
 
-def catch_up(connection: Connection, trigger_id: int, here: int, since: datetime, now: datetime) -> None:
+def catch_up(
+    connection: Connection, trigger_id: int, here: int, urls: list[str], since: datetime, now: datetime
+) -> None:
     """For a trigger that is new here: what looks for its neighbours have found since it was made."""
-    if wanted := _wanted_by(connection, trigger_id):
-        for files in seen_files.arrived_after(connection, here, _nanoseconds(since)):
-            found = sort_out([Sighting(file) for file in files], wanted, None)
-            if _take(connection, trigger_id, here, found, wanted.marker, now):
-                _restart_quiet_time(connection, trigger_id, True, now)
+    needs = _needs_of(connection, trigger_id)
+    for files in seen_files.arrived_after(connection, here, _nanoseconds(since)):
+        sightings = [Sighting(file) for file in files]
+        if _take(connection, trigger_id, here, sightings, needs, _leading_here(needs, urls), None, now):
+            _restart_quiet_time(connection, trigger_id, True, now)
 
 
-def _wanted_by(connection: Connection, trigger_id: int) -> FileArrival | None:
+def _needs_of(connection: Connection, trigger_id: int) -> Needs:
     trigger = triggers.get(connection, trigger_id)
-    return trigger.definition.files if trigger and trigger.definition else None
+    return trigger.definition.needs if trigger and trigger.definition else NO_NEEDS
+
+
+def _leading_here(needs: Needs, urls: list[str] | None) -> list[FileNeed]:
+    """Just after an edit, a url may be another spelling of this place that has not been resolved yet."""
+    known = [need for need in needs.files if need.wanted.url in (urls or ())]
+    return known or (list(needs.files) if len(needs.urls) == 1 else [])
 
 
 def _restart_quiet_time(connection: Connection, trigger_id: int, has_news: bool, now: datetime) -> None:
@@ -59,35 +65,27 @@ def _restart_quiet_time(connection: Connection, trigger_id: int, has_news: bool,
 
 
 def _take(
-    connection: Connection, trigger_id: int, here: int, found: Sorted, marker: str | None, now: datetime
+    connection: Connection,
+    trigger_id: int,
+    here: int,
+    sightings: list[Sighting],
+    needs: Needs,
+    wanted: list[FileNeed],
+    baseline_ns: int | None,
+    now: datetime,
 ) -> bool:
-    # A file that no run holds yet is handed over as it is now, whatever on_change says.
-    waiting = pending_files.among(connection, trigger_id, here, [file.path for file in found.overwritten])
-    taken = found.taken + [file for file in found.overwritten if file.path in waiting]
-    unreleased = _unreleased(connection, here, taken, marker) if marker else set()
-    pending_files.add(connection, trigger_id, here, taken, unreleased)
-    for file in found.markers:
-        pending_files.release(connection, trigger_id, file.path.rpartition("/")[0])
-    for reason, count in (
-        (_IGNORED, found.ignored),
-        (_RETURNED, found.returned),
-        (_OVERWRITTEN, len(found.overwritten) - len(waiting)),
-    ):
-        if count:
-            decisions.record(connection, trigger_id, Decision(Outcome.SKIPPED, reason, count=count), now)
-    return bool(taken or found.markers)
+    def arrivals_of(paths: list[str]) -> dict[str, int]:
+        known = seen_files.look_up(connection, here, paths)
+        return {path: info.arrived_ns for path, (info, is_gone) in known.items() if not is_gone}
 
-
-def _unreleased(connection: Connection, here: int, files: list[FileInfo], marker: str) -> set[str]:
-    """A listing may show a marker before a file that was written first, so earlier markers count too."""
-    places = {file.path: markers_above(file.path, marker) for file in files}
-    known = seen_files.look_up(connection, here, list({path for each in places.values() for path in each}))
-    written = {path: info.arrived_ns for path, (info, is_gone) in known.items() if not is_gone}
-    return {
-        file.path
-        for file in files
-        if not any(written.get(path, -1) >= file.arrived_ns for path in places[file.path])
-    }
+    pending_among = partial(pending_files.among, connection, trigger_id, here)
+    found = intake(sightings, wanted, baseline_ns, pending_among, arrivals_of)
+    pending_files.add(connection, trigger_id, here, found.taken, found.unreleased)
+    for need, folder in found.releases:
+        pending_files.release(connection, trigger_id, folder, needs.key_of(need))
+    for reason, count in found.left_out.items():
+        decisions.record(connection, trigger_id, Decision(Outcome.SKIPPED, reason, count=count), now)
+    return bool(found.taken or found.releases)
 
 
 def _nanoseconds(moment: datetime) -> int:

@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Resolution:
-    location: str | None = None
+    locations: dict[str, list[str]] = field(default_factory=dict)  # Each with the urls that lead to it.
+    failed_urls: list[str] = field(default_factory=list)
     tables: dict[str, TableRef] = field(default_factory=dict)  # By key.
     via: dict[str, list[str]] = field(default_factory=dict)  # By key, the watched names that lead to it.
     unknown: list[str] = field(default_factory=list)  # Not in the catalog, yet or any more.
@@ -30,13 +31,15 @@ class Resolution:
 def resolve(catalog: Catalog, definition: TriggerDefinition, run_as: str | None) -> Resolution:
     """May block, if the catalog is a server."""
     found = Resolution()
-    if definition.files:
+    for url in definition.needs.urls:
         try:
-            found.location = catalog.location_of(definition.files.url)
+            location = catalog.location_of(url)
+            found.locations.setdefault(location, []).append(url)
         except Exception as error:
+            found.failed_urls.append(url)
             found.errors.append(_text_of(error))
     principal = None if run_as == ADMIN else run_as
-    for name in definition.tables.table_names if definition.tables else ():
+    for name in definition.needs.tables:
         try:
             for table in catalog.tables_of(name):
                 found.tables[table.key] = table
@@ -63,20 +66,18 @@ def _text_of(error: Exception) -> str:
 
 def subscribe(
     connection: Connection, trigger_id: int, found: Resolution, now: datetime
-) -> tuple[int | None, list[str]]:
+) -> tuple[dict[str, int], list[str]]:
     """Store what the trigger watches, keeping its place in all that it watched before.
 
-    Returns its location's id, if it watches one, and errors about tables that have left the catalog.
+    Returns its locations' ids, and errors about tables that have left the catalog.
     """
     state = data_states.get(connection, trigger_id)
     if state is None:
-        return None, []  # It was deleted while we asked the catalog.
-    if found.location:
-        location_id, baseline = seen_files.watch(connection, trigger_id, found.location, state.since, now)
+        return {}, []  # It was deleted while we asked the catalog.
+    places = seen_files.watch(connection, trigger_id, found.locations, found.failed_urls, state.since, now)
+    for location, (here, baseline) in places.items():
         if baseline:
-            file_intake.catch_up(connection, trigger_id, location_id, baseline, now)
-        return location_id, []
-    seen_files.unwatch_if_edited(connection, trigger_id, state.since)
+            file_intake.catch_up(connection, trigger_id, here, found.locations[location], baseline, now)
     earlier = {watch.source: watch for watch in data_states.table_watches_of(connection, trigger_id)}
     for key, table in found.tables.items():
         watch = earlier.get(key) or TableWatch(trigger_id=trigger_id, source=key, name=table.name, via=[])
@@ -87,4 +88,5 @@ def subscribe(
     if earlier.keys() - found.tables.keys() - kept:
         data_states.drop_table_watches(connection, trigger_id, {*found.tables, *kept})
     dropped = {name for key in kept for name in earlier[key].via if name in found.unknown}
-    return None, [f"table {name} is gone from the catalog" for name in sorted(dropped)]
+    ids = {location: here for location, (here, _) in places.items()}
+    return ids, [f"table {name} is gone from the catalog" for name in sorted(dropped)]

@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from tocsin.model.errors import ConflictError, NotFoundError
-from tocsin.model.run import UNFINISHED, Origin, trigger_lane
+from tocsin.model.run import UNFINISHED, trigger_lane
 from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
-from tocsin.rules.firing import Firing, Observation, Slot, fire
-from tocsin.rules.new_runs import RunOrder
-from tocsin.rules.timetable import is_recurring, timetable_of
+from tocsin.rules.firing import SLOTS_PER_FIRING, Firing, Observation, Slot, fire
+from tocsin.rules.new_runs import order_for_slot
+from tocsin.rules.timetable import is_recurring
 from tocsin.services import starting
 from tocsin.services.data_scheduler import fire_on_data
 from tocsin.services.node import Node
@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 
 # A transaction holds the only write lock, so it stays short: other writers go between two batches.
 TRIGGERS_PER_BATCH = 100
-SLOTS_PER_TRIGGER = 20
 _RETRY_BROKEN_AFTER = timedelta(minutes=1)
 _RETRY_LOCKED_AFTER = timedelta(seconds=0.5)
 
@@ -50,10 +49,10 @@ class Scheduler:
             target = starting.runnable(connection, trigger.pipeline)
         except (ConflictError, NotFoundError) as error:
             obstacle = obstacle or Decision(Outcome.ERROR, str(error))
-        if trigger.definition and trigger.definition.timers:
-            fire_on_data(self._node, connection, trigger, target, obstacle.reason if obstacle else None, now)
-            return
         seen = self._observe(connection, trigger, target, obstacle)
+        if trigger.definition and trigger.definition.timers:
+            fire_on_data(self._node, connection, trigger, target, seen, now)
+            return
         try:
             firing = fire(trigger, seen, now)
         except Exception as error:  # A time zone that was uninstalled, say. The other triggers go on.
@@ -77,13 +76,13 @@ class Scheduler:
     ) -> Observation:
         definition = trigger.definition
         assert definition is not None
-        if target and not obstacle and not is_recurring(definition):
+        if target and not obstacle and not (is_recurring(definition) or definition.timers):
             # These have no later slot to run instead, so what would skip them makes them wait.
             reason = starting.reason_to_skip(self._node, connection, trigger, target)
             obstacle = Decision(Outcome.WAITING, reason) if reason else None
         return Observation(
             self.watching_since,
-            room=min(SLOTS_PER_TRIGGER, starting.queue_room(self._node, connection, trigger.pipeline)),
+            room=min(SLOTS_PER_FIRING, starting.queue_room(self._node, connection, trigger.pipeline)),
             obstacle=obstacle,
             lead=lead_of(connection, trigger),
             has_unfinished_run=definition.preset == ALWAYS_ON
@@ -97,15 +96,7 @@ class Scheduler:
         if reason := starting.reason_to_skip(self._node, connection, trigger, target):
             decision = Decision(Outcome.SKIPPED, reason, slot.at, slot.at)
         else:
-            recurs = is_recurring(trigger.definition)
-            order = RunOrder(
-                origin=Origin.SCHEDULE,
-                execution_date=slot.at,
-                trigger=trigger,
-                key=slot.at.isoformat() if recurs else f"version {trigger.version}",
-                schedule=timetable_of(trigger).schedule if recurs else None,
-                sla_from=slot.at if slot.is_punctual else None,
-            )
+            order = order_for_slot(trigger, slot)
             if (run := starting.create_run(self._node, connection, target, order, now)) is None:
                 return  # An edit moved the cursor back over a slot that has its run.
             decision = Decision(Outcome.FIRED, slot.reason, slot.at, slot.at, run_id=run.id)

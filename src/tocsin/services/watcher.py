@@ -175,10 +175,10 @@ class Watcher:
         with self._node.db.write() as connection:
             for watched, found in batch:
                 if self._is_current(connection, watched):
-                    location_id, errors = subscribe(connection, watched.trigger.id, found, now)
+                    location_ids, errors = subscribe(connection, watched.trigger.id, found, now)
                     may_look = watched.trigger.active and not found.is_denied
                     stored.append(
-                        (watched, found, errors, self._sources(found, location_id) if may_look else {})
+                        (watched, found, errors, self._sources(found, location_ids) if may_look else {})
                     )
             self._claims.take_free(connection, {key for *_, sources in stored for key in sources})
         for _ in batch:
@@ -211,7 +211,7 @@ class Watcher:
             if isinstance(lookout.source, TableSource):
                 lookout.source.table = watched.resolution.tables[lookout.source.table.key]
 
-    def _sources(self, found: Resolution, location_id: int | None) -> dict[str, Callable[[], Source]]:
+    def _sources(self, found: Resolution, location_ids: dict[str, int]) -> dict[str, Callable[[], Source]]:
         # On first use: a project without data triggers starts sooner without them.
         from tocsin.services.file_source import FileSource
         from tocsin.services.table_source import TableSource
@@ -219,14 +219,15 @@ class Watcher:
         def waker(key: str) -> Callable[[], None]:
             return partial(self._lookouts.wake, key)
 
-        if found.location and location_id:
-            key = f"files {found.location}"
-            place = (location_id, found.location, self._events, waker(key))
-            return {key: partial(FileSource, self._node, self._claims, key, *place)}
-        return {
+        sources: dict[str, Callable[[], Source]] = {
             key: partial(TableSource, self._node, table, self._events, waker(key))
             for key, table in found.tables.items()
         }
+        for location, location_id in location_ids.items():
+            key = f"files {location}"
+            place = (location_id, location, self._events, waker(key))
+            sources[key] = partial(FileSource, self._node, self._claims, key, *place)
+        return sources
 
     def _leave(self, watched: _Watched, kept: Container[str]) -> None:
         for key in [key for key in watched.lookouts if key not in kept]:
@@ -254,8 +255,9 @@ class Watcher:
             return
         errors = [*watched.errors, *filter(None, faults)]
         error = "; ".join(dict.fromkeys(errors)) or None if trigger.active else None
-        if (error, watched.resolution.is_denied) != (state.error, state.is_denied):
-            data_states.save(connection, replace(state, error=error, is_denied=watched.resolution.is_denied))
+        known = replace(state, error=error, is_denied=watched.resolution.is_denied, awaits_first_look=False)
+        if known != state:
+            data_states.save(connection, known)
         if error and not state.error:
             log.warning("Trigger %s: %s", trigger.label, error)
             starting.record(self._node, connection, trigger, Decision(Outcome.ERROR, error), now)

@@ -44,7 +44,13 @@ def save(connection: Connection, state: DataState) -> None:
 
 
 def forget(connection: Connection, trigger_id: int) -> None:
-    for table in (pending_files, location_watches, table_watches, data_states):
+    forget_files(connection, trigger_id)
+    for table in (table_watches, data_states):
+        connection.execute(table.delete().where(table.c.trigger_id == trigger_id))
+
+
+def forget_files(connection: Connection, trigger_id: int) -> None:
+    for table in (pending_files, location_watches):
         connection.execute(table.delete().where(table.c.trigger_id == trigger_id))
 
 
@@ -67,6 +73,7 @@ def make_due(connection: Connection, trigger_id: int, now: datetime) -> None:
 
 
 def make_none_due(connection: Connection) -> None:
+    connection.execute(data_states.update().values(awaits_first_look=True))
     is_data_trigger = triggers.c.id.in_(select(data_states.c.trigger_id))
     connection.execute(
         triggers.update().where(is_data_trigger, triggers.c.due_at.is_not(None)).values(due_at=None)

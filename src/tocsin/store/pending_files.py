@@ -1,6 +1,6 @@
 """Files that a trigger has taken and that no run holds yet."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, func, select, tuple_
@@ -16,17 +16,15 @@ _UPSERT = upsert(pending_files)
 _AMONG = select(_c.path).where(_OF_TRIGGER, _AT_PATHS)
 _SET_PRESENT = pending_files.update().where(_AT_PATHS)
 _IS_PRESENT = _c.is_present == bindparam("yes", True)
-_ANY = select(_c.path).where(_OF_TRIGGER, _IS_PRESENT, _c.is_released == bindparam("released")).limit(1)
+_MEETS = _c.meets.contains(bindparam("key"))
+_ANY = (
+    select(_c.path).where(_OF_TRIGGER, _IS_PRESENT, _c.is_released == bindparam("released"), _MEETS).limit(1)
+)
 _READY = (
     select(_c.location_id, _c.path)
-    .where(_OF_TRIGGER, _IS_PRESENT, _c.is_released == bindparam("released", True))
+    .where(_OF_TRIGGER, _IS_PRESENT, _c.is_released == bindparam("released", True), _MEETS)
     .order_by(_c.modified_ns, _c.path)
     .limit(bindparam("limit"))
-)
-_TAKE = (
-    pending_files.delete()
-    .where(_OF_TRIGGER, tuple_(_c.location_id, _c.path).in_(_READY))
-    .returning(_c.location_id, _c.path, _c.size, _c.modified_ns)
 )
 _IS_HELD_BACK = (
     (_c.location_id == bindparam("location"))
@@ -57,9 +55,10 @@ def add(
     connection: Connection,
     trigger_id: int,
     location_id: int,
-    files: Sequence[FileInfo],
+    files: Mapping[FileInfo, Sequence[str]],
     unreleased: Collection[str],
 ) -> None:
+    """Each file with the keys of the conditions that it meets."""
     shared = {"trigger_id": trigger_id, "location_id": location_id, "is_present": True}
     rows = [
         shared
@@ -68,8 +67,9 @@ def add(
             "size": file.size,
             "modified_ns": file.modified_ns,
             "is_released": file.path not in unreleased,
+            "meets": " ".join(keys),
         }
-        for file in files
+        for file, keys in files.items()
     ]
     if rows:
         connection.execute(_UPSERT, rows)
@@ -100,17 +100,20 @@ def stop_holding_back(connection: Connection, location_id: int, paths: Collectio
     }
 
 
-def release(connection: Connection, trigger_id: int, folder: str = "") -> None:
-    """All files in a folder and below it."""
-    statement = pending_files.update().where(_c.trigger_id == trigger_id).values(is_released=True)
+def release(connection: Connection, trigger_id: int, folder: str = "", key: str | None = None) -> None:
+    """All files in a folder and below it. With `key`, here and below, only those that meet that condition."""
+    its_own = pending_files.update().where(_c.trigger_id == trigger_id, _c.meets.contains(key or ""))
+    statement = its_own.values(is_released=True)
     # `0` is the byte after `/`.
     connection.execute(
         statement.where(_c.path > f"{folder}/", _c.path < f"{folder}0") if folder else statement
     )
 
 
-def has_any(connection: Connection, trigger_id: int, released: bool) -> bool:
-    return connection.scalar(_ANY, {"trigger": trigger_id, "released": released}) is not None
+def has_any(connection: Connection, trigger_id: int, released: bool, key: str | None = None) -> bool:
+    return (
+        connection.scalar(_ANY, {"trigger": trigger_id, "released": released, "key": key or ""}) is not None
+    )
 
 
 def count(connection: Connection, trigger_ids: Collection[int]) -> dict[int, int]:
@@ -118,8 +121,20 @@ def count(connection: Connection, trigger_ids: Collection[int]) -> dict[int, int
     return dict(connection.execute(query.group_by(_c.trigger_id)).all())
 
 
-def take(connection: Connection, trigger_id: int, limit: int) -> list[PendingFile]:
+def take(
+    connection: Connection,
+    trigger_id: int,
+    limit: int,
+    key: str | None = None,
+    other_than: Collection[str] = (),
+) -> list[PendingFile]:
     """Remove the oldest files that are ready, for the run that is made in this transaction."""
-    rows = connection.execute(_TAKE, {"trigger": trigger_id, "limit": limit}).all()
+    ready = _READY.where(*(~_c.meets.contains(each) for each in other_than))
+    statement = (
+        pending_files.delete()
+        .where(_OF_TRIGGER, tuple_(_c.location_id, _c.path).in_(ready))
+        .returning(_c.location_id, _c.path, _c.size, _c.modified_ns)
+    )
+    rows = connection.execute(statement, {"trigger": trigger_id, "limit": limit, "key": key or ""}).all()
     urls = {each: connection.scalars(_LOCATION_URL, {"id": each}).one() for each in {row[0] for row in rows}}
     return sorted(PendingFile(urls[row[0]], *row[1:]) for row in rows)

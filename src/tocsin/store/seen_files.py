@@ -1,10 +1,10 @@
 """Every file that a watched location holds, and which triggers watch it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, exists, select, tuple_
+from sqlalchemy import Connection, Row, bindparam, exists, select, tuple_
 
 from tocsin.model.observations import FileInfo
 from tocsin.store.rows import insert_if_new, upsert
@@ -17,36 +17,56 @@ _AT_PATHS = _c.path.in_(bindparam("paths", expanding=True))
 _LOOK_UP = select(*_FACTS, _c.gone_at).where(_HERE, _AT_PATHS)
 _MARK_GONE = seen_files.update().where(_HERE, _AT_PATHS)
 _UPSERT = upsert(seen_files)
-_WATCHES = select(_w.trigger_id, _w.baseline_until).where(_w.location_id == bindparam("location"))
+_WATCHES = select(_w.trigger_id, _w.baseline_until, _w.urls).where(_w.location_id == bindparam("location"))
 
 
 class LocationWatch(NamedTuple):
     trigger_id: int
     baseline_until: datetime | None  # Until a whole look has sorted out what was there before this time.
+    urls: list[str] | None
 
 
 def watch(
-    connection: Connection, trigger_id: int, url: str, since: datetime, now: datetime
-) -> tuple[int, datetime | None]:
-    """Point a trigger at a location. Returns the location's id and, if it is new there, its baseline."""
-    connection.execute(insert_if_new(locations), {"url": url})
-    location_id = connection.scalars(select(locations.c.id).where(locations.c.url == url)).one()
+    connection: Connection,
+    trigger_id: int,
+    wanted: Mapping[str, list[str]],
+    unresolved: Collection[str],
+    since: datetime,
+    now: datetime,
+) -> dict[str, tuple[int, datetime | None]]:
+    """Point a trigger at locations, each with the urls that lead to it, and at no other.
+
+    Returns each one's id and, if the trigger is new there, its baseline. It keeps its place wherever
+    one of the `unresolved` urls led before.
+    """
     its_own = _w.trigger_id == trigger_id
-    earlier = connection.execute(select(location_watches).where(its_own)).first()
-    if earlier and earlier.location_id == location_id:
-        if earlier.since != since:  # Another spelling of the same place.
-            connection.execute(location_watches.update().where(its_own).values(since=since))
-        return location_id, None
-    # If it watched elsewhere and was not edited, the catalog has moved a volume under it.
-    baseline = now if earlier and earlier.since == since else since
-    connection.execute(location_watches.delete().where(its_own))
-    values = {"trigger_id": trigger_id, "location_id": location_id, "since": since}
-    connection.execute(location_watches.insert(), values | {"baseline_until": baseline})
-    return location_id, baseline
+    earlier = {row.location_id: row for row in connection.execute(select(location_watches).where(its_own))}
 
+    def led_to(urls: Collection[str]) -> list[Row[Any]]:
+        return [
+            row
+            for row in earlier.values()
+            if (any(url in urls for url in row.urls) if row.urls else bool(urls) and row.since == since)
+        ]
 
-def unwatch_if_edited(connection: Connection, trigger_id: int, since: datetime) -> None:
-    connection.execute(location_watches.delete().where(_w.trigger_id == trigger_id, _w.since != since))
+    found: dict[str, tuple[int, datetime | None]] = {}
+    for location, urls in wanted.items():
+        connection.execute(insert_if_new(locations), {"url": location})
+        here = connection.scalars(select(locations.c.id).where(locations.c.url == location)).one()
+        if row := earlier.get(here):
+            found[location] = here, None
+            if (row.since, row.urls) != (since, urls):  # Another spelling of the same place.
+                same = location_watches.update().where(its_own, _w.location_id == here)
+                connection.execute(same.values(since=since, urls=urls))
+        else:
+            # If its url led elsewhere before, the catalog has moved a volume under it.
+            found[location] = here, (baseline := now if led_to(urls) else since)
+            values = {"trigger_id": trigger_id, "location_id": here, "since": since, "urls": urls}
+            connection.execute(location_watches.insert(), values | {"baseline_until": baseline})
+    kept = {here for here, _ in found.values()} | {row.location_id for row in led_to(unresolved)}
+    if left := earlier.keys() - kept:
+        connection.execute(location_watches.delete().where(its_own, _w.location_id.in_(left)))
+    return found
 
 
 def watches(connection: Connection, location_id: int) -> list[LocationWatch]:

@@ -1,6 +1,18 @@
 """The tables in which data triggers keep what they have seen."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    false,
+)
 
 from tocsin.store.columns import FilePath, Instant
 from tocsin.store.schema import Id, metadata, numbered, partial_index, required
@@ -20,6 +32,11 @@ data_states = Table(
     Column("window_began_at", Instant),
     required("firings_in_window", Integer),
     required("backoff_seconds", Float),
+    Column("heard_at", Instant),
+    Column("is_silent", Boolean, nullable=False, server_default=false()),
+    Column("awaits_first_look", Boolean, nullable=False, server_default=false()),
+    Column("open_slot", Instant),
+    Column("alerted_slot", Instant),
 )
 
 locations = numbered("locations", required("url", Text), Index("locations_by_url", "url", unique=True))
@@ -28,7 +45,8 @@ location_watches = Table(
     "location_watches",
     metadata,
     Column("trigger_id", Id, ForeignKey("triggers.id"), primary_key=True),
-    required("location_id", Id, ForeignKey("locations.id")),
+    Column("location_id", Id, ForeignKey("locations.id"), primary_key=True),
+    Column("urls", JSON(none_as_null=True)),  # Those of the trigger's that lead here.
     required("since", Instant),  # The trigger's own, when it was last pointed here.
     Column("baseline_until", Instant),
     Index("location_watches_by_location", "location_id"),
@@ -58,6 +76,7 @@ pending_files = Table(
     required("modified_ns", BigInteger),
     required("is_present", Boolean),
     required("is_released", Boolean),
+    Column("meets", Text, nullable=False, server_default=""),  # The keys of the conditions that took it.
     Index("pending_files_by_path", "location_id", "path"),
     Index("pending_files_ready", "trigger_id", "is_present", "is_released"),
 )

@@ -1,0 +1,129 @@
+"""Whether what has come meets a trigger's conditions, and how to say what is still lacking."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tocsin.model.conditions import FileNeed, Need, Needs, RunNeed, RunOutcome, TableNeed
+from tocsin.model.data_trigger import TableWatch
+from tocsin.model.run import RunStatus
+from tocsin.rules import words
+
+_STATUSES = {
+    RunOutcome.SUCCESS: (RunStatus.COMPLETED,),
+    RunOutcome.FAILURE: (RunStatus.FAILED,),
+    RunOutcome.END: (RunStatus.COMPLETED, RunStatus.FAILED, RunStatus.CANCELLED),
+}
+_AWAITED = {RunOutcome.SUCCESS: "a successful", RunOutcome.FAILURE: "a failed", RunOutcome.END: "a finished"}
+_VERBS = {RunOutcome.SUCCESS: "succeeds", RunOutcome.FAILURE: "fails", RunOutcome.END: "ends"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What has come, and is in no run yet."""
+
+    with_files: Collection[FileNeed] = ()
+    before_marker: Collection[FileNeed] = ()  # Those whose files all wait for a marker.
+    tables: Sequence[TableWatch] = ()
+    endings: Collection[tuple[str, RunStatus]] = ()  # By pipeline.
+
+
+@dataclass(frozen=True)
+class Standing:
+    met: frozenset[Need]
+    lacking: str | None  # None once the conditions as a whole are met.
+    has_changes: bool
+
+
+def has_changed(watch: TableWatch) -> bool:
+    return watch.changed_at is not None and watch.version is not None
+
+
+def ends_as_needed(need: RunNeed, pipeline: str, status: RunStatus) -> bool:
+    return need.name == pipeline and status in _STATUSES[need.outcome]
+
+
+def standing(needs: Needs, evidence: Evidence) -> Standing:
+    """A view has changed once any table under it has."""
+    changed = {name for watch in evidence.tables if has_changed(watch) for name in watch.via}
+    existing = {name for each in evidence.tables if each.has_existed or not each.cursor for name in each.via}
+    met = frozenset[Need](
+        [
+            *evidence.with_files,
+            *(TableNeed(name) for name in needs.tables if name in changed),
+            *(need for need in needs.runs if any(ends_as_needed(need, *each) for each in evidence.endings)),
+        ]
+    )
+
+    def tables(names: list[str], joint: str) -> str:
+        named = (name if name in existing else f"{name} (which does not exist yet)" for name in names)
+        return f"a change in {joint.join(named)}"
+
+    def other(need: FileNeed | RunNeed) -> str:
+        if isinstance(need, RunNeed):
+            return f"{_AWAITED[need.outcome]} {run_of(need.name)}"
+        if need in evidence.before_marker:
+            return f"the marker {need.wanted.marker} in {need.wanted.url}"
+        return f"new files in {need.name}"
+
+    rest = _unmet(needs, met)
+    return Standing(met, _worded(rest, tables, other) if rest else None, bool(met or evidence.before_marker))
+
+
+def described(needs: Needs) -> str:
+    """Follows `When`, `once` or `only if`."""
+
+    def tables(names: list[str], joint: str) -> str:
+        return f"{joint.join(names)} {'have changed' if joint == ' and ' and len(names) > 1 else 'changes'}"
+
+    def other(need: FileNeed | RunNeed) -> str:
+        if isinstance(need, RunNeed):
+            return f"a {run_of(need.name)} {_VERBS[need.outcome]}"
+        return f"files arrive in {need.name}"
+
+    return _worded(needs, tables, other)
+
+
+def what_came(files: int, tables: Sequence[str], upstreams: Sequence[str]) -> str:
+    found = [f"{words.counted(files, 'file')} arrived"] if files else []
+    found += [f"{', '.join(tables)} changed"] if tables else []
+    found += [
+        f"{words.counted(n, 'run')} of pipeline '{name}' ended" for name, n in Counter(upstreams).items()
+    ]
+    return "; ".join(found)
+
+
+def told_to_run(needs: Needs, found: Standing) -> dict[str, Any]:
+    listed = [{"kind": need.kind, "name": need.name, "met": need in found.met} for need in needs.leaves]
+    return {"conditions": listed, "conditions_met": found.lacking is None}
+
+
+def run_of(pipeline: str) -> str:
+    """The one way that a reason names another pipeline, so that `redaction` finds it."""
+    return f"run of pipeline '{pipeline}'"
+
+
+def _unmet(needs: Needs, met: frozenset[Need]) -> Needs | None:
+    parts = [
+        _unmet(part, met) if isinstance(part, Needs) else None if part in met else part
+        for part in needs.parts
+    ]
+    rest = tuple(part for part in parts if part is not None)
+    is_met = not rest if needs.is_all else len(rest) < len(parts)
+    return None if is_met else Needs(needs.is_all, rest)
+
+
+def _worded(
+    needs: Needs, tables: Callable[[list[str], str], str], other: Callable[[FileNeed | RunNeed], str]
+) -> str:
+    joint = " and " if needs.is_all else " or "
+    names = [part.name for part in needs.parts if isinstance(part, TableNeed)]
+    phrases = [tables(names, joint)] if names else []
+    for part in needs.parts:
+        if isinstance(part, Needs):
+            inner = _worded(part, tables, other)
+            phrases.append(f"({inner})" if len(needs.parts) > 1 and len(part.leaves) > 1 else inner)
+        elif not isinstance(part, TableNeed):
+            phrases.append(other(part))
+    return joint.join(phrases)
