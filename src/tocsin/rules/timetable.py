@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import cast
 
 from tocsin import schedules
-from tocsin.model.data_trigger import Condition
 from tocsin.model.errors import Fault, suggestion
 from tocsin.model.times import in_utc
 from tocsin.model.trigger import (
@@ -20,6 +19,7 @@ from tocsin.model.trigger import (
     TriggerDefinition,
     TriggerType,
 )
+from tocsin.rules.conditions import described
 
 TICK = timedelta(microseconds=1)
 _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
@@ -147,6 +147,9 @@ def timing_faults(definition: TriggerDefinition) -> list[Fault]:
         schedules.zone(definition.zone)
     except ValueError as error:
         return [Fault(next(iter(definition.given(ZONE_KEYS))), str(error))]
+    if definition.combined and definition.settings.landing_time_enabled:
+        message = "a run cannot both start early and wait for conditions; use a deadline and an sla"
+        return [Fault(("settings", "landing_time_enabled"), message)]
     if not is_recurring(definition):
         if (definition.preset or definition.timers) and definition.settings.landing_time_enabled:
             return [Fault(("settings", "landing_time_enabled"), "a landing time needs a recurring schedule")]
@@ -165,11 +168,11 @@ def timing_faults(definition: TriggerDefinition) -> list[Fault]:
 def describe(definition: TriggerDefinition, anchor: datetime) -> str | None:
     """The schedule in plain English."""
     if is_recurring(definition):
-        return timetable(definition, anchor).schedule.describe()
-    if files := definition.files:
-        return f"When files arrive in {files.url}"
-    if tables := definition.tables:
-        joint = " and " if tables.condition is Condition.ALL_UPDATED else " or "
-        verb = "have changed" if joint == " and " and len(tables.table_names) > 1 else "changes"
-        return f"When {joint.join(tables.table_names)} {verb}"
+        slots = timetable(definition, anchor).schedule.describe()
+        if not definition.combined:
+            return slots
+        deadline = f" (deadline {definition.deadline})" if definition.deadline else ""
+        return f"{slots}, {'once' if definition.when else 'only if'} {described(definition.needs)}{deadline}"
+    if definition.timers:
+        return f"When {described(definition.needs)}"
     return {ONCE: "Once", ALWAYS_ON: "Again whenever its run ends"}.get(definition.preset or "")

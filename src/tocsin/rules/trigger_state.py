@@ -48,7 +48,14 @@ def reconciled(
     """
     is_retimed = timing_of(before.definition) != timing_of(after.definition)
     if before.active == after.active and not is_retimed:
-        return after, None
+        # A slot that waited for conditions has none left to wait for.
+        is_freed = (
+            before.definition
+            and before.definition.timers
+            and after.definition
+            and not after.definition.timers
+        )
+        return planned(after, lead) if is_freed else after, None
     if after.active:
         after = replace(after, cursor=now if is_retimed else max(now, after.cursor or now), failures=0)
         if after.first_enabled_at is None:
