@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError, suggestion
-from tocsin.model.pipeline import OnLimit, Pipeline
+from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import UNFINISHED, Run, RunStatus, trigger_lane
 from tocsin.model.trigger import Decision, Trigger
 from tocsin.rules import alerts as alert_rules
@@ -68,14 +68,13 @@ def first_reached(
     statuses: tuple[RunStatus, ...],
 ) -> str | None:
     """Why a limit leaves no room for another run, counting the runs in `statuses`."""
-    for limit in applying:
-        if limit.scope == "trigger":
-            run_ids = runs.ids_in(connection, "lane", lane, statuses)
-        else:
-            run_ids = runs.ids_in(connection, "pipeline", pipeline, statuses)
-        if reason := limit.reached(run_ids):
-            return reason
-    return None
+
+    def run_ids_in(scope: limits.Scope) -> list[int]:
+        if scope == "trigger":
+            return runs.ids_in(connection, "lane", lane, statuses)
+        return runs.ids_in(connection, "pipeline", pipeline, statuses)
+
+    return limits.first_reached(applying, run_ids_in)
 
 
 def limit_in_the_way(connection: Connection, run: QueuedRun | Run) -> str | None:
@@ -94,13 +93,7 @@ def reason_to_skip(node: Node, connection: Connection, trigger: Trigger, target:
     applying = limits.to_fire(target.pipeline, trigger.definition)
     if reason := first_reached(connection, applying, target.name, trigger_lane(trigger.id), UNFINISHED):
         return reason
-    settings = node.settings
-    if (
-        settings.on_concurrency_reached is OnLimit.SKIP
-        and _demand_for_workers(connection) >= settings.concurrency
-    ):
-        return f"every worker is taken (concurrency is {settings.concurrency})"
-    return None
+    return limits.workers_all_taken(node.settings, lambda: _demand_for_workers(connection))
 
 
 def _demand_for_workers(connection: Connection) -> int:

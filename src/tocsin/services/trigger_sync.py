@@ -8,10 +8,10 @@ from datetime import datetime
 from tocsin.model.access import TRIGGERS_FILE
 from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
 from tocsin.project.triggers import Entry, TriggersFile
-from tocsin.rules.trigger_state import redefined
+from tocsin.rules.trigger_state import environment_flag, redefined
 from tocsin.services.node import Node
 from tocsin.services.starting import record
-from tocsin.services.trigger_changes import blank_trigger, change_trigger, delete_trigger, environment_flag
+from tocsin.services.trigger_changes import blank_trigger, change_trigger, delete_trigger
 from tocsin.store import decisions, triggers
 from tocsin.store.database import Connection
 
@@ -48,7 +48,7 @@ def sync_triggers(
             delete_trigger(node, connection, TRIGGERS_FILE, before, now)
             continue
         after = _following(before, entry) if entry else replace(before, error=None)
-        flag = Flag.NOT_IN_FILE if is_removed else environment_flag(node, after.definition)
+        flag = Flag.NOT_IN_FILE if is_removed else environment_flag(node.environment, after.definition)
         after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
         after = change_trigger(node, connection, TRIGGERS_FILE, before, after, now)
         if before.active and after.flag:
