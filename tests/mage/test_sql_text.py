@@ -40,6 +40,7 @@ def test_the_table_that_a_script_writes(script, table):
         ("'{{ v }}' '%{{ v }}-{{ v }}%'", "o'b", "'o''b' '%o''b-o''b%'"),
         ("'{{ v.a[0] }}' '{{ variables('v').a }}'", {"a": ["'"]}, "'''' '[\"''\"]'"),
         ("'{{ block_output('load').name }}'", None, "'o''b'"),
+        ("'{{ block_output(parse=lambda data, given: data[0]['name'] + given['v']) }}'", "!", "'o''b!'"),
         ("IN ('{{ v | join(\"','\") }}')", ["a", "b"], "IN ('a','b')"),
         ("'{{ v | replace(\"'\", \"''\") }}'", "o'b", "'o''b'"),
         ("IN ({{ v | literal }})", ["o'b", -1, None], "IN ('o''b', (-1), NULL)"),

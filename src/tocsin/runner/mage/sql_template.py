@@ -15,6 +15,8 @@ from tocsin.runner.mage.sql_text import TOKEN, literal, quoted
 from tocsin.runner.mage.templating import Templates
 
 _QUOTES = {"text": "'", "escaped": "'", "name": '"'}
+# Jinja has no lambda, so Mage runs this one call as Python. It is the file's own text, never a value's.
+_PYTHON_CALL = re.compile(r"\{\{(\s*block_output\((?=[^{}]*\blambda\b)[^{}]*)\}\}")
 # Not the modules themselves: the sandbox would follow their imports to `sys`.
 _LIBRARIES = {
     "datetime": datetime.datetime,
@@ -46,15 +48,24 @@ def fill_in(
     used = [value for name, value in variables.items() if name in named]
     used += [variables] if "variables" in named else []
 
-    def block_output(block_uuid: str | None = None) -> Any:
-        used.append(inputs[block_uuid] if block_uuid else inputs)
-        return used[-1]
+    def block_output(block_uuid: str | None = None, parse: Callable[..., Any] | None = None) -> Any:
+        value = inputs[block_uuid] if block_uuid else inputs
+        if parse:
+            value = parse(value if block_uuid else [_as_rows(each) for each in inputs.values()], variables)
+        used.append(value)
+        return value
+
+    def worked_out(call: re.Match[str]) -> str:
+        name = f"_parsed_{call.start()}"
+        values[name] = eval(call[1].strip(), {**_LIBRARIES, "block_output": block_output})
+        return "{{ " + name + "\n" * call[0].count("\n") + " }}"
 
     def is_data(test: Callable[[str], bool]) -> bool:
         return any(map(test, _strings(used)))
 
     values = {**_LIBRARIES, **variables, "variables": variables.get, "block_output": block_output}
     filters: dict[str, Callable[..., str]] = {"literal": literal, "identifier": quoted}
+    text = _PYTHON_CALL.sub(worked_out, text)
     done, tail = [], ""
     for piece in templates.pieces(file, text, values, filters, _printed):
         if isinstance(piece, _Printed):
@@ -92,6 +103,10 @@ def _kept_inside(file: str, before: str, text: _Printed, is_data: Callable[..., 
         f"{file}: a value with a {quote} in it would end the quotes around it; "
         "write {{ value | literal }}, without quotes"
     )
+
+
+def _as_rows(value: Any) -> Any:
+    return value.to_dict("records") if hasattr(value, "iloc") else value
 
 
 def _strings(value: Any) -> Iterator[str]:
