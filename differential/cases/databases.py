@@ -1,0 +1,135 @@
+"""SQL blocks and `mage_ai.io.postgres`, on real databases."""
+
+from case import case
+
+PANDAS = "import pandas as pd"
+ORDERS = (
+    "return pd.DataFrame({'Order ID': [1, 2, 3], 'name': ['a', \"o'b\", None], 'price': [1.5, 2.25, 4.0]})"
+)
+POSTGRES = """
+import datetime, pandas as pd
+from mage_ai.io.config import ConfigFileLoader
+from mage_ai.io.postgres import Postgres
+"""
+
+
+def tables(c, provider, schema):
+    into = {"data_provider_schema": schema, "data_provider_table": c.name}
+    c.pipeline(
+        c.python("load", ORDERS, top=PANDAS),
+        c.sql(
+            "some",
+            "SELECT * FROM {{ df_1 }} WHERE order_id >= {{ least }}",
+            provider,
+            ["load"],
+            data_provider_schema=schema,
+        ),
+        c.sql("first", "SELECT order_id, _name FROM {{ df_1 }}", provider, ["some"], **into),
+        c.sql("append", "SELECT 9 AS order_id, '{{ word }}' AS _name", provider, ["first"], **into),
+        c.sql("replace", "SELECT 1 AS n", provider, ["append"], **into, export_write_policy="replace"),
+        c.show("show", "some", "first", "append", "replace"),
+        c.sql("fail", "SELECT 2 AS n", provider, ["show"], **into, export_write_policy="fail"),
+        variables={"least": 2, "word": "w"},
+    )
+
+
+def raw(c, provider):
+    script = f"""
+    -- A comment first.
+    CREATE TABLE IF NOT EXISTS {c.name} (n integer, label text);
+    INSERT INTO {c.name} VALUES (1, 'a;b'), (2, '{{{{ variables("word") }}}}');
+    """
+    c.pipeline(
+        c.sql("write", script, provider, use_raw_sql=True),
+        c.sql(
+            "read", f"SELECT n * 2 AS twice FROM {c.name} ORDER BY n", provider, ["write"], use_raw_sql=True
+        ),
+        c.sql("count", "SELECT count(*) AS total FROM {{ df_1 }}", provider, ["read"], use_raw_sql=True),
+        c.show("show", "write", "read", "count"),
+        variables={"word": "w"},
+    )
+
+
+@case(ends="failed")
+def postgres_tables(c):
+    tables(c, "postgres", "made")
+
+
+@case()
+def postgres_raw(c):
+    raw(c, "postgres")
+
+
+@case(ends="failed")
+def duckdb_tables(c):
+    tables(c, "duckdb", "main")
+
+
+@case()
+def duckdb_raw(c):
+    raw(c, "duckdb")
+
+
+@case(differs="stays inside its quotes", request={"pipeline_run": {"variables": {"word": "a' || 'b"}}})
+def quoted_variable(c):
+    c.pipeline(
+        c.sql("read", "SELECT '{{ word }}' AS word", "postgres", use_raw_sql=True), c.show("show", "read")
+    )
+
+
+@case(differs="rendered once", request={"pipeline_run": {"variables": {"word": "{{ 6 * 7 }}"}}})
+def template_in_variable(c):
+    c.pipeline(
+        c.sql("read", "SELECT '{{ word }}' AS word", "postgres", use_raw_sql=True), c.show("show", "read")
+    )
+
+
+@case(differs="keeps its pandas types")
+def duckdb_types(c):
+    load = c.python("load", "return pd.DataFrame({'ratio': [0.12345], 'flag': [True]})", top=PANDAS)
+    c.pipeline(load, c.sql("read", "SELECT * FROM {{ df_1 }}", "duckdb", ["load"]), c.show("show", "read"))
+
+
+@case()
+def postgres_io(c):
+    body = """
+    frame = pd.DataFrame({
+        'id': [100000, 2], 'Value': [0.5, None], 'when': pd.to_datetime(['2027-01-01', None]),
+        '2nd $': ['', 'é,"'], 'ok': [True, False], 'tags': [['a'], ['b', 'c']], 'doc': [{'k': [1]}, None],
+        'born': [datetime.date(2027, 1, 2)] * 2, 'zoned': pd.to_datetime(['2027-01-01T00:00Z'] * 2),
+    })
+    columns = "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 'things'"
+    with Postgres.with_config(ConfigFileLoader()) as db:
+        for policy in ('replace', 'replace', 'append'):
+            db.export(frame, 'io', 'things', if_exists=policy)
+        saw(kwargs, db.load('SELECT * FROM io.things;'), db.load('SELECT id FROM io.things', 1))
+        saw(kwargs, db.load(columns + ' ORDER BY 1'))
+        for label, method in (('a', 'UPDATE'), ('b', 'UPDATE'), ('c', 'IGNORE')):
+            keys = {'unique_constraints': ['id'], 'unique_conflict_method': method}
+            db.export([{'id': 1, 'label': label}], 'io', 'keyed', if_exists='append', **keys)
+        db.execute('DELETE FROM io.keyed WHERE id = %(id)s', id=1)
+        db.rollback()
+        saw(kwargs, db.load('SELECT * FROM io.keyed'), db.table_exists('io', 'keyed'))
+    """
+    c.pipeline(c.python("load", body, top=POSTGRES))
+
+
+@case()
+def reserved_columns(c):
+    body = """
+    words = [word for word in SQL_RESERVED_WORDS if word.isidentifier()] + ['id', 'price', 'email']
+    with Postgres.with_config(ConfigFileLoader()) as db:
+        db.export(dict.fromkeys(words, 'x'), 'public', 'reserved')
+        saw(kwargs, list(db.load('SELECT * FROM reserved')))
+    """
+    c.pipeline(c.python("load", body, top=POSTGRES + "from mage_ai.io.constants import SQL_RESERVED_WORDS"))
+
+
+@case(differs="never `smallint`")
+def small_integers(c):
+    body = """
+    with Postgres.with_config(ConfigFileLoader()) as db:
+        for n in (1, 100000):
+            db.export({'n': n}, 'public', 'counts', if_exists='append')
+    """
+    c.pipeline(c.python("load", body, top=POSTGRES))
