@@ -14,6 +14,8 @@ class AlertKind(Choice):
     TIMEOUT = "timeout"
     MISSED = "missed"
     TRIGGER_ERROR = "trigger_error"
+    DEADLINE = "deadline"
+    SILENCE = "silence"
     SUCCESS = "success"
 
 
