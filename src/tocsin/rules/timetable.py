@@ -1,11 +1,13 @@
 """From a trigger's definition to its slots."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import cast
 
 from tocsin import schedules
+from tocsin.model.business_calendar import CALENDAR_KEYS
 from tocsin.model.errors import Fault, suggestion
 from tocsin.model.times import in_utc
 from tocsin.model.trigger import (
@@ -19,9 +21,12 @@ from tocsin.model.trigger import (
     TriggerDefinition,
     TriggerType,
 )
+from tocsin.rules import business_calendars
 from tocsin.rules.conditions import described
+from tocsin.schedules import timeline
+from tocsin.schedules.calendar_schedule import CalendarSchedule, Exclusion
 
-TICK = timedelta(microseconds=1)
+TICK = timeline.TICK
 _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 _LEAP_YEAR_LONG_AGO = 1896
 _PRESET_UNITS: dict[str | None, schedules.Unit] = {
@@ -34,21 +39,36 @@ _PRESET_UNITS: dict[str | None, schedules.Unit] = {
 
 @dataclass(frozen=True)
 class Timetable:
-    """A schedule, less its slots before `start`."""
+    """A schedule, less its slots before `start` and after `end`."""
 
     schedule: schedules.Schedule
     start: datetime | None = None
+    end: datetime | None = None
+    calendar: CalendarSchedule | None = None  # The schedule again, if a business calendar shapes it.
 
     def next_after(self, moment: datetime) -> datetime | None:
-        return _next_after(self.schedule, self._floor(moment).astimezone(UTC))
+        slot = _next_after(self.schedule, self._floor(moment).astimezone(UTC))
+        return None if self.end and slot and slot > self.end else slot
 
     def last_up_to(self, moment: datetime) -> datetime | None:
-        slot = self.schedule.last_before(moment + TICK)
+        slot = self.schedule.last_before(self._ceiling(moment) + TICK)
         return None if slot and self.start and slot < self.start else slot
 
     def count_between(self, after: datetime, until: datetime) -> int:
-        after = self._floor(after)
+        after, until = self._floor(after), self._ceiling(until)
         return self.schedule.count_between(after, until) if until > after else 0
+
+    def exclusions(self, after: datetime, until: datetime | None) -> Iterator[Exclusion]:
+        """The slots in `(after, until]` that the calendar leaves out or moves away, in order."""
+        if self.calendar is None:
+            return iter(())
+        return self.calendar.exclusions(self._floor(after), self._ceiling(until) if until else self.end)
+
+    def exclusion_at(self, slot: datetime) -> Exclusion | None:
+        return next(self.exclusions(slot - TICK, slot), None)
+
+    def _ceiling(self, moment: datetime) -> datetime:
+        return min(moment, self.end) if self.end else moment
 
     def _floor(self, moment: datetime) -> datetime:
         return max(moment, self.start - TICK) if self.start else moment
@@ -102,19 +122,28 @@ def timetable(
     definition: TriggerDefinition, anchor: datetime, reaching_back_to: datetime | None = None
 ) -> Timetable:
     """For a recurring trigger. A periodic one without a start time counts from `anchor`."""
-    start, zone = start_of(definition), definition.zone
-    if every := definition.first(PERIODIC_KEYS):
-        unit = cast(schedules.Unit, every.unit.lower().removesuffix("s"))
-        return Timetable(_periodic(every.interval, unit, start or anchor, zone, reaching_back_to), start)
-    if start and definition.settings.landing_time_enabled and definition.preset in _PRESET_UNITS:
-        # A preset has no time of day to land by, so the start time gives it one.
-        return Timetable(_periodic(1, _PRESET_UNITS[definition.preset], start, zone, reaching_back_to), start)
-    dialect: schedules.Dialect = "quartz" if definition.given(QUARTZ_KEYS) else "unix"
+    base = _own_schedule(definition, anchor, reaching_back_to)
+    calendar = business_calendars.under_its_calendar(base, definition)
     return Timetable(
-        schedules.cron(definition.first(TIMING_KEYS), zone, dialect, definition.dst.value), start
+        calendar or base, start_of(definition), business_calendars.end_time_of(definition), calendar
     )
 
 
+def _own_schedule(
+    definition: TriggerDefinition, anchor: datetime, reaching_back_to: datetime | None
+) -> schedules.Schedule:
+    start, zone = start_of(definition), definition.zone
+    if every := definition.first(PERIODIC_KEYS):
+        unit = cast(schedules.Unit, every.unit.lower().removesuffix("s"))
+        return _periodic(every.interval, unit, start or anchor, zone, reaching_back_to)
+    if start and definition.settings.landing_time_enabled and definition.preset in _PRESET_UNITS:
+        # A preset has no time of day to land by, so the start time gives it one.
+        return _periodic(1, _PRESET_UNITS[definition.preset], start, zone, reaching_back_to)
+    dialect: schedules.Dialect = "quartz" if definition.given(QUARTZ_KEYS) else "unix"
+    return schedules.cron(definition.first(TIMING_KEYS), zone, dialect, definition.dst.value)
+
+
+@lru_cache(maxsize=4096)
 def _periodic(
     interval: int, unit: schedules.Unit, anchor: datetime, zone: str, reaching_back_to: datetime | None
 ) -> schedules.Schedule:
@@ -139,6 +168,7 @@ def timing_of(definition: TriggerDefinition | None) -> object:
         definition.dst,
         definition.start_time,
         definition.settings.landing_time_enabled,
+        *(getattr(definition, key) for key in CALENDAR_KEYS),
     )
 
 
@@ -150,25 +180,34 @@ def timing_faults(definition: TriggerDefinition) -> list[Fault]:
     if definition.combined and definition.settings.landing_time_enabled:
         message = "a run cannot both start early and wait for conditions; use a deadline and an sla"
         return [Fault(("settings", "landing_time_enabled"), message)]
+    if faults := list(business_calendars.key_faults(definition, is_recurring(definition))):
+        return faults
     if not is_recurring(definition):
         if (definition.preset or definition.timers) and definition.settings.landing_time_enabled:
             return [Fault(("settings", "landing_time_enabled"), "a landing time needs a recurring schedule")]
         return []
     try:
-        timetable(definition, _ANY_TIME)
+        # Without its start time, which would cut short the month that stands for all.
+        calendar = timetable(definition.model_copy(update={"start_time": None}), _ANY_TIME).calendar
     except ValueError as error:
         message = str(error)
         typed = (definition.schedule_interval or "").strip()
         if hint := suggestion(typed, [*schedules.PRESETS, ONCE, ALWAYS_ON]):
             message = f"'{typed}' is not a frequency{hint}"
         return [Fault(next(iter(definition.given(TIMING_KEYS))), message)]
-    return []
+    return list(business_calendars.schedule_faults(calendar)) if calendar else []
+
+
+def _slots_in_words(definition: TriggerDefinition, anchor: datetime) -> str:
+    until = f", until {definition.end_time}" if definition.end_time else ""
+    spread = f", starting within {definition.spread}" if definition.spread else ""
+    return timetable(definition, anchor).schedule.describe() + until + spread
 
 
 def describe(definition: TriggerDefinition, anchor: datetime) -> str | None:
     """The schedule in plain English."""
     if is_recurring(definition):
-        slots = timetable(definition, anchor).schedule.describe()
+        slots = _slots_in_words(definition, anchor)
         if not definition.combined:
             return slots
         deadline = f" (deadline {definition.deadline})" if definition.deadline else ""

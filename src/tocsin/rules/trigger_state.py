@@ -1,11 +1,13 @@
 """How a trigger's state follows edits, pauses and the ends of its runs."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Protocol
 
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Flag, Outcome, Trigger, TriggerDefinition
+from tocsin.rules.spread import delay_of
 from tocsin.rules.timetable import TICK, is_recurring, start_of, timetable_of, timing_of
 
 # An always-on pipeline that does nothing must not fill the history at the speed of the machine.
@@ -48,19 +50,20 @@ def reconciled(
     """
     is_retimed = timing_of(before.definition) != timing_of(after.definition)
     if before.active == after.active and not is_retimed:
-        # A slot that waited for conditions has none left to wait for.
-        is_freed = (
-            before.definition
-            and before.definition.timers
-            and after.definition
-            and not after.definition.timers
+        # A slot that waited for conditions may have none left to wait for.
+        is_freed = bool(before.definition and before.definition.timers) and not (
+            after.definition and after.definition.timers
         )
-        return planned(after, lead) if is_freed else after, None
+        return planned(after, lead) if is_freed or delay_of(before) != delay_of(after) else after, None
+    settled = now
+    if before.active and after.active and before.cursor:
+        # A slot that only waits out its spread is still in the future.
+        settled = min(max(now - delay_of(before), before.cursor), now)
     if after.active:
-        after = replace(after, cursor=now if is_retimed else max(now, after.cursor or now), failures=0)
+        after = replace(after, cursor=settled if is_retimed else max(now, after.cursor or now), failures=0)
         if after.first_enabled_at is None:
             after = _reaching_back(replace(after, first_enabled_at=now), now)
-    return planned(after, lead), _abandoned(before, now, "edited" if after.active else "disabled")
+    return planned(after, lead), _abandoned(before, settled, "edited" if after.active else "disabled")
 
 
 def planned(trigger: Trigger, lead: timedelta | None) -> Trigger:
@@ -74,15 +77,30 @@ def advanced(trigger: Trigger, cursor: datetime | None, lead: timedelta | None) 
     next_at = due_at = None
     if trigger.active and definition and cursor:
         if is_recurring(definition):
-            next_at = due_at = timetable_of(trigger).next_after(cursor)
+            slots = timetable_of(trigger)
+            next_at = due_at = slots.next_after(cursor)
             if next_at and definition.settings.landing_time_enabled:
                 due_at = landing_start(trigger, next_at, lead)
+            if slots.calendar and (excluded := next(slots.exclusions(cursor, due_at), None)):
+                due_at = excluded.first  # To put it on record.
+            if due_at and definition.spread:
+                due_at += delay_of(trigger)
         elif definition.preset and not trigger.spent:
             next_at = due_at = max(cursor, start_of(definition) or cursor)
     # This is done for every slot, and `replace` would take longer than all the rest of a firing.
     moved = object.__new__(Trigger)
     vars(moved).update(vars(trigger), cursor=cursor, next_at=next_at, due_at=due_at)
     return moved
+
+
+def starts_at(trigger: Trigger) -> datetime | None:
+    """When its next run starts. That is when it is due, unless it is due only to record an excluded slot."""
+    definition, due_at = trigger.definition, trigger.due_at
+    if due_at and definition and is_recurring(definition):
+        with suppress(ValueError):  # A zone that is gone from this machine: its decisions say so.
+            if timetable_of(trigger).exclusion_at(due_at - delay_of(trigger)):
+                return trigger.next_at and trigger.next_at + delay_of(trigger)
+    return due_at
 
 
 def landing_start(trigger: Trigger, deadline: datetime, lead: timedelta | None) -> datetime:

@@ -1,0 +1,71 @@
+"""Excluded and moved slots, as the day calendar, `why` and `validate` tell of them."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+
+from tocsin.rules import words
+from tocsin.rules.timetable import TICK, Timetable
+from tocsin.schedules.calendar_schedule import Exclusion
+from tocsin.schedules.local_days import bounds_of, day_of
+
+_NOTICE = timedelta(days=366)
+
+
+def excluded_slots(
+    timetable: Timetable, start: datetime, end: datetime, limit: int
+) -> list[tuple[datetime, Exclusion]]:
+    """One by one, from `start` until before `end`."""
+    return list(islice(_one_by_one(timetable, start - TICK, end - TICK), limit))
+
+
+def exclusion_near(timetable: Timetable, at: datetime) -> tuple[datetime, Exclusion] | None:
+    """The excluded slot that a question about `at` is most likely about.
+
+    That is the last before it on its day, unless one that counts came since. On a day with no slot
+    that counts it may be a later one, so that a bare date finds its holiday.
+    """
+    if (calendar := timetable.calendar) is None:
+        return None
+    start, end = bounds_of(day_of(at, calendar.zone), calendar.zone)
+    counted = timetable.last_up_to(at)
+    if earlier := list(timetable.exclusions(max(start - TICK, counted or start - TICK), at)):
+        return earlier[-1].last, earlier[-1]
+    if timetable.count_between(start - TICK, end - TICK):
+        return None
+    return next(((each.first, each) for each in timetable.exclusions(at, end - TICK)), None)
+
+
+def in_words(timetable: Timetable, slot: datetime, exclusion: Exclusion, now: datetime) -> str:
+    assert timetable.calendar is not None
+    time = words.local_time(slot, timetable.calendar.zone)
+    return f"It {'will not' if slot > now else 'did not'} run at {time}: {exclusion.reason}."
+
+
+def arrival_at(timetable: Timetable, slot: datetime) -> str | None:
+    return timetable.calendar.arrival(slot) if timetable.calendar else None
+
+
+def warning_about(timetable: Timetable, now: datetime) -> str | None:
+    """What a calendar will do that nobody can have meant."""
+    if (calendar := timetable.calendar) is None:
+        return None
+    now = max(now, timetable.start or now)
+    if timetable.end and timetable.end <= now:
+        return None
+    if unknown := next((each for each in timetable.exclusions(now, now + _NOTICE) if each.is_error), None):
+        return f"will not fire from {words.local_time(unknown.first, calendar.zone)}: {unknown.reason}"
+    if calendar.next_after(now) is None and calendar.base.next_after(now):
+        first = next(timetable.exclusions(now, None), None)
+        example = f" ({first.reason})" if first else ""
+        return f"will never fire: its calendar excludes every slot{example}"
+    return None
+
+
+def _one_by_one(
+    timetable: Timetable, after: datetime, until: datetime
+) -> Iterator[tuple[datetime, Exclusion]]:
+    for each in timetable.exclusions(after, until):
+        assert timetable.calendar is not None
+        for slot in takewhile(each.last.__ge__, timetable.calendar.base.slots_after(each.first - TICK)):
+            yield slot, each
