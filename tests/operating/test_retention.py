@@ -284,3 +284,24 @@ def test_nothing_else_grows_for_ever_and_a_lasting_error_is_not_alerted_again(pr
     alerts = rig.alerts()
     run_days(rig, 1)
     assert rig.alerts() == alerts
+
+
+def test_totals_the_calendar_and_why_know_what_was_pruned(project, rig_at):
+    project.settings(retention={"max_runs": 1})
+    project.pipeline("etl")
+    project.triggers("etl", schedule("daily", "0 6 * * *"))
+    rig = rig_at()
+    admin = Site(rig).admin
+    run_days(rig, 3)
+    prune(rig)
+
+    def calendar(day):
+        [start] = ok(admin.get("/calendar", params={"date": f"2027-06-0{day}", "tz": "UTC"}))["items"]
+        return start["status"], "pruned" in start.get("reason", "")
+
+    def why(day):
+        return ok(admin.get("/triggers/1/why", params={"at": f"2027-06-0{day} 07:00"}))["answer"]
+
+    assert ok(admin.get("/triggers/1"))["run_count"] == 3
+    assert list(map(calendar, (1, 3, 4))) == [("not_enabled", False), ("unknown", True), ("completed", False)]
+    assert ["pruned" in why(day) for day in (1, 3, 4)] == [False, True, False]
