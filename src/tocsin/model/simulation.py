@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from tocsin.model.catalog import TableName
 from tocsin.model.fields import Name, Section, Time, Variables
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
@@ -21,7 +22,7 @@ class OutsideEvent(Section):
 
     at: Time
     file: str | None = None
-    table: str | None = None
+    table: TableName | None = None
     trigger: Name | None = None
     pipeline: Name | None = None
     variables: Variables = Field(default_factory=dict)
@@ -63,6 +64,7 @@ class Scenario:
     triggers: Sequence[Trigger]  # As they stand at the start, each with an id of its own.
     trigger_paces: Mapping[int, Pace] = field(default_factory=dict)
     pipeline_paces: Mapping[str, Pace] = field(default_factory=dict)
+    under_views: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The tables under each.
     events: Sequence[OutsideEvent] = ()  # In order, with zone-aware times; a trigger as `pipeline/name`.
 
 

@@ -143,6 +143,13 @@ def markers_above(path: str, marker: str) -> list[str]:
     return ["/".join([*folders[:depth], marker]) for depth in range(len(folders) + 1)]
 
 
+def takes_nothing(wanted: FileArrival) -> bool:
+    """As far as the patterns plainly show."""
+    ignored = {pattern.casefold() for pattern in wanted.ignore}
+    asked = {pattern.casefold() for pattern in wanted.include}
+    return bool(ignored & {"*", "**", "**/*"}) or bool(asked and asked <= ignored)
+
+
 def filter_of(wanted: FileArrival) -> Callable[[str], bool]:
     return _filter(wanted.include, wanted.ignore)
 

@@ -71,6 +71,12 @@ def standing(needs: Needs, evidence: Evidence) -> Standing:
     return Standing(met, _worded(rest, tables, other) if rest else None, bool(met or evidence.before_marker))
 
 
+def awaited(needs: Needs) -> str:
+    """These conditions in the words used for those that are lacking."""
+    existing = TableWatch(trigger_id=0, source="", name="", via=list(needs.tables))
+    return standing(needs, Evidence(tables=[existing])).lacking or ""
+
+
 def described(needs: Needs) -> str:
     """Follows `When`, `once` or `only if`."""
 

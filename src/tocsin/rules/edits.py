@@ -3,7 +3,7 @@
 from typing import Any
 
 from tocsin.model.errors import KeyPath
-from tocsin.model.trigger import STATUS_KEYS, TIMING_KEYS, ZONE_KEYS
+from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, STATUS_KEYS, TIMING_KEYS, ZONE_KEYS
 
 Edits = dict[KeyPath, Any]  # None removes the key.
 
@@ -32,6 +32,11 @@ def edits_for(entry: dict[str, Any], changes: dict[str, Any]) -> Edits:
     for path in TIMING_KEYS if new_timing or becomes_api else ():
         if path not in new_timing and value_at(entry, path) is not None:
             edits |= _displacing(entry, changes, path)
+    rivals = DATA_KEYS + CONDITION_KEYS  # An entry says in one place what it watches.
+    if becomes_api or any(value_at(changes, path) is not None for path in rivals):
+        for path in rivals:
+            if value_at(changes, path) is None and value_at(entry, path) is not None:
+                edits |= _displacing(entry, changes, path)
     for places in (STATUS_KEYS, ZONE_KEYS):
         asked = [path for path in places if value_at(changes, path) is not None]
         homes = [path for path in places if value_at(applied(entry, _removals(edits)), path) is not None]

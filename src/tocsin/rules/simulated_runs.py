@@ -51,6 +51,7 @@ class SimulatedRun:
     started_at: datetime | None = None
     status: RunStatus = RunStatus.QUEUED
     queued_behind: str | None = None
+    causes: frozenset[str] = frozenset()  # The pipelines whose runs led to it.
 
 
 class Workers:
@@ -87,14 +88,15 @@ class Workers:
 
     def add(
         self, lane: Lane, origin: Origin, date: datetime, reason: str, now: datetime, sla_from: datetime
-    ) -> None:
+    ) -> SimulatedRun:
         self._last_id = run_id = self._last_id + 1
-        self._queues[lane.name].append(SimulatedRun(run_id, lane, origin, date, reason, now, sla_from))
+        self._queues[lane.name].append(run := SimulatedRun(run_id, lane, origin, date, reason, now, sla_from))
         self._unfinished["trigger", lane.name][run_id] = self._unfinished["pipeline", lane.pipeline][
             run_id
         ] = None
         self._queued[lane.pipeline] += 1
         self._turns.join(lane.name)
+        return run
 
     def start_what_fits(self, now: datetime) -> Iterator[Start]:
         while self._turns and len(self._endings) < self._settings.concurrency:

@@ -1,18 +1,20 @@
 """The scheduler's rules played over a span of time, with memory in place of the database."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
 from statistics import median_low
 
+from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import Fault, InvalidError
 from tocsin.model.run import Origin
 from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Totals
 from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
-from tocsin.rules import landing, limits
+from tocsin.rules import data_firing, following, landing, limits, watching
 from tocsin.rules.firing import SLOTS_PER_FIRING, Observation, fire
+from tocsin.rules.simulated_data import SimulatedData, folder_key
 from tocsin.rules.simulated_runs import Lane, SimulatedRun, Workers
 from tocsin.rules.timetable import TICK, is_recurring, timetable_of
 from tocsin.rules.trigger_state import MIN_RESTART_SPACING, advanced, after_run, reconciled
@@ -56,8 +58,12 @@ class Simulation:
         self._due: list[tuple[datetime, int]] = []
         self._waiting_for: dict[int, str] = {}
         self._found: list[Happening] = []
+        self._data: dict[int, SimulatedData] = {}
+        self._watchers: dict[tuple[str, str], list[int]] = defaultdict(list)  # By a source's kind and name.
         for trigger in scenario.triggers:
             self._save(trigger)
+            if trigger.active and trigger.definition and trigger.definition.timers:
+                self._watch(trigger)
         self._require_at_most(len(self._events) + sum(map(self._most_starts, scenario.triggers)))
 
     def __iter__(self) -> Iterator[Happening]:
@@ -70,7 +76,7 @@ class Simulation:
             while self._due and self._due[0][0] <= now:
                 due_at, trigger_id = heappop(self._due)
                 if (trigger := self._triggers[trigger_id]).due_at == due_at:
-                    self._fire(trigger, now)
+                    (self._fire_on_data if trigger_id in self._data else self._fire)(trigger, now)
             yield from found
             found.clear()
             yield from workers.start_what_fits(now)
@@ -113,6 +119,42 @@ class Simulation:
                 sla_from = slot.at if slot.is_punctual else now
                 workers.add(lane, Origin.SCHEDULE, slot.at, slot.reason, now, sla_from)
 
+    def _watch(self, trigger: Trigger) -> None:
+        assert trigger.definition is not None
+        needs, start = trigger.definition.needs, self._scenario.start
+        state = DataState(trigger_id=trigger.id, since=start)
+        data = self._data[trigger.id] = SimulatedData(needs, state, self._scenario.under_views)
+        sources = {"file": set(map(folder_key, needs.urls)), "table": data.via, "run": needs.upstreams}
+        for kind, names in sources.items():
+            for name in names:
+                self._watchers[kind, name].append(trigger.id)
+        self._wake(trigger.id, start)
+
+    def _wake(self, trigger_id: int, now: datetime) -> None:
+        self._save(replace(self._triggers[trigger_id], due_at=now))
+
+    def _fire_on_data(self, trigger: Trigger, now: datetime) -> None:
+        lane, workers, data = self._lanes[trigger.id], self._workers, self._data[trigger.id]
+        seen = Observation(self._scenario.start, room=workers.room(lane))
+        step = watching.decide(trigger, data.state, data.standing(), seen, workers.unfinished(lane), now)
+        data.state, slot = step.state, step.slot
+        self._save(step.trigger)
+        for decision in step.decisions:
+            self._decide(trigger, decision, now)
+        if slot and (reason := workers.reason_to_skip(lane)):
+            self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
+        elif step.starts:
+            self._waiting_for.pop(trigger.id, None)
+            origin, reason, causes, has_more = data.hand_over()
+            if slot:
+                sla_from = slot.at if slot.is_punctual else now
+                workers.add(lane, Origin.SCHEDULE, slot.at, slot.reason or reason, now, sla_from)
+                data.state = data_firing.emptied(data.state, has_more)
+            else:
+                workers.add(lane, origin, now, reason, now, now).causes = causes
+                rate = self._scenario.settings.watch.max_firings_per_minute
+                data.state = data_firing.fired(data.state, rate, has_more, now)
+
     def _decide(self, trigger: Trigger, decision: Decision, now: datetime) -> None:
         if decision.outcome is not Outcome.WAITING:
             self.totals.skips += decision.count
@@ -127,17 +169,47 @@ class Simulation:
 
     def _on_ending(self, run: SimulatedRun, now: datetime) -> None:
         lane = run.lane
+        if self._data:
+            self._tell_watchers(run, now)
         if lane.trigger_id is not None:
             before = self._triggers[lane.trigger_id]
             after = after_run(before, run, now, lane.pace.lead if lane.pace else None)
             if after is not before:
                 self._save(after)
 
+    def _tell_watchers(self, run: SimulatedRun, now: datetime) -> None:
+        pipeline = run.lane.pipeline
+        if own := self._data.get(run.lane.trigger_id or 0):
+            own.own_run_ends(now)
+        for trigger_id in self._watchers.get(("run", pipeline), ()):
+            trigger, causes = self._triggers[trigger_id], run.causes | {pipeline}
+            if not (trigger.definition and following.counts_for(trigger.definition, pipeline, run.status)):
+                continue
+            if refusal := following.loop_refusal(trigger, pipeline, causes):
+                self._decide(trigger, refusal, now)
+            else:
+                self._data[trigger_id].run_ends(pipeline, run.status, causes, now)
+                self._wake(trigger_id, now)
+
+    def _on_file(self, url: str, now: datetime) -> None:
+        parts = folder_key(url).split("/")
+        for depth in range(len(parts)):
+            folder = "/".join(parts[:depth]) or ("/" if depth else ".")
+            for trigger_id in self._watchers.get(("file", folder), ()):
+                self._data[trigger_id].file_lands(folder, "/".join(parts[depth:]), now)
+                self._wake(trigger_id, now)
+
     def _on_event(self, event: OutsideEvent, now: datetime) -> None:
         # With --diff, the earlier files may lack what an event names.
         if event.pipeline in self._scenario.pipelines:
             lane = Lane(self._scenario, event.pipeline, None)
             self._workers.add(lane, Origin.MANUAL, now, "run on request", now, now)
+        elif event.file:
+            self._on_file(event.file, now)
+        elif event.table:
+            for trigger_id in self._watchers.get(("table", event.table), ()):
+                self._data[trigger_id].table_changes(event.table, now)
+                self._wake(trigger_id, now)
         elif event.trigger in self._ids:
             self._on_request(self._triggers[self._ids[event.trigger]], now)
 

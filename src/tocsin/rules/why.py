@@ -6,11 +6,14 @@ from datetime import datetime, timedelta
 from tocsin import schedules
 from tocsin.model.access import TRIGGERS_FILE, AuditEntry
 from tocsin.model.calendar import StartStatus
+from tocsin.model.conditions import AtDeadline, Needs
 from tocsin.model.data_trigger import DataState
 from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Flag, Outcome, Trigger, TriggerType
-from tocsin.rules import words
+from tocsin.rules import watching, words
 from tocsin.rules.calendar import Verdict
+from tocsin.rules.conditions import Standing, awaited
+from tocsin.rules.timetable import is_recurring
 
 # A running scheduler is never this late.
 _OVERDUE = timedelta(seconds=10)
@@ -43,6 +46,7 @@ class Present:
     hold: str | None = None
     pipeline_fault: str | None = None
     data: DataState | None = None
+    standing: Standing | None = None
     oldest_queued: Run | None = None
     latest: Decided | None = None
 
@@ -52,6 +56,7 @@ class AtSlot:
     slot: datetime
     run: Run | None
     verdict: Verdict | None  # If it has no run.
+    cause: str | None = None  # What set its run off, if it had conditions.
     switch: AuditEntry | None
 
 
@@ -83,7 +88,7 @@ class Explainer:
             found.append(f"Its file has an error, so the last good definition is in use: {trigger.error}")
         if trigger.active and present.data:
             found.append(present.data.error and f"It cannot check for changes: {present.data.error}")
-            found.append(self._waiting(present.data))
+            found += [self._waiting(present.data), self._progress(), self._silence(present.data)]
         if queued := present.oldest_queued:
             found.append(f"Run {queued.id} is {self._state_of(queued)}")
         latest = present.latest
@@ -102,6 +107,7 @@ class Explainer:
             [] if seen.slot == at else [f"It has no slot at {self._time(at)}; that was the last one before."]
         )
         if seen.run:
+            details += [_capitalised(_sentence(seen.cause))] if seen.cause else []
             answer = f"It fired for {slot}. Run {seen.run.id} {self._course_of(seen.run)}"
             return Explanation(_sentence(answer), details, seen.run.id)
         assert seen.verdict is not None
@@ -155,11 +161,15 @@ class Explainer:
             return f"It fires on the next {cause}."
         if self._overdue():
             return "It is decided as soon as a server is running."
-        if trigger.next_at and trigger.due_at:
+        if present.data and trigger.next_at and is_recurring(definition):
+            return self._next_for_slot(trigger.next_at)
+        if present.data and trigger.next_at and trigger.next_at > self._now:
+            return f"It fires at {self._in(trigger.next_at)}."
+        if trigger.next_at and trigger.due_at and not present.data:
             slot = "" if trigger.due_at == trigger.next_at else f", for {self._time(trigger.next_at)}"
             wait = words.duration(round(max((trigger.due_at - self._now).total_seconds(), 0)))
             return f"It fires at {self._time(trigger.due_at)}, in {wait}{slot}."
-        if present.data:
+        if present.data and not is_recurring(definition):
             return "It fires once it has what it waits for."
         if definition.preset in (ALWAYS_ON, ONCE):
             return f"It {'is disabled' if trigger.spent else 'fires again'} when its run ends."
@@ -185,9 +195,48 @@ class Explainer:
         return None
 
     def _waiting(self, data: DataState) -> str | None:
+        if data.open_slot and data.open_slot == self._trigger.next_at:
+            return f"The slot of {self._time(data.open_slot)} is open: {data.waiting_for or 'it is queued'}"
+        if self._trigger.definition and is_recurring(self._trigger.definition):
+            lacking = self._present.standing and self._present.standing.lacking
+            return (
+                f"Its next slot still needs {lacking}"
+                if lacking
+                else "Its conditions are met for its next slot"
+            )
         until = self._trigger.next_at
         timer = f", until {self._time(until)}" if until and until > self._now else ""
         return data.waiting_for and _capitalised(data.waiting_for) + timer
+
+    def _progress(self) -> str | None:
+        found, definition = self._present.standing, self._trigger.definition
+        if not (found and found.met and found.lacking and definition):
+            return None
+        met = Needs(True, tuple(need for need in definition.needs.leaves if need in found.met))
+        return f"It already has {awaited(met)}"
+
+    def _silence(self, data: DataState) -> str | None:
+        if not (data.is_silent and self._trigger.definition and self._trigger.definition.alert_if_silent_for):
+            return None
+        return f"Nothing has come since {self._time(data.heard_at or data.since)}, and it has raised an alert"
+
+    def _next_for_slot(self, slot: datetime) -> str:
+        definition = self._trigger.definition
+        assert definition is not None
+        if definition.only_if:
+            return f"It fires at {self._in(slot)}, if its conditions are met by then."
+        start = "" if slot <= self._now else f"From {self._in(slot)}, "
+        told = f"{start}{'it' if start else 'It'} fires as soon as its conditions are met."
+        deadline, last_call = watching.ends_of_wait(self._trigger, slot)
+        verbs = {AtDeadline.ALERT: "alerts", AtDeadline.RUN: "runs anyway", AtDeadline.SKIP: "skips the slot"}
+        if deadline and deadline > self._now:
+            actions = (verb for action, verb in verbs.items() if action in watching.actions_of(definition))
+            return f"{told} Otherwise it {' and '.join(actions)} at {self._in(deadline)}."
+        return f"{told} Otherwise it skips the slot at {self._in(last_call)}." if last_call else told
+
+    def _in(self, moment: datetime) -> str:
+        wait = words.duration(round(max((moment - self._now).total_seconds(), 0)))
+        return f"{self._time(moment)}, in {wait}"
 
     def _off_at(self, moment: datetime, switch: AuditEntry | None) -> str:
         if moment < self._trigger.created_at:

@@ -1,6 +1,7 @@
 """What to simulate: from a project's files, from its database, or from both."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from operator import attrgetter
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from tocsin.model.errors import Fault, InvalidError, Problem, suggestion
 from tocsin.model.fields import MAX_COUNT
+from tocsin.model.observations import WatchError
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import trigger_lane
@@ -24,6 +26,7 @@ from tocsin.rules.simulation import pace_of, ready_at
 from tocsin.rules.trigger_state import environment_flag, redefined
 from tocsin.store import durations, pipelines, triggers
 from tocsin.store.database import Connection
+from tocsin.watch.catalog import Catalog, UnknownTableError
 
 MAX_SPAN = timedelta(days=3660)
 
@@ -158,5 +161,17 @@ def scenario(
         triggers=taking_part,
         trigger_paces=paces,
         pipeline_paces=cast.pipeline_paces,
+        under_views=_under_views(settings, taking_part),
         events=events,
     )
+
+
+def _under_views(settings: Settings, taking_part: Sequence[Trigger]) -> dict[str, list[str]]:
+    """From the project's own catalog: a simulation asks no server."""
+    names = {name for each in taking_part if each.definition for name in each.definition.needs.tables}
+    found = {}
+    catalog = Catalog(settings.catalog.model_copy(update={"unity": None}), Path())
+    for name in names:
+        with suppress(WatchError, UnknownTableError):
+            found[name] = [table.name for table in catalog.tables_of(name)]
+    return found

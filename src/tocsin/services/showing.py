@@ -79,12 +79,16 @@ def _trigger_view(
         flag=trigger.flag,
         error="\n".join(filter(None, [trigger.error, state.error if state else None])) or None,
         waiting_for=state.waiting_for if state and trigger.active else None,
-        pending_files=pending if definition and definition.files else None,
+        pending_files=pending if definition and definition.needs.files else None,
         frequency=definition and definition.frequency,
         summary=summary,
         timezone=definition and definition.zone,
         next_at=trigger.next_at,
-        starts_at=trigger.due_at,
+        starts_at=trigger.next_at
+        if definition and definition.combined
+        else trigger.due_at
+        if trigger.next_at
+        else None,
         url=f"{base_url}/api/pipeline_schedules/{trigger.id}/pipeline_runs/{quote(trigger.token, safe='')}"
         if is_api
         else None,

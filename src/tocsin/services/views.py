@@ -175,6 +175,7 @@ class RunUpdate(View):
 
 
 class LineageEdge(View):
+    kind: Literal["child", "run_after"] = "child"
     parent_run_id: int
     block: str | None
     run_id: int

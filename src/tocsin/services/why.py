@@ -7,13 +7,17 @@ from pydantic import Field
 
 from tocsin.model.access import Caller, Changes
 from tocsin.model.calendar import PlannedTrigger
+from tocsin.model.conditions import NO_NEEDS
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import Origin, Run, RunStatus, trigger_lane
 from tocsin.model.trigger import Trigger
 from tocsin.rules.calendar import Past, Verdict
+from tocsin.rules.conditions import standing
+from tocsin.rules.redaction import redacted
 from tocsin.rules.timetable import TICK, in_zone, is_recurring, timetable_of
 from tocsin.rules.why import AtMoment, AtSlot, Decided, Explainer, Explanation, Present
 from tocsin.services import screening, showing, starting
+from tocsin.services.evidence import evidence_of
 from tocsin.services.trigger_changes import require_trigger
 from tocsin.services.views import Moment, View
 from tocsin.store import data_states, facts, pruned, runs, trigger_history
@@ -47,7 +51,9 @@ def why(
         name=trigger.name,
         at=at or now,
         next=explainer.what_next(),
-        **vars(found),
+        answer=redacted(found.answer, caller),
+        details=[redacted(each, caller) for each in found.details],
+        run_id=found.run_id,
     )
 
 
@@ -65,12 +71,14 @@ class _Inquiry:
             pipeline_fault = str(error)
         queued = runs.ids_in(connection, "lane", self._lane, (RunStatus.QUEUED,))
         latest = trigger_history.latest_decision(connection, trigger.id)
+        needs = trigger.definition.needs if trigger.definition else NO_NEEDS
         return Present(
             trigger=trigger,
             switch=trigger_history.last_switch(connection, trigger.id, self._now),
             hold=facts.hold_reason(connection),
             pipeline_fault=pipeline_fault,
             data=data_states.get(connection, trigger.id),
+            standing=standing(needs, evidence_of(connection, trigger.id, needs)) if needs.leaves else None,
             oldest_queued=self._run(min(queued, default=None)),
             latest=self._decided(latest, latest.last_at) if latest else None,
         )
@@ -89,7 +97,9 @@ class _Inquiry:
             run = run or self._run_for(slot)
             switch = trigger_history.last_switch(connection, trigger.id, slot)
             verdict = None if run else self._verdict(slot)
-            return explainer.at_slot(at, AtSlot(slot=slot, run=run, verdict=verdict, switch=switch))
+            return explainer.at_slot(
+                at, AtSlot(slot=slot, run=run, verdict=verdict, cause=self._cause_of(run), switch=switch)
+            )
         last, later = trigger_history.decisions_around(connection, trigger.id, at)
         before, after = (
             self._decided(row, row.first_at) if row else None for row in (last, next(iter(later), None))
@@ -103,6 +113,14 @@ class _Inquiry:
             return False
         last, _ = trigger_history.decisions_around(self._connection, self._trigger.id, moment)
         return last is None or last.last_at < moment
+
+    def _cause_of(self, run: Run | None) -> str | None:
+        if not (run and self._trigger.definition and self._trigger.definition.combined):
+            return None
+        last, later = trigger_history.decisions_around(self._connection, self._trigger.id, run.created_at)
+        return next(
+            (f"the reason: {row.reason}" for row in (last, *later) if row and row.run_id == run.id), None
+        )
 
     def _verdict(self, slot: datetime) -> Verdict:
         connection, trigger, now = self._connection, self._trigger, self._now
