@@ -98,7 +98,7 @@ def test_slots_agree_with_a_walk_from_day_to_day(seed):
     start, end = reached(days[40], time(), zone), reached(days[100], time(), zone)
     inside = sorted(slot for slot in expected if start <= slot < end)
     assert inside
-    assert [slot for slot, _ in excluded_slots(slots, start, end, 999)] == sorted(
+    assert [slot for slot, _ in excluded_slots(slots, start - TICK, end - TICK)] == sorted(
         slot for slot in left_out if start <= slot < end
     )
     assert slots.count_between(start - TICK, end - TICK) == len(inside)

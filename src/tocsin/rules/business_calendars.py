@@ -15,7 +15,7 @@ from tocsin.model.business_calendar import (
     end_of,
     weekday_numbers,
 )
-from tocsin.model.errors import Fault, KeyPath, suggestion
+from tocsin.model.errors import Fault, InvalidError, KeyPath, suggestion
 from tocsin.model.times import in_utc
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.rules import words
@@ -27,7 +27,10 @@ from tocsin.schedules.local_days import bounds_of, day_of
 from tocsin.schedules.timeline import TICK
 from tocsin.schedules.working_days import ONE_DAY, WorkingDays
 
+Calendars = Mapping[str, Calendar]
+
 MAX_MOVED_A_DAY = 100
+MAX_BACKFILL_YEARS = 30
 _SAMPLE_YEAR = 2024
 _CLOSURE_SEARCH_DAYS = 366
 
@@ -40,7 +43,7 @@ class Closure(NamedTuple):
 
 
 def with_named_calendar(
-    definition: TriggerDefinition, calendars: Mapping[str, Calendar]
+    definition: TriggerDefinition, calendars: Calendars
 ) -> tuple[TriggerDefinition, list[Fault]]:
     """With a fresh copy of the calendar that it names, so that no rule needs the settings."""
     name = definition.calendar
@@ -65,6 +68,18 @@ def holiday_faults(calendar: Calendar, path: KeyPath) -> Iterator[Fault]:
 
 def calendar_of(definition: TriggerDefinition) -> Calendar | None:
     return definition.named_calendar if isinstance(definition.calendar, str) else definition.calendar
+
+
+def require_plannable(schedule: CalendarSchedule, start: datetime, end: datetime) -> None:
+    """For a backfill, which would pass over the slots of an unknown year without a word."""
+    first, last = day_of(start, schedule.zone), day_of(end, schedule.zone)
+    if last.year - first.year > MAX_BACKFILL_YEARS:
+        raise InvalidError.at(
+            "end_datetime", f"under a calendar a backfill spans at most {MAX_BACKFILL_YEARS} years"
+        )
+    for year in range(first.year, last.year + 1):
+        if schedule.days and (unknown := schedule.days.why_unknown(date(year, 1, 1))):
+            raise InvalidError.at("start_datetime" if year == first.year else "end_datetime", unknown)
 
 
 def end_time_of(definition: TriggerDefinition) -> datetime | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from heapq import merge
 from itertools import islice, takewhile
 
 from tocsin.rules import words
@@ -12,11 +13,11 @@ from tocsin.schedules.local_days import bounds_of, day_of
 _NOTICE = timedelta(days=366)
 
 
-def excluded_slots(
-    timetable: Timetable, start: datetime, end: datetime, limit: int
-) -> list[tuple[datetime, Exclusion]]:
-    """One by one, from `start` until before `end`."""
-    return list(islice(_one_by_one(timetable, start - TICK, end - TICK), limit))
+def listed_slots(timetable: Timetable, start: datetime, count: int) -> list[datetime]:
+    """The first slots from `start` on, whether they count or are excluded."""
+    after = max(start, timetable.start or start) - TICK
+    excluded = (slot for slot, _ in excluded_slots(timetable, after, None))
+    return list(islice(merge(timetable.schedule.slots_after(after), excluded), count))
 
 
 def exclusion_near(timetable: Timetable, at: datetime) -> tuple[datetime, Exclusion] | None:
@@ -62,8 +63,8 @@ def warning_about(timetable: Timetable, now: datetime) -> str | None:
     return None
 
 
-def _one_by_one(
-    timetable: Timetable, after: datetime, until: datetime
+def excluded_slots(
+    timetable: Timetable, after: datetime, until: datetime | None
 ) -> Iterator[tuple[datetime, Exclusion]]:
     for each in timetable.exclusions(after, until):
         assert timetable.calendar is not None
