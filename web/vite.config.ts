@@ -21,12 +21,40 @@ const licences: Plugin = {
   },
 };
 
+/** A script of its own, before the bundle's: a part of the bundle would wait for the whole. */
+const headStart: Plugin = {
+  name: "head start",
+  apply: "build",
+  buildStart() {
+    this.emitFile({ type: "chunk", id: "src/headStart.ts", name: "headStart" });
+  },
+  transformIndexHtml: {
+    order: "post",
+    handler(html, { bundle = {} }) {
+      const { fileName } = Object.values(bundle).find(({ name }) => name === "headStart") ?? {};
+      return html.replace(
+        "<script ",
+        `<script type="module" crossorigin src="./${fileName}"></script>\n    $&`,
+      );
+    },
+  },
+};
+
+/** In development no server fills in the page. */
+const blanks: Plugin = {
+  name: "blanks",
+  apply: "serve",
+  transformIndexHtml: (html) => html.replaceAll(/{{\w+}}/g, ""),
+};
+
 export default defineConfig({
-  plugins: [licences],
+  base: "./", // The server puts its path prefix in the page, and the other files find each other from there.
+  plugins: [licences, headStart, blanks],
   build: {
     outDir: "../src/tocsin/server/static",
     emptyOutDir: true,
     target: "es2022",
+    modulePreload: { polyfill: false },
     assetsInlineLimit: 0,
     reportCompressedSize: false,
     chunkSizeWarningLimit: 800,
@@ -35,5 +63,5 @@ export default defineConfig({
       onwarn: (warning, warn) => warning.code === "MODULE_LEVEL_DIRECTIVE" || warn(warning),
     },
   },
-  server: { proxy: { "/api": server } },
+  server: { proxy: { "/api": server, "/login": server } },
 });

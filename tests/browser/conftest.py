@@ -12,6 +12,16 @@ from tests.support.server import Server
 
 expect.set_options(timeout=PATIENCE_MS)
 
+# The address bar's popups cost over a second for each window. This list replaces Playwright's own.
+UNUSED = [
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI"),
+    *("SpareRendererForSitePerProcess", "MediaRouter", "DialMediaRouteProvider", "GlobalMediaControls"),
+    *("OptimizationHints", "Translate", "HttpsUpgrades", "LensOverlay", "PaintHolding", "RenderDocument"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "AutoDeElevate"),
+    *("NetworkTimeServiceQuerying", "AimEnabled", "AvoidCorsURLLoaderRestartOnRedirect"),
+]
+LEAN = ["--disable-gpu", f"--disable-features={','.join(UNUSED)}"]
+
 
 @pytest.fixture(scope="package")
 def chromium():
@@ -21,7 +31,7 @@ def chromium():
     with sync_playwright() as playwright:
         # No name resolves, so neither a page nor the browser itself reaches another host.
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=program, args=[only_loopback])
+        browser = playwright.chromium.launch(executable_path=program, args=[only_loopback, *LEAN])
         yield browser
         browser.close()
 
@@ -37,16 +47,25 @@ def server(chromium, request, tmp_path_factory):
     started.close()
 
 
-@pytest.fixture
-def visits(chromium, server):
-    """Opens pages, each in a browser session of its own. Any error on their consoles fails the test."""
+@pytest.fixture(scope="module")
+def module_visits(chromium, server):
     opened = Visits(chromium, server)
     yield opened
     opened.close()
-    assert opened.errors == []
+
+
+@pytest.fixture
+def visits(module_visits):
+    """Opens pages, each in a browser session of its own. Any error on their consoles fails the test."""
+    yield module_visits
+    assert module_visits.end_test() == []
 
 
 @pytest.fixture
 def page(visits):
-    """Logged in as an admin, in UTC. Addresses are relative to the server."""
-    return visits.as_admin()
+    """Logged in as an admin, in UTC. Addresses are relative to the server. A module's tests share it."""
+    page = visits.kept_page()
+    yield page
+    page.unroute_all(behavior="ignoreErrors")
+    page.goto("/healthz")
+    page.evaluate("() => { localStorage.clear(); sessionStorage.clear(); }")

@@ -1,22 +1,26 @@
 """The calendar, the lineage graph and the load view, over a morning that the real services lived through."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility
+from tests.support.browsing import check_accessibility, go
 from tests.support.leaping import leap
 from tests.support.project import command, schedule
-from tests.support.rig import Rig
+from tests.support.rig import Rig, at
 from tests.support.site import Site, ok
+from tocsin.model.trigger import Decision, Outcome
+from tocsin.store import decisions, triggers
 
 DAY = "2024-06-04"
 PAGE = f"/triggers?date={DAY}"
+ONE_AT_A_TIME = {"pipeline_run_limit_all_triggers": 1}
 
 
 def fill(project):
-    """The schedules name one day in June, so the server that opens later has nothing to start."""
+    """The schedules name days in June, so the server that opens later has nothing to start."""
 
     def on_the_day(name, times, **keys):
         timing = {"quartz_cron_expression": f"0 {times} 4 6 ? 2024", "status": "active"}
@@ -26,10 +30,19 @@ def fill(project):
     calls = [{"uuid": name, "run_pipeline": name, "wait": False} for name in ("ledger", "mail")]
     project.pipeline("fanout", *calls)
     project.pipeline("ledger")
-    project.pipeline("mail", concurrency_config={"pipeline_run_limit_all_triggers": 1})
+    project.pipeline("mail", concurrency_config=ONE_AT_A_TIME)
     project.pipeline("stock", command("only", "true"))
     project.pipeline("broken")
     project.pipeline("clock")
+    project.settings(max_queued_runs=2)
+    project.pipeline("jam", command("only", "sleep 3600"), concurrency_config=ONE_AT_A_TIME)
+    project.triggers("jam", {"name": "stuck", "quartz_cron_expression": "0 0 20 6 6 ? 2024"})
+    project.pipeline("doubtful")
+    project.triggers(
+        "doubtful",
+        {"name": "gappy", "quartz_cron_expression": "0 0 10-12 6 6 ? 2024"},
+        {"name": "storm", "quartz_cron_expression": "* * * 1 1 ? 2024"},
+    )
     project.triggers(
         "orders",
         on_the_day("morning", "0 9", tags=["finance"]),
@@ -74,7 +87,20 @@ def fill(project):
             json={"status": "active", "settings": {"catch_up": "none"}},
         )
     )
+    leave_loose_ends(rig)
     rig.node.close()
+
+
+def leave_loose_ends(rig):
+    """On 6 June: a record that does not add up, and a slot that finds its queue full."""
+    gappy, first, last = rig.trigger("gappy"), at("2024-06-06 10:00"), at("2024-06-06 12:00")
+    with rig.node.db.write() as connection:
+        triggers.save(connection, replace(gappy, cursor=last, next_at=None, due_at=None))
+        decisions.record(connection, gappy.id, Decision(Outcome.SKIPPED, "held", first, last, count=2), last)
+    leap(rig, "2024-06-06 19:00")
+    for _ in range(3):
+        rig.start_run("jam")
+    leap(rig, "2024-06-06 20:00")
 
 
 def entries(page):
@@ -123,7 +149,7 @@ def test_the_grid_places_groups_and_explains_its_starts(page):
     group = entry(page, "09:00")
     expect(group).to_contain_text("+1")
     expect(group.locator("[data-status=failed]")).to_be_in_viewport()
-    colors = group.locator("[data-tag]").evaluate_all("(all) => all.map((each) => each.style.background)")
+    colors = re.findall(r"rgb\(.*?\)", group.evaluate("(entry) => entry.style.backgroundImage"))
     assert len(set(colors)) == 2
 
     on_the_hour, half_past = group.bounding_box(), entry(page, "10:30").bounding_box()
@@ -144,7 +170,7 @@ def test_the_grid_places_groups_and_explains_its_starts(page):
         page.keyboard.press("Enter")
         expect(details(page)).to_contain_text(words)
     expect(details(page).get_by_role("link", name="<b>evening</b>")).to_be_visible()
-    check_accessibility(page)
+    check_accessibility(page, dark_too=True)
 
 
 def test_details_of_a_group_and_of_a_start(page, server):
@@ -239,7 +265,8 @@ def test_choosing_a_day_and_a_zone(visits):
     assert str(before) <= date.input_value() <= str(datetime.now(UTC).date())
 
 
-def test_refreshing_by_hand_and_periodically(page):
+def test_refreshing_by_hand_and_periodically(visits):
+    page = visits.as_admin()
     page.clock.install()
     page.route("**/api/v1/changes", lambda route: None)  # Unanswered, so that no change causes the refresh.
     page.goto("/triggers")
@@ -271,6 +298,41 @@ def test_an_incomplete_day_is_not_an_empty_one(page, visits):
     expect(details(page)).to_contain_text("At least 1 downstream run")
     details(page).get_by_role("button", name="Lineage").click()
     expect(page.get_by_role("dialog")).to_contain_text("Some connections unavailable")
+
+
+def test_unknown_and_waiting_starts_and_a_day_of_too_many(page):
+    page.goto("/triggers?date=2024-06-06")
+    expect(page.get_by_label("Summary")).to_contain_text("1 unknown1 waiting")
+    for time, words in (("11:00", "Unknown.*cannot be verified"), ("20:00", "Waiting.*queue is full")):
+        entry(page, time).click()
+        expect(details(page)).to_contain_text(re.compile(words))
+
+    with page.expect_response("**/calendar?date=2024-01-01*") as crowded:
+        go(page, "/triggers?date=2024-01-01")
+    assert crowded.value.headers["content-encoding"] == "gzip"
+    expect(page.get_by_role("alert")).to_contain_text("86,400 starts, and 30,000 are shown")
+    expect(page.get_by_label("Summary")).to_contain_text("30,000 starts")
+    entry(page, "00:00").click()
+    expect(details(page).get_by_role("listitem").first).to_contain_text("storm")
+    assert page.locator("main *").count() < 2000
+
+
+def test_once_always_on_and_landing_triggers_are_left_out(page, server):
+    later = {"pipeline": "clock", "start_time": "2090-01-01T06:00:00Z"}
+    made = [
+        server.post("/triggers", **each | later)
+        for each in (
+            schedule("plain", "0 7 * * *"),
+            schedule("once", "@once"),
+            schedule("always", "@always_on"),
+            schedule("lands", "0 8 * * *", settings={"landing_time_enabled": True}),
+        )
+    ]
+    page.goto("/triggers?date=2090-01-01")
+    expect(page.get_by_label("Summary")).to_contain_text("1 start")
+    expect(entries(page)).to_have_accessible_name("07:00 clock / plain, scheduled")
+    for each in made:
+        server.http.delete(f"/triggers/{each['id']}").raise_for_status()
 
 
 def test_exploring_a_lineage(page, server):
@@ -354,6 +416,12 @@ def test_load_by_weekday_and_hour(page, server):
     page.get_by_text("Average concurrency").click()
     expect(hours.nth(3)).to_have_text("1.8")  # Its runs took 75 and 30 minutes.
     expect(page.get_by_role("table", name="Heaviest triggers")).to_contain_text("52m 30s")
-    check_accessibility(page)
+    expect(page.get_by_role("img", name="Over capacity")).to_have_count(0)
+    for number in range(server.get("/load")["capacity"] + 1):
+        server.post("/triggers", **schedule(f"rush {number}", "0 12 * * *", pipeline="stock"))
+    page.reload()
+    expect(hours.nth(12).get_by_role("img", name="Over capacity")).to_be_visible()
+    expect(days.nth(1).get_by_role("img")).to_have_count(1)
+    check_accessibility(page, dark_too=True)
     days.nth(1).get_by_role("link").click()
     expect(entry(page, "03:00")).to_contain_text("+1")

@@ -4,11 +4,19 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility
-from tests.support.project import command, gated, schedule, webhook
+from tests.support.browsing import check_accessibility, field, go, press, rows
+from tests.support.project import command, function, gated, schedule, webhook
+from tests.support.receivers import webhook_receiver
 from tests.support.waiting import until
 
 BIG = 2**63 - 1
+SHOPS = """
+def shops():
+    return {"oslo": 3, "lima": 5}
+
+def count(orders):
+    print(orders, "orders")
+"""
 
 
 def fill(project):
@@ -26,6 +34,16 @@ def fill(project):
         gated("gate", ["first"]),
         command("last", "seq 250000", ["gate"]),
     )
+    project.pipeline("chatty", command("first", "echo one"), command("second", "echo two", ["first"]))
+    project.write("shops.py", SHOPS)
+    project.pipeline(
+        "branching",
+        command("is_open", "true"),
+        command("rest", "true", when={"is_open": False}),
+        function("shops", "shops:shops", dynamic=True, when={"is_open": True}),
+        function("count", "shops:count", ["shops"]),
+    )
+    project.pipeline("patient", command("look", "false", check_every=3600))
     project.pipeline("slow", gated("never"))
     project.pipeline("parent", {"uuid": "call", "run_pipeline": "quick"})
     project.pipeline("quick")
@@ -36,18 +54,6 @@ def fill(project):
     project.pipeline("filled", gated("slot"))
     project.pipeline("doomed", command("only", "false"))
     project.pipeline("broken", command("a", "true", after=["nowhere"]))
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def rows(page, table):
-    return page.get_by_role("table", name=table, exact=True).locator("tbody tr")
-
-
-def field(page, label):
-    return page.get_by_label(label, exact=True).and_(page.locator("input, select"))
 
 
 def expect_status(page, word):
@@ -62,6 +68,7 @@ def test_pipelines_are_searched_and_show_their_problems(page):
     expect(page.get_by_text("No pipeline has that in its name")).to_be_visible()
     page.get_by_label("Search pipelines").fill("ROK")
     expect(rows(page, "Pipelines")).to_have_count(1)
+    expect(rows(page, "Pipelines")).to_contain_text("Never")
     page.get_by_role("link", name="broken").click()
     expect(rows(page, "Problems")).to_contain_text(re.compile(r"metadata.yaml:\d+.*nowhere"))
 
@@ -81,7 +88,7 @@ def test_a_run_is_started_fails_and_is_retried_in_each_way(page, server):
     expect(page.get_by_role("alert")).to_contain_text("load")
     log = page.get_by_role("log")
     expect(log).to_contain_text("<b>rows</b> from staging")
-    check_accessibility(page)
+    check_accessibility(page, dark_too=True)
     graph.get_by_role("button", name="load").click()
     expect(log).to_contain_text("Attempt 1 failed")
     expect(log).not_to_contain_text("staging")
@@ -116,6 +123,21 @@ def test_logs_arrive_live_and_a_long_one_draws_only_what_is_in_view(page, server
     expect(log).to_contain_text("250000")
     page.get_by_label("Filter lines").fill("123456")
     expect(log).to_have_text("last123456")
+
+
+def test_conditions_items_and_sensors_are_shown(page, server):
+    page.goto(f"/runs/{server.run('branching')['id']}")
+    graph = page.get_by_role("region", name="Graph of blocks")
+    expect(graph.get_by_label("is_open before rest, if false")).to_be_attached()
+    for block, words in {"is_open": "True", "rest": "Excluded", "count": "2 items"}.items():
+        expect(graph.get_by_role("button", name=block)).to_contain_text(words)
+    page.get_by_role("tab", name="Items").click()
+    expect(rows(page, "Items")).to_have_count(2)
+    press(page, "count:lima")
+    expect(page.get_by_role("log")).to_have_text("count:lima5 orders")
+
+    go(page, f"/runs/{server.start_run('patient')}")
+    expect(page.get_by_text("look has looked 1 time, and looks again at")).to_be_visible()
 
 
 def test_a_run_is_cancelled_only_by_those_who_may(page, visits, server):
@@ -182,6 +204,8 @@ def test_a_backfill_is_previewed_started_cancelled_and_retried(page, server):
         ["01-03", "01-04", "01-05"]
     )
     check_accessibility(page)
+    page.get_by_role("link", name="Cancel").click()
+    press(page, "Keep editing")
     press(page, "Start 3 runs")
     expect(page.get_by_text("Running: 1")).to_be_visible()
     press(page, "Cancel backfill")
@@ -217,3 +241,44 @@ def test_an_alert_leads_to_its_run(page, server):
     check_accessibility(page)
     rows(page, "Alerts").get_by_role("link").click()
     page.wait_for_url(f"/runs/{run['id']}")
+
+    go(page, "/pipelines")
+    listed = rows(page, "Pipelines").filter(has_text="doomed")
+    expect(listed).to_contain_text("Failed")
+    expect(listed.locator(f"a[href='/runs/{run['id']}']")).to_be_visible()
+
+
+def test_a_late_run_has_badges_and_its_alert_shows_each_delivery(page, server):
+    def alert_to(*receivers):
+        alerts = {"urls": [f"json://{each.address}" for each in receivers], "events": ["sla"]}
+        server.project.pipeline("late", command("only", "sleep 3600"), alerts=alerts)
+
+    with webhook_receiver() as good, webhook_receiver(500) as bad:
+        alert_to(good, bad)
+        limits = {"sla": 0.1, "settings": {"timeout": 0.1, "timeout_status": "warning"}}
+        server.project.triggers("late", webhook("hurry", **limits))
+        run = server.post(f"/triggers/{server.trigger('hurry')['id']}/run")
+        page.goto(f"/runs/{run['id']}")
+        expect_status(page, "RunningTimed outSLA missed")
+        server.post(f"/runs/{run['id']}/cancel")
+
+        go(page, "/alerts?pipeline=late")
+        alert = rows(page, "Alerts").filter(has_text="SLA")
+        for words in ("Sent", "Sending", "500"):
+            expect(alert).to_contain_text(words)
+        alert_to(good)
+        expect(alert).to_contain_text("Given up")
+
+
+def test_logs_come_back_after_a_lost_connection_with_no_line_twice(page, server):
+    run = server.run("chatty")
+    stream = server.http.get(f"/runs/{run['id']}/follow").text
+    cut_short = stream[: stream.index("\n", stream.index("one")) + 10]
+    page.route("**/follow?*", lambda route: route.fulfill(body=cut_short))
+    page.goto(f"/runs/{run['id']}")
+    lost = page.get_by_text("The connection was lost")
+    expect(lost).to_be_visible()
+    expect(page.get_by_role("log")).to_have_text("firstone")
+    page.unroute("**/follow?*")
+    expect(page.get_by_role("log")).to_have_text("firstonesecondtwo")
+    expect(lost).to_have_count(0)

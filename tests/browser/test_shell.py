@@ -2,9 +2,10 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import PASSWORD, check_accessibility
+from tests.support.browsing import PASSWORD, check_accessibility, held_by
 from tests.support.project import schedule, webhook
 from tests.support.waiting import until
 
@@ -72,6 +73,22 @@ def test_preferences_start_from_the_project_and_are_kept(visits, server):
     expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", "dark")
 
 
+@pytest.mark.parametrize(
+    ("address", "source"), [("/triggers?date=2090-01-01", "/calendar?"), ("/triggers?tab=list", "/triggers?")]
+)
+def test_the_first_pages_data_is_asked_for_once_and_before_the_bundle_has_loaded(page, address, source):
+    bundles, asked = [], []
+    page.route("**/api/v1/changes", lambda route: None)  # Unanswered, so that nothing is refetched.
+    page.route("**/assets/index-*.js", lambda route: bundles.append(route))
+    page.on("request", lambda request: asked.append(request.url))
+    with page.expect_response(lambda response: f"/api/v1{source}" in response.url):
+        page.goto(address, wait_until="commit")
+    held_by(page, bundles)[0].continue_()
+    expect(page.locator("main li button, main tbody tr")).to_have_count(1)
+    for each in ("/me", "/project", source):
+        assert sum(f"/api/v1{each}" in url for url in asked) == 1
+
+
 def test_the_hold_and_broken_settings_are_on_every_page(page, server):
     page.goto("/runs/1/nothing")
     expect(page.get_by_text("There is no page at this address")).to_be_visible()
@@ -86,6 +103,28 @@ def test_the_hold_and_broken_settings_are_on_every_page(page, server):
     page.get_by_role("dialog").get_by_role("button", name="Release").click()
     expect(page.get_by_role("alert")).to_have_count(0)
     assert not server.get("/project")["held"]
+
+
+def test_a_bundles_triggers_are_switched_but_not_edited(visits, project, serve):
+    task = {"task_key": "load", "spark_python_task": {"python_file": "load.py"}}
+    job = {"tasks": [task], "schedule": {"quartz_cron_expression": "0 0 6 1 1 ?", "timezone_id": "UTC"}}
+    project.root.joinpath("pipelines").rmdir()
+    project.write("load.py", "")
+    project.write(
+        "databricks.yml",
+        {
+            "bundle": {"name": "shop"},
+            "targets": {"staging": {"default": True}},
+            "resources": {"jobs": {"nightly": job}},
+        },
+    )
+    visits.expect_error("net::ERR_")  # The server ends before the page does.
+    page = visits.as_admin(server=serve())
+    page.goto("/pipelines/nightly/triggers/1")
+    expect(page.get_by_role("banner")).to_contain_text("target staging")
+    expect(page.get_by_role("region", name="Settings", exact=True)).to_contain_text("The bundle")
+    expect(page.get_by_role("button", name="Edit")).to_be_disabled()
+    expect(page.get_by_role("button", name="Disable trigger")).to_be_enabled()
 
 
 def test_a_lost_server_is_shown_and_caught_up_with(visits, project, serve):

@@ -3,7 +3,7 @@ import re
 import yaml
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility
+from tests.support.browsing import check_accessibility, field, press
 from tests.support.project import schedule
 
 BIG = 2**63 - 1
@@ -25,12 +25,13 @@ def fill(project):
             "schedule": {"quartz_cron_expression": "0 0 6 1 1 ?", "timezone_id": "Europe/London"},
             "start_time": "2030-07-01T05:00:00Z",
             "dst": "quartz",
+            "envs": "dev",
             "sla": 7200,
             "variables": {"snapshot": BIG},
             "settings": {"timeout": 900, "catch_up": "all"},
         },
         schedule("shared", "@yearly"),
-        {"name": "legacy", "schedule_type": "event"},
+        {"name": "legacy", "schedule_type": "event", "event_matchers": [{"pattern": {"source": ["s3"]}}]},
         {"name": "wrapped", "trigger": {"file_arrival": {"url": "landing/", "poll_seconds": 9}}},
     )
 
@@ -43,14 +44,6 @@ def open_new(page, pipeline="plain", name=None):
 
 def open_edit(page, trigger):
     page.goto(f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}/edit")
-
-
-def field(page, label):
-    return page.get_by_label(label, exact=True).and_(page.locator("input, select, textarea"))
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def enter(page, label, text):
@@ -75,7 +68,8 @@ def expect_fault(page, label, text):
     expect(field(page, label)).to_have_accessible_description(re.compile(text))
 
 
-def test_a_draft_is_not_stored_and_leaving_it_takes_a_confirmation(page, server):
+def test_a_draft_is_not_stored_and_leaving_it_takes_a_confirmation(visits, server):
+    page = visits.as_admin()
     open_new(page)
     expect(page.get_by_role("radiogroup", name="Type").get_by_role("radio")).to_contain_text(
         ["Schedule", "API", "File arrival", "Table update"]
@@ -195,6 +189,9 @@ def test_every_setting_of_a_schedule_reaches_its_file(visits, server):
     field(page, "Most runs at once").fill("2")
     field(page, "At that limit").select_option("skip")
     field(page, "After downtime").select_option("none")
+    field(page, "Daylight saving").select_option("quartz")
+    for name in ("dev", "prod"):
+        enter(page, "Environments", name)
     field(page, "Timeout in seconds").fill("0")
     press(page, "Create trigger")
     expect_fault(page, "Timeout in seconds", "greater than 0")
@@ -207,6 +204,8 @@ def test_every_setting_of_a_schedule_reaches_its_file(visits, server):
             "schedule_interval": "@daily",
             "timezone": "America/New_York",
             "start_time": "2090-03-15T10:30:00",
+            "dst": "quartz",
+            "envs": ["dev", "prod"],
             "sla": 5400,
             "settings": {
                 "timeout": 600,
@@ -268,7 +267,7 @@ def test_an_api_trigger_takes_variables_from_the_form_and_from_json(page, server
     editor.fill(f'{{"schema":"42","id":{BIG}}}')
     press(page, "Format JSON")
     expect(editor.locator(".cm-line")).to_have_count(4)
-    check_accessibility(page)
+    check_accessibility(page, dark_too=True)
     page.get_by_text("Form", exact=True).click()
     expect(field(page, "Value of variable 2")).to_have_value(str(BIG))
 
@@ -284,6 +283,7 @@ def test_file_and_table_triggers_are_made_with_the_servers_faults_at_their_field
     field(page, "Location").fill("landing/")
     enter(page, "Only files matching", "*.csv")
     field(page, "Wait after last change").fill("120")
+    field(page, "Poll every").fill("30")
     page.get_by_label("overwritten").check()
     field(page, "Wait for a marker file").fill("a/b")
     press(page, "Create trigger")
@@ -293,6 +293,7 @@ def test_file_and_table_triggers_are_made_with_the_servers_faults_at_their_field
         "url": "landing/",
         "include": ["*.csv"],
         "wait_after_last_change_seconds": 120,
+        "poll_seconds": 30,
         "on_change": True,
         "marker": "_SUCCESS",
     }
@@ -329,11 +330,17 @@ def test_an_edit_sends_only_what_changed(page, server):
 
     open_edit(page, before)
     field(page, "Frequency").select_option(label="Monthly")
-    assert sent_changes(page).post_data_json == {"schedule_interval": "@monthly"}
+    field(page, "Daylight saving").select_option("standard")
+    field(page, "Environments").press("Backspace")
+    assert sent_changes(page).post_data_json == {"schedule_interval": "@monthly", "dst": None, "envs": None}
     assert server.trigger("morning")["timezone"] == "Europe/London"
 
 
 def test_a_legacy_or_wrapped_trigger_can_become_an_api_trigger(page, server):
+    open_edit(page, server.trigger("legacy"))
+    field(page, "Description").fill("from before")
+    assert sent_changes(page).post_data_json == {"description": "from before"}
+    expect(page.get_by_role("region", name="Event matchers")).to_contain_text('{"source":["s3"]}')
     for name, kind in {"legacy": "Event", "wrapped": "File arrival"}.items():
         open_edit(page, server.trigger(name))
         expect(page.get_by_role("radio", name=kind)).to_be_checked()

@@ -64,7 +64,7 @@ def test_the_columns_show_each_trigger_as_text(page, server):
     expect(row(page, MARKUP)).to_contain_text("<b>bold</b>")
     expect(row(page, "old")).to_contain_text("Event (legacy)")
     expect(row(page, "elsewhere")).to_contain_text("Other environment")
-    check_accessibility(page)
+    check_accessibility(page, dark_too=True)
     row(page, "broken").get_by_text("Error").hover()
     expect(page.get_by_role("tooltip").filter(has_text="61")).to_be_visible()
     for column in ("Next", "Created"):
@@ -99,6 +99,14 @@ def test_switching_running_copying_and_deleting(page, server):
     expect(page.get_by_text("URL copied")).to_be_visible()
     copied = page.evaluate("navigator.clipboard.readText()")
     assert copied == f"{server.url}/pipelines/bare/triggers/{first['id']}"
+
+    link = row(page, "second").get_by_role("link", name="second", exact=True)
+    link.press("ContextMenu")
+    expect(page.get_by_role("menuitem", name="Copy URL")).to_be_focused()
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("menuitem", name="Delete")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(link).to_be_focused()
 
     for reply, left in (("Cancel", ["first", "second"]), ("Yes", ["second"])):
         row(page, "first").click(button="right")

@@ -1,11 +1,14 @@
+import shutil
 import subprocess
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility
+from tests.support.browsing import check_accessibility, go, press, rows
+from tests.support.lake import Delta
 from tests.support.project import command, gated, schedule, webhook
 
 BIG = 2**63 - 1
+TABLE = "main.silver.orders"
 
 
 def fill(project):
@@ -27,6 +30,13 @@ def fill(project):
         webhook("secret"),
         {"name": "files", "file_arrival": {"url": "landing/", "wait_after_last_change_seconds": 3600}},
     )
+    project.settings(catalog={"tables": {TABLE: {"format": "delta", "location": "lake/orders"}}})
+    for name in ("gold", "dropped", "gone"):
+        project.pipeline(name)
+    project.triggers("gold", {"name": "fresh", "table_update": {"table_names": [TABLE], "poll_seconds": 1}})
+    project.triggers("dropped", webhook("erased"))
+    project.triggers("gone", webhook("orphan"))
+    Delta(project.root / "lake/orders").append(1)
     every_second = {"quartz_cron_expression": "* * * * * ?", "status": "inactive"}
     project.triggers("slow", {"name": "eager", "settings": {"skip_if_previous_running": True}} | every_second)
 
@@ -64,7 +74,7 @@ def test_settings_runs_logs_and_changes(page, server):
     assert "inactive" in server.project.read("pipelines/orders/triggers.yaml")
     page.get_by_role("button", name="Run@once").click()
     expect(page.get_by_role("table")).to_contain_text("Completed")
-    check_accessibility(page)
+    check_accessibility(page, dark_too=True)
     page.get_by_role("button", name="Enable trigger").click()
     server.trigger("yearly", status="active")
 
@@ -128,6 +138,32 @@ def test_the_page_says_why_no_run_started(page, server):
     expect(page.locator("tbody tr")).to_contain_text([reason, "Fired"])
     check_accessibility(page)
     server.project.write("work.go", "")
+
+
+def test_a_trigger_whose_entry_or_pipeline_is_gone_says_so(page, server):
+    erased, orphan = server.trigger("erased"), server.trigger("orphan")
+    visit(page, erased)
+    server.project.triggers("dropped")
+    shutil.rmtree(server.project.root / "pipelines/gone")
+    expect(page.get_by_role("alert")).to_contain_text("Not in file. Its entry is gone")
+    press(page, "Save in code")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert "erased" in server.project.read("pipelines/dropped/triggers.yaml")
+
+    go(page, "/triggers?tab=list&search=orphan")
+    expect(rows(page, "Triggers")).to_contain_text("Pipeline missing")
+    page.get_by_role("link", name=orphan["name"], exact=True).click()
+    expect(page.get_by_role("alert").filter(has_text="Pipeline missing")).to_contain_text("no longer in")
+
+
+def test_a_table_trigger_shows_its_tables_and_its_run_shows_the_commit(page, server):
+    visit(page, server.trigger("fresh"))
+    for name, value in {"Type": "Table update", "Tables": TABLE, "Poll every": "1s"}.items():
+        expect(fact(page, name)).to_have_text(value)
+    Delta(server.project.root / "lake/orders").append(2)
+    rows(page, "Runs").get_by_role("link").first.click()
+    page.get_by_role("tab", name="Event").click()
+    expect(rows(page, "Tables").get_by_role("cell")).to_contain_text([TABLE, "1", "0", "UTC"])
 
 
 def test_a_runner_may_run_it_but_not_change_it_or_see_its_url(visits, server):

@@ -2,20 +2,12 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import PASSWORD, check_accessibility
+from tests.support.browsing import PASSWORD, check_accessibility, press, rows
 
 
 def fill(project):
     project.pipeline("etl")
     project.pipeline("reports", permissions={"ci-bot": "CAN_VIEW"})
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def rows(page, table):
-    return page.get_by_role("table", name=table).locator("tbody tr")
 
 
 def me(server, token):

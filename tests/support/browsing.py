@@ -7,6 +7,8 @@ from weakref import WeakKeyDictionary
 
 from playwright.sync_api import expect
 
+from tests.support.waiting import until
+
 PATIENCE_MS = 30_000
 PASSWORD = "correct horse battery"
 
@@ -21,6 +23,7 @@ class Visits:
         self._browser, self._server = browser, server
         self._contexts = []
         self._expected = []
+        self._kept = None
 
     def anonymous(self, server=None, **options):
         """`options` are those of Playwright's `new_context`, such as `timezone_id`."""
@@ -42,6 +45,13 @@ class Visits:
     def as_admin(self, **options):
         return self.as_user("boss", admin=True, **options)
 
+    def kept_page(self):
+        """An admin's page that outlasts the test: a new window costs more than most tests do."""
+        if self._kept is None:
+            self._kept = self.as_admin()
+            self._contexts.remove(self._kept.context)
+        return self._kept
+
     def as_user(self, name, grants=None, *, admin=False, server=None, **options):
         """The user is made on first use, with `grants` as {pipeline: level}."""
         server = server or self._server
@@ -59,9 +69,16 @@ class Visits:
         """For a test that breaks the connection, or has the server fail."""
         self._expected.append(re.compile(pattern))
 
+    def end_test(self):
+        """Closes the test's own pages, and gives the errors that it did not expect."""
+        while self._contexts:
+            self._contexts.pop().close()
+        errors, self.errors, self._expected = self.errors, [], []
+        return errors
+
     def close(self):
-        for context in self._contexts:
-            context.close()
+        if self._kept:
+            self._kept.context.close()
 
     def _note(self, message):
         refused = _REFUSAL.match(message.text) and "/assets/" not in message.location["url"]
@@ -70,10 +87,35 @@ class Visits:
             self.errors.append(f"{message.text} ({message.location['url']})")
 
 
-def check_accessibility(page):
-    """Runs axe on the page as it stands, in light and in dark."""
+def go(page, address):
+    """As a link within the UI would, which is much cheaper than loading the page anew."""
+    page.evaluate(
+        "(to) => { history.pushState(history.state, '', to); dispatchEvent(new PopStateEvent('popstate')); }",
+        address,
+    )
+
+
+def held_by(page, routes):
+    """The routes that a handler has put in the list. Handlers are called only during a call to the page."""
+    return until(lambda: page.evaluate("true") and routes, "a request")
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True).and_(page.locator("input, select, textarea"))
+
+
+def rows(page, table):
+    return page.get_by_role("table", name=table, exact=True).locator("tbody tr")
+
+
+def check_accessibility(page, dark_too=False):
+    """Runs axe on the page as it stands. Pages share their colours, so a few stand for all in the dark."""
     page.evaluate(f"() => {{ if (!window.axe) {{ {_axe()} }} }}")
-    for scheme, only in (("dark", {"runOnly": ["color-contrast"]}), ("light", {})):
+    for scheme, only in [("dark", {"runOnly": ["color-contrast"]})] * dark_too + [("light", {})]:
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", scheme)
         page.wait_for_function(

@@ -20,7 +20,7 @@ def test_pages_need_no_login_and_the_first_load_is_small(project, serve):
 
     assets = [web.get(path) for path in re.findall(r'"(/assets/[^"]+)"', pages[0].text)]
     styles = "".join(asset.text for asset in assets if asset.url.path.endswith(".css"))
-    assets += [web.get(path) for path in re.findall(r"url\((/assets/[^)]+)\)", styles)]
+    assets += [web.get(f"/assets/{name}") for name in re.findall(r"url\(\./([^)]+)\)", styles)]
     assert {asset.url.path.rpartition(".")[2] for asset in assets} == {"js", "css", "svg", "woff2"}
     assert all("immutable" in asset.headers["Cache-Control"] for asset in assets)
     assert sum(asset.num_bytes_downloaded for asset in assets) < FIRST_LOAD_LIMIT

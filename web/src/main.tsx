@@ -9,7 +9,7 @@ import { RouterProvider } from "react-router/dom";
 import { queryClient } from "./api/queries";
 import { router } from "./app/router";
 import { theme, variables } from "./app/theme";
-import { styleNonce } from "./lib/nonce";
+import { styleNonce } from "./lib/served";
 
 setNonce(styleNonce); // For the style that locks scrolling behind a dialog.
 

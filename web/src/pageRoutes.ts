@@ -20,6 +20,7 @@ export const pageRoutes: RouteObject[] = [
   { path: "backfills/:id", lazy: () => import("./backfills/BackfillPage") },
   { path: "alerts", lazy: () => import("./alerts/AlertsPage") },
   { path: "audit", lazy: () => import("./audit/AuditPage") },
+  { path: "nodes", lazy: () => import("./nodes/NodesPage") },
   { path: "users", lazy: () => import("./users/UsersPage") },
   { path: "users/:name", lazy: () => import("./users/UserPage") },
   { path: "account", lazy: () => import("./users/AccountPage") },

@@ -20,6 +20,8 @@ const KINDS: Record<Alert["kind"], Badge> = {
   timeout: { status: "missed", label: "Timeout" },
   missed: { status: "missed", label: "Missed" },
   trigger_error: { status: "error", label: "Trigger error" },
+  deadline: { status: "missed", label: "Deadline" },
+  silence: { status: "missed", label: "Silence" },
   success: { status: "completed", label: "Success" },
 };
 const DELIVERIES: Record<Schemas["DeliveryStatus"], Badge> = {
@@ -36,13 +38,18 @@ const COLUMNS: Column<Alert>[] = [
     cell: (alert) => (
       <>
         <TextLink to={pageOf(alert)}>{alert.title}</TextLink>
-        <Text c="dimmed" lineClamp={2} title={alert.cause} style={{ overflowWrap: "anywhere" }}>
+        <Text
+          c="dimmed"
+          lineClamp={3}
+          title={alert.cause}
+          style={{ overflowWrap: "anywhere", whiteSpace: "pre-line" }}
+        >
           {alert.cause}
         </Text>
       </>
     ),
   },
-  { title: "Delivery", width: 260, cell: (alert) => <Deliveries alert={alert} /> },
+  { title: "Delivery", width: 200, cell: (alert) => <Deliveries alert={alert} /> },
 ];
 
 export function Component() {

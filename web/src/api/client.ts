@@ -1,4 +1,6 @@
 import createClient from "openapi-fetch";
+import { pathPrefix } from "../lib/served";
+import { send } from "./ahead";
 import type { components, paths } from "./schema";
 
 export type Schemas = components["schemas"];
@@ -20,7 +22,9 @@ export function setCsrfToken(token: string | null) {
   csrfToken = token ?? "";
 }
 
-export const api = createClient<paths>();
+export const PAGE_SIZE = 50;
+
+export const api = createClient<paths>({ baseUrl: pathPrefix, fetch: send });
 
 api.use({
   onRequest({ request }) {

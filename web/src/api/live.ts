@@ -1,6 +1,7 @@
 import { useDocumentVisibility } from "@mantine/hooks";
 import type { Query } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
+import { pathPrefix } from "../lib/served";
 import { queryClient, VIEWER_KEY } from "./queries";
 
 const MIN_INTERVAL_MS = 500;
@@ -38,7 +39,7 @@ function listen(setLost: (isLost: boolean) => void): () => void {
   }
 
   function connect() {
-    source = new EventSource("/api/v1/changes");
+    source = new EventSource(`${pathPrefix}/api/v1/changes`);
     source.addEventListener("error", lost);
     source.addEventListener("alive", heard);
     source.addEventListener("change", () => {

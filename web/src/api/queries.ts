@@ -9,7 +9,7 @@ import {
 } from "@tanstack/react-query";
 import { useState } from "react";
 import { notifyFailure } from "../lib/notify";
-import { hasCode } from "./client";
+import { hasCode, PAGE_SIZE } from "./client";
 
 declare module "@tanstack/react-query" {
   interface Register {
@@ -58,8 +58,6 @@ export function useAction<Result, Input = void>(
   });
 }
 
-export const PAGE_SIZE = 50;
-
 export interface Page<Item> {
   items: Item[];
   next_cursor?: string | null;
@@ -69,7 +67,7 @@ export interface Page<Item> {
 export function usePaged<Answer extends Page<unknown>>(
   key: QueryKey,
   fetchPage: (paging: { cursor?: string; limit: number }, signal: AbortSignal) => Promise<Answer>,
-  limit = PAGE_SIZE,
+  { limit = PAGE_SIZE, refetchInterval }: { limit?: number; refetchInterval?: number } = {},
 ) {
   const list = JSON.stringify(key);
   const [trail, setTrail] = useState({ list, cursors: [] as string[] });
@@ -80,6 +78,7 @@ export function usePaged<Answer extends Page<unknown>>(
     queryKey: [...key, { cursor, limit }],
     queryFn: ({ signal }) => fetchPage({ cursor, limit }, signal),
     placeholderData: keepPreviousData,
+    refetchInterval,
   });
   const nextCursor = query.isPlaceholderData ? null : query.data?.next_cursor;
   return {

@@ -1,6 +1,304 @@
 // Written by `npm run types`.
 
 export interface paths {
+    "/.well-known/databricks-config": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Databricks Config
+         * @description The SDK asks for this before anything else, without a token.
+         */
+        get: operations["databricks_config"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/2.2/jobs/get": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Job */
+        get: operations["get_job"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/2.2/jobs/list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Jobs
+         * @description `name` is a job's name or its key, in any letter case.
+         */
+        get: operations["list_jobs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/2.2/jobs/run-now": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Run Job Now
+         * @description `{job_id, job_parameters, idempotency_token}`. A token counts for its job only.
+         */
+        post: operations["run_job_now"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/2.2/jobs/runs/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel Job Run
+         * @description `{run_id}`. A run that has ended stays as it is.
+         */
+        post: operations["cancel_job_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/2.2/jobs/runs/get": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Job Run */
+        get: operations["get_job_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/2.2/jobs/runs/list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Job Runs
+         * @description Newest first.
+         */
+        get: operations["list_job_runs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/backfills": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Mage List Backfills
+         * @description By `pipeline_uuid`. Newest first.
+         */
+        get: operations["mage_list_backfills"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/backfills/{backfill_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Mage Get Backfill */
+        get: operations["mage_get_backfill"];
+        /**
+         * Mage Change Backfill
+         * @description Status `initial` starts it and `cancelled` cancels it. Other keys may change until it starts.
+         */
+        put: operations["mage_change_backfill"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/block_runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Mage List Block Runs */
+        get: operations["mage_list_block_runs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Mage Send Event
+         * @description Fire each event trigger that matches the body, on the pipelines that the caller may run.
+         */
+        post: operations["mage_send_event"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipeline_runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Mage List Runs
+         * @description By `pipeline_uuid` and `status`. Latest execution date first.
+         */
+        get: operations["mage_list_runs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipeline_runs/{run_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Mage Get Run */
+        get: operations["mage_get_run"];
+        /**
+         * Mage Change Run
+         * @description Cancel it, or run its unfinished blocks again.
+         */
+        put: operations["mage_change_run"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipeline_schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Mage List Schedules
+         * @description By `status`, `schedule_type`, `schedule_interval` and `tag`. Newest first.
+         */
+        get: operations["mage_list_schedules"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipeline_schedules/{trigger_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Mage Get Schedule */
+        get: operations["mage_get_schedule"];
+        /**
+         * Mage Edit Schedule
+         * @description Change the given keys. `rotate_token: true` gives it a new token.
+         */
+        put: operations["mage_edit_schedule"];
+        post?: never;
+        /**
+         * Mage Delete Schedule
+         * @description Its runs stay.
+         */
+        delete: operations["mage_delete_schedule"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/pipeline_schedules/{trigger_id}/api_trigger": {
         parameters: {
             query?: never;
@@ -21,6 +319,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/pipeline_schedules/{trigger_id}/pipeline_runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Mage List Runs Of Schedule */
+        get: operations["mage_list_runs_of_schedule"];
+        put?: never;
+        /**
+         * Mage Start Run
+         * @description It works on a disabled trigger too, and leaves it disabled.
+         */
+        post: operations["mage_start_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/pipeline_schedules/{trigger_id}/pipeline_runs/{token}": {
         parameters: {
             query?: never;
@@ -35,6 +354,67 @@ export interface paths {
          * @description Start a run. Keys other than `pipeline_run` reach the blocks as `event`.
          */
         post: operations["fire_by_url"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipelines/{pipeline}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Mage Run Again
+         * @description With `status: retry`, each of `pipeline_runs` gets a new run of the same date.
+         */
+        put: operations["mage_run_again"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipelines/{pipeline}/backfills": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Mage Create Backfill
+         * @description Nothing runs until its status is set to `initial`.
+         */
+        post: operations["mage_create_backfill"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pipelines/{pipeline}/pipeline_schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Mage List Schedules Of Pipeline */
+        get: operations["mage_list_schedules_of_pipeline"];
+        put?: never;
+        /**
+         * Mage Create Schedule
+         * @description It is inactive, unless `status` says otherwise.
+         */
+        post: operations["mage_create_schedule"];
         delete?: never;
         options?: never;
         head?: never;
@@ -313,6 +693,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Nodes
+         * @description The living first. One that has ended is listed for at least a day.
+         */
+        get: operations["list_nodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/openapi.json": {
         parameters: {
             query?: never;
@@ -579,6 +979,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/simulations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Simulate
+         * @description What the triggers that the caller may view would do, going by recorded durations. Nothing is stored.
+         */
+        post: operations["simulate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/tags": {
         parameters: {
             query?: never;
@@ -733,6 +1153,26 @@ export interface paths {
         put?: never;
         /** Save In Code */
         post: operations["save_in_code"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers/{trigger_id}/why": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Explain Trigger
+         * @description Why it did or did not run, now or at a time, and what happens next.
+         */
+        get: operations["explain_trigger"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -927,6 +1367,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Metrics
+         * @description In Prometheus's text format. Figures by pipeline are those of the caller's pipelines.
+         */
+        get: operations["get_metrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/openapi.json": {
         parameters: {
             query?: never;
@@ -976,6 +1436,11 @@ export interface components {
             /** Trigger Id */
             trigger_id: number | null;
         };
+        /**
+         * AtDeadline
+         * @enum {string}
+         */
+        AtDeadline: "run" | "alert" | "skip";
         /** AttemptView */
         AttemptView: {
             /** Error */
@@ -1028,6 +1493,12 @@ export interface components {
             to_run: number;
             /** Total */
             total: number;
+            /**
+             * Unknown
+             * @description Slots whose history is pruned. They are not run.
+             * @default 0
+             */
+            unknown?: number;
         };
         /**
          * BackfillRequest
@@ -1123,24 +1594,65 @@ export interface components {
             total: number;
             /** Trigger Id */
             trigger_id: number | null;
+            /**
+             * Unknown
+             * @description Slots passed over by `only_missing` since their history is pruned.
+             */
+            unknown: number;
         };
         /**
          * BlockStatus
          * @description Where a block stands. An attempt is running, waiting, completed, failed, interrupted or cancelled.
          * @enum {string}
          */
-        BlockStatus: "pending" | "running" | "waiting" | "completed" | "failed" | "interrupted" | "cancelled" | "upstream_failed" | "excluded";
+        BlockStatus: "pending" | "running" | "waiting" | "completed" | "failed" | "interrupted" | "cancelled" | "upstream_failed" | "excluded" | "condition_failed";
         /** BlockView */
         BlockView: {
+            /**
+             * Check Every
+             * @description For a sensor, the seconds between its checks.
+             */
+            check_every: number | null;
+            /**
+             * Conditions
+             * @description It is condition_failed unless all of these hold.
+             */
+            conditions: string[];
+            /**
+             * Dynamic
+             * @description The blocks after it run once for each item that it returns.
+             */
+            dynamic: boolean;
             /**
              * Kind
              * @enum {string}
              */
-            kind: "function" | "command" | "run_pipeline" | "mage";
+            kind: "function" | "command" | "run_pipeline" | "mage" | "runner";
+            /**
+             * Label
+             * @description What sort of block it is, in a word or two.
+             */
+            label: string;
             /** Name */
             name: string;
+            /** Reduce Output */
+            reduce_output: boolean;
+            /** Replicated Block */
+            replicated_block: string | null;
             /** Upstream Blocks */
             upstream_blocks: string[];
+            /**
+             * Watches
+             * @description For a callback, the block that it reports on.
+             */
+            watches: string | null;
+            /**
+             * When
+             * @description It is excluded unless each of these gives that outcome.
+             */
+            when: {
+                [key: string]: boolean;
+            };
         };
         /** CalendarDay */
         CalendarDay: {
@@ -1236,6 +1748,28 @@ export interface components {
             old: unknown;
         };
         /**
+         * Clause
+         * @description One condition, or a group of them.
+         */
+        Clause: {
+            /**
+             * All
+             * @default null
+             */
+            all?: components["schemas"]["Clause"][] | null;
+            /**
+             * Any
+             * @default null
+             */
+            any?: components["schemas"]["Clause"][] | null;
+            /** @default null */
+            file_arrival?: components["schemas"]["FileArrival"] | null;
+            /** @default null */
+            run_after?: components["schemas"]["RunAfter"] | null;
+            /** @default null */
+            table_update?: components["schemas"]["TableUpdate"] | null;
+        };
+        /**
          * Condition
          * @enum {string}
          */
@@ -1299,6 +1833,21 @@ export interface components {
             };
             /** Message */
             message: string;
+        };
+        /** EventMatcher */
+        EventMatcher: {
+            /**
+             * Name
+             * @default null
+             */
+            name?: string | null;
+            /**
+             * Pattern
+             * @default null
+             */
+            pattern?: {
+                [key: string]: unknown;
+            } | null;
         };
         /** FileArrival */
         FileArrival: {
@@ -1368,6 +1917,31 @@ export interface components {
             pipeline: string;
             source: components["schemas"]["GrantSource"];
         };
+        /** InstanceView */
+        InstanceView: {
+            /** Attempts */
+            attempts: components["schemas"]["AttemptView"][];
+            /**
+             * Check At
+             * @description When a waiting sensor looks again.
+             */
+            check_at: string | null;
+            /**
+             * Checks
+             * @description How often a sensor has looked.
+             */
+            checks: number | null;
+            /** Name */
+            name: string;
+            /**
+             * Outcome
+             * @description What a condition or a sensor found.
+             */
+            outcome: boolean | null;
+            /** Retry At */
+            retry_at: string | null;
+            status: components["schemas"]["BlockStatus"];
+        };
         /**
          * IntervalType
          * @enum {string}
@@ -1386,6 +1960,14 @@ export interface components {
             periodic?: components["schemas"]["Periodic"] | null;
             /** @default null */
             table_update?: components["schemas"]["TableUpdate"] | null;
+        };
+        /** LastRun */
+        LastRun: {
+            /** Created At */
+            created_at: string;
+            /** Id */
+            id: number;
+            status: components["schemas"]["RunStatus"];
         };
         /**
          * Level
@@ -1659,6 +2241,46 @@ export interface components {
             password?: string | null;
         };
         /**
+         * NodeStatus
+         * @enum {string}
+         */
+        NodeStatus: "live" | "draining" | "stopped" | "lost";
+        /** NodeView */
+        NodeView: {
+            /** Host */
+            host: string;
+            /** Id */
+            id: string;
+            /** Is This Node */
+            is_this_node: boolean;
+            /** Pid */
+            pid: number;
+            /**
+             * Pipelines Differing
+             * @description Those whose files there are not the ones in use.
+             */
+            pipelines_differing: string[];
+            /**
+             * Runs
+             * @description How many are in progress there.
+             */
+            runs: number;
+            /** Seen At */
+            seen_at: string;
+            /**
+             * Sources
+             * @description How many folders and tables it observes.
+             */
+            sources: number;
+            /** Started At */
+            started_at: string;
+            status: components["schemas"]["NodeStatus"];
+            /** Url */
+            url: string;
+            /** Version */
+            version: string;
+        };
+        /**
          * OnLimit
          * @enum {string}
          */
@@ -1673,6 +2295,41 @@ export interface components {
          * @enum {string}
          */
         Outcome: "fired" | "skipped" | "missed" | "waiting" | "error";
+        /**
+         * OutsideEvent
+         * @description A file lands, a table changes, a trigger's URL is called, or a pipeline is run by hand.
+         */
+        OutsideEvent: {
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /**
+             * File
+             * @default null
+             */
+            file?: string | null;
+            /**
+             * Pipeline
+             * @default null
+             */
+            pipeline?: string | null;
+            /**
+             * Table
+             * @default null
+             */
+            table?: string | null;
+            /**
+             * Trigger
+             * @default null
+             */
+            trigger?: string | null;
+            /** Variables */
+            variables?: {
+                [key: string]: unknown;
+            };
+        };
         /** Page[AlertView] */
         Page_AlertView_: {
             /** Items */
@@ -1717,6 +2374,16 @@ export interface components {
         Page_LogView_: {
             /** Items */
             items: components["schemas"]["LogView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[NodeView] */
+        Page_NodeView_: {
+            /** Items */
+            items: components["schemas"]["NodeView"][];
             /**
              * Next Cursor
              * @description Pass it as `cursor` for the next page.
@@ -1810,6 +2477,7 @@ export interface components {
              * @description What is wrong with metadata.yaml. Triggers use the last good one.
              */
             error: string | null;
+            last_run: components["schemas"]["LastRun"] | null;
             /** @description The caller's. */
             level: components["schemas"]["Level"];
             /** Name */
@@ -1845,13 +2513,18 @@ export interface components {
         };
         /** ProjectView */
         ProjectView: {
+            /**
+             * Bundle
+             * @description The file that a Databricks project's jobs come from.
+             */
+            bundle?: string | null;
             /** Display Local Timezone */
             display_local_timezone: boolean;
             /** Environment */
             environment: string;
             /**
              * Error
-             * @description What is wrong with tocsin.yaml. The last good settings stay in use.
+             * @description What is wrong with tocsin.yaml, or with a bundle as a whole. The last good state stays.
              */
             error: string | null;
             /** Held */
@@ -1860,6 +2533,11 @@ export interface components {
             hold_reason: string | null;
             /** Name */
             name: string;
+            /**
+             * Target
+             * @description The bundle's target.
+             */
+            target?: string | null;
             /** Version */
             version: string;
         };
@@ -1894,22 +2572,105 @@ export interface components {
          * @enum {string}
          */
         RetryScope: "failed" | "all";
+        /** RunAfter */
+        RunAfter: {
+            /**
+             * Max Wait Seconds
+             * @default null
+             */
+            max_wait_seconds?: number | null;
+            /**
+             * Min Time Between Triggers Seconds
+             * @default 0
+             */
+            min_time_between_triggers_seconds?: number;
+            /** @default success */
+            outcome?: components["schemas"]["RunOutcome"];
+            /** Pipelines */
+            pipelines: string[];
+            /**
+             * Poll Seconds
+             * @default null
+             */
+            poll_seconds?: number | null;
+            /**
+             * Wait After Last Change Seconds
+             * @default 0
+             */
+            wait_after_last_change_seconds?: number;
+        };
         /** RunBlockView */
         RunBlockView: {
             /** Attempts */
             attempts: components["schemas"]["AttemptView"][];
             /**
+             * Check At
+             * @description When a waiting sensor looks again.
+             */
+            check_at: string | null;
+            /**
+             * Check Every
+             * @description For a sensor, the seconds between its checks.
+             */
+            check_every: number | null;
+            /**
+             * Checks
+             * @description How often a sensor has looked.
+             */
+            checks: number | null;
+            /**
+             * Conditions
+             * @description It is condition_failed unless all of these hold.
+             */
+            conditions: string[];
+            /**
+             * Dynamic
+             * @description The blocks after it run once for each item that it returns.
+             */
+            dynamic: boolean;
+            /**
+             * Items
+             * @description If it runs once for each item of a dynamic block: those. They hold the attempts.
+             */
+            items: components["schemas"]["InstanceView"][] | null;
+            /**
              * Kind
              * @enum {string}
              */
-            kind: "function" | "command" | "run_pipeline" | "mage";
+            kind: "function" | "command" | "run_pipeline" | "mage" | "runner";
+            /**
+             * Label
+             * @description What sort of block it is, in a word or two.
+             */
+            label: string;
             /** Name */
             name: string;
+            /**
+             * Outcome
+             * @description What a condition or a sensor found.
+             */
+            outcome: boolean | null;
+            /** Reduce Output */
+            reduce_output: boolean;
+            /** Replicated Block */
+            replicated_block: string | null;
             /** Retry At */
             retry_at: string | null;
             status: components["schemas"]["BlockStatus"];
             /** Upstream Blocks */
             upstream_blocks: string[];
+            /**
+             * Watches
+             * @description For a callback, the block that it reports on.
+             */
+            watches: string | null;
+            /**
+             * When
+             * @description It is excluded unless each of these gives that outcome.
+             */
+            when: {
+                [key: string]: boolean;
+            };
         };
         /** RunDetail */
         RunDetail: {
@@ -1972,6 +2733,11 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /**
+         * RunOutcome
+         * @enum {string}
+         */
+        RunOutcome: "success" | "failure" | "end";
         /** RunRequest */
         RunRequest: {
             /**
@@ -2068,6 +2834,88 @@ export interface components {
          * @enum {string}
          */
         ScheduleType: "time" | "api" | "event";
+        /** SimulatedItem */
+        SimulatedItem: {
+            /** At */
+            at: string;
+            /** Execution Date */
+            execution_date?: string | null;
+            outcome: components["schemas"]["Outcome"];
+            /** Pipeline */
+            pipeline: string;
+            /** Queued Behind */
+            queued_behind?: string | null;
+            /**
+             * Queued Seconds
+             * @default 0
+             */
+            queued_seconds?: number;
+            /** Reason */
+            reason: string;
+            /**
+             * Running
+             * @description How many runs are in progress, with this one.
+             */
+            running?: number | null;
+            /**
+             * Seconds
+             * @description How long the run takes, if that is known.
+             */
+            seconds?: number | null;
+            /**
+             * Sla At Risk
+             * @default false
+             */
+            sla_at_risk?: boolean;
+            /** Trigger */
+            trigger: string | null;
+        };
+        /** SimulationRequest */
+        SimulationRequest: {
+            /**
+             * End Datetime
+             * Format: date-time
+             */
+            end_datetime: string;
+            /**
+             * Events
+             * @default []
+             */
+            events?: components["schemas"]["OutsideEvent"][];
+            /**
+             * Limit
+             * @default 1000
+             */
+            limit?: number;
+            /**
+             * Only Trouble
+             * @description Leave out the starts that are on time and safe.
+             * @default false
+             */
+            only_trouble?: boolean;
+            /**
+             * Start Datetime
+             * Format: date-time
+             */
+            start_datetime: string;
+            /**
+             * Timezone
+             * @description For times without an offset.
+             * @default UTC
+             */
+            timezone?: string;
+        };
+        /** SimulationView */
+        SimulationView: {
+            /** Items */
+            items: components["schemas"]["SimulatedItem"][];
+            totals: components["schemas"]["Totals"];
+            /**
+             * Truncated
+             * @description There were more items than `limit`. The totals are whole.
+             */
+            truncated: boolean;
+        };
         /**
          * StartStatus
          * @description What became of a slot. The first five are its run's status.
@@ -2078,7 +2926,7 @@ export interface components {
          * Subject
          * @enum {string}
          */
-        Subject: "trigger" | "user" | "token" | "grant";
+        Subject: "trigger" | "user" | "token" | "grant" | "login" | "project";
         /** TableUpdate */
         TableUpdate: {
             /** @default ANY_UPDATED */
@@ -2136,8 +2984,68 @@ export interface components {
             /** Principal */
             principal: string;
         };
+        /** Totals */
+        Totals: {
+            /**
+             * Longest Queue Seconds
+             * @default 0
+             */
+            longest_queue_seconds?: number;
+            /** Peak At */
+            peak_at?: string | null;
+            /**
+             * Peak Concurrency
+             * @default 0
+             */
+            peak_concurrency?: number;
+            /**
+             * Queued
+             * @default 0
+             */
+            queued?: number;
+            /**
+             * Skips
+             * @default 0
+             */
+            skips?: number;
+            /**
+             * Slas At Risk
+             * @default 0
+             */
+            slas_at_risk?: number;
+            /**
+             * Starts
+             * @default 0
+             */
+            starts?: number;
+            /**
+             * Starts Without Duration
+             * @default 0
+             */
+            starts_without_duration?: number;
+            /**
+             * Still Queued
+             * @default 0
+             */
+            still_queued?: number;
+        };
         /** TriggerDefinition */
         TriggerDefinition: {
+            /**
+             * Alert If Silent For
+             * @default null
+             */
+            alert_if_silent_for?: string | null;
+            /**
+             * At Deadline
+             * @default []
+             */
+            at_deadline?: components["schemas"]["AtDeadline"][];
+            /**
+             * Deadline
+             * @default null
+             */
+            deadline?: string | null;
             /**
              * Description
              * @default null
@@ -2150,10 +3058,17 @@ export interface components {
              * @default []
              */
             envs?: string[];
+            /**
+             * Event Matchers
+             * @default []
+             */
+            event_matchers?: components["schemas"]["EventMatcher"][];
             /** @default null */
             file_arrival?: components["schemas"]["FileArrival"] | null;
             /** Name */
             name: string;
+            /** @default null */
+            only_if?: components["schemas"]["When"] | null;
             /** @default null */
             pause_status?: components["schemas"]["PauseStatus"] | null;
             /** @default null */
@@ -2163,6 +3078,8 @@ export interface components {
              * @default null
              */
             quartz_cron_expression?: string | null;
+            /** @default null */
+            run_after?: components["schemas"]["RunAfter"] | null;
             /** @default null */
             schedule?: components["schemas"]["QuartzSchedule"] | null;
             /**
@@ -2213,6 +3130,8 @@ export interface components {
             variables?: {
                 [key: string]: unknown;
             };
+            /** @default null */
+            when?: components["schemas"]["When"] | null;
         };
         /**
          * TriggerFilter
@@ -2317,7 +3236,7 @@ export interface components {
          * TriggerType
          * @enum {string}
          */
-        TriggerType: "schedule" | "api" | "file_arrival" | "table_update" | "event";
+        TriggerType: "schedule" | "api" | "file_arrival" | "table_update" | "run_after" | "conditions" | "event";
         /** TriggerWithLevel */
         TriggerWithLevel: {
             /** Created At */
@@ -2426,6 +3345,73 @@ export interface components {
         WebhookRequest: {
             pipeline_run?: components["schemas"]["RunOptions"];
         };
+        /**
+         * When
+         * @description The outermost condition, which has the timers of them all.
+         */
+        When: {
+            /**
+             * All
+             * @default null
+             */
+            all?: components["schemas"]["Clause"][] | null;
+            /**
+             * Any
+             * @default null
+             */
+            any?: components["schemas"]["Clause"][] | null;
+            /** @default null */
+            file_arrival?: components["schemas"]["FileArrival"] | null;
+            /**
+             * Max Wait Seconds
+             * @default null
+             */
+            max_wait_seconds?: number | null;
+            /**
+             * Min Time Between Triggers Seconds
+             * @default 0
+             */
+            min_time_between_triggers_seconds?: number;
+            /**
+             * Poll Seconds
+             * @default null
+             */
+            poll_seconds?: number | null;
+            /** @default null */
+            run_after?: components["schemas"]["RunAfter"] | null;
+            /** @default null */
+            table_update?: components["schemas"]["TableUpdate"] | null;
+            /**
+             * Wait After Last Change Seconds
+             * @default 0
+             */
+            wait_after_last_change_seconds?: number;
+        };
+        /** WhyView */
+        WhyView: {
+            /** Answer */
+            answer: string;
+            /** At */
+            at: string;
+            /** Details */
+            details: string[];
+            /** Name */
+            name: string;
+            /**
+             * Next
+             * @description What happens next, seen from now.
+             */
+            next: string;
+            /** Pipeline */
+            pipeline: string;
+            /**
+             * Run Id
+             * @description The run that the answer speaks of.
+             */
+            run_id: number | null;
+            /** Trigger Id */
+            trigger_id: number;
+        };
     };
     responses: never;
     parameters: never;
@@ -2435,6 +3421,645 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    databricks_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    get_job: {
+        parameters: {
+            query: {
+                job_id: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    list_jobs: {
+        parameters: {
+            query?: {
+                expand_tasks?: boolean;
+                limit?: number;
+                name?: string | null;
+                page_token?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    run_job_now: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    cancel_job_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    get_job_run: {
+        parameters: {
+            query: {
+                run_id: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    list_job_runs: {
+        parameters: {
+            query?: {
+                active_only?: boolean;
+                completed_only?: boolean;
+                expand_tasks?: boolean;
+                job_id?: number | null;
+                limit?: number;
+                page_token?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_list_backfills: {
+        parameters: {
+            query?: {
+                _limit?: number;
+                _offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_get_backfill: {
+        parameters: {
+            query?: {
+                _limit?: number;
+                _offset?: number;
+                include_preview_runs?: boolean;
+            };
+            header?: never;
+            path: {
+                backfill_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_change_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                backfill_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_list_block_runs: {
+        parameters: {
+            query: {
+                _limit?: number;
+                _offset?: number;
+                pipeline_run_id: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_send_event: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_list_runs: {
+        parameters: {
+            query?: {
+                _limit?: number;
+                _offset?: number;
+                backfill_id?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_get_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_change_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_list_schedules: {
+        parameters: {
+            query?: {
+                _limit?: number;
+                _offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_get_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_edit_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_delete_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
     fire_by_header: {
         parameters: {
             query?: never;
@@ -2468,6 +4093,75 @@ export interface operations {
                 };
                 content: {
                     "application/json": unknown;
+                };
+            };
+        };
+    };
+    mage_list_runs_of_schedule: {
+        parameters: {
+            query?: {
+                _limit?: number;
+                _offset?: number;
+            };
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_start_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
                 };
             };
         };
@@ -2506,6 +4200,141 @@ export interface operations {
                 };
                 content: {
                     "application/json": unknown;
+                };
+            };
+        };
+    };
+    mage_run_again: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_create_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_list_schedules_of_pipeline: {
+        parameters: {
+            query?: {
+                _limit?: number;
+                _offset?: number;
+            };
+            header?: never;
+            path: {
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+    };
+    mage_create_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
                 };
             };
         };
@@ -2984,6 +4813,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["MeView"];
+                };
+            };
+        };
+    };
+    list_nodes: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_NodeView_"];
                 };
             };
         };
@@ -3480,6 +5341,39 @@ export interface operations {
             };
         };
     };
+    simulate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SimulationRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SimulationView"];
+                };
+            };
+        };
+    };
     list_tags: {
         parameters: {
             query?: {
@@ -3843,6 +5737,40 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TriggerWithLevel"];
+                };
+            };
+        };
+    };
+    explain_trigger: {
+        parameters: {
+            query?: {
+                /** @description Without an offset, in the trigger's zone. */
+                at?: string | null;
+            };
+            header?: never;
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WhyView"];
                 };
             };
         };
@@ -4297,6 +6225,33 @@ export interface operations {
                 content: {
                     "application/json": unknown;
                 };
+            };
+        };
+    };
+    get_metrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
         };
     };

@@ -25,7 +25,10 @@ export function Banners() {
         </Notice>
       )}
       {project.error && (
-        <Notice tone="bad" title="The settings are broken, so the last good ones are in use.">
+        <Notice
+          tone="bad"
+          title={`The settings${project.bundle ? " or the bundle" : ""} cannot be read, so the last good state is in use.`}
+        >
           {project.error}
         </Notice>
       )}

@@ -1,11 +1,21 @@
 import { Box, Group, Text } from "@mantine/core";
 import { useLocalStorage } from "@mantine/hooks";
 import { Notifications } from "@mantine/notifications";
-import { Bell, CalendarClock, CirclePlay, ClipboardList, History, Users, Workflow } from "lucide-react";
+import {
+  Bell,
+  CalendarClock,
+  CirclePlay,
+  ClipboardList,
+  History,
+  Server,
+  Users,
+  Workflow,
+} from "lucide-react";
 import { useEffect, useRef } from "react";
 import { NavLink, Outlet, useLocation } from "react-router";
 import { useProject, useViewer } from "../api/viewer";
-import { browserZone, DisplayZone } from "../lib/time";
+import { DisplayZone } from "../lib/time";
+import { browserZone, LOCAL_TIME_KEY } from "../lib/zones";
 import { Banners } from "./Banners";
 import logo from "./logo.svg";
 import classes from "./shell.module.css";
@@ -18,6 +28,7 @@ const SECTIONS = [
   { label: "Backfills", to: "/backfills", Icon: History },
   { label: "Alerts", to: "/alerts", Icon: Bell },
   { label: "Audit log", to: "/audit", Icon: ClipboardList },
+  { label: "Nodes", to: "/nodes", Icon: Server, forAdmins: true },
   { label: "Users", to: "/users", Icon: Users, forAdmins: true },
 ];
 
@@ -25,7 +36,7 @@ export function Shell() {
   const project = useProject();
   const viewer = useViewer();
   const [choice, choose] = useLocalStorage<boolean | null>({
-    key: "tocsin.local-time",
+    key: LOCAL_TIME_KEY,
     defaultValue: null,
     getInitialValueInEffect: false,
   });
@@ -38,7 +49,7 @@ export function Shell() {
   }, [pathname]);
 
   return (
-    <DisplayZone value={isLocal ? browserZone : "UTC"}>
+    <DisplayZone value={isLocal ? browserZone() : "UTC"}>
       <div className={classes.shell}>
         <header className={classes.side}>
           <a href="#content" className={classes.skip}>
@@ -46,20 +57,20 @@ export function Shell() {
           </a>
           <Group gap={9} px={6} wrap="nowrap">
             <img src={logo} alt="Tocsin" width={26} height={26} />
-            <Box miw={0}>
+            <Box miw={0} className={classes.project}>
               <Text fw={600} lh={1.25} truncate title={project.name}>
                 {project.name}
               </Text>
               <Text size="xs" c="dimmed" lh={1.25} truncate>
-                {project.environment}
+                {project.target ? `target ${project.target}` : project.environment}
               </Text>
             </Box>
           </Group>
           <nav aria-label="Main" className={classes.nav}>
             {SECTIONS.filter(({ forAdmins }) => viewer.admin || !forAdmins).map(({ label, to, Icon }) => (
-              <NavLink key={to} to={to} className={classes.link}>
+              <NavLink key={to} to={to} title={label} className={classes.link}>
                 <Icon size={16} aria-hidden />
-                {label}
+                <span className={classes.section}>{label}</span>
               </NavLink>
             ))}
           </nav>

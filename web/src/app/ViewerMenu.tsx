@@ -1,11 +1,13 @@
 import { Menu, Text, UnstyledButton, useMantineColorScheme } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { Check, ChevronsUpDown, CircleUser, KeyRound, LogOut } from "lucide-react";
+import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { answer, api } from "../api/client";
 import { useProject, useViewer } from "../api/viewer";
 import { notifyFailure } from "../lib/notify";
-import { browserZone } from "../lib/time";
+import { pathPrefix } from "../lib/served";
+import { browserZone } from "../lib/zones";
 import classes from "./shell.module.css";
 
 const SCHEMES = [
@@ -28,7 +30,7 @@ export function ViewerMenu({
     mutationFn: () => answer(api.POST("/api/v1/logout")),
     onSuccess: () => {
       sessionStorage.clear();
-      location.assign("/");
+      location.assign(`${pathPrefix}/`);
     },
     onError: (error) => notifyFailure("You are still logged in", error),
   });
@@ -37,7 +39,7 @@ export function ViewerMenu({
       <Menu.Target>
         <UnstyledButton className={classes.link} aria-label={`${viewer.name}: preferences and account`}>
           <CircleUser size={16} aria-hidden />
-          <Text span inherit truncate flex={1}>
+          <Text span inherit truncate flex={1} className={classes.section}>
             {viewer.name}
           </Text>
           <ChevronsUpDown size={14} aria-hidden />
@@ -55,7 +57,7 @@ export function ViewerMenu({
         ))}
         <Menu.Label>Show times in</Menu.Label>
         <Choice label="UTC" chosen={!isLocal} choose={() => setLocal(false)} />
-        <Choice label={`Local time (${browserZone})`} chosen={isLocal} choose={() => setLocal(true)} />
+        <Choice label={<LocalTime />} chosen={isLocal} choose={() => setLocal(true)} />
         <Menu.Divider />
         <Menu.Item component={Link} to="/account" leftSection={<KeyRound size={14} />}>
           Account
@@ -69,7 +71,11 @@ export function ViewerMenu({
   );
 }
 
-function Choice({ label, chosen, choose }: { label: string; chosen: boolean; choose: () => void }) {
+function LocalTime() {
+  return `Local time (${browserZone()})`;
+}
+
+function Choice({ label, chosen, choose }: { label: ReactNode; chosen: boolean; choose: () => void }) {
   return (
     <Menu.Item
       onClick={choose}

@@ -1,7 +1,8 @@
 import { SearchX } from "lucide-react";
-import { createBrowserRouter, replace, useRouteError } from "react-router";
+import { createBrowserRouter, type RouteObject, replace, useRouteError } from "react-router";
 import { PageHeader } from "../components/PageHeader";
 import { EmptyState, ErrorState, LoadingState } from "../components/states";
+import { pathPrefix } from "../lib/served";
 import { pageRoutes } from "../pageRoutes";
 import { TriggersPage } from "../triggers/TriggersPage";
 import { Gate } from "./Gate";
@@ -20,7 +21,7 @@ function Crashed() {
   return <ErrorState error={useRouteError() as Error} retry={() => location.reload()} />;
 }
 
-export const router = createBrowserRouter([
+const routes: RouteObject[] = [
   {
     Component: Gate,
     HydrateFallback: LoadingState,
@@ -38,4 +39,6 @@ export const router = createBrowserRouter([
       },
     ],
   },
-]);
+];
+
+export const router = createBrowserRouter(routes, { basename: pathPrefix || "/" });

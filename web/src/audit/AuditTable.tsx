@@ -28,7 +28,10 @@ export function AuditTable({ filter }: { filter: AuditFilter }) {
   const columns: (Column<Entry> | false)[] = [
     { title: "When", width: 190, cell: ({ at }) => <Time value={at} /> },
     { title: "Who", cell: ({ actor }) => actor },
-    { title: "What", cell: ({ subject, action }) => `${sentenceCase(subject)} ${action}` },
+    {
+      title: "What",
+      cell: ({ subject, action }) => `${subject === "grant" ? "Access" : sentenceCase(subject)} ${action}`,
+    },
     !filter.trigger_id && { title: "Name", cell: (entry) => <Name entry={entry} /> },
     { title: "Changes", width: "38%", cell: ({ changes }) => <Changes changes={changes} /> },
   ];

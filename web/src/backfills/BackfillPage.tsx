@@ -18,6 +18,7 @@ import { Time } from "../components/Time";
 import { ChoiceFilter, useFilters } from "../forms/filters";
 import { Panel, Section } from "../forms/layout";
 import { paths } from "../lib/paths";
+import { grouped } from "../lib/words";
 import { hasEnded, RUN_STATUSES } from "../runs/queries";
 import { type RunFilter, RunsTable } from "../runs/RunsTable";
 import { jsonOf } from "../variables/draft";
@@ -63,7 +64,7 @@ function Body({ backfill }: { backfill: Backfill }) {
           <Progress backfill={backfill} />
           <Group gap={6}>
             {partsOf(backfill).map(({ status, label, count }) => (
-              <StatusBadge key={label} status={status} label={`${label}: ${count.toLocaleString("en-US")}`} />
+              <StatusBadge key={label} status={status} label={`${label}: ${grouped(count)}`} />
             ))}
           </Group>
           <Facts
@@ -129,6 +130,13 @@ function Actions({ backfill }: { backfill: Backfill }) {
   }
   return (
     <>
+      {backfill.status === "queued" && (
+        <Guarded denial={denial}>
+          <Button loading={retry.isPending} onClick={() => retry.mutate()}>
+            Start
+          </Button>
+        </Guarded>
+      )}
       <Guarded denial={denial}>
         <Button
           variant="default"

@@ -4,7 +4,7 @@ import { hasCode, type Schemas } from "../api/client";
 import { LoadingState } from "../components/states";
 import { Time } from "../components/Time";
 import { Panel } from "../forms/layout";
-import { counted } from "../lib/words";
+import { counted, grouped } from "../lib/words";
 
 const SLOTS_SHOWN = 10;
 
@@ -36,7 +36,7 @@ export function BackfillPreview({
 }
 
 function Slots({
-  preview: { total, to_run, first_slots, last_slot },
+  preview: { total, to_run, unknown = 0, first_slots, last_slot },
 }: {
   preview: Schemas["BackfillPreview"];
 }) {
@@ -44,7 +44,8 @@ function Slots({
     <Stack gap={6}>
       <Text fw={500}>
         {counted(to_run, "run")}
-        {total > to_run && `; ${counted(total - to_run, "slot")} already done`}
+        {total > to_run + unknown && `; ${counted(total - to_run - unknown, "slot")} already done`}
+        {unknown > 0 && `; ${counted(unknown, "slot")} passed over, since their history is pruned`}
       </Text>
       <Stack component="ol" aria-label="Slots" gap={4} m={0} p={0} style={{ listStyle: "none" }}>
         {first_slots.slice(0, SLOTS_SHOWN).map((slot) => (
@@ -55,7 +56,7 @@ function Slots({
       </Stack>
       {to_run > SLOTS_SHOWN && (
         <Text c="dimmed">
-          and {(to_run - SLOTS_SHOWN).toLocaleString("en-US")} more, up to <Time value={last_slot} />
+          and {grouped(to_run - SLOTS_SHOWN)} more, up to <Time value={last_slot} />
         </Text>
       )}
     </Stack>

@@ -1,11 +1,13 @@
 import { Button, Checkbox, Group, NativeSelect, NumberInput, SimpleGrid, TextInput } from "@mantine/core";
 import { useSetState } from "@mantine/hooks";
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { useRef, useState } from "react";
 import { Link, useNavigate, useSearchParams } from "react-router";
 import { answer, api } from "../api/client";
 import { useDenial } from "../api/viewer";
 import { Guarded } from "../components/Guarded";
 import { PageHeader } from "../components/PageHeader";
+import { LeaveGuard } from "../forms/LeaveGuard";
 import { FormLayout, Section } from "../forms/layout";
 import { Refusal, refusedFields } from "../forms/refusal";
 import { useSettled } from "../forms/useSettled";
@@ -15,7 +17,7 @@ import { useDisplayZone } from "../lib/time";
 import { counted } from "../lib/words";
 import { PipelineSelect } from "../pipelines/PipelineSelect";
 import { usePipeline } from "../pipelines/queries";
-import { NO_VARIABLES, read } from "../variables/draft";
+import { jsonOf, NO_VARIABLES, read } from "../variables/draft";
 import { exactBody } from "../variables/exact";
 import { VariablesEditor } from "../variables/VariablesEditor";
 import { BackfillPreview } from "./BackfillPreview";
@@ -30,12 +32,13 @@ const WHOLE_NUMBER = { allowDecimal: false, allowNegative: false, hideControls: 
 export function Component() {
   const navigate = useNavigate();
   const [search] = useSearchParams();
-  const [draft, change] = useSetState({
+  const zone = useDisplayZone();
+  const [blank] = useState({
     pipeline: search.get("pipeline") ?? "",
     triggerId: "",
     start: "",
     end: "",
-    timezone: useDisplayZone(),
+    timezone: zone,
     count: 1 as number | string,
     unit: "day",
     onlyMissing: false,
@@ -43,6 +46,8 @@ export function Component() {
     name: "",
     variables: NO_VARIABLES,
   });
+  const [draft, change] = useSetState(blank);
+  const isStarted = useRef(false);
   const denial = useDenial()("CAN_MANAGE_RUN", draft.pipeline || undefined);
   const pipeline = usePipeline(draft.pipeline).data;
   const triggers = useRecurringTriggers(draft.pipeline);
@@ -76,7 +81,10 @@ export function Component() {
           exactBody({ ...slots, name: draft.name.trim() || null, concurrency: draft.concurrency, variables }),
         ),
       ),
-    onSuccess: (backfill) => navigate(paths.backfill(backfill.id), { replace: true }),
+    onSuccess: (backfill) => {
+      isStarted.current = true;
+      void navigate(paths.backfill(backfill.id), { replace: true });
+    },
   });
   function set(changes: Partial<typeof draft>) {
     change(changes);
@@ -207,6 +215,10 @@ export function Component() {
           />
         </Section>
       </FormLayout>
+      <LeaveGuard
+        thing="backfill"
+        wouldLoseWork={() => !isStarted.current && jsonOf(draft) !== jsonOf(blank)}
+      />
     </>
   );
 }

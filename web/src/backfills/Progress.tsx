@@ -1,6 +1,7 @@
 import { Group, Text } from "@mantine/core";
 import type { Schemas } from "../api/client";
 import { statusLook } from "../components/StatusBadge";
+import { grouped } from "../lib/words";
 import classes from "./backfills.module.css";
 
 export type Backfill = Schemas["BackfillView"];
@@ -10,11 +11,12 @@ export function titleOf(backfill: Backfill): string {
 }
 
 /** Every slot is in one of these. */
-export function partsOf({ runs, already_done, not_started }: Backfill) {
+export function partsOf({ runs, already_done, unknown, not_started }: Backfill) {
   const ofRuns = (status: string) => ({ status, label: statusLook(status).word, count: runs[status] ?? 0 });
   return [
     { status: "completed", label: "Already done", count: already_done },
     ...["completed", "failed", "cancelled", "running", "queued"].map(ofRuns),
+    { status: "unknown", label: "History pruned", count: unknown },
     { status: "pending", label: "Not started", count: not_started },
   ].filter((part) => part.count > 0);
 }
@@ -22,7 +24,7 @@ export function partsOf({ runs, already_done, not_started }: Backfill) {
 export function Progress({ backfill }: { backfill: Backfill }) {
   const { total, runs, already_done } = backfill;
   const done = already_done + (runs.completed ?? 0);
-  const words = `${done.toLocaleString("en-US")} of ${total.toLocaleString("en-US")} done${runs.failed ? `, ${runs.failed} failed` : ""}`;
+  const words = `${grouped(done)} of ${grouped(total)} done${runs.failed ? `, ${runs.failed} failed` : ""}`;
   return (
     <Group gap="sm" wrap="nowrap">
       <div

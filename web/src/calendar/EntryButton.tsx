@@ -1,4 +1,3 @@
-import { VisuallyHidden } from "@mantine/core";
 import { GitBranch } from "lucide-react";
 import { useMemo } from "react";
 import { tagColor } from "../components/TagChip";
@@ -8,7 +7,7 @@ import { clockOf, type Entry, type Status, type Triggers } from "./day";
 import { BY_URGENCY, lookOf, STATUSES } from "./statuses";
 
 const MAX_COLORS = 4;
-const short = new Intl.NumberFormat("en-US", { notation: "compact" });
+const short = (count: number) => (count < 1000 ? count : `${Math.floor(count / 1000)}K`);
 
 interface Props {
   entry: Entry;
@@ -33,7 +32,7 @@ export function EntryButton({ entry, triggers, isSelected, isTabStop, onSelect, 
     <button
       type="button"
       className={classes.entry}
-      style={{ left: `calc(var(--axis) * ${entry.from / 3600})` }}
+      style={{ left: `calc(var(--axis) * ${entry.from / 3600})`, backgroundImage: stripes(tags) }}
       data-second={entry.from}
       data-worst={statuses[0]?.[0]}
       title={tags.length ? `${label}\nTags: ${tags.join(", ")}` : label}
@@ -42,35 +41,39 @@ export function EntryButton({ entry, triggers, isSelected, isTabStop, onSelect, 
       onClick={onSelect}
       onFocus={onFocus}
     >
-      <VisuallyHidden>{label}</VisuallyHidden>
-      <span className={classes.stripes}>
-        {tags.map((tag) => (
-          <span key={tag} data-tag={tag} style={{ background: tagColor(tag) }} />
-        ))}
+      <span className={classes.spoken}>{label}</span>
+      <span aria-hidden className={classes.name}>
+        {trigger?.pipeline}
       </span>
-      <span aria-hidden className={classes.line}>
-        <span className={classes.name}>{trigger?.pipeline}</span>
-        {more > 0 && <span className={classes.more}>+{more}</span>}
-      </span>
-      <span aria-hidden className={classes.line} data-wraps>
+      {more > 0 && (
+        <span aria-hidden className={classes.more}>
+          +{more}
+        </span>
+      )}
+      <span aria-hidden className={classes.marks}>
         {statuses.map(([status, count]) => {
           const { tone, Icon } = lookOf(status);
           return (
             <span key={status} className={classes.mark} data-tone={tone} data-status={status}>
               <Icon size={11} strokeWidth={2.4} aria-hidden />
-              {more ? short.format(count) : clockOf(first.scheduled_at)}
+              {more ? short(count) : clockOf(first.scheduled_at)}
             </span>
           );
         })}
         {downstream > 0 && (
           <span className={classes.mark}>
             <GitBranch size={11} aria-hidden />
-            {short.format(downstream)}
+            {short(downstream)}
           </span>
         )}
       </span>
     </button>
   );
+}
+
+function stripes(tags: string[]): string | undefined {
+  const stops = tags.map((tag, index) => `${tagColor(tag)} 0 ${((index + 1) / tags.length) * 100}%`);
+  return stops.length ? `linear-gradient(${stops.join()})` : undefined;
 }
 
 function tally({ starts }: Entry, triggers: Triggers) {

@@ -1,5 +1,13 @@
-import { useElementSize } from "@mantine/hooks";
-import { type CSSProperties, type KeyboardEvent, type ReactNode, useEffect, useMemo, useState } from "react";
+import {
+  type CSSProperties,
+  type KeyboardEvent,
+  type ReactNode,
+  useDeferredValue,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 import classes from "./calendar.module.css";
 import {
   type Day,
@@ -15,6 +23,7 @@ import {
 import { EntryButton } from "./EntryButton";
 
 const LABEL_WIDTH = 64;
+const ROW_HEIGHT = 47;
 const MIN_ENTRY_WIDTH = 112;
 const ENTRY_MINUTES = [5, 7.5, 10, 12, 15, 20, 30];
 const MARKS = [0, 10, 20, 30, 40, 50];
@@ -32,18 +41,19 @@ const overlaps = (a: Stretch, b?: Stretch) => a.hour === b?.hour && a.from <= b.
 
 /** Overlapping starts share an entry, so a day of any size has only a few hundred elements. */
 export function Grid({ day, hours, triggers, selected, select }: Props) {
-  const { ref, width } = useElementSize<HTMLElement>();
+  const { ref, width, height } = useSize();
   // Past the hour's end there is room for one entry, so that a start at :59 stays in its place.
   const track = Math.max(width - LABEL_WIDTH, 0);
   const minutes = ENTRY_MINUTES.find((each) => (track * each) / (60 + each) >= MIN_ENTRY_WIDTH) ?? 60;
   const axis = (track * 60) / (60 + minutes);
+  const isMeasured = width > 0;
   const rows = useMemo(
     () =>
       day.hours.map((at) => ({
         at,
-        entries: entriesOf(hourOf(at), hours.get(hourOf(at)) ?? [], minutes * 60),
+        entries: isMeasured ? entriesOf(hourOf(at), hours.get(hourOf(at)) ?? [], minutes * 60) : [],
       })),
-    [day, hours, minutes],
+    [day, hours, minutes, isMeasured],
   );
 
   const [focused, setFocused] = useState<Stretch>();
@@ -53,16 +63,27 @@ export function Grid({ day, hours, triggers, selected, select }: Props) {
     entries.find((entry) => entry.hour === hourOf(day.now)) ??
     entries[0];
 
-  const isMeasured = width > 0;
-  useEffect(() => {
-    const row = ref.current?.querySelector<HTMLElement>(
-      "[aria-current], li:has(button):not(:has(~ [aria-current]))",
-    );
-    ref.current?.scrollTo(0, row ? row.offsetTop - ref.current.clientHeight / 2 : 0);
+  // The day opens on the present hour, or else on its first start. The rows in view there are drawn first.
+  const present = rows.findIndex(({ at }) => hourOf(at) === hourOf(day.now));
+  const middle = present < 0 ? rows.findIndex((row) => row.entries.length > 0) : present;
+  const top = Math.max(
+    Math.min((middle + 0.5) * ROW_HEIGHT - height / 2, (rows.length + 1) * ROW_HEIGHT - height),
+    0,
+  );
+  const drawsAll = useDeferredValue(isMeasured);
+  const isDrawn = (row: number) =>
+    drawsAll || ((row + 2) * ROW_HEIGHT > top && row * ROW_HEIGHT < top + height);
+  useLayoutEffect(() => {
+    if (isMeasured) ref.current?.scrollTo(0, top);
   }, [day.date, day.timezone, isMeasured]);
 
   const hasTwoOffsets = new Set(day.hours.map(offsetOf)).size > 1;
-  const sizes = { "--label": `${LABEL_WIDTH}px`, "--axis": `${axis}px`, "--entry": `${track - axis - 4}px` };
+  const sizes = {
+    "--row": `${ROW_HEIGHT}px`,
+    "--label": `${LABEL_WIDTH}px`,
+    "--axis": `${axis}px`,
+    "--entry": `${track - axis - 4}px`,
+  };
   return (
     <section
       ref={ref}
@@ -79,7 +100,7 @@ export function Grid({ day, hours, triggers, selected, select }: Props) {
         ))}
       </div>
       <ol className={classes.hours}>
-        {rows.map(({ at, entries }) => {
+        {rows.map(({ at, entries }, row) => {
           const isNow = hourOf(at) === hourOf(day.now);
           return (
             <li key={at} className={classes.hour} aria-current={isNow ? "time" : undefined}>
@@ -94,7 +115,7 @@ export function Grid({ day, hours, triggers, selected, select }: Props) {
                     style={{ left: `calc(var(--axis) * ${secondOf(day.now) / 3600})` }}
                   />
                 )}
-                {isMeasured &&
+                {isDrawn(row) &&
                   entries.map((entry) => (
                     <EntryButton
                       key={entry.from}
@@ -113,6 +134,24 @@ export function Grid({ day, hours, triggers, selected, select }: Props) {
       </ol>
     </section>
   );
+}
+
+/** Measured before the first paint, so that no frame shows an empty grid. */
+function useSize() {
+  const ref = useRef<HTMLElement>(null);
+  const [size, setSize] = useState({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const element = ref.current as HTMLElement;
+    function measure() {
+      const { clientWidth: width, clientHeight: height } = element;
+      setSize((old) => (old.width === width && old.height === height ? old : { width, height }));
+    }
+    measure();
+    const observer = new ResizeObserver(measure);
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, []);
+  return { ref, ...size };
 }
 
 /** One hour's minutes. It shows the time under the pointer. */

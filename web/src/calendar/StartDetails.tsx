@@ -1,6 +1,7 @@
 import { Button, Code, Group, Stack, Text, Title } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { ArrowLeft, ArrowUpRight } from "lucide-react";
+import { Link } from "react-router";
 import { answer, api } from "../api/client";
 import { Facts } from "../components/Facts";
 import { Notice } from "../components/Notice";
@@ -82,8 +83,8 @@ export function StartDetails({ start, trigger, zone, back, openLineage }: Props)
       {run_id !== undefined && (
         <>
           <Button
-            component="a"
-            href={paths.run(run_id)}
+            component={Link}
+            to={paths.run(run_id)}
             target="_blank"
             variant="default"
             rightSection={<ArrowUpRight size={14} />}

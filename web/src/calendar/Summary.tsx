@@ -1,10 +1,11 @@
 import { CloseButton, Group, Text, Title } from "@mantine/core";
 import { TagChip } from "../components/TagChip";
-import { counted } from "../lib/words";
+import { counted, grouped } from "../lib/words";
 import classes from "./calendar.module.css";
 import { type Day, dateInWords, type Status } from "./day";
-import { BY_URGENCY, FILTERABLE, lookOf, STATUSES } from "./statuses";
+import { BY_URGENCY, lookOf, STATUSES } from "./statuses";
 import type { Calendar } from "./useCalendar";
+import { FILTERABLE } from "./wanted";
 
 const ALWAYS: Status[] = ["completed", "failed"];
 
@@ -14,7 +15,7 @@ export function Summary({ day, calendar }: { day: Day; calendar: Calendar }) {
   );
   return (
     <Group component="section" aria-label="Summary" gap={6}>
-      <Title order={2}>{dateInWords(day.date, { dateStyle: "full" })}</Title>
+      <Title order={2}>{dateInWords(day.date, "long")}</Title>
       <Text c="dimmed" mr="auto">
         {day.timezone} · {counted(day.items.length, "start")}
         {day.hours.length !== 24 && ` · a day of ${day.hours.length} hours`}
@@ -34,7 +35,7 @@ export function Summary({ day, calendar }: { day: Day; calendar: Calendar }) {
         const content = (
           <>
             <Icon size={13} aria-hidden />
-            {(day.counts[status] ?? 0).toLocaleString("en-US")} {STATUSES[status].word.toLowerCase()}
+            {grouped(day.counts[status] ?? 0)} {STATUSES[status].word.toLowerCase()}
           </>
         );
         return FILTERABLE.includes(status) ? (

@@ -4,10 +4,11 @@ import { useQuery } from "@tanstack/react-query";
 import { Ellipsis, PanelRight, RefreshCw, Search } from "lucide-react";
 import { useState } from "react";
 import { answer, api } from "../api/client";
-import { browserZone } from "../lib/time";
+import { browserZone } from "../lib/zones";
 import { DateChooser } from "./DateChooser";
-import { FILTERABLE, STATUSES } from "./statuses";
+import { STATUSES } from "./statuses";
 import type { Calendar } from "./useCalendar";
+import { FILTERABLE } from "./wanted";
 
 interface Props {
   calendar: Calendar;
@@ -94,7 +95,7 @@ function Options({ calendar }: { calendar: Calendar }) {
         description="Schedules keep their own zones."
         comboboxProps={{ withinPortal: false }}
         nothingFoundMessage="No such time zone"
-        data={[...new Set(["UTC", browserZone, calendar.tz, ...Intl.supportedValuesOf("timeZone")])].map(
+        data={[...new Set(["UTC", browserZone(), calendar.tz, ...Intl.supportedValuesOf("timeZone")])].map(
           (value) => ({ value, label: value.replaceAll("_", " ") }),
         )}
         value={calendar.tz}

@@ -26,21 +26,34 @@ export const keyOf = (start: Start) => `${start.trigger_id} ${start.scheduled_at
 
 export function byHour(day: Day): Map<string, Start[]> {
   const hours = new Map<string, Start[]>(day.hours.map((hour) => [hourOf(hour), []]));
-  for (const start of day.items) hours.get(hourOf(start.scheduled_at))?.push(start);
+  let time = "";
+  let hour: Start[] | undefined;
+  for (const start of day.items) {
+    if (start.scheduled_at !== time) {
+      time = start.scheduled_at;
+      hour = hours.get(hourOf(time));
+    }
+    hour?.push(start);
+  }
   return hours;
 }
 
 /** An entry is `seconds` wide, and takes in the starts that it would otherwise cover. */
 export function entriesOf(hour: string, starts: Start[], seconds: number): Entry[] {
   const entries: Entry[] = [];
+  let [time, second] = ["", 0];
+  let last: Entry | undefined;
   for (const start of starts) {
-    const second = secondOf(start.scheduled_at);
-    const last = entries.at(-1);
+    if (start.scheduled_at !== time) {
+      time = start.scheduled_at;
+      second = secondOf(time);
+    }
     if (last && second < last.from + seconds) {
       last.starts.push(start);
       last.to = second;
     } else {
-      entries.push({ hour, from: second, to: second, starts: [start] });
+      last = { hour, from: second, to: second, starts: [start] };
+      entries.push(last);
     }
   }
   return entries;
@@ -61,6 +74,16 @@ export function dayAfter(date: string, days: number): string {
   return new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);
 }
 
-export function dateInWords(date: string, options: Intl.DateTimeFormatOptions): string {
-  return new Date(date).toLocaleDateString("en-GB", { timeZone: "UTC", ...options });
+const WEEKDAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(" ");
+const MONTHS = "January February March April May June July August September October November December".split(
+  " ",
+);
+
+/** `Tuesday 4 June 2024`, or `Tue 4 Jun`. */
+export function dateInWords(date: string, length: "long" | "short"): string {
+  const day = new Date(date);
+  const words = [WEEKDAYS[day.getUTCDay()], day.getUTCDate(), MONTHS[day.getUTCMonth()]].map(String);
+  return (length === "long" ? [...words, day.getUTCFullYear()] : words.map((word) => word.slice(0, 3))).join(
+    " ",
+  );
 }

@@ -35,17 +35,6 @@ export const STATUSES: Record<Status, Meaning> = {
 
 export const BY_URGENCY = Object.keys(STATUSES) as Status[];
 
-export const FILTERABLE: Status[] = [
-  "scheduled",
-  "queued",
-  "running",
-  "completed",
-  "failed",
-  "cancelled",
-  "skipped",
-  "missed",
-];
-
 export const lookOf = (status: Status) => statusLook(STATUSES[status].look ?? status);
 
 export function StartBadge({ status }: { status: Status }) {

@@ -2,24 +2,17 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useSearchParams } from "react-router";
 import { answer, api } from "../api/client";
 import { useDisplayZone } from "../lib/time";
-import { FILTERABLE } from "./statuses";
+import { wantedDay } from "./wanted";
 
 const REFRESH_TODAY_MS = 30_000;
 
 type Choices = Partial<Record<"date" | "tz" | "q" | "run_status" | "calendar_tag", string | null>>;
 
-/** The day that the address asks for. Without a date, that is today. */
+/** The day that the address asks for. */
 export function useCalendar() {
   const [params, setParams] = useSearchParams();
   const preferredZone = useDisplayZone();
-  const status = FILTERABLE.find((each) => each === params.get("run_status"));
-  const wanted = {
-    date: params.get("date") || undefined,
-    tz: params.get("tz") || preferredZone,
-    search: params.get("q") || undefined,
-    tag: params.get("calendar_tag") || undefined,
-    status: status && [status],
-  };
+  const wanted = wantedDay(params, preferredZone);
   const query = useQuery({
     queryKey: ["calendar", wanted],
     queryFn: ({ signal }) => answer(api.GET("/api/v1/calendar", { params: { query: wanted }, signal })),
@@ -40,7 +33,7 @@ export function useCalendar() {
     setParams(next, { replace: true });
   }
 
-  return { ...wanted, status, query, choose, preferredZone };
+  return { ...wanted, status: wanted.status?.[0], query, choose, preferredZone };
 }
 
 export type Calendar = ReturnType<typeof useCalendar>;

@@ -1,6 +1,7 @@
 import { Button, Group, Table, type TableTrProps, Text } from "@mantine/core";
 import { ChevronLeft, ChevronRight } from "lucide-react";
-import type { Key, ReactNode } from "react";
+import { type Key, type ReactNode, useDeferredValue, useState } from "react";
+import { PAGE_SIZE } from "../api/client";
 import type { Paged } from "../api/queries";
 import classes from "./components.module.css";
 import { Loaded } from "./states";
@@ -20,6 +21,7 @@ interface Props<Row> {
   rowKey: (row: Row) => Key;
   className?: string;
   rowProps?: (row: Row) => TableTrProps;
+  leastRowHeight?: number;
   empty: ReactNode;
 }
 
@@ -30,8 +32,11 @@ export function DataTable<Row>({
   rowKey,
   rowProps,
   className = "",
+  leastRowHeight = 33,
   empty,
 }: Props<Row> & { rows: Row[] }) {
+  // What fills the window is drawn first, and the rest a moment later.
+  const most = useDeferredValue(Number.POSITIVE_INFINITY, Math.ceil(window.innerHeight / leastRowHeight));
   if (rows.length === 0) return <div className={classes.frame}>{empty}</div>;
   return (
     <div className={classes.frame}>
@@ -46,7 +51,7 @@ export function DataTable<Row>({
           </Table.Tr>
         </Table.Thead>
         <Table.Tbody>
-          {rows.map((row) => (
+          {rows.slice(0, most).map((row) => (
             <Table.Tr key={rowKey(row)} {...rowProps?.(row)}>
               {columns.map(({ title, cell, align }) => (
                 <td key={title} style={{ textAlign: align }}>
@@ -68,6 +73,18 @@ export function PagedTable<Row>({ paged, ...table }: Props<Row> & { paged: Paged
       <Pager paged={paged} />
     </>
   );
+}
+
+/** Pages of a list that is already here. A new `filter` goes back to the first. */
+export function usePagesOf<Row>(all: Row[], filter: string) {
+  const [turned, turnTo] = useState({ filter, page: 0 });
+  const page = turned.filter === filter && turned.page * PAGE_SIZE < all.length ? turned.page : 0;
+  const turn = (to: number) =>
+    to >= 0 && to * PAGE_SIZE < all.length ? () => turnTo({ filter, page: to }) : undefined;
+  return {
+    rows: all.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE),
+    paged: { pageNumber: page + 1, previous: turn(page - 1), next: turn(page + 1) },
+  };
 }
 
 export function Pager({ paged }: { paged: Pick<Paged<unknown>, "next" | "previous" | "pageNumber"> }) {

@@ -3,6 +3,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Inbox, type LucideIcon, SearchX } from "lucide-react";
 import type { ReactNode } from "react";
 import { hasCode } from "../api/client";
+import classes from "./components.module.css";
 
 interface EmptyProps {
   title: string;
@@ -29,7 +30,7 @@ export function EmptyState({ title, icon: Icon = Inbox, children, action }: Empt
 export function LoadingState() {
   return (
     <Center py={64} role="status" aria-label="Loading">
-      <Loader size="sm" color="gray" />
+      <Loader size="sm" color="gray" className={classes.late} />
     </Center>
   );
 }

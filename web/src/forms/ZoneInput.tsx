@@ -1,5 +1,5 @@
 import { Select, type SelectProps } from "@mantine/core";
-import { browserZone } from "../lib/time";
+import { browserZone } from "../lib/zones";
 
 const ZONES = Intl.supportedValuesOf("timeZone");
 
@@ -15,7 +15,7 @@ export function ZoneInput({ value, onChange, ...rest }: Props) {
       allowDeselect={false}
       limit={50}
       nothingFoundMessage="No such time zone"
-      data={[...new Set(["UTC", browserZone, value, ...ZONES])]}
+      data={[...new Set(["UTC", browserZone(), value, ...ZONES])]}
       filter={({ options, search, limit }) => {
         const wanted = search.trim().toLowerCase().replaceAll(" ", "_");
         return options

@@ -1,17 +1,15 @@
 import "@xyflow/react/dist/style.css";
 import { Controls, Handle, MarkerType, type Node, type NodeProps, Position, ReactFlow } from "@xyflow/react";
 import { useMemo } from "react";
+import type { Schemas } from "../api/client";
 import { StatusBadge, statusLook } from "../components/StatusBadge";
-import { sentenceCase } from "../lib/words";
+import { counted, grouped, sentenceCase } from "../lib/words";
 import { layered } from "../lineage/layout";
 import classes from "./graph.module.css";
 
-interface Block {
-  name: string;
-  kind: string;
-  upstream_blocks: string[];
-  status?: string;
-}
+type Block = Schemas["BlockView"] & Partial<Schemas["RunBlockView"]>;
+/** Where an edge comes from, and what it says if it is more than "after". */
+type Source = [name: string, label?: string];
 
 export interface CanvasProps {
   blocks: Block[];
@@ -28,7 +26,7 @@ const ARROW = { type: MarkerType.ArrowClosed, color: "var(--text-dim)" };
 
 export default function Canvas({ blocks, chosen, choose }: CanvasProps) {
   // Statuses change often, and the shape almost never.
-  const shape = JSON.stringify(blocks.map((block) => [block.name, block.upstream_blocks]));
+  const shape = JSON.stringify(blocks.map((block) => [block.name, sourcesOf(block)]));
   const { edges, places } = useMemo(() => laidOut(JSON.parse(shape)), [shape]);
   const nodes: BlockNode[] = blocks.map((block) => ({
     id: block.name,
@@ -62,13 +60,31 @@ export default function Canvas({ blocks, chosen, choose }: CanvasProps) {
   );
 }
 
-function laidOut(shape: [string, string[]][]) {
+function sourcesOf({ upstream_blocks, when, conditions, watches }: Block): Source[] {
+  const labels = new Map<string, string | undefined>(upstream_blocks.map((name) => [name, undefined]));
+  for (const name of conditions) labels.set(name, "if true");
+  for (const [name, outcome] of Object.entries(when)) labels.set(name, `if ${outcome}`);
+  if (watches) labels.set(watches, "callback");
+  return [...labels];
+}
+
+function detailOf({ label, dynamic, items, outcome }: Block): string {
+  if (items) {
+    const done = items.filter((item) => item.status === "completed").length;
+    return `${done < items.length ? `${grouped(done)} of ` : ""}${counted(items.length, "item")}`;
+  }
+  if (typeof outcome === "boolean") return outcome ? "True" : "False";
+  return sentenceCase(dynamic ? `dynamic ${label}` : label);
+}
+
+function laidOut(shape: [string, Source[]][]) {
   const edges = shape.flatMap(([target, sources]) =>
-    sources.map((source) => ({
+    sources.map(([source, label]) => ({
       id: JSON.stringify([source, target]),
       source,
       target,
-      ariaLabel: `${source} before ${target}`,
+      label,
+      ariaLabel: `${source} before ${target}${label ? `, ${label}` : ""}`,
       markerEnd: ARROW,
     })),
   );
@@ -86,7 +102,8 @@ function BlockCard({ data: { block, isChosen, choose } }: NodeProps<BlockNode>) 
     <>
       <span className={classes.name}>{block.name}</span>
       <span className={classes.detail}>
-        {block.status ? <StatusBadge status={block.status} /> : sentenceCase(block.kind)}
+        {block.status && <StatusBadge status={block.status} />}
+        <span className={classes.sort}>{detailOf(block)}</span>
       </span>
     </>
   );

@@ -1,7 +1,5 @@
 import { createContext, useContext } from "react";
 
-export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-
 export const DisplayZone = createContext("UTC");
 
 /** "UTC" or the browser's zone, by the viewer's preference. */
@@ -13,6 +11,10 @@ const formats = new Map<string, Intl.DateTimeFormat>();
 
 /** The wall clock in a zone: `2027-01-31`, `14:05:09` and the zone's short name. */
 export function clockIn(zone: string, moment: string | number | Date) {
+  if (zone === "UTC") {
+    const text = new Date(moment).toISOString();
+    return { date: text.slice(0, 10), time: text.slice(11, 19), zone };
+  }
   let format = formats.get(zone);
   if (!format) {
     format = new Intl.DateTimeFormat("en-US", {

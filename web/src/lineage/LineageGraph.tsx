@@ -14,6 +14,7 @@ import {
 } from "@xyflow/react";
 import { ArrowUpRight, Search } from "lucide-react";
 import { createContext, useContext, useMemo, useState } from "react";
+import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { Facts } from "../components/Facts";
 import { StatusBadge } from "../components/StatusBadge";
@@ -169,8 +170,8 @@ function Inspector({ run }: { run: Run }) {
       />
       {run.reason && <Text c="dimmed">{run.reason}</Text>}
       <Button
-        component="a"
-        href={paths.run(run.id)}
+        component={Link}
+        to={paths.run(run.id)}
         target="_blank"
         variant="default"
         rightSection={<ArrowUpRight size={14} />}
@@ -184,7 +185,7 @@ function Inspector({ run }: { run: Run }) {
 
 function drawn(lineage: Lineage) {
   const edges = lineage.edges.map((edge) => ({
-    id: String(edge.run_id),
+    id: `${edge.parent_run_id} ${edge.run_id}`,
     source: String(edge.parent_run_id),
     target: String(edge.run_id),
     selectable: false,

@@ -51,9 +51,7 @@ export function Heatmap({ load, measure }: { load: Schemas["LoadView"]; measure:
           {dates.map((date) => (
             <tr key={date}>
               <th scope="row">
-                <TextLink to={`/triggers?date=${date}`}>
-                  {dateInWords(date, { weekday: "short", day: "numeric", month: "short" })}
-                </TextLink>
+                <TextLink to={`/triggers?date=${date}`}>{dateInWords(date, "short")}</TextLink>
               </th>
               {HOURS.map((hour) => cell(date, hour))}
             </tr>

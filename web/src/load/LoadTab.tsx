@@ -9,7 +9,7 @@ import { EmptyState, Loaded } from "../components/states";
 import { TextLink } from "../components/TextLink";
 import { paths } from "../lib/paths";
 import { formatDuration, useDisplayZone } from "../lib/time";
-import { counted } from "../lib/words";
+import { counted, grouped } from "../lib/words";
 import { Heatmap, type Measure } from "./Heatmap";
 
 const MEASURES: { value: Measure; label: string }[] = [
@@ -25,7 +25,7 @@ const COLUMNS: Column<Schemas["LoadShare"]>[] = [
   },
   { title: "Pipeline", cell: (row) => row.pipeline },
   { title: "Frequency", cell: (row) => <Code>{row.frequency}</Code> },
-  { title: "Starts", align: "right", cell: (row) => row.starts.toLocaleString("en-US") },
+  { title: "Starts", align: "right", cell: (row) => grouped(row.starts) },
   {
     title: "A run takes",
     align: "right",

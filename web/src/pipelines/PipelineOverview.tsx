@@ -42,7 +42,7 @@ function Problems({ pipeline: { error, problems, blocks } }: { pipeline: Pipelin
   return (
     <>
       {error && (
-        <Notice tone="bad" title="metadata.yaml has errors.">
+        <Notice tone="bad" title="Its definition has errors.">
           {blocks.length
             ? "Triggers use its last good version, which is shown here."
             : "Nothing can run until it is mended."}

@@ -12,6 +12,7 @@ import { TextLink } from "../components/TextLink";
 import { FilterBar } from "../forms/filters";
 import { useSettled } from "../forms/useSettled";
 import { paths } from "../lib/paths";
+import { formatRelative, formatTime, useDisplayZone } from "../lib/time";
 import { counted } from "../lib/words";
 import type { Pipeline } from "./queries";
 
@@ -43,7 +44,8 @@ const COLUMNS: Column<Pipeline>[] = [
     ),
   },
   { title: "Blocks", align: "right", width: 70, cell: ({ blocks }) => blocks.length },
-  { title: "Files", width: "28%", cell: (pipeline) => <FileHealth pipeline={pipeline} /> },
+  { title: "Last run", width: 200, cell: ({ last_run }) => <LastRun run={last_run} /> },
+  { title: "Files", width: "20%", cell: (pipeline) => <FileHealth pipeline={pipeline} /> },
   {
     title: "See",
     width: 130,
@@ -91,6 +93,19 @@ export function Component() {
         empty={empty}
       />
     </>
+  );
+}
+
+function LastRun({ run }: { run: Pipeline["last_run"] }) {
+  const zone = useDisplayZone();
+  if (!run) return <Text c="dimmed">Never</Text>;
+  return (
+    <Group gap="xs" wrap="nowrap">
+      <StatusBadge status={run.status} />
+      <TextLink to={paths.run(run.id)} title={`Run ${run.id}, ${formatTime(run.created_at, zone)}`} truncate>
+        {formatRelative(run.created_at, Date.now())}
+      </TextLink>
+    </Group>
   );
 }
 

@@ -1,10 +1,10 @@
 import { Code, Group, Stack, Text, TextInput } from "@mantine/core";
 import { Search } from "lucide-react";
 import { useDeferredValue, useMemo, useState } from "react";
-import { DataTable, Pager } from "../components/DataTable";
+import { DataTable, Pager, usePagesOf } from "../components/DataTable";
 import { EmptyState, Loaded } from "../components/states";
 import { Time } from "../components/Time";
-import { counted } from "../lib/words";
+import { counted, grouped } from "../lib/words";
 import { jsonOf } from "../variables/draft";
 import { type Run, useEvent } from "./queries";
 
@@ -17,15 +17,14 @@ type Table = {
   replaced: boolean;
 };
 
-const FILES_A_PAGE = 50;
-
 export function RunEvent({ run }: { run: Run }) {
   return (
     <Loaded query={useEvent(run.id)}>
       {(event) => {
         // Only a data trigger's event has a known shape: a request's may hold anything under these keys.
-        if (run.origin === "file_arrival") return <Files files={event.files as File[]} />;
-        if (run.origin === "table_update") return <Tables tables={event.tables as Table[]} />;
+        const isPlain = !event.conditions;
+        if (run.origin === "file_arrival" && isPlain) return <Files files={event.files as File[]} />;
+        if (run.origin === "table_update" && isPlain) return <Tables tables={event.tables as Table[]} />;
         if (Object.keys(event).length === 0) return <Text c="dimmed">This run has no event.</Text>;
         return (
           <Code block style={{ whiteSpace: "pre-wrap", overflowWrap: "anywhere" }}>
@@ -38,14 +37,13 @@ export function RunEvent({ run }: { run: Run }) {
 }
 
 function Files({ files }: { files: File[] }) {
-  const [{ search, page }, setView] = useState({ search: "", page: 0 });
+  const [search, setSearch] = useState("");
   const wanted = useDeferredValue(search).toLowerCase();
   const found = useMemo(
     () => files.filter((file) => file.path.toLowerCase().includes(wanted)),
     [files, wanted],
   );
-  const turn = (to: number) =>
-    to >= 0 && to * FILES_A_PAGE < found.length ? () => setView({ search, page: to }) : undefined;
+  const { rows, paged } = usePagesOf(found, wanted);
   return (
     <Stack gap="xs">
       <Group gap="sm">
@@ -56,25 +54,25 @@ function Files({ files }: { files: File[] }) {
           placeholder="Filter files"
           leftSection={<Search size={13} />}
           value={search}
-          onChange={(event) => setView({ search: event.target.value, page: 0 })}
+          onChange={(event) => setSearch(event.target.value)}
         />
         <Text size="xs" c="dimmed">
-          {wanted && `${found.length.toLocaleString("en-US")} of `}
+          {wanted && `${grouped(found.length)} of `}
           {counted(files.length, "file")}
         </Text>
       </Group>
       <DataTable
         label="Files"
-        rows={found.slice(page * FILES_A_PAGE, (page + 1) * FILES_A_PAGE)}
+        rows={rows}
         rowKey={(file) => file.url}
         empty={<EmptyState title="No file matches" />}
         columns={[
           { title: "Path", cell: (file) => <span title={file.url}>{file.path}</span> },
-          { title: "Bytes", align: "right", width: 140, cell: (file) => file.size.toLocaleString("en-US") },
+          { title: "Bytes", align: "right", width: 140, cell: (file) => grouped(file.size) },
           { title: "Modified", width: 220, cell: (file) => <Time value={file.modified_at} /> },
         ]}
       />
-      <Pager paged={{ pageNumber: page + 1, previous: turn(page - 1), next: turn(page + 1) }} />
+      <Pager paged={paged} />
     </Stack>
   );
 }

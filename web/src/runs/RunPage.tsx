@@ -14,6 +14,7 @@ import { counted } from "../lib/words";
 import { VariableList } from "../variables/VariableList";
 import { BackfillLink, originWord, ParentLink, TriggerLink } from "./Cause";
 import { Elapsed } from "./Elapsed";
+import { Items } from "./Items";
 import { Logs } from "./logs/RunLogs";
 import type { LogChoice } from "./logs/useFollow";
 import { type RunDetail, useRun } from "./queries";
@@ -54,7 +55,9 @@ function RunView({ run }: { run: RunDetail }) {
           { label: run.pipeline, to: `/runs?${new URLSearchParams({ pipeline: run.pipeline })}` },
         ]}
         badges={<RunBadges run={run} />}
-        actions={<RunActions run={run} chosenBlock={choice.block} />}
+        actions={
+          <RunActions run={run} chosenBlock={run.blocks.find(({ name }) => name === choice.block)?.name} />
+        }
       />
       <Stack gap="sm">
         {run.reason && <Notice tone={run.status === "failed" ? "bad" : "quiet"}>{run.reason}</Notice>}
@@ -63,6 +66,15 @@ function RunView({ run }: { run: RunDetail }) {
             retry_at && (
               <Notice key={name} tone="quiet">
                 {name} is tried again at <Time value={retry_at} />.
+              </Notice>
+            ),
+        )}
+        {run.blocks.map(
+          ({ name, check_at, checks }) =>
+            check_at && (
+              <Notice key={name} tone="quiet">
+                {name} has looked {counted(checks ?? 0, "time")}, and looks again at <Time value={check_at} />
+                .
               </Notice>
             ),
         )}
@@ -89,12 +101,22 @@ function RunView({ run }: { run: RunDetail }) {
         <Tabs value={tab} onChange={setTab} keepMounted={false}>
           <Tabs.List mb="xs" aria-label="Input and output">
             <Tabs.Tab value="logs">Logs</Tabs.Tab>
+            {run.blocks.some((block) => block.items) && <Tabs.Tab value="items">Items</Tabs.Tab>}
             <Tabs.Tab value="variables">Variables</Tabs.Tab>
             <Tabs.Tab value="event">Event</Tabs.Tab>
             <Tabs.Tab value="children">Child runs</Tabs.Tab>
           </Tabs.List>
           <Tabs.Panel value="logs">
             <Logs run={run} choice={choice} choose={setChoice} />
+          </Tabs.Panel>
+          <Tabs.Panel value="items">
+            <Items
+              run={run}
+              showLogs={(block) => {
+                setChoice({ block });
+                setTab("logs");
+              }}
+            />
           </Tabs.Panel>
           <Tabs.Panel value="variables">
             <VariableList variables={run.variables} />

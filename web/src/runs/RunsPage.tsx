@@ -5,7 +5,16 @@ import { ChoiceFilter, FilterBar, PipelineFilter, useFilters } from "../forms/fi
 import { RUN_STATUSES } from "./queries";
 import { type RunFilter, RunsTable } from "./RunsTable";
 
-const ORIGINS = ["schedule", "api", "manual", "backfill", "file_arrival", "table_update", "dependency"];
+const ORIGINS = [
+  "schedule",
+  "api",
+  "manual",
+  "backfill",
+  "file_arrival",
+  "table_update",
+  "dependency",
+  "run_after",
+];
 
 export function Component() {
   const { values, bind, clear } = useFilters("pipeline", "status", "origin");

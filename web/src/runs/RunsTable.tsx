@@ -30,7 +30,7 @@ export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
     ["runs", filter],
     (paging, signal) =>
       answer(api.GET("/api/v1/runs", { params: { query: { ...filter, ...paging } }, signal })),
-    pageSize,
+    { limit: pageSize },
   );
   const columns: (Column<Run> | false)[] = [
     {

@@ -1,11 +1,14 @@
-import { UnstyledButton } from "@mantine/core";
+import { Text, UnstyledButton } from "@mantine/core";
 import { StatusBadge, statusLook } from "../components/StatusBadge";
 import { EmptyState } from "../components/states";
 import { formatDuration } from "../lib/time";
+import { counted } from "../lib/words";
 import { useNow } from "./Elapsed";
 import type { LogChoice } from "./logs/useFollow";
-import { hasEnded, type RunDetail } from "./queries";
+import { hasEnded, instancesOf, type RunDetail } from "./queries";
 import classes from "./runs.module.css";
+
+const MOST_LANES = 500;
 
 interface Props {
   run: RunDetail;
@@ -17,7 +20,7 @@ interface Props {
 /** One lane for each attempt, in the order that they started. */
 export function Timeline({ run, height, chosen, choose }: Props) {
   const now = useNow(!hasEnded(run));
-  const attempts = run.blocks
+  const attempts = instancesOf(run)
     .flatMap((block) =>
       block.attempts.map((attempt) => {
         const from = Date.parse(attempt.started_at);
@@ -42,7 +45,7 @@ export function Timeline({ run, height, chosen, choose }: Props) {
           </div>
         </div>
       )}
-      {attempts.map(({ block, number, status, error, from, to, isOneOfSeveral }) => (
+      {attempts.slice(0, MOST_LANES).map(({ block, number, status, error, from, to, isOneOfSeveral }) => (
         <UnstyledButton
           key={`${number} ${block}`}
           className={classes.lane}
@@ -64,6 +67,11 @@ export function Timeline({ run, height, chosen, choose }: Props) {
           <span>{formatDuration((to - from) / 1000)}</span>
         </UnstyledButton>
       ))}
+      {attempts.length > MOST_LANES && (
+        <Text size="xs" c="dimmed" p="xs">
+          and {counted(attempts.length - MOST_LANES, "later attempt")}
+        </Text>
+      )}
     </section>
   );
 }

@@ -34,3 +34,8 @@ export function useEvent(id: number) {
     meta: { live: false },
   });
 }
+
+/** What executes and has logs: the blocks, with each one that repeats replaced by its items. */
+export function instancesOf(run: RunDetail): Schemas["InstanceView"][] {
+  return run.blocks.flatMap((block) => block.items ?? [block]);
+}

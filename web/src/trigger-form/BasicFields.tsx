@@ -19,6 +19,16 @@ const KINDS = [
 /** `isLegacy`: it is stored as an event trigger, which it may stay. No other may become one. */
 export function TypeChoice({ form, isLegacy }: { form: Form; isLegacy: boolean }) {
   const kinds = KINDS.filter(({ kind }) => kind !== "event" || isLegacy);
+  if (!kinds.some(({ kind }) => kind === form.draft.kind)) {
+    return (
+      <Section title="Type">
+        <Notice tone="quiet">
+          What this trigger waits for is changed in triggers.yaml or through the API. Saving here leaves it as
+          it is.
+        </Notice>
+      </Section>
+    );
+  }
   return (
     <Section title="Type">
       <Radio.Group

@@ -75,7 +75,7 @@ export function TableFields({ form }: { form: Form }) {
 function Timers({ form }: { form: Form }) {
   const seconds = { placeholder: "Off", ...HINT_BELOW };
   return (
-    <SimpleGrid cols={3}>
+    <SimpleGrid cols={2}>
       <NumberInput
         label="Wait after last change"
         description="Seconds without a further change."
@@ -93,6 +93,13 @@ function Timers({ form }: { form: Form }) {
         description="Seconds from the last run's end."
         {...seconds}
         {...form.amount("cooldownSeconds")}
+      />
+      <NumberInput
+        label="Poll every"
+        description="Seconds between looks."
+        {...HINT_BELOW}
+        placeholder="As the project says"
+        {...form.amount("pollSeconds")}
       />
     </SimpleGrid>
   );

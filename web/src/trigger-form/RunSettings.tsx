@@ -1,4 +1,5 @@
-import { Checkbox, Group, NativeSelect, NumberInput, SimpleGrid } from "@mantine/core";
+import { Checkbox, Group, NativeSelect, NumberInput, SimpleGrid, TagsInput } from "@mantine/core";
+import { useProject } from "../api/viewer";
 import { Section } from "../forms/layout";
 import { isRecurring } from "./draft";
 import type { Form } from "./useForm";
@@ -12,6 +13,10 @@ const CATCH_UPS = [
   { value: "latest", label: "Run the latest missed slot" },
   { value: "all", label: "Run every missed slot" },
   { value: "none", label: "Run none of the missed slots" },
+];
+const DST_RULES = [
+  { value: "standard", label: "Run once when the clocks change" },
+  { value: "quartz", label: "Quartz: skip a time that does not occur" },
 ];
 const AT_LIMIT = [
   { value: "", label: "As the pipeline says" },
@@ -73,6 +78,7 @@ export function RunSettings({ form }: { form: Form }) {
 }
 
 export function AdvancedSettings({ form }: { form: Form }) {
+  const { environment } = useProject();
   return (
     <Section title="Advanced settings">
       <SimpleGrid cols={2}>
@@ -84,9 +90,19 @@ export function AdvancedSettings({ form }: { form: Form }) {
         />
         <NativeSelect label="At that limit" data={AT_LIMIT} {...form.text("onLimit")} />
         {isRecurring(form.draft) && (
-          <NativeSelect label="After downtime" data={CATCH_UPS} {...form.text("catchUp")} />
+          <>
+            <NativeSelect label="After downtime" data={CATCH_UPS} {...form.text("catchUp")} />
+            <NativeSelect label="Daylight saving" data={DST_RULES} {...form.text("dst")} />
+          </>
         )}
       </SimpleGrid>
+      <TagsInput
+        label="Environments"
+        placeholder={form.draft.envs.length ? undefined : "All"}
+        description={`It fires only on servers whose ENV is listed. This one's is ${environment}.`}
+        inputWrapperOrder={["label", "input", "description", "error"]}
+        {...form.list("envs")}
+      />
     </Section>
   );
 }

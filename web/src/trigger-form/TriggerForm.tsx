@@ -4,9 +4,10 @@ import { type FormEvent, type KeyboardEvent, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { Link, useNavigate } from "react-router";
 import { refetchShown } from "../api/queries";
-import { useDenial } from "../api/viewer";
+import { useDenial, useProject } from "../api/viewer";
 import { Guarded } from "../components/Guarded";
 import { Notice } from "../components/Notice";
+import { LeaveGuard } from "../forms/LeaveGuard";
 import { FormLayout, Section } from "../forms/layout";
 import { refusedFields } from "../forms/refusal";
 import { notify } from "../lib/notify";
@@ -20,7 +21,6 @@ import { BLANK, type Draft, draftOf } from "./draft";
 import { Endpoint } from "./Endpoint";
 import { changedFields, changesOf, entryOf, rebased } from "./entry";
 import { type Faults, faultsFromServer, faultsOf } from "./faults";
-import { LeaveGuard } from "./LeaveGuard";
 import { AdvancedSettings, RunSettings } from "./RunSettings";
 import { SaveFailure } from "./SaveFailure";
 import { ScheduleFields } from "./ScheduleFields";
@@ -38,6 +38,7 @@ interface Props {
 export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
   const navigate = useNavigate();
   const denial = useDenial()("CAN_MANAGE", pipeline);
+  const { bundle } = useProject();
   const zone = useDisplayZone();
   const [stored, setStored] = useState(opened);
   const [base, setBase] = useState(() => (opened ? draftFor(opened) : { ...BLANK, timezone: zone }));
@@ -117,7 +118,8 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
           Cancel
         </Button>
         {stored ? (
-          stored.in_code && (
+          stored.in_code &&
+          !bundle && (
             <Text size="xs" c="dimmed" ml="sm">
               Saving also changes pipelines/{pipeline}/triggers.yaml.
             </Text>
@@ -132,6 +134,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
             />
             <Checkbox
               size="xs"
+              disabled={Boolean(bundle)}
               label="Save in code (triggers.yaml)"
               checked={inCode}
               onChange={(event) => setInCode(event.target.checked)}
@@ -166,7 +169,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
         <RunSettings form={form} />
         <AdvancedSettings form={form} />
       </FormLayout>
-      <LeaveGuard wouldLoseWork={() => isChanged && !isSaved.current} />
+      <LeaveGuard thing="trigger" wouldLoseWork={() => isChanged && !isSaved.current} />
     </form>
   );
 }

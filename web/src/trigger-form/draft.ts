@@ -3,7 +3,8 @@ import { inForm, NO_VARIABLES, type Variables, type VariablesDraft } from "../va
 import { wallTime } from "./wallTime";
 
 export type Entry = Record<string, unknown>;
-export type Kind = "schedule" | "api" | "file_arrival" | "table_update" | "event";
+export type Kind =
+  "schedule" | "api" | "file_arrival" | "table_update" | "event" | "run_after" | "conditions";
 /** What a number input holds: text while it is empty or half typed. */
 export type Amount = number | string;
 
@@ -24,6 +25,7 @@ export const BLANK = {
   interval: 15 as Amount,
   unit: "MINUTES",
   timezone: "UTC",
+  dst: "standard",
   hasStart: false,
   start: "",
   landing: false,
@@ -39,6 +41,7 @@ export const BLANK = {
   quietSeconds: "" as Amount,
   maxWaitSeconds: "" as Amount,
   cooldownSeconds: "" as Amount,
+  pollSeconds: "" as Amount,
 
   timeout: "" as Amount,
   timeoutStatus: "failed",
@@ -51,6 +54,7 @@ export const BLANK = {
   catchUp: "latest",
   runLimit: "" as Amount,
   onLimit: "",
+  envs: [] as string[],
 
   variables: NO_VARIABLES as VariablesDraft,
 };
@@ -78,6 +82,7 @@ export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft 
     ...frequencyOf(definition, periodic),
     interval: amount(periodic.interval),
     unit: periodic.unit,
+    dst: definition.dst,
     hasStart: Boolean(definition.start_time),
     start: definition.start_time && wallTime(definition.start_time as string, timezone),
     landing: settings.landing_time_enabled,
@@ -92,6 +97,7 @@ export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft 
     quietSeconds: amount(timers.wait_after_last_change_seconds),
     maxWaitSeconds: amount(timers.max_wait_seconds),
     cooldownSeconds: amount(timers.min_time_between_triggers_seconds),
+    pollSeconds: amount(timers.poll_seconds),
     timeout: amount(settings.timeout),
     timeoutStatus: settings.timeout_status,
     ...slaOf(amount(definition.sla)),
@@ -101,6 +107,7 @@ export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft 
     catchUp: settings.catch_up,
     runLimit: amount(settings.pipeline_run_limit),
     onLimit: settings.on_pipeline_run_limit_reached,
+    envs: definition.envs,
     variables: inForm((definition.variables ?? {}) as Variables),
   } satisfies Partial<Record<Field, unknown>>;
   return {

@@ -23,6 +23,7 @@ export function entryOf(draft: Draft): Entry {
     tags: draft.tags,
     ...whenOf(draft),
     sla: draft.hasSla && Number((Number(draft.sla) * SLA_SECONDS[draft.slaUnit]).toFixed(3)),
+    envs: draft.envs,
     variables,
     settings: given({
       timeout: number(draft.timeout),
@@ -50,6 +51,7 @@ export function scheduleOf(draft: Draft): Entry {
         ? { [cronKey]: draft.cron.trim() }
         : { schedule_interval: frequency }),
     timezone: unlessDefault(draft, "timezone"),
+    dst: isRecurring(draft) && unlessDefault(draft, "dst"),
     start_time: draft.hasStart && draft.start,
   });
 }
@@ -102,6 +104,7 @@ function whenOf(draft: Draft): Entry {
     wait_after_last_change_seconds: number(draft.quietSeconds),
     max_wait_seconds: number(draft.maxWaitSeconds),
     min_time_between_triggers_seconds: number(draft.cooldownSeconds),
+    poll_seconds: number(draft.pollSeconds),
   };
   switch (draft.kind) {
     case "schedule":

@@ -8,6 +8,7 @@ import { EmptyState } from "../components/states";
 import { TextLink } from "../components/TextLink";
 import { Time } from "../components/Time";
 import { paths } from "../lib/paths";
+import { grouped } from "../lib/words";
 import type { Trigger } from "./trigger";
 import classes from "./triggers.module.css";
 
@@ -47,7 +48,7 @@ function Outcome({ decision: { outcome, count } }: { decision: Decision }) {
   return (
     <Group gap={6} wrap="nowrap">
       <StatusBadge status={outcome} />
-      {count > 1 && <span>×{count.toLocaleString("en-US")}</span>}
+      {count > 1 && <span>×{grouped(count)}</span>}
     </Group>
   );
 }

@@ -4,17 +4,19 @@ import { useState } from "react";
 import { useNavigate } from "react-router";
 import { answer, api } from "../api/client";
 import { useAction } from "../api/queries";
-import { useDenial } from "../api/viewer";
+import { useDenial, useProject } from "../api/viewer";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { Guarded } from "../components/Guarded";
 import { notify } from "../lib/notify";
 import { paths } from "../lib/paths";
-import { addressOf, DeleteDialog, RunOnce, useSwitch } from "./actions";
+import { addressOf, DeleteDialog, RunOnce, useEditDenial, useSwitch } from "./actions";
 import type { Trigger } from "./trigger";
 
 export function TriggerActions({ trigger }: { trigger: Trigger }) {
   const navigate = useNavigate();
   const denial = useDenial()("CAN_MANAGE", trigger.pipeline);
+  const editDenial = useEditDenial(trigger);
+  const { bundle } = useProject();
   const [question, ask] = useState<"delete" | "rotate">();
   const dismiss = () => ask(undefined);
   const turn = useSwitch(trigger);
@@ -45,14 +47,14 @@ export function TriggerActions({ trigger }: { trigger: Trigger }) {
           {isActive ? "Disable trigger" : "Enable trigger"}
         </Button>
       </Guarded>
-      {!isInFile && (
+      {!isInFile && !bundle && (
         <Guarded denial={denial} hint="Write it to the pipeline's triggers.yaml">
           <Button variant="default" leftSection={<FileCode size={14} />} onClick={() => save.mutate()}>
             Save in code
           </Button>
         </Guarded>
       )}
-      <Guarded denial={denial}>
+      <Guarded denial={editDenial}>
         <Button
           variant="default"
           leftSection={<Pencil size={14} />}
@@ -75,7 +77,7 @@ export function TriggerActions({ trigger }: { trigger: Trigger }) {
               </Menu.Item>
             </Guarded>
           )}
-          <Guarded denial={denial}>
+          <Guarded denial={editDenial}>
             <Menu.Item color="red" leftSection={<Trash2 size={14} />} onClick={() => ask("delete")}>
               Delete
             </Menu.Item>

@@ -18,7 +18,7 @@ import { Decisions, LatestDecision } from "./Decisions";
 import { TriggerActions } from "./TriggerActions";
 import { TriggerLogs } from "./TriggerLogs";
 import { TriggerSettings } from "./TriggerSettings";
-import { FLAG_MEANINGS, type Trigger } from "./trigger";
+import { FLAG_MEANINGS, matchersOf, type Trigger } from "./trigger";
 import classes from "./triggers.module.css";
 
 const TABS = ["runs", "decisions", "logs", "changes"] as const;
@@ -118,7 +118,9 @@ function Obstacles({ trigger }: { trigger: Trigger }) {
       )}
       {trigger.type === "event" && (
         <Notice tone="warn" title="Legacy event trigger.">
-          No event fires it. Use an API, file arrival or table update trigger instead.
+          {matchersOf(trigger).length
+            ? "An event that is sent to /api/events and fits one of its matchers fires it."
+            : "It has no event matchers, so no event fires it."}
         </Notice>
       )}
       {trigger.waiting_for && (

@@ -1,15 +1,16 @@
 import { Code, Group, Stack, Title } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Schemas } from "../api/client";
+import { useProject } from "../api/viewer";
 import { Facts } from "../components/Facts";
 import { TagChip } from "../components/TagChip";
 import { TextLink } from "../components/TextLink";
 import { Time } from "../components/Time";
 import { paths } from "../lib/paths";
 import { formatDuration } from "../lib/time";
-import { sentenceCase } from "../lib/words";
+import { grouped, sentenceCase } from "../lib/words";
 import { jsonOf } from "../variables/draft";
-import { type Trigger, typeName } from "./trigger";
+import { matchersOf, type Trigger, typeName } from "./trigger";
 import classes from "./triggers.module.css";
 
 const NAMES: Record<string, string> = {
@@ -45,7 +46,9 @@ function described(keys: object): Record<string, ReactNode> {
 export function TriggerSettings({ trigger }: { trigger: Trigger }) {
   const definition = (trigger.definition ?? {}) as Partial<Schemas["TriggerDefinition"]>;
   const { sla, envs, dst, settings, start_time, variables = {} } = definition;
+  const { deadline, at_deadline, alert_if_silent_for } = definition;
   const { file_arrival, table_update } = { ...definition, ...definition.trigger };
+  const { bundle } = useProject();
   const isSchedule = trigger.type === "schedule";
   const general = {
     Type: typeName(trigger.type),
@@ -58,8 +61,8 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
     "Run starts": trigger.next_at && trigger.starts_at !== trigger.next_at && (
       <Time value={trigger.starts_at} />
     ),
-    ...described({ ...file_arrival, ...table_update, dst, envs }),
-    "Files waiting": trigger.pending_files?.toLocaleString("en-US"),
+    ...described({ ...file_arrival, ...table_update, dst, envs, deadline, at_deadline, alert_if_silent_for }),
+    "Files waiting": trigger.pending_files === null ? null : grouped(trigger.pending_files),
     Tags: trigger.tags.length > 0 && (
       <Group gap={4}>
         {trigger.tags.map((tag) => (
@@ -67,7 +70,7 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
         ))}
       </Group>
     ),
-    "Stored in": trigger.in_code ? "triggers.yaml" : "The database",
+    "Stored in": trigger.in_code ? (bundle ? "The bundle" : "triggers.yaml") : "The database",
     Created: <Time value={trigger.created_at} />,
     ID: trigger.id,
   };
@@ -75,9 +78,14 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
     name,
     <Code key={name}>{jsonOf(value)}</Code>,
   ]);
+  const matchers = matchersOf(trigger).map(({ name, pattern }, index) => [
+    `${index + 1}. ${name ?? ""}`,
+    <Code key={jsonOf(pattern)}>{jsonOf(pattern)}</Code>,
+  ]);
   return (
     <Stack gap="xs">
       <Panel title="Settings" facts={general} />
+      <Panel title="Event matchers" facts={Object.fromEntries(matchers)} />
       <Panel title="Run settings" facts={described({ ...settings, sla })} />
       <Panel title="Variables" facts={Object.fromEntries(values)} />
     </Stack>

@@ -5,6 +5,7 @@ import { sentenceCase } from "../lib/words";
 import { FLAG_MEANINGS, type Trigger } from "./trigger";
 
 export function TriggerStatus({ trigger: { status, flag, error } }: { trigger: Trigger }) {
+  if (!flag && !error) return <StatusBadge status={status} />;
   return (
     <Stack gap={1} align="flex-start">
       <StatusBadge status={status} />

@@ -2,13 +2,13 @@ import { Menu } from "@mantine/core";
 import { Link2, Trash2 } from "lucide-react";
 import { type MouseEvent, type ReactNode, useState } from "react";
 import type { Paged } from "../api/queries";
-import { useDenial } from "../api/viewer";
 import { PagedTable } from "../components/DataTable";
 import { Guarded } from "../components/Guarded";
 import { copy } from "../lib/clipboard";
 import { paths } from "../lib/paths";
+import { pathPrefix } from "../lib/served";
 import { useDisplayZone } from "../lib/time";
-import { DeleteDialog } from "./actions";
+import { DeleteDialog, useEditDenial } from "./actions";
 import { triggerColumns } from "./columns";
 import type { Trigger } from "./trigger";
 import classes from "./triggers.module.css";
@@ -52,6 +52,7 @@ export function TriggerTable({
         columns={triggerColumns(zone, showPipeline, setToDelete)}
         rowKey={({ id }) => id}
         rowProps={(trigger) => ({ onContextMenu: (event) => point(trigger, event) })}
+        leastRowHeight={showPipeline ? 50 : 46}
         empty={empty}
       />
       {pointed && (
@@ -74,8 +75,8 @@ interface MenuProps {
 }
 
 function RowMenu({ pointed: { trigger, left, top }, onClose, onDelete }: MenuProps) {
-  const denial = useDenial();
-  const url = location.origin + paths.trigger(trigger.pipeline, trigger.id);
+  const denial = useEditDenial(trigger);
+  const url = location.origin + pathPrefix + paths.trigger(trigger.pipeline, trigger.id);
   return (
     <Menu opened onClose={onClose} position="bottom-start" offset={2} width={160} hideDetached={false}>
       <Menu.Target>
@@ -91,7 +92,7 @@ function RowMenu({ pointed: { trigger, left, top }, onClose, onDelete }: MenuPro
         <Menu.Item leftSection={<Link2 size={14} />} onClick={() => copy(url, "URL")}>
           Copy URL
         </Menu.Item>
-        <Guarded denial={denial("CAN_MANAGE", trigger.pipeline)}>
+        <Guarded denial={denial}>
           <Menu.Item color="red" leftSection={<Trash2 size={14} />} onClick={() => onDelete(trigger)}>
             Delete
           </Menu.Item>

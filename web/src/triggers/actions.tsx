@@ -1,7 +1,7 @@
 import { Button, type ButtonProps } from "@mantine/core";
 import { answer, api } from "../api/client";
 import { useAction } from "../api/queries";
-import { useDenial } from "../api/viewer";
+import { useDenial, useProject } from "../api/viewer";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { Guarded } from "../components/Guarded";
 import { TextLink } from "../components/TextLink";
@@ -10,6 +10,15 @@ import { paths } from "../lib/paths";
 import type { Trigger } from "./trigger";
 
 export const addressOf = (trigger: Pick<Trigger, "id">) => ({ params: { path: { trigger_id: trigger.id } } });
+
+/** Why the viewer may not edit or delete it. Switching it is another matter. */
+export function useEditDenial(trigger: Trigger): string | undefined {
+  const isInBundle = useProject().bundle && trigger.in_code && trigger.flag !== "not in file";
+  return (
+    useDenial()("CAN_MANAGE", trigger.pipeline) ??
+    (isInBundle ? "Change it in the bundle: Tocsin never writes there" : undefined)
+  );
+}
 
 export function useSwitch(trigger: Trigger) {
   return useAction(`${trigger.name} was not switched`, (on: boolean) =>
@@ -70,7 +79,8 @@ export function DeleteDialog({ trigger, opened, onClose, onDeleted }: DeleteProp
       onClose={onClose}
     >
       <b>{trigger.name}</b> of {trigger.pipeline} will be deleted
-      {trigger.in_code && ", and taken out of triggers.yaml"}. Its runs stay.
+      {trigger.in_code && trigger.flag !== "not in file" && ", and taken out of triggers.yaml"}. Its runs
+      stay.
     </ConfirmDialog>
   );
 }

@@ -6,16 +6,17 @@ import type { Column } from "../components/DataTable";
 import { Guarded } from "../components/Guarded";
 import { statusLook } from "../components/StatusBadge";
 import { TagChip } from "../components/TagChip";
-import { TextLink } from "../components/TextLink";
 import { paths } from "../lib/paths";
 import { clockIn, formatRelative, formatTime } from "../lib/time";
-import { RunOnce, useSwitch } from "./actions";
+import { grouped } from "../lib/words";
+import { RunOnce, useEditDenial, useSwitch } from "./actions";
 import { TriggerStatus } from "./TriggerStatus";
 import { type Trigger, typeName } from "./trigger";
 import classes from "./triggers.module.css";
 
 const MOST_TAGS = 2;
 
+/** Cells are plain elements where they can be: the library's take several times as long to draw. */
 export function triggerColumns(
   zone: string,
   showPipeline: boolean,
@@ -30,9 +31,9 @@ export function triggerColumns(
       title: "Frequency",
       width: "11%",
       cell: ({ frequency, summary }) => (
-        <Text ff="monospace" size="xs" truncate title={[frequency, summary].filter(Boolean).join("\n")}>
+        <div className={classes.frequency} title={[frequency, summary].filter(Boolean).join("\n")}>
           {frequency ?? "–"}
-        </Text>
+        </div>
       ),
     },
     { title: "Status", width: 122, cell: (trigger) => <TriggerStatus trigger={trigger} /> },
@@ -51,9 +52,9 @@ export function triggerColumns(
       width: 92,
       header: <Explained title="Created" text={`When the trigger was created, in ${zone}.`} />,
       cell: ({ created_at }) => (
-        <Text c="dimmed" size="xs">
+        <div className={classes.aside}>
           <ShortTime value={created_at} zone={zone} />
-        </Text>
+        </div>
       ),
     },
     {
@@ -96,44 +97,29 @@ function ActiveSwitch({ trigger }: { trigger: Trigger }) {
 function LogsLink({ trigger }: { trigger: Trigger }) {
   const to = `${paths.trigger(trigger.pipeline, trigger.id)}?tab=logs`;
   return (
-    <ActionIcon
-      component={Link}
-      to={to}
-      size={24}
-      display="flex"
-      aria-label={`Logs of ${trigger.name}`}
-      title="Logs"
-    >
+    <Link to={to} className={classes.icon} aria-label={`Logs of ${trigger.name}`} title="Logs">
       <ScrollText size={15} />
-    </ActionIcon>
+    </Link>
   );
 }
 
 function Name({ trigger, showPipeline }: { trigger: Trigger; showPipeline: boolean }) {
   return (
     <>
-      <Group gap={3} wrap="nowrap">
-        <TextLink
-          to={paths.trigger(trigger.pipeline, trigger.id)}
-          fw={500}
-          c="var(--text)"
-          truncate
-          title={trigger.name}
-        >
+      <div className={classes.inLine}>
+        <Link to={paths.trigger(trigger.pipeline, trigger.id)} className={classes.name} title={trigger.name}>
           {trigger.name}
-        </TextLink>
+        </Link>
         {trigger.in_code && (
           <ArrowUpRight size={14} color="var(--accent)" role="img" aria-label="Defined in code">
-            <title>Defined in triggers.yaml</title>
+            <title>Defined in code</title>
           </ArrowUpRight>
         )}
-      </Group>
+      </div>
       {showPipeline && (
-        <Text size="xs" truncate>
-          <TextLink to={paths.pipelineTriggers(trigger.pipeline)} c="dimmed">
-            {trigger.pipeline}
-          </TextLink>
-        </Text>
+        <Link to={paths.pipelineTriggers(trigger.pipeline)} className={classes.pipeline}>
+          {trigger.pipeline}
+        </Link>
       )}
     </>
   );
@@ -168,8 +154,8 @@ function Next({ trigger: { next_at, starts_at, waiting_for }, zone }: { trigger:
 function Runs({ trigger }: { trigger: Trigger }) {
   const last = trigger.last_run_status && statusLook(trigger.last_run_status);
   return (
-    <Group gap={5} wrap="nowrap" justify="flex-end">
-      {trigger.run_count.toLocaleString("en-US")}
+    <div className={classes.inLine} data-at-end>
+      {grouped(trigger.run_count)}
       {last ? (
         <last.Icon
           size={13}
@@ -183,14 +169,14 @@ function Runs({ trigger }: { trigger: Trigger }) {
       ) : (
         <span style={{ width: 13 }} />
       )}
-    </Group>
+    </div>
   );
 }
 
 function Tags({ tags }: { tags: string[] }) {
   const rest = tags.slice(MOST_TAGS);
   return (
-    <Group gap={3}>
+    <div className={classes.inLine} data-wraps>
       {tags.slice(0, MOST_TAGS).map((tag) => (
         <TagChip key={tag} tag={tag} />
       ))}
@@ -199,20 +185,25 @@ function Tags({ tags }: { tags: string[] }) {
           +{rest.length}
         </Text>
       )}
-    </Group>
+    </div>
   );
 }
 
 function Actions({ trigger, askToDelete }: { trigger: Trigger; askToDelete: (trigger: Trigger) => void }) {
-  const denial = useDenial();
+  const denial = useEditDenial(trigger);
   return (
-    <Group gap={4} wrap="nowrap">
+    <div className={classes.inLine}>
       <RunOnce trigger={trigger} size="compact-xs" />
-      <Guarded denial={denial("CAN_MANAGE", trigger.pipeline)}>
-        <ActionIcon size={24} aria-label={`Delete ${trigger.name}`} onClick={() => askToDelete(trigger)}>
+      <Guarded denial={denial}>
+        <button
+          type="button"
+          className={classes.icon}
+          aria-label={`Delete ${trigger.name}`}
+          onClick={() => askToDelete(trigger)}
+        >
           <Trash2 size={14} />
-        </ActionIcon>
+        </button>
       </Guarded>
-    </Group>
+    </div>
   );
 }

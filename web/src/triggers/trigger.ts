@@ -10,7 +10,11 @@ export function typeName(type: string | null): string {
 }
 
 export const FLAG_MEANINGS: Record<Schemas["Flag"], string> = {
-  "not in file": "Its entry is gone from triggers.yaml. Save it in code to put it back, or delete it.",
+  "not in file": "Its entry is gone from its file. Put it back there, or delete it.",
   "pipeline missing": "Its pipeline is no longer in the project.",
   "other environment": "Its envs do not include this server's environment.",
 };
+
+export function matchersOf({ definition }: Trigger): Schemas["EventMatcher"][] {
+  return (definition?.event_matchers ?? []) as Schemas["EventMatcher"][];
+}

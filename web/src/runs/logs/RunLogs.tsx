@@ -5,7 +5,7 @@ import { useDeferredValue, useState } from "react";
 import { Notice } from "../../components/Notice";
 import { ErrorState, Loaded, LoadingState } from "../../components/states";
 import { counted } from "../../lib/words";
-import { type RunDetail, useRun } from "../queries";
+import { instancesOf, type RunDetail, useRun } from "../queries";
 import classes from "../runs.module.css";
 import { type Line, shownText } from "./buffer";
 import { LogLines } from "./LogLines";
@@ -40,7 +40,8 @@ interface Props {
 export function Logs({ run, choice, choose }: Props) {
   const [search, setSearch] = useState("");
   const wanted = useDeferredValue(search).toLowerCase();
-  const attempts = run.blocks.find((block) => block.name === choice.block)?.attempts ?? [];
+  const attempts = instancesOf(run).find((block) => block.name === choice.block)?.attempts ?? [];
+  const names = new Set([...run.blocks.map((block) => block.name), choice.block ?? []].flat());
   return (
     <Stack gap="xs">
       <Group gap="xs">
@@ -48,7 +49,7 @@ export function Logs({ run, choice, choose }: Props) {
           size="xs"
           maw={260}
           aria-label="Block"
-          data={[{ value: "", label: "All blocks" }, ...run.blocks.map((block) => block.name)]}
+          data={[{ value: "", label: "All blocks" }, ...names]}
           value={choice.block ?? ""}
           onChange={(event) => choose({ block: event.target.value || undefined })}
         />
@@ -89,19 +90,21 @@ export function Logs({ run, choice, choose }: Props) {
 }
 
 function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wanted: string }) {
-  const { buffer, state, error } = useFollow(run.id, run.retries, choice);
+  const { buffer, state, error, hindrance } = useFollow(run.id, run.retries, choice);
   const height = Math.max(MIN_HEIGHT, useViewportSize().height - ROOM_ABOVE);
   if (error) return <ErrorState error={error} />;
   const lines = wanted
     ? buffer.lines.filter((line) => shownText(line).toLowerCase().includes(wanted))
     : buffer.lines;
   const repeated = new Set(
-    run.blocks.filter((block) => block.attempts.length > 1).map((block) => block.name),
+    instancesOf(run)
+      .filter((block) => block.attempts.length > 1)
+      .map((block) => block.name),
   );
   const sourceOf = (line: Pick<Line, "block" | "attempt">) =>
     repeated.has(line.block) ? `${line.block} #${line.attempt}` : line.block;
-  const sourceWidth = run.blocks
-    .filter((block) => (choice.block ?? block.name) === block.name)
+  const sourceWidth = instancesOf(run)
+    .filter((block) => block.name.startsWith(choice.block ?? ""))
     .reduce(
       (widest, block) =>
         Math.max(widest, sourceOf({ block: block.name, attempt: block.attempts.length }).length),
@@ -114,7 +117,9 @@ function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wa
       : "Nothing has been logged yet.";
   return (
     <>
-      {state === "cut" && <Notice tone="warn">The connection was lost. Trying again…</Notice>}
+      {state === "cut" && (
+        <Notice tone="warn">{hindrance ?? "The connection was lost."} Trying again…</Notice>
+      )}
       {lines.length ? (
         <LogLines lines={lines} height={height} sourceWidth={sourceWidth} sourceOf={sourceOf} />
       ) : (

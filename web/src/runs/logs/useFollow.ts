@@ -1,6 +1,6 @@
 import { useDocumentVisibility } from "@mantine/hooks";
 import { useEffect, useRef, useState } from "react";
-import { ApiError, answer, api, type Schemas } from "../../api/client";
+import { ApiError, answer, api, hasCode, type Schemas } from "../../api/client";
 import { queryClient } from "../../api/queries";
 import { parseExactly } from "../../variables/exact";
 import { hasEnded, type RunDetail, runKey } from "../queries";
@@ -16,6 +16,8 @@ export interface Following {
   buffer: LogBuffer;
   state: "loading" | "live" | "ended" | "cut";
   error?: Error;
+  /** Why the server could not give the logs just now, if it said. */
+  hindrance?: string;
 }
 
 const RECONNECT_MS = 3000;
@@ -43,7 +45,8 @@ export function useFollow(runId: number, retries: number, { block, attempt }: Lo
       }
       if (stop.signal.aborted || readToEnd.current === retries) return;
       const isRefused = error instanceof ApiError && error.code >= 400 && error.code < 500;
-      show(({ buffer }) => ({ buffer, state: "cut", error: isRefused ? error : undefined }));
+      const hindrance = hasCode(error, 503) ? error?.message : undefined;
+      show(({ buffer }) => ({ buffer, state: "cut", error: isRefused ? error : undefined, hindrance }));
       if (!isRefused) timer = window.setTimeout(connect, RECONNECT_MS);
     }
     void connect();

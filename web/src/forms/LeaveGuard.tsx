@@ -3,7 +3,7 @@ import { useBeforeUnload, useBlocker } from "react-router";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 
 /** Asks before a link, Back, a reload or closing the tab loses a draft. */
-export function LeaveGuard({ wouldLoseWork }: { wouldLoseWork: () => boolean }) {
+export function LeaveGuard({ thing, wouldLoseWork }: { thing: string; wouldLoseWork: () => boolean }) {
   const blocker = useBlocker(
     ({ currentLocation, nextLocation }) =>
       currentLocation.pathname !== nextLocation.pathname && wouldLoseWork(),
@@ -19,7 +19,7 @@ export function LeaveGuard({ wouldLoseWork }: { wouldLoseWork: () => boolean }) 
       onConfirm={() => blocker.proceed?.()}
       onClose={() => blocker.reset?.()}
     >
-      Your changes to this trigger will be lost.
+      Your changes to this {thing} will be lost.
     </ConfirmDialog>
   );
 }
