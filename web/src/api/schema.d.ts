@@ -1415,7 +1415,7 @@ export interface components {
          * AlertKind
          * @enum {string}
          */
-        AlertKind: "failure" | "sla" | "timeout" | "missed" | "trigger_error" | "success";
+        AlertKind: "failure" | "sla" | "timeout" | "missed" | "trigger_error" | "deadline" | "silence" | "success";
         /** AlertView */
         AlertView: {
             /** Cause */
@@ -1600,6 +1600,29 @@ export interface components {
              */
             unknown: number;
         };
+        /** Blackout */
+        Blackout: {
+            /**
+             * Days
+             * @default []
+             */
+            days?: string[];
+            /**
+             * End
+             * @default null
+             */
+            end?: string | null;
+            /**
+             * Reason
+             * @default null
+             */
+            reason?: string | null;
+            /**
+             * Start
+             * @default null
+             */
+            start?: string | null;
+        };
         /**
          * BlockStatus
          * @description Where a block stands. An attempt is running, waiting, completed, failed, interrupted or cancelled.
@@ -1653,6 +1676,28 @@ export interface components {
             when: {
                 [key: string]: boolean;
             };
+        };
+        /** Calendar */
+        Calendar: {
+            /**
+             * Blackouts
+             * @default []
+             */
+            blackouts?: components["schemas"]["Blackout"][];
+            /** Days Off */
+            days_off?: {
+                [key: string]: string;
+            };
+            /**
+             * Holidays
+             * @default []
+             */
+            holidays?: string[];
+            /**
+             * Weekend
+             * @default null
+             */
+            weekend?: string[] | null;
         };
         /** CalendarDay */
         CalendarDay: {
@@ -2281,6 +2326,11 @@ export interface components {
             version: string;
         };
         /**
+         * OnDayOff
+         * @enum {string}
+         */
+        OnDayOff: "skip" | "next" | "previous" | "run";
+        /**
          * OnLimit
          * @enum {string}
          */
@@ -2289,7 +2339,7 @@ export interface components {
          * Origin
          * @enum {string}
          */
-        Origin: "schedule" | "api" | "manual" | "backfill" | "file_arrival" | "table_update" | "dependency";
+        Origin: "schedule" | "api" | "manual" | "backfill" | "file_arrival" | "table_update" | "run_after" | "dependency";
         /**
          * Outcome
          * @enum {string}
@@ -3042,6 +3092,16 @@ export interface components {
              */
             at_deadline?: components["schemas"]["AtDeadline"][];
             /**
+             * Blackouts
+             * @default []
+             */
+            blackouts?: components["schemas"]["Blackout"][];
+            /**
+             * Calendar
+             * @default null
+             */
+            calendar?: components["schemas"]["Calendar"] | string | null;
+            /**
              * Deadline
              * @default null
              */
@@ -3053,6 +3113,11 @@ export interface components {
             description?: string | null;
             /** @default standard */
             dst?: components["schemas"]["DstRule"];
+            /**
+             * End Time
+             * @default null
+             */
+            end_time?: string | null;
             /**
              * Envs
              * @default []
@@ -3067,6 +3132,10 @@ export interface components {
             file_arrival?: components["schemas"]["FileArrival"] | null;
             /** Name */
             name: string;
+            /** @default null */
+            named_calendar?: components["schemas"]["Calendar"] | null;
+            /** @default skip */
+            on_day_off?: components["schemas"]["OnDayOff"];
             /** @default null */
             only_if?: components["schemas"]["When"] | null;
             /** @default null */
@@ -3095,6 +3164,11 @@ export interface components {
              * @default 0
              */
             sla?: number;
+            /**
+             * Spread
+             * @default null
+             */
+            spread?: string | null;
             /**
              * Start Time
              * @default null
@@ -3132,6 +3206,11 @@ export interface components {
             };
             /** @default null */
             when?: components["schemas"]["When"] | null;
+            /**
+             * Working Day
+             * @default []
+             */
+            working_day?: (number | string)[];
         };
         /**
          * TriggerFilter

@@ -1,1 +1,0 @@
-import{v as i,j as r,bB as m,x as n}from"./index-B_QQBTv-.js";function a({value:s,seconds:e=!0}){const t=i();return s?r.jsx("time",{className:m.time,dateTime:s,title:s,children:n(s,t,e)}):"–"}export{a as T};

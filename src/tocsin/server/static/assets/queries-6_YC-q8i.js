@@ -1,1 +1,0 @@
-import{u as s,d as u,e as n}from"./index-B_QQBTv-.js";function t(e){return r=>{r.preventDefault(),e()}}function o(e){return`/users/${encodeURIComponent(e)}`}function i(e){return s({queryKey:["user",e],queryFn:({signal:r})=>u(n.GET("/api/v1/users/{name}",{params:{path:{name:e}},signal:r}))})}export{i as a,t as s,o as u};
