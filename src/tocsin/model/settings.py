@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tocsin.model.alert import AlertSettings
+from tocsin.model.business_calendar import Calendar
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.fields import Choice, Count, JsonObject, OneOrMany, SecondsOrZero, Section
@@ -45,6 +46,7 @@ class Settings(Section):
     drain_seconds: SecondsOrZero = 30
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    calendars: dict[str, Calendar] = Field(default_factory=dict)
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     watch: WatchSettings = Field(default_factory=WatchSettings)
     storage: dict[str, dict[str, str | bool]] = Field(default_factory=dict, repr=False)
