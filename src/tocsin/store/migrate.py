@@ -5,7 +5,15 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from tocsin.model.errors import TocsinError
-from tocsin.store import access_tables, import_tables, node_tables, retention_tables, tables, watch_tables
+from tocsin.store import (
+    access_tables,
+    follow_tables,
+    import_tables,
+    node_tables,
+    retention_tables,
+    tables,
+    watch_tables,
+)
 from tocsin.store.schema import metadata
 
 DECLARED_IN = (
@@ -15,6 +23,7 @@ DECLARED_IN = (
     watch_tables,
     access_tables,
     import_tables,
+    follow_tables,
 )  # Importing these fills `metadata`.
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
