@@ -14,6 +14,7 @@ from tocsin.model.validation import check
 from tocsin.project import yaml_file
 from tocsin.project.layout import triggers_file
 from tocsin.project.locations import location_fault
+from tocsin.rules.business_calendars import Calendars, with_named_calendar
 from tocsin.rules.timetable import timing_faults
 
 _MAX_TABLES = WatchSettings.model_fields["max_tables"].default
@@ -52,12 +53,18 @@ class TriggersFile:
     repeats: list[Entry] = field(default_factory=list)  # Later entries with the name of an earlier one.
 
 
-def check_trigger(raw: object, max_tables: int = _MAX_TABLES) -> tuple[TriggerDefinition | None, list[Fault]]:
+def check_trigger(
+    raw: object, max_tables: int = _MAX_TABLES, calendars: Calendars | None = None
+) -> tuple[TriggerDefinition | None, list[Fault]]:
     """The one check that files and requests both go through."""
     if isinstance(raw, dict) and isinstance(raw.get("schedule"), str):
         message = "holds quartz_cron_expression; a preset or Unix cron goes in schedule_interval"
         return None, [Fault(("schedule",), message)]
     definition, faults = check(TriggerDefinition, raw)
+    if definition and calendars is not None:
+        definition, unknown = with_named_calendar(definition, calendars)
+        if unknown:
+            return None, unknown + faults
     if definition and (errors := timing_faults(definition) + _source_faults(definition, max_tables)):
         return None, errors + faults
     return definition, faults + (_unused_schedules(definition) if definition else [])
@@ -83,15 +90,22 @@ def _source_faults(definition: TriggerDefinition, max_tables: int) -> list[Fault
     return []
 
 
-def read_triggers(root: Path, pipeline: str, max_tables: int = _MAX_TABLES) -> TriggersFile:
+def read_triggers(
+    root: Path, pipeline: str, max_tables: int = _MAX_TABLES, calendars: Calendars | None = None
+) -> TriggersFile:
     try:
         document = yaml_file.read(root, triggers_file(pipeline))
     except yaml_file.UnreadableError as error:
         return TriggersFile(problems=[error.problem], error=str(error))
-    return TriggersFile() if document is None else triggers_in(document, pipeline, max_tables)
+    return TriggersFile() if document is None else triggers_in(document, pipeline, max_tables, calendars)
 
 
-def triggers_in(document: yaml_file.Document, pipeline: str, max_tables: int = _MAX_TABLES) -> TriggersFile:
+def triggers_in(
+    document: yaml_file.Document,
+    pipeline: str,
+    max_tables: int = _MAX_TABLES,
+    calendars: Calendars | None = None,
+) -> TriggersFile:
     problems = list(document.warnings)
     raws: dict[KeyPath, Any]
     if "triggers" not in document.data and any(key in document.data for key in _SINGLE_TRIGGER_KEYS):
@@ -110,7 +124,7 @@ def triggers_in(document: yaml_file.Document, pipeline: str, max_tables: int = _
     entries: dict[str, Entry] = {}
     repeats = []
     for number, (path, raw) in enumerate(raws.items(), 1):
-        definition, faults = check_trigger(raw, max_tables)
+        definition, faults = check_trigger(raw, max_tables, calendars)
         name = definition.name if definition else _name_of(raw) or f"(entry {number})"
         if name in entries:
             repeats.append(Entry(name, None, path=path))

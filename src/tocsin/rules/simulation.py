@@ -13,9 +13,11 @@ from tocsin.model.run import Origin
 from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Totals
 from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
 from tocsin.rules import data_firing, following, landing, limits, watching
+from tocsin.rules.business_calendars import closure_at
 from tocsin.rules.firing import SLOTS_PER_FIRING, Observation, fire
 from tocsin.rules.simulated_data import SimulatedData, folder_key
 from tocsin.rules.simulated_runs import Lane, SimulatedRun, Workers
+from tocsin.rules.spread import delay_of
 from tocsin.rules.timetable import TICK, is_recurring, timetable_of
 from tocsin.rules.trigger_state import MIN_RESTART_SPACING, advanced, after_run, reconciled
 
@@ -41,6 +43,7 @@ def ready_at(start: datetime, trigger: Trigger, lead: timedelta | None) -> Trigg
         return reconciled(replace(trigger, enabled=False), trigger, since, lead)[0]
     if counts_from_enabling:
         return advanced(trigger, max(start - TICK, trigger.first_enabled_at), lead)
+    since -= delay_of(trigger)  # An earlier slot may start within the span.
     return advanced(replace(trigger, first_enabled_at=min(trigger.first_enabled_at, since)), since, lead)
 
 
@@ -109,8 +112,8 @@ class Simulation:
         )
         firing = fire(trigger, seen, now)
         self._save(firing.trigger)
-        if firing.passed_over:
-            self._decide(trigger, firing.passed_over, now)
+        for decision in firing.decisions:
+            self._decide(trigger, decision, now)
         for slot in firing.slots:
             if reason := workers.reason_to_skip(lane):
                 self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
@@ -217,6 +220,8 @@ class Simulation:
         lane = self._lanes[trigger.id]
         if not trigger.active:
             reason: str | None = "the trigger is disabled"
+        elif trigger.definition and (closed := closure_at(trigger.definition, now)):
+            reason = closed.reason
         elif self._workers.room(lane) <= 0:
             reason = limits.QUEUE_IS_FULL
         else:

@@ -11,6 +11,7 @@ from tocsin.model.data_trigger import DataState
 from tocsin.model.run import Origin
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerDefinition
 from tocsin.rules import data_firing, limits, words
+from tocsin.rules.business_calendars import blackout_at, closure_at
 from tocsin.rules.conditions import Standing
 from tocsin.rules.data_firing import Situation, Wait
 from tocsin.rules.firing import MAX_LATENESS, Firing, Observation, Slot, fire
@@ -107,6 +108,8 @@ def _on_change(
         obstacle = seen.obstacle.reason if seen.obstacle else limits.QUEUE_IS_FULL if seen.room <= 0 else None
         situation = Situation(unmet, unfinished if is_busy else (), obstacle, start_of(definition))
         wait = data_firing.wait_before_firing(state, definition.timers, situation, now)
+        if wait is None and (closed := closure_at(definition, now)):
+            wait = Wait(closed.reason, closed.until, is_timer=True)
     due_at = wait.until if wait else now  # After a firing it looks again, to say what it waits for next.
     next_at = due_at if wait is None or wait.is_timer else due_at and now
     after = replace(state, waiting_for=wait.reason if wait else None)
@@ -125,7 +128,7 @@ def _on_slot(trigger: Trigger, state: DataState, found: Standing, seen: Observat
     if trigger.due_at is None or trigger.due_at > now:
         return Step(trigger, idle)
     firing = _next_slot(trigger, state, seen, now)
-    step = Step(firing.trigger, idle, decisions=[firing.passed_over] if firing.passed_over else [])
+    step = Step(firing.trigger, idle, decisions=list(firing.decisions))
     if not firing.slots:  # A full queue leaves a slot open.
         step.state = replace(
             idle, open_slot=state.open_slot if firing.trigger.next_at == state.open_slot else None
@@ -172,7 +175,8 @@ def _on_slot(trigger: Trigger, state: DataState, found: Standing, seen: Observat
 def _next_slot(trigger: Trigger, state: DataState, seen: Observation, now: datetime) -> Firing:
     """A slot that waits is not late. Only if the next one also came unseen does `catch_up` decide."""
     slot = state.open_slot
-    if slot and slot == trigger.next_at and not seen.obstacle and seen.room > 0:
+    is_dark = trigger.definition and blackout_at(trigger.definition, now)  # Then `fire` makes it wait.
+    if slot and slot == trigger.next_at and not (seen.obstacle or is_dark) and seen.room > 0:
         following = timetable_of(trigger).next_after(slot)
         if following is None or following >= max(seen.watching_since, now - MAX_LATENESS):
             is_initial = trigger.first_enabled_at is not None and slot <= trigger.first_enabled_at

@@ -14,6 +14,7 @@ from tocsin.rules import watching, words
 from tocsin.rules.calendar import Verdict
 from tocsin.rules.conditions import Standing, awaited
 from tocsin.rules.timetable import is_recurring
+from tocsin.rules.trigger_state import starts_at
 
 # A running scheduler is never this late.
 _OVERDUE = timedelta(seconds=10)
@@ -165,10 +166,10 @@ class Explainer:
             return self._next_for_slot(trigger.next_at)
         if present.data and trigger.next_at and trigger.next_at > self._now:
             return f"It fires at {self._in(trigger.next_at)}."
-        if trigger.next_at and trigger.due_at and not present.data:
-            slot = "" if trigger.due_at == trigger.next_at else f", for {self._time(trigger.next_at)}"
-            wait = words.duration(round(max((trigger.due_at - self._now).total_seconds(), 0)))
-            return f"It fires at {self._time(trigger.due_at)}, in {wait}{slot}."
+        if trigger.next_at and (start := starts_at(trigger)) and not present.data:
+            slot = "" if start == trigger.next_at else f", for {self._time(trigger.next_at)}"
+            wait = words.duration(round(max((start - self._now).total_seconds(), 0)))
+            return f"It fires at {self._time(start)}, in {wait}{slot}."
         if present.data and not is_recurring(definition):
             return "It fires once it has what it waits for."
         if definition.preset in (ALWAYS_ON, ONCE):

@@ -61,8 +61,8 @@ class Scheduler:
             firing = Firing(replace(trigger, due_at=now + _RETRY_BROKEN_AFTER), broken)
         if triggers.save(connection, firing.trigger) is None:
             return  # An edit or another scheduler came first.
-        if firing.passed_over:
-            starting.record(self._node, connection, trigger, firing.passed_over, now)
+        for decision in firing.decisions:
+            starting.record(self._node, connection, trigger, decision, now)
         for slot in firing.slots:
             assert target is not None
             self._start(connection, trigger, target, slot, now)

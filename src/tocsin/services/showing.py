@@ -13,6 +13,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Attempt, Run, RunStatus
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
 from tocsin.rules.timetable import describe
+from tocsin.rules.trigger_state import starts_at
 from tocsin.services import views
 from tocsin.services.block_views import block_fields, blocks_of_run
 from tocsin.services.node import Node
@@ -86,7 +87,7 @@ def _trigger_view(
         next_at=trigger.next_at,
         starts_at=trigger.next_at
         if definition and definition.combined
-        else trigger.due_at
+        else starts_at(trigger)
         if trigger.next_at
         else None,
         url=f"{base_url}/api/pipeline_schedules/{trigger.id}/pipeline_runs/{quote(trigger.token, safe='')}"

@@ -6,15 +6,16 @@ from datetime import datetime
 from pydantic import Field
 
 from tocsin.model.access import Caller, Changes
-from tocsin.model.calendar import PlannedTrigger
+from tocsin.model.calendar import PlannedTrigger, StartStatus
 from tocsin.model.conditions import NO_NEEDS
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import Origin, Run, RunStatus, trigger_lane
 from tocsin.model.trigger import Trigger
+from tocsin.rules import exclusions
 from tocsin.rules.calendar import Past, Verdict
 from tocsin.rules.conditions import standing
 from tocsin.rules.redaction import redacted
-from tocsin.rules.timetable import TICK, in_zone, is_recurring, timetable_of
+from tocsin.rules.timetable import TICK, Timetable, in_zone, is_recurring, timetable_of
 from tocsin.rules.why import AtMoment, AtSlot, Decided, Explainer, Explanation, Present
 from tocsin.services import screening, showing, starting
 from tocsin.services.evidence import evidence_of
@@ -84,10 +85,30 @@ class _Inquiry:
         )
 
     def at(self, at: datetime, explainer: Explainer) -> Explanation:
-        connection, trigger = self._connection, self._trigger
+        trigger = self._trigger
         slots = timetable_of(trigger) if trigger.definition and is_recurring(trigger.definition) else None
         # The schedule may have had a slot then that it has no more; and a landing time's run is early.
         run = self._run_for(at)
+        if (
+            slots
+            and not run
+            and (near := exclusions.exclusion_near(slots, at))
+            and self._went_by_calendar(near[0])
+        ):
+            return Explanation(exclusions.in_words(slots, *near, self._now))
+        found = self._about(at, run, slots, explainer)
+        if slots and (origin := exclusions.arrival_at(slots, at)):
+            return replace(found, details=[*found.details, f"This slot is {origin}."])
+        return found
+
+    def _went_by_calendar(self, slot: datetime) -> bool:
+        """Not if the trigger was off then, or had another calendar."""
+        return slot > self._now or (not self._run_for(slot) and self._verdict(slot)[0] is StartStatus.SKIPPED)
+
+    def _about(
+        self, at: datetime, run: Run | None, slots: Timetable | None, explainer: Explainer
+    ) -> Explanation:
+        connection, trigger = self._connection, self._trigger
         if at > self._now and not run:
             return explainer.ahead(at, slots.next_after(at - TICK)) if slots else explainer.now()
         slot = at if run else slots and slots.last_up_to(at)
