@@ -17,6 +17,7 @@ from tocsin.model.imports import digest
 from tocsin.model.requests import RetryRequest, RetryScope, RunOptions, RunRequest
 from tocsin.model.run import Origin, Run, RunStatus, lane_of, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
+from tocsin.rules.business_calendars import closure_at
 from tocsin.rules.new_runs import RunOrder
 from tocsin.rules.timetable import in_zone
 from tocsin.services import starting
@@ -192,6 +193,8 @@ def target_of_request(
         )
     if not trigger.active:
         raise ConflictError("the trigger is disabled" + (f" ({trigger.flag})" if trigger.flag else ""))
+    if closed := closure_at(trigger.definition, node.clock()):
+        raise ConflictError(closed.reason)
     target = starting.runnable(connection, trigger.pipeline)
     if reason := starting.reason_to_skip(node, connection, trigger, target):
         raise ConflictError(reason)
