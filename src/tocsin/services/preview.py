@@ -16,7 +16,9 @@ _TIMES = 5
 
 
 def preview(node: Node, draft: dict[str, Any], edited: Trigger | None, viewer: str | None) -> SchedulePreview:
-    definition, faults = check_trigger({"name": "draft"} | draft, node.settings.watch.max_tables)
+    definition, faults = check_trigger(
+        {"name": "draft"} | draft, node.settings.watch.max_tables, node.settings.calendars
+    )
     if definition is None or faults:
         raise InvalidError(faults)
     now, zone, start = node.clock(), schedules.zone(definition.zone), start_of(definition)

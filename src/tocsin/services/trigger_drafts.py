@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from tocsin.model.business_calendar import NAMED_CALENDAR
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.project.triggers import check_trigger
@@ -18,7 +19,9 @@ def drafted(
     node: Node, trigger: Trigger, raw: dict[str, Any], changes: dict[str, Any]
 ) -> tuple[TriggerDefinition, Edits]:
     """What `changes` make of an entry, and the edits to its keys. A token is never among those."""
-    edits = edits_for(raw, {key: value for key, value in changes.items() if key != "token"})
+    edits = edits_for(
+        raw, {key: value for key, value in changes.items() if key not in ("token", NAMED_CALENDAR)}
+    )
     was = trigger.definition
     definition = checked(node, applied(raw, edits) | {"token": changes.get("token")}, changes, was)
     if isinstance(edits.get(("name",)), str):
@@ -35,7 +38,7 @@ def checked(
     node: Node, raw: dict[str, Any], asked: dict[str, Any], was: TriggerDefinition | None
 ) -> TriggerDefinition:
     """An unknown key is an error if the request brought it, and none of its business otherwise."""
-    definition, faults = check_trigger(raw, node.settings.watch.max_tables)
+    definition, faults = check_trigger(raw, node.settings.watch.max_tables, node.settings.calendars)
     faults = [
         fault for fault in faults if fault.severity == "error" or value_at(asked, fault.path) is not None
     ]
