@@ -1,10 +1,8 @@
 """The one way that a trigger is changed, whoever changes it."""
 
 import secrets
-from dataclasses import replace
 from datetime import datetime, timedelta
 
-from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import trigger_lane
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition
@@ -13,7 +11,8 @@ from tocsin.rules.trigger_state import reconciled
 from tocsin.services import audit
 from tocsin.services.node import Node
 from tocsin.services.starting import record
-from tocsin.store import data_states, pending_files, runs, triggers
+from tocsin.services.watch_changes import follow_watches
+from tocsin.store import runs, triggers
 from tocsin.store.database import Connection, after_commit
 
 
@@ -41,7 +40,7 @@ def change_trigger(
     after = save_trigger(node, connection, after) if before.id else triggers.insert(connection, after)
     if abandoned:
         record(node, connection, after, abandoned, now)
-    _follow_watches(node, connection, after.id, before.definition, after.definition, now)
+    follow_watches(node, connection, before, after, now)
     audit.trigger_changed(connection, actor, before if before.id else None, after, now)
     after_commit(connection, node.wakeups.scheduler.set)
     node.wakeups.recheck(connection, node.wakeups.queue_changed)  # Its limits may be others now.
@@ -50,38 +49,8 @@ def change_trigger(
 
 def delete_trigger(node: Node, connection: Connection, actor: str, trigger: Trigger, now: datetime) -> None:
     triggers.delete(connection, trigger.id, now)
-    _follow_watches(node, connection, trigger.id, trigger.definition, None, now)
+    follow_watches(node, connection, trigger, None, now)
     audit.trigger_changed(connection, actor, trigger, None, now)
-
-
-def _follow_watches(
-    node: Node,
-    connection: Connection,
-    trigger_id: int,
-    old: TriggerDefinition | None,
-    new: TriggerDefinition | None,
-    now: datetime,
-) -> None:
-    """Note when a data trigger began to watch what it watches: that is its baseline."""
-    if not ((old and old.timers) or (new and new.timers)):
-        return
-    node.wakeups.rewatch(connection)
-    if old and not (new and new.type is old.type):
-        data_states.forget(connection, trigger_id)
-    if not (new and new.timers):
-        return
-    state = data_states.get(connection, trigger_id)
-    if state is None or _watched_by(old) != _watched_by(new):
-        data_states.save(connection, replace(state or DataState(trigger_id=trigger_id, since=now), since=now))
-    if new.files and not new.files.marker and old and old.files and old.files.marker:
-        pending_files.release(connection, trigger_id)
-
-
-def _watched_by(definition: TriggerDefinition | None) -> object:
-    return definition and (
-        definition.files and definition.files.url,
-        definition.tables and definition.tables.table_names,
-    )
 
 
 def save_trigger(node: Node, connection: Connection, trigger: Trigger) -> Trigger:
