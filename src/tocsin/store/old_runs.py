@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
-from tocsin.model.run import RunStatus, trigger_lane
+from tocsin.model.run import Origin, RunStatus, trigger_lane
 from tocsin.rules import landing
 from tocsin.rules.retention import PastRun
 from tocsin.store import runs as all_runs
@@ -59,7 +59,18 @@ def in_use(connection: Connection, among: Sequence[PastRun]) -> set[int]:
     living = select(triggers.c.id).where(triggers.c.id.in_(trigger_ids), triggers.c.deleted_at.is_(None))
     latest = all_runs.latest_of_triggers(connection, connection.scalars(living).all())
     running = set(connection.scalars(select(backfills.c.id).where(backfills.c.status == RunStatus.RUNNING)))
-    return {run_id for run_id, _ in latest.values()} | {run.id for run in among if run.backfill_id in running}
+    return (
+        _holding_files(connection, among)
+        | {run_id for run_id, _ in latest.values()}
+        | {run.id for run in among if run.backfill_id in running}
+    )
+
+
+def _holding_files(connection: Connection, among: Sequence[PastRun]) -> set[int]:
+    """Slots that took files and did not complete: only their events say that those were never processed."""
+    ids = [run.id for run in among if run.origin is Origin.SCHEDULE and run.status is not RunStatus.COMPLETED]
+    rows = connection.execute(select(_c.id, _c.event).where(_c.id.in_(ids))) if ids else ()
+    return {run_id for run_id, event in rows if event.get("files")}
 
 
 def landing_history(connection: Connection, pipeline: str) -> set[int]:
