@@ -11,7 +11,9 @@ from tocsin import schedules
 from tocsin.model.backfill import BackfillRequest, IntervalType
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import TriggerDefinition
+from tocsin.rules.business_calendars import require_plannable
 from tocsin.rules.timetable import TICK, in_zone, is_recurring, timetable
+from tocsin.schedules.working_days import MAX_MOVE_DAYS
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,12 @@ def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anc
         raise InvalidError.at("interval_units", "needs an interval_type")
     if not is_recurring(definition):
         raise InvalidError.at("trigger_id", "that trigger has no recurring schedule; give an interval_type")
-    return Range(
-        timetable(definition, anchor, reaching_back_to=start - timedelta(days=1)).schedule, start, end
-    )
+    slots = timetable(definition, anchor, reaching_back_to=start - timedelta(days=1))
+    if slots.calendar:
+        require_plannable(slots.calendar, start, end)
+        # A slot may have been moved here from before the start.
+        slots = timetable(definition, anchor, reaching_back_to=start - timedelta(days=MAX_MOVE_DAYS + 1))
+    return Range(slots.schedule, start, end)
 
 
 def _earlier(local: datetime, count: int, unit: IntervalType) -> datetime | None:

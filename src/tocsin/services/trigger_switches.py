@@ -97,8 +97,9 @@ def _skip_held_slots(node: Node, connection: Connection, hold: str, now: datetim
         if trigger.definition and is_recurring(trigger.definition) and (trigger.next_at or now) < now:
             with suppress(ValueError):  # A zone that is gone from this machine: the scheduler says so.
                 firing = fire(trigger, replace(seen, lead=lead_of(connection, trigger)), now)
-                if triggers.save(connection, firing.trigger) and firing.passed_over:
-                    record(node, connection, trigger, firing.passed_over, now)
+                if triggers.save(connection, firing.trigger):
+                    for decision in firing.decisions:
+                        record(node, connection, trigger, decision, now)
 
 
 def _write_statuses(node: Node, pipeline: str, names: list[str], status: TriggerStatus) -> set[str]:
