@@ -15,6 +15,7 @@ from tocsin.rules import words
 from tocsin.rules.calendar import Past, matches, within_limit
 from tocsin.rules.days import hours_between, midnight
 from tocsin.rules.plans import Group, Grouping, grouped, lands
+from tocsin.services import screening
 from tocsin.services.planning_views import CalendarDay, CalendarTrigger
 from tocsin.store import calendar, pruned
 from tocsin.store.database import Connection
@@ -92,6 +93,7 @@ def _starts(
     least = min((each.least_id for each in runs.values()), default=0)
     greatest = max((each.greatest_id for each in runs.values()), default=0)
     others = calendar.statuses_other_than_completed(connection, (least, greatest))
+    screened = screening.reasons_for(connection, viewer)
     below = calendar.downstream_counts(connection, (least, greatest), *day, viewer)
     decisions = calendar.decisions_without_run(connection, *day)
     changes = calendar.changes_since(connection, day[0])
@@ -114,7 +116,7 @@ def _starts(
                     spans.get(trigger.id),
                 )
                 status, reason = past.verdict(at, now)
-                rest = f',"reason":{json.dumps(reason)}' if reason else ""
+                rest = f',"reason":{json.dumps(screened(reason))}' if reason else ""
             elif (run_id := ids[places[key]]) in unusual:
                 status, rest = others.get(run_id, _COMPLETED), f',"run_id":{run_id}'
                 rest += f',"downstream":{below[run_id]}' if run_id in below else ""

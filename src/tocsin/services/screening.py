@@ -1,15 +1,26 @@
 """Views, as one caller may see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from tocsin.model.access import Caller, Level
-from tocsin.rules.redaction import redacted, without_parent
-from tocsin.services.access_views import LastRun, PipelineWithLevel, TriggerWithLevel
-from tocsin.services.views import AlertView, AttemptView, PipelineView, RunDetail, RunView, TriggerView
-from tocsin.store import runs, trigger_lists
+from tocsin.model.access import AuditEntry, Caller, Level
+from tocsin.model.run import Origin
+from tocsin.rules.redaction import redacted, redacted_event, redacted_keys, without_parent
+from tocsin.services.access_views import AuditView, LastRun, PipelineWithLevel, TriggerWithLevel
+from tocsin.services.views import (
+    AlertView,
+    AttemptView,
+    DecisionView,
+    PipelineView,
+    RunDetail,
+    RunView,
+    TriggerView,
+)
+from tocsin.store import grants, runs, trigger_lists
 from tocsin.store.database import Connection
+from tocsin.store.decisions import DecisionRow
 
+_SELF_MADE = (Origin.SCHEDULE, Origin.FILE_ARRIVAL, Origin.TABLE_UPDATE, Origin.RUN_AFTER)
 R = TypeVar("R", bound=RunView)
 A = TypeVar("A", bound=AttemptView)
 
@@ -31,7 +42,29 @@ def pipeline_list(
 def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLevel:
     level = caller.level_on(view.pipeline)
     url = view.url if level is Level.CAN_MANAGE else None
-    return TriggerWithLevel.model_validate(vars(view) | {"level": level, "url": url, "run_count": run_count})
+    shown = vars(view) | {"level": level, "url": url, "run_count": run_count}
+    if not caller.admin:
+        shown |= {key: shown[key] and redacted(shown[key], caller) for key in ("summary", "waiting_for")}
+        shown["definition"] = view.definition and redacted_keys(view.definition, caller)
+    return TriggerWithLevel.model_validate(shown)
+
+
+def decision(caller: Caller, row: DecisionRow) -> DecisionView:
+    return DecisionView.model_validate(vars(row) | {"reason": redacted(row.reason, caller)})
+
+
+def audit_entry(caller: Caller, entry: AuditEntry) -> AuditView:
+    return AuditView.model_validate(vars(entry) | {"changes": redacted_keys(entry.changes, caller)})
+
+
+def reasons_for(connection: Connection, viewer: str | None) -> Callable[[str], str]:
+    """For where only the viewer's name is at hand."""
+    if viewer is None:
+        return str
+    caller = Caller(
+        viewer, levels={each.pipeline: each.level for each in grants.of_principal(connection, viewer)}
+    )
+    return lambda text: redacted(text, caller)
 
 
 def run_list(connection: Connection, caller: Caller, views: Sequence[R]) -> list[R]:
@@ -61,6 +94,8 @@ def _run(caller: Caller, view: R, shows_parent: bool) -> R:
         shown.parent_run_id = shown.parent_block = None
         shown.reason = shown.reason and without_parent(shown.reason)
     if isinstance(shown, RunDetail):
+        if shown.origin in _SELF_MADE:
+            shown.event = redacted_event(shown.event, caller)
         shown.blocks = [
             block.model_copy(update={"attempts": [attempt(caller, each) for each in block.attempts]})
             for block in shown.blocks
