@@ -60,6 +60,13 @@ def shop(project):
     return project
 
 
+def test_job_completion_is_a_run_after_trigger(project):
+    upstream = {"jobs": [{"workspace_id": "1", "job_id": "${resources.jobs.first.id}"}], "if_status": "DONE"}
+    write_jobs(project, etl=job(trigger={"job_completion": upstream}), first=job())
+    after = read(project)[1]["job_completion"].run_after
+    assert (after.pipelines, after.outcome) == (("first",), "end")
+
+
 def test_the_default_target_is_in_development_mode(shop):
     pipeline, triggers = read(shop)
     assert pipeline.name == f"[dev {getpass.getuser()}] shop dev"
@@ -199,7 +206,7 @@ def python(*arguments):
         (job(name="${var.loop}"), "references go round in a circle"),
         (job(name="${var.v40}"), "it holds more than 250,000 values"),
         (job(name="${var.looked_up}"), "is looked up in a workspace; set BUNDLE_VAR_looked_up"),
-        (job(trigger={"job_completion": {}}), "job_completion: this trigger is not supported"),
+        (job(trigger={"job_completion": {}}), "job_completion: needs jobs"),
         (job(schedule=DAILY | {"pause_staus": "PAUSED"}), "did you mean 'pause_status'?"),
         (job(schedule=DAILY | {"pause_status": "OFF"}), "schedule.pause_status: 'OFF' is not one of"),
         (

@@ -19,7 +19,7 @@ EXPECTED = {
     "file-arrival-fhir": {NO_VARIABLE, PIPELINE},
     "file-arrival-run-job": {NO_VARIABLE, PIPELINE, NOT_DEFINED, NO_FILE},
     "job-completion": {
-        "job_completion: this trigger is not supported",
+        NO_VARIABLE,
         "job_completion.completed_jobs}} is not",
     },
     "periodic-default-python": {NO_VARIABLE, NO_FILE, PIPELINE},

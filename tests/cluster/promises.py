@@ -128,4 +128,77 @@ class FileArrival(Kind):
         assert handed == Counter(self.dropped) if is_final else handed <= Counter(self.dropped)
 
 
-KINDS = [Schedule, SkippingSchedule, Webhook, FileArrival]
+class Combined(FileArrival):
+    """Both of two folders, or else a pipeline's run. Nothing is lost, and nothing is in two runs."""
+
+    name = "combined"
+
+    def __init__(self, cluster):
+        super().__init__(cluster)
+        for side in ("left", "right"):
+            cluster.project.write(f"{self.name}-{side}/baseline.csv", "x")
+
+    def conditions(self):
+        return [{"file_arrival": f"{self.name}-{side}"} for side in ("left", "right")]
+
+    def entry(self):
+        after_hook = {"run_after": {"pipelines": Webhook.name, "outcome": "end"}}
+        return {"name": self.name, "when": {"any": [{"all": self.conditions()}, after_hook]}}
+
+    def happen(self, rig, choice):
+        for side in (("left",), ("right",), ("left", "right"))[choice % 3]:
+            self.dropped.append(f"{side}{len(self.dropped)}.csv")
+            self.cluster.project.write(f"{self.name}-{side}/{self.dropped[-1]}", "x")
+        for each in self.cluster.awake:
+            each.look()
+
+    def check_files(self, events, is_final):
+        """What is left in the end came to one folder only."""
+        handed = Counter(file["path"] for event in events for file in event["files"])
+        assert handed <= Counter(self.dropped)
+        assert not is_final or len({path[0] for path in self.dropped if path not in handed}) <= 1
+
+    def check(self, rig, is_final):
+        events = [rig.run(run.id).event for run in self.runs(rig)]
+        self.check_files(events, is_final)
+        assert all(each["runs"] or len({file["path"][0] for file in each["files"]}) == 2 for each in events)
+        followed = Counter(run["id"] for event in events for run in event["runs"])
+        ended = Counter(run.id for run in rig.runs(pipeline=Webhook.name) if run.status.ended)
+        assert followed == ended if is_final else followed <= ended
+
+
+class WithDeadline(Combined):
+    """Every slot that is past has one decision and at most one run, whether or not its data came."""
+
+    name = "deadline"
+    never_ends = True
+
+    def __init__(self, cluster):
+        super().__init__(cluster)
+        self.slots = []
+
+    def entry(self):
+        when = {"all": self.conditions()}
+        return schedule(self.name, "* * * * * */20", when=when, deadline="8s", at_deadline="run")
+
+    def time_passes(self, seconds, is_held):
+        times = (self.cluster.now + timedelta(seconds=passed) for passed in range(1, seconds + 1))
+        self.slots += [time for time in times if self.is_active and time.second % 20 == 0]
+
+    def check(self, rig, is_final):
+        runs, cursor = self.runs(rig), rig.trigger(self.name).cursor
+        verdicts = [
+            each for each in rig.decisions(self.name) if each.first_slot and each.outcome != "waiting"
+        ]
+        decided = [slot for slot in self.slots if is_final or slot <= cursor]
+        assert sum(each.count for each in verdicts) == len(decided)
+        assert [each.run_id for each in verdicts if each.outcome == "fired"] == [run.id for run in runs]
+        assert Counter(run.execution_date for run in runs) <= Counter(decided)
+        events = [rig.run(run.id).event for run in runs]
+        self.check_files(events, is_final=False)
+        for run, event in zip(runs, events, strict=True):
+            assert event["conditions_met"] == (len({file["path"][0] for file in event["files"]}) == 2)
+            assert event["conditions_met"] or run.created_at >= run.execution_date + timedelta(seconds=8)
+
+
+KINDS = [Schedule, SkippingSchedule, Webhook, FileArrival, Combined, WithDeadline]

@@ -1,9 +1,11 @@
 import subprocess
 from datetime import datetime, timedelta
+from functools import partial
 
 import pytest
 
 from tests.support.commands import data, printed, tocsin
+from tests.support.lake import Delta
 from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, ok
@@ -83,6 +85,58 @@ def test_its_starts_and_skips_are_those_of_the_real_scheduler(project, rig_at):
         > 0
     )
     assert found["totals"]["peak_concurrency"] == 3
+
+
+def test_its_data_triggers_start_when_the_real_ones_do(project, rig_at):
+    seconds = {"files": 21.3, "gold": 9.7, "after": 4.1, "slots": 6.9}
+    table = "main.silver.orders"
+    orders = Delta(project.root / "lake/orders")
+    orders.append(1)
+    catalog = {"tables": {table: {"location": "lake/orders"}}, "views": {"main.gold.sales": [table]}}
+    project.settings(catalog=catalog, concurrency=8)
+    for name in seconds:
+        project.pipeline(name)
+    project.write("in/old.csv", "x")
+    quiet = {"url": "in/", "include": "*.csv", "wait_after_last_change_seconds": 5, "max_files_per_run": 2}
+    project.triggers(
+        "files",
+        {"name": "quiet", "file_arrival": quiet},
+        {"name": "marked", "file_arrival": {"url": "./in", "marker": "_SUCCESS"}},
+    )
+    cooling = {"table_names": ["main.gold.sales"], "min_time_between_triggers_seconds": 40}
+    project.triggers("gold", {"name": "view", "table_update": cooling})
+    project.triggers("after", {"name": "both", "run_after": ["files", "gold"]})
+    both = {"all": [{"table_update": table}, {"file_arrival": {"url": "in", "include": "b*"}}]}
+    project.triggers(
+        "slots",
+        schedule("anyway", "* * * * *", when=both, deadline="25s", at_deadline="run"),
+        schedule("only", "* * * * * 30", only_if={"run_after": "after"}),
+    )
+    outside = {"00:11": "a.csv", "00:13": "a.txt", "00:14": "c.csv", "00:15": "d.csv", "00:52": None}
+    outside |= {"01:07": "b.csv", "01:19": None, "01:44": "_SUCCESS", "02:03": "a.csv", "03:02": "e/f.csv"}
+    events = [
+        {"at": f"2027-06-01 09:{time}"} | ({"file": f"in/{name}"} if name else {"table": table})
+        for time, name in outside.items()
+    ]
+    project.write("events.yaml", {"events": events})
+    options = [f"--duration={name}={time}" for name, time in seconds.items()]
+    span = ("--from", "2027-06-01 09:00:01", "--to", "2027-06-01 09:04")
+    found = data(project.root, "simulate", *span, *options, "--events", "events.yaml")
+
+    rig = rig_at("09:00:01")
+
+    def happen(time, name):
+        project.write(f"in/{name}", time + name * len(rig.runs())) if name else orders.append(2)
+        rig.look()
+
+    happenings = [(at(f"09:{time}"), partial(happen, time, name)) for time, name in outside.items()]
+    play(rig, seconds, at("09:04") - timedelta(microseconds=1), happenings)
+    real = [(run.trigger_name, run.started_at, run.execution_date) for run in rig.runs()]
+    assert sorted(real) == sorted(
+        (each["trigger"], *(datetime.fromisoformat(each[key]) for key in ("at", "execution_date")))
+        for each in found
+    )
+    assert {name for name, *_ in real} == {each.name for each in rig.triggers()}
 
 
 def test_from_the_files_alone_it_lists_the_slots_and_stores_nothing(project):

@@ -204,7 +204,7 @@ class Simulation:
 
     def _on_event(self, event: OutsideEvent, now: datetime) -> None:
         # With --diff, the earlier files may lack what an event names.
-        if event.pipeline in self._scenario.pipelines:
+        if event.pipeline and event.pipeline in self._scenario.pipelines:
             lane = Lane(self._scenario, event.pipeline, None)
             self._workers.add(lane, Origin.MANUAL, now, "run on request", now, now)
         elif event.file:

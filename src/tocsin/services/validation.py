@@ -1,9 +1,10 @@
 """Checking a project's files without running or storing anything."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,16 @@ from tocsin.model.alert import AlertSettings
 from tocsin.model.errors import Fault, KeyPath, Problem, suggestion
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
-from tocsin.model.trigger import DATA_KEYS
+from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS
 from tocsin.project import layout, yaml_file
 from tocsin.project.opening import open_source
 from tocsin.project.settings import read_settings
 from tocsin.project.source import Source
 from tocsin.project.triggers import TriggersFile
+from tocsin.rules import following
 from tocsin.rules.timetable import is_recurring, timetable
 from tocsin.services import mage_checks, notifier
+from tocsin.services.condition_checks import never_met
 from tocsin.services.resolving import resolve
 from tocsin.watch.catalog import Catalog
 
@@ -63,12 +66,12 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
                 Problem(source.file_of(name), None, "", "is missing, so its triggers cannot fire")
             )
         run_as = pipeline.run_as if pipeline else None
-        faults = [*_ended(triggers, now), *(_unresolved(triggers, catalog, run_as) if catalog else ())]
+        faults = [*_ended(triggers, now), *_unresolved(triggers, catalog, run_as, found)]
         problems += triggers.problems + definition.in_triggers(faults)
         if pipeline:
             faults = [*_alert_faults(pipeline.alerts), *_unknown_children(pipeline, found)]
             problems += definition.in_pipeline(faults)
-    problems += _cycle(source, found)
+    problems += _cycle(source, found, {name: each.triggers for name, each in definitions.items()})
     problems += mage_checks.problems(root, in_use, found.values())
     return Report(
         len(found),
@@ -95,13 +98,17 @@ def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:
             yield Fault(entry.path, f"trigger '{entry.name}' will never fire: it has no slot left", "warning")
 
 
-def _unresolved(file: TriggersFile, catalog: Catalog, run_as: str | None) -> Iterator[Fault]:
+def _unresolved(
+    file: TriggersFile, catalog: Catalog | None, run_as: str | None, pipelines: Collection[str]
+) -> Iterator[Fault]:
     for entry in file.entries.values():
         if (definition := entry.definition) and definition.timers:
-            [key] = definition.given(DATA_KEYS)
-            for error in resolve(catalog, definition, run_as).errors:
+            [key] = definition.given(DATA_KEYS + CONDITION_KEYS)
+            for error in resolve(catalog, definition, run_as).errors if catalog else ():
                 # Only a warning: the server may be given another catalog, as TOCSIN_CATALOG.
                 yield Fault(entry.path + key, error, "warning")
+            for fault in never_met(definition, pipelines):
+                yield fault._replace(path=entry.path + fault.path)
 
 
 def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> Iterator[Fault]:
@@ -112,15 +119,19 @@ def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> 
             )
 
 
-def _cycle(source: Source, found: dict[str, Pipeline | None]) -> Iterator[Problem]:
-    children = {
-        name: [block.run_pipeline for block in pipeline.blocks if block.run_pipeline]
-        for name, pipeline in found.items()
-        if pipeline
-    }
+def _cycle(
+    source: Source, found: dict[str, Pipeline | None], files: dict[str, TriggersFile]
+) -> Iterator[Problem]:
+    entries = [(name, each) for name, file in files.items() for each in file.entries.values()]
+    graph = following.starts(found, [(name, each.definition) for name, each in entries if each.definition])
     try:
-        TopologicalSorter(children).prepare()
+        TopologicalSorter(graph).prepare()
     except CycleError as error:
         chain = error.args[1][::-1]
-        message = f"pipelines may not start each other in a cycle: {' -> '.join(chain)}"
+        message, links = following.cycle_message(chain), set(pairwise(chain))
+        for name, entry in entries:
+            upstreams = following.starters_of(entry.definition) if entry.definition else ()
+            if any((upstream, name) in links for upstream in upstreams):
+                yield from source.read(name).in_triggers([Fault(entry.path, message)])
+                return
         yield Problem(source.file_of(chain[0]), None, "run_pipeline", message)

@@ -61,7 +61,9 @@ def read_job(root: Path, bundle: Bundle, config: JobConfig, settings: Settings) 
     faults = [each for each in faults if not any(each.path[: len(at.path)] == at.path for at in unresolved)]
     problems = config.layers.problems(unresolved + faults)
     sla = _warning_seconds(job.health) if job else 0
-    file = triggers.read_triggers(config, bundle.presets.trigger_pause_status, sla, settings.watch.max_tables)
+    file = triggers.read_triggers(
+        config, bundle.presets.trigger_pause_status, sla, settings.watch.max_tables, bundle.by_id
+    )
     if problems or file.problems:
         awaited += config.files  # Any edit may move their lines.
     # The pipeline's checks across the project have no finer place than the job.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tocsin.model.errors import Fault, KeyPath, error_text, suggestion
@@ -12,9 +12,9 @@ from tocsin.project.bundle.names import variable_for
 from tocsin.project.bundle.tasks import reference_faults
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger
 
-_KINDS = ("schedule", "periodic", "file_arrival", "table_update", "continuous")
+_KINDS = ("schedule", "periodic", "file_arrival", "table_update", "job_completion", "continuous")
+_OUTCOMES = {"SUCCESS": "success", "FAILED": "failure", "DONE": "end"}
 _REFUSED = {
-    "job_completion": "this trigger is not supported; give the upstream job a run_job_task",
     "model": "a model trigger needs Databricks",
     "sql_condition": "a sql_condition needs Databricks",
 }
@@ -66,15 +66,17 @@ def retries_tasks(slots: list[Slot]) -> bool:
     return any(str(mode).upper() == "ON_FAILURE" for mode in modes)
 
 
-def read_triggers(config: JobConfig, status: PauseStatus | None, sla: float, max_tables: int) -> TriggersFile:
+def read_triggers(
+    config: JobConfig, status: PauseStatus | None, sla: float, max_tables: int, jobs: Mapping[str, JobConfig]
+) -> TriggersFile:
     """`status` is for the triggers that give none."""
     entries, problems = {}, []
     for slot in slots_of(config):
         faults = [each for each in config.faults if _is_in(slot, each.path)]
-        faults = list(_refusals(slot)) or faults or list(_slips(slot, config))
+        faults = list(_refusals(slot)) or faults or [*_slips(slot, config), *_upstream_faults(slot, jobs)]
         definition = None
         if all(fault.severity == "warning" for fault in faults):
-            definition, found = check_trigger(_entry(slot, config, status) | {"sla": sla}, max_tables)
+            definition, found = check_trigger(_entry(slot, config, status, jobs) | {"sla": sla}, max_tables)
             faults += [fault._replace(path=slot.path + _as_written(slot, fault.path)) for fault in found]
         located = config.layers.problems(faults)
         problems += located
@@ -115,7 +117,9 @@ def _slips(slot: Slot, config: JobConfig) -> Iterator[Fault]:
         elif kind != "schedule" and "pause_status" in settings:
             yield Fault((*slot.path, kind, "pause_status"), f"belongs beside {kind}, not inside it")
         elif slips := [
-            key for key in settings if key != "pause_status" and suggestion(key, ["pause_status"])
+            key
+            for key in settings
+            if key not in ("pause_status", "if_status") and suggestion(key, ["pause_status"])
         ]:
             yield Fault((*slot.path, kind, slips[0]), "unknown key; did you mean 'pause_status'?")
     for name, value in slot.overrides.items():
@@ -125,7 +129,29 @@ def _slips(slot: Slot, config: JobConfig) -> Iterator[Fault]:
         yield from reference_faults(path, str(value), None, {})
 
 
-def _entry(slot: Slot, config: JobConfig, default_status: PauseStatus | None) -> dict[str, Any]:
+def _upstream_faults(slot: Slot, jobs: Mapping[str, JobConfig]) -> Iterator[Fault]:
+    if not isinstance(settings := slot.raw.get("job_completion"), dict):
+        return
+    path = (*slot.path, "job_completion")
+    for key in settings.keys() - {"jobs", "if_status", "pause_status"}:
+        yield Fault((*path, key), f"unknown key{suggestion(key, ['jobs', 'if_status'])}")
+    if _if_status(settings) not in _OUTCOMES:
+        yield Fault((*path, "if_status"), f"must be one of {', '.join(_OUTCOMES)}")
+    if not (isinstance(upstreams := settings.get("jobs"), list) and upstreams):
+        yield Fault(path, "needs jobs: a list, each with a job_id")
+        return
+    for index, upstream in enumerate(upstreams):
+        if (job_id := str(_mapping(upstream).get("job_id"))) not in jobs:
+            yield Fault((*path, "jobs", index), f"job {job_id} is not in this bundle")
+
+
+def _if_status(settings: dict[str, Any]) -> str:
+    return str(settings.get("if_status") or "SUCCESS").upper()
+
+
+def _entry(
+    slot: Slot, config: JobConfig, default_status: PauseStatus | None, jobs: Mapping[str, JobConfig]
+) -> dict[str, Any]:
     [kind] = (kind for kind in _KINDS if kind in slot.raw)
     settings = dict(slot.raw[kind])
     # Always given, so that taking `PAUSED` out of the file counts as a change.
@@ -133,6 +159,9 @@ def _entry(slot: Slot, config: JobConfig, default_status: PauseStatus | None) ->
     entry = {"name": slot.name, "pause_status": status or PauseStatus.UNPAUSED}
     if slot.overrides:
         entry["variables"] = {variable_for(name): value or "" for name, value in slot.overrides.items()}
+    if kind == "job_completion":
+        names = [jobs[str(each["job_id"])].key for each in settings["jobs"]]
+        return entry | {"run_after": {"pipelines": names, "outcome": _OUTCOMES[_if_status(settings)]}}
     if kind == "continuous":
         return entry | {"schedule_interval": ALWAYS_ON}
     if (
