@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from tocsin.model.business_calendar import CALENDAR_KEYS
 from tocsin.model.fields import Choice, Section
 from tocsin.model.trigger import TIMING_KEYS, ZONE_KEYS, Flag, TriggerDefinition
 
-_PLAN_KEYS = sorted({str(path[0]) for path in TIMING_KEYS + ZONE_KEYS} | {"dst", "start_time"})
+_PLAN_KEYS = sorted(
+    {str(path[0]) for path in TIMING_KEYS + ZONE_KEYS} | {"dst", "start_time", "spread", *CALENDAR_KEYS}
+)
 
 
 class ScheduleDraft(Section):

@@ -7,9 +7,11 @@ from datetime import datetime
 from functools import cached_property
 
 from tocsin.model.access import Changes
+from tocsin.model.business_calendar import CALENDAR_KEYS
 from tocsin.model.calendar import PlannedTrigger, StartStatus
 from tocsin.model.trigger import TIMING_KEYS, ZONE_KEYS, Decision, Outcome
-from tocsin.rules.plans import Group
+from tocsin.rules.exclusions import arrival_at
+from tocsin.rules.plans import Group, delay_of
 from tocsin.rules.timetable import TICK, Timetable
 
 Verdict = tuple[StartStatus, str | None]
@@ -17,6 +19,7 @@ Verdict = tuple[StartStatus, str | None]
 _SLOT_KEYS = (
     *(".".join(map(str, path)) for path in TIMING_KEYS + ZONE_KEYS),
     *("dst", "start_time", "schedule_type", "settings.landing_time_enabled"),
+    *CALENDAR_KEYS,
 )
 
 
@@ -27,7 +30,7 @@ def within_limit(
 
     The sparsest are served first, so that one trigger that fires every second hides no other.
     """
-    counted = sorted(((group.count(start, end), group) for group in groups), key=lambda pair: pair[0])
+    counted = sorted(((group.count_listed(start, end), group) for group in groups), key=lambda pair: pair[0])
     for count, group in counted:
         for trigger in group.triggers if count else ():
             shown = min(count, limit)
@@ -54,9 +57,14 @@ class Past:
 
     def verdict(self, slot: datetime, now: datetime) -> Verdict:
         trigger = self.trigger
+        excluded = self.timetable.exclusion_at(slot) if self.timetable.calendar else None
+        if excluded and (recorded := self._exclusion_on_record(slot)):
+            return StartStatus.SKIPPED, recorded.reason
         if trigger.cursor is None or slot > trigger.cursor:
-            if slot > now:
-                return StartStatus.SCHEDULED, None
+            if excluded:
+                return StartStatus.SKIPPED, excluded.reason
+            if slot > now - delay_of(trigger):
+                return StartStatus.SCHEDULED, arrival_at(self.timetable, slot)
             waits = [each for each in self.decisions if each.outcome is Outcome.WAITING]
             return StartStatus.WAITING, waits[-1].reason if waits else None
         decision = self._decision_around(slot)
@@ -73,11 +81,17 @@ class Past:
                 StartStatus.UNCONFIRMED,
                 "the schedule has been edited since; it may not have had this slot",
             )
+        if excluded:
+            return StartStatus.SKIPPED, excluded.reason
         if decision is None:
             return StartStatus.UNCONFIRMED, None
         if decision in self._inexact:
             return StartStatus.UNKNOWN, f"only some of the slots around it are on record: {decision.reason}"
         return _passed_over(decision)
+
+    def _exclusion_on_record(self, slot: datetime) -> Decision | None:
+        skips = (each for each in self.decisions if each.outcome is Outcome.SKIPPED)
+        return next((each for each in skips if slot == each.first_slot == each.last_slot), None)
 
     def _decision_around(self, slot: datetime) -> Decision | None:
         index = bisect_right(self._ranges, slot, key=lambda each: each[0])
@@ -88,7 +102,11 @@ class Past:
         ranges = [
             (each.first_slot, each.last_slot, each)
             for each in self.decisions
-            if each.first_slot and each.last_slot and each.outcome is not Outcome.WAITING
+            if each.first_slot
+            and each.last_slot
+            and each.outcome is not Outcome.WAITING
+            # Excluded slots lie between those of other decisions.
+            and not (self.timetable.calendar and self.timetable.exclusion_at(each.first_slot))
         ]
         return sorted(ranges, key=lambda each: each[0])
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from tocsin.model.calendar import PlannedTrigger
 from tocsin.model.trigger import ALWAYS_ON
-from tocsin.rules.plans import Group, Grouping, lands
+from tocsin.rules.plans import Group, Grouping, delay_of, lands
 
 Crowding = Literal["quiet", "moderate", "busy"]
 
@@ -58,16 +58,22 @@ class Forecast:
         # A run that starts outside the windows may reach into them.
         reach, is_landing = timedelta(seconds=max(lengths)), lands(group.triggers[0])
         first, last = (self._start, self._end + reach) if is_landing else (self._start - reach, self._end)
+        delays = [delay_of(trigger) for trigger in group.triggers]
+        first -= (longest := max(delays))
         count = group.count(first, last)
-        if count > self._room or count > (last - first) / timedelta(minutes=1) + 1:
+        cost = count * len(delays) if longest else count
+        if cost > self._room or count > (last - first) / timedelta(minutes=1) + 1:
             self._spread(group)
             return
-        self._room -= count
+        self._room -= cost
         slots = [self._second(slot) for slot in group.slots(first, count)]
         if is_landing:
             for trigger in group.triggers:
                 length = self._length(trigger)
                 self._place([slot - length for slot in slots], [trigger])
+        elif longest:
+            for trigger, delay in zip(group.triggers, delays, strict=True):
+                self._place([slot + int(delay.total_seconds()) for slot in slots], [trigger])
         else:
             self._place(slots, group.triggers)
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from itertools import islice
 
 from tocsin.model.calendar import Plan, PlannedTrigger
 from tocsin.model.trigger import PERIODIC_KEYS
+from tocsin.rules.exclusions import listed_slots
+from tocsin.rules.spread import NO_DELAY, delay_for
 from tocsin.rules.timetable import TICK, Timetable, is_recurring, timetable
 
 _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
@@ -25,11 +27,18 @@ class Group:
         """Of one trigger's slots, from `start` until before `end`."""
         return _count(self.timetable, start, end)
 
+    def count_listed(self, start: datetime, end: datetime) -> int:
+        """With the slots that its calendar excludes."""
+        count = _count(self.timetable, start, end)
+        if self.timetable.calendar:
+            count += sum(each.slots for each in self.timetable.exclusions(start - TICK, end - TICK))
+        return count
+
     def slots(self, start: datetime, count: int) -> tuple[datetime, ...]:
         return (_few_slots if count <= _FEW else _slots)(self.timetable, start, count)
 
     def slots_in_words(self, start: datetime, count: int, zone: tzinfo) -> list[tuple[datetime, str, str]]:
-        """Each slot, with its ISO text in UTC and in the zone."""
+        """Each slot, excluded or not, with its ISO text in UTC and in the zone."""
         return (_few_in_words if count <= _FEW else _in_words)(self.timetable, start, count, zone)
 
 
@@ -64,6 +73,11 @@ def grouped(triggers: Iterable[PlannedTrigger]) -> Grouping:
     return found
 
 
+def delay_of(trigger: PlannedTrigger) -> timedelta:
+    spread = trigger.plan and trigger.plan.definition.spread
+    return delay_for(f"{trigger.pipeline}/{trigger.name}", spread) if spread else NO_DELAY
+
+
 def lands(trigger: PlannedTrigger) -> bool:
     return trigger.plan is not None and trigger.plan.definition.settings.landing_time_enabled
 
@@ -76,7 +90,8 @@ def _slots(timetable: Timetable, start: datetime, count: int) -> tuple[datetime,
 def _in_words(
     timetable: Timetable, start: datetime, count: int, zone: tzinfo
 ) -> list[tuple[datetime, str, str]]:
-    return [(at, at.isoformat(), at.astimezone(zone).isoformat()) for at in _slots(timetable, start, count)]
+    slots = listed_slots(timetable, start, count) if timetable.calendar else _slots(timetable, start, count)
+    return [(at, at.isoformat(), at.astimezone(zone).isoformat()) for at in slots]
 
 
 # A page that is open asks for the same day again and again.

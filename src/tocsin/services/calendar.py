@@ -14,6 +14,7 @@ from tocsin.model.run import trigger_lane
 from tocsin.rules import words
 from tocsin.rules.calendar import Past, matches, within_limit
 from tocsin.rules.days import hours_between, midnight
+from tocsin.rules.exclusions import arrival_at
 from tocsin.rules.plans import Group, Grouping, grouped, lands
 from tocsin.services import screening
 from tocsin.services.planning_views import CalendarDay, CalendarTrigger
@@ -106,6 +107,7 @@ def _starts(
     for group, trigger, count in shown:
         places, ids, _, _ = runs.get(trigger_lane(trigger.id), _NO_RUNS)
         opening, plain, past = f'{{"trigger_id":{trigger.id},"scheduled_at":"', 0, None
+        has_calendar = group.timetable.calendar is not None
         for at, key, local in slots_of(group, count):
             if key not in places:
                 past = past or Past(
@@ -117,9 +119,11 @@ def _starts(
                 )
                 status, reason = past.verdict(at, now)
                 rest = f',"reason":{json.dumps(screened(reason))}' if reason else ""
-            elif (run_id := ids[places[key]]) in unusual:
+            elif (run_id := ids[places[key]]) in unusual or has_calendar:
                 status, rest = others.get(run_id, _COMPLETED), f',"run_id":{run_id}'
                 rest += f',"downstream":{below[run_id]}' if run_id in below else ""
+                if has_calendar and (origin := arrival_at(group.timetable, at)):
+                    rest += f',"reason":{json.dumps(origin)}'
             else:  # Nearly all of a past day.
                 if shows_completed:
                     by_slot[key].append(f'{opening}{local}","status":"completed","run_id":{run_id}}}')
