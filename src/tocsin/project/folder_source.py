@@ -34,7 +34,7 @@ class FolderSource:
     def read(self, name: str) -> Definition:
         return Definition(
             read_pipeline(self._root, name),
-            read_triggers(self._root, name, self._settings().watch.max_tables),
+            read_triggers(self._root, name, self._settings().watch.max_tables, self._settings().calendars),
             partial(yaml_file.located, self._root, layout.metadata_file(name)),
             partial(yaml_file.located, self._root, layout.triggers_file(name)),
         )

@@ -26,6 +26,7 @@ _STRUCTURED_KEYS = (
     "preload",
     "retry_config",
     "alerts",
+    "calendars",
     "catalog",
     "storage",
     "watch",

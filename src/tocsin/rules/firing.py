@@ -70,8 +70,8 @@ def fire(trigger: Trigger, seen: Observation, now: datetime) -> Firing:
         slot = Slot(at, "its one run was due", _is_punctual(at, seen, now))
         return Firing(planned(replace(trigger, spent=True), None), slots=[slot])
     if definition.preset == ALWAYS_ON:
-        after = f", after {words.counted(trigger.failures, 'failure')} in a row" if trigger.failures else ""
-        slots = [] if seen.has_unfinished_run else [Slot(now, f"always on{after}")]
+        streak = f", after {words.counted(trigger.failures, 'failure')} in a row" if trigger.failures else ""
+        slots = [] if seen.has_unfinished_run else [Slot(now, f"always on{streak}")]
         return Firing(replace(trigger, next_at=None, due_at=None), slots=slots)  # Its run's end wakes it.
     return _fire_recurring(trigger, seen, now)
 

@@ -202,7 +202,13 @@ class ProjectSync:
 
 
 def _bearing_on_pipelines(settings: Settings) -> object:
-    return settings.retry_config, settings.watch.max_tables, settings.task_commands, settings.destinations
+    return (
+        settings.retry_config,
+        settings.watch.max_tables,
+        settings.task_commands,
+        settings.destinations,
+        settings.calendars,
+    )
 
 
 def _report(problems: Iterable[Problem]) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tocsin.model.business_calendar import NAMED_CALENDAR
 from tocsin.model.errors import ConflictError
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition
 from tocsin.project import trigger_writer
@@ -15,7 +16,7 @@ from tocsin.services.node import Node
 def file_of(node: Node, pipeline: str) -> TriggersFile:
     if bundle := bundle_file(node.root, node.settings.bundle):
         return InBundle(bundle=bundle)
-    return read_triggers(node.root, pipeline, node.settings.watch.max_tables)
+    return read_triggers(node.root, pipeline, node.settings.watch.max_tables, node.settings.calendars)
 
 
 def place_of(node: Node, trigger: Trigger) -> tuple[TriggersFile | None, Entry | None]:
@@ -68,6 +69,7 @@ def appended(pipeline: str, file: TriggersFile, definition: TriggerDefinition) -
         raise ConflictError(
             f"name: {triggers_file(pipeline)} already has a trigger named '{definition.name}'"
         )
-    text = trigger_writer.with_entry(file, {"name": definition.name} | definition.written())
+    keys = {key: value for key, value in definition.written().items() if key != NAMED_CALENDAR}
+    text = trigger_writer.with_entry(file, {"name": definition.name} | keys)
     trigger_writer.parsed(pipeline, text)
     return text

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from tocsin.model.access import TRIGGERS_FILE
 from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
-from tocsin.project.triggers import Entry, TriggersFile
+from tocsin.project.triggers import Entry, TriggersFile, check_trigger
 from tocsin.rules.trigger_state import environment_flag, redefined
 from tocsin.services.node import Node
 from tocsin.services.starting import record
@@ -48,6 +48,8 @@ def sync_triggers(
             delete_trigger(node, connection, TRIGGERS_FILE, before, now)
             continue
         after = _following(before, entry) if entry else replace(before, error=None)
+        if not (entry and entry.definition):
+            after = _with_current_calendar(node, after)
         flag = Flag.NOT_IN_FILE if is_removed else environment_flag(node.environment, after.definition)
         after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
         after = change_trigger(node, connection, TRIGGERS_FILE, before, after, now)
@@ -67,6 +69,19 @@ def sync_triggers(
             before.error and not after.error
         ):  # Also so that the same fault, should it return, is a new event.
             decisions.record(connection, after.id, Decision(Outcome.WAITING, "its file is valid again"), now)
+
+
+def _with_current_calendar(node: Node, trigger: Trigger) -> Trigger:
+    """A definition that no file has just given follows the calendar that it names all the same."""
+    if not (trigger.definition and isinstance(trigger.definition.calendar, str)):
+        return trigger
+    settings = node.settings
+    definition, faults = check_trigger(
+        trigger.definition.written(), settings.watch.max_tables, settings.calendars
+    )
+    if definition is None:
+        return replace(trigger, error=trigger.error or "\n".join(map(str, faults)))
+    return replace(trigger, definition=definition)
 
 
 def _following(trigger: Trigger, entry: Entry) -> Trigger:

@@ -81,6 +81,7 @@ class VersionGate:
         if metadata is None:
             return _ABSENT
         sections = [metadata.pipeline, self._node.settings.retry_config]
+        sections += self._node.settings.calendars.values()  # A trigger that no file holds may name one.
         sections += [entry.definition for entry in triggers.entries.values()]
         texts = [each and each.model_dump_json(exclude_unset=True) for each in sections]
         rest = (metadata.problems, triggers.problems, triggers.text, self._node.environment)
