@@ -99,6 +99,13 @@ def upgrade() -> None:
     )
     op.create_index("aliases_by_number", "aliases", ["number"])
     op.create_table(
+        "followers",
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("trigger_id", _ID, nullable=False),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="followers_trigger_id_fkey"),
+        sa.PrimaryKeyConstraint("pipeline", "trigger_id"),
+    )
+    op.create_table(
         "node_files",
         sa.Column("node", sa.Text(), nullable=False),
         sa.Column("pipeline", sa.Text(), nullable=False),
@@ -108,7 +115,49 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("node", "pipeline"),
     )
     op.create_index("node_files_by_pipeline", "node_files", ["pipeline"])
+    op.create_table(
+        "run_endings",
+        sa.Column("id", _ID, nullable=False),
+        sa.Column("trigger_id", _ID, nullable=False),
+        sa.Column("run_id", _ID, nullable=False),
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("execution_date", sa.BigInteger(), nullable=False),
+        sa.Column("finished_at", sa.BigInteger(), nullable=False),
+        sa.Column("causes", sa.JSON(), nullable=False),
+        sa.Column("taken_by", _ID),
+        sa.ForeignKeyConstraint(["taken_by"], ["runs.id"], name="run_endings_taken_by_fkey"),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="run_endings_trigger_id_fkey"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("run_endings_by_run", "run_endings", ["run_id"])
+    op.create_index(
+        "run_endings_by_taker",
+        "run_endings",
+        ["taken_by"],
+        sqlite_where=sa.text("taken_by IS NOT NULL"),
+        postgresql_where=sa.text("taken_by IS NOT NULL"),
+    )
+    op.create_index(
+        "run_endings_pending",
+        "run_endings",
+        ["trigger_id", "pipeline", "status"],
+        sqlite_where=sa.text("taken_by IS NULL"),
+        postgresql_where=sa.text("taken_by IS NULL"),
+    )
     op.add_column("attempts", sa.Column("summary", sa.JSON()))
+    op.add_column("data_states", sa.Column("heard_at", sa.BigInteger()))
+    op.add_column(
+        "data_states", sa.Column("is_silent", sa.Boolean(), server_default=sa.text("0"), nullable=False)
+    )
+    op.add_column(
+        "data_states",
+        sa.Column("awaits_first_look", sa.Boolean(), server_default=sa.text("0"), nullable=False),
+    )
+    op.add_column("data_states", sa.Column("open_slot", sa.BigInteger()))
+    op.add_column("data_states", sa.Column("alerted_slot", sa.BigInteger()))
+    op.add_column("pending_files", sa.Column("meets", sa.Text(), server_default="", nullable=False))
     op.create_index("runs_by_graph", "runs", ["graph_id"])
     op.create_index(
         "runs_retried",
@@ -118,3 +167,25 @@ def upgrade() -> None:
         postgresql_where=sa.text("retries > 0"),
     )
     op.add_column("triggers", sa.Column("supplement", sa.JSON()))
+    _let_a_trigger_watch_several_locations()
+
+
+def _let_a_trigger_watch_several_locations() -> None:
+    """SQLite cannot change a primary key in place."""
+    op.drop_index("location_watches_by_location")
+    op.rename_table("location_watches", "single_watches")
+    op.create_table(
+        "location_watches",
+        sa.Column("trigger_id", _ID, nullable=False),
+        sa.Column("location_id", _ID, nullable=False),
+        sa.Column("urls", sa.JSON()),
+        sa.Column("since", sa.BigInteger(), nullable=False),
+        sa.Column("baseline_until", sa.BigInteger()),
+        sa.ForeignKeyConstraint(["location_id"], ["locations.id"], name="location_watches_location_id_fkey"),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="location_watches_trigger_id_fkey"),
+        sa.PrimaryKeyConstraint("trigger_id", "location_id"),
+    )
+    kept = "trigger_id, location_id, since, baseline_until"
+    op.execute(f"INSERT INTO location_watches ({kept}) SELECT {kept} FROM single_watches")
+    op.drop_table("single_watches")
+    op.create_index("location_watches_by_location", "location_watches", ["location_id"])
