@@ -50,6 +50,7 @@ class Settings(Section):
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     watch: WatchSettings = Field(default_factory=WatchSettings)
     storage: dict[str, dict[str, str | bool]] = Field(default_factory=dict, repr=False)
+    start_held: bool | None = None
     bundle: str | None = None
     target: str | None = None
     task_commands: JsonObject = Field(default_factory=dict)
