@@ -2,15 +2,20 @@
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.webhook import KeyedConcurrency
 from tocsin.rules.limits import Limit
 
 _MAX_SHOWN = 100
+
+
+class Keyed(Protocol):
+    @property
+    def concurrency_key(self) -> str | None: ...
 
 
 def key_of(
@@ -37,6 +42,18 @@ def full_keys(concurrency: KeyedConcurrency, running: Iterable[tuple[int, str | 
         if key:
             ids[key].append(run_id)
     return {key: reason for key, of_key in ids.items() if (reason := _reached(concurrency, key, of_key))}
+
+
+def count_ready(
+    concurrency: KeyedConcurrency | None, queued: Collection[Keyed], running: Iterable[tuple[int, str | None]]
+) -> int:
+    """How many of a lane's queued runs their keys would let start."""
+    if concurrency is None:
+        return len(queued)
+    taken, waiting = Counter(key for _, key in running), Counter(run.concurrency_key for run in queued)
+    return sum(
+        min(count, max(concurrency.limit - taken[key], 0)) if key else count for key, count in waiting.items()
+    )
 
 
 def reason_to_skip(concurrency: KeyedConcurrency, key: str, unfinished: Sequence[int]) -> str | None:
