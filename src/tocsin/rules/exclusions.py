@@ -54,7 +54,10 @@ def warning_about(timetable: Timetable, now: datetime) -> str | None:
     now = max(now, timetable.start or now)
     if timetable.end and timetable.end <= now:
         return None
-    if unknown := next((each for each in timetable.exclusions(now, now + _NOTICE) if each.is_error), None):
+    days, horizon = calendar.days, now + _NOTICE
+    is_covered = not days or not any(days.why_unknown(day_of(each, calendar.zone)) for each in (now, horizon))
+    errors = (each for each in timetable.exclusions(now, horizon) if each.is_error)
+    if not is_covered and (unknown := next(errors, None)):
         return f"will not fire from {words.local_time(unknown.first, calendar.zone)}: {unknown.reason}"
     if calendar.next_after(now) is None and calendar.base.next_after(now):
         first = next(timetable.exclusions(now, None), None)

@@ -15,7 +15,7 @@ from tocsin.schedules.timeline import TICK
 from tocsin.schedules.working_days import MAX_MOVE_DAYS, ONE_DAY, WorkingDays
 
 # A search gives up after this many days whose slots are all left out, or this long after the first of them.
-SEARCH_DAYS = 2000
+SEARCH_DAYS = 1100
 _SEARCH_SPAN = timedelta(days=30 * 366)
 _STEPS = {OnDayOff.NEXT: ONE_DAY, OnDayOff.PREVIOUS: -ONE_DAY}
 _TRUST_A_VAIN_SEARCH = timedelta(days=30)
@@ -165,7 +165,7 @@ class CalendarSchedule(Schedule):
         stretches = stretches_of(day, self.blackouts, self.zone)
         is_open = tuple((start, end) for start, end, blackout in stretches if not blackout)
         origins: dict[datetime, datetime] = {}
-        for slot in self._slots_moving_to(day):
+        for slot in self._slots_moving_to(day) if is_open else ():
             moved = self._on(day, slot)
             if any(start <= moved < end for start, end in is_open):
                 origins.setdefault(moved, slot)

@@ -1,6 +1,5 @@
 """The holidays of countries and markets, from the `holidays` package, which is loaded on first use."""
 
-import threading
 import warnings
 from collections.abc import Mapping
 from datetime import date
@@ -9,8 +8,8 @@ from typing import Any, NamedTuple
 
 from tocsin.model.errors import suggestion
 
-# Catching warnings changes the state of the whole process.
-_LOADING = threading.Lock()
+# How the package warns of a year for which it has only some of a country's holidays.
+_PARTIAL_YEAR = "Requested Holidays are available only"
 
 
 class Year(NamedTuple):
@@ -29,11 +28,12 @@ def year_of(code: str, year: int) -> Year | None:
     kind, subdivision = _source(code)
     # Left to itself it names holidays in the machine's language, and nodes would disagree.
     language = "en_US" if "en_US" in kind.supported_languages else kind.default_language
-    with _LOADING, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    warnings.filterwarnings("error", _PARTIAL_YEAR, UserWarning)  # `catch_warnings` is not safe in threads.
+    try:
         found = kind(years=year, subdiv=subdivision, language=language, expand=False)
-    is_partial = any("available only" in str(each.message) for each in caught)
-    if is_partial or not found.start_year <= year <= found.end_year:
+    except UserWarning:
+        return None
+    if not found.start_year <= year <= found.end_year:
         return None
     days = map(date.fromordinal, range(date(year, 1, 1).toordinal(), date(year, 12, 31).toordinal() + 1))
     weekend = frozenset(day for day in days if found.is_weekend(day) and not found.is_working_day(day))
@@ -43,9 +43,8 @@ def year_of(code: str, year: int) -> Year | None:
 @lru_cache(maxsize=256)
 def _source(code: str) -> tuple[Any, str | None]:
     try:
-        with _LOADING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            import holidays
-            from holidays.registry import COUNTRIES, FINANCIAL
+        import holidays
+        from holidays.registry import COUNTRIES, FINANCIAL
     except ImportError:
         raise ValueError("holidays of countries and markets need: pip install 'tocsin[holidays]'") from None
     entity, _, part = code.partition("-")
