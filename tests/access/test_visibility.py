@@ -162,7 +162,9 @@ def test_lineage_leaves_hidden_runs_out(family):
 
     down = ok(ada.get(f"/runs/{ids['top']}/lineage"))
     assert [run["pipeline"] for run in down["runs"]] == ["top", "side"]
-    assert down["edges"] == [{"parent_run_id": ids["top"], "block": "call s", "run_id": ids["side"]}]
+    assert down["edges"] == [
+        {"kind": "child", "parent_run_id": ids["top"], "block": "call s", "run_id": ids["side"]}
+    ]
     assert (down["downstream"], down["partial"]) == (1, True)
 
     up = ok(ada.get(f"/runs/{ids['leaf']}/lineage"))

@@ -251,17 +251,18 @@ def lineage(api: "Api", run_id: RunId, limit: Limit = 200, as_json: Json = False
     if as_json:
         output.print_json(graph)
         return
-    children: dict[int | None, list[Data]] = {}
-    for each in graph["runs"]:
-        children.setdefault(None if each["id"] == graph["root_run_id"] else each["parent_run_id"], []).append(
-            each
-        )
-    unprinted = [(children[None][0], 0)]
+    by_id = {each["id"]: each for each in graph["runs"]}
+    below: dict[int, list[tuple[int, str]]] = {}
+    for edge in graph["edges"]:
+        below.setdefault(edge["parent_run_id"], []).append((edge["run_id"], edge["block"] or "(run after)"))
+    roots = by_id.keys() - {edge["run_id"] for edge in graph["edges"]}
+    unprinted = [(root, "", 0) for root in sorted(roots, reverse=True)]
     while unprinted:
-        each, depth = unprinted.pop()
-        via = f"{'   ' * (depth - 1)}└─ {each['parent_block']} → " if depth else ""
-        output.say(f"{via}run {each['id']} of {each['pipeline']}:", _status(each))
-        unprinted += [(child, depth + 1) for child in reversed(children.get(each["id"], []))]
+        number, link, depth = unprinted.pop()
+        via = f"{'   ' * (depth - 1)}└─ {link} → " if depth else ""
+        output.say(f"{via}run {number} of {by_id[number]['pipeline']}:", _status(by_id[number]))
+        # A run that came after several stands under each, and what is below it only under the first.
+        unprinted += [(*child, depth + 1) for child in reversed(below.pop(number, []))]
     partial = ", and more that are not shown" if graph["partial"] else ""
     output.say(
         f"Below run {run_id}: {graph['downstream']} in all, "

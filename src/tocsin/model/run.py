@@ -81,7 +81,6 @@ class Run:
     retries: int = 0  # How often the whole run was sent back to the queue.
     stop_status: RunStatus | None = None  # How it will end once its processes are dead.
     owner: str | None = None
-    lease_until: datetime | None = None
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None

@@ -14,6 +14,7 @@ S = TypeVar("S", bound=Section)
 
 # Each fault costs a search for its line and its nearest spelling, and nobody reads thousands.
 MAX_FAULTS = 50
+_DEEPEST_KEY = 50  # A section that holds its own kind refuses far less, so there is nothing to warn of below.
 
 _MAPPING = "must be a mapping of keys to values"
 _PLAIN_WORDS = {
@@ -72,6 +73,8 @@ class FieldError(ValueError):
 
 
 def _unknown_keys(model: type[Section], data: object, path: KeyPath) -> Iterator[Fault]:
+    if len(path) > _DEEPEST_KEY:
+        return
     if isinstance(data, list):
         for index, item in enumerate(data):
             yield from _unknown_keys(model, item, (*path, index))

@@ -110,7 +110,6 @@ runs = numbered(
     required("retries", Integer),
     Column("stop_status", Word(RunStatus)),
     Column("owner", Text),
-    Column("lease_until", Instant),
     required("created_at", Instant),
     Column("started_at", Instant),
     Column("finished_at", Instant),

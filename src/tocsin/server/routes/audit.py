@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from tocsin.model.access import Subject
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import IdFilter, Paged, ThisNode
+from tocsin.services import screening
 from tocsin.services.access_views import AuditView
 from tocsin.services.views import Page
 from tocsin.store import audit
@@ -26,4 +27,4 @@ def list_audit(
     wanted = audit.AuditFilter(pipeline=pipeline, trigger_id=trigger_id, actor=actor, subject=subject)
     with node.db.read() as connection:
         rows = audit.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
-    return paging.page(rows, lambda shown: [AuditView.model_validate(vars(row)) for row in shown])
+    return paging.page(rows, lambda shown: [screening.audit_entry(caller, row) for row in shown])

@@ -55,7 +55,12 @@ def create_trigger(request: Request, node: ThisNode, caller: ThisCaller, body: J
     permissions.require_on_pipeline(node, caller, Level.CAN_MANAGE, place.pipeline)
     engine_of(request).sync.refresh(place.pipeline, node.clock())
     created = trigger_operations.create(
-        node, place.pipeline, body, place.in_code, actor=caller.name, vet=location_vet(node, caller)
+        node,
+        place.pipeline,
+        body,
+        place.in_code,
+        actor=caller.name,
+        vet=location_vet(node, caller, pipeline=place.pipeline),
     )
     return _shown(request, caller, [created])[0]
 
@@ -126,13 +131,13 @@ def save_in_code(request: Request, node: ThisNode, caller: ThisCaller, trigger_i
 
 
 @router.get("/{trigger_id}/decisions", dependencies=_VIEWERS)
-def list_decisions(node: ThisNode, trigger_id: Id, paging: Paged) -> Page[DecisionView]:
+def list_decisions(node: ThisNode, caller: ThisCaller, trigger_id: Id, paging: Paged) -> Page[DecisionView]:
     """Newest first. A deleted trigger keeps its decisions."""
     with node.db.read() as connection:
         if triggers.pipeline_of(connection, trigger_id) is None:
             require_trigger(connection, trigger_id)
         rows = decisions.page(connection, trigger_id, paging.number, paging.limit + 1)
-    return paging.page(rows, lambda shown: [DecisionView.model_validate(vars(row)) for row in shown])
+    return paging.page(rows, lambda shown: [screening.decision(caller, row) for row in shown])
 
 
 def _shown(request: Request, caller: Caller, changed: list[Trigger]) -> list[TriggerWithLevel]:
