@@ -8,7 +8,7 @@ from tocsin.model.simulation import SimulationRequest, Start, Totals
 from tocsin.model.times import in_utc
 from tocsin.model.trigger import Outcome
 from tocsin.rules.simulation import Simulation
-from tocsin.services import scenarios
+from tocsin.services import scenarios, screening
 from tocsin.services.node import Node
 from tocsin.services.views import Moment, View
 
@@ -42,6 +42,7 @@ def forecast(node: Node, request: SimulationRequest, viewer: str | None) -> Simu
         raise InvalidError.at("timezone", str(error)) from None
     with node.db.read() as connection:
         cast = scenarios.recorded(connection, viewer)
+        screened = screening.reasons_for(connection, viewer)
     events, faults = scenarios.resolved_events(request.events, cast, zone)
     if faults:
         raise InvalidError(faults)
@@ -51,5 +52,9 @@ def forecast(node: Node, request: SimulationRequest, viewer: str | None) -> Simu
     for each in simulation:
         is_plain = isinstance(each, Start) and not (each.queued_behind or each.sla_at_risk)
         if not (request.only_trouble and is_plain) and (count := count + 1) <= request.limit:
-            items.append(SimulatedItem.model_validate({"outcome": Outcome.FIRED} | each._asdict()))
+            items.append(
+                SimulatedItem.model_validate(
+                    {"outcome": Outcome.FIRED} | each._asdict() | {"reason": screened(each.reason)}
+                )
+            )
     return SimulationView(items=items, truncated=count > request.limit, totals=simulation.totals)
