@@ -19,6 +19,8 @@ from tocsin.project.settings import read_settings
 from tocsin.project.source import Source
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules import following
+from tocsin.rules.business_calendars import holiday_faults
+from tocsin.rules.exclusions import warning_about
 from tocsin.rules.timetable import is_recurring, timetable
 from tocsin.services import mage_checks, notifier
 from tocsin.services.condition_checks import never_met
@@ -46,6 +48,10 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
         problems += yaml_file.located(
             root, layout.SETTINGS_FILE, [*_alert_faults(settings.alerts), *destinations]
         )
+        for name, calendar in settings.calendars.items():
+            problems += yaml_file.located(
+                root, layout.SETTINGS_FILE, list(holiday_faults(calendar, ("calendars", name)))
+            )
     if (root / "tocsin.yml").is_file():
         hint = f"is not read; did you mean '{layout.SETTINGS_FILE}'?"
         problems.append(Problem("tocsin.yml", None, "", hint, "warning"))
@@ -94,7 +100,12 @@ def _url_faults(urls: Mapping[KeyPath, str]) -> Iterator[Fault]:
 def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:
     for entry in file.entries.values():
         definition = entry.definition
-        if definition and is_recurring(definition) and timetable(definition, now).next_after(now) is None:
+        if not (definition and is_recurring(definition)):
+            continue
+        slots = timetable(definition, now)
+        if warning := warning_about(slots, now):
+            yield Fault(entry.path, f"trigger '{entry.name}' {warning}", "warning")
+        elif slots.next_after(now) is None:
             yield Fault(entry.path, f"trigger '{entry.name}' will never fire: it has no slot left", "warning")
 
 
