@@ -60,6 +60,7 @@ class Run:
     origin: Origin
     lane: str  # Runs of one lane start in order, and lanes take turns.
     key: str | None = None  # With lane and origin, names the slot or request: it gets one run.
+    concurrency_key: str | None = None  # Such as `customer=42`. A lane's runs of one key share a limit.
     status: RunStatus = RunStatus.QUEUED
     reason: str | None = None  # Why it failed or was cancelled.
     trigger_id: int | None = None

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from pydantic import Field, model_validator
 
 from tocsin.model.catalog import TableName
-from tocsin.model.fields import Name, Section, Time, Variables
+from tocsin.model.fields import JsonObject, Name, Section, Time, Variables
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import Outcome, Trigger
@@ -26,6 +26,7 @@ class OutsideEvent(Section):
     trigger: Name | None = None
     pipeline: Name | None = None
     variables: Variables = Field(default_factory=dict)
+    event: JsonObject = Field(default_factory=dict)  # A request's payload.
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:

@@ -48,6 +48,7 @@ from tocsin.model.fields import (
 )
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.validation import FieldError
+from tocsin.model.webhook import KeyedConcurrency, Signature
 
 ONCE = "@once"
 ALWAYS_ON = "@always_on"
@@ -185,6 +186,8 @@ class TriggerDefinition(LakeflowTrigger):
     sla: SecondsOrZero = 0
     envs: Annotated[tuple[str, ...], OneOrMany] = ()
     event_matchers: tuple[EventMatcher, ...] = ()
+    signature: Signature | None = None
+    concurrency: KeyedConcurrency | None = None
     token: str | None = Field(default=None, exclude=True, repr=False)
     settings: TriggerSettings = Field(default_factory=TriggerSettings)
 
@@ -206,6 +209,11 @@ class TriggerDefinition(LakeflowTrigger):
                 raise FieldError(Fault(timing[1], f"cannot be combined with {other}{hint}"))
         for fault in self._condition_faults():
             raise FieldError(fault)
+        if self.signature and self.schedule_type is not ScheduleType.API:
+            raise FieldError(Fault(("signature",), "needs schedule_type: api"))
+        if self.concurrency and self.schedule_type is ScheduleType.TIME:
+            message = "needs schedule_type: api or event; here, use settings.pipeline_run_limit"
+            raise FieldError(Fault(("concurrency",), message))
         zones, statuses = self.given(ZONE_KEYS), self.given(STATUS_KEYS)
         if len(set(zones.values())) > 1:
             raise FieldError(Fault(list(zones)[-1], "two different time zones are given; keep one"))

@@ -110,4 +110,7 @@ def after_look(watch: TableWatch, look: TableLook) -> TableWatch:
 
 
 def handed_over(watch: TableWatch) -> TableWatch:
-    return replace(watch, previous_version=watch.version, changed_at=None, was_replaced=False)
+    cursor = watch.cursor
+    if cursor and "cursor" in cursor:  # A cursor query's.
+        cursor = cursor | {"previous_cursor": cursor["cursor"]}
+    return replace(watch, cursor=cursor, previous_version=watch.version, changed_at=None, was_replaced=False)

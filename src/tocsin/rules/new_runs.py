@@ -8,6 +8,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Origin, Run, lane_of
 from tocsin.model.trigger import Trigger, TriggerSettings
 from tocsin.rules.firing import Slot
+from tocsin.rules.keyed import key_of
 from tocsin.rules.timetable import is_recurring, timetable_of
 from tocsin.schedules import Schedule
 
@@ -44,17 +45,24 @@ def order_for_slot(trigger: Trigger, slot: Slot) -> RunOrder:
     )
 
 
+def variables_of(order: RunOrder, pipeline: Pipeline) -> dict[str, Any]:
+    definition = order.trigger.definition if order.trigger else None
+    return pipeline.variables | (definition.variables if definition else {}) | order.variables
+
+
 def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: datetime) -> Run:
     trigger, schedule = order.trigger, order.schedule
     definition = trigger.definition if trigger else None
     settings = definition.settings if definition else _NO_SETTINGS
     sla = definition.sla if definition else 0
+    variables = variables_of(order, pipeline)
     return Run(
         pipeline=name,
         graph_id=graph_id,
         origin=order.origin,
         lane=order.lane or lane_of(name, order.origin, trigger.id if trigger else None, order.backfill_id),
         key=order.key,
+        concurrency_key=key_of(definition.concurrency, variables, order.event) if definition else None,
         trigger_id=trigger.id if trigger else None,
         trigger_name=trigger.name if trigger else None,
         backfill_id=order.backfill_id,
@@ -64,7 +72,7 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         previous_slot=(schedule.last_before(order.execution_date) if schedule else None)
         or order.previous_slot,
         next_slot=schedule.next_after(order.execution_date) if schedule else None,
-        variables=pipeline.variables | (definition.variables if definition else {}) | order.variables,
+        variables=variables,
         event=order.event,
         allow_blocks_to_fail=settings.allow_blocks_to_fail,
         timeout=settings.timeout,

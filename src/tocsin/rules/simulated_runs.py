@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
+from itertools import takewhile
 
 from tocsin.model.run import Origin, RunStatus, lane_of
 from tocsin.model.simulation import Pace, Scenario, Start, Totals
 from tocsin.model.trigger import ALWAYS_ON, TimeoutStatus, Trigger
-from tocsin.rules import limits
+from tocsin.rules import keyed, limits
 from tocsin.rules.turns import Turns
 
 _NO_TIME = timedelta(0)
@@ -25,6 +26,7 @@ class Lane:
         self.name = lane_of(pipeline, Origin.MANUAL, self.trigger_id)
         self.limits_to_start = limits.to_start(graph, definition)
         self.limits_to_fire = limits.to_fire(graph, definition) if definition else []
+        self.concurrency = definition.concurrency if definition else None
         self.sla = timedelta(seconds=definition.sla) if definition and definition.sla else None
         self.pace: Pace | None = (
             scenario.trigger_paces.get(trigger.id) if trigger else scenario.pipeline_paces.get(pipeline)
@@ -51,6 +53,7 @@ class SimulatedRun:
     started_at: datetime | None = None
     status: RunStatus = RunStatus.QUEUED
     queued_behind: str | None = None
+    concurrency_key: str | None = None
     causes: frozenset[str] = frozenset()  # The pipelines whose runs led to it.
 
 
@@ -65,6 +68,7 @@ class Workers:
         self._unfinished: dict[tuple[limits.Scope, str], dict[int, None]] = defaultdict(dict)
         self._running: dict[tuple[limits.Scope, str], dict[int, None]] = defaultdict(dict)
         self._queued: Counter[str] = Counter()
+        self._of_key: dict[tuple[str, str], dict[int, SimulatedRun]] = {}  # Unfinished, by lane and key.
         self._last_id = 0
 
     @property
@@ -98,6 +102,20 @@ class Workers:
         self._turns.join(lane.name)
         return run
 
+    def refusal_of_key(self, lane: Lane, key: str | None) -> str | None:
+        if not (key and lane.concurrency):
+            return None
+        unfinished = self._of_key.get((lane.name, key), {})
+        queued = len(unfinished) - sum(each in unfinished for each in self._running["trigger", lane.name])
+        return keyed.reason_to_skip(lane.concurrency, key, list(unfinished)) or keyed.past_its_share(
+            key, queued, self.room(lane)
+        )
+
+    def give_key(self, run: SimulatedRun, key: str | None) -> None:
+        if key:
+            run.concurrency_key, run.queued_behind = key, self._full_keys(run.lane).get(key)
+            self._of_key.setdefault((run.lane.name, key), {})[run.id] = run
+
     def start_what_fits(self, now: datetime) -> Iterator[Start]:
         while self._turns and len(self._endings) < self._settings.concurrency:
             name = self._turns.take()
@@ -108,19 +126,47 @@ class Workers:
                 queue[0].queued_behind = reason
                 self._at_limit[lane.pipeline][name] = None
                 continue
+            full = self._full_keys(lane)
+            if (
+                place := next((n for n, run in enumerate(queue) if run.concurrency_key not in full), None)
+            ) is None:
+                self._at_limit[lane.pipeline][name] = None
+                continue
             self._turns.served(name)
-            yield self._start(queue.popleft(), now)
+            run = queue[place]
+            del queue[place]
+            yield self._start(run, now)
 
     def end_what_is_over(self, now: datetime) -> Iterator[SimulatedRun]:
         while self._endings and self._endings[0][0] <= now:
             run_id, run = heappop(self._endings)[1:]
             lane = run.lane
+            if run.concurrency_key:
+                self._leave_key(run, run.concurrency_key)
             for ids in (self._unfinished, self._running):
                 del ids["trigger", lane.name][run_id], ids["pipeline", lane.pipeline][run_id]
             for name in self._at_limit.pop(lane.pipeline, ()):
                 self._turns.join(name)
             run.status = lane.ends_as
             yield run
+
+    def _full_keys(self, lane: Lane) -> dict[str, str]:
+        return keyed.full_keys(lane.concurrency, self._keys_running(lane)) if lane.concurrency else {}
+
+    def _keys_running(self, lane: Lane) -> Iterator[tuple[int, str | None]]:
+        return ((run.id, run.concurrency_key) for _, _, run in self._endings if run.lane is lane)
+
+    def _leave_key(self, ended: SimulatedRun, key: str) -> None:
+        assert ended.lane.concurrency is not None
+        of_key = self._of_key[ended.lane.name, key]
+        running = [(run.id, key) for run in takewhile(lambda run: run.started_at, of_key.values())]
+        del of_key[ended.id]
+        if first := next((run for run in of_key.values() if not run.started_at), None):
+            first.queued_behind = keyed.full_keys(ended.lane.concurrency, running).get(
+                key, first.queued_behind
+            )
+        if not of_key:
+            del self._of_key[ended.lane.name, key]
 
     def _start(self, run: SimulatedRun, now: datetime) -> Start:
         lane, totals = run.lane, self._totals
@@ -157,7 +203,7 @@ class Workers:
 
     def _demand(self) -> int:
         ready = (
-            len(queue)
+            keyed.count_ready(queue[0].lane.concurrency, queue, self._keys_running(queue[0].lane))
             for queue in self._queues.values()
             if queue and not _reached(queue[0].lane, queue[0].lane.limits_to_start, self._running)
         )

@@ -12,9 +12,10 @@ from tocsin.model.errors import Fault, InvalidError
 from tocsin.model.run import Origin
 from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Totals
 from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
-from tocsin.rules import data_firing, following, landing, limits, watching
+from tocsin.rules import data_firing, following, keyed, landing, limits, watching
 from tocsin.rules.business_calendars import closure_at
 from tocsin.rules.firing import SLOTS_PER_FIRING, Observation, fire
+from tocsin.rules.new_runs import RunOrder, variables_of
 from tocsin.rules.simulated_data import SimulatedData, folder_key
 from tocsin.rules.simulated_runs import Lane, SimulatedRun, Workers
 from tocsin.rules.spread import delay_of
@@ -214,10 +215,13 @@ class Simulation:
                 self._data[trigger_id].table_changes(event.table, now)
                 self._wake(trigger_id, now)
         elif event.trigger in self._ids:
-            self._on_request(self._triggers[self._ids[event.trigger]], now)
+            self._on_request(self._triggers[self._ids[event.trigger]], event, now)
 
-    def _on_request(self, trigger: Trigger, now: datetime) -> None:
+    def _on_request(self, trigger: Trigger, request: OutsideEvent, now: datetime) -> None:
         lane = self._lanes[trigger.id]
+        order = RunOrder(origin=Origin.API, execution_date=now, trigger=trigger, variables=request.variables)
+        variables = variables_of(order, self._scenario.pipelines[trigger.pipeline])
+        key = keyed.key_of(lane.concurrency, variables, request.event)
         if not trigger.active:
             reason: str | None = "the trigger is disabled"
         elif trigger.definition and (closed := closure_at(trigger.definition, now)):
@@ -225,11 +229,11 @@ class Simulation:
         elif self._workers.room(lane) <= 0:
             reason = limits.QUEUE_IS_FULL
         else:
-            reason = self._workers.reason_to_skip(lane)
+            reason = self._workers.reason_to_skip(lane) or self._workers.refusal_of_key(lane, key)
         if reason:
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         else:
-            self._workers.add(lane, Origin.API, now, "API request", now, now)
+            self._workers.give_key(self._workers.add(lane, Origin.API, now, "API request", now, now), key)
 
     def _most_starts(self, trigger: Trigger) -> int:
         definition, start, end = trigger.definition, self._scenario.start, self._scenario.end

@@ -46,6 +46,7 @@ class Present:
     switch: AuditEntry | None  # The last that turned it on or off.
     hold: str | None = None
     pipeline_fault: str | None = None
+    secret_fault: str | None = None
     data: DataState | None = None
     standing: Standing | None = None
     oldest_queued: Run | None = None
@@ -84,7 +85,11 @@ class Explainer:
 
     def now(self) -> Explanation:
         present, trigger = self._present, self._trigger
-        found = [self._obstacle(), self._overdue()]
+        found = [
+            self._obstacle(),
+            self._overdue(),
+            present.secret_fault and _capitalised(present.secret_fault),
+        ]
         if trigger.error and trigger.definition:
             found.append(f"Its file has an error, so the last good definition is in use: {trigger.error}")
         if trigger.active and present.data:

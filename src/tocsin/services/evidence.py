@@ -94,7 +94,7 @@ def _table(watch: TableWatch) -> dict[str, Any]:
         "committed_at": watch.changed_at and watch.changed_at.isoformat(),
         "replaced": watch.was_replaced,
         "via": watch.via,
-    }
+    } | {key: value for key, value in (watch.cursor or {}).items() if key in ("previous_cursor", "cursor")}
 
 
 def _run(ending: Ending) -> dict[str, Any]:

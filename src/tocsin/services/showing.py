@@ -1,6 +1,7 @@
 """Building views from what is stored."""
 
 import json
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -69,6 +70,7 @@ def _trigger_view(
     run_id, run_status = last_run or (None, None)
     definition, summary = trigger.definition, None
     is_api = definition and definition.type is TriggerType.API
+    unset = definition.signature.fault_in(os.environ) if definition and definition.signature else None
     with suppress(ValueError):  # A zone that is gone from this machine: the trigger's decisions say so.
         summary = definition and describe(definition, trigger.first_enabled_at or trigger.created_at)
     return views.TriggerView(
@@ -78,7 +80,7 @@ def _trigger_view(
         type=definition and definition.type,
         status=TriggerStatus.ACTIVE if trigger.active else TriggerStatus.INACTIVE,
         flag=trigger.flag,
-        error="\n".join(filter(None, [trigger.error, state.error if state else None])) or None,
+        error="\n".join(filter(None, [trigger.error, state.error if state else None, unset])) or None,
         waiting_for=state.waiting_for if state and trigger.active else None,
         pending_files=pending if definition and definition.needs.files else None,
         frequency=definition and definition.frequency,
@@ -147,9 +149,9 @@ def _as_text(event: dict[str, Any]) -> Any:
 
 
 def _run_fields(connection: Connection, run: Run, waits: dict[str, str]) -> dict[str, Any]:
-    """`waits` remembers why queued runs wait, which is the same for all of one lane and graph."""
+    """`waits` remembers why queued runs wait, which is the same for all of one lane, graph and key."""
     if run.status is RunStatus.QUEUED:
-        if (kind := f"{run.lane}/{run.graph_id}") not in waits:
+        if (kind := f"{run.lane}/{run.graph_id}/{run.concurrency_key}") not in waits:
             limit = limit_in_the_way(connection, run)
             waits[kind] = f"waiting: {limit}" if limit else of_queued(connection, run) or _NO_WORKER
         return vars(run) | {"reason": waits[kind]}

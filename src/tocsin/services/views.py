@@ -120,6 +120,7 @@ class RunView(View):
     parent_block: str | None
     backfill_id: int | None
     variables: dict[str, Any]
+    concurrency_key: str | None = Field(default=None, description="Such as `customer=42`.")
     timed_out: bool
     sla_missed: bool
     retries: int

@@ -1,5 +1,6 @@
 """Gathering what is on record about a trigger, for `rules.why` to put in words."""
 
+import os
 from dataclasses import replace
 from datetime import datetime
 
@@ -73,11 +74,13 @@ class _Inquiry:
         queued = runs.ids_in(connection, "lane", self._lane, (RunStatus.QUEUED,))
         latest = trigger_history.latest_decision(connection, trigger.id)
         needs = trigger.definition.needs if trigger.definition else NO_NEEDS
+        signature = trigger.definition.signature if trigger.definition else None
         return Present(
             trigger=trigger,
             switch=trigger_history.last_switch(connection, trigger.id, self._now),
             hold=facts.hold_reason(connection),
             pipeline_fault=pipeline_fault,
+            secret_fault=signature.fault_in(os.environ) if signature else None,
             data=data_states.get(connection, trigger.id),
             standing=standing(needs, evidence_of(connection, trigger.id, needs)) if needs.leaves else None,
             oldest_queued=self._run(min(queued, default=None)),

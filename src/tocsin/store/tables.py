@@ -89,6 +89,7 @@ runs = numbered(
     required("origin", Word(Origin)),
     required("lane", Text),
     Column("key", Text),
+    Column("concurrency_key", Text),
     required("status", Word(RunStatus)),
     Column("reason", Text),
     Column("trigger_id", Id, ForeignKey("triggers.id")),
