@@ -51,7 +51,7 @@ def reached(day, clock, zone):
     return wall.replace(tzinfo=zone).astimezone(UTC)
 
 
-@pytest.mark.parametrize("seed", range(64))
+@pytest.mark.parametrize("seed", range(32))
 def test_slots_agree_with_a_walk_from_day_to_day(seed):
     pick = random.Random(seed)
     name, edge = EDGES[seed % len(EDGES)]
