@@ -53,6 +53,8 @@ def find_project(given: Path | None, advice: str = "Make one with `tocsin init D
     for folder in [start] if given else [start, *start.parents]:
         if is_project(folder):
             return folder
+    if start.is_file():
+        raise NotFoundError(f"{start} is a file; give the folder of its project")
     # Mage is run from the folder above its project.
     below = sorted(file.parent for file in start.glob(f"*/{MAGE_SETTINGS_FILE}") if is_project(file.parent))
     if len(below) == 1:
@@ -84,10 +86,9 @@ def _may_name_a_pipeline(name: str) -> bool:
     return bool(name) and not name.startswith((".", "__")) and name.isprintable() and "/" not in name
 
 
-def is_moving_in(root: Path, bundle_setting: str | None = None) -> bool:
+def is_foreign(root: Path, bundle_setting: str | None) -> bool:
     """Whether the folder is another scheduler's project, which may still be running its triggers."""
-    is_foreign = (root / MAGE_SETTINGS_FILE).is_file() or bundle_file(root, bundle_setting) is not None
-    return is_foreign and not (root / SETTINGS_FILE).exists()
+    return (root / MAGE_SETTINGS_FILE).is_file() or bundle_file(root, bundle_setting) is not None
 
 
 def state_folder(root: Path, state_dir: str | None) -> Path:

@@ -17,11 +17,10 @@ from tocsin.project import layout
 from tocsin.project.settings import environment_name
 from tocsin.services.clock import DatabaseClock
 from tocsin.services.meter import Meter
+from tocsin.services.moving_in import first_hold
 from tocsin.store import facts
 from tocsin.store.database import Connection, Database, Location, after_commit, location_of, tell_others
 from tocsin.watch.catalog import Catalog
-
-MOVING_IN = "the project came from another scheduler and is on hold until `tocsin release`"
 
 
 def utc_now() -> datetime:
@@ -87,7 +86,7 @@ class Node:
         self.db = Database(database_location(root, settings), vars(self.wakeups))
         with self.db.write() as connection:
             self.lease_time(connection)  # Which sets the clock.
-            facts.ensure(connection, "hold", MOVING_IN if layout.is_moving_in(root, settings.bundle) else "")
+            facts.ensure(connection, "hold", first_hold(root, settings) or "")
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = facts.ensure(connection, "id", secrets.token_hex(4))
         self.files = open_run_files(root, self.state_folder, database_id, lambda: self.settings)
