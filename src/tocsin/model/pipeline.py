@@ -167,6 +167,7 @@ class Block(Section):
     timeout: Seconds | None = None
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     run_if: RunIf = RunIf.ALL_SUCCESS
+    disabled: bool = False
     on_crash: OnCrash = OnCrash.RESUME
     own_process: bool = False
     executor: ExecutorKind | None = None
@@ -300,6 +301,18 @@ class Pipeline(Section):
     def axes(self) -> dict[str, tuple[str, ...]]:
         """For each block, the dynamic blocks for whose items it is repeated."""
         return dict(graph.axes(self))
+
+    @cached_property
+    def switched_off(self) -> set[str]:
+        """The disabled blocks, and those whose `run_if` cannot be met without them."""
+        found: set[str] = set()
+        for block in map(self.by_name.__getitem__, self.order):
+            are_off = [name in found for name in block.upstream_blocks]
+            needs_all = block.run_if in (RunIf.ALL_SUCCESS, RunIf.ALL_FAILED)
+            is_cut_off = any(are_off) and block.run_if is not RunIf.ALL_DONE and (needs_all or all(are_off))
+            if block.disabled or is_cut_off:
+                found.add(block.uuid)
+        return found
 
     def with_retry_defaults(self, defaults: RetryConfig) -> Self:
         return self.model_copy(update={"retry_config": defaults.overlaid(self.retry_config)})

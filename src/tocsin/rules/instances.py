@@ -69,7 +69,7 @@ class Instances:
 
     def __init__(self, pipeline: Pipeline, on_due: Callable[[Instance], None]) -> None:
         self.by_name: dict[str, Instance] = {}
-        self._pipeline = pipeline
+        self.pipeline = pipeline
         self._on_due = on_due
         self._of_block: dict[str, list[Instance]] = {name: [] for name in pipeline.by_name}
         self._by_key: dict[_Key, Instance] = {}
@@ -98,7 +98,7 @@ class Instances:
 
     def is_gathered(self, name: str) -> bool:
         """Whether the blocks that follow this one take all its instances at once."""
-        return self._pipeline.by_name[name].reduce_output and bool(self._pipeline.axes[name])
+        return self.pipeline.by_name[name].reduce_output and bool(self.pipeline.axes[name])
 
     def has_ended(self, name: str) -> bool:
         return (name, None) in self._ended
@@ -115,7 +115,7 @@ class Instances:
         self._agenda.extend(self._watching.pop(self._key(instance.block.uuid, instance.place), ()))
 
     def _key(self, name: str, place: Place) -> _Key:
-        return name, tuple(place.items[axis] for axis in self._pipeline.axes[name])
+        return name, tuple(place.items[axis] for axis in self.pipeline.axes[name])
 
     def _release(self, key: _Key) -> None:
         self._ended.add(key)
@@ -128,7 +128,7 @@ class Instances:
             (self._watching if is_callback else self._waiting)[key].append(action)
 
     def _expand(self, block: Block, place: Place) -> None:
-        left = self._pipeline.axes[block.uuid][len(place.items) :]
+        left = self.pipeline.axes[block.uuid][len(place.items) :]
         if left and place.is_past_limit:
             self._add(block, replace(place, items=place.items | dict.fromkeys(left)))
         elif left:

@@ -27,11 +27,18 @@ def overall(statuses: Iterable[BlockStatus]) -> BlockStatus:
 
 def verdict_on(instance: Instance, instances: Instances) -> BlockStatus | None:
     """None if it runs; otherwise how it ends without running."""
-    block = instance.block
+    block, off = instance.block, instances.pipeline.switched_off
+    if block.uuid in off:
+        # It may be a leaf, and must not hide a failure before it from the run's result.
+        before = (status for name in block.upstream_blocks for status in _statuses(instance, name, instances))
+        return (
+            BlockStatus.UPSTREAM_FAILED if any(each in FAILURES for each in before) else BlockStatus.EXCLUDED
+        )
     if block.watches:
         watched = instances.beside(instance, block.watches)
         return None if watched.latest and watched.status in block.run_on else BlockStatus.EXCLUDED
-    upstreams = [status for name in block.upstream_blocks for status in _statuses(instance, name, instances)]
+    counted = (name for name in block.upstream_blocks if name not in off)
+    upstreams = [status for name in counted for status in _statuses(instance, name, instances)]
     branches = [(instances.beside(instance, name), wanted) for name, wanted in block.when.items()]
     upstreams += [each.status for each, _ in branches]
     conditions = [instances.beside(instance, name) for name in block.conditions]

@@ -73,7 +73,7 @@ class Tasks:
     ) -> dict[str, Any]:
         at: KeyPath = ("tasks", index)
         self._check_task(at, task)
-        options = self._options(index, task) or {"kind": "none"}
+        options = (None if task.disabled else self._options(index, task)) or {"kind": "none"}
         kind = options["kind"]
         runs_python = kind in ("notebook", "python_file", "wheel")
         reads = self._referenced(index, task, options)
@@ -91,11 +91,11 @@ class Tasks:
             "own_process": runs_python,
             "runner": {
                 "module": "tasks.kinds",
-                "label": kind.replace("_", " "),
+                "label": "disabled" if task.disabled else kind.replace("_", " "),
                 "file": options.get("notebook") or options.get("file"),
                 "options": shared | options,
             },
-        }
+        } | ({"disabled": True} if task.disabled else {})
 
     def _fault(self, path: KeyPath, message: str, is_warning: bool = False) -> None:
         self.faults.append(Fault(path, message, "warning" if is_warning else "error"))
@@ -103,8 +103,6 @@ class Tasks:
     def _check_task(self, at: KeyPath, task: Task) -> None:
         if self._by_key[task.task_key] is not task:
             self._fault((*at, "task_key"), f"two tasks are named '{task.task_key}'")
-        if task.disabled:
-            self._fault((*at, "disabled"), "Tocsin cannot leave a disabled task out; remove the task")
         for key in ("email_notifications", "webhook_notifications", "health"):
             if any(isinstance(value, list) and value for value in getattr(task, key).values()):
                 self._fault((*at, key), "has no effect on a task; give it for the job", is_warning=True)
