@@ -367,3 +367,12 @@ def test_a_wrong_address_is_named_without_its_password(project, postgres, postgr
         assert cause in err
         assert PASSWORD not in out + err
     assert not (tmp_path / "absent.db").exists()
+
+
+def test_a_failed_block_stays_failed_though_retries_are_allowed_today(project, rig_at, mage):
+    project.pipeline("etl", command("a", "true"), retry_config={"retries": 3})
+    failed = mage.run(mage.trigger("hook"), "2027-05-31 06:00", "FAILED")
+    mage.add("block_run", pipeline_run_id=failed, block_uuid="a", status="FAILED")
+    rig = rig_at()
+    imported(rig, mage)
+    assert rig.blocks(1) == {"a": "failed"}

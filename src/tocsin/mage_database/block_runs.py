@@ -64,6 +64,8 @@ def _ending(
     if part is None or not _has_run(part):
         return None
     summary: Summary = {"outcome": True} if block.uuid in pipeline.questions else {}
+    if part.status == "failed":
+        summary["is_final"] = True  # It stands for all of Mage's tries, however many are allowed today.
     if block.dynamic:
         followers = (each.uuid for each in pipeline.blocks if block.uuid in each.upstream_blocks)
         children = (labels.get(name + place, []) for name in followers)

@@ -205,8 +205,11 @@ class Progress:
         instance.failures += 1
         instance.trying_since = None
         config = self.pipeline.retry_config.overlaid(instance.block.retry_config)
-        is_final = self._is_stopping or (
-            (attempt.summary or {}).get("timed_out") and not config.retry_on_timeout
+        summary = attempt.summary or {}
+        is_final = (
+            self._is_stopping
+            or summary.get("is_final")
+            or (summary.get("timed_out") and not config.retry_on_timeout)
         )
         if is_final or instance.failures > config.retries:
             times = f" {instance.failures} times" if instance.failures > 1 else ""
