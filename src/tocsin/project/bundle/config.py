@@ -10,6 +10,7 @@ from typing import Any
 from tocsin.model.errors import Fault, KeyPath, Problem, error_text, suggestion
 from tocsin.model.trigger import PauseStatus
 from tocsin.model.validation import check
+from tocsin.project import layout
 from tocsin.project.bundle.files import Broken, Files, Package, keys_in
 from tocsin.project.bundle.layers import Layer, Layers
 from tocsin.project.bundle.names import job_id
@@ -88,6 +89,8 @@ def read_bundle(files: Files, file: str, wanted_target: str | None) -> Bundle:
     bundle, main = Bundle(), files.document(file)
     if not isinstance(main, Document):
         return bundle.refuse([main.problem if main else Problem(file, None, "", "there is no such file")])
+    if refusal := _not_a_bundle(main):
+        return bundle.refuse([refusal])
     whole = Layers(_layers_of(bundle, files, main))
     if not whole.layers:
         return bundle
@@ -113,10 +116,49 @@ def read_bundle(files: Files, file: str, wanted_target: str | None) -> Bundle:
     bundle.packages = _packages(files, config, folder)
     _add_jobs(bundle, config, substitution)
     if not bundle.jobs and not error_text(bundle.problems):
-        under = f" in target '{bundle.target}'" if bundle.target else ""
-        bundle.problems.append(Problem(file, None, "resources.jobs", f"no job is defined{under}"))
-    bundle.problems += _cycle(bundle)
+        bundle.problems.append(Problem(file, None, "resources.jobs", _no_jobs(whole, bundle.target)))
+    bundle.problems += [*_cycle(bundle), *_only_a_part(files, main, bundle)]
     return bundle
+
+
+def _not_a_bundle(main: Document) -> Problem | None:
+    if main.data.keys() & {"bundle", "include", "resources", "targets", "tasks"}:
+        return None
+    for key, place in (
+        ("blocks", layout.metadata_file("<name>")),
+        ("triggers", layout.triggers_file("<name>")),
+    ):
+        if key in main.data:
+            message = f"is not a job's file; keep it as {place} in a project, and give the project's folder"
+            return Problem(main.file, None, "", message)
+    return None
+
+
+def _no_jobs(whole: Layers, target: str | None) -> str:
+    targets = whole.at("targets").parts
+    others = [str(name) for name, each in targets.items() if each.at("resources", "jobs").parts]
+    hint = f"; choose {' or '.join(others)} with --target" if others else ""
+    return "no job is defined" + (f" in target '{target}'" if target else "") + hint
+
+
+def _only_a_part(files: Files, main: Document, bundle: Bundle) -> list[Problem]:
+    """A file that a bundle includes lacks that bundle's variables, other resources and targets."""
+    if (
+        "resources" not in main.data
+        or "bundle" in main.data
+        or os.path.basename(main.file) in layout.BUNDLE_FILES
+    ):
+        return []
+    folders = (files.root / main.file).parents
+    if around := next(filter(layout.bundle_in, folders), None):
+        message = (
+            f"is read alone, without the variables and targets of the bundle in {around}; give that folder"
+        )
+    elif any(job.faults for job in bundle.jobs.values()) and "variables" not in main.data:
+        message = "refers to what it does not define; if it is part of a bundle, give the bundle's folder"
+    else:
+        return []
+    return [Problem(main.file, None, "", message, "warning")]
 
 
 def _layers_of(bundle: Bundle, files: Files, main: Document) -> list[Layer]:
