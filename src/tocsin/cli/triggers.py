@@ -80,7 +80,7 @@ list_by_default(app, list_triggers)
 @with_api
 def show(api: "Api", trigger: Reference, as_json: Json = False) -> None:
     """Show a trigger, with its URL if it is an API trigger."""
-    _show(api.trigger(trigger), as_json)
+    _show(api, api.trigger(trigger), as_json)
 
 
 @app.command()
@@ -119,6 +119,7 @@ def create(
 ) -> None:
     """Create a trigger."""
     _show(
+        api,
         api.post("/triggers", _nested(keys, {}) | {"pipeline": pipeline, "name": name, "in_code": in_code}),
         as_json,
     )
@@ -132,7 +133,9 @@ def edit(api: "Api", trigger: Reference, keys: Keys, as_json: Json = False) -> N
     changes = _nested(keys, (found["definition"] or {}).get("variables", {}))
     headers = {"If-Match": found["revision"]} if "variables" in changes and found["revision"] else {}
     _show(
-        api.call("PATCH", f"/triggers/{found['id']}", content=json.dumps(changes), headers=headers), as_json
+        api,
+        api.call("PATCH", f"/triggers/{found['id']}", content=json.dumps(changes), headers=headers),
+        as_json,
     )
 
 
@@ -189,14 +192,14 @@ def run_once(
 @with_api
 def save(api: "Api", trigger: Reference, as_json: Json = False) -> None:
     """Save a trigger in code: move it into its pipeline's triggers.yaml."""
-    _show(api.post(f"/triggers/{api.trigger(trigger)['id']}/save_in_code"), as_json)
+    _show(api, api.post(f"/triggers/{api.trigger(trigger)['id']}/save_in_code"), as_json)
 
 
 @app.command()
 @with_api
 def rotate_token(api: "Api", trigger: Reference, as_json: Json = False) -> None:
     """Give an API trigger a new URL. The old one stops working at once."""
-    _show(api.post(f"/triggers/{api.trigger(trigger)['id']}/rotate_token"), as_json)
+    _show(api, api.post(f"/triggers/{api.trigger(trigger)['id']}/rotate_token"), as_json)
 
 
 @app.command()
@@ -235,7 +238,7 @@ def _nested(keys: list[str] | None, variables: Data) -> Data:
     return body
 
 
-def _show(shown: Data, as_json: bool) -> None:
+def _show(api: "Api", shown: Data, as_json: bool) -> None:
     if as_json:
         output.print_json(shown)
         return
@@ -258,12 +261,19 @@ def _show(shown: Data, as_json: bool) -> None:
                 if definition.get(key)
             },
             "SLA": (definition.get("sla") and f"{definition['sla']:g} s") or None,
-            "Kept in": f"pipelines/{shown['pipeline']}/triggers.yaml" if shown["in_code"] else "the database",
+            "Kept in": _home(api, shown),
             "Last run": shown["last_run_id"] and f"{shown['last_run_id']}, {shown['last_run_status']}",
         }
     )
     if shown["url"]:
         output.say(f"\ncurl -X POST {shown['url']}")  # Outside the table, where it would be folded.
+
+
+def _home(api: "Api", trigger: Data) -> str:
+    if not trigger["in_code"]:
+        return "the database"
+    bundle = api.get("/project")["bundle"]
+    return f"the bundle ({bundle})" if bundle else f"pipelines/{trigger['pipeline']}/triggers.yaml"
 
 
 def _label(trigger: Data) -> str:

@@ -113,7 +113,7 @@ def grant(
 @app.command()
 @with_api
 def revoke(api: "Api", name: UserName, pipeline: str, as_json: Json = False) -> None:
-    """Take back a grant. One in the pipeline's metadata.yaml stays."""
+    """Take back a grant. One that the pipeline's file gives stays."""
     _show(api.even_without_a_server().call("DELETE", _path(name, "grants", pipeline)), as_json)
 
 
@@ -193,7 +193,7 @@ def _path(*parts: str) -> str:
 
 def _rights(user: Data) -> list[str]:
     held = [
-        f"{each['level']} on {each['pipeline']}" + (" (metadata.yaml)" if each["source"] == "file" else "")
+        f"{each['level']} on {each['pipeline']}" + (" (in its file)" if each["source"] == "file" else "")
         for each in user["grants"]
     ]
     return ["everything (admin)"] if user["admin"] else held or ["nothing"]

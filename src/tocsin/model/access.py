@@ -16,6 +16,8 @@ ADMIN = "admin"
 # In the audit log these stand for whoever edited a file, so no user may be called so.
 TRIGGERS_FILE = "triggers.yaml"
 METADATA_FILE = "metadata.yaml"
+BUNDLE = "the bundle"
+FILE_ACTORS = (TRIGGERS_FILE, METADATA_FILE, BUNDLE)
 
 
 class Level(Choice):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from tocsin.model.access import METADATA_FILE, AuditEntry, Grant, GrantSource, Level, Subject
+from tocsin.model.access import BUNDLE, METADATA_FILE, AuditEntry, Grant, GrantSource, Level, Subject
 from tocsin.rules.audit import differences
 from tocsin.store import audit, grants
 from tocsin.store.database import Connection
@@ -29,7 +29,11 @@ def change_grant(
 
 
 def sync_grants(
-    connection: Connection, pipeline: str, permissions: Mapping[str, Level], now: datetime
+    connection: Connection,
+    pipeline: str,
+    permissions: Mapping[str, Level],
+    now: datetime,
+    in_bundle: bool = False,
 ) -> None:
     """Make the grants that come from a pipeline's file agree with its `permissions`."""
     stored = {grant.principal: grant for grant in grants.from_file(connection, pipeline)}
@@ -37,5 +41,6 @@ def sync_grants(
         principal: Grant(principal=principal, pipeline=pipeline, source=GrantSource.FILE, level=level)
         for principal, level in permissions.items()
     }
+    actor = BUNDLE if in_bundle else METADATA_FILE
     for principal in {**stored, **written}:
-        change_grant(connection, METADATA_FILE, stored.get(principal), written.get(principal), now)
+        change_grant(connection, actor, stored.get(principal), written.get(principal), now)

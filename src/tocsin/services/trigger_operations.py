@@ -11,14 +11,13 @@ from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus
 from tocsin.project import trigger_writer
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.edits import asks_for_status
-from tocsin.rules.trigger_state import switched
+from tocsin.rules.trigger_state import environment_flag, switched
 from tocsin.services import starting
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import (
     blank_trigger,
     change_trigger,
     delete_trigger,
-    environment_flag,
     new_token,
     require_trigger,
 )
@@ -125,7 +124,7 @@ def save_in_code(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
                 definition=definition,
                 enabled=is_on,
                 in_code=True,
-                flag=environment_flag(node, definition),
+                flag=environment_flag(node.environment, definition),
             )
             after = change_trigger(node, connection, actor, before, after, node.clock())
             trigger_writer.write(node.root, trigger.pipeline, file, text)

@@ -6,8 +6,7 @@ from typing import Any
 
 from tocsin.model.access import (
     ADMIN,
-    METADATA_FILE,
-    TRIGGERS_FILE,
+    FILE_ACTORS,
     AuditEntry,
     Changes,
     Grant,
@@ -43,7 +42,7 @@ def require_user(connection: Connection, name: str) -> User:
 
 
 def add(node: Node, wanted: NewUser, actor: str) -> User:
-    if wanted.name in (ADMIN, TRIGGERS_FILE, METADATA_FILE):
+    if wanted.name in (ADMIN, *FILE_ACTORS):
         raise InvalidError.at("name", f"'{wanted.name}' is reserved; choose another")
     if wanted.password and wanted.kind is UserKind.SERVICE_PRINCIPAL:
         raise InvalidError.at("password", _NO_PASSWORD)
