@@ -1,6 +1,7 @@
 """What the subjects' queries have in common."""
 
 from dataclasses import fields
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import ClauseElement, Column, ColumnElement, Connection, Insert, Select, Table
@@ -54,11 +55,13 @@ def without_id(record: object) -> dict[str, Any]:
     return {name: value for name, value in vars(record).items() if name != "id"}
 
 
+@cache  # SQLAlchemy takes longer to build and identify a statement than SQLite to execute it.
 def insert_if_new(table: Table) -> Insert:
     """Lets the database refuse a duplicate: losing that race is ordinary."""
     return table.insert().ext(_OnConflict("DO NOTHING")).execution_options(preserve_rowcount=True)
 
 
+@cache
 def upsert(table: Table) -> Insert:
     """Replaces the row that has the same primary key, if there is one."""
     keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
