@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from tocsin import schedules
-from tocsin.model.access import TRIGGERS_FILE, AuditEntry
+from tocsin.model.access import FILE_ACTORS, AuditEntry
 from tocsin.model.calendar import StartStatus
 from tocsin.model.conditions import AtDeadline, Needs
 from tocsin.model.data_trigger import DataState
@@ -249,7 +249,7 @@ class Explainer:
             return f"it was only created at {self._time(self._trigger.created_at)}"
         if switch is None or _turned_on(switch):
             return "it was out of its file, or its pipeline was gone"
-        by = "its file" if switch.actor == TRIGGERS_FILE else switch.actor
+        by = "its file" if switch.actor in FILE_ACTORS else switch.actor
         if switch.changes["enabled"]["old"] is None:
             return f"{by} created it inactive at {self._time(switch.at)}"
         return f"{by} turned it off at {self._time(switch.at)}"
