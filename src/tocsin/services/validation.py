@@ -22,7 +22,7 @@ from tocsin.rules import following
 from tocsin.rules.business_calendars import holiday_faults
 from tocsin.rules.exclusions import warning_about
 from tocsin.rules.timetable import is_recurring, timetable
-from tocsin.services import mage_checks, notifier
+from tocsin.services import mage_checks, moving_in, notifier
 from tocsin.services.condition_checks import never_met
 from tocsin.services.resolving import resolve
 from tocsin.watch.catalog import Catalog
@@ -33,6 +33,7 @@ class Report:
     pipelines: int
     triggers: int
     problems: list[Problem]
+    advice: str | None = None
 
     @property
     def is_valid(self) -> bool:
@@ -83,6 +84,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
         len(found),
         sum(len(each.triggers.entries) for each in definitions.values()),
         sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)),
+        moving_in.advice(root, in_use, problems) if settings else None,
     )
 
 
