@@ -7,8 +7,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tocsin.model.database_url import without_secrets
 from tocsin.model.errors import Fault, suggestion
-from tocsin.model.fields import MAX_NAME_LENGTH, Choice, JsonObject, OneOrMany, Section
+from tocsin.model.fields import MAX_NAME_LENGTH, Choice, JsonObject, OneOrMany, Seconds, Section
 from tocsin.model.validation import FieldError
 
 MAX_VIEW_DEPTH = 10
@@ -96,6 +97,23 @@ _GRANTED_ON = {
 class TableFormat(Choice):
     DELTA = "delta"
     ICEBERG = "iceberg"
+    SQL = "sql"
+
+
+# The keys that each format needs, and those that it also takes.
+_FORMAT_KEYS = {
+    TableFormat.DELTA: (("location",), ()),
+    TableFormat.ICEBERG: (("catalog",), ("identifier",)),
+    TableFormat.SQL: (("url", "cursor_query"), ("timeout_seconds",)),
+}
+
+
+def _one_statement(query: str) -> str:
+    """A second statement could end the read-only transaction."""
+    query = _not_blank(query.strip().removesuffix(";"))
+    if ";" in query:
+        raise ValueError("must be one statement, with no semicolon inside it")
+    return query
 
 
 TableName = Annotated[str, AfterValidator(table_name)]
@@ -109,15 +127,21 @@ class TableSettings(Section):
     location: _Text | None = None
     catalog: _Text | None = None
     identifier: _Text | None = None
+    url: Annotated[str, AfterValidator(without_secrets)] | None = Field(default=None, repr=False)
+    cursor_query: Annotated[str, AfterValidator(_one_statement)] | None = None
+    timeout_seconds: Annotated[Seconds, Field(le=3600)] = 10
 
     @model_validator(mode="after")
     def _keys_suit_the_format(self) -> Self:
-        is_delta = self.format is TableFormat.DELTA
-        needed, foreign = ("location", ("catalog", "identifier")) if is_delta else ("catalog", ("location",))
-        other = TableFormat.ICEBERG if is_delta else TableFormat.DELTA
-        faults = [Fault((key,), f"goes only with `format: {other}`") for key in foreign if getattr(self, key)]
-        if getattr(self, needed) is None:
-            faults.append(Fault((needed,), f"is required with `format: {self.format}`"))
+        faults = [
+            Fault((key,), f"goes only with `format: {other}`")
+            for other, (needed, optional) in _FORMAT_KEYS.items()
+            for key in (*needed, *optional)
+            if other is not self.format and key in self.model_fields_set
+        ]
+        for key in _FORMAT_KEYS[self.format][0]:
+            if getattr(self, key) is None:
+                faults.append(Fault((key,), f"is required with `format: {self.format}`"))
         if self.identifier and not re.fullmatch(r"[^.]+(\.[^.]+)+", self.identifier):
             faults.append(Fault(("identifier",), "must have the form namespace.table"))
         if faults:

@@ -14,6 +14,7 @@ from tocsin.services.sources import Report
 from tocsin.store import data_states
 from tocsin.watch.catalog import TableRef
 from tocsin.watch.folder_events import FolderEvents
+from tocsin.watch.table_ref import QuerySource
 from tocsin.watch.tables import TableReader, open_table
 
 
@@ -65,7 +66,8 @@ class TableSource:
 
     def _opened(self) -> TableReader:
         storage = self._node.settings.storage
-        if self._reader is None or self._opened_with != (self.table, storage):
+        reads_once = isinstance(self.table.source, QuerySource)
+        if self._reader is None or reads_once or self._opened_with != (self.table, storage):
             self.close()
             self._reader, self._opened_with = open_table(self.table, storage), (self.table, storage)
             if self._reader.log_folder:

@@ -20,7 +20,7 @@ from tocsin.model.catalog import (
 from tocsin.model.errors import suggestion
 from tocsin.model.observations import WatchError
 from tocsin.project.locations import canonical, is_remote
-from tocsin.watch.table_ref import DeltaSource, IcebergSource, TableRef, UnknownTableError
+from tocsin.watch.table_ref import DeltaSource, IcebergSource, QuerySource, TableRef, UnknownTableError
 
 if TYPE_CHECKING:
     from tocsin.watch.unity import Unity
@@ -133,7 +133,9 @@ class Catalog:
         hint = suggestion(name, self._settings.table_names()) or "; add it"
         raise WatchError(f"There is no table {name} under catalog.tables in tocsin.yaml{hint}")
 
-    def _source(self, name: str, table: TableSettings) -> DeltaSource | IcebergSource:
+    def _source(self, name: str, table: TableSettings) -> DeltaSource | IcebergSource | QuerySource:
+        if table.url and table.cursor_query:
+            return QuerySource(table.url, table.cursor_query, table.timeout_seconds, self._root)
         if table.catalog:
             identifier = table.identifier or name.partition(".")[2]
             properties = self._settings.iceberg_catalogs[table.catalog]

@@ -37,9 +37,21 @@ class IcebergSource:
 
 
 @dataclass(frozen=True)
+class QuerySource:
+    url: str  # With `${VARIABLE}` not filled in, so a new password keeps the key.
+    query: str
+    timeout_seconds: float
+    root: Path
+
+    @property
+    def key(self) -> str:
+        return f"sql:{hashlib.sha256(repr((self.url, self.query.split())).encode()).hexdigest()[:24]}"
+
+
+@dataclass(frozen=True)
 class TableRef:
     name: str
-    source: DeltaSource | IcebergSource
+    source: DeltaSource | IcebergSource | QuerySource
 
     @property
     def key(self) -> str:

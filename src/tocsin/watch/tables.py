@@ -1,4 +1,4 @@
-"""Opening a table of either format for watching."""
+"""Opening a table of any format for watching."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from tocsin.model.observations import TableLook
 from tocsin.watch.delta import DeltaReader
 from tocsin.watch.iceberg import IcebergReader
-from tocsin.watch.table_ref import DeltaSource, TableRef
+from tocsin.watch.table_ref import DeltaSource, QuerySource, TableRef
 
 
 class TableReader(Protocol):
@@ -23,4 +23,8 @@ def open_table(ref: TableRef, storage: Mapping[str, Mapping[str, Any]]) -> Table
     """Reads nothing yet. A reader keeps no position, so triggers and threads can share one."""
     if isinstance(ref.source, DeltaSource):
         return DeltaReader(ref.source.location, storage)
+    if isinstance(ref.source, QuerySource):
+        from tocsin.watch.cursor_query import QueryReader
+
+        return QueryReader(ref.name, ref.source)
     return IcebergReader(ref.source, storage)

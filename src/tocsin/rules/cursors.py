@@ -1,0 +1,53 @@
+"""What the value of a cursor query says about its table."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from tocsin.model.observations import TableLook
+
+MAX_LENGTH = 1000
+
+
+class Reading(NamedTuple):
+    kind: str  # Only values of one kind can be compared.
+    value: int | float | str  # As JSON holds it, with nothing rounded.
+
+
+def reading_of(value: object) -> Reading:
+    """Raises ValueError for what cannot be a cursor."""
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        if not Decimal(value).is_finite():
+            raise ValueError(f"gave {value}, which is not a finite number")
+        return Reading("number", format(value, "f") if isinstance(value, Decimal) else value)
+    if isinstance(value, datetime):
+        moment = value.astimezone(UTC) if value.tzinfo else value
+        return Reading("time", moment.isoformat(timespec="microseconds"))
+    if isinstance(value, bytes | memoryview):
+        value = value.hex()
+    if not isinstance(value, str | date | UUID):
+        raise ValueError(f"must give a number, a time or text, not a {type(value).__name__}")
+    if len(text := str(value)) > MAX_LENGTH:
+        raise ValueError(f"gave text of more than {MAX_LENGTH} characters")
+    return Reading("text", text)
+
+
+def look_from(stored: dict[str, Any] | None, reading: Reading | None, now: datetime) -> TableLook:
+    """The first reading is the baseline. No reading, as from an empty table, is no change."""
+    found = {"kind": reading.kind, "cursor": reading.value} if reading else {"kind": None, "cursor": None}
+    if stored is None:
+        return TableLook(found | {"previous_cursor": found["cursor"], "changes": 0}, version=0)
+    before = Reading(stored["kind"], stored["cursor"]) if stored["kind"] else None
+    if reading is None or (before and _order(before) == _order(reading)):
+        return TableLook(stored, stored["changes"])
+    # Rows at or below the old cursor may be new, so it no longer says what has been read.
+    went_back = before is not None and (before.kind != reading.kind or _order(reading) < _order(before))
+    version = stored["changes"] + 1
+    cursor = found | {"previous_cursor": None if went_back else stored["previous_cursor"], "changes": version}
+    return TableLook(cursor, version, changed_at=now, version_before=version - 1, was_replaced=went_back)
+
+
+def _order(reading: Reading) -> tuple[str, Decimal | str]:
+    text = str(reading.value)
+    return reading.kind, Decimal(text) if reading.kind == "number" else text
