@@ -19,6 +19,7 @@ from tocsin.execution.forkserver_handle import ForkServerHandle, Recipe
 from tocsin.execution.orders import Orders
 from tocsin.execution.reports import event_of
 from tocsin.model.settings import Settings, StartMethod
+from tocsin.model.webhook import SECRET_PREFIX
 from tocsin.project.settings import VARIABLES, interpreter
 from tocsin.runner.channel import Message
 
@@ -32,7 +33,7 @@ def inherited_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _NOT_INHERITED and not name.startswith("TOCSIN_VAR_")
+        if name not in _NOT_INHERITED and not name.startswith(("TOCSIN_VAR_", SECRET_PREFIX))
     }
 
 

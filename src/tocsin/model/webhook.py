@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tocsin.model.errors import Fault
+from tocsin.model.errors import Fault, UnauthorizedError
 from tocsin.model.fields import MAX_NAME_LENGTH, Choice, Count, OneOrMany, Seconds, Section
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.validation import FieldError
@@ -14,6 +14,10 @@ from tocsin.model.validation import FieldError
 # Whoever edits a trigger can test guesses against the variable that it names, so only these can be named.
 SECRET_PREFIX = "TOCSIN_WEBHOOK_"
 MAX_SECRETS = 5
+
+
+class SignatureNeededError(UnauthorizedError):
+    """The request has not passed the check that its trigger asks for."""
 
 
 class Scheme(Choice):

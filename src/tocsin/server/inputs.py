@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Header, Path, Query, Request
-from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Section
+from tocsin.model.payloads import parsed_json
 from tocsin.services.engine import Engine
 from tocsin.services.node import Node
 from tocsin.services.views import Page
@@ -36,6 +36,10 @@ async def _node(request: Request) -> Node:
 
 async def json_body(request: Request) -> Any:
     """The body as JSON, whatever its Content-Type says: `curl -d` says otherwise. No body is `{}`."""
+    return parsed_json(await raw_body(request))
+
+
+async def raw_body(request: Request) -> bytes:
     limit, content = engine_of(request).node.settings.max_body_bytes, bytearray()
     async for chunk in request.stream():
         content += chunk
@@ -43,10 +47,7 @@ async def json_body(request: Request) -> Any:
             raise HTTPException(
                 413, f"body: larger than {limit:,} bytes (max_body_bytes)", {"Connection": "close"}
             )
-    try:
-        return from_json(content.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", allow_inf_nan=False)
-    except ValueError as error:
-        raise InvalidError.at("body", f"not valid JSON: {error}") from None
+    return bytes(content)
 
 
 async def _json_object(request: Request) -> dict[str, Any]:

@@ -80,6 +80,7 @@ def _decide(
     if obstacle is None:
         try:
             target = target_of_request(node, connection, order.trigger, TriggerType.EVENT)
+            starting.require_room_for_key(node, connection, target, order)
         except (ConflictError, QueueFullError) as error:
             obstacle = str(error)
         else:

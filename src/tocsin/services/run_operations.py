@@ -17,6 +17,7 @@ from tocsin.model.imports import digest
 from tocsin.model.requests import RetryRequest, RetryScope, RunOptions, RunRequest
 from tocsin.model.run import Origin, Run, RunStatus, lane_of, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
+from tocsin.model.webhook import Signature, SignatureNeededError
 from tocsin.rules.business_calendars import closure_at
 from tocsin.rules.new_runs import RunOrder
 from tocsin.rules.timetable import in_zone
@@ -79,22 +80,34 @@ def authenticate(connection: Connection, trigger_id: int, token: str) -> Trigger
 
 
 def start_by_api(
-    node: Node, trigger_id: int, token: str, options: RunOptions, event: dict[str, Any], key: str | None
+    node: Node,
+    trigger_id: int,
+    token: str,
+    options: RunOptions,
+    event: dict[str, Any],
+    key: str | None,
+    passed: Signature | None = None,
 ) -> Run:
     """When this returns, the run is on disk. A refusal is recorded as a decision before it is raised."""
     now = node.clock()
     with node.db.write() as connection:
         trigger = authenticate(connection, trigger_id, token)
+        if trigger.definition and trigger.definition.signature not in (None, passed):
+            raise SignatureNeededError("signature: the trigger's has just changed; send the request again")
         if key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
+            if passed:
+                repeat = Decision(Outcome.SKIPPED, "a delivery came again, and already has its run")
+                starting.record(node, connection, trigger, repeat, now, from_anyone=True)
             return earlier
         pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
+        order = _order(Origin.API, options, now, trigger=trigger, key=key, event=event)
         try:
             target = target_of_request(node, connection, trigger, TriggerType.API)
+            starting.require_room_for_key(node, connection, target, order)
         except (ConflictError, QueueFullError) as error:
             refusal = error
             starting.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(error)), now)
         else:
-            order = _order(Origin.API, options, now, trigger=trigger, key=key, event=event)
             run = starting.create_run(node, connection, target, order, now)
             assert run is not None
             starting.record(

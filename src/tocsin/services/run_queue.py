@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tocsin.rules.turns import Turns
 from tocsin.services.placement import Gate
-from tocsin.services.starting import limit_in_the_way
+from tocsin.services.starting import limits_of_lane
 from tocsin.store import leases
 from tocsin.store.database import Connection
 from tocsin.store.leases import QueuedRun
@@ -44,14 +44,15 @@ class RunQueue:
                 self._turns.join(run.lane)
 
     def pop(self, connection: Connection, lane: str) -> QueuedRun | None:
-        """The lane's oldest run, if its limits let it start."""
+        """The lane's oldest run that its limits let start. It may pass the runs of other keys."""
         if self._is_shared and lane in self._lanes:
             self._drop_taken(connection, lane)
         if not (waiting := self._lanes.get(lane)):
             return None
-        if limit_in_the_way(connection, waiting[0]) or not (
-            run := self._gate.first_admitted(connection, waiting)
-        ):
+        found = limits_of_lane(connection, waiting[0])
+        full = found.full_keys()
+        free = (each for each in waiting if each.concurrency_key not in full)
+        if found.reached or not (run := self._gate.first_admitted(connection, free)):
             self._at_limit.setdefault(waiting[0].pipeline, {})[lane] = None
             return None
         if len(waiting) == 1:

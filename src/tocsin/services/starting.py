@@ -7,14 +7,18 @@ from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError, su
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import UNFINISHED, Run, RunStatus, trigger_lane
 from tocsin.model.trigger import Decision, Trigger
+from tocsin.model.webhook import KeyedConcurrency
 from tocsin.rules import alerts as alert_rules
-from tocsin.rules import limits
-from tocsin.rules.new_runs import RunOrder, new_run
+from tocsin.rules import keyed, limits
+from tocsin.rules.new_runs import RunOrder, new_run, variables_of
 from tocsin.services.node import Node
 from tocsin.services.outbox import raise_alert
 from tocsin.store import attempts, decisions, leases, pipelines, runs, triggers
 from tocsin.store.database import Connection, after_commit
 from tocsin.store.leases import QueuedRun
+
+# More than there are reasons that a stranger can cause, so that taking turns among them adds no rows.
+_SHARED_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,21 @@ def require_queue_room(node: Node, connection: Connection, pipeline: str) -> Non
         raise QueueFullError(f"the queue of pipeline '{pipeline}' is full (max_queued_runs is {limit})")
 
 
+def require_room_for_key(node: Node, connection: Connection, target: Runnable, order: RunOrder) -> None:
+    trigger = order.trigger
+    if not (trigger and trigger.definition and (concurrency := trigger.definition.concurrency)):
+        return
+    key = keyed.key_of(concurrency, variables_of(order, target.pipeline), order.event)
+    assert key is not None
+    queued, running = (
+        runs.ids_with_key(connection, trigger_lane(trigger.id), key, each) for each in UNFINISHED
+    )
+    if reason := keyed.reason_to_skip(concurrency, key, sorted(queued + running)):
+        raise ConflictError(reason)
+    if reason := keyed.past_its_share(key, len(queued), queue_room(node, connection, target.name)):
+        raise QueueFullError(reason)
+
+
 def create_run(
     node: Node, connection: Connection, target: Runnable, order: RunOrder, now: datetime
 ) -> Run | None:
@@ -77,15 +96,37 @@ def first_reached(
     return limits.first_reached(applying, run_ids_in)
 
 
+@dataclass(frozen=True)
+class LaneLimits:
+    """What holds back the queued runs of one lane."""
+
+    reached: str | None  # For all of them.
+    concurrency: KeyedConcurrency | None
+    running: list[tuple[int, str | None]]
+
+    def full_keys(self) -> dict[str, str]:
+        return keyed.full_keys(self.concurrency, self.running) if self.concurrency else {}
+
+
 def limit_in_the_way(connection: Connection, run: QueuedRun | Run) -> str | None:
+    found = limits_of_lane(connection, run)
+    return found.full_keys().get(run.concurrency_key or "") or found.reached
+
+
+def limits_of_lane(connection: Connection, run: QueuedRun | Run) -> LaneLimits:
     """Limits are read as they are defined now, so that raising one frees the runs behind it."""
     try:
         pipeline = runnable(connection, run.pipeline).pipeline
     except (ConflictError, NotFoundError):
         pipeline = Pipeline()
     trigger = triggers.get(connection, run.trigger_id) if run.trigger_id and not run.backfill_id else None
-    applying = limits.to_start(pipeline, trigger.definition if trigger else None)
-    return first_reached(connection, applying, run.pipeline, run.lane, (RunStatus.RUNNING,))
+    definition = trigger.definition if trigger else None
+    applying, concurrency = (
+        limits.to_start(pipeline, definition),
+        definition.concurrency if definition else None,
+    )
+    reached = first_reached(connection, applying, run.pipeline, run.lane, (RunStatus.RUNNING,))
+    return LaneLimits(reached, concurrency, runs.running_keys(connection, run.lane) if concurrency else [])
 
 
 def reason_to_skip(node: Node, connection: Connection, trigger: Trigger, target: Runnable) -> str | None:
@@ -101,13 +142,23 @@ def _demand_for_workers(connection: Connection) -> int:
     lanes: dict[str, list[QueuedRun]] = {}
     for run in leases.queued(connection, after=0):
         lanes.setdefault(run.lane, []).append(run)
-    ready = sum(len(queued) for queued in lanes.values() if not limit_in_the_way(connection, queued[0]))
+    ready = 0
+    for queued in lanes.values():
+        if not (found := limits_of_lane(connection, queued[0])).reached:
+            ready += keyed.count_ready(found.concurrency, queued, found.running)
     return attempts.count_running(connection) + ready
 
 
-def record(node: Node, connection: Connection, trigger: Trigger, decision: Decision, now: datetime) -> None:
+def record(
+    node: Node,
+    connection: Connection,
+    trigger: Trigger,
+    decision: Decision,
+    now: datetime,
+    from_anyone: bool = False,
+) -> None:
     """Keep a decision, and alert if it is of a kind that calls for that."""
-    decision_id = decisions.record(connection, trigger.id, decision, now)
+    decision_id = decisions.record(connection, trigger.id, decision, now, _SHARED_ROWS if from_anyone else 1)
     after_commit(connection, lambda: node.meter.decided(trigger.pipeline, decision))
     if alert := alert_rules.about_decision(trigger, decision, decision_id):
         raise_alert(node, connection, alert, now)

@@ -6,12 +6,17 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.trigger import Decision, Outcome
-from tocsin.store.rows import fetch, fetch_one, newest_first
+from tocsin.store.rows import fetch, newest_first
 from tocsin.store.tables import decisions
 
 _c = decisions.c
 _INSERT = decisions.insert().returning(_c.id)
-_LATEST = select(decisions).where(_c.trigger_id == bindparam("trigger_id")).order_by(_c.id.desc()).limit(1)
+_LATEST = (
+    select(decisions)
+    .where(_c.trigger_id == bindparam("trigger_id"))
+    .order_by(_c.id.desc())
+    .limit(bindparam("limit"))
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +27,12 @@ class DecisionRow(Decision):
     last_at: datetime
 
 
-def record(connection: Connection, trigger_id: int, decision: Decision, now: datetime) -> int:
-    """Returns the id of its row, which is the previous decision's if that had the same outcome and reason."""
+def record(connection: Connection, trigger_id: int, decision: Decision, now: datetime, reach: int = 1) -> int:
+    """Returns the id of its row, which it shares with an equal decision among the last `reach`."""
     if decision.outcome is not Outcome.FIRED:
-        latest = fetch_one(connection, DecisionRow, _LATEST, {"trigger_id": trigger_id})
-        if latest and (latest.outcome, latest.reason) == (decision.outcome, decision.reason):
+        recent = fetch(connection, DecisionRow, _LATEST, {"trigger_id": trigger_id, "limit": reach})
+        equal = (row for row in recent if (row.outcome, row.reason) == (decision.outcome, decision.reason))
+        if latest := next(equal, None):
             # Waiting is a state: noticing it again is not another slot.
             count = latest.count + (0 if decision.outcome is Outcome.WAITING else decision.count)
             values = {"count": count, "last_slot": decision.last_slot or latest.last_slot, "last_at": now}

@@ -41,6 +41,7 @@ class QueuedRun(NamedTuple):
     created_at: datetime
     graph_id: str
     retries: int
+    concurrency_key: str | None
 
 
 _QUEUED = (

@@ -26,6 +26,10 @@ _UPDATE = runs.update().where(_c.id == bindparam("run_id"))
 _COUNT_QUEUED = select(func.count()).where(
     _c.pipeline == bindparam("pipeline"), _c.status == RunStatus.QUEUED
 )
+_KEYS = select(_c.id, _c.concurrency_key).where(
+    _c.lane == bindparam("lane"), _c.status == bindparam("status")
+)
+_OF_KEY = _KEYS.where(_c.concurrency_key == bindparam("concurrency_key"))
 _PAST_SLA = _WITHOUT_EVENT.where(_c.sla_at <= bindparam("now")).order_by(_c.sla_at).limit(bindparam("limit"))
 _NEXT_SLA = select(func.min(_c.sla_at)).where(_c.sla_at.is_not(None))
 
@@ -122,6 +126,16 @@ def ids_in(
 @cache
 def _ids(column: str) -> Select[Any]:
     return select(_c.id).where(_c[column] == bindparam("value"), _c.status == bindparam("status"))
+
+
+def running_keys(connection: Connection, lane: str) -> list[tuple[int, str | None]]:
+    """The id and concurrency key of each of the lane's running runs."""
+    rows = connection.execute(_KEYS, {"lane": lane, "status": RunStatus.RUNNING})
+    return [(run_id, key) for run_id, key in rows]
+
+
+def ids_with_key(connection: Connection, lane: str, key: str, status: RunStatus) -> list[int]:
+    return list(connection.scalars(_OF_KEY, {"lane": lane, "concurrency_key": key, "status": status}))
 
 
 def count_by_status(connection: Connection, lane: str) -> dict[RunStatus, int]:
