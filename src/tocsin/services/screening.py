@@ -44,7 +44,8 @@ def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLev
     url = view.url if level is Level.CAN_MANAGE else None
     shown = vars(view) | {"level": level, "url": url, "run_count": run_count}
     if not caller.admin:
-        shown |= {key: shown[key] and redacted(shown[key], caller) for key in ("summary", "waiting_for")}
+        shown["summary"] = view.summary and redacted(view.summary, caller)
+        shown["waiting_for"] = view.waiting_for and redacted(view.waiting_for, caller)
         shown["definition"] = view.definition and redacted_keys(view.definition, caller)
     return TriggerWithLevel.model_validate(shown)
 
