@@ -66,8 +66,11 @@ class Signature(Section):
         """Those that are set. A blank one is no secret."""
         return list(filter(None, (environment.get(name, "").strip() for name in self.secret_env)))
 
+    def unset_in(self, environment: Mapping[str, str]) -> list[str]:
+        return [name for name in self.secret_env if not environment.get(name, "").strip()]
+
     def fault_in(self, environment: Mapping[str, str]) -> str | None:
-        if not (unset := [name for name in self.secret_env if not environment.get(name, "").strip()]):
+        if not (unset := self.unset_in(environment)):
             return None
         sequel = "" if self.secrets(environment) else ", so every request is refused"
         return f"the server's environment has no value for {', '.join(unset)} (signature.secret_env){sequel}"
