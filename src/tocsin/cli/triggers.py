@@ -13,6 +13,8 @@ from tocsin.model.errors import InvalidError, NotFoundError
 if TYPE_CHECKING:
     from tocsin.cli.api import Api
 
+_REPLACED_WHOLE = {"variables", "signature", "concurrency"}
+
 app = typer.Typer(help="List, create, edit, enable and disable triggers, and see what they decided.")
 Data = dict[str, Any]
 
@@ -130,8 +132,10 @@ def create(
 def edit(api: "Api", trigger: Reference, keys: Keys, as_json: Json = False) -> None:
     """Change a trigger, in its file too if it has one."""
     found = api.trigger(trigger)
-    changes = _nested(keys, (found["definition"] or {}).get("variables", {}))
-    headers = {"If-Match": found["revision"]} if "variables" in changes and found["revision"] else {}
+    changes = _nested(keys, found["definition"] or {})
+    headers = (
+        {"If-Match": found["revision"]} if changes.keys() & _REPLACED_WHOLE and found["revision"] else {}
+    )
     _show(
         api,
         api.call("PATCH", f"/triggers/{found['id']}", content=json.dumps(changes), headers=headers),
@@ -221,17 +225,17 @@ def _switch(api: "Api", trigger: str, status: str, as_json: bool) -> None:
     output.say(f"{_label(changed)} is", _status(changed), *next_at)
 
 
-def _nested(keys: list[str] | None, variables: Data) -> Data:
-    """`settings.timeout=60` as a request's body. The API replaces variables whole, so all are sent."""
+def _nested(keys: list[str] | None, definition: Data) -> Data:
+    """`settings.timeout=60` as a request's body. Of a section that the API replaces whole, all is sent."""
     body: Data = {}
     for path, value in pairs(keys, "KEY").items():
         *sections, key = path.split(".", 1 if path.startswith("variables.") else -1)
         place = body
         for section in sections:
             if not isinstance(place.get(section), dict):
-                place[section] = dict(variables) if section == "variables" else {}
+                place[section] = dict(definition.get(section) or {}) if section in _REPLACED_WHOLE else {}
             place = place[section]
-        if value is None and sections == ["variables"]:
+        if value is None and len(sections) == 1 and sections[0] in _REPLACED_WHOLE:
             place.pop(key, None)
         else:
             place[key] = value
@@ -257,7 +261,7 @@ def _show(api: "Api", shown: Data, as_json: bool) -> None:
             "Tags": ", ".join(shown["tags"]),
             **{
                 key.capitalize(): json.dumps(definition[key], ensure_ascii=False)
-                for key in ("variables", "settings")
+                for key in ("variables", "settings", "signature", "concurrency")
                 if definition.get(key)
             },
             "SLA": (definition.get("sla") and f"{definition['sla']:g} s") or None,
@@ -266,7 +270,8 @@ def _show(api: "Api", shown: Data, as_json: bool) -> None:
         }
     )
     if shown["url"]:
-        output.say(f"\ncurl -X POST {shown['url']}")  # Outside the table, where it would be folded.
+        command = "" if definition.get("signature") else "curl -X POST "
+        output.say(f"\n{command}{shown['url']}")  # Outside the table, where it would be folded.
 
 
 def _home(api: "Api", trigger: Data) -> str:
