@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from tests.support.postgres import PASSWORD
-from tests.support.project import schedule
+from tests.support.project import command, schedule
 from tests.support.rig import at
 from tests.support.waiting import until
 from tocsin.model.errors import TocsinError, UnavailableError
@@ -37,6 +37,33 @@ def test_a_writer_that_falls_silent_loses_the_lock_and_commits_nothing(on_postgr
             freeze_within_a_write()
         with frozen.write() as connection:
             assert facts.ensure(connection, "winner", "nobody") == "other"
+
+
+def test_a_slow_database_is_waited_for_and_one_that_hangs_is_given_up(on_postgres, postgres, monkeypatch):
+    monkeypatch.setattr("tocsin.store.postgres_connection._ASK_AFTER_SECONDS", 0)
+
+    def hang_within_a_write():
+        with db.write() as connection:
+            facts.ensure(connection, "winner", "abandoned")
+            with postgres.frozen():
+                connection.exec_driver_sql("SELECT 1")
+
+    with opened(on_postgres) as db:
+        with db.read() as connection:
+            assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(0.5)").scalar() == 1
+        with pytest.raises(UnavailableError, match="it has stopped answering"):
+            hang_within_a_write()
+        with db.write() as connection:
+            assert facts.ensure(connection, "winner", "later") == "later"
+
+
+def test_tocsin_run_needs_no_server(on_postgres, postgres, project):
+    project.pipeline("etl", command("greet", "echo hello"))
+    result = project.cli("run", "etl", TOCSIN_DB=on_postgres)
+
+    assert (result.returncode, "hello" in result.stdout) == (0, True), result.stderr
+    assert postgres.query("SELECT status, owner FROM runs", on_postgres) == [("completed", None)]
+    assert postgres.query("SELECT has_stopped FROM nodes", on_postgres) == [(True,)]
 
 
 def test_writes_take_turns_and_each_is_heard_of(on_postgres):

@@ -7,8 +7,10 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.waiting import until
@@ -110,6 +112,19 @@ class Postgres:
             self._process.wait()
             self._process = None
 
+    @contextmanager
+    def frozen(self):
+        """It answers nothing, and its connections stay open."""
+        main = psutil.Process(self._process.pid)
+        main.suspend()
+        until(lambda: main.status() == psutil.STATUS_STOPPED, "PostgreSQL's halt")
+        processes = [*main.children(), main]
+        try:
+            _signal(processes, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(processes, signal.SIGCONT)
+
     def close(self):
         self.stop(crash=True)
         shutil.rmtree(self._folder)
@@ -132,6 +147,12 @@ class Postgres:
             return self.query("SELECT 1")
         except psycopg.OperationalError:
             return None
+
+
+def _signal(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 @pytest.fixture(scope="session")

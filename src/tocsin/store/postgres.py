@@ -17,6 +17,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
 from tocsin.model.errors import UnavailableError
 from tocsin.store.backend import BUSY_TIMEOUT_SECONDS
 from tocsin.store.migrate import REVISIONS, migrate
+from tocsin.store.postgres_connection import WatchfulConnection
 from tocsin.store.postgres_listener import CHANNEL, Listener
 from tocsin.store.savepoints import is_fault_of_the_statement
 
@@ -150,6 +151,7 @@ class Postgres:
             pool_use_lifo=True,
             use_native_hstore=False,
         )
+        event.listen(engine, "do_connect", _connect)
         event.listen(engine, "connect", _prepare)
         return engine
 
@@ -200,6 +202,12 @@ class _TextWithoutNul(StrDumperUnknown):
 
     def dump(self, obj: str) -> Buffer | None:
         return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
+
+
+def _connect(
+    _dialect: object, _record: object, _arguments: object, options: Mapping[str, Any]
+) -> WatchfulConnection:
+    return WatchfulConnection.open(options)
 
 
 def _prepare(connection: "psycopg.Connection[Any]", _record: object) -> None:
