@@ -64,6 +64,24 @@ def test_an_output_that_cannot_be_stored_fails_only_if_a_block_needs_it(live):
     assert not list(live.node.files.folder.rglob("*.pickle"))
 
 
+def test_an_output_that_the_disk_refuses_fails_even_the_last_block(live):
+    live.chain(
+        """
+        from resource import RLIMIT_FSIZE, setrlimit
+
+        def give():
+            setrlimit(RLIMIT_FSIZE, (10**4, 10**4))
+            return bytes(10**5)
+        """,
+        "give",
+    )
+    run = live.run()
+
+    assert run.status == "failed"
+    assert last_error(run, "give").endswith("File too large")
+    assert not list(live.node.files.folder.rglob("*.pickle"))
+
+
 def test_a_lost_output_names_the_block_to_retry_from(project, live):
     live.chain("def give(): return bytes(10**5)\ndef take(value): open('mended')", "give", "take")
     failed = live.run()

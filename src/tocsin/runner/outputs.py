@@ -111,7 +111,7 @@ class Store:
         except Exception as error:
             spool.discard()
             cause = f"the {type(value).__name__} that the block returned cannot be stored: {error}"
-            if job["has_downstream"]:
+            if job["has_downstream"] or isinstance(error, OSError):  # A full disk is not the value's fault.
                 raise BlockError(cause) from None
             print(f"[tocsin] {cause}. No block needs it, so it is dropped.", file=sys.stderr)
             return self.save(job, None)
