@@ -1,5 +1,6 @@
 """Checking a project's files without running or storing anything."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -73,7 +74,11 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
                 Problem(source.file_of(name), None, "", "is missing, so its triggers cannot fire")
             )
         run_as = pipeline.run_as if pipeline else None
-        faults = [*_ended(triggers, now), *_unresolved(triggers, catalog, run_as, found)]
+        faults = [
+            *_ended(triggers, now),
+            *_unset_secrets(triggers),
+            *_unresolved(triggers, catalog, run_as, found),
+        ]
         problems += triggers.problems + definition.in_triggers(faults)
         if pipeline:
             faults = [*_alert_faults(pipeline.alerts), *_unknown_children(pipeline, found)]
@@ -109,6 +114,14 @@ def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:
             yield Fault(entry.path, f"trigger '{entry.name}' {warning}", "warning")
         elif slots.next_after(now) is None:
             yield Fault(entry.path, f"trigger '{entry.name}' will never fire: it has no slot left", "warning")
+
+
+def _unset_secrets(file: TriggersFile) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if entry.definition and (signature := entry.definition.signature):
+            for name in signature.unset_in(os.environ):
+                message = f"{name} has no value here; it needs one where the server runs"
+                yield Fault((*entry.path, "signature", "secret_env"), message, "warning")
 
 
 def _unresolved(
