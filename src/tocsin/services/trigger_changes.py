@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import trigger_lane
-from tocsin.model.trigger import Flag, Trigger, TriggerDefinition
+from tocsin.model.trigger import Trigger
 from tocsin.rules import landing
 from tocsin.rules.trigger_state import reconciled
 from tocsin.services import audit
@@ -58,11 +58,6 @@ def save_trigger(node: Node, connection: Connection, trigger: Trigger) -> Trigge
         raise ConflictError(f"trigger '{trigger.label}' was changed at the same moment; try again")
     after_commit(connection, node.wakeups.scheduler.set)
     return saved
-
-
-def environment_flag(node: Node, definition: TriggerDefinition | None) -> Flag | None:
-    wanted = [name.lower() for name in definition.envs] if definition else []
-    return Flag.OTHER_ENVIRONMENT if wanted and node.environment.lower() not in wanted else None
 
 
 def lead_of(connection: Connection, trigger: Trigger) -> timedelta | None:

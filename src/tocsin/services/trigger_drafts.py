@@ -8,11 +8,8 @@ from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.project.triggers import check_trigger
 from tocsin.rules.edits import Edits, applied, edits_for, value_at
-from tocsin.rules.trigger_state import redefined
+from tocsin.rules.trigger_state import environment_flag, redefined
 from tocsin.services.node import Node
-from tocsin.services.trigger_changes import (
-    environment_flag,
-)
 
 
 def drafted(
@@ -53,7 +50,7 @@ def defined(node: Node, trigger: Trigger, definition: TriggerDefinition) -> Trig
     flag = (
         trigger.flag
         if trigger.flag in (Flag.NOT_IN_FILE, Flag.PIPELINE_MISSING)
-        else environment_flag(node, definition)
+        else environment_flag(node.environment, definition)
     )
     return replace(
         redefined(trigger, definition),
