@@ -83,6 +83,8 @@ class Choice(StrEnum):
 
     @classmethod
     def _parse(cls, value: object) -> Self:
+        if isinstance(value, cls):
+            return value
         if (member := cls._missing_(value)) is None:
             raise ValueError(f"{value!r:.80} is not one of {', '.join(cls)}{suggestion(value, cls)}")
         return member

@@ -100,6 +100,7 @@ def _hint(key: object, model: type[Section]) -> str:
     return suggestion(key, sections)
 
 
+@cache
 def _is_by_name(model: type[Section], key: str) -> bool:
     """Whether the key holds several sections, under names that the user chooses."""
     return get_origin(model.model_fields[key].annotation) is dict

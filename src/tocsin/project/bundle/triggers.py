@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tocsin.model.errors import Fault, KeyPath, error_text, suggestion
@@ -116,11 +117,7 @@ def _slips(slot: Slot, config: JobConfig) -> Iterator[Fault]:
                 )
         elif kind != "schedule" and "pause_status" in settings:
             yield Fault((*slot.path, kind, "pause_status"), f"belongs beside {kind}, not inside it")
-        elif slips := [
-            key
-            for key in settings
-            if key not in ("pause_status", "if_status") and suggestion(key, ["pause_status"])
-        ]:
+        elif slips := list(filter(_is_a_slip_for_pause_status, settings)):
             yield Fault((*slot.path, kind, slips[0]), "unknown key; did you mean 'pause_status'?")
     for name, value in slot.overrides.items():
         path = (*slot.path, "overrides", "job_parameters", name)
@@ -147,6 +144,11 @@ def _upstream_faults(slot: Slot, jobs: Mapping[str, JobConfig]) -> Iterator[Faul
 
 def _if_status(settings: dict[str, Any]) -> str:
     return str(settings.get("if_status") or "SUCCESS").upper()
+
+
+@lru_cache(maxsize=256)  # Every job has the same few keys, and comparing spellings is slow.
+def _is_a_slip_for_pause_status(key: str) -> bool:
+    return key not in ("pause_status", "if_status") and bool(suggestion(key, ["pause_status"]))
 
 
 def _entry(
