@@ -1,10 +1,13 @@
 """Whether a project starts on hold, and what `validate` says about that."""
 
+import os
 from pathlib import Path
 
 from tocsin.model.errors import Problem
 from tocsin.model.settings import Settings
 from tocsin.project import layout
+from tocsin.store import facts
+from tocsin.store.database import Connection
 
 MOVING_IN = "the project came from another scheduler and is on hold until `tocsin release`"
 _AS_ASKED = "the project is on hold (start_held) until `tocsin release`"
@@ -16,6 +19,19 @@ def first_hold(root: Path, settings: Settings) -> str | None:
         return _AS_ASKED if settings.start_held else None
     is_untouched = not (root / layout.SETTINGS_FILE).exists()
     return MOVING_IN if is_untouched and layout.is_foreign(root, settings.bundle) else None
+
+
+def hold_other_jobs(
+    connection: Connection, root: Path, settings: Settings, file: str, target: str | None
+) -> None:
+    """A release was for the jobs of then. One given for `dev` must not let `prod` fire."""
+    jobs = os.path.normpath(file) + (f", target {target}" if target else "")
+    earlier = facts.ensure(connection, "jobs", jobs)
+    if earlier != jobs:
+        facts.put(connection, "jobs", jobs)
+        if first_hold(root, settings) and not facts.hold_reason(connection):
+            reason = f"the project last ran {earlier}, and is on hold again until `tocsin release`"
+            facts.set_hold(connection, reason)
 
 
 def advice(root: Path, settings: Settings, problems: list[Problem]) -> str | None:

@@ -18,6 +18,7 @@ from tocsin.project.settings import read_settings
 from tocsin.project.source import stamp_of
 from tocsin.project.triggers import TriggersFile
 from tocsin.services.grant_changes import sync_grants
+from tocsin.services.moving_in import hold_other_jobs
 from tocsin.services.node import Node
 from tocsin.services.trigger_sync import sync_triggers
 from tocsin.services.version_gate import VersionGate
@@ -64,6 +65,10 @@ class ProjectSync:
         self.bundle, self.target = listing.bundle, listing.target
         if not listing.revisions and (error := error_text(listing.problems)):
             raise TocsinError(error)
+        if listing.bundle and self._with_triggers:
+            node = self._node
+            with node.db.write() as connection:
+                hold_other_jobs(connection, node.root, node.settings, listing.bundle, listing.target)
         self._show(listing.problems)
         self._load({name: listing.revisions.get(name) for name in sorted({*listing.revisions, *known})}, now)
 
@@ -178,7 +183,7 @@ class ProjectSync:
         return PipelineFile(None, [problem]), TriggersFile(error=str(problem))
 
     def _store(self, connection: Connection, name: str, files: _Files, now: datetime) -> None:
-        node, (metadata, triggers) = self._node, files
+        node, (metadata, triggers), in_bundle = self._node, files, self.bundle is not None
         problems = [*(metadata.problems if metadata else ()), *triggers.problems]
         if metadata and metadata.missing_files:
             self._missing_files[name] = metadata.missing_files
@@ -188,14 +193,14 @@ class ProjectSync:
             return
         if metadata is None:
             pipelines.remove(connection, name)
-            sync_grants(connection, name, {}, now)
+            sync_grants(connection, name, {}, now, in_bundle)
         else:
             pipeline = metadata.pipeline and metadata.pipeline.with_retry_defaults(node.settings.retry_config)
             pipelines.save(connection, name, pipeline, error_text(metadata.problems), problems)
             if pipeline:
-                sync_grants(connection, name, pipeline.permissions, now)
+                sync_grants(connection, name, pipeline.permissions, now, in_bundle)
         if self._with_triggers:
-            sync_triggers(node, connection, name, triggers, metadata is not None, now)
+            sync_triggers(node, connection, name, triggers, metadata is not None, now, in_bundle)
             told = {*self._shared_problems, *self._reported.get(name, ())}
             _report(problem for problem in problems if problem not in told)
             self._reported[name] = problems

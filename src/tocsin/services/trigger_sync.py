@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from datetime import datetime
 
-from tocsin.model.access import TRIGGERS_FILE
+from tocsin.model.access import BUNDLE, TRIGGERS_FILE
 from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger
 from tocsin.rules.trigger_state import environment_flag, redefined
@@ -17,10 +17,9 @@ from tocsin.store.database import Connection
 
 log = logging.getLogger(__name__)
 
-_WHOLE_FILE = "(triggers.yaml)"
 _WHY_FLAGGED = {
-    Flag.NOT_IN_FILE: "it is no longer in triggers.yaml, and does not fire until it is back",
-    Flag.PIPELINE_MISSING: "its pipeline has no metadata.yaml, and it does not fire until that is back",
+    Flag.NOT_IN_FILE: "it is no longer in {file}, and does not fire until it is back",
+    Flag.PIPELINE_MISSING: "{pipeline_is_gone}, and it does not fire until that is back",
     Flag.OTHER_ENVIRONMENT: "its envs leave out this server's ENV, and it does not fire until they name it",
 }
 
@@ -32,29 +31,34 @@ def sync_triggers(
     file: TriggersFile,
     pipeline_exists: bool,
     now: datetime,
+    in_bundle: bool = False,
 ) -> None:
+    home = BUNDLE if in_bundle else TRIGGERS_FILE
+    gone = "its job is no longer in the bundle" if in_bundle else "its pipeline has no metadata.yaml"
     stored = {trigger.name: trigger for trigger in triggers.of_pipeline(connection, pipeline)}
     entries = file.entries
     if file.error:
         # What it held before keeps running. If it held nothing, a stand-in shows the error in the list.
         names = [name for name, each in stored.items() if each.in_code and each.flag is not Flag.NOT_IN_FILE]
-        entries = {name: Entry(name, None, file.error) for name in names or [_WHOLE_FILE]}
+        entries = {name: Entry(name, None, file.error) for name in names or [f"({home})"]}
     alerted = set()
     for name in dict.fromkeys([*stored, *entries]):
         before = stored.get(name) or blank_trigger(pipeline, name, now)
         entry = entries.get(name)
         is_removed = before.in_code and entry is None
         if is_removed and (file.prune or before.definition is None):
-            delete_trigger(node, connection, TRIGGERS_FILE, before, now)
+            delete_trigger(node, connection, home, before, now)
             continue
         after = _following(before, entry) if entry else replace(before, error=None)
         if not (entry and entry.definition):
             after = _with_current_calendar(node, after)
         flag = Flag.NOT_IN_FILE if is_removed else environment_flag(node.environment, after.definition)
         after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
-        after = change_trigger(node, connection, TRIGGERS_FILE, before, after, now)
+        after = change_trigger(node, connection, home, before, after, now)
         if before.active and after.flag:
-            stopped = Decision(Outcome.WAITING, _WHY_FLAGGED[after.flag])
+            stopped = Decision(
+                Outcome.WAITING, _WHY_FLAGGED[after.flag].format(file=home, pipeline_is_gone=gone)
+            )
             decisions.record(connection, after.id, stopped, now)
             log.warning("Trigger %s: %s", after.label, stopped.reason)
         if after.error and after.error != before.error:

@@ -14,9 +14,13 @@ def ensure(connection: Connection, name: str, first_value: str) -> str:
     return str(connection.scalar(_GET, {"name": name}))
 
 
+def put(connection: Connection, name: str, value: str) -> None:
+    connection.execute(facts.update().where(facts.c.name == name).values(value=value))
+
+
 def hold_reason(connection: Connection) -> str | None:
     return connection.scalar(_GET, {"name": "hold"}) or None
 
 
 def set_hold(connection: Connection, reason: str | None) -> None:
-    connection.execute(facts.update().where(facts.c.name == "hold").values(value=reason or ""))
+    put(connection, "hold", reason or "")

@@ -1,0 +1,132 @@
+"""What someone meets who brings a bundle: the hold, the advice, and the bundle's own words and rules."""
+
+import pytest
+
+from tests.mage.test_notifications import deliver
+from tests.support.bundle import job, problems, task, write_jobs
+from tests.support.receivers import mail_receiver, webhook_receiver
+from tests.support.rig import at
+from tests.support.site import Site, ok
+from tocsin.model.errors import NotFoundError
+from tocsin.model.pipeline import RunIf
+from tocsin.project.layout import find_project
+from tocsin.services import trigger_operations
+from tocsin.services.validation import validate
+
+HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
+
+
+def test_start_held_holds_once_and_validate_advises_it(project, rig_at):
+    def advice():
+        return validate(project.root, at("09:00")).advice
+
+    write_jobs(project, etl=job(schedule=HOURLY))
+    assert advice() is None
+    write_jobs(project, etl=job(task("t", sql_task={}), schedule=HOURLY))
+    assert advice().startswith("put `start_held: true` in the tocsin.yaml that you write")
+    project.settings(task_commands={"etl.t": "true"})
+    assert advice().startswith("with a tocsin.yaml, triggers fire from the first start")
+    project.settings(task_commands={"etl.t": "true"}, start_held=True)
+    assert advice() is None
+    rig = rig_at("09:30")
+    rig.advance("10:30")
+    assert rig.runs() == []
+    rig.do(trigger_operations.set_hold, False)
+    rig.restart()
+    rig.advance("11:00")
+    assert rig.dates() == [at("11:00")]
+
+
+def test_a_release_does_not_carry_over_to_another_target(project, rig_at, monkeypatch):
+    write_jobs(project, top={"targets": {"dev": {"default": True}, "prod": {}}}, etl=job(schedule=HOURLY))
+    rig = rig_at("09:30")
+    rig.do(trigger_operations.set_hold, False)
+    monkeypatch.setenv("TOCSIN_TARGET", "prod")
+    rig.restart()
+    rig.advance("10:30")
+    assert rig.runs() == []
+    rig.do(trigger_operations.set_hold, False)
+    rig.restart()
+    rig.advance("11:00")
+    assert rig.dates() == [at("11:00")]
+
+
+def test_a_file_given_alone_is_told_for_what_it_is(project):
+    project.write("pipeline.yaml", {"blocks": [], "settings": {"triggers": None}})
+    project.write("triggers.yaml", {"triggers": []})
+    for file, place in (("pipeline.yaml", "metadata.yaml"), ("triggers.yaml", "triggers.yaml")):
+        [only] = problems(project, bundle=file)
+        assert f"is not a job's file; keep it as pipelines/<name>/{place}" in only
+    project.pipeline("etl")
+    with pytest.raises(NotFoundError, match="is a file; give the folder of its project"):
+        find_project(project.root / "pipelines/etl/metadata.yaml")
+
+    write_jobs(project, "part.yml", etl=job(name="${var.name}"))
+    assert "if it is part of a bundle" in problems(project, bundle="part.yml")[0]
+    targets = {"dev": {"default": True}, "prod": {"resources": {"jobs": {"etl": job()}}}}
+    project.write("databricks.yml", {"targets": targets})
+    assert "without the variables and targets of the bundle" in problems(project, bundle="part.yml")[0]
+    assert problems(project, bundle="databricks.yml")[0].endswith(
+        "in target 'dev'; choose prod with --target"
+    )
+
+
+def test_records_name_the_bundle(project, rig_at):
+    viewer = [{"user_name": "ada", "level": "CAN_VIEW"}]
+    write_jobs(project, a=job(schedule=HOURLY, permissions=viewer), b=job(schedule=HOURLY))
+    rig = rig_at()
+    write_jobs(project, a=job())
+    rig.sync()
+    admin = Site(rig).admin
+    assert {each["actor"] for each in ok(admin.get("/audit"))["items"]} == {"the bundle"}
+    reasons = [ok(admin.get(f"/triggers/{number}/decisions"))["items"][0]["reason"] for number in (1, 2)]
+    assert [reason.partition(",")[0] for reason in reasons] == [
+        "it is no longer in the bundle",
+        "its job is no longer in the bundle",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("error", "result", "ran"),
+    [
+        (None, "completed", {"first", "ALL_DONE", "alone", "AT_LEAST_ONE_SUCCESS", "NONE_FAILED"}),
+        ("it broke", "failed", {"first", "ALL_DONE", "alone", "AT_LEAST_ONE_FAILED"}),
+    ],
+)
+def test_a_disabled_task_and_those_after_it(project, rig_at, error, result, ran):
+    tasks = [
+        task("first"),
+        task("off", ["first"], disabled=True, sql_task={}),
+        task("alone", ["off"], run_if="ALL_DONE"),
+        task("stranded", ["off"], run_if="NONE_FAILED"),
+        *(task(rule.value, ["first", "off"], run_if=rule.value) for rule in RunIf),
+    ]
+    write_jobs(project, etl=job(*tasks))
+    rig = rig_at()
+    run_id, admin = rig.start_run("etl"), Site(rig).admin
+    assert len(rig.executing) == 1
+    rig.finish(run_id, "first", error=error)
+    for name in ran - {"first"}:
+        rig.finish(run_id, name)
+    run = ok(admin.get(f"/runs/{run_id}"))
+    assert (run["status"], {each["name"] for each in run["blocks"] if each["attempts"]}) == (result, ran)
+
+
+def test_notifications_arrive(project, rig_at):
+    emails, hooks = {"on_failure": ["a+x@example.com", "b@example.com"]}, {"on_success": [{"id": "chat"}]}
+    write_jobs(project, etl=job(email_notifications=emails, webhook_notifications=hooks))
+    with webhook_receiver() as hook, mail_receiver() as mail:
+        project.settings(
+            destinations={
+                "email": f"mailto://{mail.address}?from=t@example.com",
+                "chat": f"json://{hook.address}",
+            }
+        )
+        rig = rig_at()
+        rig.finish(rig.start_run("etl"))
+        rig.finish(rig.start_run("etl"), error="it broke")
+        assert deliver(rig) == []
+    assert sorted(each["To"] for each in mail.accepted) == emails["on_failure"]
+    assert all("failed" in each["Subject"] for each in mail.accepted)
+    [posted] = hook.accepted
+    assert "completed" in posted["title"]
