@@ -14,6 +14,7 @@ from tocsin.model.errors import (
     suggestion,
 )
 from tocsin.model.imports import digest
+from tocsin.model.pipeline import OnLimit
 from tocsin.model.requests import RetryRequest, RetryScope, RunOptions, RunRequest
 from tocsin.model.run import Origin, Run, RunStatus, lane_of, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
@@ -25,6 +26,7 @@ from tocsin.services import starting
 from tocsin.services.backfill_operations import reopen_for_run
 from tocsin.services.endings import cancel_family, requeue
 from tocsin.services.node import Node
+from tocsin.services.skipping import skipped_at_limit
 from tocsin.services.trigger_changes import require_trigger
 from tocsin.store import imports, pipelines, pruned, runs, triggers
 from tocsin.store.database import Connection
@@ -36,7 +38,10 @@ def require_run(connection: Connection, run_id: int, with_event: bool = True) ->
     return run
 
 
-def start_manual(node: Node, request: RunRequest, key: str | None = None) -> Run:
+def start_manual(
+    node: Node, request: RunRequest, key: str | None = None, on_limit: OnLimit | None = OnLimit.WAIT
+) -> Run:
+    """`on_limit` is for when the pipeline's runs are at their limit. None leaves it to the pipeline."""
     now = node.clock()
     with node.db.write() as connection:
         lane = lane_of(request.pipeline, Origin.MANUAL, None)
@@ -46,7 +51,8 @@ def start_manual(node: Node, request: RunRequest, key: str | None = None) -> Run
         # Triggers go on with the last good definition, but someone who has just edited wants the edit.
         if (row := pipelines.get(connection, request.pipeline)) and row.error:
             raise ConflictError(f"pipeline '{row.name}' is invalid: {row.error}")
-        return _create(node, connection, request.pipeline, _order(Origin.MANUAL, request, now, key=key), now)
+        run = _create(node, connection, request.pipeline, _order(Origin.MANUAL, request, now, key=key), now)
+        return run if on_limit is OnLimit.WAIT else skipped_at_limit(connection, run, on_limit, now)
 
 
 def run_once(node: Node, trigger_id: int, options: RunOptions) -> Run:
