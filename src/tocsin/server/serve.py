@@ -19,6 +19,7 @@ from tocsin.project.settings import require_settings
 from tocsin.server import server_log
 from tocsin.server.app import create_app
 from tocsin.server.auth import Keys
+from tocsin.server.last_answers import LastAnswers
 from tocsin.services.engine import Engine
 from tocsin.services.node import Node, database_file, make_state_folder
 
@@ -42,7 +43,9 @@ class _Server(uvicorn.Server):
             "server_header": False,
         }
         super().__init__(
-            uvicorn.Config(self._app, lifespan="off", ws="none", timeout_graceful_shutdown=2, **options)
+            uvicorn.Config(
+                LastAnswers(self._app), lifespan="off", ws="none", timeout_graceful_shutdown=2, **options
+            )
         )
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
