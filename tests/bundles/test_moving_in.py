@@ -14,6 +14,7 @@ from tocsin.services import trigger_operations
 from tocsin.services.validation import validate
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
+JOBS = "http://tocsin.test/api/2.2/jobs"
 
 
 def test_start_held_holds_once_and_validate_advises_it(project, rig_at):
@@ -84,6 +85,23 @@ def test_records_name_the_bundle(project, rig_at):
         "it is no longer in the bundle",
         "its job is no longer in the bundle",
     ]
+
+
+def test_run_now_is_skipped_at_the_limit_when_the_queue_is_off(project, rig_at):
+    write_jobs(project, etl=job(queue={"enabled": False}))
+    rig = rig_at()
+    admin = Site(rig).admin
+    job_id = ok(admin.get(f"{JOBS}/list"))["jobs"][0]["job_id"]
+
+    def run_now(**keys):
+        run_id = ok(admin.post(f"{JOBS}/run-now", json={"job_id": job_id} | keys))["run_id"]
+        state = ok(admin.get(f"{JOBS}/runs/get", params={"run_id": run_id}))["state"]
+        return run_id, state["life_cycle_state"], state.get("result_state")
+
+    assert run_now() == (1, "QUEUED", None)
+    for _ in range(2):
+        assert run_now(idempotency_token="once") == (2, "SKIPPED", "MAXIMUM_CONCURRENT_RUNS_REACHED")
+    assert run_now(queue={"enabled": True}) == (3, "QUEUED", None)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import BlockStatus, Origin, RunStatus
 from tocsin.project.bundle.names import job_id, parameter_for
 from tocsin.runner.tasks.references import as_text
+from tocsin.services.skipping import SKIPPED
 from tocsin.services.views import RunBlockView, RunDetail, RunView
 
 Shape = dict[str, Any]
@@ -62,6 +63,8 @@ def run(view: RunView, site: str) -> Shape:
         result = "SUCCESS_WITH_FAILURES"
     elif view.status is RunStatus.FAILED and view.timed_out:
         result = "TIMEDOUT"
+    elif view.status is RunStatus.CANCELLED and (view.reason or "").startswith(SKIPPED):
+        life_cycle, result = "SKIPPED", "MAXIMUM_CONCURRENT_RUNS_REACHED"
     return _given(
         {
             "run_id": view.id,

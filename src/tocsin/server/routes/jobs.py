@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, TocsinError, suggestion
 from tocsin.model.fields import Section
-from tocsin.model.pipeline import Pipeline
+from tocsin.model.pipeline import OnLimit, Pipeline
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import RunStatus
 from tocsin.model.validation import require
@@ -46,8 +46,12 @@ QueryId = Annotated[int, Query(ge=0, le=MAX_ID)]
 BodyId = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 
+class _Queue(Section):
+    enabled: bool
+
+
 class _RunNow(Section):
-    ignored_keys = frozenset({"performance_target", "queue"})
+    ignored_keys = frozenset({"performance_target"})
     mistaken_keys = dict.fromkeys(
         ("notebook_params", "python_params", "python_named_params"), "use job_parameters"
     )
@@ -55,6 +59,7 @@ class _RunNow(Section):
     job_id: BodyId
     job_parameters: dict[str, str] = Field(default_factory=dict)
     idempotency_token: Annotated[str, Field(max_length=64)] = ""
+    queue: _Queue | None = None
 
 
 class _Cancel(Section):
@@ -145,8 +150,9 @@ def run_job_now(request: Request, node: ThisNode, caller: ThisCaller, body: Json
         _require_declared(node, name, wanted.job_parameters)
     variables = {variable_for(parameter): value for parameter, value in wanted.job_parameters.items()}
     key = f"jobs/{wanted.idempotency_token}" if wanted.idempotency_token else None
+    on_limit = (OnLimit.WAIT if wanted.queue.enabled else OnLimit.SKIP) if wanted.queue else None
     run = run_operations.start_manual(
-        node, require(RunRequest, {"pipeline": name, "variables": variables}), key
+        node, require(RunRequest, {"pipeline": name, "variables": variables}), key, on_limit
     )
     return {"run_id": run.id, "number_in_job": run.id}
 
