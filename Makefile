@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/tocsin demo $(ARGS)
 
 test: .venv/.tools
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -12,6 +12,13 @@ pytest_plugins = ["tests.support.object_stores", "tests.support.postgres", "test
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# These take longest, much of it in waiting for leases, so they must not be the last to start.
+SLOW = ("test_on_ray", "test_real_nodes", "tests/faults/", "test_model", "tests/browser/", "tests/system/")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: next((n for n, part in enumerate(SLOW) if part in item.nodeid), len(SLOW)))
+
 
 @pytest.fixture(autouse=True)
 def _without_the_developers_settings(monkeypatch):

@@ -1,6 +1,7 @@
 """The web application."""
 
 import threading
+from collections.abc import Callable, Collection
 from typing import Any
 
 from fastapi import Depends, FastAPI
@@ -56,50 +57,60 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
 def _add_the_rest_on_first_use(app: FastAPI) -> None:
     """Building routes is slow, and no run should wait at a restart for those that only people call."""
     unrouted = app.router.default
-    app.state.is_whole = False
+    app.state.lacking = set(_LATE)
     app.router.redirect_slashes = False  # Or a late route's path would be sent to an early one below it.
 
     async def route_again(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith(("/api/", "/login", "/.well-known/")) and not scope.get(
-            "is_routed_again"
-        ):
-            await run_in_threadpool(_add_the_rest, app)
-            scope["is_routed_again"] = True
-            await app.router(scope, receive, send)
-        else:
+        path = scope["path"]
+        if scope.get("is_routed_again") or not path.startswith(("/api/", "/login", "/.well-known/")):
             await unrouted(scope, receive, send)
+            return
+        wanted = {_add_our_routes if path.startswith((_API, "/login")) else _add_adapters}
+        await run_in_threadpool(_add, app, _LATE if path.endswith("/") else wanted)
+        scope["is_routed_again"] = True
+        await app.router(scope, receive, send)
 
     app.router.default = route_again
 
 
-def _add_the_rest(app: FastAPI) -> None:
+def _add(app: FastAPI, parts: Collection[Callable[[FastAPI], None]]) -> None:
     with _ADDING:
-        if app.state.is_whole:
-            return
-        from tocsin.server.routes import (
-            audit,
-            backfills,
-            changes,
-            explaining,
-            jobs,
-            login,
-            mage,
-            nodes,
-            planning,
-            project,
-            users,
-        )
+        for part in filter(app.state.lacking.__contains__, parts):
+            part(app)
+            app.state.lacking.remove(part)
+        app.router.redirect_slashes = not app.state.lacking
 
-        app.include_router(login.open_router)
-        for module in (planning, explaining, project, backfills, login, users, audit, nodes, changes):
-            app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
-        app.include_router(mage.router)
-        app.include_router(jobs.router)
-        app.state.is_whole = app.router.redirect_slashes = True
+
+def _add_our_routes(app: FastAPI) -> None:
+    from tocsin.server.routes import (
+        audit,
+        backfills,
+        changes,
+        explaining,
+        login,
+        nodes,
+        planning,
+        project,
+        users,
+    )
+
+    app.include_router(login.open_router)
+    for module in (planning, explaining, project, backfills, login, users, audit, nodes, changes):
+        app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
+
+
+def _add_adapters(app: FastAPI) -> None:
+    from tocsin.server.routes import jobs, mage
+
+    app.include_router(mage.router)
+    app.include_router(jobs.router)
+
+
+_LATE = (_add_our_routes, _add_adapters)
 
 
 def openapi_document(app: FastAPI) -> dict[str, Any]:
-    _add_the_rest(app)
+    _add(app, _LATE)
     document = app.openapi()
     models = sorted(inputs.body_models, key=lambda model: model.__name__)
     _, bodies = models_json_schema(

@@ -158,6 +158,7 @@ def upgrade() -> None:
     op.add_column("data_states", sa.Column("open_slot", sa.BigInteger()))
     op.add_column("data_states", sa.Column("alerted_slot", sa.BigInteger()))
     op.add_column("pending_files", sa.Column("meets", sa.Text(), server_default="", nullable=False))
+    op.add_column("runs", sa.Column("concurrency_key", sa.Text()))
     op.create_index("runs_by_graph", "runs", ["graph_id"])
     op.create_index(
         "runs_retried",
@@ -166,6 +167,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("retries > 0"),
         postgresql_where=sa.text("retries > 0"),
     )
+    op.drop_column("runs", "lease_until")
     op.add_column("triggers", sa.Column("supplement", sa.JSON()))
     _let_a_trigger_watch_several_locations()
 
