@@ -112,6 +112,13 @@ def blackout_at(definition: TriggerDefinition, now: datetime) -> Closure | None:
     return _closure(definition, None, now)
 
 
+def lasting_closure(definition: TriggerDefinition, now: datetime) -> str | None:
+    """Why a trigger with no recurring schedule will start nothing for a year, if that is so."""
+    closed = closure_at(definition, now)
+    is_lasting = closed and (closed.until is None or closed.until - now >= ONE_DAY * _CLOSURE_SEARCH_DAYS)
+    return closed.reason if closed and is_lasting else None
+
+
 def key_faults(definition: TriggerDefinition, recurs: bool) -> Iterator[Fault]:
     if calendar := calendar_of(definition):
         yield from holiday_faults(calendar, ("calendar",))

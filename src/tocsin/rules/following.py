@@ -1,8 +1,9 @@
 """Pipelines that run after one another, and keeping them from doing so in a circle."""
 
-from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from tocsin.model.conditions import AtDeadline, Need, Needs, RunNeed
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import RunStatus
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerDefinition
@@ -56,6 +57,46 @@ def cycle_through(graph: Mapping[str, list[str]], pipeline: str, upstreams: Coll
                 came_from[started] = name
                 queue.append(started)
     return []
+
+
+def deadlocks(
+    pipelines: Mapping[str, Pipeline | None], triggers: Sequence[tuple[str, TriggerDefinition]]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each circle of pipelines that only wait for each other, with the index of a scheduled trigger in it.
+
+    A pipeline that has no trigger is taken to be run by hand.
+    """
+    followers = defaultdict(list)
+    for name, definition in triggers:
+        for upstream in definition.needs.upstreams:
+            followers[upstream].append((name, definition))
+    children = starts(pipelines, ())
+    stuck = {name for name, _ in triggers}
+    freed = [name for name in pipelines if name not in stuck]
+    freed += [name for name, definition in triggers if _can_fire(definition, stuck)]
+    done = set()
+    while freed:
+        if (name := freed.pop()) not in done:
+            done.add(name)
+            stuck.discard(name)
+            freed += children.get(name, ())
+            freed += [each for each, definition in followers[name] if _can_fire(definition, stuck)]
+    graph = {name: [each for each, _ in followers[name] if each in stuck] for name in stuck}
+    told: set[str] = set()
+    for index, (name, definition) in enumerate(triggers):
+        is_suspect = name in stuck and name not in told and is_recurring(definition)
+        if is_suspect and (chain := cycle_through(graph, name, definition.needs.upstreams)):
+            told.update(chain)
+            yield index, chain
+
+
+def _can_fire(definition: TriggerDefinition, stuck: Collection[str]) -> bool:
+    def can_be_met(need: Need | Needs) -> bool:
+        if isinstance(need, Needs):
+            return (all if need.is_all else any)(map(can_be_met, need.parts))
+        return not (isinstance(need, RunNeed) and need.name in stuck)
+
+    return AtDeadline.RUN in definition.at_deadline or can_be_met(definition.needs)
 
 
 def cycle_message(chain: list[str]) -> str:

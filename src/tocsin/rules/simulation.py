@@ -240,7 +240,10 @@ class Simulation:
         if not (trigger.active and definition):
             return 0
         if is_recurring(definition):
-            return timetable_of(trigger).count_between(start - TICK, end - TICK)
+            slots = timetable_of(trigger)
+            if slots.calendar:  # An excluded slot takes as long to play as one that starts.
+                slots = replace(slots, schedule=slots.calendar.base)
+            return slots.count_between(start - TICK, end - TICK)
         if definition.preset == ALWAYS_ON:
             return (end - start) // max(self._lanes[trigger.id].takes, MIN_RESTART_SPACING)
         return int(definition.preset is not None)

@@ -11,7 +11,7 @@ from tocsin.model.data_trigger import DataState
 from tocsin.model.run import Origin
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerDefinition
 from tocsin.rules import data_firing, limits, words
-from tocsin.rules.business_calendars import blackout_at, closure_at
+from tocsin.rules.business_calendars import blackout_at, closure_at, end_time_of
 from tocsin.rules.conditions import Standing
 from tocsin.rules.data_firing import Situation, Wait
 from tocsin.rules.firing import MAX_LATENESS, Firing, Observation, Slot, fire
@@ -76,7 +76,8 @@ def actions_of(definition: TriggerDefinition) -> tuple[AtDeadline, ...]:
 def ends_of_wait(trigger: Trigger, slot: datetime) -> tuple[datetime | None, datetime | None]:
     """When `at_deadline` applies to the slot, and when it stops waiting. Later, if that only alerts."""
     assert trigger.definition is not None
-    following = timetable_of(trigger).next_after(slot)
+    # Even past the end_time, or the last slot would wait for ever.
+    following = timetable_of(trigger).schedule.next_after(slot)
     deadline = _earliest(deadline_of(trigger.definition, slot), following)
     return deadline, following if set(actions_of(trigger.definition)) == {AtDeadline.ALERT} else deadline
 
@@ -84,9 +85,8 @@ def ends_of_wait(trigger: Trigger, slot: datetime) -> tuple[datetime | None, dat
 def silence_alert_at(definition: TriggerDefinition, state: DataState) -> datetime | None:
     if not definition.alert_if_silent_for or state.is_silent:
         return None
-    return (state.heard_at or state.since) + timedelta(
-        seconds=seconds_in(definition.alert_if_silent_for) or 0
-    )
+    at = (state.heard_at or state.since) + timedelta(seconds=seconds_in(definition.alert_if_silent_for) or 0)
+    return None if (end := end_time_of(definition)) and at > end else at
 
 
 def _on_change(
@@ -142,7 +142,8 @@ def _on_slot(trigger: Trigger, state: DataState, found: Standing, seen: Observat
         wait: Wait | None = Wait(f"waiting for {lacking}")
     else:
         wait = None if is_over else data_firing.wait_before_firing(state, definition.timers, Situation(), now)
-    if wait is None:
+    dark = blackout_at(definition, now)  # It holds up a start, but no alert and no skip.
+    if wait is None and not dark:
         step.starts, step.slot = True, replace(slot, reason="")
         return step
 
@@ -151,20 +152,24 @@ def _on_slot(trigger: Trigger, state: DataState, found: Standing, seen: Observat
         reason = _lateness(definition, slot.at, lacking, now)
         runs_anyway = AtDeadline.RUN in actions and not state.is_denied
         if AtDeadline.ALERT in actions and state.alerted_slot != slot.at:
-            sequel = (
-                "It runs anyway." if runs_anyway else "It is skipped." if is_over else "It goes on waiting."
-            )
+            running = "It runs after the blackout." if dark else "It runs anyway."
+            sequel = running if runs_anyway else "It is skipped." if is_over else "It goes on waiting."
             cause = f"For {words.moment(slot.at)}, {reason}. {sequel}"
             step.alerts.append(_alert(AlertKind.DEADLINE, trigger, slot.at, "has late data", cause))
             step.state = replace(step.state, alerted_slot=slot.at)
-        if runs_anyway:
+        if runs_anyway and not dark:
             step.starts, step.slot = True, replace(slot, reason=f"{reason}, so it runs anyway")
             return step
-        if is_over:
+        if is_over and not runs_anyway:
             step.decisions.append(Decision(Outcome.SKIPPED, reason, slot.at, slot.at))
             return step
-        wait = Wait(f"past its deadline ({definition.deadline}), and still {wait.reason}")
-    due_at = _earliest(wait.until, last_call if is_late else deadline)
+        late = Wait(f"past its deadline ({definition.deadline}), and still waiting for {lacking}")
+        wait = None if runs_anyway else late
+    if wait:
+        due_at = _earliest(wait.until, last_call if is_late else deadline)
+    else:
+        assert dark is not None
+        wait, due_at = Wait(dark.reason), dark.until
     step.trigger = replace(advanced(trigger, slot.at - TICK, None), due_at=due_at)
     step.state = replace(step.state, open_slot=slot.at, waiting_for=wait.reason)
     if (slot.at, wait.reason) != (state.open_slot, state.waiting_for):
@@ -175,8 +180,7 @@ def _on_slot(trigger: Trigger, state: DataState, found: Standing, seen: Observat
 def _next_slot(trigger: Trigger, state: DataState, seen: Observation, now: datetime) -> Firing:
     """A slot that waits is not late. Only if the next one also came unseen does `catch_up` decide."""
     slot = state.open_slot
-    is_dark = trigger.definition and blackout_at(trigger.definition, now)  # Then `fire` makes it wait.
-    if slot and slot == trigger.next_at and not (seen.obstacle or is_dark) and seen.room > 0:
+    if slot and slot == trigger.next_at and not seen.obstacle and seen.room > 0:
         following = timetable_of(trigger).next_after(slot)
         if following is None or following >= max(seen.watching_since, now - MAX_LATENESS):
             is_initial = trigger.first_enabled_at is not None and slot <= trigger.first_enabled_at

@@ -11,8 +11,10 @@ from tocsin.model.data_trigger import DataState
 from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Flag, Outcome, Trigger, TriggerType
 from tocsin.rules import watching, words
+from tocsin.rules.business_calendars import blackout_at, closure_at
 from tocsin.rules.calendar import Verdict
 from tocsin.rules.conditions import Standing, awaited
+from tocsin.rules.spread import delay_of
 from tocsin.rules.timetable import is_recurring
 from tocsin.rules.trigger_state import starts_at
 
@@ -82,11 +84,14 @@ class Explainer:
     def __init__(self, present: Present, now: datetime) -> None:
         self._present, self._trigger, self._now = present, present.trigger, now
         self._zone = schedules.zone(self._trigger.definition.zone if self._trigger.definition else "UTC")
+        definition = self._trigger.definition
+        self._closure = closure_at(definition, now) if definition and not is_recurring(definition) else None
 
     def now(self) -> Explanation:
         present, trigger = self._present, self._trigger
         found = [
             self._obstacle(),
+            self._closed(),
             self._overdue(),
             present.secret_fault and _capitalised(present.secret_fault),
         ]
@@ -162,9 +167,13 @@ class Explainer:
             return "Nothing fires until `tocsin release`."
         if present.pipeline_fault:
             return "Nothing fires until its pipeline is mended."
+        reopens_at = self._closure and self._closure.until
+        if self._closure and not reopens_at:
+            return "Nothing fires until its end_time is moved."
+        opening = f"From {self._in(reopens_at)}, it" if reopens_at else "It"
         if definition.type in (TriggerType.API, TriggerType.EVENT):
             cause = "request" if definition.type is TriggerType.API else "matching event"
-            return f"It fires on the next {cause}."
+            return f"{opening} fires on the next {cause}."
         if self._overdue():
             return "It is decided as soon as a server is running."
         if present.data and trigger.next_at and is_recurring(definition):
@@ -176,9 +185,11 @@ class Explainer:
             wait = words.duration(round(max((start - self._now).total_seconds(), 0)))
             return f"It fires at {self._time(start)}, in {wait}{slot}."
         if present.data and not is_recurring(definition):
-            return "It fires once it has what it waits for."
+            return f"{opening} fires once it has what it waits for."
         if definition.preset in (ALWAYS_ON, ONCE):
             return f"It {'is disabled' if trigger.spent else 'fires again'} when its run ends."
+        if definition.end_time:
+            return f"It has no slot left before its end_time, {definition.end_time}."
         return "It has no slot left."
 
     def _obstacle(self) -> str | None:
@@ -194,6 +205,12 @@ class Explainer:
         if present.hold and trigger.definition.type is not TriggerType.API:
             return f"It cannot fire: {present.hold}"
         return present.pipeline_fault and f"It cannot fire: {present.pipeline_fault}"
+
+    def _closed(self) -> str | None:
+        closure, data = self._closure, self._present.data
+        if not (closure and self._trigger.active) or (data and data.waiting_for == closure.reason):
+            return None
+        return f"It cannot fire: {closure.reason}"
 
     def _overdue(self) -> str | None:
         if (due_at := self._trigger.due_at) and due_at + _OVERDUE < self._now:
@@ -211,7 +228,8 @@ class Explainer:
                 else "Its conditions are met for its next slot"
             )
         until = self._trigger.next_at
-        timer = f", until {self._time(until)}" if until and until > self._now else ""
+        is_told = self._closure and self._closure.reason == data.waiting_for  # That names its own end.
+        timer = f", until {self._time(until)}" if until and until > self._now and not is_told else ""
         return data.waiting_for and _capitalised(data.waiting_for) + timer
 
     def _progress(self) -> str | None:
@@ -229,15 +247,21 @@ class Explainer:
     def _next_for_slot(self, slot: datetime) -> str:
         definition = self._trigger.definition
         assert definition is not None
+        opens_at = slot + delay_of(self._trigger)
+        if opens_at <= self._now and (dark := blackout_at(definition, self._now)) and dark.until:
+            opens_at = dark.until
         if definition.only_if:
-            return f"It fires at {self._in(slot)}, if its conditions are met by then."
-        start = "" if slot <= self._now else f"From {self._in(slot)}, "
+            return f"It fires at {self._in(opens_at)}, if its conditions are met by then."
+        start = "" if opens_at <= self._now else f"From {self._in(opens_at)}, "
         told = f"{start}{'it' if start else 'It'} fires as soon as its conditions are met."
         deadline, last_call = watching.ends_of_wait(self._trigger, slot)
         verbs = {AtDeadline.ALERT: "alerts", AtDeadline.RUN: "runs anyway", AtDeadline.SKIP: "skips the slot"}
+        actions = watching.actions_of(definition)
         if deadline and deadline > self._now:
-            actions = (verb for action, verb in verbs.items() if action in watching.actions_of(definition))
-            return f"{told} Otherwise it {' and '.join(actions)} at {self._in(deadline)}."
+            doing = " and ".join(verb for action, verb in verbs.items() if action in actions)
+            return f"{told} Otherwise it {doing} at {self._in(deadline)}."
+        if deadline and AtDeadline.RUN in actions and opens_at > self._now:
+            return f"It fires at {self._in(opens_at)}."
         return f"{told} Otherwise it skips the slot at {self._in(last_call)}." if last_call else told
 
     def _in(self, moment: datetime) -> str:

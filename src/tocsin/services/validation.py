@@ -20,7 +20,7 @@ from tocsin.project.settings import read_settings
 from tocsin.project.source import Source
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules import following
-from tocsin.rules.business_calendars import holiday_faults
+from tocsin.rules.business_calendars import holiday_faults, lasting_closure
 from tocsin.rules.exclusions import warning_about
 from tocsin.rules.timetable import is_recurring, timetable
 from tocsin.services import mage_checks, moving_in, notifier
@@ -106,8 +106,11 @@ def _url_faults(urls: Mapping[KeyPath, str]) -> Iterator[Fault]:
 
 def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:
     for entry in file.entries.values():
-        definition = entry.definition
-        if not (definition and is_recurring(definition)):
+        if (definition := entry.definition) is None:
+            continue
+        if not is_recurring(definition):
+            if reason := lasting_closure(definition, now):
+                yield Fault(entry.path, f"trigger '{entry.name}' will not fire: {reason}", "warning")
             continue
         slots = timetable(definition, now)
         if warning := warning_about(slots, now):
@@ -149,7 +152,13 @@ def _cycle(
     source: Source, found: dict[str, Pipeline | None], files: dict[str, TriggersFile]
 ) -> Iterator[Problem]:
     entries = [(name, each) for name, file in files.items() for each in file.entries.values()]
-    graph = following.starts(found, [(name, each.definition) for name, each in entries if each.definition])
+    defined = [(name, each.definition) for name, each in entries if each.definition]
+    paths = [each.path for _, each in entries if each.definition]
+    for index, circle in following.deadlocks(found, defined):
+        # Only a warning: a manual run, or a trigger made in the UI, sets them going.
+        message = f"its conditions are not met until one of these is run by hand: {' -> '.join(circle)}"
+        yield from source.read(circle[0]).in_triggers([Fault(paths[index], message, "warning")])
+    graph = following.starts(found, defined)
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

@@ -57,7 +57,7 @@ def mage_create_schedule(node: ThisNode, caller: ThisCaller, pipeline: str, body
     """It is inactive, unless `status` says otherwise."""
     keys = _writable(unwrapped(body, "pipeline_schedule"), None)
     created = trigger_operations.create(
-        node, pipeline, keys, actor=caller.name, vet=location_vet(node, caller)
+        node, pipeline, keys, actor=caller.name, vet=location_vet(node, caller, pipeline=pipeline)
     )
     return {"pipeline_schedule": _shape(node, caller, created)}
 
