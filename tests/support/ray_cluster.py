@@ -94,6 +94,14 @@ def _kill(processes):
     psutil.wait_procs(processes, timeout=1)
 
 
+def _add_node(cluster, options):
+    """Ray gives a node 30 s to start, which a busy machine can miss. It raises a plain Exception then."""
+    for _ in range(4):
+        with contextlib.suppress(Exception):
+            return cluster.add_node(wait=False, **options)
+    return cluster.add_node(wait=False, **options)
+
+
 def _keep_a_cluster():
     """Until standard input closes, which it does when the process that started this one ends."""
     from ray.cluster_utils import Cluster
@@ -115,7 +123,7 @@ def _keep_a_cluster():
         with listener.accept()[0] as connection:
             order, index = json.loads(connection.recv(256))
             if order == "start":
-                nodes[index] = cluster.add_node(wait=False, **plain, **WORKERS[index])
+                nodes[index] = _add_node(cluster, plain | WORKERS[index])
             else:
                 raylet = psutil.Process(nodes[index].all_processes["raylet"][0].process.pid)
                 _kill([raylet, *raylet.children(recursive=True)])

@@ -1,0 +1,178 @@
+"""Three nodes on PostgreSQL, under faults that overlap."""
+
+import random
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+
+import psutil
+
+from faults.ending import clear, conclude
+from faults.stage import Stage, kill_all
+from faults.traffic import Traffic
+from tests.support.postgres import Postgres
+from tests.support.ray_cluster import WORKERS, RayCluster
+from tests.support.waiting import until
+
+_PLACES = (0, 1, 2)
+_MEAN_GAP_SECONDS = 3
+_LOOK_AHEAD = 10
+# What each kind strikes, how many of 100 faults it is, and how long it lasts. A lease is 15 s.
+KINDS = {
+    "kill": ("node", 9, (0, 2)),
+    "kill all": ("node", 4, (0, 2)),
+    "freeze": ("node", 12, (16, 24)),
+    "stop": ("node", 2, (0, 1)),
+    "kill fork-server": ("fork-server", 25, (0, 0)),
+    "database restart": ("database", 8, (0, 3)),
+    "database crash": ("database", 8, (0, 3)),
+    "database outage": ("database", 1, (16, 20)),
+    "database hang": ("database", 2, (5, 20)),
+    "cut connections": ("database", 24, (0, 0)),
+    "kill Ray worker": ("ray", 5, (1, 5)),
+}
+_SPARED = {"node": 1, "ray": 1}
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    after: float  # Seconds since the fault before it began.
+    seconds: float
+    choice: int = 0  # Which of the possible victims.
+
+
+SHORT = (Fault("freeze", 2, 22), Fault("kill", 4, 0), Fault("database crash", 3, 1))
+
+
+def plan(seed, faults):
+    chance = random.Random(seed)
+    deck = [kind for kind, (_, share, _) in KINDS.items() for _ in range(share)]
+    kinds = chance.sample(deck * -(-faults // len(deck)), faults)
+    return [
+        Fault(
+            kind,
+            chance.uniform(0, 2 * _MEAN_GAP_SECONDS),
+            chance.uniform(*KINDS[kind][2]),
+            chance.randrange(6),
+        )
+        for kind in kinds
+    ]
+
+
+def run(folder, seed, faults, with_ray=False, **environment):
+    with ExitStack() as stack:
+        postgres = stack.enter_context(closing(Postgres()))
+        ray = stack.enter_context(closing(RayCluster())).start() if with_ray else None
+        stage = Stage(folder, postgres.new_database(), ray, **environment)
+        stack.callback(clear, stage)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(stage.start, _PLACES))
+        with Traffic(stage, seed):
+            _Striker(stage, postgres, ray).play(faults)
+        return conclude(stage)
+
+
+class _Striker:
+    def __init__(self, stage, postgres, ray):
+        self._stage, self._postgres, self._ray = stage, postgres, ray
+        self._free = {
+            "node": set(_PLACES),
+            "fork-server": set(_PLACES),
+            "database": {0},
+            "ray": set(range(len(WORKERS))),
+        }
+
+    def play(self, faults):
+        until(self._with_long_blocks, "the first long block")
+        pending, struck = list(faults), []
+        with ThreadPoolExecutor(8) as threads:
+            while pending:
+                time.sleep(pending[0].after)
+                while not (ready := self._first_possible(pending)):
+                    time.sleep(0.1)
+                    for each in filter(Future.done, struck):
+                        each.result()
+                fault, target, victims = ready
+                pending.remove(fault)
+                victim = sorted(victims)[fault.choice % len(victims)]
+                self._free[target].remove(victim)
+                struck.append(threads.submit(self._strike, fault, target, victim))
+            for each in struck:
+                each.result()
+
+    def _first_possible(self, pending):
+        """A fault whose victims are all taken lets a few others go first."""
+        for fault in pending[:_LOOK_AHEAD]:
+            target = KINDS[fault.kind][0]
+            victims = set(self._free[target])
+            if target == "fork-server":
+                victims = {place for place in victims & self._free["node"] if self._fork_servers(place)}
+            if len(victims) > _SPARED.get(target, 0):
+                return fault, target, (target == "node" and victims & self._with_long_blocks()) or victims
+        return None
+
+    def _with_long_blocks(self):
+        latest = (self._stage.folder / "journal.jsonl").read_bytes()[-2000:].decode()
+        servers = list(self._stage.servers.items())
+        return {place for place, server in servers if f'"long_on": "{server.name}"' in latest}
+
+    def _fork_servers(self, place):
+        with suppress(psutil.NoSuchProcess, KeyError):
+            children = psutil.Process(self._stage.servers[place].process.pid).children()
+            return [child for child in children if "serve" in child.cmdline()]
+        return []
+
+    def _strike(self, fault, target, victim):
+        name = self._stage.servers[victim].name if target == "node" else f"{target} {victim}"
+        self._stage.note("fault", kind=fault.kind, target=name, seconds=fault.seconds)
+        if target == "fork-server":
+            kill_all(self._fork_servers(victim))
+        else:
+            lasting = {"node": self._on_node, "database": self._on_database, "ray": self._on_ray}[target]
+            with lasting(fault.kind, victim):
+                time.sleep(fault.seconds)
+        self._free[target].add(victim)
+
+    @contextmanager
+    def _on_node(self, kind, place):
+        server = self._stage.servers[place]
+        assert server.process.poll() is None, f"{server.name} ended by itself"
+        process = psutil.Process(server.process.pid)
+        if kind == "freeze":
+            process.suspend()
+            yield
+            process.resume()
+            return
+        if kind == "stop":
+            server.stop()
+        else:
+            kill_all([process, *(process.children(recursive=True) if kind == "kill all" else ())])
+        self._stage.servers.pop(place).close()
+        yield
+        self._stage.start(place)
+
+    @contextmanager
+    def _on_database(self, kind, _):
+        postgres, since = self._postgres, time.time()
+        if kind == "cut connections":
+            postgres.query(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'tocsin'"
+            )
+            yield
+            return
+        if kind == "database hang":
+            with postgres.frozen():
+                yield
+        else:
+            postgres.stop(crash=kind != "database restart")
+            yield
+            postgres.start()
+        self._stage.note("database back", since=since)
+
+    @contextmanager
+    def _on_ray(self, _, index):
+        self._ray.kill_worker(index)
+        yield
+        self._ray.start_worker(index)

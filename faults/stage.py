@@ -1,0 +1,98 @@
+"""The project under test, its servers, and the diary of all that is done to them."""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tests.support.project import Project, function, schedule, webhook
+from tests.support.server import Server
+
+_START_TRIES = 100
+
+
+class Stage:
+    """Everything of one fault run is in `folder`. With no `db` it is on SQLite, in `folder`/state."""
+
+    def __init__(self, folder, db=None, ray=None, **environment):
+        self.folder = folder
+        self.state = folder / "state"
+        self.db = db or str(self.state / "tocsin.db")
+        self.servers = {}  # By place, those that have started and were not ended on purpose.
+        self.environment = environment | {"TOCSIN_STATE_DIR": str(self.state)}
+        self.environment |= ({"TOCSIN_DB": db} if db else {}) | (ray.environment if ray else {})
+        self.project = _write_project(folder, ray, is_shared=bool(db))
+        self._numbers = count(1)
+        self._writing = threading.Lock()
+        for name in ("begun", "logs", "state", "project/landing"):
+            (folder / name).mkdir()
+        (folder / "journal.jsonl").touch()
+
+    def note(self, what, **more):
+        with self._writing, (self.folder / "diary.jsonl").open("a") as diary:
+            print(json.dumps({"what": what, "at": time.time(), **more}), file=diary)
+
+    def start(self, place):
+        """As a service manager would: a server that exits while it starts is started again."""
+        for _ in range(_START_TRIES):
+            with suppress(AssertionError, httpx.TransportError):
+                self.servers[place] = _Node(self, self.folder / "logs" / f"node-{next(self._numbers)}")
+                return
+        raise AssertionError(f"no server would start: see {self.folder / 'logs'}")
+
+    def stop_servers(self):
+        servers, self.servers = list(self.servers.values()), {}
+        for server in servers:
+            server.process.terminate()
+        for server in servers:
+            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+                psutil.Process(server.process.pid).wait(60)
+            server.close()
+
+
+class _Node(Server):
+    def __init__(self, stage, name):
+        self.name = str(name)  # All that it starts inherits this, so an orphan can be traced.
+        try:
+            super().__init__(
+                stage.project, name.with_suffix(".log"), FAULT_NODE=self.name, **stage.environment
+            )
+        except BaseException:
+            self.kill()
+            raise
+
+
+def kill_all(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _write_project(folder, ray, is_shared):
+    project = Project(folder / "project")
+    project.write("blocks.py", Path(__file__).with_name("blocks.py").read_bytes())
+    settings = {"drain_seconds": 2, "watch": {"max_firings_per_minute": 600}}
+    if ray:
+        settings["ray"] = {"address": ray.address, "environment": ["FAULT_NODE"], "exclude": ["landing"]}
+    project.settings(**settings)
+
+    def pipeline(name, seconds, *triggers, **keys):
+        blocks = function("first", "blocks:first"), function("second", "blocks:second", ["first"])
+        project.pipeline(name, *blocks, variables={"folder": str(folder), "seconds": seconds}, **keys)
+        project.triggers(name, *triggers)
+
+    def every(seconds, catch_up):
+        return schedule(f"every {seconds}", f"* * * * * */{seconds}", settings={"catch_up": catch_up})
+
+    # With several nodes there is always one that watches, so there must be nothing to catch up on.
+    pipeline("ticks", 0.5, every(3, "none"), *([] if is_shared else [every(4, "all")]))
+    pipeline("requests", 1, webhook())
+    pipeline("files", 0.5, {"name": "arrivals", "file_arrival": {"url": "landing/"}})
+    if ray:
+        pipeline("on_ray", 6, every(20, "none"), executor="ray", resources={"cpu": 0.5})
+    return project
