@@ -46,7 +46,7 @@ def test_a_scheduler_that_read_the_trigger_before_its_rival_fired_adds_nothing(s
     rig.advance("10:00")
 
     with rig.node.db.write() as connection:
-        rig.scheduler._fire(connection, stale, None, rig.now)
+        rig.scheduler._fire_all(connection, [stale], rig.now)
 
     assert rig.dates() == [at("10:00")]
     assert outcomes(rig) == [("fired", 1)]

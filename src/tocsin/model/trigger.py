@@ -245,8 +245,10 @@ class TriggerDefinition(LakeflowTrigger):
 
     def given(self, paths: tuple[KeyPath, ...]) -> dict[KeyPath, Any]:
         """Which of these keys have a value, and what it is."""
-        found = {}
+        found, fields = {}, vars(self)
         for path in paths:
+            if fields[str(path[0])] is None:  # As most are, and every firing asks about dozens.
+                continue
             value: Any = self
             for key in path:
                 value = value and getattr(value, str(key))

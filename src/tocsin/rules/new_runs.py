@@ -1,7 +1,8 @@
 """What a new run is made of, whatever starts it."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from tocsin.model.pipeline import Pipeline
@@ -56,6 +57,8 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
     settings = definition.settings if definition else _NO_SETTINGS
     sla = definition.sla if definition else 0
     variables = variables_of(order, pipeline)
+    moment = order.execution_date.astimezone(UTC)
+    previous_slot, next_slot = _slots_around(schedule, moment) if schedule else (None, None)
     return Run(
         pipeline=name,
         graph_id=graph_id,
@@ -69,9 +72,8 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         parent_run_id=order.parent_run_id,
         parent_block=order.parent_block,
         execution_date=order.execution_date,
-        previous_slot=(schedule.last_before(order.execution_date) if schedule else None)
-        or order.previous_slot,
-        next_slot=schedule.next_after(order.execution_date) if schedule else None,
+        previous_slot=previous_slot or order.previous_slot,
+        next_slot=next_slot,
         variables=variables,
         event=order.event,
         allow_blocks_to_fail=settings.allow_blocks_to_fail,
@@ -80,6 +82,12 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         sla_at=(order.sla_from or now) + timedelta(seconds=sla) if sla else None,
         created_at=now,
     )
+
+
+@lru_cache(maxsize=1024)
+def _slots_around(schedule: Schedule, moment: datetime) -> tuple[datetime | None, datetime | None]:
+    """The triggers that are due together mostly ask the same."""
+    return schedule.last_before(moment), schedule.next_after(moment)
 
 
 def chain_refusal(ancestors: list[str], child: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Removes the history that `retention` no longer keeps, a small batch at each step."""
+"""Removes the history that `retention` no longer keeps, and tallies the rest, a small batch at each step."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,13 @@ from tocsin.model.operating import RetentionSettings
 from tocsin.rules import retention, words
 from tocsin.rules.retention import Limits, PastRun
 from tocsin.services.node import Node
-from tocsin.store import old_records, old_runs, pruned
+from tocsin.store import old_records, old_runs, pruned, run_totals
 from tocsin.store.database import Connection
 
 log = logging.getLogger(__name__)
 
 BATCH = 200
+TALLY_BATCH = 5000
 AFTER_START = timedelta(seconds=2)  # The runs that a restart resumes go first.
 BETWEEN_PASSES = timedelta(minutes=10)
 BETWEEN_BATCHES = timedelta(milliseconds=50)  # Other writers go first.
@@ -61,6 +62,7 @@ class Pruner:
             for records in old_records.LONG_LIVED:
                 yield from self._prune_records(records, now - timedelta(days=settings.record_days))
             yield from self._prune_graphs()
+        yield from self._tally()
         if self._removed:
             log.info("Retention removed %s", words.counted(self._removed, "run"))
         if self._files_failure:
@@ -93,6 +95,7 @@ class Pruner:
                     if not old_runs.are_unchanged(connection, doomed):
                         return  # Another node is at work here, or a run was retried. The next pass sees.
                     pruned.remember(connection, doomed, now)
+                    run_totals.strike_off(connection, doomed)
                     old_runs.delete(connection, doomed)
                 self._removed += len(doomed)
                 if not self._files_failure:  # Else each batch would try all that failed before it.
@@ -118,6 +121,15 @@ class Pruner:
                     return
             with self._node.db.write() as connection:
                 old_records.delete_graphs_if_unused(connection, unused)
+            yield
+
+    def _tally(self) -> Batches:
+        while True:
+            with self._node.db.read() as connection:
+                if not (until := run_totals.batch_end(connection, TALLY_BATCH)):
+                    return
+            with self._node.db.write() as connection:
+                run_totals.tally(connection, until)
             yield
 
     def _delete_files(self) -> Batches:

@@ -12,6 +12,7 @@ from tocsin.rules.new_runs import order_for_slot
 from tocsin.rules.timetable import is_recurring
 from tocsin.services import starting
 from tocsin.services.data_scheduler import fire_on_data
+from tocsin.services.firing_batch import FiringBatch
 from tocsin.services.node import Node
 from tocsin.services.trigger_changes import lead_of
 from tocsin.store import facts, runs, triggers
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # A transaction holds the only write lock, so it stays short: other writers go between two batches.
 TRIGGERS_PER_BATCH = 100
+# While they go on sharing their statements, each batch is twice as large as the last, up to this.
+_LARGEST_BATCH = 1000
 _RETRY_BROKEN_AFTER = timedelta(minutes=1)
 _RETRY_LOCKED_AFTER = timedelta(seconds=0.5)
 
@@ -29,6 +32,7 @@ class Scheduler:
     def __init__(self, node: Node, watching_since: datetime) -> None:
         self._node = node
         self.watching_since = watching_since
+        self._batch_size = TRIGGERS_PER_BATCH
 
     def step(self, now: datetime) -> datetime | None:
         with self._node.db.read() as connection:
@@ -36,21 +40,32 @@ class Scheduler:
         if due_at is None or due_at > now:
             return due_at
         with self._node.db.write() as connection:
-            hold = facts.hold_reason(connection)
-            batch = triggers.due(connection, now, TRIGGERS_PER_BATCH)
-            for trigger in batch:
-                self._fire(connection, trigger, hold, now)
+            if due := triggers.due(connection, now, self._batch_size):
+                self._fire_all(connection, due, now)
             due_at = triggers.next_due(connection)
-        return now + _RETRY_LOCKED_AFTER if due_at and due_at <= now and not batch else due_at
+        return now + _RETRY_LOCKED_AFTER if due_at and due_at <= now and not due else due_at
 
-    def _fire(self, connection: Connection, trigger: Trigger, hold: str | None, now: datetime) -> None:
+    def _fire_all(self, connection: Connection, due: list[Trigger], now: datetime) -> None:
+        hold, batch = facts.hold_reason(connection), FiringBatch(self._node, connection, due, now)
+        for trigger in due:
+            self._fire(connection, batch, trigger, hold, now)
+            if batch.gone_alone == TRIGGERS_PER_BATCH:
+                break
+        batch.flush()
+        shared = 0 if batch.gone_alone == TRIGGERS_PER_BATCH else len(due) - batch.gone_alone
+        self._batch_size = min(max(2 * shared, TRIGGERS_PER_BATCH), _LARGEST_BATCH)
+
+    def _fire(
+        self, connection: Connection, batch: FiringBatch, trigger: Trigger, hold: str | None, now: datetime
+    ) -> None:
         target, obstacle = None, Decision(Outcome.SKIPPED, hold) if hold else None
         try:
-            target = starting.runnable(connection, trigger.pipeline)
+            target = batch.runnable(trigger.pipeline)
         except (ConflictError, NotFoundError) as error:
             obstacle = obstacle or Decision(Outcome.ERROR, str(error))
-        seen = self._observe(connection, trigger, target, obstacle)
+        seen = self._observe(connection, batch, trigger, target, obstacle)
         if trigger.definition and trigger.definition.timers:
+            batch.make_way_for(trigger)
             fire_on_data(self._node, connection, trigger, target, seen, now)
             return
         try:
@@ -59,6 +74,9 @@ class Scheduler:
             log.exception("Trigger %s cannot be evaluated", trigger.label)
             broken = Decision(Outcome.ERROR, f"the schedule cannot be evaluated: {error}")
             firing = Firing(replace(trigger, due_at=now + _RETRY_BROKEN_AFTER), broken)
+        if target and batch.gathers(trigger, target, firing):
+            return
+        batch.make_way_for(trigger)
         if triggers.save(connection, firing.trigger) is None:
             return  # An edit or another scheduler came first.
         for decision in firing.decisions:
@@ -70,19 +88,26 @@ class Scheduler:
     def _observe(
         self,
         connection: Connection,
+        batch: FiringBatch,
         trigger: Trigger,
         target: starting.Runnable | None,
         obstacle: Decision | None,
     ) -> Observation:
         definition = trigger.definition
         assert definition is not None
-        if target and not obstacle and not (is_recurring(definition) or definition.timers):
+        if (
+            target
+            and not obstacle
+            and not (is_recurring(definition) or definition.timers)
+            and batch.may_skip(trigger, target)
+        ):
             # These have no later slot to run instead, so what would skip them makes them wait.
+            batch.flush()
             reason = starting.reason_to_skip(self._node, connection, trigger, target)
             obstacle = Decision(Outcome.WAITING, reason) if reason else None
         return Observation(
             self.watching_since,
-            room=min(SLOTS_PER_FIRING, starting.queue_room(self._node, connection, trigger.pipeline)),
+            room=min(SLOTS_PER_FIRING, batch.queue_room(trigger.pipeline)),
             obstacle=obstacle,
             lead=lead_of(connection, trigger),
             has_unfinished_run=definition.preset == ALWAYS_ON

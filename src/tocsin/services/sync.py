@@ -5,6 +5,7 @@ mounts, in containers, and when a deployment swaps a link.
 """
 
 import logging
+from collections import deque
 from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
@@ -32,8 +33,8 @@ log = logging.getLogger(__name__)
 _SHORTEST_PAUSE, _PAUSE_PER_FILE = timedelta(seconds=0.3), timedelta(milliseconds=1)
 # An editor may empty a file before it writes it. A change counts once it has held still this long.
 _SETTLE = timedelta(seconds=0.06)
-# One commit serves this many pipelines. More would keep the scheduler from the database for too long.
-_BATCH = 50
+# One commit serves this many pipelines and triggers. More would keep the scheduler waiting for too long.
+_PIPELINES_PER_BATCH, _TRIGGERS_PER_BATCH = 50, 500
 _STALE = object()  # Equals no revision, so what has it is read again.
 
 _Files = tuple[PipelineFile | None, TriggersFile]
@@ -154,11 +155,14 @@ class ProjectSync:
 
     def _load(self, revisions: dict[str, Hashable], now: datetime) -> None:
         """The revisions are from before the reading, so a change during it is seen by the next step."""
-        node, names = self._node, list(revisions)
-        for start in range(0, len(names), _BATCH):
-            states = {name: self._state(name, revisions[name]) for name in names[start : start + _BATCH]}
+        node, names = self._node, deque(revisions)
+        while names:
             with node.files_lock:
-                read = {name: self._read(name) for name in states}
+                states, read, triggers = {}, dict[str, _Files](), 0
+                while names and len(read) < _PIPELINES_PER_BATCH and triggers < _TRIGGERS_PER_BATCH:
+                    name = names.popleft()
+                    states[name], read[name] = self._state(name, revisions[name]), self._read(name)
+                    triggers += len(read[name][1].entries)
                 with node.db.write() as connection:
                     for name, files in read.items():
                         if error := failure_of(

@@ -1,10 +1,10 @@
 """What is remembered of pruned history: totals, the dates that it covered, keys, and files yet to delete."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, case, func, literal, select
+from sqlalchemy import Connection, bindparam, case, func, select
 
 from tocsin.model.errors import ConflictError
 from tocsin.model.run import Origin, RunStatus, backfill_lane, trigger_lane
@@ -18,13 +18,28 @@ Span = tuple[datetime, datetime]
 _UNKNOWN = "unknown"
 _n, _s, _k = pruned_counts.c, pruned_spans.c, pruned_keys.c
 _BY_KEY = select(_k.run_id).where(*(_k[name] == bindparam(name) for name in ("lane", "origin", "key")))
+_ADD = (
+    pruned_counts.update()
+    .where(_n.lane == bindparam("of_lane"), _n.what == bindparam("of_what"))
+    .values(total=_n.total + bindparam("more"))
+)
+_FIRST, _LAST = (bindparam(name, type_=_s.first_date.type) for name in ("new_first_date", "new_last_date"))
+_WIDEN = (
+    pruned_spans.update()
+    .where(_s.pipeline == bindparam("new_pipeline"), _s.trigger_id == bindparam("new_trigger_id"))
+    .values(
+        first_date=case((_s.first_date > _FIRST, _FIRST), else_=_s.first_date),
+        last_date=case((_s.last_date < _LAST, _LAST), else_=_s.last_date),
+    )
+)
 
 
 def remember(connection: Connection, gone: Sequence[PastRun], now: datetime) -> None:
-    counts = Counter((trigger_lane(run.trigger_id), run.status) for run in gone if run.trigger_id)
+    counts = Counter[tuple[str, str]](
+        (trigger_lane(run.trigger_id), run.status) for run in gone if run.trigger_id
+    )
     counts.update((backfill_lane(run.backfill_id), run.status) for run in gone if run.backfill_id)
-    for (lane, status), count in sorted(counts.items()):
-        _add(connection, lane, status, count)
+    add(connection, counts)
     widen_spans(connection, [(run.pipeline, run.trigger_id, run.execution_date) for run in gone])
     keys = [
         {"lane": run.lane, "origin": run.origin, "key": run.key, "run_id": run.id, "pruned_at": now}
@@ -40,15 +55,13 @@ def widen_spans(connection: Connection, dates: Iterable[tuple[str, int | None, d
     by_source: dict[tuple[str, int], list[datetime]] = {}
     for pipeline, trigger_id, date in dates:
         by_source.setdefault((pipeline, trigger_id or 0), []).append(date)
-    for (pipeline, trigger_id), of_source in sorted(by_source.items()):
-        first, last = (literal(end(of_source), _s.first_date.type) for end in (min, max))
-        source = {"pipeline": pipeline, "trigger_id": trigger_id}
-        connection.execute(insert_if_new(pruned_spans).values(**source, first_date=first, last_date=last))
-        widened = {
-            "first_date": case((_s.first_date > first, first), else_=_s.first_date),
-            "last_date": case((_s.last_date < last, last), else_=_s.last_date),
-        }
-        connection.execute(pruned_spans.update().filter_by(**source).values(widened))
+    spans = [
+        {"pipeline": pipeline, "trigger_id": trigger_id, "first_date": min(dates), "last_date": max(dates)}
+        for (pipeline, trigger_id), dates in by_source.items()
+    ]
+    if spans:
+        connection.execute(insert_if_new(pruned_spans), spans)
+        connection.execute(_WIDEN, [{f"new_{name}": value for name, value in each.items()} for each in spans])
 
 
 def span(connection: Connection, pipeline: str, trigger_id: int | None) -> Span | None:
@@ -90,7 +103,7 @@ def backfill_totals(connection: Connection, backfill_id: int) -> tuple[dict[RunS
 
 
 def add_unknown_slots(connection: Connection, backfill_id: int, count: int) -> None:
-    _add(connection, backfill_lane(backfill_id), _UNKNOWN, count)
+    add(connection, {(backfill_lane(backfill_id), _UNKNOWN): count})
 
 
 def forget_backfills(connection: Connection, backfill_ids: Collection[int]) -> None:
@@ -111,7 +124,9 @@ def files_are_gone(connection: Connection, run_ids: Collection[int]) -> None:
     connection.execute(pruned_files.delete().where(pruned_files.c.run_id.in_(run_ids)))
 
 
-def _add(connection: Connection, lane: str, what: str, count: int) -> None:
-    row = {"lane": lane, "what": str(what)}
-    connection.execute(insert_if_new(pruned_counts), row | {"total": 0})
-    connection.execute(pruned_counts.update().filter_by(**row).values(total=_n.total + count))
+def add(connection: Connection, counts: Mapping[tuple[str, str], int]) -> None:
+    """By lane, and what is counted."""
+    if rows := [(lane, str(what), count) for (lane, what), count in counts.items()]:
+        zeros = [{"lane": lane, "what": what, "total": 0} for lane, what, _ in rows]
+        connection.execute(insert_if_new(pruned_counts), zeros)
+        connection.execute(_ADD, [{"of_lane": lane, "of_what": what, "more": n} for lane, what, n in rows])

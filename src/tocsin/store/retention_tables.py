@@ -14,7 +14,8 @@ pruned_counts = Table(
     "pruned_counts",
     metadata,
     Column("lane", Text, primary_key=True),  # A trigger's or a backfill's.
-    Column("what", Text, primary_key=True),  # A run status, or slots that a backfill passed over as unknown.
+    # A run status; or slots that a backfill passed over as unknown; or a trigger's tally of runs still kept.
+    Column("what", Text, primary_key=True),
     required("total", BigInteger),
 )
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
 
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
+from tocsin.store import run_filters
 from tocsin.store.grants import seen_by, seen_with_status
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, without_id
 from tocsin.store.tables import runs, triggers
@@ -70,9 +71,8 @@ def matching(
     if viewer and wanted.status:
         seen = seen_with_status(viewer, _c.pipeline, _c.status, wanted.status)
         wanted = replace(wanted, status=None)
-    query = _WITHOUT_EVENT.where(
-        seen, *(_c[name] == value for name, value in vars(wanted).items() if value is not None)
-    )
+    given = {name: value for name, value in vars(wanted).items() if value is not None}
+    query = _WITHOUT_EVENT.where(seen, *run_filters.conditions(connection, given))
     return fetch(connection, Run, newest_first(query, _c.id, before, limit))
 
 

@@ -119,6 +119,8 @@ runs = numbered(
     Index("runs_by_lane_status", "lane", "status", "id"),
     Index("runs_by_pipeline_status", "pipeline", "status", "id"),
     Index("runs_by_pipeline", "pipeline", "id"),
+    Index("runs_by_origin", "origin", "id"),
+    Index("runs_by_pipeline_origin", "pipeline", "origin", "id"),
     Index("runs_by_date", "pipeline", "execution_date"),
     partial_index("runs_by_trigger", "trigger_id", "id", where="trigger_id IS NOT NULL"),
     partial_index("runs_by_backfill", "backfill_id", "id", where="backfill_id IS NOT NULL"),

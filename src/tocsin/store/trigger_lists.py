@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import JSON, ColumnElement, Connection, Row, and_, func, select, true, type_coerce
 
-from tocsin.store import pruned
+from tocsin.store import run_totals
 from tocsin.store.grants import seen_by
 from tocsin.store.tables import pipelines, runs, triggers
 
@@ -30,9 +30,7 @@ def tag_counts(connection: Connection, pipeline: str | None, viewer: str | None)
 
 
 def run_counts(connection: Connection, trigger_ids: Collection[int]) -> dict[int, int]:
-    owner = runs.c.trigger_id
-    query = select(owner, func.count()).where(owner.in_(trigger_ids)).group_by(owner)
-    return Counter(dict(connection.execute(query).all())) + pruned.runs_of_triggers(connection, trigger_ids)
+    return run_totals.of_triggers(connection, trigger_ids)
 
 
 def last_runs(connection: Connection, names: Collection[str]) -> dict[str, Row[Any]]:
