@@ -3,6 +3,7 @@ import re
 import yaml
 from playwright.sync_api import expect
 
+from tests.browser.forms import enter, expect_fault, open_edit, open_new, saved, sent_changes
 from tests.support.browsing import check_accessibility, field, press
 from tests.support.project import schedule
 
@@ -36,43 +37,11 @@ def fill(project):
     )
 
 
-def open_new(page, pipeline="plain", name=None):
-    page.goto(f"/pipelines/{pipeline}/triggers/new")
-    if name:
-        field(page, "Name").fill(name)
-
-
-def open_edit(page, trigger):
-    page.goto(f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}/edit")
-
-
-def enter(page, label, text):
-    field(page, label).fill(text)
-    field(page, label).press("Enter")
-
-
-def saved(page, server, button="Create trigger"):
-    press(page, button)
-    page.wait_for_url(re.compile(r"/triggers/\d+$"))
-    return server.get(f"/triggers/{page.url.rpartition('/')[2]}")
-
-
-def sent_changes(page):
-    with page.expect_request(lambda request: request.method == "PATCH") as sent:
-        press(page, "Save changes")
-    page.wait_for_url(re.compile(r"/triggers/\d+$"))
-    return sent.value
-
-
-def expect_fault(page, label, text):
-    expect(field(page, label)).to_have_accessible_description(re.compile(text))
-
-
 def test_a_draft_is_not_stored_and_leaving_it_takes_a_confirmation(visits, server):
     page = visits.as_admin()
     open_new(page)
     expect(page.get_by_role("radiogroup", name="Type").get_by_role("radio")).to_contain_text(
-        ["Schedule", "API", "File arrival", "Table update"]
+        ["Schedule", "API", "File arrival", "Table update", "Run after", "Conditions"]
     )
     expect(page.get_by_role("radio", name="Event")).to_have_count(0)
     expect(page.get_by_role("heading", name="Runtime variables")).to_have_count(0)

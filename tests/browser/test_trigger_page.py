@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -131,13 +132,23 @@ def test_the_page_says_why_no_run_started(page, server):
     eager = server.trigger("eager")
     visit(page, eager)
     server.patch(eager, status="active")
-    expect(page.get_by_role("region", name="Latest decision")).to_contain_text("Skipped")
+    expect(page.get_by_role("region", name="Why")).to_contain_text(re.compile("skip", re.I))
     server.patch(eager, status="inactive")
     open_tab(page, "Decisions")
     reason = server.items(f"/triggers/{eager['id']}/decisions")[0]["reason"]
     expect(page.locator("tbody tr")).to_contain_text([reason, "Fired"])
     check_accessibility(page)
     server.project.write("work.go", "")
+
+
+def test_why_is_answered_for_now_and_for_another_time(page, server):
+    trigger = server.trigger("yearly")
+    visit(page, trigger)
+    why, route = page.get_by_role("region", name="Why"), f"/triggers/{trigger['id']}/why"
+    expect(why).to_contain_text(server.get(route)["answer"])
+    why.get_by_label("At another time (Asia/Tokyo)").fill("2090-01-01T00:00")
+    expect(why).to_contain_text(server.get(route, at="2090-01-01T00:00")["answer"])
+    expect(why).to_contain_text("2090-01-01")
 
 
 def test_a_trigger_whose_entry_or_pipeline_is_gone_says_so(page, server):

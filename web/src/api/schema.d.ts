@@ -2024,6 +2024,12 @@ export interface components {
         LineageEdge: {
             /** Block */
             block: string | null;
+            /**
+             * Kind
+             * @default child
+             * @enum {string}
+             */
+            kind?: "child" | "run_after";
             /** Parent Run Id */
             parent_run_id: number;
             /** Run Id */

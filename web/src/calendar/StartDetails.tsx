@@ -35,7 +35,7 @@ export function StartDetails({ start, trigger, zone, back, openLineage }: Props)
     queryFn: () => answer(api.GET("/api/v1/runs/{run_id}", { params: { path: { run_id: run_id ?? 0 } } })),
     enabled: run_id !== undefined,
   });
-  const { started_at, finished_at, reason = start.reason } = query.data ?? {};
+  const { started_at, finished_at, reason } = query.data ?? {};
   const { note } = STATUSES[start.status];
   return (
     <Stack gap="md" p={14} className={classes.scroller}>
@@ -74,7 +74,8 @@ export function StartDetails({ start, trigger, zone, back, openLineage }: Props)
         </Group>
       )}
       {note && <Text>{note}</Text>}
-      {reason && <Text className={classes.reason}>{reason}</Text>}
+      {start.reason && <Text className={classes.reason}>{start.reason}</Text>}
+      {reason && reason !== start.reason && <Text className={classes.reason}>{reason}</Text>}
       {query.error && (
         <Notice tone="bad" title="The run could not be loaded.">
           {query.error.message}

@@ -13,7 +13,7 @@ interface Meaning {
 export const STATUSES: Record<Status, Meaning> = {
   failed: { word: "Failed" },
   missed: { word: "Missed", note: "No run was started for this slot." },
-  skipped: { word: "Skipped", note: "The trigger passed over this slot." },
+  skipped: { word: "Skipped", note: "The trigger passes over this slot." },
   unconfirmed: {
     word: "Unconfirmed",
     note: "It was due, but no run or decision matches it. That does not mean it failed.",

@@ -11,6 +11,7 @@ import { paths } from "../lib/paths";
 import { formatDuration, useDisplayZone } from "../lib/time";
 import { counted, grouped } from "../lib/words";
 import { Heatmap, type Measure } from "./Heatmap";
+import { Simulation } from "./Simulation";
 
 const MEASURES: { value: Measure; label: string }[] = [
   { value: "starts", label: "Planned starts" },
@@ -41,7 +42,12 @@ export function LoadTab() {
     queryFn: ({ signal }) => answer(api.GET("/api/v1/load", { params: { query: { tz } }, signal })),
     meta: { minIntervalMs: 30_000 },
   });
-  return <Loaded query={query}>{(load) => <Week load={load} />}</Loaded>;
+  return (
+    <Stack gap="md">
+      <Loaded query={query}>{(load) => <Week load={load} />}</Loaded>
+      <Simulation />
+    </Stack>
+  );
 }
 
 function Week({ load }: { load: Schemas["LoadView"] }) {

@@ -2,9 +2,13 @@ import { Code, Group, Stack, Text, TextInput } from "@mantine/core";
 import { Search } from "lucide-react";
 import { useDeferredValue, useMemo, useState } from "react";
 import { DataTable, Pager, usePagesOf } from "../components/DataTable";
+import { Notice } from "../components/Notice";
+import { StatusBadge } from "../components/StatusBadge";
 import { EmptyState, Loaded } from "../components/states";
+import { TextLink } from "../components/TextLink";
 import { Time } from "../components/Time";
-import { counted, grouped } from "../lib/words";
+import { paths } from "../lib/paths";
+import { counted, grouped, sentenceCase } from "../lib/words";
 import { jsonOf } from "../variables/draft";
 import { type Run, useEvent } from "./queries";
 
@@ -15,16 +19,30 @@ type Table = {
   previous_version: unknown;
   committed_at: string | null;
   replaced: boolean;
+  /** In place of versions, for a table in a database. */
+  cursor?: unknown;
+  previous_cursor?: unknown;
 };
+
+type Condition = { kind: string; name: string; met: boolean };
+type Followed = Pick<Run, "id" | "pipeline" | "status" | "execution_date" | "finished_at">;
+type Seen = {
+  files?: File[];
+  tables?: Table[];
+  runs?: Followed[];
+  conditions?: Condition[];
+  conditions_met?: boolean;
+};
+
+const WATCHING: Run["origin"][] = ["schedule", "file_arrival", "table_update", "run_after"];
 
 export function RunEvent({ run }: { run: Run }) {
   return (
     <Loaded query={useEvent(run.id)}>
       {(event) => {
         // Only a data trigger's event has a known shape: a request's may hold anything under these keys.
-        const isPlain = !event.conditions;
-        if (run.origin === "file_arrival" && isPlain) return <Files files={event.files as File[]} />;
-        if (run.origin === "table_update" && isPlain) return <Tables tables={event.tables as Table[]} />;
+        if (WATCHING.includes(run.origin) && Object.keys(event).length > 0)
+          return <Changes {...(event as Seen)} />;
         if (Object.keys(event).length === 0) return <Text c="dimmed">This run has no event.</Text>;
         return (
           <Code block style={{ whiteSpace: "pre-wrap", overflowWrap: "anywhere" }}>
@@ -33,6 +51,52 @@ export function RunEvent({ run }: { run: Run }) {
         );
       }}
     </Loaded>
+  );
+}
+
+function Changes({ files = [], tables = [], runs = [], conditions = [], conditions_met }: Seen) {
+  const followed = usePagesOf(runs, "");
+  return (
+    <Stack gap="sm">
+      {conditions_met === false && (
+        <Notice tone="warn">Its deadline started it before its conditions were met.</Notice>
+      )}
+      {conditions.length > 0 && (
+        <DataTable
+          label="Conditions"
+          rows={conditions}
+          rowKey={({ kind, name }) => `${kind} ${name}`}
+          empty={null}
+          columns={[
+            { title: "Condition", cell: ({ name }) => name },
+            { title: "Kind", cell: ({ kind }) => sentenceCase(kind) },
+            {
+              title: "State",
+              cell: ({ met }) => (
+                <StatusBadge status={met ? "completed" : "pending"} label={met ? "Met" : "Not met"} />
+              ),
+            },
+          ]}
+        />
+      )}
+      {runs.length > 0 && (
+        <DataTable
+          label="Runs that it follows"
+          rows={followed.rows}
+          rowKey={({ id }) => id}
+          empty={null}
+          columns={[
+            { title: "After", cell: ({ id }) => <TextLink to={paths.run(id)}>Run {id}</TextLink> },
+            { title: "Pipeline", cell: ({ pipeline }) => pipeline },
+            { title: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
+            { title: "Finished", cell: ({ finished_at }) => <Time value={finished_at} /> },
+          ]}
+        />
+      )}
+      <Pager paged={followed.paged} />
+      {tables.length > 0 && <Tables tables={tables} />}
+      {files.length > 0 && <Files files={files} />}
+    </Stack>
   );
 }
 
@@ -86,10 +150,11 @@ function Tables({ tables }: { tables: Table[] }) {
       empty={<EmptyState title="No tables" />}
       columns={[
         { title: "Table", cell: (table) => table.name },
-        { title: "Version", cell: (table) => String(table.version ?? "–") },
+        { title: "Version", cell: (table) => String(table.cursor ?? table.version ?? "–") },
         {
           title: "Previous version",
-          cell: (table) => String(table.previous_version ?? (table.replaced ? "Replaced" : "New")),
+          cell: (table) =>
+            String(table.previous_cursor ?? table.previous_version ?? (table.replaced ? "Replaced" : "New")),
         },
         { title: "Committed", cell: (table) => <Time value={table.committed_at} /> },
       ]}

@@ -1,6 +1,6 @@
 import { Group, Radio, SimpleGrid, TagsInput, Text, Textarea, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { CalendarClock, FolderInput, Table2, Webhook, Zap } from "lucide-react";
+import { CalendarClock, FolderInput, ListChecks, Table2, Webhook, Workflow, Zap } from "lucide-react";
 import { answer, api } from "../api/client";
 import { Notice } from "../components/Notice";
 import classes from "../forms/forms.module.css";
@@ -13,22 +13,14 @@ const KINDS = [
   { kind: "api", label: "API", hint: "On an HTTP request", Icon: Webhook },
   { kind: "file_arrival", label: "File arrival", hint: "When files land", Icon: FolderInput },
   { kind: "table_update", label: "Table update", hint: "When a table changes", Icon: Table2 },
+  { kind: "run_after", label: "Run after", hint: "When other pipelines end", Icon: Workflow },
+  { kind: "conditions", label: "Conditions", hint: "Several of these, combined", Icon: ListChecks },
   { kind: "event", label: "Event", hint: "Deprecated", Icon: Zap },
 ];
 
 /** `isLegacy`: it is stored as an event trigger, which it may stay. No other may become one. */
 export function TypeChoice({ form, isLegacy }: { form: Form; isLegacy: boolean }) {
   const kinds = KINDS.filter(({ kind }) => kind !== "event" || isLegacy);
-  if (!kinds.some(({ kind }) => kind === form.draft.kind)) {
-    return (
-      <Section title="Type">
-        <Notice tone="quiet">
-          What this trigger waits for is changed in triggers.yaml or through the API. Saving here leaves it as
-          it is.
-        </Notice>
-      </Section>
-    );
-  }
   return (
     <Section title="Type">
       <Radio.Group
@@ -38,7 +30,7 @@ export function TypeChoice({ form, isLegacy }: { form: Form; isLegacy: boolean }
         value={form.draft.kind}
         onChange={(kind) => form.set({ kind: kind as Kind })}
       >
-        <SimpleGrid cols={{ base: 2, sm: kinds.length }} spacing="xs">
+        <SimpleGrid cols={{ base: 2, sm: 3 }} spacing="xs">
           {kinds.map(({ kind, label, hint, Icon }) => (
             <Radio.Card key={kind} value={kind} className={classes.choice}>
               <Group gap={7} wrap="nowrap" fw={500} fz="sm">

@@ -10,7 +10,12 @@ const HINT_BELOW = {
     | "error"
   )[],
 };
-const CONDITIONS = [
+export const OUTCOMES = [
+  { value: "success", label: "Has succeeded" },
+  { value: "failure", label: "Has failed" },
+  { value: "end", label: "Has ended, in any way" },
+];
+export const TABLE_CONDITIONS = [
   { value: "ANY_UPDATED", label: "Any of them has changed" },
   { value: "ALL_UPDATED", label: "All of them have changed" },
 ];
@@ -66,13 +71,34 @@ export function TableFields({ form }: { form: Form }) {
         aria-required
         {...form.list("tables")}
       />
-      <NativeSelect label="Start a run when" data={CONDITIONS} {...form.text("condition")} />
+      <NativeSelect label="Start a run when" data={TABLE_CONDITIONS} {...form.text("condition")} />
       <Timers form={form} />
     </Section>
   );
 }
 
-function Timers({ form }: { form: Form }) {
+export function RunAfterFields({ form }: { form: Form }) {
+  return (
+    <Section title="Run after" description="Runs that have already ended start nothing.">
+      <TagsInput
+        label="Pipelines"
+        placeholder="Add one with Enter"
+        aria-required
+        {...form.list("upstreams")}
+      />
+      <NativeSelect label="Start a run when each" data={OUTCOMES} {...form.text("outcome")} />
+      <Timers form={form} />
+    </Section>
+  );
+}
+
+export function Silence({ form }: { form: Form }) {
+  return (
+    <TextInput label="Alert if nothing comes for" placeholder="Off, or 26h" {...form.text("silentFor")} />
+  );
+}
+
+export function Timers({ form }: { form: Form }) {
   const seconds = { placeholder: "Off", ...HINT_BELOW };
   return (
     <SimpleGrid cols={2}>
@@ -101,6 +127,7 @@ function Timers({ form }: { form: Form }) {
         placeholder="As the project says"
         {...form.amount("pollSeconds")}
       />
+      <Silence form={form} />
     </SimpleGrid>
   );
 }

@@ -16,15 +16,13 @@ import type { Form } from "./useForm";
 type Preview = ReturnType<typeof usePreview>;
 type Guidance = NonNullable<Schemas["SchedulePreview"]["guidance"]>;
 
-/** The server's reading of the schedule. `stored` may hold a daylight saving rule, which the form does not show. */
+/** The server's reading of the schedule. */
 export function usePreview(draft: Draft, stored: Trigger | undefined) {
   const { cron, interval, start } = faultsOf(draft);
   const settings = { landing_time_enabled: draft.landing && isRecurring(draft) };
   const isComplete = draft.kind === "schedule" && !(cron || interval || start);
   const [body, isSettled] = useSettled(
-    isComplete
-      ? { ...scheduleOf(draft), dst: stored?.definition?.dst, trigger_id: stored?.id, settings }
-      : null,
+    isComplete ? { ...scheduleOf(draft), trigger_id: stored?.id, settings } : null,
   );
   const query = useQuery({
     queryKey: ["schedule preview", body],

@@ -16,11 +16,14 @@ import { useDisplayZone } from "../lib/time";
 import type { Variables } from "../variables/draft";
 import { VariablesEditor } from "../variables/VariablesEditor";
 import { BasicFields, TypeChoice } from "./BasicFields";
-import { FileFields, TableFields } from "./DataFields";
-import { BLANK, type Draft, draftOf } from "./draft";
+import { CalendarFields } from "./CalendarFields";
+import { ConditionFields } from "./ConditionFields";
+import { FileFields, RunAfterFields, TableFields } from "./DataFields";
+import { BLANK, type Draft, draftOf, isRecurring } from "./draft";
 import { Endpoint } from "./Endpoint";
 import { changedFields, changesOf, entryOf, rebased } from "./entry";
 import { type Faults, faultsFromServer, faultsOf } from "./faults";
+import { RequestFields } from "./RequestFields";
 import { AdvancedSettings, RunSettings } from "./RunSettings";
 import { SaveFailure } from "./SaveFailure";
 import { ScheduleFields } from "./ScheduleFields";
@@ -98,7 +101,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
   const aside = (
     <>
       {draft.kind === "schedule" && <SchedulePreview form={form} preview={preview} />}
-      {draft.kind === "api" && <Endpoint url={stored?.url} />}
+      {draft.kind === "api" && <Endpoint url={stored?.url} isSigned={draft.scheme !== ""} />}
     </>
   );
   const actions = (
@@ -153,6 +156,9 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
         {draft.kind === "schedule" && <ScheduleFields form={form} previewFaults={preview.faults} />}
         {draft.kind === "file_arrival" && <FileFields form={form} />}
         {draft.kind === "table_update" && <TableFields form={form} />}
+        {draft.kind === "run_after" && <RunAfterFields form={form} />}
+        {(draft.kind === "conditions" || isRecurring(draft)) && <ConditionFields form={form} />}
+        {(draft.kind === "api" || draft.kind === "event") && <RequestFields form={form} />}
         {hasVariables && (
           <Section
             title="Runtime variables"
@@ -167,6 +173,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
           </Section>
         )}
         <RunSettings form={form} />
+        {isRecurring(draft) && <CalendarFields form={form} previewFaults={preview.faults} />}
         <AdvancedSettings form={form} />
       </FormLayout>
       <LeaveGuard thing="trigger" wouldLoseWork={() => isChanged && !isSaved.current} />

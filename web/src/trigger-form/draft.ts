@@ -1,5 +1,7 @@
 /** What the form holds, and how a stored definition fills it. */
 import { inForm, NO_VARIABLES, type Variables, type VariablesDraft } from "../variables/draft";
+import { type Blackout, calendarFields } from "./calendar";
+import { groupOf, NO_CONDITIONS } from "./conditions";
 import { wallTime } from "./wallTime";
 
 export type Entry = Record<string, unknown>;
@@ -30,6 +32,33 @@ export const BLANK = {
   start: "",
   landing: false,
 
+  calendarName: "",
+  holidays: [] as string[],
+  daysOff: [] as string[],
+  weekend: [] as string[],
+  hasNoWeekend: false,
+  calendarBlackouts: [] as Blackout[], // Not shown, but a calendar is replaced whole.
+  onDayOff: "skip",
+  workingDays: [] as string[],
+  blackouts: [] as Blackout[],
+  endTime: "",
+  spread: "",
+
+  gate: "",
+  conditions: NO_CONDITIONS,
+  deadline: "",
+  atDeadline: "",
+  silentFor: "",
+
+  scheme: "",
+  secretNames: [] as string[],
+  toleranceSeconds: "" as Amount,
+  keyName: "",
+  keyLimit: "" as Amount,
+  onKeyLimit: "wait",
+
+  upstreams: [] as string[],
+  outcome: "success",
   url: "",
   include: [] as string[],
   ignore: [] as string[],
@@ -73,7 +102,10 @@ export function sectionOf(entry: Entry, key: string): Entry {
 export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft {
   const wrapped = (key: string) => (definition[key] ?? sectionOf(definition, "trigger")[key] ?? {}) as Entry;
   const [files, tables, periodic] = [wrapped("file_arrival"), wrapped("table_update"), wrapped("periodic")];
-  const timers = kind === "file_arrival" ? files : tables;
+  const gate = ["when", "only_if"].find((key) => definition[key]);
+  const [when, after] = [sectionOf(definition, gate ?? "when"), sectionOf(definition, "run_after")];
+  const timers = { ...files, ...tables, ...after, ...when };
+  const [signature, concurrency] = [sectionOf(definition, "signature"), sectionOf(definition, "concurrency")];
   const settings = sectionOf(definition, "settings");
   const given = {
     name: definition.name,
@@ -86,6 +118,20 @@ export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft 
     hasStart: Boolean(definition.start_time),
     start: definition.start_time && wallTime(definition.start_time as string, timezone),
     landing: settings.landing_time_enabled,
+    ...calendarFields(definition),
+    gate: kind === "schedule" ? gate : undefined,
+    conditions: groupOf(when),
+    deadline: definition.deadline,
+    atDeadline: (definition.at_deadline as string[] | undefined)?.toSorted().join(),
+    silentFor: definition.alert_if_silent_for,
+    scheme: signature.scheme,
+    secretNames: signature.secret_env,
+    toleranceSeconds: amount(signature.tolerance_seconds),
+    keyName: concurrency.key,
+    keyLimit: amount(concurrency.limit),
+    onKeyLimit: concurrency.on_limit,
+    upstreams: after.pipelines,
+    outcome: after.outcome,
     url: files.url,
     include: files.include,
     ignore: files.ignore,

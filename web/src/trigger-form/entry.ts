@@ -1,5 +1,6 @@
 /** From the draft to the keys of a triggers.yaml entry: all of them to create, the changed ones to edit. */
 import { jsonOf, read } from "../variables/draft";
+import { calendarKeys } from "./calendar";
 import {
   type Amount,
   BLANK,
@@ -12,7 +13,7 @@ import {
 } from "./draft";
 
 const WRAPPABLE = ["periodic", "file_arrival", "table_update"];
-const TIMING = ["schedule_interval", "quartz_cron_expression", ...WRAPPABLE];
+const TIMING = ["schedule_interval", "quartz_cron_expression", "run_after", ...WRAPPABLE];
 
 /** Only what the form shows for this kind of trigger, and of that only what is not the default. */
 export function entryOf(draft: Draft): Entry {
@@ -53,6 +54,7 @@ export function scheduleOf(draft: Draft): Entry {
     timezone: unlessDefault(draft, "timezone"),
     dst: isRecurring(draft) && unlessDefault(draft, "dst"),
     start_time: draft.hasStart && draft.start,
+    ...(isRecurring(draft) && calendarKeys(draft, given)),
   });
 }
 
@@ -75,6 +77,11 @@ export function changesOf(stored: Entry, before: Draft, after: Draft): Entry {
     if (hasNewTiming || !(key in stored)) delete changes[key];
     if (!hasNewTiming && key in sectionOf(stored, "trigger")) changes.trigger = { [key]: null };
   }
+  if (after.kind === "conditions" && stored.schedule) {
+    // Conditions do not displace a schedule, and its section may be what says that the trigger is off.
+    const { pause_status } = sectionOf(stored, "schedule");
+    Object.assign(changes, { schedule: null, ...given({ pause_status }) });
+  }
   return changes;
 }
 
@@ -96,6 +103,7 @@ export function rebased(base: Draft, mine: Draft, theirs: Draft): Draft {
 const TOGETHER: Field[][] = [
   ["kind", "frequency", "dialect", "cron", "interval", "unit"],
   ["hasStart", "start"],
+  ["gate", "conditions", "deadline", "atDeadline"],
   ["hasSla", "sla", "slaUnit"],
 ];
 
@@ -106,11 +114,29 @@ function whenOf(draft: Draft): Entry {
     min_time_between_triggers_seconds: number(draft.cooldownSeconds),
     poll_seconds: number(draft.pollSeconds),
   };
+  const silence = { alert_if_silent_for: draft.silentFor.trim() };
+  const waiting = { when: { ...draft.conditions, ...given(timers) }, ...silence };
   switch (draft.kind) {
-    case "schedule":
-      return scheduleOf(draft);
+    case "schedule": {
+      const gate = isRecurring(draft) && draft.gate;
+      const atDeadline = draft.atDeadline.split(",").filter(Boolean);
+      const onlyIf = { ...draft.conditions, ...given({ poll_seconds: timers.poll_seconds }) };
+      return {
+        ...scheduleOf(draft),
+        ...(gate === "when" && { ...waiting, deadline: draft.deadline.trim(), at_deadline: atDeadline }),
+        ...(gate === "only_if" && { only_if: onlyIf, ...silence }),
+      };
+    }
+    case "conditions":
+      return waiting;
+    case "run_after":
+      return {
+        ...silence,
+        run_after: given({ pipelines: draft.upstreams, outcome: unlessDefault(draft, "outcome"), ...timers }),
+      };
     case "file_arrival":
       return {
+        ...silence,
         file_arrival: given({
           url: draft.url.trim(),
           include: draft.include,
@@ -123,6 +149,7 @@ function whenOf(draft: Draft): Entry {
       };
     case "table_update":
       return {
+        ...silence,
         table_update: given({
           table_names: draft.tables,
           condition: unlessDefault(draft, "condition"),
@@ -130,8 +157,20 @@ function whenOf(draft: Draft): Entry {
         }),
       };
     default:
-      return { schedule_type: draft.kind };
+      return { schedule_type: draft.kind, ...requestRulesOf(draft) };
   }
+}
+
+function requestRulesOf(draft: Draft): Entry {
+  const { scheme, secretNames } = draft;
+  const tolerance_seconds = scheme !== "github" && number(draft.toleranceSeconds);
+  const key = draft.keyName.trim();
+  return {
+    signature:
+      draft.kind === "api" && scheme && given({ scheme, secret_env: secretNames, tolerance_seconds }),
+    concurrency:
+      key && given({ key, limit: number(draft.keyLimit), on_limit: unlessDefault(draft, "onKeyLimit") }),
+  };
 }
 
 function difference(old: Entry, wanted: Entry): Entry {

@@ -16,8 +16,10 @@ export function useForm(initial: Draft) {
   function set(change: Partial<Draft>) {
     setDraft((old) => ({ ...old, ...change }));
     const mended: string[] = changedFields(draft, { ...draft, ...change });
+    if (["holidays", "daysOff", "weekend"].some((field) => mended.includes(field)))
+      mended.push("calendarName");
     // Another type or frequency shows other fields, and the old faults may be about none of them.
-    const isReshaped = ["kind", "frequency", "dialect"].some((field) => mended.includes(field));
+    const isReshaped = ["kind", "frequency", "dialect", "gate"].some((field) => mended.includes(field));
     report((old) =>
       isReshaped ? {} : Object.fromEntries(Object.entries(old).filter(([field]) => !mended.includes(field))),
     );

@@ -7,12 +7,16 @@ const BODY = '{"pipeline_run": {"variables": {}}}';
 const quoted = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 
 /** An API trigger's URL, and a command that calls it. */
-export function ApiAddress({ url }: { url: string }) {
+export function ApiAddress({ url, isSigned }: { url: string; isSigned: boolean }) {
   const curl = `curl -X POST ${quoted(url)} -H 'Content-Type: application/json' -d ${quoted(BODY)}`;
   return (
     <Stack gap={6}>
       <Copyable name="URL" text={url} />
-      <Copyable name="curl" text={curl} />
+      {isSigned ? (
+        <Text c="dimmed">A request without a valid signature is refused.</Text>
+      ) : (
+        <Copyable name="curl" text={curl} />
+      )}
     </Stack>
   );
 }

@@ -1,5 +1,4 @@
 import { Group, Text } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
 import { answer, api, type Schemas } from "../api/client";
 import { usePaged } from "../api/queries";
 import { type Column, PagedTable } from "../components/DataTable";
@@ -10,7 +9,6 @@ import { Time } from "../components/Time";
 import { paths } from "../lib/paths";
 import { grouped } from "../lib/words";
 import type { Trigger } from "./trigger";
-import classes from "./triggers.module.css";
 
 type Decision = Schemas["DecisionView"];
 
@@ -64,25 +62,5 @@ export function Decisions({ trigger }: { trigger: Trigger }) {
   );
   return (
     <PagedTable label="Decisions" paged={paged} columns={COLUMNS} rowKey={({ id }) => id} empty={empty} />
-  );
-}
-
-export function LatestDecision({ trigger }: { trigger: Trigger }) {
-  const latest = useQuery({
-    queryKey: ["latest decision", trigger.id],
-    queryFn: ({ signal }) => fetchDecisions(trigger, { limit: 1 }, signal),
-  }).data?.items[0];
-  if (!latest || latest.reason === trigger.waiting_for) return null;
-  return (
-    <Group component="section" aria-label="Latest decision" className={classes.panel} gap="xs" py={8}>
-      <Text c="dimmed">Latest decision</Text>
-      <Outcome decision={latest} />
-      <Text flex={1} miw={160} style={{ overflowWrap: "anywhere" }}>
-        {latest.reason}
-      </Text>
-      <Text c="dimmed">
-        <Time value={latest.last_at} />
-      </Text>
-    </Group>
   );
 }

@@ -14,12 +14,13 @@ import { RunsTable } from "../runs/RunsTable";
 import { parseExactly } from "../variables/exact";
 import { ApiAddress } from "./ApiAddress";
 import { addressOf } from "./actions";
-import { Decisions, LatestDecision } from "./Decisions";
+import { Decisions } from "./Decisions";
 import { TriggerActions } from "./TriggerActions";
 import { TriggerLogs } from "./TriggerLogs";
 import { TriggerSettings } from "./TriggerSettings";
 import { FLAG_MEANINGS, matchersOf, type Trigger } from "./trigger";
 import classes from "./triggers.module.css";
+import { Why } from "./Why";
 
 const TABS = ["runs", "decisions", "logs", "changes"] as const;
 
@@ -74,7 +75,7 @@ function TriggerPage({ trigger }: { trigger: Trigger }) {
       <div className={classes.page}>
         <Stack gap="xs">
           <Obstacles trigger={trigger} />
-          <LatestDecision trigger={trigger} />
+          <Why trigger={trigger} />
           {trigger.type === "api" && <Endpoint trigger={trigger} />}
           <div>
             <LinkTabs
@@ -142,7 +143,7 @@ function Endpoint({ trigger }: { trigger: Trigger }) {
     <Stack component="section" aria-label="Endpoint" className={classes.panel} gap="xs">
       <Title order={2}>Endpoint</Title>
       {trigger.url ? (
-        <ApiAddress url={trigger.url} />
+        <ApiAddress url={trigger.url} isSigned={Boolean(trigger.definition?.signature)} />
       ) : (
         `The URL holds the trigger's token, so seeing it takes CAN_MANAGE on ${trigger.pipeline}.`
       )}

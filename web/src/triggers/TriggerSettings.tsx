@@ -8,9 +8,9 @@ import { TextLink } from "../components/TextLink";
 import { Time } from "../components/Time";
 import { paths } from "../lib/paths";
 import { formatDuration } from "../lib/time";
-import { grouped, sentenceCase } from "../lib/words";
+import { counted, grouped, sentenceCase } from "../lib/words";
 import { jsonOf } from "../variables/draft";
-import { matchersOf, type Trigger, typeName } from "./trigger";
+import { matchersOf, requestFacts, type Trigger, typeName } from "./trigger";
 import classes from "./triggers.module.css";
 
 const NAMES: Record<string, string> = {
@@ -43,6 +43,28 @@ function described(keys: object): Record<string, ReactNode> {
   );
 }
 
+function calendarFacts(definition: Partial<Schemas["TriggerDefinition"]>): Record<string, ReactNode> {
+  const { calendar, named_calendar, on_day_off, working_day, end_time, spread } = definition;
+  const name = typeof calendar === "string" ? calendar : undefined;
+  const days = typeof calendar === "string" ? named_calendar : calendar;
+  const blackouts = [...(definition.blackouts ?? []), ...(days?.blackouts ?? [])].map(
+    ({ start, end, days, reason }) =>
+      [days?.join(" "), start && `${start} to ${end}`, reason && `(${reason})`].filter(Boolean).join(" "),
+  );
+  const daysOff = Object.keys(days?.days_off ?? {});
+  return described({
+    name,
+    holidays: days?.holidays,
+    weekend: days?.weekend,
+    days_off: daysOff.length > 6 ? counted(daysOff.length, "day") : daysOff,
+    on_day_off,
+    working_day,
+    blackouts,
+    end_time,
+    spread,
+  });
+}
+
 export function TriggerSettings({ trigger }: { trigger: Trigger }) {
   const definition = (trigger.definition ?? {}) as Partial<Schemas["TriggerDefinition"]>;
   const { sla, envs, dst, settings, start_time, variables = {} } = definition;
@@ -61,7 +83,17 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
     "Run starts": trigger.next_at && trigger.starts_at !== trigger.next_at && (
       <Time value={trigger.starts_at} />
     ),
-    ...described({ ...file_arrival, ...table_update, dst, envs, deadline, at_deadline, alert_if_silent_for }),
+    ...described({
+      ...file_arrival,
+      ...table_update,
+      ...definition.run_after,
+      dst,
+      envs,
+      deadline,
+      at_deadline,
+      alert_if_silent_for,
+    }),
+    ...requestFacts(trigger),
     "Files waiting": trigger.pending_files === null ? null : grouped(trigger.pending_files),
     Tags: trigger.tags.length > 0 && (
       <Group gap={4}>
@@ -85,6 +117,7 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
   return (
     <Stack gap="xs">
       <Panel title="Settings" facts={general} />
+      <Panel title="Business calendar" facts={calendarFacts(definition)} />
       <Panel title="Event matchers" facts={Object.fromEntries(matchers)} />
       <Panel title="Run settings" facts={described({ ...settings, sla })} />
       <Panel title="Variables" facts={Object.fromEntries(values)} />

@@ -1,5 +1,5 @@
 import type { Schemas } from "../api/client";
-import { sentenceCase } from "../lib/words";
+import { counted, sentenceCase } from "../lib/words";
 
 export type Trigger = Schemas["TriggerWithLevel"];
 
@@ -17,4 +17,24 @@ export const FLAG_MEANINGS: Record<Schemas["Flag"], string> = {
 
 export function matchersOf({ definition }: Trigger): Schemas["EventMatcher"][] {
   return (definition?.event_matchers ?? []) as Schemas["EventMatcher"][];
+}
+
+export const SIGNERS: Record<string, string> = { github: "GitHub", stripe: "Stripe", slack: "Slack" };
+
+type RequestRules = {
+  signature?: { scheme: string; secret_env: string[] };
+  concurrency?: { key: string; limit?: number; on_limit?: string };
+};
+
+/** An API trigger's rules for its requests, in words. */
+export function requestFacts({ definition }: Trigger) {
+  const { signature, concurrency } = (definition ?? {}) as RequestRules;
+  const others = concurrency?.on_limit === "skip" ? "are skipped" : "wait";
+  return {
+    "Signed by":
+      signature && `${SIGNERS[signature.scheme]}, with the secret in ${signature.secret_env.join(" or ")}`,
+    "At once":
+      concurrency &&
+      `${counted(concurrency.limit ?? 1, "run")} for each ${concurrency.key}; others ${others}`,
+  };
 }
