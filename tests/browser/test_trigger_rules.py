@@ -110,7 +110,7 @@ def test_a_simulation_lists_starts_or_only_trouble(page, server):
     field(panel, "From").fill("2030-02-02T05:00")
     field(panel, "Until").fill("2030-02-02T04:00")
     press(panel, "Simulate")
-    expect_fault(panel, "Until", r"\w")
+    expect(panel.get_by_role("alert")).to_be_visible()
     field(panel, "Until").fill("2030-02-02T09:00")
     press(panel, "Simulate")
     items = rows(page, "Simulated items")

@@ -1992,6 +1992,18 @@ export interface components {
          * @enum {string}
          */
         IntervalType: "second" | "minute" | "hour" | "day" | "week" | "month" | "year";
+        /** KeyedConcurrency */
+        KeyedConcurrency: {
+            /** Key */
+            key: string;
+            /**
+             * Limit
+             * @default 1
+             */
+            limit?: number;
+            /** @default wait */
+            on_limit?: components["schemas"]["OnLimit"];
+        };
         /**
          * LakeflowTrigger
          * @description The keys that may stand in an entry itself or under its `trigger:`.
@@ -2361,6 +2373,10 @@ export interface components {
              * Format: date-time
              */
             at: string;
+            /** Event */
+            event?: {
+                [key: string]: unknown;
+            };
             /**
              * File
              * @default null
@@ -2734,6 +2750,11 @@ export interface components {
             backfill_id: number | null;
             /** Blocks */
             blocks: components["schemas"]["RunBlockView"][];
+            /**
+             * Concurrency Key
+             * @description Such as `customer=42`.
+             */
+            concurrency_key?: string | null;
             /** Created At */
             created_at: string;
             /** Event */
@@ -2818,6 +2839,11 @@ export interface components {
         RunView: {
             /** Backfill Id */
             backfill_id: number | null;
+            /**
+             * Concurrency Key
+             * @description Such as `customer=42`.
+             */
+            concurrency_key?: string | null;
             /** Created At */
             created_at: string;
             /** Execution Date */
@@ -2890,6 +2916,22 @@ export interface components {
          * @enum {string}
          */
         ScheduleType: "time" | "api" | "event";
+        /**
+         * Scheme
+         * @enum {string}
+         */
+        Scheme: "github" | "stripe" | "slack";
+        /** Signature */
+        Signature: {
+            scheme: components["schemas"]["Scheme"];
+            /** Secret Env */
+            secret_env: string[];
+            /**
+             * Tolerance Seconds
+             * @default 300
+             */
+            tolerance_seconds?: number;
+        };
         /** SimulatedItem */
         SimulatedItem: {
             /** At */
@@ -3107,6 +3149,8 @@ export interface components {
              * @default null
              */
             calendar?: components["schemas"]["Calendar"] | string | null;
+            /** @default null */
+            concurrency?: components["schemas"]["KeyedConcurrency"] | null;
             /**
              * Deadline
              * @default null
@@ -3165,6 +3209,8 @@ export interface components {
             /** @default time */
             schedule_type?: components["schemas"]["ScheduleType"];
             settings?: components["schemas"]["TriggerSettings"];
+            /** @default null */
+            signature?: components["schemas"]["Signature"] | null;
             /**
              * Sla
              * @default 0

@@ -154,6 +154,7 @@ function Details({ run }: { run: RunDetail }) {
               </Text>
             </>
           ),
+          "Limited by": run.concurrency_key,
           "Execution date": <Time value={run.execution_date} />,
           Created: <Time value={run.created_at} />,
           Started: <Time value={run.started_at} />,

@@ -21,14 +21,9 @@ export function matchersOf({ definition }: Trigger): Schemas["EventMatcher"][] {
 
 export const SIGNERS: Record<string, string> = { github: "GitHub", stripe: "Stripe", slack: "Slack" };
 
-type RequestRules = {
-  signature?: { scheme: string; secret_env: string[] };
-  concurrency?: { key: string; limit?: number; on_limit?: string };
-};
-
 /** An API trigger's rules for its requests, in words. */
 export function requestFacts({ definition }: Trigger) {
-  const { signature, concurrency } = (definition ?? {}) as RequestRules;
+  const { signature, concurrency } = (definition ?? {}) as Partial<Schemas["TriggerDefinition"]>;
   const others = concurrency?.on_limit === "skip" ? "are skipped" : "wait";
   return {
     "Signed by":

@@ -1,1 +1,0 @@
-import{w as i,j as r,bD as m,y as n}from"./index-8Wxuj8Il.js";function a({value:s,seconds:e=!0}){const t=i();return s?r.jsx("time",{className:m.time,dateTime:s,title:s,children:n(s,t,e)}):"–"}export{a as T};
