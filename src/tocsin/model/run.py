@@ -109,6 +109,7 @@ class Summary(TypedDict, total=False):
     timed_out: bool
     checks: int  # How often a sensor has looked.
     check_at: str  # When it looks again. Absent while it looks.
+    is_final: bool  # A failure that is not tried again.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,7 +36,8 @@ def verdict_on(instance: Instance, instances: Instances) -> BlockStatus | None:
         )
     if block.watches:
         watched = instances.beside(instance, block.watches)
-        return None if watched.latest and watched.status in block.run_on else BlockStatus.EXCLUDED
+        is_called = watched.latest and watched.status in map(BlockStatus, block.run_on)
+        return None if is_called else BlockStatus.EXCLUDED
     counted = (name for name in block.upstream_blocks if name not in off)
     upstreams = [status for name in counted for status in _statuses(instance, name, instances)]
     branches = [(instances.beside(instance, name), wanted) for name, wanted in block.when.items()]

@@ -139,8 +139,8 @@ class Explainer:
             found.append(f"It could not fire at {self._time(at)}: {self._off_at(at, seen.switch)}")
         elif seen.before is None:
             found.append(f"Nothing had made it fire by {self._time(at)}")
-        found.append(seen.before and self._decided(seen.before, "At"))
-        found.append(seen.after and self._decided(seen.after, "Next, at"))
+        decided = ((seen.before, "At"), (seen.after, "Next, at"))
+        found += [self._decided(each, opening) for each, opening in decided if each]
         answer, *details = (_sentence(each) for each in found if each)
         run = seen.before.run if seen.before else None
         return Explanation(answer, details, run.id if run else None)

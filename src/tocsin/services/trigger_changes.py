@@ -12,7 +12,7 @@ from tocsin.services import audit
 from tocsin.services.node import Node
 from tocsin.services.starting import record
 from tocsin.services.watch_changes import follow_watches
-from tocsin.store import runs, triggers
+from tocsin.store import durations, triggers
 from tocsin.store.database import Connection, after_commit
 
 
@@ -64,7 +64,6 @@ def lead_of(connection: Connection, trigger: Trigger) -> timedelta | None:
     """For a landing time. A trigger with no history of its own goes by its pipeline's."""
     if not (trigger.definition and trigger.definition.settings.landing_time_enabled):
         return None
-    return landing.lead_time(
-        runs.recent_durations(connection, "lane", trigger_lane(trigger.id), landing.HISTORY)
-        or runs.recent_durations(connection, "pipeline", trigger.pipeline, landing.HISTORY)
-    )
+    own = durations.recent(connection, "lane", trigger_lane(trigger.id), landing.HISTORY)
+    history = own or durations.recent(connection, "pipeline", trigger.pipeline, landing.HISTORY)
+    return landing.lead_time([since_creation for _, since_creation in history])

@@ -4,6 +4,8 @@ import hashlib
 import logging
 from datetime import datetime, timedelta
 
+from pydantic import BaseModel
+
 from tocsin.project.pipelines import PipelineFile
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.file_versions import Verdict, on_going_back
@@ -80,7 +82,7 @@ class VersionGate:
         """Of all that decides what is stored."""
         if metadata is None:
             return _ABSENT
-        sections = [metadata.pipeline, self._node.settings.retry_config]
+        sections: list[BaseModel | None] = [metadata.pipeline, self._node.settings.retry_config]
         sections += self._node.settings.calendars.values()  # A trigger that no file holds may name one.
         sections += [entry.definition for entry in triggers.entries.values()]
         texts = [each and each.model_dump_json(exclude_unset=True) for each in sections]

@@ -89,9 +89,9 @@ def slot_runs(
 ) -> dict[str, SlotRuns]:
     """By lane."""
     # This reads only an index, and fetches one row a trigger: a row a run takes several times as long.
-    lists = (func.aggregate_strings(column, " ") for column in (_r.key, cast(_r.id, Text)))
+    all_keys, all_ids = (func.aggregate_strings(column, " ") for column in (_r.key, cast(_r.id, Text)))
     query = (
-        select(_r.lane, *lists, func.min(_r.id), func.max(_r.id))
+        select(_r.lane, all_keys, all_ids, func.min(_r.id), func.max(_r.id))
         .where(_r.lane.in_(bindparam("lanes")), _has_slot_between(start, end))
         .group_by(_r.lane)
     )

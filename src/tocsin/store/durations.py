@@ -28,7 +28,7 @@ def recent(
 
 
 @cache
-def _latest(column: str) -> Select[Any]:
+def _latest(column: str) -> Select[*tuple[Any, ...]]:
     return (
         select(_c.created_at, _c.started_at, _c.finished_at, _c.retries)
         .where(_c[column] == bindparam("value"), _c.status == RunStatus.COMPLETED)

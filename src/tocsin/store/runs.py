@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 from typing import Any, Literal
 
@@ -179,17 +179,6 @@ def covered_dates(
         for date, status, owner in rows
         if status not in (RunStatus.FAILED, RunStatus.CANCELLED) and trigger_id in (None, owner)
     }
-
-
-def recent_durations(
-    connection: Connection, column: Literal["lane", "pipeline"], value: str, limit: int
-) -> list[timedelta]:
-    """From creation to end, newest first. Retried runs are left out: they waited for a person."""
-    query = select(_c.created_at, _c.finished_at, _c.retries).where(
-        _c[column] == value, _c.status == RunStatus.COMPLETED
-    )
-    rows = connection.execute(newest_first(query, _c.id, None, limit))
-    return [finished_at - created_at for created_at, finished_at, retries in rows if not retries]
 
 
 def past_sla(connection: Connection, now: datetime, limit: int) -> list[Run]:

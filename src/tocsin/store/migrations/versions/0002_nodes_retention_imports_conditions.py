@@ -160,6 +160,8 @@ def upgrade() -> None:
     op.add_column("pending_files", sa.Column("meets", sa.Text(), server_default="", nullable=False))
     op.add_column("runs", sa.Column("concurrency_key", sa.Text()))
     op.create_index("runs_by_graph", "runs", ["graph_id"])
+    op.create_index("runs_by_origin", "runs", ["origin", "id"])
+    op.create_index("runs_by_pipeline_origin", "runs", ["pipeline", "origin", "id"])
     op.create_index(
         "runs_retried",
         "runs",
