@@ -41,6 +41,8 @@ class _Server(uvicorn.Server):
             "log_level": "warning",
             "access_log": False,
             "server_header": False,
+            # Longer than clients and proxies keep an idle connection, or it may close as one reuses it.
+            "timeout_keep_alive": 75,
         }
         super().__init__(
             uvicorn.Config(
