@@ -15,9 +15,9 @@ from measuring import DATABASES, database_url, load, open_node, sql
 from sqlalchemy import create_mock_engine
 from sqlalchemy.schema import CreateIndex
 
+from tocsin.services.loading.sync import ProjectSync
 from tocsin.services.pruner import TALLY_BATCH
 from tocsin.services.scheduler import Scheduler
-from tocsin.services.sync import ProjectSync
 from tocsin.store import run_totals
 from tocsin.store.migrate import metadata
 

@@ -11,8 +11,8 @@ import yaml
 from harness import scratch_project, until
 
 from tocsin.project.settings import require_settings
+from tocsin.services.loading.sync import ProjectSync
 from tocsin.services.node import Node, utc_now
-from tocsin.services.sync import ProjectSync
 
 STEPS = {"extract": "data_loader", "clean": "transformer", "load": "data_exporter"}
 AFTER = dict(zip(STEPS, [[], ["extract"], ["clean"]], strict=True))

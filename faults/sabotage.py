@@ -12,9 +12,13 @@ SAFEGUARDS = {
         "pass\n            elif",
     ),
     "open-attempt": ("store/attempts.py", 'bindparam("fence"),\n    _IS_OPEN,', 'bindparam("fence"),'),
-    "source-claim": ("services/file_source.py", "self._claims.require(connection, self._fence)", "pass"),
+    "source-claim": (
+        "services/watching/file_source.py",
+        "self._claims.require(connection, self._fence)",
+        "pass",
+    ),
     "unique-key": (
-        "store/tables.py",
+        "store/schema/tables.py",
         """where='"key" IS NOT NULL', unique=True""",
         """where='"key" IS NOT NULL'""",
     ),

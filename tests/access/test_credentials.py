@@ -11,7 +11,7 @@ from tocsin.model.access import TooManyAttemptsError
 from tocsin.model.errors import UnauthorizedError
 from tocsin.rules.login_limits import LoginLimits
 from tocsin.server.password_gate import MAX_WAITING, PasswordGate
-from tocsin.services import identity, user_operations
+from tocsin.services.access import identity, user_operations
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from tests.support.site import Site, items, ok, refusal
 from tocsin.model.access import Caller, Level
 from tocsin.rules.new_runs import MAX_CHAIN_DEPTH, chain_refusal
 from tocsin.rules.redaction import redacted
-from tocsin.services import logs
+from tocsin.services.viewing import logs
 from tocsin.store import runs
 
 DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02"}

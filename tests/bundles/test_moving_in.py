@@ -10,8 +10,8 @@ from tests.support.site import Site, ok
 from tocsin.model.errors import NotFoundError
 from tocsin.model.pipeline import RunIf
 from tocsin.project.layout import find_project
-from tocsin.services import trigger_operations
-from tocsin.services.validation import validate
+from tocsin.services.loading.validation import validate
+from tocsin.services.triggers import trigger_operations
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
 JOBS = "http://tocsin.test/api/2.2/jobs"

@@ -7,7 +7,8 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.site import Site, ok
 from tocsin.model.errors import ConflictError, TocsinError
-from tocsin.services import starting, trigger_operations
+from tocsin.services import starting
+from tocsin.services.triggers import trigger_operations
 from tocsin.store import pipelines
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}

@@ -10,7 +10,7 @@ from itertools import chain
 
 from tests.support.project import schedule, webhook
 from tocsin.model.errors import ConflictError
-from tocsin.services import trigger_operations
+from tocsin.services.triggers import trigger_operations
 
 
 class Kind:

@@ -16,7 +16,7 @@ from tests.support.waiting import is_alive, until
 from tocsin.services.pruner import Pruner
 from tocsin.services.scheduler import Scheduler
 from tocsin.store import attempts, runs
-from tocsin.store.tables import runs as runs_table
+from tocsin.store.schema.tables import runs as runs_table
 
 IS_FULL_SIZE = "FULL_SIZE" in os.environ
 HISTORY, TICKS, RUNS = (500_000, 10_000, 500) if IS_FULL_SIZE else (6000, 200, 40)

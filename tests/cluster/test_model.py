@@ -11,7 +11,8 @@ from tests.cluster.promises import KINDS
 from tests.support.cluster import Cluster
 from tests.support.project import Project, command
 from tocsin.model.errors import ConflictError
-from tocsin.services import run_operations, trigger_operations
+from tocsin.services import run_operations
+from tocsin.services.triggers import trigger_operations
 
 HISTORIES = int(os.environ.get("MODEL_HISTORIES", "2"))
 CONCURRENCY = 3

@@ -5,8 +5,8 @@ import pytest
 from tests.data_triggers.test_files import handed, watching
 from tests.data_triggers.test_tables import CATALOG, CUSTOMERS, ORDERS
 from tests.support.lake import Delta
-from tocsin.services import trigger_operations
-from tocsin.services.node_views import node_views
+from tocsin.services.triggers import trigger_operations
+from tocsin.services.viewing.node_views import node_views
 from tocsin.store import pending_files
 
 

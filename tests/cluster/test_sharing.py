@@ -11,8 +11,10 @@ from tests.support.receivers import webhook_receiver
 from tests.support.rig import at
 from tocsin.model.errors import ConflictError, UnavailableError
 from tocsin.model.requests import RunOptions, RunRequest
-from tocsin.services import notifier, run_operations, trigger_operations
-from tocsin.services.alert_sender import AlertSender
+from tocsin.services import run_operations
+from tocsin.services.alerts import notifier
+from tocsin.services.alerts.alert_sender import AlertSender
+from tocsin.services.triggers import trigger_operations
 from tocsin.store import alerts
 
 

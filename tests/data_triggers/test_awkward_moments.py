@@ -13,10 +13,10 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.waiting import until
 from tocsin.model.errors import UnavailableError
-from tocsin.services import trigger_operations
+from tocsin.services.triggers import trigger_operations
 from tocsin.store import pending_files
-from tocsin.store.watch_tables import pending_files as pending_table
-from tocsin.store.watch_tables import seen_files as seen_table
+from tocsin.store.schema.watch_tables import pending_files as pending_table
+from tocsin.store.schema.watch_tables import seen_files as seen_table
 from tocsin.watch import linux
 from tocsin.watch.catalog import Catalog
 

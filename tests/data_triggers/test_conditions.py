@@ -10,9 +10,10 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.site import Site, ok
 from tocsin.project.triggers import check_trigger
-from tocsin.services import run_operations, trigger_operations
+from tocsin.services import run_operations
+from tocsin.services.loading.validation import validate
 from tocsin.services.pruner import Pruner
-from tocsin.services.validation import validate
+from tocsin.services.triggers import trigger_operations
 from tocsin.store import data_states
 
 BOTH = {"all": [{"file_arrival": "a"}, {"file_arrival": "b"}]}

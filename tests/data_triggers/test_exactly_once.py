@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.data_triggers.test_files import RESCAN, handed, watching
 from tests.support.project import Project
 from tests.support.rig import Rig
-from tocsin.services import trigger_operations
+from tocsin.services.triggers import trigger_operations
 
 ACTIONS = ["drop"] * 3 + ["overwrite", "remove", "pause", "hold", "restart", "end", "fail", "look", "wait"]
 STEPS = st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 9)), min_size=25, max_size=40)

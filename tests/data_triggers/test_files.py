@@ -10,7 +10,8 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tocsin.model.errors import InvalidError
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations, trigger_operations
+from tocsin.services import run_operations
+from tocsin.services.triggers import trigger_operations
 
 RESCAN = timedelta(seconds=60)
 

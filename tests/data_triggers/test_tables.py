@@ -7,8 +7,8 @@ import pytest
 from tests.support.lake import Delta, Iceberg
 from tests.support.rig import at
 from tocsin.model.errors import InvalidError
-from tocsin.services import trigger_operations
-from tocsin.services.validation import validate
+from tocsin.services.loading.validation import validate
+from tocsin.services.triggers import trigger_operations
 
 ORDERS, CUSTOMERS, SALES = "main.silver.orders", "main.silver.customers", "main.gold.sales"
 CATALOG = {

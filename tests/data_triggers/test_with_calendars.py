@@ -9,8 +9,8 @@ from tests.support.commands import tocsin
 from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site
-from tocsin.services import trigger_operations
-from tocsin.services.validation import validate
+from tocsin.services.loading.validation import validate
+from tocsin.services.triggers import trigger_operations
 
 AFTER = {"run_after": "extract"}
 DARK = [{"start": "07:00", "end": "09:00", "reason": "upgrade"}]

@@ -1,6 +1,6 @@
 from tests.support.project import command
 from tests.support.waiting import until
-from tocsin.services import logs
+from tocsin.services.viewing import logs
 
 
 def test_a_log_holds_everything_that_was_written_in_order(live):

@@ -10,7 +10,8 @@ from tests.support.waiting import until
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.requests import RunOptions, TriggerFilter
 from tocsin.runner.context import keywords
-from tocsin.services import backfill_operations, run_operations
+from tocsin.services import run_operations
+from tocsin.services.backfills import backfill_operations
 from tocsin.store import runs, triggers
 
 GUARD = """\

@@ -11,7 +11,8 @@ from tocsin.execution.bucket import StorageError
 from tocsin.execution.run_files import RunFiles, open_run_files
 from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
-from tocsin.services import logs, run_operations
+from tocsin.services import run_operations
+from tocsin.services.viewing import logs
 from tocsin.store import attempts
 
 LARGE_THEN_SHAKY = """

@@ -7,8 +7,8 @@ from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, ok
 from tocsin.model.access import BUILT_IN_ADMIN
-from tocsin.services import trigger_operations, trigger_switches
-from tocsin.services.why import why
+from tocsin.services.planning.why import why
+from tocsin.services.triggers import trigger_operations, trigger_switches
 
 DAY = "Tue 2027-06-01"
 

@@ -2,7 +2,7 @@
 
 from tests.support.receivers import mail_receiver, webhook_receiver
 from tests.support.waiting import until
-from tocsin.services.alert_sender import AlertSender
+from tocsin.services.alerts.alert_sender import AlertSender
 from tocsin.store import alerts
 
 

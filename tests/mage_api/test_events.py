@@ -5,7 +5,7 @@ import pytest
 from tests.support.site import ok, refusal
 from tocsin.model.events import EventMatcher
 from tocsin.project.triggers import read_triggers
-from tocsin.services import trigger_operations
+from tocsin.services.triggers import trigger_operations
 
 UPLOAD = {"source": "s3", "detail": {"bucket": "raw", "key": "a.csv"}}
 

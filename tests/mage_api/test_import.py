@@ -17,7 +17,8 @@ from tocsin.model.access import BUILT_IN_ADMIN
 from tocsin.model.errors import ConflictError, InvalidError, TocsinError
 from tocsin.model.requests import RetryRequest
 from tocsin.server import mage_shapes
-from tocsin.services import events, mage_import, run_operations, trigger_operations
+from tocsin.services import events, mage_import, run_operations
+from tocsin.services.triggers import trigger_operations
 
 INITIAL = {"create_initial_pipeline_run": True}
 

@@ -17,7 +17,7 @@ from tests.support.site import Site, items, ok
 from tocsin.project.server_file import sole_server
 from tocsin.store import attempts
 from tocsin.store.moving import LEFT_EMPTY
-from tocsin.store.schema import metadata
+from tocsin.store.schema.parts import metadata
 
 ODD_TEXT = "tab\t, line\n, \\N, é and \0"
 

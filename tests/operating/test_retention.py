@@ -12,8 +12,9 @@ from tests.support.site import Site, ok, refusal
 from tocsin.model.requests import RetryRequest
 from tocsin.services import pruner, run_operations
 from tocsin.services.pruner import Pruner
-from tocsin.store import attempts, old_runs, tables
-from tocsin.store.access_tables import audit
+from tocsin.store import attempts, old_runs
+from tocsin.store.schema import tables
+from tocsin.store.schema.access_tables import audit
 
 DAYS = {"interval_type": "day", "pipeline": "etl"}
 

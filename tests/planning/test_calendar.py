@@ -7,8 +7,8 @@ from tests.support.project import schedule, webhook
 from tests.support.rig import DAY, at
 from tests.support.site import ok
 from tocsin.model.trigger import Decision, Outcome
-from tocsin.services import calendar
-from tocsin.services.planning_views import CalendarDay
+from tocsin.services.planning import calendar
+from tocsin.services.planning.planning_views import CalendarDay
 from tocsin.store import decisions, triggers
 
 

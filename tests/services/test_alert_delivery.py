@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.receivers import webhook_receiver
-from tocsin.services.alert_sender import AlertSender
+from tocsin.services.alerts.alert_sender import AlertSender
 from tocsin.store import alerts
 
 

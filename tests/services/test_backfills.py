@@ -9,7 +9,10 @@ from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import InvalidError
 from tocsin.model.requests import RetryRequest
 from tocsin.model.validation import require
-from tocsin.services import backfill_operations, run_operations, showing, trigger_operations
+from tocsin.services import run_operations
+from tocsin.services.backfills import backfill_operations
+from tocsin.services.triggers import trigger_operations
+from tocsin.services.viewing import showing
 from tocsin.store import backfills
 
 

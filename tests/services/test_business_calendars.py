@@ -14,7 +14,9 @@ from tocsin.rules.backfills import range_of
 from tocsin.rules.load import Forecast
 from tocsin.rules.plans import grouped
 from tocsin.rules.simulation import Simulation
-from tocsin.services import calendar, preview, scenarios, trigger_operations, validation, why
+from tocsin.services.loading import validation
+from tocsin.services.planning import calendar, preview, scenarios, why
+from tocsin.services.triggers import trigger_operations
 from tocsin.store.calendar import planned_triggers
 
 US = {"holidays": "US"}

@@ -5,7 +5,7 @@ from tests.support.rig import at
 from tocsin.execution.executor import ChildRequested
 from tocsin.model.requests import RetryRequest
 from tocsin.services import run_operations
-from tocsin.services.lineage import lineage
+from tocsin.services.viewing.lineage import lineage
 from tocsin.store import runs
 
 

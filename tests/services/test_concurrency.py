@@ -3,7 +3,8 @@ import pytest
 from tests.support.project import command, schedule, webhook
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import ConflictError
-from tocsin.services import backfill_operations, trigger_operations
+from tocsin.services.backfills import backfill_operations
+from tocsin.services.triggers import trigger_operations
 
 # Each allows two runs of the trigger `hook`: its settings, the pipeline's and the project's.
 LIMITS = {

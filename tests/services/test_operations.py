@@ -5,7 +5,8 @@ from tests.support.rig import at
 from tocsin.execution.executor import Exited
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.requests import RetryRequest, RunOptions, TriggerFilter
-from tocsin.services import run_operations, trigger_operations
+from tocsin.services import run_operations
+from tocsin.services.triggers import trigger_operations
 from tocsin.store import decisions
 
 

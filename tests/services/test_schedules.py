@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.project import schedule
 from tests.support.rig import at
-from tocsin.services import trigger_operations
 from tocsin.services.scheduler import Scheduler
+from tocsin.services.triggers import trigger_operations
 from tocsin.store import facts
 
 

@@ -7,7 +7,7 @@ from tests.support.rig import at
 from tocsin.model.errors import ConflictError, InvalidError, TocsinError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import TIMING_KEYS
-from tocsin.services import trigger_operations as operations
+from tocsin.services.triggers import trigger_operations as operations
 
 FILE = "pipelines/etl/triggers.yaml"
 TEXT = """\

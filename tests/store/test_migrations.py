@@ -10,7 +10,7 @@ from sqlalchemy import create_engine
 from tocsin.model.errors import TocsinError
 from tocsin.store.database import Database
 from tocsin.store.migrate import REVISIONS, upgrade
-from tocsin.store.tables import metadata
+from tocsin.store.schema.tables import metadata
 
 
 def execute(file, *statements):

@@ -4,7 +4,7 @@ from tests.support.rig import at
 from tocsin.model.errors import error_text
 from tocsin.project.opening import open_source
 from tocsin.project.settings import require_settings
-from tocsin.services.validation import validate
+from tocsin.services.loading.validation import validate
 
 NOTHING = {"condition_task": {"op": "EQUAL_TO", "left": "a", "right": "a"}}
 

@@ -4,9 +4,10 @@ from tests.support.project import function
 from tests.support.waiting import until
 from tocsin.model.requests import RetryRequest, RunRequest
 from tocsin.project.settings import require_settings
-from tocsin.services import run_operations, showing
+from tocsin.services import run_operations
 from tocsin.services.engine import Engine
 from tocsin.services.node import Node
+from tocsin.services.viewing import showing
 from tocsin.store import attempts, runs
 
 

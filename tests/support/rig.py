@@ -14,15 +14,16 @@ from sqlalchemy import create_engine
 from tocsin.execution.executor import Exited, Finished
 from tocsin.model.requests import RunOptions, RunRequest, TriggerFilter
 from tocsin.project.settings import require_settings
-from tocsin.services import run_operations, showing
-from tocsin.services.backfill_feeder import BackfillFeeder
+from tocsin.services import run_operations
+from tocsin.services.backfills.backfill_feeder import BackfillFeeder
 from tocsin.services.dispatcher import Dispatcher
 from tocsin.services.lease import Lease
+from tocsin.services.loading.sync import ProjectSync
 from tocsin.services.node import Node
 from tocsin.services.scheduler import Scheduler
 from tocsin.services.sla_watch import SlaWatch
-from tocsin.services.sync import ProjectSync
-from tocsin.services.watcher import Watcher
+from tocsin.services.viewing import showing
+from tocsin.services.watching.watcher import Watcher
 from tocsin.store import alerts, decisions, runs, triggers
 
 DAY = "2027-06-01"

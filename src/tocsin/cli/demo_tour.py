@@ -17,9 +17,10 @@ from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import TocsinError
 from tocsin.model.requests import RunRequest
 from tocsin.project.settings import require_settings
-from tocsin.services import backfill_operations, run_operations
+from tocsin.services import run_operations
+from tocsin.services.backfills import backfill_operations
+from tocsin.services.loading.sync import ProjectSync
 from tocsin.services.node import Node, utc_now
-from tocsin.services.sync import ProjectSync
 from tocsin.store import backfills, runs
 
 log = logging.getLogger(__name__)

@@ -73,7 +73,7 @@ def validate(project: ProjectArgument = None, target: Target = None, as_json: Js
     """Check a project's files. It runs nothing and changes nothing."""
     from tocsin.project.layout import find_project
     from tocsin.rules.words import counted
-    from tocsin.services import validation
+    from tocsin.services.loading import validation
     from tocsin.services.node import utc_now
 
     report = validation.validate(find_project(project), utc_now(), overrides_for(project, target=target))

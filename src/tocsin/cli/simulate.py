@@ -13,7 +13,7 @@ from tocsin.model.errors import Fault, InvalidError, TocsinError, suggestion
 
 if TYPE_CHECKING:
     from tocsin.model.settings import Settings
-    from tocsin.services.scenarios import Cast
+    from tocsin.services.planning.scenarios import Cast
 
 MAX_STARTS = 2_000_000
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -55,7 +55,7 @@ def simulate(
     from tocsin.project.layout import find_project
     from tocsin.project.settings import require_settings
     from tocsin.rules.simulation import Simulation
-    from tocsin.services import scenarios
+    from tocsin.services.planning import scenarios
 
     try:
         zone = schedules.zone(timezone)
@@ -101,8 +101,8 @@ def _duration(given: str) -> tuple[str, float]:
 
 
 def _recorded(root: Path, settings: "Settings") -> "Cast":
-    from tocsin.services import scenarios
     from tocsin.services.node import database_location
+    from tocsin.services.planning import scenarios
     from tocsin.store.database import Database
 
     location = database_location(root, settings)

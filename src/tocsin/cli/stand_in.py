@@ -12,9 +12,9 @@ import httpx
 from tocsin.model.requests import RunRequest
 from tocsin.model.validation import require
 from tocsin.project.settings import require_settings
-from tocsin.services import logs
 from tocsin.services.node import Node
 from tocsin.services.solo import solo_run
+from tocsin.services.viewing import logs
 
 
 def request_without_server(

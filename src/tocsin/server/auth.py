@@ -14,7 +14,7 @@ from tocsin.model.access import BUILT_IN_ADMIN, Caller, ForbiddenError
 from tocsin.model.errors import UnauthorizedError
 from tocsin.project.server_file import write_secret
 from tocsin.server.inputs import engine_of
-from tocsin.services import identity, shared_keys
+from tocsin.services.access import identity, shared_keys
 from tocsin.services.node import Node
 
 COOKIE = "tocsin_login"

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from tocsin.model.access import Level
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import MAX_ID, ThisNode
-from tocsin.services import permissions
+from tocsin.services.access import permissions
 
 
 async def _admin(caller: ThisCaller) -> None:

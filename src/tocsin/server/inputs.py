@@ -12,7 +12,7 @@ from tocsin.model.fields import Section
 from tocsin.model.payloads import parsed_json
 from tocsin.services.engine import Engine
 from tocsin.services.node import Node
-from tocsin.services.views import Page
+from tocsin.services.viewing.views import Page
 
 T = TypeVar("T")
 V = TypeVar("V")

@@ -9,7 +9,7 @@ from tocsin.model.pipeline import MAX_BLOCKS, MAX_ITEMS
 from tocsin.model.run import BlockStatus, Run, RunStatus
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
 from tocsin.rules.timetable import start_of
-from tocsin.services.views import InstanceView, RunDetail, RunView
+from tocsin.services.viewing.views import InstanceView, RunDetail, RunView
 
 Shape = dict[str, Any]
 

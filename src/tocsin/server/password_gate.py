@@ -8,7 +8,7 @@ from fastapi import Request
 
 from tocsin.model.access import TooManyAttemptsError, User
 from tocsin.rules.login_limits import LoginLimits
-from tocsin.services import identity
+from tocsin.services.access import identity
 from tocsin.services.node import Node
 
 MAX_WAITING = 32

@@ -20,10 +20,10 @@ from tocsin.rules.deadlines import Deadlines
 from tocsin.rules.instances import Instance
 from tocsin.rules.progress import Progress
 from tocsin.services import children, questions
+from tocsin.services.alerts.outbox import raise_alert
 from tocsin.services.endings import cancel_family
 from tocsin.services.jobs import job_for
 from tocsin.services.node import Node
-from tocsin.services.outbox import raise_alert
 from tocsin.services.placement import Gate
 from tocsin.store import attempts, runs
 from tocsin.store.database import Connection

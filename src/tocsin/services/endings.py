@@ -11,11 +11,11 @@ from tocsin.rules import alerts as alert_rules
 from tocsin.rules import words
 from tocsin.rules.progress import attempts_to_redo
 from tocsin.rules.trigger_state import after_run
-from tocsin.services.followers import tell_followers
+from tocsin.services.alerts.outbox import raise_alert
 from tocsin.services.node import Node
-from tocsin.services.outbox import raise_alert
 from tocsin.services.starting import Runnable
-from tocsin.services.trigger_changes import lead_of, save_trigger
+from tocsin.services.triggers.trigger_changes import lead_of, save_trigger
+from tocsin.services.watching.followers import tell_followers
 from tocsin.store import attempts, data_states, pipelines, runs, triggers
 from tocsin.store.database import Connection, after_commit
 

@@ -7,17 +7,17 @@ from datetime import datetime
 from tocsin.execution.executor import Executor
 from tocsin.execution.routing import open_executor
 from tocsin.runner.forkserver import GRACE_SECONDS
-from tocsin.services.alert_sender import AlertSender
-from tocsin.services.backfill_feeder import BackfillFeeder
+from tocsin.services.alerts.alert_sender import AlertSender
+from tocsin.services.backfills.backfill_feeder import BackfillFeeder
 from tocsin.services.dispatcher import Dispatcher
 from tocsin.services.lease import Lease
+from tocsin.services.loading.sync import ProjectSync
 from tocsin.services.loop import Loop
 from tocsin.services.node import Node
 from tocsin.services.pruner import Pruner
 from tocsin.services.scheduler import Scheduler
 from tocsin.services.sla_watch import SlaWatch
-from tocsin.services.sync import ProjectSync
-from tocsin.services.watcher import Watcher
+from tocsin.services.watching.watcher import Watcher
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.project.settings import environment_name
 from tocsin.services.clock import DatabaseClock
+from tocsin.services.loading.moving_in import first_hold
 from tocsin.services.meter import Meter
-from tocsin.services.moving_in import first_hold
 from tocsin.store import facts
 from tocsin.store.database import Connection, Database, Location, after_commit, location_of, tell_others
 from tocsin.watch.catalog import Catalog

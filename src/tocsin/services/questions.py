@@ -11,8 +11,9 @@ from tocsin.model.fields import Section, Time, Variables
 from tocsin.model.run import BlockStatus, Run, RunStatus
 from tocsin.model.validation import require
 from tocsin.project import variable_writer
-from tocsin.services import showing, starting
+from tocsin.services import starting
 from tocsin.services.node import Node
+from tocsin.services.viewing import showing
 from tocsin.store import attempts, newest_runs, pipelines, runs
 from tocsin.store.database import Connection
 

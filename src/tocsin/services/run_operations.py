@@ -23,11 +23,11 @@ from tocsin.rules.business_calendars import closure_at
 from tocsin.rules.new_runs import RunOrder
 from tocsin.rules.timetable import in_zone
 from tocsin.services import starting
-from tocsin.services.backfill_operations import reopen_for_run
+from tocsin.services.backfills.backfill_operations import reopen_for_run
 from tocsin.services.endings import cancel_family, requeue
 from tocsin.services.node import Node
 from tocsin.services.skipping import skipped_at_limit
-from tocsin.services.trigger_changes import require_trigger
+from tocsin.services.triggers.trigger_changes import require_trigger
 from tocsin.store import imports, pipelines, pruned, runs, triggers
 from tocsin.store.database import Connection
 

@@ -11,10 +11,10 @@ from tocsin.rules.firing import SLOTS_PER_FIRING, Firing, Observation, Slot, fir
 from tocsin.rules.new_runs import order_for_slot
 from tocsin.rules.timetable import is_recurring
 from tocsin.services import starting
-from tocsin.services.data_scheduler import fire_on_data
 from tocsin.services.firing_batch import FiringBatch
 from tocsin.services.node import Node
-from tocsin.services.trigger_changes import lead_of
+from tocsin.services.triggers.trigger_changes import lead_of
+from tocsin.services.watching.data_scheduler import fire_on_data
 from tocsin.store import facts, runs, triggers
 from tocsin.store.database import Connection
 

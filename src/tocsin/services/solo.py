@@ -10,9 +10,9 @@ from tocsin.model.run import Run
 from tocsin.services import endings, run_operations
 from tocsin.services.dispatcher import Dispatcher
 from tocsin.services.lease import Lease
+from tocsin.services.loading.sync import ProjectSync
 from tocsin.services.loop import Loop
 from tocsin.services.node import Node
-from tocsin.services.sync import ProjectSync
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from tocsin.model.webhook import KeyedConcurrency
 from tocsin.rules import alerts as alert_rules
 from tocsin.rules import keyed, limits
 from tocsin.rules.new_runs import RunOrder, new_run, variables_of
+from tocsin.services.alerts.outbox import raise_alert
 from tocsin.services.node import Node
-from tocsin.services.outbox import raise_alert
 from tocsin.store import attempts, decisions, leases, pipelines, runs, triggers
 from tocsin.store.database import Connection, after_commit
 from tocsin.store.leases import QueuedRun

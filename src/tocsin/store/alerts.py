@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select
 from tocsin.model.alert import Alert, DeliveryStatus
 from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first
-from tocsin.store.tables import alerts, deliveries
+from tocsin.store.schema.tables import alerts, deliveries
 
 _c = deliveries.c
 _NEXT_DUE = select(_c.destination, func.min(_c.due_at)).where(_c.due_at.is_not(None)).group_by(_c.destination)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, func, or_, select
 
 from tocsin.model.run import OPEN, Attempt, BlockStatus, RunStatus
 from tocsin.store.rows import fetch
-from tocsin.store.tables import attempts, runs
+from tocsin.store.schema.tables import attempts, runs
 
 _c = attempts.c
 _IS_OPEN = or_(*(_c.status == status for status in OPEN))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from tocsin.model.access import AuditEntry, Subject
-from tocsin.store.access_tables import audit
 from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, newest_first, without_id
+from tocsin.store.schema.access_tables import audit
 
 _c = audit.c
 _INSERT = audit.insert()

@@ -8,7 +8,7 @@ from tocsin.model.backfill import Backfill
 from tocsin.model.run import RunStatus
 from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, fetch_one, newest_first, without_id
-from tocsin.store.tables import backfills
+from tocsin.store.schema.tables import backfills
 
 _c = backfills.c
 _RUNNING = select(backfills).where(_c.status == RunStatus.RUNNING).order_by(_c.id)

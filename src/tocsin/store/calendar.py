@@ -27,10 +27,10 @@ from tocsin.model.access import Changes
 from tocsin.model.calendar import Plan, PlannedTrigger, StartStatus, plan_of
 from tocsin.model.run import Origin, RunStatus, trigger_lane
 from tocsin.model.trigger import Decision, Flag, TriggerType
-from tocsin.store.access_tables import audit
-from tocsin.store.columns import Instant, Word
 from tocsin.store.grants import seen_by
-from tocsin.store.tables import decisions, pipelines, runs, triggers
+from tocsin.store.schema.access_tables import audit
+from tocsin.store.schema.columns import Instant, Word
+from tocsin.store.schema.tables import decisions, pipelines, runs, triggers
 
 _t, _r, _d = triggers.c, runs.c, decisions.c
 _INSTANT, _ANY_DIALECT = Instant(), Dialect()

@@ -6,10 +6,19 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, literal_column, select
 
 from tocsin.model.run import UNFINISHED, RunStatus
-from tocsin.store.access_tables import audit
 from tocsin.store.grants import seen_by
-from tocsin.store.tables import alerts, attempts, backfills, decisions, deliveries, pipelines, runs, triggers
-from tocsin.store.watch_tables import data_states
+from tocsin.store.schema.access_tables import audit
+from tocsin.store.schema.tables import (
+    alerts,
+    attempts,
+    backfills,
+    decisions,
+    deliveries,
+    pipelines,
+    runs,
+    triggers,
+)
+from tocsin.store.schema.watch_tables import data_states
 
 Ends = dict[Table, int]
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from tocsin.store.grants import seen_by
-from tocsin.store.tables import backfills, runs
+from tocsin.store.schema.tables import backfills, runs
 
 Wanted = Mapping[str, Sequence[Any]]  # By column, the values that pass. Without any, all do.
 

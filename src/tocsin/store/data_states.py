@@ -8,8 +8,8 @@ from sqlalchemy import Connection, bindparam, func, select
 from tocsin.model.data_trigger import DataState, TableWatch
 from tocsin.model.trigger import Trigger
 from tocsin.store.rows import columns_of, fetch, fetch_one
-from tocsin.store.tables import triggers
-from tocsin.store.watch_tables import data_states, location_watches, pending_files, table_watches
+from tocsin.store.schema.tables import triggers
+from tocsin.store.schema.watch_tables import data_states, location_watches, pending_files, table_watches
 
 _GET = select(data_states).where(data_states.c.trigger_id == bindparam("id"))
 _SAVE = data_states.update().where(data_states.c.trigger_id == bindparam("id"))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.trigger import Decision, Outcome
 from tocsin.store.rows import fetch, newest_first
-from tocsin.store.tables import decisions
+from tocsin.store.schema.tables import decisions
 
 _c = decisions.c
 _INSERT = decisions.insert().returning(_c.id)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Select, bindparam, select
 
 from tocsin.model.run import RunStatus
-from tocsin.store.tables import runs
+from tocsin.store.schema.tables import runs
 
 _c = runs.c
 

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, bindparam, select
 
 from tocsin.store.rows import insert_if_new
-from tocsin.store.tables import facts
+from tocsin.store.schema.tables import facts
 
 _GET = select(facts.c.value).where(facts.c.name == bindparam("name"))
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.node import Member
-from tocsin.store.node_tables import file_versions, node_files, nodes
 from tocsin.store.rows import fetch, upsert
+from tocsin.store.schema.node_tables import file_versions, node_files, nodes
 
 _v, _f = file_versions.c, node_files.c
 _OF_PIPELINE = _v.pipeline == bindparam("name")

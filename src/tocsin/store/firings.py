@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from tocsin.model.run import UNFINISHED, Run, RunStatus
 from tocsin.model.trigger import Decision, Trigger
 from tocsin.store import bulk
-from tocsin.store.tables import decisions, pipelines, runs, triggers
+from tocsin.store.schema.tables import decisions, pipelines, runs, triggers
 
 _p, _r, _t = pipelines.c, runs.c, triggers.c
 _QUEUED = select(func.count()).where(_r.pipeline == _p.name, _r.status == RunStatus.QUEUED).scalar_subquery()

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, Select, and_, func, or_, select
 
 from tocsin.model.run import RunStatus
-from tocsin.store.tables import deliveries, pipelines, runs, triggers
-from tocsin.store.watch_tables import data_states, pending_files
+from tocsin.store.schema.tables import deliveries, pipelines, runs, triggers
+from tocsin.store.schema.watch_tables import data_states, pending_files
 
 _r, _t = runs.c, triggers.c
 _IS_ON = and_(_t.deleted_at.is_(None), _t.enabled, _t.flag.is_(None))

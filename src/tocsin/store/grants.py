@@ -3,8 +3,8 @@
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, select, true, tuple_
 
 from tocsin.model.access import Grant, GrantSource
-from tocsin.store.access_tables import grants
 from tocsin.store.rows import fetch, insert_if_new
+from tocsin.store.schema.access_tables import grants
 
 _c = grants.c
 _ALL = select(grants).order_by(_c.principal, _c.pipeline, _c.source)

@@ -9,7 +9,7 @@ from tocsin.model.run import BlockStatus, Run, RunStatus
 from tocsin.rules.sharing import Load
 from tocsin.store import nodes
 from tocsin.store.rows import fetch, fetch_one
-from tocsin.store.tables import attempts, runs
+from tocsin.store.schema.tables import attempts, runs
 
 _c = runs.c
 _IS_RUNNING, _IS_OURS = _c.status == RunStatus.RUNNING, _c.owner == bindparam("node")

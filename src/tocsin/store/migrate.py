@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from tocsin.model.errors import TocsinError
-from tocsin.store import (
+from tocsin.store.schema import (
     access_tables,
     follow_tables,
     import_tables,
@@ -14,7 +14,7 @@ from tocsin.store import (
     tables,
     watch_tables,
 )
-from tocsin.store.schema import metadata
+from tocsin.store.schema.parts import metadata
 
 DECLARED_IN = (
     tables,

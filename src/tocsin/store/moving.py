@@ -8,10 +8,10 @@ import psycopg
 from sqlalchemy import URL, Connection, NullPool, Table, create_engine, exc, func, inspect, select, text
 
 from tocsin.model.errors import ConflictError, TocsinError
-from tocsin.store import node_tables
 from tocsin.store.migrate import migrate
 from tocsin.store.postgres import WRITE_LOCK
-from tocsin.store.schema import metadata
+from tocsin.store.schema import node_tables
+from tocsin.store.schema.parts import metadata
 
 # What they say of nodes would be untrue in the new database.
 LEFT_EMPTY = [table for table in vars(node_tables).values() if isinstance(table, Table)]

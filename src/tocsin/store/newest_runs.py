@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
-from tocsin.store.tables import runs
+from tocsin.store.schema.tables import runs
 
 _c = runs.c
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, or_, select
 
 from tocsin.model.node import Member
-from tocsin.store.node_tables import node_files, nodes
 from tocsin.store.rows import fetch, upsert
+from tocsin.store.schema.node_tables import node_files, nodes
 
 _c = nodes.c
 _SAVE = upsert(nodes)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, func, select
 
 from tocsin.store import nodes
-from tocsin.store.access_tables import audit
-from tocsin.store.node_tables import observers
+from tocsin.store.schema.access_tables import audit
+from tocsin.store.schema.node_tables import observers
 
 _c = observers.c
 _IS_ALIVE = _c.node.in_(nodes.AT_WORK)

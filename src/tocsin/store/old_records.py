@@ -9,10 +9,10 @@ from sqlalchemy import Column, ColumnElement, Connection, Table, Text, cast, exi
 
 from tocsin.model.alert import AlertKind
 from tocsin.store import pruned
-from tocsin.store.access_tables import audit
-from tocsin.store.retention_tables import pruned_keys
-from tocsin.store.schema import metadata
-from tocsin.store.tables import alerts, backfills, decisions, deliveries, graphs, runs, triggers
+from tocsin.store.schema.access_tables import audit
+from tocsin.store.schema.parts import metadata
+from tocsin.store.schema.retention_tables import pruned_keys
+from tocsin.store.schema.tables import alerts, backfills, decisions, deliveries, graphs, runs, triggers
 
 
 @dataclass(frozen=True)

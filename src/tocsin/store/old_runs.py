@@ -11,7 +11,7 @@ from tocsin.rules.retention import PastRun
 from tocsin.store import runs as all_runs
 from tocsin.store.old_records import delete_rows
 from tocsin.store.rows import columns_of, fetch, newest_first
-from tocsin.store.tables import backfills, decisions, runs, triggers
+from tocsin.store.schema.tables import backfills, decisions, runs, triggers
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, exists, func, select, tuple_
 
 from tocsin.model.observations import FileInfo
 from tocsin.store.rows import upsert
-from tocsin.store.watch_tables import locations, pending_files, seen_files
+from tocsin.store.schema.watch_tables import locations, pending_files, seen_files
 
 _c = pending_files.c
 _OF_TRIGGER = _c.trigger_id == bindparam("trigger")

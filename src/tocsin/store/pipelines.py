@@ -11,7 +11,7 @@ from tocsin.model.errors import Problem
 from tocsin.model.pipeline import Pipeline
 from tocsin.store.grants import seen_by
 from tocsin.store.rows import fetch, fetch_one, insert_if_new
-from tocsin.store.tables import graphs, pipelines
+from tocsin.store.schema.tables import graphs, pipelines
 
 _MAX_CACHED_GRAPHS = 2000
 _graphs: dict[str, Pipeline] = {}  # A graph's id is a digest of its content, so an entry is never stale.

@@ -9,9 +9,10 @@ from sqlalchemy import Connection, bindparam, case, func, select
 from tocsin.model.errors import ConflictError
 from tocsin.model.run import Origin, RunStatus, backfill_lane, trigger_lane
 from tocsin.rules.retention import PastRun, has_callers_key
-from tocsin.store import runs, tables
-from tocsin.store.retention_tables import pruned_counts, pruned_files, pruned_keys, pruned_spans
+from tocsin.store import runs
 from tocsin.store.rows import insert_if_new
+from tocsin.store.schema import tables
+from tocsin.store.schema.retention_tables import pruned_counts, pruned_files, pruned_keys, pruned_spans
 
 Span = tuple[datetime, datetime]
 

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, Text, bindparam, select
 
 from tocsin.store import triggers
-from tocsin.store.tables import runs
+from tocsin.store.schema.tables import runs
 
 _c = runs.c
 # Each is an index, less the id in which it ends.

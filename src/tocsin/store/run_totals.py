@@ -12,7 +12,7 @@ from tocsin.model.run import trigger_lane
 from tocsin.rules.retention import PastRun
 from tocsin.store import pruned
 from tocsin.store.rows import upsert
-from tocsin.store.tables import facts, runs
+from tocsin.store.schema.tables import facts, runs
 
 _c = runs.c
 _MARK, _TALLIED = "runs tallied", "tallied"

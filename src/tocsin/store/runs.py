@@ -12,7 +12,7 @@ from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
 from tocsin.store import run_filters
 from tocsin.store.grants import seen_by, seen_with_status
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, without_id
-from tocsin.store.tables import runs, triggers
+from tocsin.store.schema.tables import runs, triggers
 
 _c = runs.c
 # An event can list many thousands of files, so only what executes or shows one run loads it.

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, exists, select, tuple_
 
 from tocsin.model.observations import FileInfo
 from tocsin.store.rows import insert_if_new, upsert
-from tocsin.store.watch_tables import location_watches, locations, pending_files, seen_files
+from tocsin.store.schema.watch_tables import location_watches, locations, pending_files, seen_files
 
 _c, _w = seen_files.c, location_watches.c
 _FACTS = [_c[name] for name in FileInfo._fields]

@@ -6,10 +6,10 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.access import AuditEntry
-from tocsin.store.access_tables import audit
 from tocsin.store.decisions import DecisionRow
 from tocsin.store.rows import fetch, fetch_one
-from tocsin.store.tables import decisions
+from tocsin.store.schema.access_tables import audit
+from tocsin.store.schema.tables import decisions
 
 _d = decisions.c
 _OF_TRIGGER = select(decisions).where(_d.trigger_id == bindparam("trigger_id"))

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, ColumnElement, Connection, Row, and_, func, select,
 
 from tocsin.store import run_totals
 from tocsin.store.grants import seen_by
-from tocsin.store.tables import pipelines, runs, triggers
+from tocsin.store.schema.tables import pipelines, runs, triggers
 
 _c = triggers.c
 

@@ -10,7 +10,7 @@ from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerStatus
 from tocsin.store.grants import seen_by
 from tocsin.store.rows import columns_of, fetch, fetch_one, without_id
-from tocsin.store.tables import triggers
+from tocsin.store.schema.tables import triggers
 
 _c = triggers.c
 _ALL = select(*columns_of(triggers, Trigger)).where(_c.deleted_at.is_(None))

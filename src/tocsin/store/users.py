@@ -6,8 +6,8 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, or_, select
 
 from tocsin.model.access import Token, User
-from tocsin.store.access_tables import sessions, tokens, users
 from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first, without_id
+from tocsin.store.schema.access_tables import sessions, tokens, users
 
 _GET = select(users).where(users.c.name == bindparam("name"))
 _TOKEN_HOLDER = select(tokens.c.principal).where(

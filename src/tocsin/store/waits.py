@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.run import UNFINISHED, Run, RunStatus
-from tocsin.store.tables import runs
+from tocsin.store.schema.tables import runs
 
 _c = runs.c
 _LOOK_AHEAD = 200

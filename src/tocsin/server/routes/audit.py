@@ -5,9 +5,9 @@ from fastapi import APIRouter
 from tocsin.model.access import Subject
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import IdFilter, Paged, ThisNode
-from tocsin.services import screening
-from tocsin.services.access_views import AuditView
-from tocsin.services.views import Page
+from tocsin.services.viewing import screening
+from tocsin.services.viewing.access_views import AuditView
+from tocsin.services.viewing.views import Page
 from tocsin.store import audit
 
 router = APIRouter(tags=["Audit"])

@@ -8,8 +8,10 @@ from tocsin.model.validation import require
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, engine_of, takes
-from tocsin.services import backfill_operations, permissions, showing
-from tocsin.services.views import BackfillPreview, BackfillView, Page
+from tocsin.services.access import permissions
+from tocsin.services.backfills import backfill_operations
+from tocsin.services.viewing import showing
+from tocsin.services.viewing.views import BackfillPreview, BackfillView, Page
 from tocsin.store import backfills
 
 router = APIRouter(prefix="/backfills", tags=["Backfills"])

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from tocsin.model.errors import UnauthorizedError, UnavailableError
 from tocsin.server.auth import Bearer, Cookie, authenticate
 from tocsin.server.inputs import ThisNode
-from tocsin.services.change_watch import ChangeWatch
+from tocsin.services.viewing.change_watch import ChangeWatch
 
 router = APIRouter(tags=["Project"])
 

@@ -12,8 +12,8 @@ from tocsin.model.validation import require
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
 from tocsin.server.inputs import Id, JsonBody, ThisNode, takes
-from tocsin.services.forecast import SimulationView, forecast
-from tocsin.services.why import WhyView, why
+from tocsin.services.planning.simulating import SimulationView, simulation_view
+from tocsin.services.planning.why import WhyView, why
 
 router = APIRouter()
 
@@ -37,4 +37,4 @@ def explain_trigger(
 @router.post("/simulations", tags=["Planning"], openapi_extra=takes(SimulationRequest))
 def simulate(node: ThisNode, caller: ThisCaller, body: JsonBody) -> SimulationView:
     """What the triggers that the caller may view would do, going by recorded durations. Nothing is stored."""
-    return forecast(node, require(SimulationRequest, body), caller.viewer)
+    return simulation_view(node, require(SimulationRequest, body), caller.viewer)

@@ -25,8 +25,10 @@ from tocsin.server import jobs_shapes
 from tocsin.server.auth import ThisCaller, authenticate
 from tocsin.server.inputs import MAX_ID, IdFilter, JsonBody, ThisNode, base_url, engine_of
 from tocsin.server.jobs_shapes import Shape
-from tocsin.services import permissions, run_operations, screening, showing
+from tocsin.services import run_operations
+from tocsin.services.access import permissions
 from tocsin.services.node import Node
+from tocsin.services.viewing import screening, showing
 from tocsin.store import pipelines, runs
 from tocsin.store.database import Connection
 

@@ -15,8 +15,8 @@ from tocsin.model.validation import require
 from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of, new_cookie
 from tocsin.server.inputs import JsonBody, ThisNode, base_url, engine_of, takes
 from tocsin.server.password_gate import address_of, user_with_password
-from tocsin.services import identity
-from tocsin.services.access_views import MeView
+from tocsin.services.access import identity
+from tocsin.services.viewing.access_views import MeView
 
 open_router = APIRouter(tags=["Login"])
 router = APIRouter(tags=["Login"])

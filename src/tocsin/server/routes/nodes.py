@@ -4,8 +4,8 @@ from fastapi import APIRouter
 
 from tocsin.server.guards import ADMINS
 from tocsin.server.inputs import Paged, ThisNode
-from tocsin.services.node_views import NodeView, node_views
-from tocsin.services.views import Page
+from tocsin.services.viewing.node_views import NodeView, node_views
+from tocsin.services.viewing.views import Page
 
 router = APIRouter(tags=["Project"])
 

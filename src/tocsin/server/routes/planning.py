@@ -15,16 +15,17 @@ from tocsin.model.validation import require
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import JsonBody, ThisNode, takes
 from tocsin.server.ui import takes_gzip
-from tocsin.services import calendar, load, permissions, preview
-from tocsin.services.planning_views import (
+from tocsin.services.access import permissions
+from tocsin.services.planning import calendar, load, preview
+from tocsin.services.planning.planning_views import (
     CalendarDay,
     LoadView,
     SchedulePreview,
     TagView,
     TriggerFilterValues,
 )
-from tocsin.services.trigger_changes import require_trigger
-from tocsin.services.views import Page
+from tocsin.services.triggers.trigger_changes import require_trigger
+from tocsin.services.viewing.views import Page
 from tocsin.store import trigger_lists
 
 router = APIRouter(tags=["Planning"])

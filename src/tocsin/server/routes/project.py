@@ -6,9 +6,12 @@ from tocsin.model.access import Level
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import ADMINS
 from tocsin.server.inputs import Paged, ThisNode, engine_of
-from tocsin.services import permissions, screening, showing, starting, trigger_operations
-from tocsin.services.access_views import PipelineWithLevel
-from tocsin.services.views import AlertView, Page, ProjectView
+from tocsin.services import starting
+from tocsin.services.access import permissions
+from tocsin.services.triggers import trigger_operations
+from tocsin.services.viewing import screening, showing
+from tocsin.services.viewing.access_views import PipelineWithLevel
+from tocsin.services.viewing.views import AlertView, Page, ProjectView
 from tocsin.store import alerts, pipelines
 
 router = APIRouter(tags=["Project"])

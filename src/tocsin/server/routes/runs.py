@@ -26,11 +26,21 @@ from tocsin.server.inputs import (
     engine_of,
     takes,
 )
-from tocsin.services import logs, permissions, run_operations, screening, showing
-from tocsin.services.lineage import lineage
+from tocsin.services import run_operations
+from tocsin.services.access import permissions
 from tocsin.services.node import Node
 from tocsin.services.run_operations import require_run
-from tocsin.services.views import AttemptEnd, LineageView, LogView, Page, RunDetail, RunUpdate, RunView
+from tocsin.services.viewing import logs, screening, showing
+from tocsin.services.viewing.lineage import lineage
+from tocsin.services.viewing.views import (
+    AttemptEnd,
+    LineageView,
+    LogView,
+    Page,
+    RunDetail,
+    RunUpdate,
+    RunView,
+)
 from tocsin.store import runs
 
 router = APIRouter(prefix="/runs", tags=["Runs"])

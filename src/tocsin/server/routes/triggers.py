@@ -13,11 +13,14 @@ from tocsin.model.validation import require
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, base_url, engine_of, takes
-from tocsin.services import permissions, run_operations, screening, showing, trigger_operations
-from tocsin.services.access_views import TriggerWithLevel
-from tocsin.services.location_access import location_vet
-from tocsin.services.trigger_changes import require_trigger
-from tocsin.services.views import DecisionView, Page, RunDetail
+from tocsin.services import run_operations
+from tocsin.services.access import permissions
+from tocsin.services.access.vetting import vet_for
+from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers.trigger_changes import require_trigger
+from tocsin.services.viewing import screening, showing
+from tocsin.services.viewing.access_views import TriggerWithLevel
+from tocsin.services.viewing.views import DecisionView, Page, RunDetail
 from tocsin.store import decisions, trigger_lists, triggers
 from tocsin.store.database import Connection
 
@@ -60,7 +63,7 @@ def create_trigger(request: Request, node: ThisNode, caller: ThisCaller, body: J
         body,
         place.in_code,
         actor=caller.name,
-        vet=location_vet(node, caller, pipeline=place.pipeline),
+        vet=vet_for(node, caller, pipeline=place.pipeline),
     )
     return _shown(request, caller, [created])[0]
 
@@ -96,7 +99,7 @@ def edit_trigger(
 ) -> TriggerWithLevel:
     """Change the given keys; null removes one. A trigger that lives in a file is changed there too."""
     revision = if_match and if_match.strip('"')
-    vet = location_vet(node, caller, trigger_id, body)
+    vet = vet_for(node, caller, trigger_id, body)
     edited = trigger_operations.edit(node, trigger_id, body, revision, actor=caller.name, vet=vet)
     return _shown(request, caller, [edited])[0]
 

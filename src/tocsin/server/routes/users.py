@@ -11,11 +11,11 @@ from tocsin.server.auth import ThisCaller, ThisSession, token_behind
 from tocsin.server.guards import ADMINS, SELF_OR_ADMINS
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, takes
 from tocsin.server.password_gate import user_with_password
-from tocsin.services import user_operations
-from tocsin.services.access_views import NewTokenView, TokenView, UserView, user_view
+from tocsin.services.access import user_operations
+from tocsin.services.access.user_operations import require_user
 from tocsin.services.node import Node
-from tocsin.services.user_operations import require_user
-from tocsin.services.views import Page
+from tocsin.services.viewing.access_views import NewTokenView, TokenView, UserView, user_view
+from tocsin.services.viewing.views import Page
 from tocsin.store import users
 
 router = APIRouter(prefix="/users", tags=["Users"])

@@ -3,11 +3,11 @@
 from tocsin.mage_database.reader import opened
 from tocsin.mage_database.records import MageTrigger
 from tocsin.model.errors import InvalidError
+from tocsin.services.loading.sync import ProjectSync
 from tocsin.services.mage_import.history import RUNS_PER_BATCH, HistoryImport
 from tocsin.services.mage_import.report import Report
 from tocsin.services.mage_import.trigger_import import TriggerImport
 from tocsin.services.node import Node
-from tocsin.services.sync import ProjectSync
 from tocsin.store import facts, pipelines
 
 

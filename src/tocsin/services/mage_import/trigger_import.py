@@ -14,12 +14,18 @@ from tocsin.project.triggers import check_trigger, event_advice
 from tocsin.rules.timetable import is_recurring
 from tocsin.rules.trigger_state import planned
 from tocsin.services import starting
+from tocsin.services.loading.trigger_sync import sync_triggers
 from tocsin.services.mage_import.report import TriggerResult
 from tocsin.services.node import Node
-from tocsin.services.trigger_changes import blank_trigger, change_trigger, lead_of, new_token, save_trigger
-from tocsin.services.trigger_drafts import defined, with_status
-from tocsin.services.trigger_entries import file_of
-from tocsin.services.trigger_sync import sync_triggers
+from tocsin.services.triggers.trigger_changes import (
+    blank_trigger,
+    change_trigger,
+    lead_of,
+    new_token,
+    save_trigger,
+)
+from tocsin.services.triggers.trigger_drafts import defined, with_status
+from tocsin.services.triggers.trigger_entries import file_of
 from tocsin.store import imports, pipelines, triggers
 from tocsin.store.database import Connection
 

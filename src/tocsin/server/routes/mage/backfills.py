@@ -18,8 +18,8 @@ from tocsin.server.guards import on
 from tocsin.server.inputs import MAX_PAGE, Id, JsonBody, ThisNode
 from tocsin.server.mage_shapes import Shape
 from tocsin.server.routes.mage.inputs import Windowed, any_of, changed, on_pipeline, unwrapped
-from tocsin.services import backfill_operations
-from tocsin.services.backfill_operations import require_backfill, slots_of
+from tocsin.services.backfills import backfill_operations
+from tocsin.services.backfills.backfill_operations import require_backfill, slots_of
 from tocsin.store import counted_lists, runs
 
 router = APIRouter()

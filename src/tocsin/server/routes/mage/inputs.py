@@ -13,7 +13,8 @@ from tocsin.model.requests import MAX_FILTER_VALUES
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import MAX_PAGE, ThisNode, engine_of
 from tocsin.server.mage_shapes import Shape
-from tocsin.services import permissions, starting
+from tocsin.services import starting
+from tocsin.services.access import permissions
 from tocsin.store import pipelines
 
 

@@ -18,10 +18,12 @@ from tocsin.server.inputs import MAX_ID, MAX_PAGE, Id, IdFilter, JsonBody, ThisN
 from tocsin.server.mage_shapes import Shape
 from tocsin.server.routes.mage.inputs import Window, Windowed, any_of, on_pipeline, unwrapped
 from tocsin.server.routes.runs import get_run
-from tocsin.services import permissions, run_operations, screening, showing
+from tocsin.services import run_operations
+from tocsin.services.access import permissions
 from tocsin.services.node import Node
 from tocsin.services.run_operations import require_run
-from tocsin.services.trigger_changes import require_trigger
+from tocsin.services.triggers.trigger_changes import require_trigger
+from tocsin.services.viewing import screening, showing
 from tocsin.store import counted_lists
 
 router = APIRouter()

@@ -16,10 +16,10 @@ from tocsin.server.guards import on
 from tocsin.server.inputs import Id, JsonBody, ThisNode
 from tocsin.server.mage_shapes import Shape
 from tocsin.server.routes.mage.inputs import Window, Windowed, any_of, changed, on_pipeline, unwrapped
-from tocsin.services import trigger_operations
-from tocsin.services.location_access import location_vet
+from tocsin.services.access.vetting import vet_for
 from tocsin.services.node import Node
-from tocsin.services.trigger_changes import new_token, require_trigger
+from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers.trigger_changes import new_token, require_trigger
 from tocsin.store import runs, trigger_lists, triggers
 
 router = APIRouter()
@@ -57,7 +57,7 @@ def mage_create_schedule(node: ThisNode, caller: ThisCaller, pipeline: str, body
     """It is inactive, unless `status` says otherwise."""
     keys = _writable(unwrapped(body, "pipeline_schedule"), None)
     created = trigger_operations.create(
-        node, pipeline, keys, actor=caller.name, vet=location_vet(node, caller, pipeline=pipeline)
+        node, pipeline, keys, actor=caller.name, vet=vet_for(node, caller, pipeline=pipeline)
     )
     return {"pipeline_schedule": _shape(node, caller, created)}
 
@@ -85,7 +85,7 @@ def mage_edit_schedule(node: ThisNode, caller: ThisCaller, trigger_id: Id, body:
     if rotates:
         changes["token"] = new_token()
     if changes:
-        vet = location_vet(node, caller, trigger_id, changes)
+        vet = vet_for(node, caller, trigger_id, changes)
         trigger_operations.edit(node, trigger_id, changes, actor=caller.name, vet=vet)
     return mage_get_schedule(node, caller, trigger_id)
 

@@ -1,0 +1,1 @@
+"""Who calls, and what they may do: users, tokens, logins and grants."""

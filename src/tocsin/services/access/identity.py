@@ -1,0 +1,97 @@
+"""Finding out who calls: by a token, a login session or a password."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User
+from tocsin.model.errors import UnauthorizedError
+from tocsin.services import audit
+from tocsin.services.access.passwords import is_password
+from tocsin.services.node import Node
+from tocsin.store import grants, users
+from tocsin.store.database import Connection
+
+SESSION_LIFE = timedelta(days=7)
+MAX_SESSIONS_EACH = 50
+WRONG_LOGIN = "wrong name or password"
+_NOBODY = "(unknown)"  # No principal can have this name.
+
+
+def new_token() -> str:
+    """The prefix lets secret scanners find it, and keeps it from beginning like an option."""
+    return f"tocsin_{secrets.token_urlsafe(32)}"
+
+
+def token_digest(token: str) -> str:
+    """A quick hash will do, since a token is too random to guess."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def by_token(node: Node, token: str) -> Caller | None:
+    with node.db.read() as connection:
+        return _caller(connection, users.token_holder(connection, token_digest(token), node.clock()))
+
+
+def token_with_user(node: Node, token: str) -> tuple[int, User] | None:
+    with node.db.read() as connection:
+        found = users.live_token(connection, node.clock(), digest=token_digest(token))
+        user = users.get(connection, found.principal) if found else None
+    return (found.id, user) if found and user else None
+
+
+def by_session(node: Node, digest: str, token_id: int | None = None) -> Caller | None:
+    """A session that a token opened ends with that token."""
+    with node.db.read() as connection:
+        if token_id is not None and not users.live_token(connection, node.clock(), id=token_id):
+            return None
+        return _caller(connection, users.session_holder(connection, digest, node.clock()))
+
+
+def by_password(node: Node, name: str, password: str) -> User | None:
+    with node.db.read() as connection:
+        user = users.get(connection, name)
+    return user if is_password(password, user.password_hash if user else None) else None
+
+
+def open_session(
+    node: Node, digest: str, user: User | None, details: Mapping[str, Any] | None = None
+) -> Caller:
+    """For a user whose password was just checked, or without one for the built-in admin."""
+    name = user.name if user else ADMIN
+    with node.db.write() as connection:
+        if user and users.get(connection, name) != user:  # Removed or changed during the check.
+            raise UnauthorizedError(WRONG_LOGIN)
+        users.end_sessions(connection, name, keep_newest=MAX_SESSIONS_EACH - 1)
+        users.insert_session(connection, digest, name, node.clock() + SESSION_LIFE)
+        audit.happened(connection, name, Subject.LOGIN, "opened", name, node.clock(), details)
+        caller = _caller(connection, name)
+        assert caller is not None
+        return caller
+
+
+def record_refusal(node: Node, name: str, address: str) -> None:
+    """A name that nobody has is not kept: it may be a password typed in the wrong field."""
+    with node.db.write() as connection:
+        known = name if users.get(connection, name) else _NOBODY
+        audit.happened(
+            connection, _NOBODY, Subject.LOGIN, "refused", known, node.clock(), {"address": address}
+        )
+
+
+def end_session(node: Node, digest: str, name: str) -> None:
+    with node.db.write() as connection:
+        users.end_session(connection, digest)
+        audit.happened(connection, name, Subject.LOGIN, "closed", name, node.clock())
+
+
+def _caller(connection: Connection, name: str | None) -> Caller | None:
+    if name == ADMIN:
+        return BUILT_IN_ADMIN
+    if name is None or (user := users.get(connection, name)) is None:
+        return None
+    held = [] if user.admin else grants.of_principal(connection, name)
+    held.sort(key=lambda grant: grant.level.rank)  # Of two on one pipeline, the higher comes last and counts.
+    return Caller(name, user.admin, user.kind, {grant.pipeline: grant.level for grant in held})

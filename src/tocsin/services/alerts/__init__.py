@@ -1,0 +1,1 @@
+"""An alert, from the outbox to its destinations."""

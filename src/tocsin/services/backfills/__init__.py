@@ -1,0 +1,1 @@
+"""Backfills: the operations on them, and the loop that makes their runs."""

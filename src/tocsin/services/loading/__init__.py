@@ -1,0 +1,1 @@
+"""Taking in a project's files, or only checking them."""

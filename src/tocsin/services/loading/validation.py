@@ -1,0 +1,173 @@
+"""Checking a project's files without running or storing anything."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from tocsin.model.alert import AlertSettings
+from tocsin.model.errors import Fault, KeyPath, Problem, suggestion
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.settings import Settings
+from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS
+from tocsin.project import layout, yaml_file
+from tocsin.project.opening import open_source
+from tocsin.project.settings import read_settings
+from tocsin.project.source import Source
+from tocsin.project.triggers import TriggersFile
+from tocsin.rules import following
+from tocsin.rules.business_calendars import holiday_faults, lasting_closure
+from tocsin.rules.exclusions import warning_about
+from tocsin.rules.timetable import is_recurring, timetable
+from tocsin.services.alerts import notifier
+from tocsin.services.loading import mage_checks, moving_in
+from tocsin.services.loading.condition_checks import never_met
+from tocsin.services.watching.resolving import resolve
+from tocsin.watch.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class Report:
+    pipelines: int
+    triggers: int
+    problems: list[Problem]
+    advice: str | None = None
+
+    @property
+    def is_valid(self) -> bool:
+        return all(problem.severity != "error" for problem in self.problems)
+
+
+def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = None) -> Report:
+    settings, problems = read_settings(root, overrides or {})
+    if settings:
+        destinations = _url_faults(
+            {("destinations", name): url for name, url in settings.destinations.items()}
+        )
+        problems += yaml_file.located(
+            root, layout.SETTINGS_FILE, [*_alert_faults(settings.alerts), *destinations]
+        )
+        for name, calendar in settings.calendars.items():
+            problems += yaml_file.located(
+                root, layout.SETTINGS_FILE, list(holiday_faults(calendar, ("calendars", name)))
+            )
+    if (root / "tocsin.yml").is_file():
+        hint = f"is not read; did you mean '{layout.SETTINGS_FILE}'?"
+        problems.append(Problem("tocsin.yml", None, "", hint, "warning"))
+    # A catalog server is not asked: checking files must work anywhere.
+    catalog = Catalog(settings.catalog, root) if settings and not settings.catalog.unity else None
+    in_use = settings or Settings.model_validate(overrides or {})
+    source = open_source(root, lambda: in_use)
+    listing = source.look()
+    problems += [*listing.problems, *source.strays()]
+    definitions = {name: source.read(name) for name in listing.revisions}
+    found = {name: each.metadata.pipeline for name, each in definitions.items() if each.metadata}
+    for name, definition in definitions.items():
+        triggers, pipeline = definition.triggers, found.get(name)
+        if definition.metadata:
+            problems += definition.metadata.problems
+        elif triggers.text is not None:
+            problems.append(
+                Problem(source.file_of(name), None, "", "is missing, so its triggers cannot fire")
+            )
+        run_as = pipeline.run_as if pipeline else None
+        faults = [
+            *_ended(triggers, now),
+            *_unset_secrets(triggers),
+            *_unresolved(triggers, catalog, run_as, found),
+        ]
+        problems += triggers.problems + definition.in_triggers(faults)
+        if pipeline:
+            faults = [*_alert_faults(pipeline.alerts), *_unknown_children(pipeline, found)]
+            problems += definition.in_pipeline(faults)
+    problems += _cycle(source, found, {name: each.triggers for name, each in definitions.items()})
+    problems += mage_checks.problems(root, in_use, found.values())
+    return Report(
+        len(found),
+        sum(len(each.triggers.entries) for each in definitions.values()),
+        sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)),
+        moving_in.advice(root, in_use, problems) if settings else None,
+    )
+
+
+def _alert_faults(settings: AlertSettings) -> Iterator[Fault]:
+    return _url_faults({("alerts", "urls", index): url for index, url in enumerate(settings.urls)})
+
+
+def _url_faults(urls: Mapping[KeyPath, str]) -> Iterator[Fault]:
+    for path, url in urls.items():
+        if fault := notifier.fault_in(url):
+            # Only a warning: the variables in it may be set where the server runs, and not here.
+            yield Fault(path, fault, "warning" if "${" in url else "error")
+
+
+def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if (definition := entry.definition) is None:
+            continue
+        if not is_recurring(definition):
+            if reason := lasting_closure(definition, now):
+                yield Fault(entry.path, f"trigger '{entry.name}' will not fire: {reason}", "warning")
+            continue
+        slots = timetable(definition, now)
+        if warning := warning_about(slots, now):
+            yield Fault(entry.path, f"trigger '{entry.name}' {warning}", "warning")
+        elif slots.next_after(now) is None:
+            yield Fault(entry.path, f"trigger '{entry.name}' will never fire: it has no slot left", "warning")
+
+
+def _unset_secrets(file: TriggersFile) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if entry.definition and (signature := entry.definition.signature):
+            for name in signature.unset_in(os.environ):
+                message = f"{name} has no value here; it needs one where the server runs"
+                yield Fault((*entry.path, "signature", "secret_env"), message, "warning")
+
+
+def _unresolved(
+    file: TriggersFile, catalog: Catalog | None, run_as: str | None, pipelines: Collection[str]
+) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if (definition := entry.definition) and definition.timers:
+            [key] = definition.given(DATA_KEYS + CONDITION_KEYS)
+            for error in resolve(catalog, definition, run_as).errors if catalog else ():
+                # Only a warning: the server may be given another catalog, as TOCSIN_CATALOG.
+                yield Fault(entry.path + key, error, "warning")
+            for fault in never_met(definition, pipelines):
+                yield fault._replace(path=entry.path + fault.path)
+
+
+def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> Iterator[Fault]:
+    for index, block in enumerate(pipeline.blocks):
+        if (child := block.run_pipeline) is not None and child not in found:
+            yield Fault(
+                ("blocks", index, "run_pipeline"), f"no pipeline is named '{child}'{suggestion(child, found)}"
+            )
+
+
+def _cycle(
+    source: Source, found: dict[str, Pipeline | None], files: dict[str, TriggersFile]
+) -> Iterator[Problem]:
+    entries = [(name, each) for name, file in files.items() for each in file.entries.values()]
+    defined = [(name, each.definition) for name, each in entries if each.definition]
+    paths = [each.path for _, each in entries if each.definition]
+    for index, circle in following.deadlocks(found, defined):
+        # Only a warning: a manual run, or a trigger made in the UI, sets them going.
+        message = f"its conditions are not met until one of these is run by hand: {' -> '.join(circle)}"
+        yield from source.read(circle[0]).in_triggers([Fault(paths[index], message, "warning")])
+    graph = following.starts(found, defined)
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        chain = error.args[1][::-1]
+        message, links = following.cycle_message(chain), set(pairwise(chain))
+        for name, entry in entries:
+            upstreams = following.starters_of(entry.definition) if entry.definition else ()
+            if any((upstream, name) in links for upstream in upstreams):
+                yield from source.read(name).in_triggers([Fault(entry.path, message)])
+                return
+        yield Problem(source.file_of(chain[0]), None, "run_pipeline", message)

@@ -1,0 +1,182 @@
+"""Gathering what is on record about a trigger, for `rules.why` to put in words."""
+
+import os
+from dataclasses import replace
+from datetime import datetime
+
+from pydantic import Field
+
+from tocsin.model.access import Caller, Changes
+from tocsin.model.calendar import PlannedTrigger, StartStatus
+from tocsin.model.conditions import NO_NEEDS
+from tocsin.model.errors import ConflictError, NotFoundError
+from tocsin.model.run import Origin, Run, RunStatus, trigger_lane
+from tocsin.model.trigger import Trigger
+from tocsin.rules import exclusions
+from tocsin.rules.calendar import Past, Verdict
+from tocsin.rules.conditions import standing
+from tocsin.rules.redaction import redacted
+from tocsin.rules.timetable import TICK, Timetable, in_zone, is_recurring, timetable_of
+from tocsin.rules.why import AtMoment, AtSlot, Decided, Explainer, Explanation, Present
+from tocsin.services import starting
+from tocsin.services.triggers.trigger_changes import require_trigger
+from tocsin.services.viewing import screening, showing
+from tocsin.services.viewing.views import Moment, View
+from tocsin.services.watching.evidence import evidence_of
+from tocsin.store import data_states, facts, pruned, runs, trigger_history
+from tocsin.store.database import Connection
+from tocsin.store.decisions import DecisionRow
+
+
+class WhyView(View):
+    trigger_id: int
+    pipeline: str
+    name: str
+    at: Moment
+    answer: str
+    details: list[str]
+    next: str = Field(description="What happens next, seen from now.")
+    run_id: int | None = Field(description="The run that the answer speaks of.")
+
+
+def why(
+    connection: Connection, caller: Caller, trigger_id: int, at: datetime | None, now: datetime
+) -> WhyView:
+    """An `at` without an offset is read in the trigger's zone."""
+    trigger = require_trigger(connection, trigger_id)
+    inquiry = _Inquiry(connection, caller, trigger, now)
+    at = at and in_zone(at, trigger.definition.zone if trigger.definition else "UTC")
+    explainer = Explainer(inquiry.present(), now)
+    found = inquiry.at(at, explainer) if at else explainer.now()
+    return WhyView(
+        trigger_id=trigger.id,
+        pipeline=trigger.pipeline,
+        name=trigger.name,
+        at=at or now,
+        next=explainer.what_next(),
+        answer=redacted(found.answer, caller),
+        details=[redacted(each, caller) for each in found.details],
+        run_id=found.run_id,
+    )
+
+
+class _Inquiry:
+    def __init__(self, connection: Connection, caller: Caller, trigger: Trigger, now: datetime) -> None:
+        self._connection, self._caller, self._trigger, self._now = connection, caller, trigger, now
+        self._lane = trigger_lane(trigger.id)
+
+    def present(self) -> Present:
+        connection, trigger = self._connection, self._trigger
+        pipeline_fault = None
+        try:
+            starting.runnable(connection, trigger.pipeline)
+        except (ConflictError, NotFoundError) as error:
+            pipeline_fault = str(error)
+        queued = runs.ids_in(connection, "lane", self._lane, (RunStatus.QUEUED,))
+        latest = trigger_history.latest_decision(connection, trigger.id)
+        needs = trigger.definition.needs if trigger.definition else NO_NEEDS
+        signature = trigger.definition.signature if trigger.definition else None
+        return Present(
+            trigger=trigger,
+            switch=trigger_history.last_switch(connection, trigger.id, self._now),
+            hold=facts.hold_reason(connection),
+            pipeline_fault=pipeline_fault,
+            secret_fault=signature.fault_in(os.environ) if signature else None,
+            data=data_states.get(connection, trigger.id),
+            standing=standing(needs, evidence_of(connection, trigger.id, needs)) if needs.leaves else None,
+            oldest_queued=self._run(min(queued, default=None)),
+            latest=self._decided(latest, latest.last_at) if latest else None,
+        )
+
+    def at(self, at: datetime, explainer: Explainer) -> Explanation:
+        trigger = self._trigger
+        slots = timetable_of(trigger) if trigger.definition and is_recurring(trigger.definition) else None
+        # The schedule may have had a slot then that it has no more; and a landing time's run is early.
+        run = self._run_for(at)
+        if (
+            slots
+            and not run
+            and (near := exclusions.exclusion_near(slots, at))
+            and self._went_by_calendar(near[0])
+        ):
+            return Explanation(exclusions.in_words(slots, *near, self._now))
+        found = self._about(at, run, slots, explainer)
+        if slots and (origin := exclusions.arrival_at(slots, at)):
+            return replace(found, details=[*found.details, f"This slot is {origin}."])
+        return found
+
+    def _went_by_calendar(self, slot: datetime) -> bool:
+        """Not if the trigger was off then, or had another calendar."""
+        return slot > self._now or (not self._run_for(slot) and self._verdict(slot)[0] is StartStatus.SKIPPED)
+
+    def _about(
+        self, at: datetime, run: Run | None, slots: Timetable | None, explainer: Explainer
+    ) -> Explanation:
+        connection, trigger = self._connection, self._trigger
+        if at > self._now and not run:
+            return explainer.ahead(at, slots.next_after(at - TICK)) if slots else explainer.now()
+        slot = at if run else slots and slots.last_up_to(at)
+        if not (slot and self._run_for(slot)) and self._is_pruned(slot or at):
+            return Explanation("Retention has pruned its history of that time.", [])
+        if slot:
+            run = run or self._run_for(slot)
+            switch = trigger_history.last_switch(connection, trigger.id, slot)
+            verdict = None if run else self._verdict(slot)
+            return explainer.at_slot(
+                at, AtSlot(slot=slot, run=run, verdict=verdict, cause=self._cause_of(run), switch=switch)
+            )
+        last, later = trigger_history.decisions_around(connection, trigger.id, at)
+        before, after = (
+            self._decided(row, row.first_at) if row else None for row in (last, next(iter(later), None))
+        )
+        switch = trigger_history.last_switch(connection, trigger.id, at)
+        return explainer.at_moment(at, AtMoment(switch=switch, before=before, after=after))
+
+    def _is_pruned(self, moment: datetime) -> bool:
+        span = pruned.span(self._connection, self._trigger.pipeline, self._trigger.id)
+        if span is None or not span[0] <= moment <= span[1]:
+            return False
+        last, _ = trigger_history.decisions_around(self._connection, self._trigger.id, moment)
+        return last is None or last.last_at < moment
+
+    def _cause_of(self, run: Run | None) -> str | None:
+        if not (run and self._trigger.definition and self._trigger.definition.combined):
+            return None
+        last, later = trigger_history.decisions_around(self._connection, self._trigger.id, run.created_at)
+        return next(
+            (f"the reason: {row.reason}" for row in (last, *later) if row and row.run_id == run.id), None
+        )
+
+    def _verdict(self, slot: datetime) -> Verdict:
+        connection, trigger, now = self._connection, self._trigger, self._now
+        entries = trigger_history.changes_since(connection, trigger.id, slot)
+        # The calendar reads back from a present in which the trigger is on, so turn it on there.
+        turned_on: Changes = {"enabled": {"old": trigger.enabled}, "flag": {"old": trigger.flag}}
+        planned = PlannedTrigger(
+            *(trigger.id, trigger.pipeline, trigger.name, None, trigger.first_enabled_at or now),
+            *(trigger.cursor if trigger.active else now, trigger.next_at, True, None, ()),
+        )
+        last, later = trigger_history.decisions_around(connection, trigger.id, slot)
+        return Past(
+            planned,
+            timetable_of(trigger),
+            [row for row in (last, *later) if row and row.run_id is None],
+            [*((each.at, each.changes) for each in entries), (now, turned_on)],
+        ).verdict(slot, now)
+
+    def _decided(self, row: DecisionRow, at: datetime) -> Decided:
+        return Decided(at, row, self._run(row.run_id))
+
+    def _run_for(self, slot: datetime) -> Run | None:
+        return self._shown(runs.by_key(self._connection, self._lane, Origin.SCHEDULE, slot.isoformat()))
+
+    def _run(self, run_id: int | None) -> Run | None:
+        return self._shown(runs.get(self._connection, run_id, with_event=False) if run_id else None)
+
+    def _shown(self, run: Run | None) -> Run | None:
+        if run is None:
+            return None
+        [view] = screening.run_list(
+            self._connection, self._caller, showing.run_views(self._connection, [run])
+        )
+        return replace(run, reason=view.reason)

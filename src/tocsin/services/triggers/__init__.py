@@ -1,0 +1,1 @@
+"""Making, editing, switching and deleting triggers, in the database and in their files."""

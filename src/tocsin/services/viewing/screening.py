@@ -1,0 +1,104 @@
+"""Views, as one caller may see them."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tocsin.model.access import AuditEntry, Caller, Level
+from tocsin.model.run import Origin
+from tocsin.rules.redaction import redacted, redacted_event, redacted_keys, without_parent
+from tocsin.services.viewing.access_views import AuditView, LastRun, PipelineWithLevel, TriggerWithLevel
+from tocsin.services.viewing.views import (
+    AlertView,
+    AttemptView,
+    DecisionView,
+    PipelineView,
+    RunDetail,
+    RunView,
+    TriggerView,
+)
+from tocsin.store import grants, runs, trigger_lists
+from tocsin.store.database import Connection
+from tocsin.store.decisions import DecisionRow
+
+_SELF_MADE = (Origin.SCHEDULE, Origin.FILE_ARRIVAL, Origin.TABLE_UPDATE, Origin.RUN_AFTER)
+R = TypeVar("R", bound=RunView)
+A = TypeVar("A", bound=AttemptView)
+
+
+def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None) -> PipelineWithLevel:
+    return PipelineWithLevel.model_validate(
+        vars(view) | {"level": caller.level_on(view.name), "last_run": last_run}
+    )
+
+
+def pipeline_list(
+    connection: Connection, caller: Caller, views: Sequence[PipelineView]
+) -> list[PipelineWithLevel]:
+    found = trigger_lists.last_runs(connection, [view.name for view in views])
+    last_runs = {name: LastRun.model_validate(row, from_attributes=True) for name, row in found.items()}
+    return [pipeline(caller, view, last_runs.get(view.name)) for view in views]
+
+
+def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLevel:
+    level = caller.level_on(view.pipeline)
+    url = view.url if level is Level.CAN_MANAGE else None
+    shown = vars(view) | {"level": level, "url": url, "run_count": run_count}
+    if not caller.admin:
+        shown["summary"] = view.summary and redacted(view.summary, caller)
+        shown["waiting_for"] = view.waiting_for and redacted(view.waiting_for, caller)
+        shown["definition"] = view.definition and redacted_keys(view.definition, caller)
+    return TriggerWithLevel.model_validate(shown)
+
+
+def decision(caller: Caller, row: DecisionRow) -> DecisionView:
+    return DecisionView.model_validate(vars(row) | {"reason": redacted(row.reason, caller)})
+
+
+def audit_entry(caller: Caller, entry: AuditEntry) -> AuditView:
+    return AuditView.model_validate(vars(entry) | {"changes": redacted_keys(entry.changes, caller)})
+
+
+def reasons_for(connection: Connection, viewer: str | None) -> Callable[[str], str]:
+    """For where only the viewer's name is at hand."""
+    if viewer is None:
+        return str
+    caller = Caller(
+        viewer, levels={each.pipeline: each.level for each in grants.of_principal(connection, viewer)}
+    )
+    return lambda text: redacted(text, caller)
+
+
+def run_list(connection: Connection, caller: Caller, views: Sequence[R]) -> list[R]:
+    """A run shows nothing of a parent or a child that is hidden."""
+    if caller.admin:
+        return list(views)
+    parents = runs.pipelines_of(connection, {view.parent_run_id for view in views if view.parent_run_id})
+    seen = {None} | {run_id for run_id, name in parents.items() if caller.level_on(name)}
+    return [_run(caller, view, view.parent_run_id in seen) for view in views]
+
+
+def attempt(caller: Caller, view: A) -> A:
+    if caller.admin or view.error is None:
+        return view
+    # Whoever may view the parent finds its id on the run.
+    return view.model_copy(update={"error": without_parent(redacted(view.error, caller))})
+
+
+def alert(caller: Caller, view: AlertView) -> AlertView:
+    return view if caller.admin else view.model_copy(update={"cause": redacted(view.cause, caller)})
+
+
+def _run(caller: Caller, view: R, shows_parent: bool) -> R:
+    shown = view.model_copy()
+    shown.reason = view.reason and redacted(view.reason, caller)
+    if not shows_parent:
+        shown.parent_run_id = shown.parent_block = None
+        shown.reason = shown.reason and without_parent(shown.reason)
+    if isinstance(shown, RunDetail):
+        if shown.origin in _SELF_MADE:
+            shown.event = redacted_event(shown.event, caller)
+        shown.blocks = [
+            block.model_copy(update={"attempts": [attempt(caller, each) for each in block.attempts]})
+            for block in shown.blocks
+        ]
+    return shown

@@ -1,0 +1,117 @@
+"""One watched location: looking at it, and keeping its memory in step with the database."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from tocsin.model.observations import FileChanges, WatchError
+from tocsin.model.trigger import Trigger
+from tocsin.services.node import Node
+from tocsin.services.watching.file_intake import store_changes
+from tocsin.services.watching.source_claims import SourceClaims
+from tocsin.services.watching.sources import Report
+from tocsin.store import pending_files, seen_files
+from tocsin.store.database import Connection
+from tocsin.watch.folder_events import FolderEvents
+from tocsin.watch.locations import Location, open_location
+from tocsin.watch.object_stores import options_for
+
+# A file that was there before the trigger may need a later look to settle. It gets this long.
+_BASELINE_PATIENCE = timedelta(seconds=10)
+
+
+class FileSource:
+    def __init__(
+        self,
+        node: Node,
+        claims: SourceClaims,
+        key: str,
+        location_id: int,
+        url: str,
+        events: FolderEvents,
+        wake: Callable[[], None],
+    ) -> None:
+        self.name = url
+        self._node = node
+        self._claims = claims
+        self._key = key
+        self._fence: int | None = None  # The claim under which it read what it remembers.
+        self._location_id = location_id
+        self._events = events
+        self._wake = wake
+        self._location: Location | None = None
+        self._options: dict[str, str] | None = None
+        self._baselines: dict[int, datetime] = {}  # Triggers that a whole look has covered, and when.
+        self._were_growing: set[str] = set()
+
+    def look(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
+        location, was_opened = self._opened()
+        full = full or was_opened
+        with self._node.db.read() as connection:
+            watches = seen_files.watches(connection, self._location_id) if full else []
+        try:
+            for changes in location.look(now, full, report.progress):
+                self._store(changes, report)
+        finally:  # One unreadable file does not keep the others from settling.
+            report.recheck_at = location.recheck_at
+        self._stop_holding_back(self._were_growing.difference(location.unfinished), report)
+        self._baselines = {each.trigger_id: now for each in watches if each.baseline_until} | self._baselines
+        self._end_baselines(location.recheck_at is None, now)
+        report.has_events = location.has_events
+
+    def close(self) -> None:
+        if self._location:
+            self._location.close()
+        self._location = None
+
+    def _opened(self) -> tuple[Location, bool]:
+        options = options_for(self.name, self._node.settings.storage)
+        fence = self._claims.fence(self._key)
+        if self._location and (options, fence) == (self._options, self._fence):
+            return self._location, False
+        self.close()
+        self._fence = fence
+        state = self._node.state_folder
+        if state.is_relative_to(self.name) and ".tocsin" not in state.relative_to(self.name).parts:
+            raise WatchError(f"{self.name} holds Tocsin's own state, so every run would start another")
+        with self._node.db.read() as connection:
+            self._were_growing = pending_files.held_back(connection, self._location_id)
+            known = seen_files.present(connection, self._location_id)
+            self._location, self._options = (
+                open_location(self.name, options, known, self._events, self._wake),
+                options,
+            )
+        return self._location, True
+
+    @contextmanager
+    def _write(self) -> Iterator[Connection]:
+        with self._node.db.write() as connection:
+            self._claims.require(connection, self._fence)
+            yield connection
+
+    def _end_baselines(self, is_settled: bool, now: datetime) -> None:
+        if done := [
+            each for each, at in self._baselines.items() if is_settled or now - at > _BASELINE_PATIENCE
+        ]:
+            with self._write() as connection:
+                seen_files.end_baselines(connection, self._location_id, done)
+            for each in done:
+                del self._baselines[each]
+
+    def _store(self, changes: FileChanges, report: Report) -> None:
+        try:
+            with self._write() as connection:
+                report.changed |= store_changes(connection, self._location_id, changes, self._node.clock())
+        except BaseException:
+            self.close()  # It remembers files that the database does not.
+            raise
+        self._were_growing.update(changes.growing)
+        self._were_growing.difference_update(file.path for file in changes.new + changes.changed)
+        report.progress()
+
+    def _stop_holding_back(self, paths: set[str], report: Report) -> None:
+        """A file that was written again, and ended up just as it was, is no news to a look."""
+        if paths:
+            with self._write() as connection:
+                report.changed |= pending_files.stop_holding_back(connection, self._location_id, paths)
+            self._were_growing -= paths

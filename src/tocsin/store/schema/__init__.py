@@ -1,0 +1,1 @@
+"""The declared tables. Any change to one needs a migration that arrives at it."""

@@ -1,0 +1,43 @@
+"""What is remembered of pruned history."""
+
+from sqlalchemy import BigInteger, Column, Index, Table, Text
+
+from tocsin.model.run import Origin
+from tocsin.store.schema.columns import Instant, Word
+from tocsin.store.schema.parts import Id, metadata, numbered, required
+from tocsin.store.schema.tables import runs
+
+# Without it, deleting a graph would read every run to check the foreign key.
+Index("runs_by_graph", runs.c.graph_id)
+
+pruned_counts = Table(
+    "pruned_counts",
+    metadata,
+    Column("lane", Text, primary_key=True),  # A trigger's or a backfill's.
+    # A run status; or slots that a backfill passed over as unknown; or a trigger's tally of runs still kept.
+    Column("what", Text, primary_key=True),
+    required("total", BigInteger),
+)
+
+# The execution dates between which history is incomplete.
+pruned_spans = Table(
+    "pruned_spans",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("trigger_id", Id, primary_key=True),  # 0 for runs without a trigger.
+    required("first_date", Instant),
+    required("last_date", Instant),
+)
+
+pruned_keys = numbered(
+    "pruned_keys",
+    required("lane", Text),
+    required("origin", Word(Origin)),
+    required("key", Text),
+    required("run_id", Id),
+    required("pruned_at", Instant),
+    Index("pruned_keys_by_key", "lane", "origin", "key"),
+)
+
+# Runs whose rows are gone, and whose logs and outputs may not be yet.
+pruned_files = Table("pruned_files", metadata, Column("run_id", Id, primary_key=True, autoincrement=False))

@@ -1,0 +1,185 @@
+"""The tables of pipelines, triggers, runs and alerts."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
+
+from tocsin.model.alert import AlertKind, DeliveryStatus
+from tocsin.model.backfill import BackfillRequest
+from tocsin.model.run import BlockStatus, Origin, RunStatus
+from tocsin.model.trigger import Flag, Outcome, TimeoutStatus, TriggerDefinition, TriggerType
+from tocsin.store.schema.columns import Instant, Word, Written
+from tocsin.store.schema.parts import Id, metadata, numbered, partial_index, required
+
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), required("value", Text))
+
+graphs = Table("graphs", metadata, Column("id", Text, primary_key=True), required("definition", Text))
+
+pipelines = Table(
+    "pipelines",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("graph_id", Text, ForeignKey("graphs.id")),
+    Column("error", Text),
+    required("problems", JSON),
+)
+
+triggers = numbered(
+    "triggers",
+    required("version", Integer),
+    required("pipeline", Text),
+    required("name", Text),
+    required("token", Text),
+    required("created_at", Instant),
+    Column("definition", Written(TriggerDefinition)),
+    Column("error", Text),
+    Column("flag", Word(Flag)),
+    required("in_code", Boolean),
+    Column("file_token_digest", Text),
+    required("enabled", Boolean),
+    Column("first_enabled_at", Instant),
+    Column("cursor", Instant),
+    Column("next_at", Instant),
+    Column("due_at", Instant),
+    required("spent", Boolean),
+    required("failures", Integer),
+    Column("supplement", JSON(none_as_null=True)),
+    Column("deleted_at", Instant),
+    # Copied out of the definition, for filtering.
+    Column("type", Word(TriggerType)),
+    Column("frequency", Text),
+    required("tags", Text),
+    required("search_text", Text),
+    partial_index("triggers_by_name", "pipeline", "name", where="deleted_at IS NULL", unique=True),
+    partial_index("triggers_due", "due_at", where="due_at IS NOT NULL"),
+)
+
+backfills = numbered(
+    "backfills",
+    required("pipeline", Text),
+    required("request", Written(BackfillRequest)),
+    Column("definition", Written(TriggerDefinition)),
+    required("anchor", Instant),
+    required("status", Word(RunStatus)),
+    Column("reason", Text),
+    required("total", BigInteger),
+    required("already_done", BigInteger),
+    required("cursor", Instant),
+    Column("retry_after_run", Id),
+    Column("retry_until_run", Id),
+    required("created_at", Instant),
+    Column("finished_at", Instant),
+    Index("backfills_by_status", "status"),
+)
+
+runs = numbered(
+    "runs",
+    required("pipeline", Text),
+    required("graph_id", Text, ForeignKey("graphs.id")),
+    required("origin", Word(Origin)),
+    required("lane", Text),
+    Column("key", Text),
+    Column("concurrency_key", Text),
+    required("status", Word(RunStatus)),
+    Column("reason", Text),
+    Column("trigger_id", Id, ForeignKey("triggers.id")),
+    Column("trigger_name", Text),
+    Column("backfill_id", Id, ForeignKey("backfills.id")),
+    Column("parent_run_id", Id),
+    Column("parent_block", Text),
+    required("execution_date", Instant),
+    Column("previous_slot", Instant),
+    Column("next_slot", Instant),
+    required("variables", JSON),
+    required("event", JSON),
+    required("allow_blocks_to_fail", Boolean),
+    Column("timeout", Float),
+    required("timeout_status", Word(TimeoutStatus)),
+    required("timed_out", Boolean),
+    Column("sla_at", Instant),
+    required("sla_missed", Boolean),
+    required("retries", Integer),
+    Column("stop_status", Word(RunStatus)),
+    Column("owner", Text),
+    required("created_at", Instant),
+    Column("started_at", Instant),
+    Column("finished_at", Instant),
+    partial_index("runs_once", "lane", "origin", "key", where='"key" IS NOT NULL', unique=True),
+    Index("runs_by_status", "status", "id"),
+    Index("runs_by_lane_status", "lane", "status", "id"),
+    Index("runs_by_pipeline_status", "pipeline", "status", "id"),
+    Index("runs_by_pipeline", "pipeline", "id"),
+    Index("runs_by_origin", "origin", "id"),
+    Index("runs_by_pipeline_origin", "pipeline", "origin", "id"),
+    Index("runs_by_date", "pipeline", "execution_date"),
+    partial_index("runs_by_trigger", "trigger_id", "id", where="trigger_id IS NOT NULL"),
+    partial_index("runs_by_backfill", "backfill_id", "id", where="backfill_id IS NOT NULL"),
+    partial_index("runs_by_parent", "parent_run_id", "id", where="parent_run_id IS NOT NULL"),
+    partial_index("runs_retried", "pipeline", "retries", where="retries > 0"),
+    partial_index("runs_by_sla", "sla_at", where="sla_at IS NOT NULL"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("run_id", Id, ForeignKey("runs.id"), primary_key=True),
+    Column("block", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("status", Word(BlockStatus)),
+    required("started_at", Instant),
+    Column("finished_at", Instant),
+    Column("error", Text),
+    Column("output", LargeBinary),
+    Column("summary", JSON(none_as_null=True)),
+    required("superseded", Boolean),
+)
+
+decisions = numbered(
+    "decisions",
+    required("trigger_id", Id, ForeignKey("triggers.id")),
+    required("outcome", Word(Outcome)),
+    required("reason", Text),
+    required("count", BigInteger),
+    Column("first_slot", Instant),
+    Column("last_slot", Instant),
+    Column("run_id", Id),
+    required("first_at", Instant),
+    required("last_at", Instant),
+    Index("decisions_by_trigger", "trigger_id", "id"),
+    partial_index("decisions_without_run", "last_slot", where="run_id IS NULL"),
+)
+
+alerts = numbered(
+    "alerts",
+    required("kind", Word(AlertKind)),
+    required("key", Text),
+    required("pipeline", Text),
+    required("title", Text),
+    required("cause", Text),
+    Column("run_id", Id),
+    Column("trigger_id", Id),
+    required("created_at", Instant),
+    Index("alerts_once", "key", unique=True),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("alert_id", Id, ForeignKey("alerts.id"), primary_key=True),
+    Column("destination", Text, primary_key=True),  # A digest: the URL itself is a secret.
+    required("status", Word(DeliveryStatus)),
+    required("failures", Integer),
+    Column("error", Text),
+    Column("due_at", Instant),
+    partial_index("deliveries_due", "destination", "due_at", where="due_at IS NOT NULL"),
+)
