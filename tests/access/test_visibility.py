@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support import answers
 from tests.support.project import command, schedule, webhook
 from tests.support.site import Site, items, ok, refusal
 from tocsin.model.access import Caller, Level
@@ -238,3 +239,17 @@ def test_only_admins_see_what_is_wrong_with_the_settings(site, project):
     site.rig.sync()
     assert "concurrency" in ok(site.admin.get("/project"))["error"]
     assert ok(site.user("ada").get("/project"))["error"] is None
+
+
+def test_a_dynamic_blocks_items_tell_nothing_of_a_hidden_child_either(project, rig_at):
+    each = calls("payroll") | {"upstream_blocks": ["list"]}
+    project.pipeline("top", command("list", "x", dynamic=True), each, permissions={"ada": "CAN_VIEW"})
+    project.pipeline("payroll")
+    site = Site(rig := rig_at())
+    top = rig.start_run("top")
+    answers.finish_with(rig, top, "list", items=answers.items("eu"))
+    rig.finish(top + 1, error="KeyError: 'the boss earns 9000'")
+    assert "boss" in ok(site.admin.get(f"/runs/{top}"))["blocks"][1]["items"][0]["attempts"][0]["error"]
+    shown = site.user("ada").get(f"/runs/{top}")
+    assert "a run that you may not view failed" in ok(shown)["blocks"][1]["items"][0]["attempts"][0]["error"]
+    assert "boss" not in shown.text

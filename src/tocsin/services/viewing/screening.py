@@ -11,7 +11,9 @@ from tocsin.services.viewing.views import (
     AlertView,
     AttemptView,
     DecisionView,
+    InstanceView,
     PipelineView,
+    RunBlockView,
     RunDetail,
     RunView,
     TriggerView,
@@ -23,6 +25,7 @@ from tocsin.store.decisions import DecisionRow
 _SELF_MADE = (Origin.SCHEDULE, Origin.FILE_ARRIVAL, Origin.TABLE_UPDATE, Origin.RUN_AFTER)
 R = TypeVar("R", bound=RunView)
 A = TypeVar("A", bound=AttemptView)
+B = TypeVar("B", bound=InstanceView)
 
 
 def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None) -> PipelineWithLevel:
@@ -97,8 +100,12 @@ def _run(caller: Caller, view: R, shows_parent: bool) -> R:
     if isinstance(shown, RunDetail):
         if shown.origin in _SELF_MADE:
             shown.event = redacted_event(shown.event, caller)
-        shown.blocks = [
-            block.model_copy(update={"attempts": [attempt(caller, each) for each in block.attempts]})
-            for block in shown.blocks
-        ]
+        shown.blocks = [_instance(caller, block) for block in shown.blocks]
+    return shown
+
+
+def _instance(caller: Caller, view: B) -> B:
+    shown = view.model_copy(update={"attempts": [attempt(caller, each) for each in view.attempts]})
+    if isinstance(shown, RunBlockView) and shown.items:
+        shown.items = [_instance(caller, item) for item in shown.items]
     return shown
