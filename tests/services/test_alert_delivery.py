@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.project import schedule
 from tests.support.receivers import webhook_receiver
 from tocsin.services.alerts.alert_sender import AlertSender
 from tocsin.store import alerts
@@ -71,3 +72,13 @@ def test_an_alert_whose_url_was_taken_out_of_the_settings_is_given_up(project, r
         project.settings()
         rig.sync()
         assert (attempt(rig).status, hook.accepted) == ("abandoned", [])
+
+
+def test_an_alert_about_a_trigger_links_to_the_page_of_its_decisions(project, rig_at):
+    with webhook_receiver() as hook:
+        project.settings(alerts={"urls": f"json://{hook.address}"}, public_url="https://example.com/data")
+        project.pipeline("etl")
+        project.triggers("etl", schedule("broken", "every so often"))
+        attempt(rig_at())
+    link = hook.accepted[0]["message"].splitlines()[-1]
+    assert link == "https://example.com/data/pipelines/etl/triggers/1?tab=decisions"

@@ -30,7 +30,7 @@ def test_an_alert_reaches_http_and_smtp_while_another_endpoint_hangs(project, se
         assert posted["title"] == mailed["Subject"] == "etl: run 2 failed"
         for text in (posted["message"], mailed.get_body(("plain",)).get_content()):
             assert second["reason"] in text
-            assert "https://tocsin.example.com/api/v1/runs/2" in text
+            assert "https://tocsin.example.com/runs/2" in text
 
 
 def test_a_refused_alert_is_tried_again_through_a_crash_and_its_url_stays_secret(project, serve):

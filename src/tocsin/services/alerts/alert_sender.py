@@ -4,8 +4,9 @@ import logging
 import threading
 from dataclasses import replace
 from datetime import datetime, timedelta
+from urllib.parse import quote
 
-from tocsin.model.alert import DeliveryStatus
+from tocsin.model.alert import Alert, DeliveryStatus
 from tocsin.model.errors import UnavailableError
 from tocsin.rules.alerts import next_delivery
 from tocsin.services.alerts import notifier
@@ -53,19 +54,15 @@ class AlertSender:
             target = targets(self._node, connection, alert).get(destination)
             # Another node's settings may have the URL.
             may_retry = target is not None or len(nodes.live_servers(connection, now)) > 1
-        path = (
-            f"/api/v1/runs/{alert.run_id}"
-            if alert.run_id
-            else f"/api/v1/triggers/{alert.trigger_id}/decisions"
-        )
+        link = self._node.link(_page_of(alert))
         if target is None:
             error: str | None = "its URL is no longer in the settings"
         elif isinstance(target, str):
-            error = notifier.send(target, alert, self._node.link(path))
+            error = notifier.send(target, alert, link)
         else:
             from tocsin.services.alerts import channels  # On first use: it loads mail and HTTP clients.
 
-            error = channels.send(self._node, target, alert, self._node.link(path))
+            error = channels.send(self._node, target, alert, link)
         if error is None:
             delivery = replace(delivery, status=DeliveryStatus.SENT, error=None, due_at=None)
         else:
@@ -93,3 +90,10 @@ class AlertSender:
         finally:
             self._busy.discard(destination)
         self._node.wakeups.alerts.set()
+
+
+def _page_of(alert: Alert) -> str:
+    """In the web UI, which asks for a login if there is none."""
+    if alert.run_id:
+        return f"/runs/{alert.run_id}"
+    return f"/pipelines/{quote(alert.pipeline, safe='')}/triggers/{alert.trigger_id}?tab=decisions"
