@@ -6,6 +6,7 @@ from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules import words
+from tocsin.rules.data_firing import MAX_BACKOFF_SECONDS
 
 GIVE_UP_AFTER = timedelta(hours=24)
 _MAX_DELIVERY_DELAY_SECONDS = 900
@@ -49,8 +50,22 @@ def about_decision(trigger: Trigger, decision: Decision, decision_id: int) -> Al
         kind, title, key, cause = AlertKind.TRIGGER_ERROR, "has an error", str(decision_id), decision.reason
     else:
         return None
-    title = f"{trigger.pipeline}: trigger '{trigger.name}' {title}"
-    return Alert(kind, f"{kind}:{key}", trigger.pipeline, title, cause, trigger_id=trigger.id)
+    return about_trigger(kind, trigger, key, title, cause)
+
+
+def about_backoff(trigger: Trigger, run_id: int, max_per_minute: int) -> Alert:
+    cause = (
+        f"It fired more than {max_per_minute} times in a minute (watch.max_firings_per_minute), so its runs "
+        f"are spaced out, up to {MAX_BACKOFF_SECONDS} s apart. No change is lost. "
+        "Does a pipeline write to what it watches, or do two feed each other?"
+    )
+    return about_trigger(AlertKind.TRIGGER_ERROR, trigger, f"rate:{run_id}", "fires too often", cause)
+
+
+def about_trigger(kind: AlertKind, trigger: Trigger, event: str, happened: str, cause: str) -> Alert:
+    """Of one kind, each `event` is alerted once."""
+    title = f"{trigger.pipeline}: trigger '{trigger.name}' {happened}"
+    return Alert(kind, f"{kind}:{event}", trigger.pipeline, title, cause, trigger_id=trigger.id)
 
 
 def next_delivery(failures: int, raised_at: datetime, now: datetime) -> datetime | None:

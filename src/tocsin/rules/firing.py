@@ -13,6 +13,7 @@ from tocsin.rules.trigger_state import advanced, landing_start, planned, undecid
 # A running scheduler that is later than this has been stopped in effect, as on a laptop that slept.
 MAX_LATENESS = timedelta(seconds=60)
 RECHECK_AFTER = timedelta(seconds=5)
+RETRY_BROKEN_AFTER = timedelta(minutes=1)  # For a trigger whose evaluation raised.
 SLOTS_PER_FIRING = 20  # So that catching up keeps its transaction short.
 EXCLUSIONS_PER_FIRING = 20
 

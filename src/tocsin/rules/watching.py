@@ -11,6 +11,7 @@ from tocsin.model.data_trigger import DataState
 from tocsin.model.run import Origin
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerDefinition
 from tocsin.rules import data_firing, limits, words
+from tocsin.rules.alerts import about_trigger
 from tocsin.rules.business_calendars import blackout_at, closure_at, end_time_of
 from tocsin.rules.conditions import Standing
 from tocsin.rules.data_firing import Situation, Wait
@@ -215,10 +216,8 @@ def _mind_silence(step: Step, now: datetime) -> None:
         step.alerts.append(_alert(AlertKind.SILENCE, trigger, since, "hears nothing", cause))
 
 
-def _alert(kind: AlertKind, trigger: Trigger, about: datetime, title: str, cause: str) -> Alert:
-    title = f"{trigger.pipeline}: trigger '{trigger.name}' {title}"
-    key = f"{kind}:{trigger.id}:{about.isoformat()}"
-    return Alert(kind, key, trigger.pipeline, title, cause, trigger_id=trigger.id)
+def _alert(kind: AlertKind, trigger: Trigger, about: datetime, happened: str, cause: str) -> Alert:
+    return about_trigger(kind, trigger, f"{trigger.id}:{about.isoformat()}", happened, cause)
 
 
 def _earliest(*times: datetime | None) -> datetime | None:

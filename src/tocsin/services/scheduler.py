@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import UNFINISHED, trigger_lane
 from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
-from tocsin.rules.firing import SLOTS_PER_FIRING, Firing, Observation, Slot, fire
+from tocsin.rules.firing import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, Slot, fire
 from tocsin.rules.new_runs import order_for_slot
 from tocsin.rules.timetable import is_recurring
 from tocsin.services import starting
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 TRIGGERS_PER_BATCH = 100
 # While they go on sharing their statements, each batch is twice as large as the last, up to this.
 _LARGEST_BATCH = 1000
-_RETRY_BROKEN_AFTER = timedelta(minutes=1)
 _RETRY_LOCKED_AFTER = timedelta(seconds=0.5)
 
 
@@ -73,7 +72,7 @@ class Scheduler:
         except Exception as error:  # A time zone that was uninstalled, say. The other triggers go on.
             log.exception("Trigger %s cannot be evaluated", trigger.label)
             broken = Decision(Outcome.ERROR, f"the schedule cannot be evaluated: {error}")
-            firing = Firing(replace(trigger, due_at=now + _RETRY_BROKEN_AFTER), broken)
+            firing = Firing(replace(trigger, due_at=now + RETRY_BROKEN_AFTER), broken)
         if target and batch.gathers(trigger, target, firing):
             return
         batch.make_way_for(trigger)

@@ -2,15 +2,15 @@
 
 import logging
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.data_trigger import DataState
 from tocsin.model.run import UNFINISHED, Origin, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules import conditions, data_firing, watching
+from tocsin.rules.alerts import about_backoff
 from tocsin.rules.conditions import Evidence, Standing
-from tocsin.rules.firing import Observation
+from tocsin.rules.firing import RETRY_BROKEN_AFTER, Observation
 from tocsin.rules.new_runs import RunOrder, order_for_slot
 from tocsin.rules.timetable import is_recurring
 from tocsin.rules.watching import Step
@@ -23,8 +23,6 @@ from tocsin.store.database import Connection
 from tocsin.store.savepoints import failure_of
 
 log = logging.getLogger(__name__)
-
-_RETRY_BROKEN_AFTER = timedelta(minutes=1)
 
 
 def fire_on_data(
@@ -40,7 +38,7 @@ def fire_on_data(
         return
     # A fault of ours. This trigger's changes wait, and the others in the transaction go on.
     next_at = trigger.next_at if trigger.definition and is_recurring(trigger.definition) else None
-    triggers.save(connection, replace(trigger, due_at=now + _RETRY_BROKEN_AFTER, next_at=next_at))
+    triggers.save(connection, replace(trigger, due_at=now + RETRY_BROKEN_AFTER, next_at=next_at))
     reason = f"a run cannot be started ({type(error).__name__}); see the server's log"
     if (state := data_states.get(connection, trigger.id)) and state.waiting_for != reason:
         log.error("Trigger %s cannot be evaluated", trigger.label, exc_info=error)
@@ -113,14 +111,5 @@ def _start(
     limit = node.settings.watch.max_firings_per_minute
     after = data_firing.fired(state, limit, handover.has_more, now)
     if after.backoff_seconds and not state.backoff_seconds:
-        title = f"{trigger.pipeline}: trigger '{trigger.name}' fires too often"
-        cause = (
-            f"It fired more than {limit} times in a minute (watch.max_firings_per_minute), so its runs are "
-            f"spaced out, up to {data_firing.MAX_BACKOFF_SECONDS} s apart. No change is lost. "
-            "Does a pipeline write to what it watches, or do two feed each other?"
-        )
-        alert = Alert(
-            AlertKind.TRIGGER_ERROR, f"rate:{run.id}", trigger.pipeline, title, cause, trigger_id=trigger.id
-        )
-        raise_alert(node, connection, alert, now)
+        raise_alert(node, connection, about_backoff(trigger, run.id, limit), now)
     return after
