@@ -18,13 +18,17 @@ def happened(
     action: str,
     name: str,
     now: datetime,
-    details: Mapping[str, Any] | None = None,
+    *,
+    old: Mapping[str, Any] | None = None,
+    new: Mapping[str, Any] | None = None,
+    pipeline: str | None = None,
 ) -> None:
-    changes = differences({}, details or {})
-    audit.insert(
-        connection,
-        AuditEntry(at=now, actor=actor, subject=subject, action=action, name=name, changes=changes),
+    """Of the `old` and `new` keys, those that differ are kept."""
+    changes = differences(old or {}, new or {})
+    entry = AuditEntry(
+        at=now, actor=actor, subject=subject, action=action, name=name, pipeline=pipeline, changes=changes
     )
+    audit.insert(connection, entry)
 
 
 def trigger_changed(

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from tocsin.model.access import BUNDLE, METADATA_FILE, AuditEntry, Grant, GrantSource, Level, Subject
-from tocsin.rules.audit import differences
-from tocsin.store import audit, grants
+from tocsin.model.access import BUNDLE, METADATA_FILE, Grant, GrantSource, Level, Subject
+from tocsin.services import audit
+from tocsin.store import grants
 from tocsin.store.database import Connection
 
 
@@ -16,16 +16,17 @@ def change_grant(
     if grant is None or before == after:
         return
     (grants.save if after else grants.remove)(connection, grant)
-    entry = AuditEntry(
-        at=now,
-        actor=actor,
-        subject=Subject.GRANT,
-        action="granted" if after else "revoked",
-        name=grant.principal,
+    audit.happened(
+        connection,
+        actor,
+        Subject.GRANT,
+        "granted" if after else "revoked",
+        grant.principal,
+        now,
+        old={"level": before and before.level},
+        new={"level": after and after.level},
         pipeline=grant.pipeline,
-        changes=differences({"level": before and before.level}, {"level": after and after.level}),
     )
-    audit.insert(connection, entry)
 
 
 def sync_grants(

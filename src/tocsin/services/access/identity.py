@@ -66,7 +66,7 @@ def open_session(
             raise UnauthorizedError(WRONG_LOGIN)
         users.end_sessions(connection, name, keep_newest=MAX_SESSIONS_EACH - 1)
         users.insert_session(connection, digest, name, node.clock() + SESSION_LIFE)
-        audit.happened(connection, name, Subject.LOGIN, "opened", name, node.clock(), details)
+        audit.happened(connection, name, Subject.LOGIN, "opened", name, node.clock(), new=details)
         caller = _caller(connection, name)
         assert caller is not None
         return caller
@@ -77,7 +77,7 @@ def record_refusal(node: Node, name: str, address: str) -> None:
     with node.db.write() as connection:
         known = name if users.get(connection, name) else _NOBODY
         audit.happened(
-            connection, _NOBODY, Subject.LOGIN, "refused", known, node.clock(), {"address": address}
+            connection, _NOBODY, Subject.LOGIN, "refused", known, node.clock(), new={"address": address}
         )
 
 

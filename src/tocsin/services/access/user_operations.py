@@ -1,14 +1,11 @@
 """Adding, changing and removing users, their tokens and their grants. Each change is audited."""
 
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from tocsin.model.access import (
     ADMIN,
     FILE_ACTORS,
-    AuditEntry,
-    Changes,
     Grant,
     GrantSource,
     Level,
@@ -20,13 +17,13 @@ from tocsin.model.access import (
 from tocsin.model.access_requests import NewToken, NewUser
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, suggestion
 from tocsin.project.opening import open_source
-from tocsin.rules.audit import differences
 from tocsin.rules.timetable import in_zone
+from tocsin.services import audit
 from tocsin.services.access import identity
 from tocsin.services.access.grant_changes import change_grant
 from tocsin.services.access.passwords import hash_password
 from tocsin.services.node import Node
-from tocsin.store import audit, grants, users
+from tocsin.store import grants, users
 from tocsin.store.database import Connection
 
 MAX_TOKENS_EACH = 100
@@ -56,8 +53,9 @@ def add(node: Node, wanted: NewUser, actor: str) -> User:
     with node.db.write() as connection:
         if not users.insert(connection, user):
             raise ConflictError(f"name: there is already a user named '{user.name}'")
-        changes = differences({}, _user_keys(user))
-        _record(connection, actor, Subject.USER, "created", user.name, changes, user.created_at)
+        audit.happened(
+            connection, actor, Subject.USER, "created", user.name, user.created_at, new=_user_keys(user)
+        )
     return user
 
 
@@ -65,9 +63,10 @@ def set_admin(node: Node, name: str, admin: bool, actor: str) -> User:
     with node.db.write() as connection:
         before = require_user(connection, name)
         after = replace(before, admin=admin)
-        if changes := differences(_user_keys(before), _user_keys(after)):
+        if after != before:
             users.save(connection, after)
-            _record(connection, actor, Subject.USER, "edited", name, changes, node.clock())
+            old, new = _user_keys(before), _user_keys(after)
+            audit.happened(connection, actor, Subject.USER, "edited", name, node.clock(), old=old, new=new)
         return after
 
 
@@ -80,7 +79,7 @@ def set_password(node: Node, name: str, password: str, actor: str) -> None:
             raise ConflictError(_NO_PASSWORD)
         users.save(connection, replace(user, password_hash=password_hash))
         users.end_sessions(connection, name)
-        _record(connection, actor, Subject.USER, "password changed", name, {}, node.clock())
+        audit.happened(connection, actor, Subject.USER, "password changed", name, node.clock())
 
 
 def remove(node: Node, name: str, actor: str) -> None:
@@ -92,7 +91,7 @@ def remove(node: Node, name: str, actor: str) -> None:
             if each.source is GrantSource.DATABASE:
                 change_grant(connection, actor, each, None, now)
         users.delete(connection, name)
-        _record(connection, actor, Subject.USER, "deleted", name, differences(_user_keys(user), {}), now)
+        audit.happened(connection, actor, Subject.USER, "deleted", name, now, old=_user_keys(user))
 
 
 def create_token(node: Node, name: str, wanted: NewToken, actor: str) -> tuple[Token, str]:
@@ -113,7 +112,7 @@ def create_token(node: Node, name: str, wanted: NewToken, actor: str) -> tuple[T
         if len(users.tokens_of(connection, name, None, MAX_TOKENS_EACH)) == MAX_TOKENS_EACH:
             raise ConflictError(f"'{name}' has {MAX_TOKENS_EACH} tokens, which is the most; revoke one")
         token = users.insert_token(connection, token)
-        _record(connection, actor, Subject.TOKEN, "created", name, differences({}, _token_keys(token)), now)
+        audit.happened(connection, actor, Subject.TOKEN, "created", name, now, new=_token_keys(token))
     return token, secret
 
 
@@ -122,8 +121,9 @@ def revoke_token(node: Node, name: str, token_id: int, actor: str) -> None:
         require_user(connection, name)
         if (token := users.delete_token(connection, name, token_id)) is None:
             raise NotFoundError(f"'{name}' has no token {token_id}")
-        changes = differences(_token_keys(token), {})
-        _record(connection, actor, Subject.TOKEN, "revoked", name, changes, node.clock())
+        audit.happened(
+            connection, actor, Subject.TOKEN, "revoked", name, node.clock(), old=_token_keys(token)
+        )
 
 
 def grant(node: Node, name: str, pipeline: str, level: Level, actor: str) -> User:
@@ -162,16 +162,3 @@ def _user_keys(user: User) -> dict[str, Any]:
 def _token_keys(token: Token) -> dict[str, Any]:
     expires_at = token.expires_at and token.expires_at.isoformat()
     return {"id": token.id, "comment": token.comment, "expires_at": expires_at}
-
-
-def _record(
-    connection: Connection,
-    actor: str,
-    subject: Subject,
-    action: str,
-    name: str,
-    changes: Changes,
-    now: datetime,
-) -> None:
-    entry = AuditEntry(at=now, actor=actor, subject=subject, action=action, name=name, changes=changes)
-    audit.insert(connection, entry)
