@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.rig import at
 from tests.support.site import PASSWORD, Site, items, ok, refusal
-from tocsin.model.access import TooManyAttemptsError
-from tocsin.model.errors import UnauthorizedError
+from tocsin.model.access import digest_of
+from tocsin.model.errors import TooManyAttemptsError, UnauthorizedError
 from tocsin.rules.login_limits import LoginLimits
 from tocsin.server.password_gate import MAX_WAITING, PasswordGate
 from tocsin.services.access import identity, user_operations
@@ -38,7 +38,7 @@ def test_no_secret_is_stored_or_shown_again(site):
     shown = "".join(site.admin.get(path).text for path in ("/users", "/users/ada/tokens", "/audit"))
     assert b"$argon2id$" in stored
     assert not any(secret.encode() in stored for secret in secrets)
-    assert not any(each in shown for each in [*secrets, "argon2", identity.token_digest(secrets[1])])
+    assert not any(each in shown for each in [*secrets, "argon2", digest_of(secrets[1])])
 
 
 def test_a_token_works_until_it_expires_or_is_revoked(site):

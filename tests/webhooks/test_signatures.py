@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.site import Site, ok, refusal
 from tocsin.execution.local import inherited_environment
-from tocsin.model.imports import Alias, digest
+from tocsin.model.access import digest_of
+from tocsin.model.imports import Alias
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.model.validation import check
 from tocsin.model.webhook import Signature
@@ -102,7 +103,7 @@ def test_a_bad_signature_gets_401_on_every_url_and_few_rows(site):
     assert [each.count for each in rig.decisions("stripe")] == [5, 2, 4, 2]
 
     trigger = rig.trigger("stripe")
-    alias = {"token_digest": digest("old"), "own_token_digest": digest(trigger.token), "revision": ""}
+    alias = {"token_digest": digest_of("old"), "own_token_digest": digest_of(trigger.token), "revision": ""}
     with rig.node.db.write() as connection:
         number = rig.trigger("plain").id
         imports.save_alias(connection, Alias(source_key="k", trigger_id=trigger.id, number=number, **alias))

@@ -1,5 +1,6 @@
 """Who calls, what they may do, and the record of what they changed."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from tocsin.model.errors import Fault, TocsinError
+from tocsin.model.errors import Fault
 from tocsin.model.fields import Choice
 from tocsin.model.validation import FieldError
 
@@ -87,6 +88,11 @@ class Token:
     expires_at: datetime | None = None
 
 
+def digest_of(token: str) -> str:
+    """A quick hash will do, since a token is too random to guess."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Grant:
     principal: str
@@ -141,15 +147,3 @@ class AuditEntry:
     pipeline: str | None = None
     trigger_id: int | None = None
     changes: Changes = field(default_factory=dict)
-
-
-class ForbiddenError(TocsinError):
-    """The caller is known, and may not do this."""
-
-
-class TooManyAttemptsError(TocsinError):
-    """A password may not be tried just now."""
-
-    def __init__(self, wait_seconds: int) -> None:
-        super().__init__(f"too many login attempts; try again in {wait_seconds} s")
-        self.wait_seconds = wait_seconds

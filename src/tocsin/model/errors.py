@@ -87,6 +87,18 @@ class UnauthorizedError(TocsinError):
     """The token is missing or wrong."""
 
 
+class ForbiddenError(TocsinError):
+    """The caller is known, and may not do this."""
+
+
+class TooManyAttemptsError(TocsinError):
+    """A password may not be tried just now."""
+
+    def __init__(self, wait_seconds: int) -> None:
+        super().__init__(f"too many login attempts; try again in {wait_seconds} s")
+        self.wait_seconds = wait_seconds
+
+
 class NotFoundError(TocsinError):
     """No such thing."""
 

@@ -1,6 +1,5 @@
 """What is remembered about triggers that came from another scheduler."""
 
-import hashlib
 from dataclasses import dataclass
 
 
@@ -15,7 +14,3 @@ class Alias:
     # Of the trigger's own token at the import. Whatever replaces that token thereby ends the alias.
     own_token_digest: str
     revision: str  # Of the original's definition, when it was last taken.
-
-
-def digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -10,8 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.requests import HTTPConnection
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 
-from tocsin.model.access import BUILT_IN_ADMIN, Caller, ForbiddenError
-from tocsin.model.errors import UnauthorizedError
+from tocsin.model.access import BUILT_IN_ADMIN, Caller
+from tocsin.model.errors import ForbiddenError, UnauthorizedError
 from tocsin.project.server_file import write_secret
 from tocsin.server.inputs import engine_of
 from tocsin.services.access import identity, shared_keys

@@ -8,14 +8,16 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from tocsin.model.access import Caller, ForbiddenError, TooManyAttemptsError
+from tocsin.model.access import Caller
 from tocsin.model.errors import (
     ConflictError,
     Fault,
+    ForbiddenError,
     InvalidError,
     NotFoundError,
     QueueFullError,
     TocsinError,
+    TooManyAttemptsError,
     UnauthorizedError,
     UnavailableError,
 )

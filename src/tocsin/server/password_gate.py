@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request
 
-from tocsin.model.access import TooManyAttemptsError, User
+from tocsin.model.access import User
+from tocsin.model.errors import TooManyAttemptsError
 from tocsin.rules.login_limits import LoginLimits
 from tocsin.services.access import identity
 from tocsin.services.node import Node

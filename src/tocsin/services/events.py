@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from tocsin.model.access import Caller, ForbiddenError, Level
-from tocsin.model.errors import ConflictError, QueueFullError
+from tocsin.model.access import Caller, Level
+from tocsin.model.errors import ConflictError, ForbiddenError, QueueFullError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import Origin, Run, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from tocsin.model.access import digest_of
 from tocsin.model.errors import (
     ConflictError,
     InvalidError,
@@ -13,7 +14,6 @@ from tocsin.model.errors import (
     UnauthorizedError,
     suggestion,
 )
-from tocsin.model.imports import digest
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.requests import RetryRequest, RetryScope, RunOptions, RunRequest
 from tocsin.model.run import Origin, Run, RunStatus, lane_of, trigger_lane
@@ -76,9 +76,9 @@ def authenticate(connection: Connection, trigger_id: int, token: str) -> Trigger
     if trigger and hmac.compare_digest(token.encode(errors="replace"), trigger.token.encode()):
         return trigger
     # An alias may have the id of another trigger, so the token says which is meant.
-    for alias in imports.aliases_for(connection, trigger_id, digest(token)):
+    for alias in imports.aliases_for(connection, trigger_id, digest_of(token)):
         meant = triggers.get(connection, alias.trigger_id)
-        if meant and digest(meant.token) == alias.own_token_digest:
+        if meant and digest_of(meant.token) == alias.own_token_digest:
             return meant
     if trigger or imports.has_alias(connection, trigger_id):
         raise UnauthorizedError("token: wrong token for this trigger")

@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tocsin.model.access import ForbiddenError, User
+from tocsin.model.access import User
 from tocsin.model.access_requests import NewGrant, NewPassword, NewToken, NewUser, UserChange
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import ForbiddenError, InvalidError
 from tocsin.model.validation import require
 from tocsin.server.auth import ThisCaller, ThisSession, token_behind
 from tocsin.server.guards import ADMINS, SELF_OR_ADMINS

@@ -1,12 +1,11 @@
 """Finding out who calls: by a token, a login session or a password."""
 
-import hashlib
 import secrets
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User
+from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User, digest_of
 from tocsin.model.errors import UnauthorizedError
 from tocsin.services import audit
 from tocsin.services.access.passwords import is_password
@@ -25,19 +24,14 @@ def new_token() -> str:
     return f"tocsin_{secrets.token_urlsafe(32)}"
 
 
-def token_digest(token: str) -> str:
-    """A quick hash will do, since a token is too random to guess."""
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
-
-
 def by_token(node: Node, token: str) -> Caller | None:
     with node.db.read() as connection:
-        return _caller(connection, users.token_holder(connection, token_digest(token), node.clock()))
+        return _caller(connection, users.token_holder(connection, digest_of(token), node.clock()))
 
 
 def token_with_user(node: Node, token: str) -> tuple[int, User] | None:
     with node.db.read() as connection:
-        found = users.live_token(connection, node.clock(), digest=token_digest(token))
+        found = users.live_token(connection, node.clock(), digest=digest_of(token))
         user = users.get(connection, found.principal) if found else None
     return (found.id, user) if found and user else None
 

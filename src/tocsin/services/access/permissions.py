@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
-from tocsin.model.access import Caller, ForbiddenError, Level
-from tocsin.model.errors import NotFoundError, suggestion
+from tocsin.model.access import Caller, Level
+from tocsin.model.errors import ForbiddenError, NotFoundError, suggestion
 from tocsin.services.node import Node
 from tocsin.store import backfills, pipelines, runs, triggers
 from tocsin.store.database import Connection

@@ -13,6 +13,7 @@ from tocsin.model.access import (
     Token,
     User,
     UserKind,
+    digest_of,
 )
 from tocsin.model.access_requests import NewToken, NewUser
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, suggestion
@@ -102,7 +103,7 @@ def create_token(node: Node, name: str, wanted: NewToken, actor: str) -> tuple[T
         raise InvalidError.at("expires_at", "must be in the future")
     token = Token(
         principal=name,
-        digest=identity.token_digest(secret),
+        digest=digest_of(secret),
         comment=wanted.comment,
         created_at=now,
         expires_at=expires_at,

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from tocsin.model.access import Caller, ForbiddenError
+from tocsin.model.access import Caller
 from tocsin.model.conditions import NO_NEEDS, Needs, RunAfter
 from tocsin.model.data_trigger import FileArrival
-from tocsin.model.errors import ConflictError, Fault, InvalidError, suggestion
+from tocsin.model.errors import ConflictError, Fault, ForbiddenError, InvalidError, suggestion
 from tocsin.model.fields import MAX_COUNT
 from tocsin.model.observations import WatchError
 from tocsin.model.trigger import STATUS_KEYS, Trigger, TriggerDefinition

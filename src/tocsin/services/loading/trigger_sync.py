@@ -1,11 +1,10 @@
 """Making a pipeline's stored triggers agree with its `triggers.yaml`. The file is never written here."""
 
-import hashlib
 import logging
 from dataclasses import replace
 from datetime import datetime
 
-from tocsin.model.access import BUNDLE, TRIGGERS_FILE
+from tocsin.model.access import BUNDLE, TRIGGERS_FILE, digest_of
 from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger
 from tocsin.rules.trigger_state import environment_flag, redefined
@@ -94,7 +93,7 @@ def _following(trigger: Trigger, entry: Entry) -> Trigger:
         return trigger
     if token := entry.definition.token:
         # It counts when it is new to the file, so that a rotation outlives the next sync.
-        digest = hashlib.sha256(token.encode()).hexdigest()
+        digest = digest_of(token)
         if digest != trigger.file_token_digest:
             trigger = replace(trigger, token=token, file_token_digest=digest)
     return redefined(trigger, entry.definition)

@@ -7,8 +7,9 @@ from datetime import datetime
 
 from tocsin.mage_database import translation
 from tocsin.mage_database.records import MageTrigger
+from tocsin.model.access import digest_of
 from tocsin.model.errors import ConflictError, NotFoundError
-from tocsin.model.imports import Alias, digest
+from tocsin.model.imports import Alias
 from tocsin.model.trigger import ALWAYS_ON, ONCE, Trigger, TriggerDefinition, TriggerStatus
 from tocsin.project.triggers import check_trigger, event_advice
 from tocsin.rules.timetable import is_recurring
@@ -146,18 +147,18 @@ class TriggerImport:
         after = change_trigger(node, connection, ACTOR, base, _having_run(after, old, result, now), now)
         if (moved := _past_its_slots(connection, after, old, now)) != after:
             after = save_trigger(node, connection, moved)
-        token_digest = digest(old.token) if old.token else None
+        token_digest = digest_of(old.token) if old.token else None
         is_same_url = alias is not None and alias.token_digest == token_digest
         self._aliases[old.source_key] = new_alias = Alias(
             source_key=old.source_key,
             trigger_id=after.id,
             number=old.id,
             token_digest=token_digest,
-            own_token_digest=alias.own_token_digest if alias and is_same_url else digest(after.token),
+            own_token_digest=alias.own_token_digest if alias and is_same_url else digest_of(after.token),
             revision=revision,
         )
         imports.save_alias(connection, new_alias)
-        if new_alias.own_token_digest != digest(after.token):
+        if new_alias.own_token_digest != digest_of(after.token):
             result.notes.append("its Mage URL no longer works: its token was changed here")
         if after.flag or after.definition is None:
             result.notes.append(f"it cannot fire: {after.flag or after.error}")
@@ -210,7 +211,7 @@ class TriggerImport:
         with self._node.db.write() as connection:
             for alias in list(self._aliases.values()):
                 other = triggers.get(connection, alias.number) if alias.number != alias.trigger_id else None
-                if other is None or digest(other.token) != alias.token_digest:
+                if other is None or digest_of(other.token) != alias.token_digest:
                     continue
                 token = new_token()
                 change_trigger(
@@ -218,7 +219,7 @@ class TriggerImport:
                 )
                 for own in imports.all_aliases(connection):
                     if (own.trigger_id, own.own_token_digest) == (other.id, alias.token_digest):
-                        imports.save_alias(connection, replace(own, own_token_digest=digest(token)))
+                        imports.save_alias(connection, replace(own, own_token_digest=digest_of(token)))
                 if alias.number in results:
                     results[alias.number].notes.append(
                         f"{other.label} had the same URL here, and got a new token"
@@ -251,7 +252,7 @@ def _supplemented(
     result.notes += map(str, faults)
     keys = {key: value for key, value in (extra.written() if extra else {}).items() if key in _SUPPLEMENTS}
     is_on = _is_on(old)
-    revision = digest(repr(keys)) + (":on" if is_on else ":off")
+    revision = digest_of(repr(keys)) + (":on" if is_on else ":off")
     taken, _, switch = (alias.revision if alias else "").partition(":")
     after = before
     if not revision.startswith(f"{taken}:"):
