@@ -55,6 +55,11 @@ def suggestion(word: object, choices: Iterable[str]) -> str:
     return f"; did you mean '{by_lowercase[nearest[0]]}'?" if nearest else ""
 
 
+def no_such_pipeline(name: str, known: Iterable[str]) -> str:
+    """Always in these words: they must not tell a hidden one from a missing one, and are screened by them."""
+    return f"no pipeline is named {name!r:.100}{suggestion(name, known)}"
+
+
 def _shortlist(typed: str, choices: list[str]) -> list[str]:
     """Comparing is slow. Among many, a slip leaves a word next to its target from one end or the other."""
     if len(choices) <= _COMPARE_ALL_UP_TO:

@@ -27,7 +27,7 @@ from tocsin.services.backfills.backfill_operations import reopen_for_run
 from tocsin.services.endings import cancel_family, requeue
 from tocsin.services.node import Node
 from tocsin.services.skipping import skipped_at_limit
-from tocsin.services.triggers.trigger_changes import require_trigger
+from tocsin.services.triggers.trigger_changes import require_definition, require_trigger
 from tocsin.store import imports, pipelines, pruned, runs, triggers
 from tocsin.store.database import Connection
 
@@ -60,8 +60,7 @@ def run_once(node: Node, trigger_id: int, options: RunOptions) -> Run:
     now = node.clock()
     with node.db.write() as connection:
         trigger = require_trigger(connection, trigger_id)
-        if trigger.definition is None:
-            raise ConflictError(f"trigger '{trigger.label}' is invalid: {trigger.error}")
+        require_definition(trigger)
         run = _create(
             node, connection, trigger.pipeline, _order(Origin.MANUAL, options, now, trigger=trigger), now
         )

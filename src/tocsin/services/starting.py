@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError, suggestion
+from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError, no_such_pipeline
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import UNFINISHED, Run, RunStatus, trigger_lane
 from tocsin.model.trigger import Decision, Trigger
@@ -40,7 +40,7 @@ def runnable(connection: Connection, name: str) -> Runnable:
 
 
 def unknown_pipeline(connection: Connection, name: str) -> NotFoundError:
-    return NotFoundError(f"no pipeline is named {name!r:.100}{suggestion(name, pipelines.names(connection))}")
+    return NotFoundError(no_such_pipeline(name, pipelines.names(connection)))
 
 
 def queue_room(node: Node, connection: Connection, pipeline: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from tocsin.model.access import Caller, Level
-from tocsin.model.errors import ForbiddenError, NotFoundError, suggestion
+from tocsin.model.errors import ForbiddenError, NotFoundError, no_such_pipeline
 from tocsin.services.node import Node
 from tocsin.store import backfills, pipelines, runs, triggers
 from tocsin.store.database import Connection
@@ -26,8 +26,8 @@ def require_admin(caller: Caller) -> None:
 def require_on_pipeline(node: Node, caller: Caller, needed: Level, pipeline: str) -> None:
     if caller.level_on(pipeline) is None:
         with node.db.read() as connection:
-            hint = suggestion(pipeline, filter(caller.level_on, pipelines.names(connection)))
-        raise NotFoundError(f"no pipeline is named {pipeline!r:.100}{hint}")
+            seen = filter(caller.level_on, pipelines.names(connection))
+        raise NotFoundError(no_such_pipeline(pipeline, seen))
     _require_level(caller, needed, pipeline)
 
 

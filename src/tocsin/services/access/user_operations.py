@@ -16,7 +16,7 @@ from tocsin.model.access import (
     digest_of,
 )
 from tocsin.model.access_requests import NewToken, NewUser
-from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, suggestion
+from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, no_such_pipeline, suggestion
 from tocsin.project.opening import open_source
 from tocsin.rules.timetable import in_zone
 from tocsin.services import audit
@@ -131,7 +131,7 @@ def grant(node: Node, name: str, pipeline: str, level: Level, actor: str) -> Use
     """It replaces an earlier grant that was made this way, and leaves one from the file alone."""
     # The files, not the database: grants may be made before a server has ever read the project.
     if pipeline not in (known := open_source(node.root, lambda: node.settings).look().revisions):
-        raise NotFoundError(f"no pipeline is named {pipeline!r:.100}{suggestion(pipeline, known)}")
+        raise NotFoundError(no_such_pipeline(pipeline, known))
     with node.db.write() as connection:
         user = require_user(connection, name)
         before = _held(connection, name, pipeline).get(GrantSource.DATABASE)

@@ -6,7 +6,13 @@ from typing import Any
 from tocsin.model.access import Caller
 from tocsin.model.conditions import NO_NEEDS, Needs, RunAfter
 from tocsin.model.data_trigger import FileArrival
-from tocsin.model.errors import ConflictError, Fault, ForbiddenError, InvalidError, suggestion
+from tocsin.model.errors import (
+    ConflictError,
+    Fault,
+    ForbiddenError,
+    InvalidError,
+    no_such_pipeline,
+)
 from tocsin.model.fields import MAX_COUNT
 from tocsin.model.observations import WatchError
 from tocsin.model.trigger import STATUS_KEYS, Trigger, TriggerDefinition
@@ -65,8 +71,8 @@ def _require_upstreams(
             if name not in checked.upstreams and not (
                 caller.level_on(name) and pipelines.get(connection, name)
             ):
-                hint = suggestion(name, filter(caller.level_on, pipelines.names(connection)))
-                raise InvalidError([Fault(path, f"no pipeline is named {name!r:.100}{hint}")])
+                seen = filter(caller.level_on, pipelines.names(connection))
+                raise InvalidError([Fault(path, no_such_pipeline(name, seen))])
 
 
 def _require_no_cycle(connection: Connection, caller: Caller, pipeline: str, upstreams: set[str]) -> None:

@@ -12,7 +12,7 @@ from tocsin.services import starting
 from tocsin.services.backfills.coverage import coverage
 from tocsin.services.endings import cancel_family
 from tocsin.services.node import Node
-from tocsin.services.triggers.trigger_changes import require_trigger
+from tocsin.services.triggers.trigger_changes import require_definition, require_trigger
 from tocsin.services.viewing.views import BackfillPreview
 from tocsin.store import backfills, runs
 from tocsin.store.database import Connection, after_commit
@@ -127,10 +127,8 @@ def _drafted(connection: Connection, request: BackfillRequest, now: datetime) ->
         raise InvalidError.at("pipeline", "is required")
     if trigger and trigger.pipeline != pipeline:
         raise InvalidError.at("trigger_id", f"that trigger belongs to pipeline '{trigger.pipeline}'")
-    if trigger and trigger.definition is None:
-        raise ConflictError(f"trigger '{trigger.label}' is invalid: {trigger.error}")
+    definition = require_definition(trigger) if trigger else None
     starting.runnable(connection, pipeline)
-    definition = trigger.definition if trigger else None
     anchor = (trigger.first_enabled_at or trigger.created_at) if trigger else now
     slots = range_of(request, definition, anchor)
     if not (total := slots.total):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from tocsin.model.conditions import RunAfter
 from tocsin.model.data_trigger import FileArrival
-from tocsin.model.errors import Fault, suggestion
+from tocsin.model.errors import Fault, no_such_pipeline
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.rules.arrivals import takes_nothing
 
@@ -15,6 +15,4 @@ def never_met(definition: TriggerDefinition, pipelines: Collection[str]) -> Iter
             yield Fault(path, "can never be met: ignore leaves out every file that it would take")
         for name in source.pipelines if isinstance(source, RunAfter) else ():
             if name not in pipelines:
-                yield Fault(
-                    path, f"can never be met: no pipeline is named '{name}'{suggestion(name, pipelines)}"
-                )
+                yield Fault(path, f"can never be met: {no_such_pipeline(name, pipelines)}")

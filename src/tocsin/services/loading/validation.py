@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.model.alert import AlertSettings
-from tocsin.model.errors import Fault, KeyPath, Problem, suggestion
+from tocsin.model.errors import Fault, KeyPath, Problem, no_such_pipeline
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS
@@ -144,9 +144,7 @@ def _unresolved(
 def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> Iterator[Fault]:
     for index, block in enumerate(pipeline.blocks):
         if (child := block.run_pipeline) is not None and child not in found:
-            yield Fault(
-                ("blocks", index, "run_pipeline"), f"no pipeline is named '{child}'{suggestion(child, found)}"
-            )
+            yield Fault(("blocks", index, "run_pipeline"), no_such_pipeline(child, found))
 
 
 def _cycle(

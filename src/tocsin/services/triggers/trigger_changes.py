@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import trigger_lane
-from tocsin.model.trigger import Trigger
+from tocsin.model.trigger import Trigger, TriggerDefinition
 from tocsin.rules import landing
 from tocsin.rules.trigger_state import reconciled
 from tocsin.services import audit
@@ -24,6 +24,12 @@ def require_trigger(connection: Connection, trigger_id: int) -> Trigger:
     if (trigger := triggers.get(connection, trigger_id)) is None:
         raise NotFoundError(f"there is no trigger {trigger_id}")
     return trigger
+
+
+def require_definition(trigger: Trigger) -> TriggerDefinition:
+    if trigger.definition is None:
+        raise ConflictError(f"trigger '{trigger.label}' is invalid: {trigger.error}")
+    return trigger.definition
 
 
 def blank_trigger(pipeline: str, name: str, now: datetime) -> Trigger:

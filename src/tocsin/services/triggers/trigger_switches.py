@@ -23,6 +23,7 @@ from tocsin.services.starting import record
 from tocsin.services.triggers.trigger_changes import (
     change_trigger,
     lead_of,
+    require_definition,
     require_trigger,
 )
 from tocsin.services.triggers.trigger_drafts import with_status
@@ -39,8 +40,7 @@ def switch(
     """An operator must always be able to stop a trigger, so this works on a broken or read-only file too."""
     is_on = status is TriggerStatus.ACTIVE
     for trigger in chosen if is_on else ():
-        if trigger.definition is None:
-            raise ConflictError(f"trigger '{trigger.label}' is invalid: {trigger.error}")
+        require_definition(trigger)
         if trigger.flag:
             raise ConflictError(f"trigger '{trigger.label}' cannot be enabled: {trigger.flag}")
     written = _write_statuses(node, pipeline, [each.name for each in chosen if each.in_code], status)
