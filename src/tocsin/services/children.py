@@ -56,8 +56,7 @@ def _refuse_cycles(connection: Connection, above: list[str], child: str) -> None
     paths, reached = [[*above, child]], {child}
     while paths:
         path = paths.pop()
-        row = pipelines.get(connection, path[-1])
-        blocks = pipelines.graph(connection, row.graph_id).blocks if row and row.graph_id else ()
+        blocks = pipelines.last_good(connection, path[-1]).blocks
         for name in {block.run_pipeline for block in blocks if block.run_pipeline} - reached:
             if name in above:
                 raise ConflictError(chain_refusal(path, name))

@@ -73,6 +73,12 @@ def graph(connection: Connection, graph_id: str) -> Pipeline:
     return pipeline
 
 
+def last_good(connection: Connection, name: str) -> Pipeline:
+    """Without blocks if there is no such pipeline, or it never was valid."""
+    row = get(connection, name)
+    return graph(connection, row.graph_id) if row and row.graph_id else Pipeline()
+
+
 def _remember(graph_id: str, pipeline: Pipeline) -> None:
     if len(_graphs) >= _MAX_CACHED_GRAPHS:
         _graphs.clear()

@@ -123,7 +123,7 @@ def list_jobs(
         after = page_token
         while rows := pipelines.page(connection, after, 100, caller.viewer):
             for row in rows:
-                pipeline = _last_good(connection, row.name)
+                pipeline = pipelines.last_good(connection, row.name)
                 if not name or name.casefold() in (row.name.casefold(), (pipeline.name or "").casefold()):
                     yield row.name, pipeline
             after = rows[-1].name
@@ -138,7 +138,7 @@ def list_jobs(
 def get_job(node: ThisNode, caller: ThisCaller, job_id: QueryId) -> Shape:
     name = _pipeline_of(node, caller, job_id)
     with node.db.read() as connection:
-        return jobs_shapes.job(name, _last_good(connection, name), with_tasks=True)
+        return jobs_shapes.job(name, pipelines.last_good(connection, name), with_tasks=True)
 
 
 @_jobs.post("/run-now")
@@ -217,14 +217,9 @@ def _pipeline_of(node: Node, caller: Caller, wanted: int) -> str:
     raise NotFoundError(f"there is no job {wanted}")
 
 
-def _last_good(connection: Connection, name: str) -> Pipeline:
-    row = pipelines.get(connection, name)
-    return pipelines.graph(connection, row.graph_id) if row and row.graph_id else Pipeline()
-
-
 def _require_declared(node: Node, name: str, given: dict[str, str]) -> None:
     with node.db.read() as connection:
-        pipeline = _last_good(connection, name)
+        pipeline = pipelines.last_good(connection, name)
     declared = list(map(parameter_for, pipeline.variables))
     # A job that cannot run has a better refusal coming.
     for parameter in (each for each in given if pipeline.blocks and each not in declared):

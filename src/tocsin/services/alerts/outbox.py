@@ -19,7 +19,7 @@ class Channel(NamedTuple):
 
 
 def raise_alert(node: Node, connection: Connection, alert: Alert, now: datetime) -> None:
-    project, own = node.settings.alerts, _own_settings(connection, alert.pipeline)
+    project, own = node.settings.alerts, pipelines.last_good(connection, alert.pipeline).alerts
     wanted = _targets(project, own, alert)
     if wanted or alert.kind in project.overlaid(own).events:
         alerts.insert(connection, alert, wanted if node.sends_alerts else (), now)
@@ -28,12 +28,7 @@ def raise_alert(node: Node, connection: Connection, alert: Alert, now: datetime)
 
 def targets(node: Node, connection: Connection, alert: Alert) -> dict[str, str | Channel]:
     """Where the alert goes: each URL as written, and each channel, under a name that is safe to store."""
-    return _targets(node.settings.alerts, _own_settings(connection, alert.pipeline), alert)
-
-
-def _own_settings(connection: Connection, pipeline: str) -> AlertSettings:
-    row = pipelines.get(connection, pipeline)
-    return pipelines.graph(connection, row.graph_id).alerts if row and row.graph_id else AlertSettings()
+    return _targets(node.settings.alerts, pipelines.last_good(connection, alert.pipeline).alerts, alert)
 
 
 def _targets(project: AlertSettings, own: AlertSettings, alert: Alert) -> dict[str, str | Channel]:

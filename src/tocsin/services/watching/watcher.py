@@ -122,7 +122,8 @@ class Watcher:
             self._last_edit = observers.last_edit(connection)
             current = {trigger.id: trigger for trigger in data_states.data_triggers(connection)}
             run_as = {
-                name: _run_as(connection, name) for name in {each.pipeline for each in current.values()}
+                name: pipelines.last_good(connection, name).run_as
+                for name in {each.pipeline for each in current.values()}
             }
         for gone in self._watched.keys() - current.keys():
             self._leave(self._watched.pop(gone), kept=())
@@ -284,8 +285,3 @@ def _has_looked(watched: _Watched) -> bool:
 
 def _essence(watched: _Watched) -> object:
     return watched.trigger.definition, watched.trigger.active, watched.trigger.cursor, watched.run_as
-
-
-def _run_as(connection: Connection, pipeline: str) -> str | None:
-    row = pipelines.get(connection, pipeline)
-    return pipelines.graph(connection, row.graph_id).run_as if row and row.graph_id else None
