@@ -7,12 +7,11 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from tocsin.model.data_trigger import DataState, TableWatch
 from tocsin.model.trigger import Trigger
-from tocsin.store.rows import columns_of, fetch, fetch_one
+from tocsin.store.rows import columns_of, fetch, fetch_one, upsert
 from tocsin.store.schema.tables import triggers
 from tocsin.store.schema.watch_tables import data_states, location_watches, pending_files, table_watches
 
 _GET = select(data_states).where(data_states.c.trigger_id == bindparam("id"))
-_SAVE = data_states.update().where(data_states.c.trigger_id == bindparam("id"))
 _WAKE = (
     triggers.update()
     .where(
@@ -26,7 +25,6 @@ _WAKE = (
 _t = table_watches.c
 _OF_TRIGGER = select(table_watches).where(_t.trigger_id == bindparam("id")).order_by(_t.name)
 _OF_SOURCE = select(table_watches).where(_t.source == bindparam("source"))
-_SAVE_WATCH = table_watches.update().where(_t.trigger_id == bindparam("id"), _t.source == bindparam("key"))
 
 
 def get(connection: Connection, trigger_id: int) -> DataState | None:
@@ -39,8 +37,7 @@ def of_triggers(connection: Connection, trigger_ids: Collection[int]) -> dict[in
 
 
 def save(connection: Connection, state: DataState) -> None:
-    if not connection.execute(_SAVE, {**vars(state), "id": state.trigger_id}).rowcount:
-        connection.execute(data_states.insert(), vars(state))
+    connection.execute(upsert(data_states), vars(state))
 
 
 def forget(connection: Connection, trigger_id: int) -> None:
@@ -89,10 +86,7 @@ def table_watches_on(connection: Connection, source: str) -> list[TableWatch]:
 
 
 def save_table_watch(connection: Connection, watch: TableWatch) -> None:
-    if not connection.execute(
-        _SAVE_WATCH, {**vars(watch), "id": watch.trigger_id, "key": watch.source}
-    ).rowcount:
-        connection.execute(table_watches.insert(), vars(watch))
+    connection.execute(upsert(table_watches), vars(watch))
 
 
 def drop_table_watches(connection: Connection, trigger_id: int, kept_sources: Collection[str]) -> None:

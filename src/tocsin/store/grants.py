@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, select, true, tuple_
 
 from tocsin.model.access import Grant, GrantSource
-from tocsin.store.rows import fetch, insert_if_new
+from tocsin.store.rows import fetch, upsert
 from tocsin.store.schema.access_tables import grants
 
 _c = grants.c
@@ -34,13 +34,9 @@ def from_file(connection: Connection, pipeline: str) -> list[Grant]:
 
 
 def save(connection: Connection, grant: Grant) -> None:
-    if not connection.execute(insert_if_new(grants), vars(grant)).rowcount:
-        connection.execute(grants.update().where(*_place_of(grant)).values(level=grant.level))
+    connection.execute(upsert(grants), vars(grant))
 
 
 def remove(connection: Connection, grant: Grant) -> None:
-    connection.execute(grants.delete().where(*_place_of(grant)))
-
-
-def _place_of(grant: Grant) -> list[ColumnElement[bool]]:
-    return [_c.principal == grant.principal, _c.pipeline == grant.pipeline, _c.source == grant.source]
+    place = {"principal": grant.principal, "pipeline": grant.pipeline, "source": grant.source}
+    connection.execute(grants.delete().filter_by(**place))

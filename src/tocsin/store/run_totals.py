@@ -10,13 +10,11 @@ from sqlalchemy import Connection, func, select
 
 from tocsin.model.run import trigger_lane
 from tocsin.rules.retention import PastRun
-from tocsin.store import pruned
-from tocsin.store.rows import upsert
-from tocsin.store.schema.tables import facts, runs
+from tocsin.store import facts, pruned
+from tocsin.store.schema.tables import runs
 
 _c = runs.c
 _MARK, _TALLIED = "runs tallied", "tallied"
-_READ_MARK = select(facts.c.value).where(facts.c.name == _MARK)
 
 
 def of_triggers(connection: Connection, trigger_ids: Collection[int]) -> Counter[int]:
@@ -41,7 +39,7 @@ def tally(connection: Connection, until: int) -> None:
     owner = (_c.trigger_id + 0).label("owner_id")  # An expression, or SQLite would walk the triggers' index.
     rows = connection.execute(select(owner, func.count()).where(_c.id > mark, _c.id <= until).group_by(owner))
     pruned.add(connection, {(trigger_lane(each), _TALLIED): count for each, count in rows if each})
-    connection.execute(upsert(facts), {"name": _MARK, "value": str(until)})
+    facts.put(connection, _MARK, str(until))
 
 
 def strike_off(connection: Connection, gone: Sequence[PastRun]) -> None:
@@ -52,4 +50,4 @@ def strike_off(connection: Connection, gone: Sequence[PastRun]) -> None:
 
 
 def _mark(connection: Connection) -> int:
-    return int(connection.scalar(_READ_MARK) or 0)
+    return int(facts.get(connection, _MARK) or 0)
