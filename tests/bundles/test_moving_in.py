@@ -11,7 +11,7 @@ from tocsin.model.errors import NotFoundError
 from tocsin.model.pipeline import RunIf
 from tocsin.project.layout import find_project
 from tocsin.services.loading.validation import validate
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_switches
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
 JOBS = "http://tocsin.test/api/2.2/jobs"
@@ -32,7 +32,7 @@ def test_start_held_holds_once_and_validate_advises_it(project, rig_at):
     rig = rig_at("09:30")
     rig.advance("10:30")
     assert rig.runs() == []
-    rig.do(trigger_operations.set_hold, False)
+    rig.do(trigger_switches.set_hold, False)
     rig.restart()
     rig.advance("11:00")
     assert rig.dates() == [at("11:00")]
@@ -41,12 +41,12 @@ def test_start_held_holds_once_and_validate_advises_it(project, rig_at):
 def test_a_release_does_not_carry_over_to_another_target(project, rig_at, monkeypatch):
     write_jobs(project, top={"targets": {"dev": {"default": True}, "prod": {}}}, etl=job(schedule=HOURLY))
     rig = rig_at("09:30")
-    rig.do(trigger_operations.set_hold, False)
+    rig.do(trigger_switches.set_hold, False)
     monkeypatch.setenv("TOCSIN_TARGET", "prod")
     rig.restart()
     rig.advance("10:30")
     assert rig.runs() == []
-    rig.do(trigger_operations.set_hold, False)
+    rig.do(trigger_switches.set_hold, False)
     rig.restart()
     rig.advance("11:00")
     assert rig.dates() == [at("11:00")]

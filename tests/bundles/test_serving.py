@@ -8,7 +8,7 @@ from tests.support.rig import at
 from tests.support.site import Site, ok
 from tocsin.model.errors import ConflictError, TocsinError
 from tocsin.services import starting
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_operations, trigger_switches
 from tocsin.store import pipelines
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
@@ -43,7 +43,7 @@ def test_it_starts_held_and_an_unsupported_task_stops_only_its_job(project, rig_
     rig = rig_at("09:30")
     rig.advance("10:30")
     assert rig.runs() == []
-    rig.do(trigger_operations.set_hold, False)
+    rig.do(trigger_switches.set_hold, False)
     rig.advance("11:00")
     assert rig.dates(pipeline="etl")[-1] == at("11:00")
     with pytest.raises(ConflictError, match="a pipeline_task needs Databricks"):

@@ -12,7 +12,7 @@ from tests.support.cluster import Cluster
 from tests.support.project import Project, command
 from tocsin.model.errors import ConflictError
 from tocsin.services import run_operations
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_switches
 
 HISTORIES = int(os.environ.get("MODEL_HISTORIES", "2"))
 CONCURRENCY = 3
@@ -73,7 +73,7 @@ class World:
             kind.switch(rig)
         elif action == "hold":
             self.is_held = not self.is_held
-            rig.do(trigger_operations.set_hold, self.is_held)
+            rig.do(trigger_switches.set_hold, self.is_held)
         elif action == "cancel":
             with suppress(ConflictError):
                 if run := _pick(kind.runs(rig), choice):
@@ -104,7 +104,7 @@ class World:
             self.cluster.thaw(rig)
         rig = self.cluster.awake[0] if self.cluster.awake else self.cluster.start()
         self.is_held = False
-        rig.do(trigger_operations.set_hold, False)
+        rig.do(trigger_switches.set_hold, False)
         for kind in self.kinds:
             if kind.is_active == kind.never_ends:
                 kind.switch(rig)

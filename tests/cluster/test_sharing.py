@@ -14,7 +14,7 @@ from tocsin.model.requests import RunOptions, RunRequest
 from tocsin.services import run_operations
 from tocsin.services.alerts import notifier
 from tocsin.services.alerts.alert_sender import AlertSender
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_switches
 from tocsin.store import alerts
 
 
@@ -192,7 +192,7 @@ def test_a_hold_and_an_sla_work_from_any_node(project, cluster):
     project.triggers("etl", schedule("often", "* * * * * */5", sla=2))
     first, second = cluster.start(), cluster.start()
     cluster.advance(5)
-    second.do(trigger_operations.set_hold, True)
+    second.do(trigger_switches.set_hold, True)
     cluster.advance(6)
     assert (first.dates(), [each.kind for each in first.alerts()]) == ([at("09:00:05")], ["sla"])
 

@@ -13,7 +13,7 @@ from tocsin.project.triggers import check_trigger
 from tocsin.services import run_operations
 from tocsin.services.loading.validation import validate
 from tocsin.services.pruner import Pruner
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_operations, trigger_switches
 from tocsin.store import data_states
 
 BOTH = {"all": [{"file_arrival": "a"}, {"file_arrival": "b"}]}
@@ -136,8 +136,8 @@ def test_a_pause_an_edit_or_a_hold_decides_the_open_slot_and_loses_nothing(proje
         rig.do(trigger_operations.edit, 1, change)
         rig.do(trigger_operations.edit, 1, {"status": "active"})
     else:
-        rig.do(trigger_operations.set_hold, True)
-        rig.do(trigger_operations.set_hold, False)
+        rig.do(trigger_switches.set_hold, True)
+        rig.do(trigger_switches.set_hold, False)
     drop(rig, "b/2.csv")
     rig.advance("2027-06-02 07:00")
     assert [outcome for outcome, _ in verdicts(rig)] == [outcome, "fired"]

@@ -11,7 +11,7 @@ from tests.support.rig import at
 from tocsin.model.errors import InvalidError
 from tocsin.model.requests import RetryRequest
 from tocsin.services import run_operations
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_operations, trigger_switches
 
 RESCAN = timedelta(seconds=60)
 
@@ -201,12 +201,12 @@ def test_files_from_before_and_during_downtime_fire_once_together(project, landi
 def test_a_hold_keeps_files_until_the_release(project, landing, rig_at):
     project.triggers("load", watching())
     rig = rig_at()
-    rig.do(trigger_operations.set_hold, True)
+    rig.do(trigger_switches.set_hold, True)
     drop(rig, "a.csv")
     rig.advance(RESCAN)
     assert "on hold" in rig.shown("files").waiting_for
 
-    rig.do(trigger_operations.set_hold, False)
+    rig.do(trigger_switches.set_hold, False)
 
     assert handed(rig) == [["a.csv"]]
 

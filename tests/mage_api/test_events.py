@@ -5,7 +5,7 @@ import pytest
 from tests.support.site import ok, refusal
 from tocsin.model.events import EventMatcher
 from tocsin.project.triggers import read_triggers
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_switches
 
 UPLOAD = {"source": "s3", "detail": {"bucket": "raw", "key": "a.csv"}}
 
@@ -80,7 +80,7 @@ def test_an_event_fires_what_it_matches_and_the_caller_may_run(project, rig_at, 
     rig.settle()
     assert [rig.job(run.id)["built_ins"]["event"] for run in rig.runs()] == [UPLOAD]
 
-    rig.do(trigger_operations.set_hold, True)
+    rig.do(trigger_switches.set_hold, True)
     assert ok(ada.post("/events", json=UPLOAD))["pipeline_runs"] == []
     fired, full, held = rig.decisions("etl")
     assert (fired.outcome, fired.run_id, full.outcome, held.outcome) == ("fired", 1, "skipped", "skipped")

@@ -18,7 +18,7 @@ from tocsin.model.errors import ConflictError, InvalidError, TocsinError
 from tocsin.model.requests import RetryRequest
 from tocsin.server import mage_shapes
 from tocsin.services import events, mage_import, run_operations
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_operations, trigger_switches
 
 INITIAL = {"create_initial_pipeline_run": True}
 
@@ -272,7 +272,7 @@ def test_nothing_that_mage_ran_runs_again(project, rig_at, mage, in_file):
         if ran_at:
             mage.run(trigger_id, ran_at, "RUNNING")
     rig = rig_at("09:10")
-    rig.do(trigger_operations.set_hold, True)
+    rig.do(trigger_switches.set_hold, True)
     if in_file:
         project.triggers(
             "etl",
@@ -281,7 +281,7 @@ def test_nothing_that_mage_ran_runs_again(project, rig_at, mage, in_file):
     mage_import.import_mage(rig.node, mage.url)
     # No server runs, and Mage goes on with 10:00 and 11:00, until the release.
     rig.now = at("11:30")
-    trigger_operations.set_hold(rig.node, False)
+    trigger_switches.set_hold(rig.node, False)
     rig.restart()
     rig.advance("12:00")
     assert sorted((run.trigger_name, run.execution_date) for run in rig.runs()[5:]) == [

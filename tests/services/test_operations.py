@@ -6,7 +6,7 @@ from tocsin.execution.executor import Exited
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.requests import RetryRequest, RunOptions, TriggerFilter
 from tocsin.services import run_operations
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_operations, trigger_switches
 from tocsin.store import decisions
 
 
@@ -78,7 +78,7 @@ def test_disable_all_takes_just_the_active_triggers_that_match(project, rig_at, 
     project.triggers("two", schedule("shop", "@hourly", description="Counts money"))
     rig = rig_at()
 
-    changed = rig.do(trigger_operations.disable_matching, TriggerFilter(**wanted))
+    changed = rig.do(trigger_switches.disable_matching, TriggerFilter(**wanted))
     rig.restart()
 
     assert [trigger.name for trigger in changed] == disabled

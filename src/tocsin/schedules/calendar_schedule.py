@@ -28,7 +28,6 @@ class Exclusion(NamedTuple):
     last: datetime
     slots: int
     reason: str
-    moved_to: datetime | None = None  # A slot that moves has an exclusion of its own.
     is_error: bool = False  # Nobody chose this: the calendar cannot tell.
 
 
@@ -152,7 +151,7 @@ class CalendarSchedule(Schedule):
         for start, end, blackout in stretches_of(target, self.blackouts, self.zone):
             if blackout and start <= moved < end:
                 return Exclusion(slot, slot, 1, f"{off}; on {target:%a %Y-%m-%d} it would be {blackout}")
-        return Exclusion(slot, slot, 1, f"{off}; moved to {target:%a %Y-%m-%d}", moved)
+        return Exclusion(slot, slot, 1, f"{off}; moved to {target:%a %Y-%m-%d}")
 
     def _planned(self, day: date) -> _Day:
         days = self.days

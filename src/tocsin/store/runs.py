@@ -106,9 +106,7 @@ def ended_among(connection: Connection, run_ids: Collection[int]) -> list[Run]:
     return fetch(connection, Run, _WITHOUT_EVENT.where(_c.id.in_(run_ids), _c.status.not_in(UNFINISHED)))
 
 
-def count_queued(connection: Connection, pipeline: str | None = None) -> int:
-    if pipeline is None:
-        return connection.scalar(select(func.count()).where(_c.status == RunStatus.QUEUED)) or 0
+def count_queued(connection: Connection, pipeline: str) -> int:
     return connection.scalar(_COUNT_QUEUED, {"pipeline": pipeline}) or 0
 
 

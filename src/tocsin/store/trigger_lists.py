@@ -1,4 +1,4 @@
-"""What lists of triggers and pipelines show beside them: values to filter by, totals and last runs."""
+"""What lists of triggers and pipelines show beside them: values to filter by, and last runs."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import JSON, ColumnElement, Connection, Row, and_, func, select, true, type_coerce
 
-from tocsin.store import run_totals
 from tocsin.store.grants import seen_by
 from tocsin.store.schema.tables import pipelines, runs, triggers
 
@@ -27,10 +26,6 @@ def tag_counts(connection: Connection, pipeline: str | None, viewer: str | None)
     for definition in connection.scalars(query.order_by(_c.id)):
         counts.update({spellings.setdefault(tag.casefold(), tag) for tag in definition["tags"]})
     return {tag: counts[tag] for tag in sorted(counts, key=str.casefold)}
-
-
-def run_counts(connection: Connection, trigger_ids: Collection[int]) -> dict[int, int]:
-    return run_totals.of_triggers(connection, trigger_ids)
 
 
 def last_runs(connection: Connection, names: Collection[str]) -> dict[str, Row[Any]]:

@@ -8,7 +8,7 @@ from tocsin.server.guards import ADMINS
 from tocsin.server.inputs import Paged, ThisNode, engine_of
 from tocsin.services import starting
 from tocsin.services.access import permissions
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_switches
 from tocsin.services.viewing import screening, showing
 from tocsin.services.viewing.access_views import PipelineWithLevel
 from tocsin.services.viewing.views import AlertView, Page, ProjectView
@@ -30,13 +30,13 @@ def get_project(request: Request, node: ThisNode, caller: ThisCaller) -> Project
 @router.post("/project/hold", dependencies=ADMINS)
 def hold(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
     """No trigger fires by itself until the release. Manual and API runs still work."""
-    trigger_operations.set_hold(node, True, actor=caller.name)
+    trigger_switches.set_hold(node, True, actor=caller.name)
     return get_project(request, node, caller)
 
 
 @router.post("/project/release", dependencies=ADMINS)
 def release(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
-    trigger_operations.set_hold(node, False, actor=caller.name)
+    trigger_switches.set_hold(node, False, actor=caller.name)
     return get_project(request, node, caller)
 
 

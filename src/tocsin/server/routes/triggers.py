@@ -16,12 +16,12 @@ from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, base_url, engine
 from tocsin.services import run_operations
 from tocsin.services.access import permissions
 from tocsin.services.access.vetting import vet_for
-from tocsin.services.triggers import trigger_operations
+from tocsin.services.triggers import trigger_operations, trigger_switches
 from tocsin.services.triggers.trigger_changes import require_trigger
 from tocsin.services.viewing import screening, showing
 from tocsin.services.viewing.access_views import TriggerWithLevel
 from tocsin.services.viewing.views import DecisionView, Page, RunDetail
-from tocsin.store import decisions, trigger_lists, triggers
+from tocsin.store import decisions, run_totals, triggers
 from tocsin.store.database import Connection
 
 router = APIRouter(prefix="/triggers", tags=["Triggers"])
@@ -73,7 +73,7 @@ def disable_triggers(
     request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody
 ) -> Page[TriggerWithLevel]:
     """Disable every matching trigger that the caller manages, and list them. An empty filter matches all."""
-    disabled = trigger_operations.disable_matching(
+    disabled = trigger_switches.disable_matching(
         node,
         require(TriggerFilter, body),
         actor=caller.name,
@@ -151,7 +151,7 @@ def _shown(request: Request, caller: Caller, changed: list[Trigger]) -> list[Tri
 def _views(
     request: Request, connection: Connection, caller: Caller, shown: Sequence[Trigger]
 ) -> list[TriggerWithLevel]:
-    run_counts = trigger_lists.run_counts(connection, [trigger.id for trigger in shown])
+    run_counts = run_totals.of_triggers(connection, [trigger.id for trigger in shown])
     return [
         screening.trigger(caller, view, run_counts.get(view.id, 0))
         for view in showing.trigger_views(connection, shown, base_url(request))

@@ -30,11 +30,9 @@ from tocsin.services.triggers.trigger_entries import (
     place_of,
     require_revision,
 )
-from tocsin.services.triggers.trigger_switches import disable_matching, set_hold, switch
+from tocsin.services.triggers.trigger_switches import switch
 from tocsin.store import pipelines, triggers
 from tocsin.store.database import Connection
-
-__all__ = ["Vet", "create", "delete", "disable_matching", "edit", "rotate_token", "save_in_code", "set_hold"]
 
 Vet = Callable[[TriggerDefinition], None]  # Raises if the caller may not set a trigger to this.
 

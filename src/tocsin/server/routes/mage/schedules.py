@@ -20,7 +20,7 @@ from tocsin.services.access.vetting import vet_for
 from tocsin.services.node import Node
 from tocsin.services.triggers import trigger_operations
 from tocsin.services.triggers.trigger_changes import new_token, require_trigger
-from tocsin.store import runs, trigger_lists, triggers
+from tocsin.store import run_totals, runs, triggers
 
 router = APIRouter()
 _MANAGERS = on("trigger", Level.CAN_MANAGE)
@@ -122,7 +122,7 @@ def _listed(request: Request, node: Node, caller: Caller, window: Window, pipeli
         found = triggers.matching(connection, require(TriggerFilter, filters), None, None, caller.viewer)
         page = found[::-1][window.part]
         ids = [trigger.id for trigger in page]
-        latest, counts = runs.latest_of_triggers(connection, ids), trigger_lists.run_counts(connection, ids)
+        latest, counts = runs.latest_of_triggers(connection, ids), run_totals.of_triggers(connection, ids)
     statuses = {trigger_id: mage_shapes.status_word(status) for trigger_id, (_, status) in latest.items()}
     shown = [
         _shape(node, caller, each)
