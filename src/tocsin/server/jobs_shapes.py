@@ -7,7 +7,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import BlockStatus, Origin, RunStatus
 from tocsin.project.bundle.names import job_id, parameter_for
 from tocsin.runner.tasks.references import as_text
-from tocsin.services.skipping import SKIPPED
+from tocsin.services.run_operations import SKIPPED
 from tocsin.services.viewing.views import RunBlockView, RunDetail, RunView
 
 Shape = dict[str, Any]

@@ -9,12 +9,13 @@ from pydantic import Field
 from tocsin.model.errors import NotFoundError, TocsinError, suggestion
 from tocsin.model.fields import Section, Time, Variables
 from tocsin.model.run import BlockStatus, Run, RunStatus
+from tocsin.model.times import in_utc
 from tocsin.model.validation import require
 from tocsin.project import variable_writer
 from tocsin.services import starting
 from tocsin.services.node import Node
 from tocsin.services.viewing import showing
-from tocsin.store import attempts, newest_runs, pipelines, runs
+from tocsin.store import attempts, pipelines, runs
 from tocsin.store.database import Connection
 
 Answer = dict[str, Any]
@@ -48,11 +49,8 @@ def answer(node: Node, connection: Connection, asker: Run, asked: object) -> tup
 
 
 def _status(connection: Connection, question: _Question, otherwise: datetime) -> Answer:
-    since, until = (
-        moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-        for moment in (question.since or otherwise, question.until or otherwise)
-    )
-    run_id = newest_runs.id_between(connection, question.pipeline, since, until)
+    since, until = in_utc(question.since or otherwise, UTC), in_utc(question.until or otherwise, UTC)
+    run_id = runs.newest_between(connection, question.pipeline, since, until)
     run = runs.get(connection, run_id, with_event=False) if run_id else None
     if run is None or question.block is None:
         return {"run_id": run_id, "status": run and run.status}

@@ -16,9 +16,10 @@ from tocsin.model.errors import (
 )
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.requests import RetryRequest, RetryScope, RunOptions, RunRequest
-from tocsin.model.run import Origin, Run, RunStatus, lane_of, trigger_lane
+from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, lane_of, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
 from tocsin.model.webhook import Signature, SignatureNeededError
+from tocsin.rules import limits
 from tocsin.rules.business_calendars import closure_at
 from tocsin.rules.new_runs import RunOrder
 from tocsin.rules.timetable import in_zone
@@ -26,10 +27,11 @@ from tocsin.services import starting
 from tocsin.services.backfills.backfill_operations import reopen_for_run
 from tocsin.services.endings import cancel_family, requeue
 from tocsin.services.node import Node
-from tocsin.services.skipping import skipped_at_limit
 from tocsin.services.triggers.trigger_changes import require_definition, require_trigger
 from tocsin.store import imports, pipelines, pruned, runs, triggers
 from tocsin.store.database import Connection
+
+SKIPPED = "skipped: "  # Begins the reason of a run that was made only to be skipped.
 
 
 def require_run(connection: Connection, run_id: int, with_event: bool = True) -> Run:
@@ -52,7 +54,7 @@ def start_manual(
         if (row := pipelines.get(connection, request.pipeline)) and row.error:
             raise ConflictError(f"pipeline '{row.name}' is invalid: {row.error}")
         run = _create(node, connection, request.pipeline, _order(Origin.MANUAL, request, now, key=key), now)
-        return run if on_limit is OnLimit.WAIT else skipped_at_limit(connection, run, on_limit, now)
+        return run if on_limit is OnLimit.WAIT else _skipped_at_limit(connection, run, on_limit, now)
 
 
 def run_once(node: Node, trigger_id: int, options: RunOptions) -> Run:
@@ -230,4 +232,18 @@ def _create(node: Node, connection: Connection, pipeline: str, order: RunOrder, 
     starting.require_queue_room(node, connection, pipeline)
     run = starting.create_run(node, connection, target, order, now)
     assert run is not None
+    return run
+
+
+def _skipped_at_limit(connection: Connection, run: Run, on_limit: OnLimit | None, now: datetime) -> Run:
+    """Ends a new run if it does not fit. As with any skip, no follower is told and no alert is raised."""
+    pipeline = pipelines.graph(connection, run.graph_id)
+    if (on_limit or pipeline.concurrency_config.on_pipeline_run_limit_reached) is OnLimit.WAIT:
+        return run
+    others = [
+        each for each in runs.ids_in(connection, "pipeline", run.pipeline, UNFINISHED) if each != run.id
+    ]
+    if reason := limits.first_reached(limits.to_start(pipeline, None), lambda _: others):
+        ending = {"status": RunStatus.CANCELLED, "reason": SKIPPED + reason, "finished_at": now}
+        return runs.update(connection, run, sla_at=None, **ending)
     return run

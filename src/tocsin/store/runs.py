@@ -151,6 +151,13 @@ def first_in(
     return min(found, key=lambda run: run.id, default=None)
 
 
+def newest_between(connection: Connection, pipeline: str, since: datetime, until: datetime) -> int | None:
+    """Its id. By execution date, with both ends included."""
+    query = select(_c.id).where(_c.pipeline == pipeline, _c.execution_date.between(since, until))
+    found: int | None = connection.scalar(query.order_by(_c.execution_date.desc(), _c.id.desc()).limit(1))
+    return found
+
+
 def last_id(connection: Connection) -> int:
     return connection.scalar(select(func.max(_c.id))) or 0
 

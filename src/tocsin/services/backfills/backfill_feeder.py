@@ -11,8 +11,7 @@ from tocsin.rules import words
 from tocsin.rules.firing import RECHECK_AFTER
 from tocsin.rules.new_runs import RunOrder
 from tocsin.services import starting
-from tocsin.services.backfills.backfill_operations import slots_of
-from tocsin.services.backfills.coverage import coverage
+from tocsin.services.backfills.backfill_operations import coverage, slots_of
 from tocsin.services.endings import requeue
 from tocsin.services.node import Node
 from tocsin.store import backfills, pruned, runs, triggers

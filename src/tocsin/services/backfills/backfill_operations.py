@@ -6,15 +6,14 @@ from datetime import datetime
 from tocsin.model.backfill import Backfill, BackfillRequest
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
 from tocsin.model.run import UNFINISHED, Run, RunStatus, backfill_lane
-from tocsin.rules.backfills import Range, range_of
+from tocsin.rules.backfills import Coverage, Range, range_of
 from tocsin.rules.timetable import TICK
 from tocsin.services import starting
-from tocsin.services.backfills.coverage import coverage
 from tocsin.services.endings import cancel_family
 from tocsin.services.node import Node
 from tocsin.services.triggers.trigger_changes import require_definition, require_trigger
 from tocsin.services.viewing.views import BackfillPreview
-from tocsin.store import backfills, runs
+from tocsin.store import backfills, pruned, runs
 from tocsin.store.database import Connection, after_commit
 
 PREVIEW_SLOTS = 100
@@ -29,6 +28,19 @@ def require_backfill(connection: Connection, backfill_id: int) -> Backfill:
 
 def slots_of(backfill: Backfill) -> Range:
     return range_of(backfill.request, backfill.definition, backfill.anchor)
+
+
+def coverage(connection: Connection, backfill: Backfill, first: datetime, last: datetime) -> Coverage:
+    """Which of these slots `only_missing` passes over."""
+    if not backfill.request.only_missing:
+        return Coverage()
+    source = (backfill.pipeline, backfill.request.trigger_id)
+    # In this order: a run that is pruned between the two reads is then in one of them.
+    done = runs.covered_dates(connection, *source, first, last)
+    if (span := pruned.span(connection, *source)) is None:
+        return Coverage(done)
+    span = max(span[0], first), min(span[1], last)
+    return Coverage(done, span, pruned.dates_on_record(connection, *source, *span) - done)
 
 
 def preview(node: Node, request: BackfillRequest) -> BackfillPreview:

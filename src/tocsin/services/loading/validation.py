@@ -10,22 +10,24 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.model.alert import AlertSettings
+from tocsin.model.conditions import RunAfter
+from tocsin.model.data_trigger import FileArrival
 from tocsin.model.errors import Fault, KeyPath, Problem, no_such_pipeline
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
-from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS
+from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, TriggerDefinition
 from tocsin.project import layout, yaml_file
 from tocsin.project.opening import open_source
 from tocsin.project.settings import read_settings
 from tocsin.project.source import Source
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules import following
+from tocsin.rules.arrivals import takes_nothing
 from tocsin.rules.business_calendars import holiday_faults, lasting_closure
 from tocsin.rules.exclusions import warning_about
 from tocsin.rules.timetable import is_recurring, timetable
 from tocsin.services.alerts import notifier
 from tocsin.services.loading import mage_checks, moving_in
-from tocsin.services.loading.condition_checks import never_met
 from tocsin.services.watching.resolving import resolve
 from tocsin.watch.catalog import Catalog
 
@@ -137,8 +139,18 @@ def _unresolved(
             for error in resolve(catalog, definition, run_as).errors if catalog else ():
                 # Only a warning: the server may be given another catalog, as TOCSIN_CATALOG.
                 yield Fault(entry.path + key, error, "warning")
-            for fault in never_met(definition, pipelines):
+            for fault in _never_met(definition, pipelines):
                 yield fault._replace(path=entry.path + fault.path)
+
+
+def _never_met(definition: TriggerDefinition, pipelines: Collection[str]) -> Iterator[Fault]:
+    """Conditions that the project's own files show can never be met."""
+    for path, source in definition.sources.items():
+        if isinstance(source, FileArrival) and takes_nothing(source):
+            yield Fault(path, "can never be met: ignore leaves out every file that it would take")
+        for name in source.pipelines if isinstance(source, RunAfter) else ():
+            if name not in pipelines:
+                yield Fault(path, f"can never be met: {no_such_pipeline(name, pipelines)}")
 
 
 def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> Iterator[Fault]:
