@@ -1,7 +1,10 @@
 """Times as people write them."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
 
 
 def parse_time(value: object) -> datetime:
@@ -20,6 +23,15 @@ def parse_time(value: object) -> datetime:
 def in_utc(time: datetime, zone: tzinfo) -> datetime:
     """One written without an offset is read in `zone`."""
     return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
+
+
+def as_nanoseconds(time: datetime) -> int:
+    """Since 1970, as a file's times are. A float would be off by a fraction of a microsecond."""
+    return (time - EPOCH) // MICROSECOND * 1000
+
+
+def from_nanoseconds(count: int) -> datetime:
+    return EPOCH + count // 1000 * MICROSECOND
 
 
 def _tidied(text: str) -> str:

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tocsin.model.observations import WatchError
+from tocsin.model.times import EPOCH
 from tocsin.project.locations import is_remote
 from tocsin.watch.object_stores import open_store, options_for, storage_errors
 
@@ -22,7 +23,6 @@ FINGERPRINT_BYTES = 4096
 CHUNK_BYTES = 1024 * 1024
 MAX_ACTION_BYTES = 64 * 1024 * 1024
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _LOG_FILE = re.compile(r"([0-9]{20})\.(?:(json)|checkpoint(?:\.[\w.-]+)?\.(?:parquet|json))")
 
 
@@ -177,5 +177,5 @@ def _time_of(commit_info: object) -> datetime | None:
     for key in ("inCommitTimestamp", "timestamp"):
         milliseconds = commit_info.get(key) if isinstance(commit_info, dict) else None
         if isinstance(milliseconds, int) and 0 < milliseconds < 10**14:
-            return _EPOCH + timedelta(milliseconds=milliseconds)
+            return EPOCH + timedelta(milliseconds=milliseconds)
     return None

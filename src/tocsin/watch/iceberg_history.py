@@ -1,9 +1,10 @@
 """Whether an Iceberg table's data changed, told from its metadata."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tocsin.model.observations import TableLook
+from tocsin.model.times import EPOCH
 
 if TYPE_CHECKING:
     from pyiceberg.table.metadata import TableMetadata
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
 
 NO_SNAPSHOT = -1  # The format's own word for the version of a table that was never written.
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _CHANGE_COUNTS = (
     "added-records",
     "deleted-records",
@@ -124,4 +124,4 @@ def _has_any(snapshot: "Snapshot", key: str) -> bool:
 
 
 def _time(milliseconds: int) -> datetime:
-    return _EPOCH + timedelta(milliseconds=milliseconds)
+    return EPOCH + timedelta(milliseconds=milliseconds)

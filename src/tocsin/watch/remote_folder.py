@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from tocsin.model.observations import FileChanges, FileInfo
+from tocsin.model.times import as_nanoseconds
 from tocsin.watch.findings import SKIPPED_FOLDERS, Finding, in_batches
 from tocsin.watch.object_stores import open_store, storage_errors
 from tocsin.watch.snapshot import Snapshot, fingerprint, join
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta
     from obstore.store import ObjectStore
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PAGE_SIZE = 1000
 _REQUESTS_AT_ONCE = 8
 _HADOOP_FOLDER_SUFFIX = "_$folder$"
@@ -99,7 +99,7 @@ class RemoteFolder:
 
 
 def _file_of(entry: "ObjectMeta") -> FileInfo:
-    modified_ns = (entry["last_modified"] - _EPOCH) // timedelta(microseconds=1) * 1000
+    modified_ns = as_nanoseconds(entry["last_modified"])
     return FileInfo(entry["path"], entry["size"], modified_ns, modified_ns, (entry["e_tag"] or "").strip('"'))
 
 

@@ -1,11 +1,11 @@
 """What has come for a trigger, as it is stored: reading it, and passing it to a run."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tocsin.model.conditions import Needs
 from tocsin.model.data_trigger import MAX_FILES_PER_RUN, TableWatch
+from tocsin.model.times import from_nanoseconds
 from tocsin.rules import conditions, data_firing
 from tocsin.rules.conditions import Evidence
 from tocsin.rules.following import MAX_ENDINGS_PER_RUN
@@ -13,8 +13,6 @@ from tocsin.store import data_states, pending_files, run_endings
 from tocsin.store.database import Connection
 from tocsin.store.pending_files import PendingFile
 from tocsin.store.run_endings import Ending
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ def _file(file: PendingFile) -> dict[str, Any]:
         "path": file.path,
         "url": file_url(file.location, file.path),
         "size": file.size,
-        "modified_at": (_EPOCH + timedelta(microseconds=file.modified_ns // 1000)).isoformat(),
+        "modified_at": from_nanoseconds(file.modified_ns).isoformat(),
     }
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from tocsin.model.conditions import NO_NEEDS, FileNeed, Needs
 from tocsin.model.observations import FileChanges
+from tocsin.model.times import as_nanoseconds
 from tocsin.model.trigger import Decision, Outcome
 from tocsin.rules import data_firing
 from tocsin.rules.arrivals import Sighting, filter_of, intake
@@ -27,7 +28,7 @@ def store_changes(connection: Connection, here: int, changes: FileChanges, now: 
     for trigger_id, baseline_until, urls in seen_files.watches(connection, here):
         needs = _needs_of(connection, trigger_id)
         if wanted := _leading_here(needs, urls):
-            baseline_ns = _nanoseconds(baseline_until) if baseline_until else None
+            baseline_ns = as_nanoseconds(baseline_until) if baseline_until else None
             has_news = _take(connection, trigger_id, here, sightings, needs, wanted, baseline_ns, now)
             if has_news or any(any(map(filter_of(need.wanted), changes.growing)) for need in wanted):
                 _restart_quiet_time(connection, trigger_id, has_news, now)
@@ -41,7 +42,7 @@ def catch_up(
 ) -> None:
     """For a trigger that is new here: what looks for its neighbours have found since it was made."""
     needs = _needs_of(connection, trigger_id)
-    for files in seen_files.arrived_after(connection, here, _nanoseconds(since)):
+    for files in seen_files.arrived_after(connection, here, as_nanoseconds(since)):
         sightings = [Sighting(file) for file in files]
         if _take(connection, trigger_id, here, sightings, needs, _leading_here(needs, urls), None, now):
             _restart_quiet_time(connection, trigger_id, True, now)
@@ -86,7 +87,3 @@ def _take(
     for reason, count in found.left_out.items():
         decisions.record(connection, trigger_id, Decision(Outcome.SKIPPED, reason, count=count), now)
     return bool(found.taken or found.releases)
-
-
-def _nanoseconds(moment: datetime) -> int:
-    return int(moment.timestamp() * 1e9)
