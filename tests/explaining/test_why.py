@@ -136,6 +136,18 @@ def test_a_file_trigger_cools_down_until_a_time_in_its_own_zone(project, rig_at)
     assert found.next == f"It fires at {DAY} 18:11 JST, in 9 min."
 
 
+def test_files_that_were_left_out_are_counted_as_files(project, rig_at):
+    project.pipeline("sales")
+    (project.root / "in").mkdir()
+    project.triggers("sales", {"name": "files", "file_arrival": {"url": "in/", "include": "*.csv"}})
+    rig = rig_at("09:00")
+    for name in ("a.txt", "b.txt"):
+        project.write(f"in/{name}", "x")
+    rig.look()
+    [told] = ask(rig, "files").details
+    assert told.startswith(f"Most recently, at {DAY} 09:00 UTC, it skipped 2 files: files were left out by")
+
+
 def test_a_missing_grant_and_an_awaited_table_are_named(project, rig_at):
     project.settings(catalog={"tables": {"main.s.orders": {"format": "delta", "location": "lake/orders"}}})
     project.pipeline("gold", run_as="bot")

@@ -182,8 +182,7 @@ class Explainer:
             return f"It fires at {self._in(trigger.next_at)}."
         if trigger.next_at and (start := starts_at(trigger)) and not present.data:
             slot = "" if start == trigger.next_at else f", for {self._time(trigger.next_at)}"
-            wait = words.duration(round(max((start - self._now).total_seconds(), 0)))
-            return f"It fires at {self._time(start)}, in {wait}{slot}."
+            return f"It fires at {self._in(start)}{slot}."
         if present.data and not is_recurring(definition):
             return f"{opening} fires once it has what it waits for."
         if definition.preset in (ALWAYS_ON, ONCE):
@@ -282,7 +281,8 @@ class Explainer:
         decision, run = decided.decision, decided.run
         what = _VERBS[decision.outcome]
         if decision.outcome in (Outcome.SKIPPED, Outcome.MISSED):
-            what += f" {words.counted(decision.count, 'slot' if decision.first_slot else 'request')}"
+            unit = "slot" if decision.first_slot else "file" if self._present.data else "request"
+            what += f" {words.counted(decision.count, unit)}"
             if decision.count > 1 and decision.first_slot and decision.last_slot:
                 what += f" from {self._time(decision.first_slot)} to {self._time(decision.last_slot)}"
         told = _sentence(f"{opening} {self._time(decided.at)}, {what}: {decision.reason}")
