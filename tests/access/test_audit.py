@@ -3,6 +3,7 @@ import pytest
 from tests.support.project import schedule, webhook
 from tests.support.site import PASSWORD, Site, items, ok
 from tocsin.project import trigger_writer
+from tocsin.project.yaml_file import UnwritableError
 
 
 @pytest.fixture
@@ -77,7 +78,7 @@ def test_a_change_that_is_undone_leaves_no_entry(site, project, monkeypatch):
     site.rig.sync()
 
     def refuse(*arguments):
-        raise trigger_writer.UnwritableError("the disk is full")
+        raise UnwritableError("the disk is full")
 
     monkeypatch.setattr(trigger_writer, "write", refuse)
     path = f"/triggers/{site.rig.trigger('hook').id}"

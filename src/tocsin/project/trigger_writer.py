@@ -1,9 +1,5 @@
 """Writing changes back to a `triggers.yaml`."""
 
-import errno
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,13 +10,8 @@ from tocsin.model.errors import ConflictError, KeyPath
 from tocsin.project import yaml_edit, yaml_file
 from tocsin.project.layout import triggers_file
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger, triggers_in
+from tocsin.project.yaml_file import UnwritableError
 from tocsin.rules.edits import applied, value_at
-
-_ANY_WRITE_PERMISSION = 0o222
-
-
-class UnwritableError(ConflictError):
-    """The file cannot take the change: it is read-only, or its anchors are in the way."""
 
 
 @dataclass(frozen=True)
@@ -86,23 +77,7 @@ def parsed(pipeline: str, text: str) -> TriggersFile:
 
 
 def write(root: Path, pipeline: str, file: TriggersFile, text: str) -> None:
-    """Replace the file in one move, unless it is no longer what `file` was read from."""
-    write_file(root, triggers_file(pipeline), file.text, text)
-
-
-def write_file(root: Path, name: str, expected: str | None, text: str) -> None:
-    if text == expected:
-        return
-    content = text.encode()
-    if len(content) > yaml_file.MAX_FILE_BYTES:
-        raise ConflictError(f"the edit would make {name} larger than {yaml_file.MAX_FILE_BYTES:,} bytes")
-    path = (root / name).resolve()  # A link stays a link.
-    try:
-        _replace(path, expected, content)
-    except OSError as error:
-        raise UnwritableError(
-            f"{name} cannot be written ({error.strerror}); change it at its source"
-        ) from None
+    yaml_file.write(root, triggers_file(pipeline), file.text, text)
 
 
 def _plain(value: Any, checked: dict[str, Any], path: KeyPath) -> Any:
@@ -115,23 +90,6 @@ def _plain(value: Any, checked: dict[str, Any], path: KeyPath) -> Any:
     if isinstance(meant, float) and meant.is_integer():
         return int(meant)
     return meant if isinstance(meant, int | float) else value
-
-
-def _replace(path: Path, expected: str | None, content: bytes) -> None:
-    model = path if expected is not None else path.with_name("metadata.yaml")
-    # Renaming over a file needs no permission on it, and root needs none at all: honour the wish anyway.
-    if not all(each.stat().st_mode & _ANY_WRITE_PERMISSION for each in (model, path.parent)):
-        raise PermissionError(errno.EACCES, "it is read-only")
-    with tempfile.TemporaryDirectory(prefix=".tocsin-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        shutil.copymode(model, draft)
-        if (path.read_bytes() if path.exists() else b"") != (expected or "").encode():
-            raise ConflictError(f"{path.name} was changed by someone else just now; try again")
-        draft.replace(path)
 
 
 @contextmanager

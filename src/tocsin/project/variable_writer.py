@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.model.errors import ConflictError, NotFoundError
-from tocsin.project import trigger_writer, yaml_edit, yaml_file
+from tocsin.project import yaml_edit, yaml_file
 from tocsin.project.layout import metadata_file
 
 
@@ -26,5 +26,5 @@ def change(
     except yaml_edit.UneditableError as error:
         raise ConflictError(f"{file}: {error}") from None
     changed = document if text == document.text else yaml_file.parse(file, text)
-    trigger_writer.write_file(root, file, document.text, text)
+    yaml_file.write(root, file, document.text, text)
     return document.data.get("variables") or {}, changed.data.get("variables") or {}

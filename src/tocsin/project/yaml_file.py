@@ -1,6 +1,10 @@
-"""Reading YAML within limits, and finding the line of any key in it."""
+"""A YAML file: reading it within limits, finding the line of any key in it, and replacing it."""
 
+import errno
+import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,19 +13,24 @@ from typing import Any
 
 import yaml
 
-from tocsin.model.errors import Fault, KeyPath, Problem, TocsinError
+from tocsin.model.errors import ConflictError, Fault, KeyPath, Problem, TocsinError
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 MAX_VALUES = 250_000
 MAX_DEPTH = 50
 _HARMLESS_LENGTH = 4096  # With no anchors, so short a text need not be measured before it is built.
 _TAG = "tag:yaml.org,2002:"
+_ANY_WRITE_PERMISSION = 0o222
 
 
 class UnreadableError(TocsinError):
     def __init__(self, problem: Problem) -> None:
         super().__init__(str(problem))
         self.problem = problem
+
+
+class UnwritableError(ConflictError):
+    """The file cannot take the change: it is read-only, or its anchors are in the way."""
 
 
 @dataclass(frozen=True)
@@ -240,3 +249,36 @@ def _explain(file: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
     if cause.startswith("mapping values are not allowed"):
         cause += "; check the indentation, and quote text that holds ': '"
     return Problem(file, number, "", f"is not valid YAML: {', '.join(filter(None, (error.context, cause)))}")
+
+
+def write(root: Path, name: str, expected: str | None, text: str) -> None:
+    """Replace the file in one move, unless it no longer holds the `expected` text."""
+    if text == expected:
+        return
+    content = text.encode()
+    if len(content) > MAX_FILE_BYTES:
+        raise ConflictError(f"the edit would make {name} larger than {MAX_FILE_BYTES:,} bytes")
+    path = (root / name).resolve()  # A link stays a link.
+    try:
+        _replace(path, expected, content)
+    except OSError as error:
+        raise UnwritableError(
+            f"{name} cannot be written ({error.strerror}); change it at its source"
+        ) from None
+
+
+def _replace(path: Path, expected: str | None, content: bytes) -> None:
+    model = path if expected is not None else path.with_name("metadata.yaml")
+    # Renaming over a file needs no permission on it, and root needs none at all: honour the wish anyway.
+    if not all(each.stat().st_mode & _ANY_WRITE_PERMISSION for each in (model, path.parent)):
+        raise PermissionError(errno.EACCES, "it is read-only")
+    with tempfile.TemporaryDirectory(prefix=".tocsin-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        shutil.copymode(model, draft)
+        if (path.read_bytes() if path.exists() else b"") != (expected or "").encode():
+            raise ConflictError(f"{path.name} was changed by someone else just now; try again")
+        draft.replace(path)

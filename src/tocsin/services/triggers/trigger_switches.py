@@ -11,8 +11,8 @@ from tocsin.model.errors import ConflictError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerStatus
 from tocsin.project import trigger_writer
-from tocsin.project.trigger_writer import UnwritableError
 from tocsin.project.triggers import TriggersFile
+from tocsin.project.yaml_file import UnwritableError
 from tocsin.rules.edits import edits_for, value_at
 from tocsin.rules.firing import Observation, fire
 from tocsin.rules.timetable import is_recurring
