@@ -78,10 +78,14 @@ class Bundle:
         return self
 
 
+def as_mapping(value: Any) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
 def mappings_in(data: Any, key: str) -> list[dict[Any, Any]]:
     """For a look at data that has not been checked: what is not a mapping counts as an empty one."""
-    items = data.get(key) if isinstance(data, dict) else None
-    return [item if isinstance(item, dict) else {} for item in items] if isinstance(items, list) else []
+    items = as_mapping(data).get(key)
+    return list(map(as_mapping, items)) if isinstance(items, list) else []
 
 
 def read_bundle(files: Files, file: str, wanted_target: str | None) -> Bundle:
@@ -162,7 +166,7 @@ def _only_a_part(files: Files, main: Document, bundle: Bundle) -> list[Problem]:
 
 
 def _layers_of(bundle: Bundle, files: Files, main: Document) -> list[Layer]:
-    if "tasks" in main.data or "tasks" in _as_mapping(main.data.get("settings")):
+    if "tasks" in main.data or "tasks" in as_mapping(main.data.get("settings")):
         bundle.problems += main.warnings
         return [_as_bundle(main)]
     included, faults = files.included(main)
@@ -187,10 +191,6 @@ def _layers_of(bundle: Bundle, files: Files, main: Document) -> list[Layer]:
             bundle.problems.append(document.problem)
             bundle.broken.append(document)
     return layers
-
-
-def _as_mapping(value: Any) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _is_anchored(document: Document, path: KeyPath) -> bool:
@@ -239,7 +239,7 @@ def _add_jobs(bundle: Bundle, config: Layers, substitution: Substitution) -> Non
     inherited = [
         layer._replace(value=given)
         for layer in config.layers
-        if (given := {key: value for key, value in _as_mapping(layer.value).items() if key in _FOR_EVERY_JOB})
+        if (given := {key: value for key, value in as_mapping(layer.value).items() if key in _FOR_EVERY_JOB})
     ]
     for key, own in config.at("resources", "jobs").parts.items():
         if not _JOB_KEY.fullmatch(str(key)):
@@ -261,7 +261,7 @@ def _with_whole_values(layer: Layer, substitution: Substitution) -> Layer:
     """A list or a mapping that a variable gives must be there before it can be merged with another."""
     found = {
         key: substitution.resolved(value)[0]
-        for key, value in _as_mapping(layer.value).items()
+        for key, value in as_mapping(layer.value).items()
         if isinstance(value, str) and value.startswith("${")
     }
     whole = {key: value for key, value in found.items() if isinstance(value, dict | list)}

@@ -104,10 +104,10 @@ def _without_foreign_kinds(data: Any, commands: Mapping[int, Any]) -> Any:
 def _pipeline(
     bundle: Bundle, config: JobConfig, job: Job, tasks: Tasks, settings: Settings, faults: list[Fault]
 ) -> dict[str, Any]:
-    presets, slots = bundle.presets, triggers.slots_of(config)
+    presets, written = bundle.presets, triggers.written_in(config)
     name = (presets.name_prefix or "") + job.name
     values = [each.default for each in job.parameters] + [
-        str(each) for slot in slots for each in slot.overrides.values()
+        str(each) for trigger in written for each in trigger.overrides.values()
     ]
     shared = {"job_name": name, "templates": [each for each in values if "{{" in each]}
     routes, unsent = alert_routes(job, settings.destinations)
@@ -129,7 +129,7 @@ def _pipeline(
             "on_pipeline_run_limit_reached": OnLimit.WAIT if job.queue.enabled else OnLimit.SKIP,
         },
         "alerts": {"also": routes} if routes else None,
-        "blocks": tasks.blocks(shared | triggers.options_from(slots), triggers.retries_tasks(slots)),
+        "blocks": tasks.blocks(shared | triggers.options_from(written), triggers.retries_tasks(written)),
     }
 
 

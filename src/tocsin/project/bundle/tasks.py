@@ -33,16 +33,16 @@ def reference_faults(
     path: KeyPath, text: str, parameters: Mapping[str, str] | None, earlier: Mapping[str, None]
 ) -> Iterator[Fault]:
     """Without `parameters`, the text is a parameter's own value."""
-    for name, slots in references_in(text):
-        if slots is None:
+    for name, parts in references_in(text):
+        if parts is None:
             yield Fault(path, f"{{{{{name}}}}} is not a reference that Tocsin knows{suggestion(name, FORMS)}")
-        elif parameters is None and slots.keys() & {"parameter", "task"}:
+        elif parameters is None and parts.keys() & {"parameter", "task"}:
             yield Fault(path, f"a job's parameter cannot refer to {{{{{name}}}}}")
-        elif (parameter := slots.get("parameter")) and parameter not in (parameters or ()):
+        elif (parameter := parts.get("parameter")) and parameter not in (parameters or ()):
             yield Fault(
                 path, f"the job has no parameter '{parameter}'{suggestion(parameter, parameters or ())}"
             )
-        elif (task := slots.get("task")) and task not in earlier:
+        elif (task := parts.get("task")) and task not in earlier:
             yield Fault(path, f"task '{task}' does not come before this one; add it to depends_on")
 
 
@@ -257,7 +257,7 @@ class Tasks:
             if "{{" in text
         ]
         named = [
-            slots["task"] for text in texts for _, slots in references_in(text) if slots and "task" in slots
+            parts["task"] for text in texts for _, parts in references_in(text) if parts and "task" in parts
         ]
         earlier = self._earlier(task, len(self._by_key)) if named else {}
         for text in texts:

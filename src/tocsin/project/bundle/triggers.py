@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tocsin.model.errors import Fault, KeyPath, error_text, suggestion
 from tocsin.model.trigger import ALWAYS_ON, PauseStatus
-from tocsin.project.bundle.config import JobConfig, mappings_in
+from tocsin.project.bundle.config import JobConfig, as_mapping, mappings_in
 from tocsin.project.bundle.names import variable_for
 from tocsin.project.bundle.tasks import reference_faults
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger
@@ -21,7 +21,7 @@ _REFUSED = {
 }
 
 
-class Slot(NamedTuple):
+class JobTrigger(NamedTuple):
     """One trigger, in the form of an item of `triggers`."""
 
     name: str
@@ -30,11 +30,11 @@ class Slot(NamedTuple):
 
     @property
     def overrides(self) -> dict[str, Any]:
-        return _mapping(_mapping(self.raw.get("overrides")).get("job_parameters"))
+        return as_mapping(as_mapping(self.raw.get("overrides")).get("job_parameters"))
 
 
-def slots_of(config: JobConfig) -> list[Slot]:
-    data = _mapping(config.data)
+def written_in(config: JobConfig) -> list[JobTrigger]:
+    data = as_mapping(config.data)
     found: list[tuple[KeyPath, Any]] = [
         ((), {key: data[key]}) for key in ("schedule", "continuous") if data.get(key) is not None
     ]
@@ -45,25 +45,27 @@ def slots_of(config: JobConfig) -> list[Slot]:
     elif data.get("triggers") is not None:
         found.append((("triggers",), None))
     counts: Counter[str] = Counter()
-    slots = []
+    triggers = []
     for path, raw in found:
-        kind = next((key for key in _mapping(raw) if key in (*_KINDS, *_REFUSED)), "trigger")
+        kind = next((key for key in as_mapping(raw) if key in (*_KINDS, *_REFUSED)), "trigger")
         counts[kind] += 1
-        slots.append(Slot(kind if counts[kind] == 1 else f"{kind} {counts[kind]}", path, _mapping(raw)))
-    return slots
+        triggers.append(
+            JobTrigger(kind if counts[kind] == 1 else f"{kind} {counts[kind]}", path, as_mapping(raw))
+        )
+    return triggers
 
 
-def options_from(slots: list[Slot]) -> dict[str, Any]:
+def options_from(triggers: list[JobTrigger]) -> dict[str, Any]:
     """What the job's tasks must know of its triggers, for their references."""
-    urls = {slot.name: _mapping(slot.raw.get("file_arrival")).get("url") for slot in slots}
+    urls = {trigger.name: as_mapping(trigger.raw.get("file_arrival")).get("url") for trigger in triggers}
     return {
-        "continuous": any("continuous" in slot.raw for slot in slots),
+        "continuous": any("continuous" in trigger.raw for trigger in triggers),
         "locations": {name: str(url) for name, url in urls.items() if url},
     }
 
 
-def retries_tasks(slots: list[Slot]) -> bool:
-    modes = (_mapping(slot.raw.get("continuous")).get("task_retry_mode") for slot in slots)
+def retries_tasks(triggers: list[JobTrigger]) -> bool:
+    modes = (as_mapping(trigger.raw.get("continuous")).get("task_retry_mode") for trigger in triggers)
     return any(str(mode).upper() == "ON_FAILURE" for mode in modes)
 
 
@@ -72,64 +74,66 @@ def read_triggers(
 ) -> TriggersFile:
     """`status` is for the triggers that give none."""
     entries, problems = {}, []
-    for slot in slots_of(config):
-        faults = [each for each in config.faults if _is_in(slot, each.path)]
-        faults = list(_refusals(slot)) or faults or [*_slips(slot, config), *_upstream_faults(slot, jobs)]
+    for trigger in written_in(config):
+        faults = [each for each in config.faults if _is_in(trigger, each.path)]
+        faults = (
+            list(_refusals(trigger)) or faults or [*_slips(trigger, config), *_upstream_faults(trigger, jobs)]
+        )
         definition = None
         if all(fault.severity == "warning" for fault in faults):
-            definition, found = check_trigger(_entry(slot, config, status, jobs) | {"sla": sla}, max_tables)
-            faults += [fault._replace(path=slot.path + _as_written(slot, fault.path)) for fault in found]
+            definition, found = check_trigger(
+                _entry(trigger, config, status, jobs) | {"sla": sla}, max_tables
+            )
+            faults += [
+                fault._replace(path=trigger.path + _as_written(trigger, fault.path)) for fault in found
+            ]
         located = config.layers.problems(faults)
         problems += located
-        entries[slot.name] = Entry(slot.name, definition, error_text(located), slot.path)
+        entries[trigger.name] = Entry(trigger.name, definition, error_text(located), trigger.path)
     return TriggersFile(entries, problems)
 
 
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _is_in(slot: Slot, path: KeyPath) -> bool:
-    start = slot.path or tuple(slot.raw)
+def _is_in(trigger: JobTrigger, path: KeyPath) -> bool:
+    start = trigger.path or tuple(trigger.raw)
     return path[: len(start)] == start
 
 
-def _refusals(slot: Slot) -> Iterator[Fault]:
-    return (Fault((*slot.path, key), why) for key, why in _REFUSED.items() if key in slot.raw)
+def _refusals(trigger: JobTrigger) -> Iterator[Fault]:
+    return (Fault((*trigger.path, key), why) for key, why in _REFUSED.items() if key in trigger.raw)
 
 
-def _slips(slot: Slot, config: JobConfig) -> Iterator[Fault]:
-    for key in slot.raw.keys() - {*_KINDS, "pause_status", "overrides"}:
+def _slips(trigger: JobTrigger, config: JobConfig) -> Iterator[Fault]:
+    for key in trigger.raw.keys() - {*_KINDS, "pause_status", "overrides"}:
         # An error, since a misspelt pause_status would let a trigger fire that is meant to be paused.
-        yield Fault((*slot.path, key), f"unknown key{suggestion(key, [*_KINDS, 'pause_status'])}")
-    kinds = [kind for kind in _KINDS if kind in slot.raw]
+        yield Fault((*trigger.path, key), f"unknown key{suggestion(key, [*_KINDS, 'pause_status'])}")
+    kinds = [kind for kind in _KINDS if kind in trigger.raw]
     if len(kinds) != 1:
-        yield Fault(slot.path, f"a trigger takes exactly one of {', '.join(_KINDS)}")
+        yield Fault(trigger.path, f"a trigger takes exactly one of {', '.join(_KINDS)}")
     for kind in kinds:
-        settings = slot.raw[kind]
+        settings = trigger.raw[kind]
         if not isinstance(settings, dict):
-            yield Fault((*slot.path, kind), "must be a mapping of keys to values")
+            yield Fault((*trigger.path, kind), "must be a mapping of keys to values")
         elif kind == "continuous":
             for key in settings.keys() - {"pause_status", "task_retry_mode"}:
                 why = "is not supported" if key == "maintenance_window" else "unknown key"
                 yield Fault(
-                    (*slot.path, kind, key), why + suggestion(key, ["pause_status", "task_retry_mode"])
+                    (*trigger.path, kind, key), why + suggestion(key, ["pause_status", "task_retry_mode"])
                 )
         elif kind != "schedule" and "pause_status" in settings:
-            yield Fault((*slot.path, kind, "pause_status"), f"belongs beside {kind}, not inside it")
+            yield Fault((*trigger.path, kind, "pause_status"), f"belongs beside {kind}, not inside it")
         elif slips := list(filter(_is_a_slip_for_pause_status, settings)):
-            yield Fault((*slot.path, kind, slips[0]), "unknown key; did you mean 'pause_status'?")
-    for name, value in slot.overrides.items():
-        path = (*slot.path, "overrides", "job_parameters", name)
+            yield Fault((*trigger.path, kind, slips[0]), "unknown key; did you mean 'pause_status'?")
+    for name, value in trigger.overrides.items():
+        path = (*trigger.path, "overrides", "job_parameters", name)
         if name not in config.parameter_names:
             yield Fault(path, f"the job has no such parameter{suggestion(name, config.parameter_names)}")
         yield from reference_faults(path, str(value), None, {})
 
 
-def _upstream_faults(slot: Slot, jobs: Mapping[str, JobConfig]) -> Iterator[Fault]:
-    if not isinstance(settings := slot.raw.get("job_completion"), dict):
+def _upstream_faults(trigger: JobTrigger, jobs: Mapping[str, JobConfig]) -> Iterator[Fault]:
+    if not isinstance(settings := trigger.raw.get("job_completion"), dict):
         return
-    path = (*slot.path, "job_completion")
+    path = (*trigger.path, "job_completion")
     for key in settings.keys() - {"jobs", "if_status", "pause_status"}:
         yield Fault((*path, key), f"unknown key{suggestion(key, ['jobs', 'if_status'])}")
     if _if_status(settings) not in _OUTCOMES:
@@ -138,7 +142,7 @@ def _upstream_faults(slot: Slot, jobs: Mapping[str, JobConfig]) -> Iterator[Faul
         yield Fault(path, "needs jobs: a list, each with a job_id")
         return
     for index, upstream in enumerate(upstreams):
-        if (job_id := str(_mapping(upstream).get("job_id"))) not in jobs:
+        if (job_id := str(as_mapping(upstream).get("job_id"))) not in jobs:
             yield Fault((*path, "jobs", index), f"job {job_id} is not in this bundle")
 
 
@@ -152,15 +156,15 @@ def _is_a_slip_for_pause_status(key: str) -> bool:
 
 
 def _entry(
-    slot: Slot, config: JobConfig, default_status: PauseStatus | None, jobs: Mapping[str, JobConfig]
+    trigger: JobTrigger, config: JobConfig, default_status: PauseStatus | None, jobs: Mapping[str, JobConfig]
 ) -> dict[str, Any]:
-    [kind] = (kind for kind in _KINDS if kind in slot.raw)
-    settings = dict(slot.raw[kind])
+    [kind] = (kind for kind in _KINDS if kind in trigger.raw)
+    settings = dict(trigger.raw[kind])
     # Always given, so that taking `PAUSED` out of the file counts as a change.
-    status = settings.pop("pause_status", None) or slot.raw.get("pause_status") or default_status
-    entry = {"name": slot.name, "pause_status": status or PauseStatus.UNPAUSED}
-    if slot.overrides:
-        entry["variables"] = {variable_for(name): value or "" for name, value in slot.overrides.items()}
+    status = settings.pop("pause_status", None) or trigger.raw.get("pause_status") or default_status
+    entry = {"name": trigger.name, "pause_status": status or PauseStatus.UNPAUSED}
+    if trigger.overrides:
+        entry["variables"] = {variable_for(name): value or "" for name, value in trigger.overrides.items()}
     if kind == "job_completion":
         names = [jobs[str(each["job_id"])].key for each in settings["jobs"]]
         return entry | {"run_after": {"pipelines": names, "outcome": _OUTCOMES[_if_status(settings)]}}
@@ -171,10 +175,10 @@ def _entry(
         and isinstance(url := settings.get("url"), str)
         and re.match(r"(?!\w+:/)[^/~\s]", url)
     ):
-        settings["url"] = config.path_from_root((*slot.path, kind, "url"), url)
+        settings["url"] = config.path_from_root((*trigger.path, kind, "url"), url)
     return entry | {kind: settings}
 
 
-def _as_written(slot: Slot, path: KeyPath) -> KeyPath:
-    holders = [kind for kind in _KINDS if "pause_status" in _mapping(slot.raw.get(kind))]
+def _as_written(trigger: JobTrigger, path: KeyPath) -> KeyPath:
+    holders = [kind for kind in _KINDS if "pause_status" in as_mapping(trigger.raw.get(kind))]
     return (holders[0], *path) if holders and path == ("pause_status",) else path
