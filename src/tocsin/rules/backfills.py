@@ -12,7 +12,7 @@ from tocsin.model.backfill import BackfillRequest, IntervalType
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.rules.business_calendars import require_plannable
-from tocsin.rules.timetable import TICK, in_zone, is_recurring, timetable
+from tocsin.rules.timetable import TICK, in_zone, is_recurring, require_zone, timetable
 from tocsin.schedules.working_days import MAX_MOVE_DAYS
 
 
@@ -74,10 +74,7 @@ class Coverage:
 def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anchor: datetime) -> Range:
     """`definition` and `anchor` are those of the trigger, if the request names one."""
     zone = request.timezone or (definition.zone if definition else "UTC")
-    try:
-        schedules.zone(zone)
-    except ValueError as error:
-        raise InvalidError.at("timezone", str(error)) from None
+    require_zone(zone, "timezone")
     start, end = in_zone(request.start_datetime, zone), in_zone(request.end_datetime, zone)
     if end < start:
         raise InvalidError.at("end_datetime", "is before start_datetime")

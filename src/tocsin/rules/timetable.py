@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import cast
 
 from tocsin import schedules
 from tocsin.model.business_calendar import CALENDAR_KEYS
-from tocsin.model.errors import Fault, suggestion
+from tocsin.model.errors import Fault, InvalidError, suggestion
 from tocsin.model.times import in_utc
 from tocsin.model.trigger import (
     ALWAYS_ON,
@@ -93,6 +93,14 @@ class _ThisVery:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _ThisVery) and other.definition is self.definition
+
+
+def require_zone(name: str, field: str) -> tzinfo:
+    """For a zone that a request names in that field."""
+    try:
+        return schedules.zone(name)
+    except ValueError as error:
+        raise InvalidError.at(field, str(error)) from None
 
 
 def in_zone(time: datetime, zone: str) -> datetime:

@@ -6,6 +6,9 @@ from functools import lru_cache
 from tocsin.schedules.clock_changes import first_instant_reaching
 from tocsin.schedules.timeline import DAY, FIRST_INSTANT, LAST_INSTANT, instant_of, moment_at
 
+# Clocks change by, and at, a whole number of these.
+_CHANGE_STEP = timedelta(minutes=15)
+
 
 @lru_cache(maxsize=8192)
 def time_on(day: date, seconds: int, zone: tzinfo) -> datetime:
@@ -23,3 +26,13 @@ def day_of(moment: datetime, zone: tzinfo) -> date:
     day = moment.astimezone(zone).date()
     # A clock that is set back across midnight does not bring yesterday back.
     return day + timedelta(days=1) if moment >= time_on(day, DAY, zone) else day
+
+
+def hours_between(start: datetime, end: datetime, zone: tzinfo) -> list[datetime]:
+    """When each hour of the clock begins, in UTC. An hour that the clock repeats comes twice."""
+    hours: dict[object, datetime] = {}
+    while start < end:
+        local = start.astimezone(zone)
+        hours.setdefault((local.date(), local.hour, local.utcoffset()), start)
+        start += _CHANGE_STEP
+    return list(hours.values())

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from tocsin import schedules
 from tocsin.model.access import Level
 from tocsin.model.calendar import ScheduleDraft, StartStatus
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import TriggerStatus, TriggerType
 from tocsin.model.validation import require
+from tocsin.rules.timetable import require_zone
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import JsonBody, ThisNode, takes
 from tocsin.server.ui import takes_gzip
@@ -34,10 +34,7 @@ _WORTH_COMPRESSING = 100_000  # Bytes. A full day is megabytes, and shrinks to a
 
 
 def _zone(tz: str = "UTC") -> tzinfo:
-    try:
-        return schedules.zone(tz)
-    except ValueError as error:
-        raise InvalidError.at("tz", str(error)) from None
+    return require_zone(tz, "tz")
 
 
 def _day(text: str) -> date:

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, tzinfo
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -13,9 +13,9 @@ from tocsin.model.calendar import PlannedTrigger, StartStatus
 from tocsin.model.run import trigger_lane
 from tocsin.rules import words
 from tocsin.rules.calendar import Past, matches, within_limit
-from tocsin.rules.days import hours_between, midnight
 from tocsin.rules.exclusions import arrival_at
 from tocsin.rules.plans import Group, Grouping, grouped, lands
+from tocsin.schedules.local_days import bounds_of, hours_between
 from tocsin.services.planning.planning_views import CalendarDay, CalendarTrigger
 from tocsin.services.viewing import screening
 from tocsin.store import calendar, pruned
@@ -43,7 +43,7 @@ def day_json(
     connection: Connection, day: date, zone: tzinfo, wanted: CalendarFilter, viewer: str | None, now: datetime
 ) -> str:
     """A `CalendarDay`. Its items are written as text at once: as objects they take twice as long."""
-    start, end = midnight(day, zone), midnight(day + timedelta(days=1), zone)
+    start, end = bounds_of(day, zone)
     planned = grouped(
         trigger
         for trigger in calendar.planned_triggers(connection, viewer)

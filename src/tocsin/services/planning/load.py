@@ -3,9 +3,9 @@
 from datetime import date, datetime, timedelta, tzinfo
 from heapq import nlargest
 
-from tocsin.rules.days import hours_between, midnight
 from tocsin.rules.load import ASSUMED_SECONDS, Forecast, Window, crowding, quieter
 from tocsin.rules.plans import grouped
+from tocsin.schedules.local_days import hours_between, time_on
 from tocsin.services.node import Node
 from tocsin.services.planning.calendar import left_out
 from tocsin.services.planning.planning_views import LoadGuidance, LoadHour, LoadShare, LoadView, LoadWindow
@@ -19,12 +19,10 @@ _WINDOWS_EACH_WAY = 48
 
 def week(node: Node, zone: tzinfo, viewer: str | None) -> LoadView:
     today = node.clock().astimezone(zone).date()
-    start, end = midnight(today, zone), midnight(today + timedelta(days=7), zone)
+    start, end = time_on(today, 0, zone), time_on(today + timedelta(days=7), 0, zone)
     with node.db.read() as connection:
-        triggers, durations = (
-            calendar.planned_triggers(connection, viewer),
-            calendar.usual_durations(connection),
-        )
+        triggers = calendar.planned_triggers(connection, viewer)
+        durations = calendar.usual_durations(connection)
     planned = grouped(triggers)
     forecast = Forecast(planned, durations, [*hours_between(start, end, zone), end])
     passes: dict[tuple[date, int], list[Window]] = {}
@@ -75,10 +73,8 @@ def guidance(
     step = timedelta(minutes=_WINDOW_MINUTES)
     bounds = [start + step * number for number in range(-_WINDOWS_EACH_WAY, _WINDOWS_EACH_WAY + 2)]
     with node.db.read() as connection:
-        triggers, durations = (
-            calendar.planned_triggers(connection, viewer),
-            calendar.usual_durations(connection),
-        )
+        triggers = calendar.planned_triggers(connection, viewer)
+        durations = calendar.usual_durations(connection)
     planned = grouped(trigger for trigger in triggers if trigger.id != without)
     windows = Forecast(planned, durations, [bound for bound in bounds if bound > now]).windows
     chosen = next(window for window in windows if window.start == start)

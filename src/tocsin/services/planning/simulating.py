@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from tocsin import schedules
 from tocsin.model.errors import InvalidError
 from tocsin.model.simulation import SimulationRequest, Start, Totals
 from tocsin.model.times import in_utc
 from tocsin.model.trigger import Outcome
 from tocsin.rules.simulation import Simulation
+from tocsin.rules.timetable import require_zone
 from tocsin.services.node import Node
 from tocsin.services.planning import scenarios
 from tocsin.services.viewing import screening
@@ -37,10 +37,7 @@ class SimulationView(View):
 
 
 def simulation_view(node: Node, request: SimulationRequest, viewer: str | None) -> SimulationView:
-    try:
-        zone = schedules.zone(request.timezone)
-    except ValueError as error:
-        raise InvalidError.at("timezone", str(error)) from None
+    zone = require_zone(request.timezone, "timezone")
     with node.db.read() as connection:
         cast = scenarios.recorded(connection, viewer)
         screened = screening.reasons_for(connection, viewer)
