@@ -12,6 +12,7 @@ from typing import Any
 import httpx
 
 from tocsin.cli.options import overrides_for
+from tocsin.cli.output import Data, label_of
 from tocsin.model.errors import Fault, InvalidError, NotFoundError, TocsinError, suggestion
 from tocsin.project import layout
 from tocsin.project.server_file import running_server
@@ -19,8 +20,6 @@ from tocsin.project.settings import read_settings, require_settings
 
 _PAGE = 500
 _TIMEOUT = httpx.Timeout(60, connect=5)
-
-Data = dict[str, Any]
 
 
 class Api:
@@ -156,10 +155,6 @@ class Api:
             yield self._client
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise TocsinError(f"cannot reach the server: {error or type(error).__name__}") from None
-
-
-def label_of(trigger: Data) -> str:
-    return f"{trigger['pipeline']}/{trigger['name']}"
 
 
 def _checked(token: str | None) -> str | None:

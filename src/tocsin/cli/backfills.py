@@ -2,12 +2,13 @@
 
 import re
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tocsin.cli import output
 from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
+from tocsin.cli.output import Data
 from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, follow, cancel and retry backfills.")
 BackfillId = Annotated[int, typer.Argument(metavar="BACKFILL", help="The backfill's id.")]
-Data = dict[str, Any]
 _REDRAW_SECONDS = 0.2
 _END_OF_DAY = "T23:59:59"
 

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.options import Json
+from tocsin.cli.options import Json, ProjectOption
 
 if TYPE_CHECKING:
     from tocsin.model.settings import Settings
 
 app = typer.Typer(help="Back up the project's database, or move it to PostgreSQL.", no_args_is_help=True)
-Project = Annotated[Path | None, typer.Option(help="The project's folder.", show_default="the current one")]
 Source = Annotated[str | None, typer.Option(help="The database to read.", show_default="the project's")]
 
 
 @app.command()
 def backup(
     file: Annotated[Path, typer.Argument(help="A new file.")],
-    project: Project = None,
+    project: ProjectOption = None,
     db: Source = None,
     as_json: Json = False,
 ) -> None:
@@ -28,10 +27,8 @@ def backup(
 
     database_operations.back_up(*_opened(project, db), file)
     size = file.stat().st_size
-    if as_json:
-        output.print_json({"file": str(file), "bytes": size})
-    else:
-        output.say(f"Wrote {file} ({size:,} bytes). It holds the triggers' tokens: keep it private.")
+    told = f"Wrote {file} ({size:,} bytes). It holds the triggers' tokens: keep it private."
+    output.tell({"file": str(file), "bytes": size}, told, as_json)
 
 
 @app.command()
@@ -40,7 +37,7 @@ def copy(
     storage_url: Annotated[
         str | None, typer.Option(help="Copy logs and outputs to this folder or bucket too.")
     ] = None,
-    project: Project = None,
+    project: ProjectOption = None,
     db: Source = None,
     as_json: Json = False,
 ) -> None:

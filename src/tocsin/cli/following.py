@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any
 
 from tocsin.cli import output
+from tocsin.cli.output import Data
 from tocsin.model.errors import TocsinError
 
-Data = dict[str, Any]
 _ENDED = ("completed", "failed", "cancelled")
 _MARKS = {"completed": "✓", "failed": "✗"}
 _LONGEST_LINE = 65536

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.options import Json
+from tocsin.cli.options import Json, ProjectOption
 from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -30,9 +29,7 @@ def import_mage(
     repo_path: Annotated[
         str | None, typer.Option(help="The project's path in Mage, if its database holds several.")
     ] = None,
-    project: Annotated[
-        Path | None, typer.Option(help="The project's folder.", show_default="the current one")
-    ] = None,
+    project: ProjectOption = None,
     db: Annotated[str | None, typer.Option(help="Tocsin's database, as given to `tocsin start`.")] = None,
     as_json: Json = False,
 ) -> None:

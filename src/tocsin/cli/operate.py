@@ -13,20 +13,16 @@ if TYPE_CHECKING:
 def hold(api: "Api", as_json: Json = False) -> None:
     """Stop every schedule from firing until `tocsin release`. Manual and API runs still work."""
     project = api.even_without_a_server().post("/project/hold")
-    if as_json:
-        output.print_json(project)
-    else:
-        output.say(f"{project['name']} is on hold: its slots are recorded as skipped until `tocsin release`.")
+    told = f"{project['name']} is on hold: its slots are recorded as skipped until `tocsin release`."
+    output.tell(project, told, as_json)
 
 
 @with_api
 def release(api: "Api", as_json: Json = False) -> None:
     """End a hold. The slots that it skipped are not run."""
     project = api.even_without_a_server().post("/project/release")
-    if as_json:
-        output.print_json(project)
-    else:
-        output.say(f"{project['name']} is released: its active triggers fire from their next slot on.")
+    told = f"{project['name']} is released: its active triggers fire from their next slot on."
+    output.tell(project, told, as_json)
 
 
 @with_api

@@ -21,6 +21,9 @@ PipelineFilter = Annotated[str | None, typer.Option("--pipeline", help="Only thi
 ProjectArgument = Annotated[
     Path | None, typer.Argument(help="The project's folder, or a job's file.", show_default="the current one")
 ]
+ProjectOption = Annotated[
+    Path | None, typer.Option(help="The project's folder.", show_default="the current one")
+]
 Target = Annotated[
     str | None, typer.Option("--target", "-t", help="A bundle's target.", show_default="its default")
 ]

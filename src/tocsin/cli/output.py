@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
+Data = dict[str, Any]  # An object in the API's JSON.
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _GAP = 2
@@ -80,6 +82,14 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2, default=str))
 
 
+def tell(data: Data, sentence: str, as_json: bool) -> None:
+    """What a command has done: in a sentence, or as its result."""
+    if as_json:
+        print_json(data)
+    else:
+        say(sentence)
+
+
 def table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str = "", cut_last: bool = False
 ) -> None:
@@ -118,6 +128,10 @@ def fields(values: Mapping[str, object]) -> None:
         ["", ""],
         [(text(name, "bold"), value) for name, value in values.items() if value not in (None, "", {}, [])],
     )
+
+
+def label_of(trigger: Data) -> str:
+    return f"{trigger['pipeline']}/{trigger['name']}"
 
 
 def when(moment: str | None) -> str:

@@ -3,7 +3,7 @@
 import json
 import signal
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +20,7 @@ from tocsin.cli.options import (
     pairs,
     with_api,
 )
+from tocsin.cli.output import Data
 from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, inspect, cancel and retry runs.")
 RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's id.")]
-Data = dict[str, Any]
 _ITEMS_SHOWN = 20
 
 

@@ -1,12 +1,13 @@
 """`tocsin triggers`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tocsin.cli import output
 from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
+from tocsin.cli.output import Data, label_of
 from tocsin.cli.runs import see_through
 from tocsin.model.errors import InvalidError, NotFoundError
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 _REPLACED_WHOLE = {"variables", "signature", "concurrency"}
 
 app = typer.Typer(help="List, create, edit, enable and disable triggers, and see what they decided.")
-Data = dict[str, Any]
 
 _NAMING = "Its id, pipeline/name, or a name that is unique."
 Reference = Annotated[str, typer.Argument(metavar="TRIGGER", help=_NAMING)]
@@ -29,7 +29,8 @@ Keys = Annotated[
 ]
 Search = Annotated[str | None, typer.Option(help="Text in the pipeline, name, description or tags.")]
 Type = Annotated[
-    str | None, typer.Option("--type", help="schedule, api, file_arrival, table_update or event.")
+    str | None,
+    typer.Option("--type", help="schedule, api, file_arrival, table_update, run_after, conditions or event."),
 ]
 Tag = Annotated[str | None, typer.Option(help="Only those with this tag.")]
 Frequency = Annotated[str | None, typer.Option(help="Only those with this schedule, such as @daily.")]
@@ -179,7 +180,9 @@ def disable(
     if as_json:
         output.print_json(disabled)
     else:
-        output.say("\n".join(f"Disabled {_label(each)}" for each in disabled) or "No active trigger matches.")
+        output.say(
+            "\n".join(f"Disabled {label_of(each)}" for each in disabled) or "No active trigger matches."
+        )
 
 
 @app.command("run")
@@ -211,9 +214,9 @@ def rotate_token(api: "Api", trigger: Reference, as_json: Json = False) -> None:
 def delete(api: "Api", trigger: Reference, yes: Yes = False) -> None:
     """Delete a trigger, from its file too. Its runs and decisions stay."""
     found = api.trigger(trigger)
-    output.confirm(f"Delete {_label(found)}?", yes)
+    output.confirm(f"Delete {label_of(found)}?", yes)
     api.call("DELETE", f"/triggers/{found['id']}")
-    output.say(f"Deleted {_label(found)}")
+    output.say(f"Deleted {label_of(found)}")
 
 
 def _switch(api: "Api", trigger: str, status: str, as_json: bool) -> None:
@@ -222,7 +225,7 @@ def _switch(api: "Api", trigger: str, status: str, as_json: bool) -> None:
         output.print_json(changed)
         return
     next_at = [f"and fires next at {output.when(changed['next_at'])}"] if changed["next_at"] else []
-    output.say(f"{_label(changed)} is", _status(changed), *next_at)
+    output.say(f"{label_of(changed)} is", _status(changed), *next_at)
 
 
 def _nested(keys: list[str] | None, definition: Data) -> Data:
@@ -249,7 +252,7 @@ def _show(api: "Api", shown: Data, as_json: bool) -> None:
     definition = shown["definition"] or {}
     output.fields(
         {
-            "Trigger": f"{shown['id']}: {_label(shown)}",
+            "Trigger": f"{shown['id']}: {label_of(shown)}",
             "Status": _status(shown),
             "Error": shown["error"],
             "Description": shown["description"],
@@ -281,10 +284,6 @@ def _home(api: "Api", trigger: Data) -> str:
     return f"the bundle ({bundle})" if bundle else f"pipelines/{trigger['pipeline']}/triggers.yaml"
 
 
-def _label(trigger: Data) -> str:
-    return f"{trigger['pipeline']}/{trigger['name']}"
-
-
 def _frequency(trigger: Data) -> str:
     zone = f" ({trigger['timezone']})" if trigger["frequency"] and trigger["timezone"] != "UTC" else ""
     return str(trigger["frequency"] or trigger["type"] or "") + zone
@@ -302,4 +301,4 @@ def _located_error(trigger: Data) -> str:
     """A mistake in a file says where it is, and may be shared by many triggers. Others need a name."""
     error: str = trigger["error"]
     is_in_file = error.startswith(f"pipelines/{trigger['pipeline']}/")
-    return error if is_in_file else f"{trigger['pipeline']}/{trigger['name']}: {error}"
+    return error if is_in_file else f"{label_of(trigger)}: {error}"

@@ -3,13 +3,14 @@
 import json
 import sys
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
 
 import typer
 
 from tocsin.cli import output
 from tocsin.cli.options import Json, Yes, list_by_default, with_api
+from tocsin.cli.output import Data
 from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ UserName = Annotated[str, typer.Argument(metavar="NAME", help="A user or a servi
 FromStdin = Annotated[
     bool, typer.Option("--password-stdin", help="Read the password from standard input, and do not ask.")
 ]
-Data = dict[str, Any]
 
 
 @with_api
@@ -69,7 +69,7 @@ def remove(api: "Api", name: UserName, yes: Yes = False, as_json: Json = False) 
     user = api.even_without_a_server().get(_path(name))
     output.confirm(f"Remove {name}?", yes)
     api.call("DELETE", _path(name))
-    _tell(user, f"Removed {name}.", as_json)
+    output.tell(user, f"Removed {name}.", as_json)
 
 
 @app.command()
@@ -80,7 +80,7 @@ def password(api: "Api", name: UserName, password_stdin: FromStdin = False, as_j
     current = None if api.get("/me")["admin"] else _password(password_stdin, is_current=True)
     wanted = {"current_password": current, "password": _password(password_stdin)}
     api.call("PUT", _path(name, "password"), content=json.dumps(wanted))
-    _tell(user | {"has_password": True}, f"{name} has a new password, and is logged out.", as_json)
+    output.tell(user | {"has_password": True}, f"{name} has a new password, and is logged out.", as_json)
 
 
 @app.command("admin")
@@ -170,7 +170,7 @@ def revoke_token(
 ) -> None:
     """Make a token stop working, at once."""
     api.even_without_a_server().call("DELETE", _path(name, "tokens", str(token_id)))
-    _tell({"id": token_id, "principal": name}, f"Revoked token {token_id} of {name}.", as_json)
+    output.tell({"id": token_id, "principal": name}, f"Revoked token {token_id} of {name}.", as_json)
 
 
 def _password(from_stdin: bool, is_current: bool = False) -> str:
@@ -200,11 +200,4 @@ def _rights(user: Data) -> list[str]:
 
 
 def _show(user: Data, as_json: bool) -> None:
-    _tell(user, f"{user['name']}: {', '.join(_rights(user))}", as_json)
-
-
-def _tell(data: Data, sentence: str, as_json: bool) -> None:
-    if as_json:
-        output.print_json(data)
-    else:
-        output.say(sentence)
+    output.tell(user, f"{user['name']}: {', '.join(_rights(user))}", as_json)

@@ -27,7 +27,7 @@ def why(
     if as_json:
         output.print_json(found)
         return
-    output.say(output.text(f"{found['pipeline']}/{found['name']}", "bold"))
+    output.say(output.text(output.label_of(found), "bold"))
     for sentence in (found["answer"], *found["details"], found["next"]):
         output.say(f"  {sentence}")
     if not api.has_server:
