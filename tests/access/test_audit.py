@@ -1,15 +1,7 @@
-import pytest
-
 from tests.support.project import schedule, webhook
 from tests.support.site import PASSWORD, Site, items, ok
 from tocsin.project import trigger_writer
 from tocsin.project.yaml_file import UnwritableError
-
-
-@pytest.fixture
-def site(project, rig_at):
-    project.pipeline("orders")
-    return Site(rig_at())
 
 
 def told(client, **query):

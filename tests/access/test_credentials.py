@@ -14,12 +14,6 @@ from tocsin.server.password_gate import MAX_WAITING, PasswordGate
 from tocsin.services.access import identity, user_operations
 
 
-@pytest.fixture
-def site(project, rig_at):
-    project.pipeline("orders")
-    return Site(rig_at())
-
-
 def log_in(client, name="ada", password=PASSWORD):
     return client.post("/login", json={"name": name, "password": password})
 

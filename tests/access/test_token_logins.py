@@ -1,13 +1,5 @@
-import pytest
-
 from tests.support.rig import at
-from tests.support.site import Site, items, ok, refusal
-
-
-@pytest.fixture
-def site(project, rig_at):
-    project.pipeline("orders")
-    return Site(rig_at())
+from tests.support.site import items, ok, refusal
 
 
 def logged_in(site, token):

@@ -6,16 +6,8 @@ import pytest
 
 from tests.support.waiting import until
 from tocsin.watch import linux
-from tocsin.watch.folder_events import FolderEvents
 
 pytestmark = pytest.mark.skipif(not linux.IS_LINUX, reason="File events are used on Linux only")
-
-
-@pytest.fixture
-def events():
-    events = FolderEvents()
-    yield events
-    events.close()
 
 
 def test_a_subscription_follows_a_folder_that_comes_goes_and_comes_again(tmp_path, events):

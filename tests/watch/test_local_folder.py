@@ -17,20 +17,12 @@ from tests.support.locations import Watched
 from tests.support.waiting import until
 from tocsin.model.observations import WatchError
 from tocsin.watch import linux, tree_events
-from tocsin.watch.folder_events import FolderEvents
 from tocsin.watch.locations import file_url
 
 pytestmark = pytest.mark.skipif(not linux.IS_LINUX, reason="File events are used on Linux only")
 
 HOUR = 3600
 NOBODY = 65534
-
-
-@pytest.fixture
-def events():
-    events = FolderEvents()
-    yield events
-    events.close()
 
 
 @pytest.fixture
