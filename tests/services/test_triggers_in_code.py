@@ -8,6 +8,7 @@ from tocsin.model.errors import ConflictError, InvalidError, TocsinError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import TIMING_KEYS
 from tocsin.services.triggers import trigger_operations as operations
+from tocsin.services.triggers import trigger_switches
 
 FILE = "pipelines/etl/triggers.yaml"
 TEXT = """\
@@ -89,7 +90,7 @@ def test_disable_all_writes_every_status_in_one_go(project, rig, mark, newline):
     project.write(FILE, (mark + TEXT.replace("\n", newline)).encode())
     rig.sync()
 
-    rig.do(operations.disable_matching, TriggerFilter())
+    rig.do(trigger_switches.disable_matching, TriggerFilter())
 
     wanted = TEXT.replace(": active", ": inactive").replace("UNPAUSED", "PAUSED") + "    status: inactive\n"
     assert project.read(FILE) == mark + wanted.replace("\n", newline)
