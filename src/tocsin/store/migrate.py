@@ -7,7 +7,6 @@ from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, sel
 from tocsin.model.errors import TocsinError
 from tocsin.store.schema import (
     access_tables,
-    follow_tables,
     import_tables,
     node_tables,
     retention_tables,
@@ -23,7 +22,6 @@ DECLARED_IN = (
     watch_tables,
     access_tables,
     import_tables,
-    follow_tables,
 )  # Importing these fills `metadata`.
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))

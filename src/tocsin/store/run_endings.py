@@ -9,8 +9,8 @@ from sqlalchemy import Connection, bindparam, select
 from tocsin.model.run import RunStatus
 from tocsin.model.trigger import Trigger
 from tocsin.store.rows import columns_of, fetch, without_id
-from tocsin.store.schema.follow_tables import followers, run_endings
 from tocsin.store.schema.tables import triggers
+from tocsin.store.schema.watch_tables import followers, run_endings
 
 
 @dataclass(frozen=True, kw_only=True)

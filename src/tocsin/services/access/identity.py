@@ -1,6 +1,7 @@
 """Finding out who calls: by a token, a login session or a password."""
 
 import secrets
+import unicodedata
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User, digest_of
 from tocsin.model.errors import UnauthorizedError
 from tocsin.services import audit
-from tocsin.services.access.passwords import is_password
 from tocsin.services.node import Node
 from tocsin.store import grants, users
 from tocsin.store.database import Connection
@@ -89,3 +89,29 @@ def _caller(connection: Connection, name: str | None) -> Caller | None:
     held = [] if user.admin else grants.of_principal(connection, name)
     held.sort(key=lambda grant: grant.level.rank)  # Of two on one pipeline, the higher comes last and counts.
     return Caller(name, user.admin, user.kind, {grant.pipeline: grant.level for grant in held})
+
+
+def hash_password(password: str) -> str:
+    """Slow on purpose, as a check is: never do either on the event loop or in a write transaction."""
+    from argon2 import PasswordHasher
+
+    return PasswordHasher().hash(_normal(password))
+
+
+def is_password(password: str, password_hash: str | None) -> bool:
+    """It takes as long without a hash as with one, so the time does not tell which names exist."""
+    from argon2 import PasswordHasher
+    from argon2.exceptions import VerifyMismatchError
+
+    if password_hash is None:
+        hash_password(password)
+        return False
+    try:
+        return PasswordHasher().verify(password_hash, _normal(password))
+    except VerifyMismatchError:
+        return False
+
+
+def _normal(password: str) -> str:
+    """A terminal and a browser may compose the same accented letter differently."""
+    return unicodedata.normalize("NFKC", password)

@@ -22,7 +22,7 @@ from tocsin.rules.timetable import in_zone
 from tocsin.services import audit
 from tocsin.services.access import identity
 from tocsin.services.access.grant_changes import change_grant
-from tocsin.services.access.passwords import hash_password
+from tocsin.services.access.identity import hash_password
 from tocsin.services.node import Node
 from tocsin.store import grants, users
 from tocsin.store.database import Connection

@@ -1,8 +1,11 @@
 """The one way that a trigger is changed, whoever changes it."""
 
 import secrets
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+from tocsin.model.conditions import NO_NEEDS
+from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import trigger_lane
 from tocsin.model.trigger import Trigger, TriggerDefinition
@@ -11,8 +14,7 @@ from tocsin.rules.trigger_state import reconciled
 from tocsin.services import audit
 from tocsin.services.node import Node
 from tocsin.services.starting import record
-from tocsin.services.watching.watch_changes import follow_watches
-from tocsin.store import durations, triggers
+from tocsin.store import data_states, durations, pending_files, run_endings, triggers
 from tocsin.store.database import Connection, after_commit
 
 
@@ -46,7 +48,7 @@ def change_trigger(
     after = save_trigger(node, connection, after) if before.id else triggers.insert(connection, after)
     if abandoned:
         record(node, connection, after, abandoned, now)
-    follow_watches(node, connection, before, after, now)
+    _follow_watches(node, connection, before, after, now)
     audit.trigger_changed(connection, actor, before if before.id else None, after, now)
     after_commit(connection, node.wakeups.scheduler.set)
     node.wakeups.recheck(connection, node.wakeups.queue_changed)  # Its limits may be others now.
@@ -55,7 +57,7 @@ def change_trigger(
 
 def delete_trigger(node: Node, connection: Connection, actor: str, trigger: Trigger, now: datetime) -> None:
     triggers.delete(connection, trigger.id, now)
-    follow_watches(node, connection, trigger, None, now)
+    _follow_watches(node, connection, trigger, None, now)
     audit.trigger_changed(connection, actor, trigger, None, now)
 
 
@@ -73,3 +75,34 @@ def lead_of(connection: Connection, trigger: Trigger) -> timedelta | None:
     own = durations.recent(connection, "lane", trigger_lane(trigger.id), landing.HISTORY)
     history = own or durations.recent(connection, "pipeline", trigger.pipeline, landing.HISTORY)
     return landing.lead_time([since_creation for _, since_creation in history])
+
+
+def _follow_watches(
+    node: Node, connection: Connection, before: Trigger, after: Trigger | None, now: datetime
+) -> None:
+    """Keep what it has stored of its sources in step. When it began to watch them is its baseline."""
+    old, new = (each.definition.needs if each and each.definition else NO_NEEDS for each in (before, after))
+    if not (old.leaves or new.leaves):
+        return
+    trigger_id = (after or before).id
+    node.wakeups.rewatch(connection)
+    if old.upstreams != new.upstreams:
+        run_endings.follow(connection, trigger_id, new.upstreams)
+    if not (after and new.leaves):
+        data_states.forget(connection, trigger_id)
+        return
+    if old.files and not new.files:
+        data_states.forget_files(connection, trigger_id)
+    if old.tables and not new.tables:
+        data_states.drop_table_watches(connection, trigger_id, ())
+    state = data_states.get(connection, trigger_id) or DataState(trigger_id=trigger_id, since=now)
+    if (old.urls, old.tables) != (new.urls, new.tables):
+        state = replace(state, since=now)
+    if after.active and not before.active:  # A pause is not a silence.
+        state = replace(state, heard_at=now, is_silent=False)
+    data_states.save(connection, state)
+    awaited = {(need.key, need.wanted.marker is not None) for need in new.files}
+    for need in old.files:
+        has_successor = (need.key, True) in awaited or (len(new.files) == 1 and new.files[0].wanted.marker)
+        if need.wanted.marker and not has_successor:
+            pending_files.release(connection, trigger_id, key=old.key_of(need))

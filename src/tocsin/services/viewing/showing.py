@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,20 +11,33 @@ from urllib.parse import quote
 from tocsin import __version__
 from tocsin.model.backfill import Backfill
 from tocsin.model.data_trigger import DataState
-from tocsin.model.pipeline import Pipeline
-from tocsin.model.run import Attempt, Run, RunStatus
+from tocsin.model.pipeline import Block, Pipeline
+from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
+from tocsin.rules.instances import Instance
+from tocsin.rules.progress import Progress
 from tocsin.rules.timetable import describe
 from tocsin.rules.trigger_state import starts_at
+from tocsin.rules.verdicts import overall
 from tocsin.services.node import Node
 from tocsin.services.starting import limit_in_the_way
 from tocsin.services.viewing import views
-from tocsin.services.viewing.block_views import block_fields, blocks_of_run
 from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, pruned, runs
 from tocsin.store.database import Connection
 from tocsin.store.waits import of_queued
 
 _NO_WORKER = "waiting for a free worker"
+_AS_DEFINED = (
+    "upstream_blocks",
+    "when",
+    "conditions",
+    "watches",
+    "check_every",
+    "dynamic",
+    "reduce_output",
+    "replicated_block",
+)
+_NOT_TRIED = {"retry_at": None, "check_at": None, "checks": None, "outcome": None, "attempts": ()}
 
 
 def project_view(node: Node, connection: Connection) -> views.ProjectView:
@@ -44,7 +58,7 @@ def pipeline_view(connection: Connection, row: pipelines.PipelineRow) -> views.P
     return views.PipelineView.model_validate(
         vars(row)
         | {"description": pipeline.description, "tags": pipeline.tags, "variables": pipeline.variables}
-        | {"blocks": [block_fields(block) for block in pipeline.blocks]}
+        | {"blocks": [_block_fields(block) for block in pipeline.blocks]}
     )
 
 
@@ -114,7 +128,7 @@ def run_views(connection: Connection, shown: Sequence[Run]) -> list[views.RunVie
 
 def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = None) -> views.RunDetail:
     tried = attempts.of_run(connection, run.id) if tried is None else tried
-    blocks = blocks_of_run(run, pipelines.graph(connection, run.graph_id), tried)
+    blocks = _blocks_of_run(run, pipelines.graph(connection, run.graph_id), tried)
     return views.RunDetail.model_validate(
         _run_fields(connection, run, {}) | {"blocks": blocks, "event": _as_text(run.event)}
     )
@@ -158,3 +172,56 @@ def _run_fields(connection: Connection, run: Run, waits: dict[str, str]) -> dict
     if run.stop_status:
         return vars(run) | {"reason": f"stopping: {run.reason}"}
     return vars(run)
+
+
+def _block_fields(block: Block) -> dict[str, Any]:
+    label = block.runner.label if block.runner else block.type if block.kind == "mage" else block.kind
+    fields = {key: getattr(block, key) for key in _AS_DEFINED}
+    return fields | {"name": block.uuid, "kind": block.kind, "label": str(label).replace("_", " ")}
+
+
+def _blocks_of_run(run: Run, pipeline: Pipeline, tried: list[Attempt]) -> list[dict[str, Any]]:
+    progress = Progress(pipeline, run.allow_blocks_to_fail, tried)
+    by_name = defaultdict(list)
+    for attempt in tried:
+        by_name[attempt.block].append(attempt)
+    shown = []
+    for block in pipeline.blocks:
+        instances = progress.instances.of_block(block.uuid)
+        each = [_instance_fields(run, progress, one, by_name[one.name]) for one in instances]
+        if [one.name for one in instances] == [block.uuid] and not instances[0].place.is_void:
+            shown.append(each[0] | _block_fields(block) | {"items": None})
+            continue
+        statuses = [fields["status"] for fields in each]
+        if not progress.instances.has_ended(block.uuid):
+            statuses.append(BlockStatus.CANCELLED if run.status.ended else BlockStatus.PENDING)
+        items = [fields for fields, one in zip(each, instances, strict=True) if not one.place.is_void]
+        shown.append(
+            _NOT_TRIED
+            | _block_fields(block)
+            | {"status": overall(statuses), "items": items if each else None}
+        )
+    return shown
+
+
+def _instance_fields(
+    run: Run, progress: Progress, instance: Instance, tried: list[Attempt]
+) -> dict[str, Any]:
+    status, pause = instance.status, progress.pauses.get(instance.name)
+    if run.status.ended and status in (BlockStatus.PENDING, BlockStatus.WAITING):
+        status, pause = BlockStatus.CANCELLED, None
+    has_failed = instance.latest and instance.latest.status is BlockStatus.FAILED
+    checks = (
+        sum((each.summary or {}).get("checks", 0) for each in tried if not each.superseded)
+        if instance.block.check_every
+        else None
+    )
+    return {
+        "name": instance.name,
+        "status": status,
+        "retry_at": pause if has_failed else None,
+        "check_at": None if has_failed else pause,
+        "checks": checks,
+        "outcome": instance.outcome if instance.block.uuid in progress.pipeline.questions else None,
+        "attempts": [vars(attempt) for attempt in tried],
+    }

@@ -8,8 +8,8 @@ from tocsin.model.observations import FileChanges, WatchError
 from tocsin.model.trigger import Trigger
 from tocsin.services.node import Node
 from tocsin.services.watching.file_intake import store_changes
+from tocsin.services.watching.lookouts import Report
 from tocsin.services.watching.source_claims import SourceClaims
-from tocsin.services.watching.sources import Report
 from tocsin.store import pending_files, seen_files
 from tocsin.store.database import Connection
 from tocsin.watch.folder_events import FolderEvents

@@ -4,9 +4,10 @@ import heapq
 import itertools
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Protocol
 
 from tocsin.model.errors import UnavailableError
 from tocsin.model.observations import WatchError
@@ -14,7 +15,6 @@ from tocsin.model.trigger import Trigger
 from tocsin.rules import words
 from tocsin.rules.pacing import look_interval
 from tocsin.services.node import Node
-from tocsin.services.watching.sources import Report, Source
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,29 @@ _LOOKS_AT_ONCE = 8
 # A look that takes longer than this gives up its place, so hung ones can never take them all.
 _PLACE_KEPT_FOR = timedelta(seconds=0.5)
 _RETRY_AFTER_OUTAGE = timedelta(seconds=1)
+
+
+@dataclass
+class Report:
+    """Filled in as a look goes, so that what it stored counts even if it then fails."""
+
+    progress: Callable[[], None]
+    changed: set[int] = field(default_factory=set)  # Triggers that have something new to consider.
+    has_events: bool = False  # Whether changes will wake it, so that looks are only a safety net.
+    recheck_at: datetime | None = None
+    error: str | None = None
+    was_cut_short: bool = False  # By our own database, which says nothing about the source.
+
+
+class Source(Protocol):
+    """A location or a table."""
+
+    name: str
+
+    def look(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
+        """Blocks. Stores what it finds, and raises WatchError if it cannot see."""
+
+    def close(self) -> None: ...
 
 
 @dataclass(eq=False)

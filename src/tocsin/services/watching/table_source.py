@@ -10,7 +10,7 @@ from tocsin.model.observations import TableLook, WatchError
 from tocsin.model.trigger import Trigger
 from tocsin.rules import data_firing
 from tocsin.services.node import Node
-from tocsin.services.watching.sources import Report
+from tocsin.services.watching.lookouts import Report
 from tocsin.store import data_states
 from tocsin.watch.catalog import TableRef
 from tocsin.watch.folder_events import FolderEvents

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.services import starting
 from tocsin.services.node import Node
-from tocsin.services.watching.lookouts import Lookout, Lookouts, Spawn
+from tocsin.services.watching.lookouts import Lookout, Lookouts, Source, Spawn
 from tocsin.services.watching.resolving import Resolution, resolve, subscribe
 from tocsin.services.watching.source_claims import SourceClaims
-from tocsin.services.watching.sources import Source
 from tocsin.store import data_states, decisions, nodes, observers, pipelines, seen_files, triggers
 from tocsin.store.database import Connection, after_commit
 from tocsin.watch.catalog import Catalog

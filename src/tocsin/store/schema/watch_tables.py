@@ -1,4 +1,4 @@
-"""The tables in which data triggers keep what they have seen."""
+"""The tables in which triggers keep what they have seen of files, tables and other pipelines' runs."""
 
 from sqlalchemy import (
     JSON,
@@ -14,7 +14,8 @@ from sqlalchemy import (
     false,
 )
 
-from tocsin.store.schema.columns import FilePath, Instant
+from tocsin.model.run import RunStatus
+from tocsin.store.schema.columns import FilePath, Instant, Word
 from tocsin.store.schema.parts import Id, metadata, numbered, partial_index, required
 
 data_states = Table(
@@ -95,4 +96,28 @@ table_watches = Table(
     required("was_replaced", Boolean),
     required("has_existed", Boolean),
     Index("table_watches_by_source", "source"),
+)
+
+
+followers = Table(
+    "followers",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("trigger_id", Id, ForeignKey("triggers.id"), primary_key=True),
+)
+
+# A row waits for a run, and then stays as that run's lineage. It outlives the run that it tells of.
+run_endings = numbered(
+    "run_endings",
+    required("trigger_id", Id, ForeignKey("triggers.id")),
+    required("run_id", Id),
+    required("pipeline", Text),
+    required("status", Word(RunStatus)),
+    required("execution_date", Instant),
+    required("finished_at", Instant),
+    required("causes", JSON),
+    Column("taken_by", Id, ForeignKey("runs.id")),
+    partial_index("run_endings_pending", "trigger_id", "pipeline", "status", where="taken_by IS NULL"),
+    partial_index("run_endings_by_taker", "taken_by", where="taken_by IS NOT NULL"),
+    Index("run_endings_by_run", "run_id"),
 )
