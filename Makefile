@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL ?= $(BIN)/python -m pip --disable-pip-version-check install --quiet
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint bench pins
 
 demo: .venv/.product
 	$(BIN)/tocsin demo $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.tools
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 # Take the newest versions that pyproject.toml allows. This one needs uv.
 pins:

@@ -7,6 +7,7 @@ import argparse
 import time
 from datetime import UTC, datetime
 
+from figures import figure
 from harness import scratch_project, until
 from measuring import DATABASES, cpu_seconds, database_url, load, sql
 
@@ -53,10 +54,9 @@ def main():
             seconds, cpu = time.time() - slot, cpu_seconds(server.pid) - cpu
             [[started]] = execute("SELECT count(*) FROM runs WHERE started_at IS NOT NULL")
             assert execute(RECORDED.format(slot=slot * 10**6)) == [(options.triggers, options.triggers)]
-            print(
-                f"{options.database}: {options.triggers:,} recorded {seconds:.2f} s after their slot; "
-                f"the server used {cpu:.2f} s of CPU and had started {started} runs ({load()})"
-            )
+            name = f"{options.triggers:,} triggers due in one second, on {options.database}"
+            figure(name, f"all recorded after {seconds:.2f} s", seconds, at_most=5, unit=" s")
+            print(f"The server used {cpu:.2f} s of CPU, and had started {started} runs ({load()})")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,16 @@
 """A server's memory, open files and connections over many real runs, on PostgreSQL.
 
-python benchmarks/endurance.py [--runs 20000] [--rate 15]
+python benchmarks/endurance.py [--runs 20000] [--rate 60]
 """
 
 import argparse
 import time
 
+from figures import figure
 from harness import scratch_project, until
 from measuring import database_url, family, load, megabytes, open_files, sql
 
-SAMPLES = 20
+SAMPLES = 10
 SCHEDULES = 3
 BACKLOG = 50
 ENDED = "SELECT count(*) FROM runs WHERE finished_at IS NOT NULL"
@@ -39,12 +40,16 @@ def sample(bench, server, execute):
     time.sleep(1)
     processes = family(server.pid)
     [[ended]], [[connections]] = execute(ENDED), execute(CONNECTIONS)
-    print(
-        f"{ended:>7,}{megabytes(server.pid):>11.1f}{sum(map(megabytes, processes[1:])):>11.1f}"
-        f"{len(processes):>11}{sum(map(open_files, processes)):>7}{connections:>13}   {load()}",
-        flush=True,
-    )
+    found = {
+        "runs": ended,
+        "MB in the server": megabytes(server.pid),
+        "MB in its other processes": sum(map(megabytes, processes[1:])),
+        "open files": sum(map(open_files, processes)),
+        "connections": connections,
+    }
+    print(", ".join(f"{value:,.0f} {name}" for name, value in found.items()), flush=True)
     post(bench, "/project/release")
+    return found
 
 
 def one_second(bench, requests):
@@ -60,18 +65,21 @@ def one_second(bench, requests):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000)
-    parser.add_argument("--rate", type=int, default=15, help="runs a second, at most")
+    parser.add_argument("--rate", type=int, default=60, help="runs a second, at most")
     options = parser.parse_args()
     with scratch_project() as bench, database_url(bench, "postgres") as url, sql(url) as execute:
         write_project(bench, url)
         with bench.serving() as server:
-            print("   runs  server MB  others MB  processes  files  connections", flush=True)
+            samples = []
             for part in range(1, SAMPLES + 1):
                 while execute("SELECT coalesce(max(id), 0) FROM runs")[0][0] < options.runs * part / SAMPLES:
                     one_second(bench, options.rate - SCHEDULES)
                     until(lambda: execute(UNFINISHED)[0][0] < BACKLOG)
-                sample(bench, server, execute)
+                samples.append(sample(bench, server, execute))
             print(dict(execute("SELECT status, count(*) FROM runs GROUP BY status")))
+    early, late = samples[1], samples[-1]
+    span = f"From {early.pop('runs'):,} runs to {late['runs']:,}"
+    figure(span, "; ".join(f"{value:.0f} to {late[name]:.0f} {name}" for name, value in early.items()))
 
 
 if __name__ == "__main__":

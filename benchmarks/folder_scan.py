@@ -14,6 +14,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from statistics import median
 
+from figures import figure, milliseconds, ratio
+
 from tocsin.watch.folder_events import FolderEvents
 from tocsin.watch.locations import Location, open_location
 
@@ -75,12 +77,9 @@ def main(files: int) -> None:
         memory = peak_megabytes() - memory_before
         location.close()
         events.close()
-    print(f"Files                      {files:,}")
-    print(f"First look                 {first:.2f} s")
-    print(f"Bare scandir with stat     {bare:.2f} s")
-    print(f"Full rescan                {rescan:.2f} s ({rescan / bare:.2f}x)")
-    print(f"Longest stall of a thread  {stall * 1000:.0f} ms")
-    print(f"Peak memory added          {memory:.0f} MB ({memory * 1e6 / files:.0f} bytes a file)")
+    ratio(f"A full rescan of {files:,} files", rescan, bare, "`os.scandir` with stat", at_most=3)
+    figure("The first look at them", f"{first:.1f} s; {memory * 1e6 / files:.0f} bytes a file")
+    figure("The longest that a rescan stalls another thread", milliseconds(stall))
 
 
 if __name__ == "__main__":

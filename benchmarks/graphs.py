@@ -1,13 +1,16 @@
-"""What a block costs in a small graph and in one ten times the size: a chain, and a dynamic block's items.
+"""What a small graph costs, and one ten times the size: a chain, and a dynamic block's items.
 
-Run with `python benchmarks/graphs.py [--size 1000]`. A ratio near 1 means that the cost is linear.
+Run with `python benchmarks/graphs.py [--size 1000]`. A ratio near 10 means that the cost is linear.
 """
 
 import argparse
+import statistics
 import time
 
-from harness import scratch_project, until
+from figures import milliseconds, ratio
+from harness import scratch_project
 
+SAMPLES = 5
 STEPS = """
 def link(): pass
 def items(size): return ["x" * 1000 + str(number) for number in range(size)]
@@ -45,34 +48,36 @@ def items(_):
 
 
 def measure(bench, pipeline, size):
-    """Seconds for each block: to run, and to show the finished run."""
-    request = {"pipeline": pipeline, "variables": {"size": size}}
-    count = len(bench.marks("last"))
-    run_id = bench.http.post("/runs", json=request).raise_for_status().json()["id"]
-    until(lambda: bench.marks("last")[count:])
+    """Seconds from the request to the last block, and to show the finished run."""
+    request, start = {"pipeline": pipeline, "variables": {"size": size}}, time.time()
+    ended = bench.next_mark("last", lambda: bench.http.post("/runs", json=request).raise_for_status())
     bench.rest()
-    start = time.perf_counter()
-    assert bench.http.get(f"/runs/{run_id}").json()["status"] == "completed"
-    return (bench.marks("last")[-1] - bench.marks("first")[-1]) / size, (time.perf_counter() - start) / size
+    [run] = bench.items("/runs", limit=1)
+    shown = bench.http.get(f"/runs/{run['id']}")
+    assert shown.json()["status"] == "completed"
+    return ended - start, shown.elapsed.total_seconds()
 
+
+def compare(bench, shape, sizes):
+    rounds = [[measure(bench, f"{shape.__name__}{size}", size) for size in sizes] for _ in range(SAMPLES)]
+    small, large = (map(statistics.median, zip(*each, strict=True)) for each in zip(*rounds, strict=True))
+    for verb, long, short in zip(("Running", "Showing"), large, small, strict=True):
+        name = f"{verb} {SHAPES[shape].format(f'{sizes[1]:,}')}"
+        ratio(name, long, short, f"that of {sizes[0]:,}", milliseconds, at_most=12)
+
+
+SHAPES = {chain: "a chain of {} blocks", items: "a dynamic block's {} items"}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=1000)
-    large = parser.parse_args().size
-    sizes = (large // 10, large)
+    largest = parser.parse_args().size
+    sizes = (largest // 10, largest)
     with scratch_project() as bench:
         bench.write("steps.py", STEPS)
-        for shape in (chain, items):
+        for shape in SHAPES:
             for size in sizes:
                 bench.pipeline(f"{shape.__name__}{size}", shape(size))
         with bench.serving():
-            measure(bench, f"chain{sizes[0]}", sizes[0])  # Warms the server up.
-            for shape in (chain, items):
-                costs = [measure(bench, f"{shape.__name__}{size}", size) for size in sizes]
-                for index, what in enumerate(("run", "show")):
-                    small, big = (cost[index] * 1000 for cost in costs)
-                    print(
-                        f"{shape.__name__}, to {what}: {small:.3f} ms each at {sizes[0]:,}, "
-                        f"{big:.3f} ms at {large:,}; ratio {big / small:.2f}"
-                    )
+            for shape in SHAPES:
+                compare(bench, shape, sizes)

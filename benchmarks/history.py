@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from figures import figure, milliseconds, ratio
 from harness import Bench, scratch_project, until
 from measuring import DATABASES, database_url, load, open_node, sql
 from sqlalchemy import create_mock_engine
@@ -134,6 +135,7 @@ def compare(name, sides, action):
     samples = [[action(side) for side in sides] for _ in range(SAMPLES + 1)][1:]
     short, long = (statistics.median(each) * 1000 for each in zip(*samples, strict=True))
     print(f"{name:<58}{short:>9.1f}{long:>9.1f}{long / short:>7.2f}", flush=True)
+    return long / 1000, short / 1000
 
 
 def timed(action):
@@ -158,9 +160,16 @@ def measure_pages(sides):
         created_at, finished_at = (datetime.fromisoformat(run[key]) for key in ("created_at", "finished_at"))
         return (finished_at - created_at).total_seconds()
 
-    for path in PAGES:
-        compare(path, sides, lambda bench, path=path: get(bench, path))
-    compare("a run, from its creation to its end", sides, run_to_its_end)
+    pages = {path: compare(path, sides, lambda bench, path=path: get(bench, path)) for path in PAGES}
+    worst = max(pages, key=lambda path: pages[path][0] / pages[path][1])
+    report(f"the page that slows most, `{worst}`", sides, pages[worst])
+    why = max(long for path, (long, _) in pages.items() if "/why" in path)
+    figure(f"At {sides[1].count:,} runs, `why`", milliseconds(why), why * 1000, at_most=100, unit=" ms")
+    report("a run from its creation to its end", sides, compare("a run", sides, run_to_its_end))
+
+
+def report(name, sides, medians):
+    ratio(f"At {sides[1].count:,} runs, {name}", *medians, f"that at {SHORT:,}", milliseconds, at_most=2)
 
 
 def firing(bench):
@@ -201,7 +210,7 @@ def main():
         print(f"{'median ms on ' + options.database:<58}{SHORT:>9,}{options.runs:>10,} ratio")
         with sides[0].serving(), sides[1].serving():
             measure_pages(sides)
-        compare(f"firing {TRIGGERS} schedules", sides, firing)
+        report(f"firing {TRIGGERS} schedules", sides, compare("firing", sides, firing))
         print(load())
 
 

@@ -9,8 +9,9 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
+from figures import figure
 from harness import Bench, scratch_project, until
-from measuring import DATABASES, cpu_seconds, database_url, family, load, megabytes, sql
+from measuring import DATABASES, cpu_seconds, database_url, family, megabytes, sql
 
 SECONDS = 30
 
@@ -48,10 +49,9 @@ def main():
             time.sleep(SECONDS)
             share = (sum(map(cpu_seconds, processes)) - before) / SECONDS
             now, peak = (sum(megabytes(pid, field) for pid in processes) for field in ("VmRSS", "VmHWM"))
-            print(
-                f"{options.database}: {options.triggers:,} triggers idle at {share:.2%} of a core "
-                f"and {now:.0f} MB, after a peak of {peak:.0f} MB ({load()})"
-            )
+            name = f"{options.triggers:,} idle triggers, on {options.database}"
+            figure(name, f"{share:.2%} of a core", 100 * share, at_most=2, unit="%")
+            figure(name, f"{now:.0f} MB, after a peak of {peak:.0f} MB", now, at_most=400, unit=" MB")
 
 
 if __name__ == "__main__":

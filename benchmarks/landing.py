@@ -59,13 +59,12 @@ def score(rule: Rule, model: Model, pipelines: int = PIPELINES) -> Score:
 
 
 def main() -> None:
-    print(f"{PIPELINES} pipelines of {RUNS} runs, typically {TYPICAL_SECONDS // 60} minutes long\n")
-    print("| Durations | Tocsin on time | Tocsin early by | Mage on time | Mage early by |")
-    print("|---|---|---|---|---|")
+    from figures import figure  # Not above: a test imports this file from elsewhere.
+
     for name, model in MODELS.items():
-        scores = [score(rule, model) for rule in (lead_time, mage_lead_time)]
-        cells = [f"{on_time:.1%} | {minutes_early:.1f} min" for on_time, minutes_early in scores]
-        print(f"| {name} | {' | '.join(cells)} |")
+        ours, mage = (score(rule, model) for rule in (lead_time, mage_lead_time))
+        measured = "{:.1%} on time, {:.1f} min early; Mage's formula {:.1%}, {:.1f} min".format(*ours, *mage)
+        figure(f"Landing time. {name}", measured, 100 * ours.on_time, at_least=95, unit="%")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
 """Many pipelines: the time to load them, to pick up one edit, and the cost of watching their files.
 
-Usage: python benchmarks/loading.py [--pipelines 1000] [--idle-seconds 10]
+Usage: python benchmarks/loading.py [--pipelines 1000] [--idle-seconds 5]
 """
 
 import argparse
 import time
-from pathlib import Path
 
 import yaml
+from figures import figure
 from harness import scratch_project, until
+from measuring import cpu_seconds
 
 from tocsin.project.settings import require_settings
 from tocsin.services.loading.sync import ProjectSync
@@ -73,17 +74,12 @@ def bundle(bench, count, per_file):
     return lambda: part(0, "edited")
 
 
-def processor_seconds(pid):
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
-
-
 def load_seconds(bench):
     """Into an empty database, without the server's own start."""
     node = Node(bench.root, require_settings(bench.root, {"state_dir": "loading"}), {"state_dir": "loading"})
-    start, spent = time.monotonic(), time.process_time()
+    start = time.monotonic()
     ProjectSync(node).load_all(utc_now())
-    measured = time.monotonic() - start, time.process_time() - spent
+    measured = time.monotonic() - start
     node.close()
     return measured
 
@@ -91,31 +87,28 @@ def load_seconds(bench):
 def measure(label, make, count, idle_seconds):
     with scratch_project() as bench:
         edit = make(bench, count)
-        load, load_processor = load_seconds(bench)
+        load = load_seconds(bench)
         start = time.monotonic()
         with bench.serving() as server:
             ready = time.monotonic() - start
             assert not any(each["error"] for each in bench.items("/pipelines"))
             time.sleep(2)
-            before = processor_seconds(server.pid)
+            before = cpu_seconds(server.pid)
             time.sleep(idle_seconds)
-            idle = (processor_seconds(server.pid) - before) / idle_seconds
+            idle = (cpu_seconds(server.pid) - before) / idle_seconds
             edit()
             start = time.monotonic()
             until(lambda: bench.http.get("/pipelines/p0").json()["description"] == "edited")
             edited = time.monotonic() - start
-    print(
-        f"{label:26}{load:8.2f} s{load_processor:8.2f} s{ready:8.2f} s{edited:8.2f} s{idle:9.1%}", flush=True
-    )
+    also = f"a server is ready in {ready:.1f} s, shows an edit in {edited:.1f} s, and idles at {idle:.1%}"
+    figure(f"Loading {count:,} pipelines: {label}", f"{load:.1f} s; {also}", load, at_most=5, unit=" s")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pipelines", type=int, default=1000)
-    parser.add_argument("--idle-seconds", type=float, default=10)
+    parser.add_argument("--idle-seconds", type=float, default=5)
     options = parser.parse_args()
-    print(f"{options.pipelines:,} pipelines, each of three blocks and a schedule")
-    print(f"{'':26}{'load':>10}{'its CPU':>10}{'start':>10}{'an edit':>10}{'idle':>9}")
     for label, make in {
         "Mage project": mage_project,
         "bundle, a file a job": lambda bench, count: bundle(bench, count, 1),

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pyarrow
 from deltalake import write_deltalake
+from figures import figure, milliseconds
 from harness import floor_seconds, scratch_project, until
 
 SAMPLES = 20
@@ -50,6 +51,8 @@ def seconds(text):
 
 
 def sample(bench, number):
+    """Yields each reaction with its target in milliseconds, and the seconds that it took."""
+
     def start(pipeline):
         return lambda: bench.http.post("/runs", json={"pipeline": pipeline}).raise_for_status()
 
@@ -58,26 +61,26 @@ def sample(bench, number):
 
     asked = time.time()
     second = bench.next_mark("second", start("chain"))
-    yield "Request to first line", last("first") - asked
-    yield "A block's end to the next block", second - last("first")
-    yield "A block's end to a parallel branch", last("branch") - last("first")
+    yield ("Request to first line", None), last("first") - asked
+    yield ("A block's end to the next block", 20), second - last("first")
+    yield ("A block's end to a parallel branch", 20), last("branch") - last("first")
     yield (
-        "`run_pipeline` block to the child's first line",
+        ("`run_pipeline` block to the child's first line", 50),
         bench.next_mark("child", start("parent")) - last("before"),
     )
     yield (
-        "`tocsin.run_pipeline()` to the child's first line",
+        ("`tocsin.run_pipeline()` to the child's first line", 50),
         bench.next_mark("child", start("caller")) - last("call"),
     )
 
     closed = time.time()
     yield (
-        "A file's close to first line",
+        ("A file's close to first line", 250),
         bench.next_mark("file", lambda: bench.write(f"landing/{number}", "x")) - closed,
     )
     started = bench.next_mark("table", lambda: commit(bench))
     yield (
-        "A Delta commit to first line",
+        ("A Delta commit to first line", 250),
         started - (bench.root / f"orders/_delta_log/{number + 1:020}.json").stat().st_mtime,
     )
 
@@ -86,10 +89,10 @@ def sample(bench, number):
         "stopped", lambda: bench.http.post(f"/triggers/{trigger['id']}/run").raise_for_status()
     )
     [run] = bench.items("/runs", pipeline="slow", limit=1)
-    yield "A timeout to the block's `finally`", stopped - seconds(run["started_at"]) - LIMIT_SECONDS
+    yield ("A timeout to the block's `finally`", 1000), stopped - seconds(run["started_at"]) - LIMIT_SECONDS
     [alert] = [each for each in bench.items("/alerts", limit=2) if each["kind"] == "sla"]
     yield (
-        "A missed SLA to its alert's record",
+        ("A missed SLA to its alert's record", 1000),
         seconds(alert["created_at"]) - seconds(run["created_at"]) - LIMIT_SECONDS / 2,
     )
 
@@ -101,15 +104,17 @@ def main():
         with bench.serving():
             until(lambda: bench.items("/triggers", name="tables")[0]["waiting_for"])
             for number in range(SAMPLES):
-                for name, took in sample(bench, number):
-                    found.setdefault(name, []).append(took)
+                for reaction, took in sample(bench, number):
+                    found.setdefault(reaction, []).append(took)
                     bench.rest()
         floor = floor_seconds(bench.root)
-    print(f"The floor, one fork and one durable commit, is {floor * 1000:.1f} ms.\n")
-    print("| Reaction | Median | Worst | Median over the floor |\n|---|---|---|---|")
-    for name, times in found.items():
+    figure("The floor: one fork and one durable commit", milliseconds(floor))
+    for (name, target_ms), times in found.items():
         median = statistics.median(times)
-        print(f"| {name} | {median * 1000:.1f} ms | {max(times) * 1000:.0f} ms | {median / floor:.1f}x |")
+        measured = (
+            f"{milliseconds(median)}, {median / floor:.0f}x the floor; worst {milliseconds(max(times))}"
+        )
+        figure(name, measured, median * 1000, at_most=target_ms, unit=" ms")
 
 
 if __name__ == "__main__":

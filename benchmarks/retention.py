@@ -9,6 +9,7 @@ import statistics
 import time
 from contextlib import closing
 
+from figures import figure, milliseconds
 from harness import scratch_project, until
 
 TRIGGERS = 200
@@ -49,11 +50,11 @@ def timings(bench, repeats=9):
         "scrape": lambda: bench.http.get(scrape),
         "new run": lambda: bench.http.post("/runs", json={"pipeline": "p0"}),
     }
-    found = {}
+    found = []
     for name, call in calls.items():
         seconds = [call().raise_for_status().elapsed.total_seconds() for _ in range(repeats)]
-        found[name] = f"{statistics.median(seconds) * 1000:.1f} ms"
-    return found
+        found.append(f"{name} {milliseconds(statistics.median(seconds))}")
+    return "; ".join(found)
 
 
 def main():
@@ -72,7 +73,7 @@ def main():
         with closing(sqlite3.connect(file, isolation_level=None)) as database:
             fill(database, count, days)
             with bench.serving():
-                print(f"{count:,} runs:", timings(bench))
+                figure(f"With {count:,} runs, before pruning", timings(bench))
                 cutoff = int(time.time() * 10**6) - KEPT_DAYS * DAY
                 last_old = database.execute(
                     "SELECT max(id) FROM runs WHERE finished_at < ?", [cutoff]
@@ -87,10 +88,10 @@ def main():
                 bench.write("tocsin.yaml", {"retention": {"days": KEPT_DAYS}})
                 until(lambda: left() < old)
                 began = time.monotonic()
-                print("while pruning:", timings(bench))
+                figure("While pruning", timings(bench))
                 until(lambda: not left(), pause=0.5)
-                print(f"pruned {old:,} runs at {old / (time.monotonic() - began):,.0f} a second")
-                print("after:", timings(bench))
+                figure(f"Pruning {old:,} runs", f"{old / (time.monotonic() - began):,.0f} a second")
+                figure("After pruning", timings(bench))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 
+from figures import figure
 from harness import scratch_project, until
-from measuring import cpu_seconds, load, postgres, sql
+from measuring import cpu_seconds, postgres, sql
 
 # Each finished statement is logged, with the time and its session. Logging adds a little to every figure.
 LOGGING = {"log_min_duration_statement": "0", "log_parameter_max_length": "0", "log_line_prefix": "%n %p %a "}
@@ -50,6 +51,11 @@ def counters(execute, servers):
     )
 
 
+def report(what, totals, count):
+    costs = (f"{total / count:,.1f} {name}" for name, total in totals.items())
+    figure(f"On PostgreSQL, {what}", "; ".join(costs))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
@@ -79,14 +85,12 @@ def main():
         one_at_a_time(0, WARM_UP)
         before, offset = counters(execute, servers), len(database.log)
         one_at_a_time(WARM_UP, WARM_UP + options.runs)
-        print(f"For each run of {options.blocks} blocks, on {options.nodes} nodes ({load()}):")
-        for name, total in (logged(database.log[offset:]) + (counters(execute, servers) - before)).items():
-            print(f"{total / options.runs:>10,.1f} {name}")
+        totals = logged(database.log[offset:]) + (counters(execute, servers) - before)
+        report(f"a run of {options.blocks} blocks, on {options.nodes} nodes", totals, options.runs)
         before, offset = counters(execute, servers), len(database.log)
         time.sleep(15)
-        print("For each second of an idle node:")
-        for name, total in (logged(database.log[offset:]) + (counters(execute, servers) - before)).items():
-            print(f"{total / 15 / options.nodes:>10,.1f} {name}")
+        totals = logged(database.log[offset:]) + (counters(execute, servers) - before)
+        report("a second of an idle node", totals, 15 * options.nodes)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 
+from figures import figure
 from harness import scratch_project
 
 ZONES = ("UTC", "Europe/London", "America/New_York", "Asia/Kolkata")
@@ -29,8 +30,9 @@ def simulate(root, days, *options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--triggers", type=int, default=1000)
+    count = parser.parse_args().triggers
     with scratch_project() as bench:
-        for number in range(parser.parse_args().triggers):
+        for number in range(count):
             hour = "*" if number % 2 else number // 2 % 24
             trigger = {"name": "schedule", "status": "active", "timezone": ZONES[number // 2 % len(ZONES)]}
             trigger |= {"schedule_interval": f"{number * 7 // 2 % 60} {hour} * * *", "sla": 600}
@@ -39,7 +41,10 @@ def main():
         for label, options in (("as JSON", ["--json"]), ("as a timeline", [])):
             seconds, megabytes, lines = simulate(bench.root, 30, *options)
             memory = f"{megabytes:.0f} MB, {megabytes / day_megabytes:.2f}x a day's"
-            print(f"30 days {label}: {seconds:.1f} s for {lines:,} lines; {memory}")
+            measured = f"{seconds:.1f} s for {lines:,} lines; {memory}"
+            figure(
+                f"Simulating a month of {count:,} triggers, {label}", measured, seconds, at_most=20, unit=" s"
+            )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from time import perf_counter
 
 import pyarrow as pa
 from deltalake import write_deltalake
+from figures import ratio
 
 from tocsin.watch.table_ref import DeltaSource, TableRef
 from tocsin.watch.tables import open_table
@@ -50,6 +51,5 @@ def measure(root: Path) -> dict[int, float]:
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         medians = measure(Path(scratch))
-    for commits, duration in medians.items():
-        print(f"{commits:>6,} commits: {duration * 1e6:.0f} µs a poll")
-    print(f"ratio: {medians[LONG] / medians[SHORT]:.2f}")
+    name = f"A poll of an unchanged Delta table of {LONG:,} commits"
+    ratio(name, medians[LONG], medians[SHORT], f"that of {SHORT}", lambda s: f"{s * 1e6:.0f} µs", at_most=2)

@@ -6,6 +6,7 @@ import time
 import psutil
 import pyarrow
 from deltalake import write_deltalake
+from figures import figure
 from harness import scratch_project, until
 
 IDLE_TRIGGERS = 1000
@@ -37,11 +38,12 @@ def many_files(count):
                 until(lambda: bench.items("/triggers", name="files")[0]["waiting_for"], pause=0.5)
                 bench.next_mark("note", lambda start=start: bench.write(f"landing/{start}", "x"))
                 lateness = max(mark % 1 for mark in bench.marks("tick")[ticks + 1 :] or [0])
-                print(
-                    f"{count:,} files, {start}: watching after {time.time() - began:.0f} s, "
-                    f"peak {peak_megabytes(process):.0f} MB, "
-                    f"a schedule beside it at most {lateness * 1000:.0f} ms late"
+                peak = peak_megabytes(process)
+                measured = (
+                    f"a peak of {peak:.0f} MB; watching after {time.time() - began:.0f} s, "
+                    f"with a schedule beside it at most {lateness * 1000:.0f} ms late"
                 )
+                figure(f"A server with {count:,} files, {start}", measured, peak, at_most=300, unit=" MB")
 
 
 def idle_triggers():
@@ -64,10 +66,8 @@ def idle_triggers():
             server = psutil.Process(process.pid)
             server.cpu_percent()
             time.sleep(IDLE_SECONDS)
-            print(
-                f"{IDLE_TRIGGERS:,} idle triggers, each with its own source: "
-                f"{server.cpu_percent():.1f}% of a core"
-            )
+            name, share = f"{IDLE_TRIGGERS:,} idle triggers, each with its own source", server.cpu_percent()
+            figure(name, f"{share:.1f}% of a core", share, at_most=10, unit="%")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from common import HERE, PEERS_DIR, Meter, alive, kill_tree, pss_mb, wait_for
 
+SETTLE_SECONDS = 3
+FRAME_ROWS = 10_000
+
 
 def summary(values):
     if not values:
@@ -45,12 +48,12 @@ def boot(cls, out, folder, fresh=True, **options):
     return peer
 
 
-def latency(cls, out):
-    """Six sequential runs. The pauses, in random order, are spread evenly over a 10 s poll cycle."""
+def latency(cls, out, n=10):
+    """Sequential runs. The pauses, in random order, are spread evenly over the peer's poll cycle."""
     end = time.time() + 235
     peer = boot(cls, out, "latency")
-    time.sleep(3)
-    pauses = [1.5 + (i + random.random()) * 10 / 6 for i in range(6)]
+    time.sleep(SETTLE_SECONDS)
+    pauses = [0.5 + (i + random.random()) * max(cls.poll_cycle, 0.5) / n for i in range(n)]
     random.shuffle(pauses)
     meter, reply, first, last = Meter(), [], [], []
     for i, pause in enumerate(pauses):
@@ -65,12 +68,12 @@ def latency(cls, out):
     out.update(reply=summary(reply), first=summary(first), last=summary(last), **meter.stop())
 
 
-def frames(cls, out):
+def frames(cls, out, n=10):
     """Three pandas blocks, from the request until the peer itself says that the run has completed."""
-    peer = boot(cls, out, "frames", frame_rows=int(os.environ.get("BENCH_ROWS", "10000")))
-    count, took = int(os.environ.get("BENCH_RUNS", "10")), []
-    for i in range(count + 1):
-        time.sleep(2 + random.random())  # So that requests fall all over a one-second poll.
+    peer = boot(cls, out, "frames", frame_rows=FRAME_ROWS)
+    took = []
+    for i in range(n + 1):
+        time.sleep(1 + random.random())  # So that requests fall all over a one-second poll.
         key, t0 = f"frames{i}", time.time()
         peer.trigger(key)
         if not wait_for(lambda key=key: key in peer.marks("last") and peer.has_completed(key), 60, 0.005):
@@ -79,9 +82,13 @@ def frames(cls, out):
     out.update(first_run=round(took[0], 4), end=summary(took[1:]))
 
 
-def burst(cls, out, n=40, limit=120, in_flight=40):
-    peer = boot(cls, out, out["phase"])
-    time.sleep(3)
+def burst(cls, out, n=40, limit=120, in_flight=40, frame_rows=0):
+    peer = boot(cls, out, out["phase"], frame_rows=frame_rows)
+    if frame_rows:  # Any scheduler has had a run before. Tocsin learns from it what to preload.
+        peer.trigger("earlier")
+        peer.until(lambda: peer.has_completed("earlier"))
+        peer.write("marks", "")
+    time.sleep(SETTLE_SECONDS)
 
     def ask(i):
         if time.time() > t0 + limit:
@@ -95,7 +102,7 @@ def burst(cls, out, n=40, limit=120, in_flight=40):
     with ThreadPoolExecutor(in_flight) as pool:
         errors = [e for e in pool.map(ask, range(n)) if e]
     replied = time.time() - t0
-    wait_for(lambda: len(peer.marks("last")) >= n - len(errors), t0 + limit - time.time())
+    wait_for(lambda: len(peer.marks("last")) >= n - len(errors), t0 + limit - time.time(), 0.25)
     done = peer.marks("last")
     took = max(t[0] for t in done.values()) - t0 if done and len(done) >= n - len(errors) else limit
     out.update(
@@ -108,6 +115,19 @@ def burst(cls, out, n=40, limit=120, in_flight=40):
         runs_per_s=round(len(done) / took, 3),
         **meter.stop(),
     )
+
+
+def sustained(cls, out):
+    burst(cls, out, n=2000)
+
+
+def frames_burst(cls, out):
+    burst(cls, out, frame_rows=FRAME_ROWS)
+
+
+def frames_sustained(cls, out):
+    """A peer that has not finished in 90 s is judged by what it has done by then."""
+    burst(cls, out, n=2000, limit=90, frame_rows=FRAME_ROWS)
 
 
 def burst_serial(cls, out):
@@ -182,7 +202,8 @@ def restart(cls, out, watch=100):
     )
 
 
-PHASES = {f.__name__: f for f in (latency, frames, burst, burst_serial, idle, schedule, kill, restart)}
+BURSTS = (burst, sustained, frames_burst, frames_sustained, burst_serial)
+PHASES = {f.__name__: f for f in (latency, frames, *BURSTS, idle, schedule, kill, restart)}
 
 
 def main():
@@ -192,7 +213,7 @@ def main():
     parser.add_argument(
         "--phases",
         default="install,latency,burst,schedule",
-        help="also: frames,burst_serial,idle,kill,restart",
+        help=f"of install,{','.join(PHASES)}",
     )
     parser.add_argument("--lock", help="hold `flock` on this file during each phase")
     parser.add_argument("--out", default=str(PEERS_DIR / "raw.jsonl"))

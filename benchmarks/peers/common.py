@@ -81,7 +81,7 @@ class Meter:
         wall, own, busy = (b - a for a, b in zip(self.start, self._read(), strict=False))
         return {
             "cpu_s": round(own, 2),
-            "cpu_pct": round(100 * own / wall, 1),
+            "cpu_pct": round(100 * own / wall, 2),
             "other_cpu_pct": round(max(0, 100 * (busy - own) / wall)),
             "load": [round(self.load, 2), round(os.getloadavg()[0], 2)],
         }
@@ -101,6 +101,7 @@ class Driver:
     requirements = ()  # given to `uv pip install` when there is no locks/<name>.txt
     port = 0
     start_budget = 30  # upper guess of start-to-ready in seconds; places the first tick
+    poll_cycle = 10  # seconds between the peer's looks for new runs
     prefetch = 0  # seconds before a tick in which the peer is already working on it
 
     def __init__(self, work, schedules=0, cron="* * * * *", not_before=0, frame_rows=0):
@@ -186,7 +187,7 @@ class Driver:
             except Exception as e:
                 error = e
 
-        if not wait_for(attempt, seconds, 0.2):
+        if not wait_for(attempt, seconds, 0.02):
             raise TimeoutError(f"{self.name} not ready after {seconds} s: {error!r}")
 
     def marks(self, step):

@@ -4,6 +4,7 @@ from common import Driver
 
 APP = """
 import json
+import os
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from dbos import DBOS
 import workload
@@ -37,6 +38,9 @@ DBOS.launch()
 names, cron, _ = workload.schedules()
 if names:
     wanted = [dict(schedule_name=n, workflow_fn=scheduled, schedule=cron, context=n) for n in names]
+    if seconds := os.environ.get("QUEUE_POLL_SECONDS"):
+        DBOS.register_queue("quick", polling_interval_sec=float(seconds))
+        wanted = [each | {"queue_name": "quick"} for each in wanted]
     DBOS.apply_schedules(wanted)
 ThreadingHTTPServer.request_queue_size = 128
 ThreadingHTTPServer(("127.0.0.1", 8000), Handler).serve_forever()
@@ -45,7 +49,7 @@ ThreadingHTTPServer(("127.0.0.1", 8000), Handler).serve_forever()
 
 class Peer(Driver):
     name, requirements, port = "dbos", ["dbos"], 8000
-    start_budget = 10  # new schedules are noticed by a 30 s poll
+    start_budget, poll_cycle = 5, 0
 
     def configure(self):
         self.write("app.py", APP)

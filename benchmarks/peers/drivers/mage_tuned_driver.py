@@ -6,7 +6,7 @@ from drivers.mage_driver import Peer as Mage
 
 
 class Peer(Mage):
-    name = "mage_tuned"
+    name, poll_cycle = "mage_tuned", 1
     venv, install = Mage.venv, Mage.install
     pipeline_options: ClassVar = {"run_pipeline_in_one_process": True}
 

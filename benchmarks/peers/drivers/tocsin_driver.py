@@ -12,7 +12,7 @@ from drivers.mage_driver import Peer as Mage
 
 
 class Peer(Mage):
-    name, start_budget = "tocsin", 5
+    name, start_budget, poll_cycle = "tocsin", 5, 0
     requirements = (os.path.abspath(os.environ.get("TOCSIN_SOURCE", HERE.parents[1])),)
 
     @classmethod
