@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,9 @@ from tests.support.rig import Rig
 from tests.support.server import Server
 
 pytest_plugins = ["tests.support.object_stores", "tests.support.postgres", "tests.support.unity"]
+
+# A shell ignores Ctrl-C for a background job, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -7,7 +7,7 @@ def test_the_demo_loads_a_file_that_is_dropped_in_its_landing_folder(tmp_path, s
     demo = Project(tmp_path / "demo")
     create_project(demo.root, "demo")
     server = serve(on=demo)
-    server.trigger("supplier files", waiting_for="waiting for new files in landing/")
+    server.trigger("supplier files", waiting_for="waiting for new files in landing/ (*.csv)")
 
     demo.write("landing/market.csv", demo.read("market.csv"))
 
