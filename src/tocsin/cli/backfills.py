@@ -123,13 +123,15 @@ def _interval(text: str) -> Data:
 
 
 def _show_plan(plan: Data, all_slots: bool, stderr: bool) -> None:
+    from tocsin.rules.words import counted
+
     unknown = plan.get("unknown", 0)
     done = plan["total"] - plan["to_run"] - unknown
     covered = f" ({done:,} more have a run already)" if done else ""
-    output.say(f"{plan['to_run']:,} run(s) of {plan['pipeline']}{covered}", stderr=stderr)
+    output.say(f"{counted(plan['to_run'], 'run')} of {plan['pipeline']}{covered}", stderr=stderr)
     if unknown:
         output.say(
-            f"{unknown:,} slot(s) are passed over as unknown: retention has pruned their history. "
+            f"Passed over as unknown: {counted(unknown, 'slot')}, since retention has pruned their history. "
             "Leave out --only-missing to run them.",
             stderr=stderr,
         )

@@ -17,6 +17,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, TriggerDefinition
 from tocsin.project import layout, yaml_file
+from tocsin.project.functions import Functions
 from tocsin.project.opening import open_source
 from tocsin.project.settings import read_settings
 from tocsin.project.source import Source
@@ -68,6 +69,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
     problems += [*listing.problems, *source.strays()]
     definitions = {name: source.read(name) for name in listing.revisions}
     found = {name: each.metadata.pipeline for name, each in definitions.items() if each.metadata}
+    functions = Functions(root)
     for name, definition in definitions.items():
         triggers, pipeline = definition.triggers, found.get(name)
         if definition.metadata:
@@ -84,7 +86,11 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
         ]
         problems += triggers.problems + definition.in_triggers(faults)
         if pipeline:
-            faults = [*_alert_faults(pipeline.alerts), *_unknown_children(pipeline, found)]
+            faults = [
+                *_alert_faults(pipeline.alerts),
+                *_unknown_children(pipeline, found),
+                *functions.faults(pipeline),
+            ]
             problems += definition.in_pipeline(faults)
     problems += _cycle(source, found, {name: each.triggers for name, each in definitions.items()})
     problems += mage_checks.problems(root, in_use, found.values())

@@ -262,9 +262,8 @@ class Watcher:
             log.warning("Trigger %s: %s", trigger.label, error)
             starting.record(self._node, connection, trigger, Decision(Outcome.ERROR, error), now)
         elif error != state.error:  # The same outage, however its wording changes, is alerted once.
-            over = Decision(
-                Outcome.WAITING, "watching again" if trigger.active else "not watching while it is disabled"
-            )
+            sequel = "its error is over" if trigger.active else "not watching while it is disabled"
+            over = Decision(Outcome.WAITING, sequel)
             decisions.record(connection, trigger.id, Decision(Outcome.ERROR, error) if error else over, now)
         data_states.make_due(connection, trigger.id, now)
 
