@@ -53,6 +53,13 @@ def test_anchors_and_merges_work(project):
     assert (document.data["own"], document.warnings) == ({"a": 1, "b": 2}, [])
 
 
+@pytest.mark.parametrize(
+    ("content", "lines"), [("a:\n  b:\xa01\n", [2]), ("a:\n  -\xa0b\n", [2]), ("a: 10\xa0km\n", [])]
+)
+def test_a_no_break_space_that_changes_the_meaning_is_a_warning(project, content, lines):
+    assert [each.line for each in read(project, content).warnings if "no-break" in each.message] == lines
+
+
 def test_a_repeated_key_is_a_warning_on_the_one_that_counts(project):
     document = read(project, "a:\n  b: 1\n  b: 2\n")
 
@@ -85,6 +92,7 @@ def test_an_unquoted_schedule_is_shown_with_its_quotes(project, line, mended):
         ("a: 1\nb: {{ env_var('B') }}", 2, "quote text that starts with {"),
         ("a: é\nb: \x07", 2, "control characters are not allowed"),
         ("a:\xa01\nb: 2", 1, "holds a no-break space"),
+        ("a:\xa01", 1, "holds a no-break space"),
         ("```yaml\na: 1\n```", 1, "cannot start with `"),
         ("a: 1\n---\nb: 2", 2, "expected a single document"),
         ("a: 1\nb: !!python/object/apply:os.getpid []", 2, "could not determine a constructor"),

@@ -122,6 +122,13 @@ def test_a_character_that_the_locale_lacks_does_not_end_the_run(project):
     assert (result.returncode, result.stdout.splitlines()[0]) == (0, "say | 5 \\u20ac")
 
 
+def test_a_character_that_the_locale_lacks_does_not_end_a_simulation(project):
+    project.pipeline("etl")
+    project.triggers("etl", {"name": "café", "schedule_interval": "@daily", "status": "active"})
+    result = project.cli("simulate", "--from", "2027-06-01", "--to", "2027-06-03", PYTHONIOENCODING="ascii")
+    assert (result.returncode, "etl/caf\\xe9" in result.stdout) == (0, True)
+
+
 def test_run_fires_no_trigger(project):
     project.pipeline("etl", command("say", "echo said"))
     project.triggers("etl", schedule("at once", "@once"))

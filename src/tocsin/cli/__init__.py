@@ -1,5 +1,6 @@
 """The `tocsin` command. Commands import what they need when they run, so that each starts quickly."""
 
+import io
 import sys
 
 import typer
@@ -54,6 +55,8 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 def main() -> None:
     """Exit 0 is success, 1 a failed run, an invalid project or a refusal, and 2 a wrong call."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A character that the locale lacks must not end a command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = typer.main.get_command(app)
     hide_types_of_flags(command)
     try:

@@ -1,6 +1,5 @@
 """Printing. Users' text is shown as text: no markup or escape sequence in it takes effect."""
 
-import io
 import json
 import re
 import sys
@@ -36,8 +35,6 @@ def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout
-    if isinstance(stream, io.TextIOWrapper):
-        stream.reconfigure(errors="backslashreplace")  # A character that the locale lacks must not end a run.
     is_terminal = stream.isatty()
     # A pipe has no width, and a wrapped line would spoil grep.
     return Console(

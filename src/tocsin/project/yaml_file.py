@@ -19,6 +19,9 @@ MAX_FILE_BYTES = 2 * 1024 * 1024
 MAX_VALUES = 250_000
 MAX_DEPTH = 50
 _HARMLESS_LENGTH = 4096  # With no anchors, so short a text need not be measured before it is built.
+# YAML takes it for a letter, so where a space is syntax it makes one text of a key and its value.
+_NO_BREAK_SPACE = re.compile(r"[ -]*(\w+:)?\xa0")
+_TYPE_A_SPACE = "holds a no-break space, as pasted text may; type a plain space"
 _TAG = "tag:yaml.org,2002:"
 _ANY_WRITE_PERMISSION = 0o222
 
@@ -151,8 +154,17 @@ def parse(file: str, text: str, as_text: bool = False) -> Document:
         message = "is not valid YAML: a value does not fit its type"
         raise UnreadableError(Problem(file, None, "", message)) from None
     if not isinstance(data, dict | None):
-        raise UnreadableError(Problem(file, 1, "", "must be a mapping, with lines like `key: value`"))
-    return Document(file, text, data or {}, root, builder.warnings)
+        message = "must be a mapping, with lines like `key: value`"
+        raise UnreadableError(Problem(file, 1, "", _TYPE_A_SPACE if _NO_BREAK_SPACE.match(text) else message))
+    return Document(file, text, data or {}, root, builder.warnings + _pasted_spaces(file, text))
+
+
+def _pasted_spaces(file: str, text: str) -> list[Problem]:
+    """Only the first line with one: a pasted file has them throughout."""
+    for number, line in enumerate(text.splitlines() if "\xa0" in text else (), 1):
+        if _NO_BREAK_SPACE.match(line):
+            return [Problem(file, number, "", _TYPE_A_SPACE, "warning")]
+    return []
 
 
 def _check_limits(text: str) -> None:
@@ -239,8 +251,8 @@ def _explain(file: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return Problem(file, number, "", "is indented with a tab; YAML allows only spaces")
     for at, each in ((number, line), (number - 1, previous)):
-        if re.search(r"^[ -]*(\w+:)?\xa0", each):
-            return Problem(file, at, "", "holds a no-break space, as pasted text may; type a plain space")
+        if _NO_BREAK_SPACE.match(each):
+            return Problem(file, at, "", _TYPE_A_SPACE)
     cause = error.problem or ""
     if cause.startswith("found character that cannot start") and mark:
         cause = f"a plain value cannot start with {line[mark.column : mark.column + 1]}"
