@@ -10,6 +10,7 @@ from tocsin.cli import (
     audit,
     backfills,
     db,
+    editor_schema,
     import_mage,
     local,
     nodes,
@@ -38,7 +39,8 @@ for command in (why.why, simulate.simulate, import_mage.import_mage):
     app.command()(command)
 for command in (operate.hold, operate.release, operate.pipelines, operate.alerts, audit.audit):
     app.command()(command)
-app.command()(nodes.nodes)
+for command in (nodes.nodes, editor_schema.schema):
+    app.command()(command)
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")
 app.add_typer(backfills.app, name="backfills")

@@ -13,7 +13,7 @@ from tocsin.project.mage_blocks import block_file
 Entry = dict[Any, Any]
 
 SENSOR_SECONDS = 60
-_NEVER_EXECUTED = ("scratchpad", "markdown", "chart")
+NEVER_EXECUTED = ("scratchpad", "markdown", "chart")
 _ATTACHED = {"conditionals": BlockType.CONDITIONAL, "callbacks": BlockType.CALLBACK}
 _FOLDERS = {str(kind): kind.folder for kind in BlockType}
 _EXTENSIONS = {"sql": "sql", "r": "r"}
@@ -47,9 +47,7 @@ class BlockEntries:
         self.missing_files: list[str] = []
         self._root = root
         for index, entry in enumerate(data["blocks"]):
-            if entry is not None and not (
-                isinstance(entry, dict) and lower(entry, "type") in _NEVER_EXECUTED
-            ):
+            if entry is not None and not (isinstance(entry, dict) and lower(entry, "type") in NEVER_EXECUTED):
                 self._add(("blocks", index), entry)
         self._by_name = {str(block["uuid"]): block for _, block in self.blocks()}
         self._infer()

@@ -10,6 +10,7 @@ SETTINGS_FILE = "tocsin.yaml"
 MAGE_SETTINGS_FILE = "metadata.yaml"
 PIPELINES_FOLDER = "pipelines"
 BUNDLE_FILES = ("databricks.yml", "databricks.yaml")
+SCHEMA_FILES = {kind: f".schemas/{kind}.json" for kind in ("tocsin", "metadata", "triggers")}
 
 
 def metadata_file(pipeline: str) -> str:

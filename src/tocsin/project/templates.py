@@ -1,10 +1,10 @@
 """Making a new project from one that ships with Tocsin."""
 
-import shutil
 from pathlib import Path
 from typing import Literal
 
 from tocsin.model.errors import ConflictError, TocsinError
+from tocsin.project.layout import SCHEMA_FILES
 
 _TEMPLATES = Path(__file__).with_name("shipped")
 
@@ -12,15 +12,30 @@ _TEMPLATES = Path(__file__).with_name("shipped")
 def create_project(folder: Path, template: Literal["starter", "demo"]) -> list[Path]:
     """Returns the files that it wrote. It overwrites nothing."""
     source = _TEMPLATES / template
-    files = sorted(
-        path.relative_to(source) for path in source.rglob("*.*") if "__pycache__" not in path.parts
-    )
-    if taken := [file for file in files if (folder / file).exists()]:
+    paths = sorted(path for path in source.rglob("*.*") if "__pycache__" not in path.parts)
+    contents = {path.relative_to(source): path.read_bytes() for path in paths}
+    if template == "starter":  # Its files name them in their first lines.
+        contents |= _schemas()
+    if taken := [file for file in contents if (folder / file).exists()]:
         raise ConflictError(f"{folder / taken[0]} already exists; nothing was written")
+    return _write(folder, contents)
+
+
+def write_schemas(root: Path) -> list[Path]:
+    return _write(root, _schemas())
+
+
+def _schemas() -> dict[Path, bytes]:
+    from tocsin.project.json_schema import schema_text
+
+    return {Path(file): schema_text(kind).encode() for kind, file in SCHEMA_FILES.items()}
+
+
+def _write(folder: Path, contents: dict[Path, bytes]) -> list[Path]:
     try:
-        for file in files:
+        for file, content in contents.items():
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / file, folder / file)
+            (folder / file).write_bytes(content)
     except OSError as error:
-        raise TocsinError(f"cannot write {error.filename}: {error.strerror}") from None
-    return files
+        raise TocsinError(f"cannot write {error.filename or folder / file}: {error.strerror}") from None
+    return list(contents)

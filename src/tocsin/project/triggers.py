@@ -18,7 +18,7 @@ from tocsin.rules.business_calendars import Calendars, with_named_calendar
 from tocsin.rules.timetable import timing_faults
 
 _MAX_TABLES = WatchSettings.model_fields["max_tables"].default
-_SINGLE_TRIGGER_KEYS = (
+SINGLE_TRIGGER_KEYS = (
     "schedule",
     "trigger",
     "periodic",
@@ -29,7 +29,7 @@ _SINGLE_TRIGGER_KEYS = (
 )
 
 
-class _TopLevel(Section):
+class TopLevel(Section):
     triggers: tuple[Any, ...] = ()
     prune: bool = False
 
@@ -108,10 +108,10 @@ def triggers_in(
 ) -> TriggersFile:
     problems = list(document.warnings)
     raws: dict[KeyPath, Any]
-    if "triggers" not in document.data and any(key in document.data for key in _SINGLE_TRIGGER_KEYS):
+    if "triggers" not in document.data and any(key in document.data for key in SINGLE_TRIGGER_KEYS):
         raws, prune = {(): {"name": pipeline} | document.data}, False
     else:
-        top, faults = check(_TopLevel, document.data)
+        top, faults = check(TopLevel, document.data)
         if faults and "triggers" not in document.data:
             # A misspelt `triggers:` must not read as "every trigger was removed".
             top, faults = None, [*faults, Fault(("triggers",), "is required, with a list of triggers")]

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../.schemas/metadata.json
 description: A first pipeline, to edit or replace
 variables:
   name: world

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../.schemas/triggers.json
 triggers:
 - name: weekday mornings
   schedule_interval: "0 6 * * 1-5"
