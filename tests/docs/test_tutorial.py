@@ -21,6 +21,7 @@ VARYING = {
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC": r"[-\d]+ [:\d]+ \w+",
     r"\d+ ms": r"[\d.]+ m?s",
     r":6789": r":\d+",
+    r"Tocsin \d\S+": r"Tocsin \S+",
     r"/home/you": r"\S+",
     r"…": r".*",
     r" +": r" +",

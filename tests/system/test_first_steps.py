@@ -83,6 +83,15 @@ def test_keys_and_files_that_would_silently_do_nothing(project):
     assert "pipelines/flat.yaml: is not read; each pipeline has a folder" in shown
 
 
+def test_slips_in_the_settings(project):
+    project.settings(retention={"max_age": 30}, alerts={"also": [{"urls": ["http://127.0.0.1/"]}]})
+
+    shown = tocsin(project.root, "validate")[1]
+
+    assert "retention.max_age: unknown key; did you mean 'days'?" in shown
+    assert "alerts.also[0].urls[0]: Apprise does not know this URL" in shown
+
+
 def test_misspelt_upstreams_in_a_huge_pipeline_are_compared_with_few_names(project):
     slips = ["laod_table_{}", "load_table_{}x"]
     blocks = [command(f"load_table_{n}", "true", [slips[n % 2].format(n + 1000)]) for n in range(2000)]

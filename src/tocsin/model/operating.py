@@ -1,7 +1,7 @@
 """The settings that an operator chooses: what is kept, how the server logs, and where it is reached."""
 
 import re
-from typing import Annotated, ClassVar
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
@@ -50,7 +50,9 @@ class LogFormat(Choice):
 
 
 class RetentionSettings(Section):
-    mistaken_keys: ClassVar[dict[str, str]] = {"age": "days", "max_age": "days", "count": "max_runs"}
+    mistaken_keys = dict.fromkeys(("age", "max_age"), "did you mean 'days'?") | {
+        "count": "did you mean 'max_runs'?"
+    }
 
     days: Days | None = None
     max_runs: Count | None = None  # Of each pipeline.

@@ -103,7 +103,8 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
 
 
 def _alert_faults(settings: AlertSettings) -> Iterator[Fault]:
-    return _url_faults({("alerts", "urls", index): url for index, url in enumerate(settings.urls)})
+    for path, route in [((), settings), *((("also", n), each) for n, each in enumerate(settings.also))]:
+        yield from _url_faults({("alerts", *path, "urls", n): url for n, url in enumerate(route.urls)})
 
 
 def _url_faults(urls: Mapping[KeyPath, str]) -> Iterator[Fault]:
