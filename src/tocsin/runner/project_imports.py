@@ -36,7 +36,9 @@ def install(root: str) -> None:
         return finder_for(path)
 
     sys.path_hooks.insert(0, hook)  # type: ignore[arg-type]
-    sys.path_importer_cache.clear()  # The fork-server's listings may be days old.
+    # These were seen before the hook, or before they were made. Clearing all would copy much memory.
+    for entry in (*sys.path, root, parent):
+        sys.path_importer_cache.pop(entry or root, None)
     sys.meta_path.insert(0, stand_in.Finder())
     if parent:
         # Last, or the project's `transformers` folder would hide the library of that name.

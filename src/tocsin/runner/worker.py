@@ -23,7 +23,9 @@ from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
 
 # Libraries that are slow to import and safe to fork once imported.
-PRELOADABLE = ("numpy", "pandas", "pyarrow", "requests", "scipy", "sklearn", "sqlalchemy")
+PRELOADABLE: tuple[str, ...] = ("numpy", "pandas", "pyarrow", "requests", "scipy", "sklearn", "sqlalchemy")
+# And parts of them that load only when they are first used.
+PRELOADABLE += ("pandas.io.formats.csvs", "pyarrow.pandas_compat", "pyarrow.parquet", "scipy.stats")
 _MAX_ERROR_LENGTH = 2000
 _HERE = os.path.dirname(__file__)
 _flush_c_streams = ctypes.CDLL(None).fflush
