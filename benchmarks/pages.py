@@ -57,6 +57,11 @@ window.painted = new Promise((resolve) => {
   look();
 });
 """
+TRANSFERRED = """
+() => performance.getEntries()
+  .filter((each) => each.transferSize && !each.name.includes("/api/"))
+  .reduce((sum, each) => sum + each.transferSize, 0)
+"""
 SCROLL = """
 async (grid) => {
   const frames = [];
@@ -149,6 +154,7 @@ def measure_browser(bench, yesterday):
                 times.append(page.evaluate("() => window.painted"))
             report(f"first paint, {window} window: {address}", times)
         report("a frame while the day scrolls", page.get_by_label("Starts by hour").evaluate(SCROLL))
+        print(f"\nThe first load, without the API's answers: {page.evaluate(TRANSFERRED) / 1000:.0f} kB")
         browser.close()
 
 

@@ -6,32 +6,23 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.browsing import PATIENCE_MS, Visits
+from tests.support.browsing import PATIENCE_MS, Visits, put_away
 from tests.support.project import Project
 from tests.support.server import Server
 
 expect.set_options(timeout=PATIENCE_MS)
 
-# The address bar's popups cost over a second for each window. This list replaces Playwright's own.
-UNUSED = [
-    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI"),
-    *("SpareRendererForSitePerProcess", "MediaRouter", "DialMediaRouteProvider", "GlobalMediaControls"),
-    *("OptimizationHints", "Translate", "HttpsUpgrades", "LensOverlay", "PaintHolding", "RenderDocument"),
-    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "AutoDeElevate"),
-    *("NetworkTimeServiceQuerying", "AimEnabled", "AvoidCorsURLLoaderRestartOnRedirect"),
-]
-LEAN = ["--disable-gpu", f"--disable-features={','.join(UNUSED)}"]
-
 
 @pytest.fixture(scope="package")
 def chromium():
-    if not (program := shutil.which("chromium")):
+    """The headless shell is the same engine without a window's controls, which cost a fifth of the time."""
+    if not (program := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the browser tests need `chromium` on PATH: apt-get install chromium")
+        stop("the browser tests need Chromium on PATH: apt-get install chromium-headless-shell")
     with sync_playwright() as playwright:
         # No name resolves, so neither a page nor the browser itself reaches another host.
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=program, args=[only_loopback, *LEAN])
+        browser = playwright.chromium.launch(executable_path=program, args=[only_loopback, "--disable-gpu"])
         yield browser
         browser.close()
 
@@ -66,6 +57,4 @@ def page(visits):
     """Logged in as an admin, in UTC. Addresses are relative to the server. A module's tests share it."""
     page = visits.kept_page()
     yield page
-    page.unroute_all(behavior="ignoreErrors")
-    page.goto("/healthz")
-    page.evaluate("() => { localStorage.clear(); sessionStorage.clear(); }")
+    put_away(page)

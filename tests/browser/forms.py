@@ -4,17 +4,17 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import field, press
+from tests.support.browsing import field, go, press
 
 
 def open_new(page, pipeline="plain", name=None):
-    page.goto(f"/pipelines/{pipeline}/triggers/new")
+    go(page, f"/pipelines/{pipeline}/triggers/new")
     if name:
         field(page, "Name").fill(name)
 
 
 def open_edit(page, trigger):
-    page.goto(f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}/edit")
+    go(page, f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}/edit")
 
 
 def enter(page, label, text):

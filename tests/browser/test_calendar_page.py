@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility, go
+from tests.support.browsing import check_accessibility, go, press
 from tests.support.leaping import leap
 from tests.support.project import command, schedule
 from tests.support.rig import Rig, at
@@ -73,6 +73,8 @@ def fill(project):
     rig.restart(f"{DAY} 13:00")
     admin = Site(rig).admin
     slow = f"/triggers/{rig.trigger('slow').id}"
+    by_hand = ok(admin.post(f"{slow}/run", json={"execution_date": f"{DAY} 12:30"}))  # The slot stays missed.
+    ok(admin.post(f"/runs/{by_hand['id']}/cancel"))
     ok(admin.patch(slow, json={"status": "inactive"}))
     rig.advance(f"{DAY} 14:00")
     ok(admin.patch(slow, json={"status": "active"}))
@@ -116,7 +118,7 @@ def details(page):
 
 
 def open_morning(page):
-    page.goto(PAGE)
+    go(page, PAGE)
     entry(page, "09:00").click()
     details(page).get_by_role("button", name="morning").click()
 
@@ -134,7 +136,7 @@ def opens_in_a_new_tab(link, address):
 
 
 def test_the_grid_places_groups_and_explains_its_starts(page):
-    page.goto(PAGE)
+    go(page, PAGE)
     expect(entries(page)).to_have_count(8)
     assert [each.locator("> :first-child").text_content() for each in entries(page).all()] == [
         "07:30 stock / slow, not yet enabled",
@@ -170,11 +172,12 @@ def test_the_grid_places_groups_and_explains_its_starts(page):
         page.keyboard.press("Enter")
         expect(details(page)).to_contain_text(words)
     expect(details(page).get_by_role("link", name="<b>evening</b>")).to_be_visible()
+    expect(details(page).get_by_role("button", name="Lineage")).to_have_count(0)
     check_accessibility(page, dark_too=True)
 
 
 def test_details_of_a_group_and_of_a_start(page, server):
-    page.goto(PAGE)
+    go(page, PAGE)
     entry(page, "09:00").click()
     panel = details(page)
     expect(panel.get_by_role("listitem")).to_have_text(
@@ -207,9 +210,12 @@ def test_details_of_a_group_and_of_a_start(page, server):
 
 
 def test_search_status_and_tag_filters(page):
-    page.goto(PAGE)
+    go(page, PAGE)
     summary, status = page.get_by_label("Summary"), page.get_by_role("combobox", name="Status")
-    summary.get_by_role("button", name="1 failed").click()
+    press(summary, "3 succeeded")
+    expect(entries(page)).to_contain_text(["09:00 orders / morning, ", "10:30", "14:30"])
+    press(summary, "3 succeeded")
+    press(summary, "1 failed")
     expect(entries(page)).to_have_text([re.compile("stock / count")])
     expect(status).to_have_value("failed")
     expect(summary).to_contain_text("0 succeeded")
@@ -238,7 +244,7 @@ def test_search_status_and_tag_filters(page):
 def test_choosing_a_day_and_a_zone(visits):
     page = visits.as_admin(timezone_id="America/New_York")
     page.add_init_script("localStorage.setItem('tocsin.local-time', 'true')")
-    page.goto(PAGE)
+    go(page, PAGE)
     summary, date = page.get_by_label("Summary"), page.get_by_role("textbox", name="Date")
     expect(entry(page, "05:00")).to_be_visible()
     rows = page.get_by_label("Starts by hour").get_by_role("listitem")
@@ -269,7 +275,7 @@ def test_refreshing_by_hand_and_periodically(visits):
     page = visits.as_admin()
     page.clock.install()
     page.route("**/api/v1/changes", lambda route: None)  # Unanswered, so that no change causes the refresh.
-    page.goto("/triggers")
+    go(page, "/triggers")
     expect(page.get_by_label("Summary")).to_be_visible()
     with page.expect_response("**/calendar?*"):
         page.clock.fast_forward(31_000)
@@ -280,17 +286,17 @@ def test_refreshing_by_hand_and_periodically(visits):
 
 
 def test_an_incomplete_day_is_not_an_empty_one(page, visits):
-    page.goto(PAGE)
+    go(page, PAGE)
     alert = page.get_by_role("alert").filter(has_text="This day is incomplete")
     expect(alert).to_contain_text("broken/typo")
     expect(entries(page)).to_have_count(8)
     page.get_by_role("button", name="Next day").click()
     expect(page.get_by_text("this day may not be empty")).to_be_visible()
-    page.goto("/triggers?tz=Mars")
+    go(page, "/triggers?tz=Mars")
     expect(page.get_by_text("unknown time zone 'Mars'")).to_be_visible()
 
     page = visits.as_user("ada", {"orders": "CAN_VIEW", "fanout": "CAN_VIEW"})
-    page.goto("/triggers?date=2024-06-05")
+    go(page, "/triggers?date=2024-06-05")
     expect(page.get_by_text("No starts on this day")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
     page.get_by_role("button", name="Previous day").click()
@@ -301,7 +307,7 @@ def test_an_incomplete_day_is_not_an_empty_one(page, visits):
 
 
 def test_unknown_and_waiting_starts_and_a_day_of_too_many(page):
-    page.goto("/triggers?date=2024-06-06")
+    go(page, "/triggers?date=2024-06-06")
     expect(page.get_by_label("Summary")).to_contain_text("1 unknown1 waiting")
     for time, words in (("11:00", "Unknown.*cannot be verified"), ("20:00", "Waiting.*queue is full")):
         entry(page, time).click()
@@ -328,7 +334,7 @@ def test_once_always_on_and_landing_triggers_are_left_out(page, server):
             schedule("lands", "0 8 * * *", settings={"landing_time_enabled": True}),
         )
     ]
-    page.goto("/triggers?date=2090-01-01")
+    go(page, "/triggers?date=2090-01-01")
     expect(page.get_by_label("Summary")).to_contain_text("1 start")
     expect(entries(page)).to_have_accessible_name("07:00 clock / plain, scheduled")
     for each in made:
@@ -403,12 +409,12 @@ def test_a_lineage_stays_as_it_was_until_it_is_reopened(page, server):
 
 
 def test_load_by_weekday_and_hour(page, server):
-    page.goto("/triggers?tab=load")
+    go(page, "/triggers?tab=load")
     expect(page.get_by_text("No load is planned")).to_be_visible()
     expect(page.get_by_role("alert").filter(has_text="incomplete")).to_contain_text("broken/typo")
     for name in ("first", "second"):
         server.post("/triggers", **schedule(name, "0 3 * * *", pipeline="stock"))
-    page.reload()
+    go(page, "/triggers?tab=load")
     days = page.get_by_role("table", name="Load by weekday and hour").locator("tbody tr")
     expect(days).to_have_count(7)
     hours = days.nth(1).get_by_role("cell")
@@ -419,9 +425,10 @@ def test_load_by_weekday_and_hour(page, server):
     expect(page.get_by_role("img", name="Over capacity")).to_have_count(0)
     for number in range(server.get("/load")["capacity"] + 1):
         server.post("/triggers", **schedule(f"rush {number}", "0 12 * * *", pipeline="stock"))
-    page.reload()
+    go(page, "/triggers?tab=load")
     expect(hours.nth(12).get_by_role("img", name="Over capacity")).to_be_visible()
     expect(days.nth(1).get_by_role("img")).to_have_count(1)
     check_accessibility(page, dark_too=True)
     days.nth(1).get_by_role("link").click()
-    expect(entry(page, "03:00")).to_contain_text("+1")
+    entry(page, "03:00").click()
+    expect(details(page).get_by_role("listitem")).to_contain_text(["first", "second"])

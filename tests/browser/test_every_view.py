@@ -63,10 +63,22 @@ def phone(module_visits, server):
     return page
 
 
+@pytest.fixture
+def asked(phone):
+    """The paths that the page requests during one test."""
+    paths = []
+
+    def note(request):
+        paths.append(urlsplit(request.url).path)
+
+    phone.on("request", note)
+    yield paths
+    phone.remove_listener("request", note)
+
+
 @pytest.mark.parametrize(("address", "source", "text"), VIEWS)
-def test_a_view_loads_fails_recovers_and_fits_a_phone(phone, visits, address, source, text):
-    main, held, asked = phone.get_by_role("main"), [], []
-    phone.on("request", lambda request: asked.append(urlsplit(request.url).path))
+def test_a_view_loads_fails_recovers_and_fits_a_phone(phone, asked, visits, address, source, text):
+    main, held = phone.get_by_role("main"), []
     if source:
         visits.expect_error("status of 503")
         pattern = re.compile(rf"/api/v1{source}(\?|$)")

@@ -61,7 +61,7 @@ def expect_status(page, word):
 
 
 def test_pipelines_are_searched_and_show_their_problems(page):
-    page.goto("/pipelines")
+    go(page, "/pipelines")
     expect(rows(page, "Pipelines").filter(has_text="broken")).to_contain_text("1 error")
     check_accessibility(page)
     page.get_by_label("Search pipelines").fill("%")
@@ -74,7 +74,7 @@ def test_pipelines_are_searched_and_show_their_problems(page):
 
 
 def test_a_run_is_started_fails_and_is_retried_in_each_way(page, server):
-    page.goto("/pipelines/etl")
+    go(page, "/pipelines/etl")
     graph = page.get_by_role("region", name="Graph of blocks")
     expect(graph.get_by_label("extract before load")).to_be_attached()
     expect(page.get_by_text("No runs yet")).to_be_visible()
@@ -109,7 +109,7 @@ def test_a_run_is_started_fails_and_is_retried_in_each_way(page, server):
 
 
 def test_logs_arrive_live_and_a_long_one_draws_only_what_is_in_view(page, server):
-    page.goto(f"/runs/{server.start_run('live')}")
+    go(page, f"/runs/{server.start_run('live')}")
     log = page.get_by_role("log")
     expect(log).to_contain_text("early")
     expect_status(page, "Running")
@@ -126,7 +126,7 @@ def test_logs_arrive_live_and_a_long_one_draws_only_what_is_in_view(page, server
 
 
 def test_conditions_items_and_sensors_are_shown(page, server):
-    page.goto(f"/runs/{server.run('branching')['id']}")
+    go(page, f"/runs/{server.run('branching')['id']}")
     graph = page.get_by_role("region", name="Graph of blocks")
     expect(graph.get_by_label("is_open before rest, if false")).to_be_attached()
     for block, words in {"is_open": "True", "rest": "Excluded", "count": "2 items"}.items():
@@ -143,9 +143,9 @@ def test_conditions_items_and_sensors_are_shown(page, server):
 def test_a_run_is_cancelled_only_by_those_who_may(page, visits, server):
     run = server.start_run("slow")
     viewer = visits.as_user("ada", {"slow": "CAN_VIEW"})
-    viewer.goto(f"/runs/{run}")
+    go(viewer, f"/runs/{run}")
     expect(viewer.get_by_role("button", name="Cancel run")).to_be_disabled()
-    page.goto(f"/runs/{run}")
+    go(page, f"/runs/{run}")
     press(page, "Cancel run")
     press(page, "Yes")
     expect_status(viewer, "Cancelled")
@@ -154,7 +154,7 @@ def test_a_run_is_cancelled_only_by_those_who_may(page, visits, server):
 
 def test_runs_are_filtered_and_lead_to_their_causes(page, server):
     parent = server.run("parent")
-    page.goto("/runs")
+    go(page, "/runs")
     field(page, "Origin").select_option("dependency")
     field(page, "Pipeline").fill("qui")
     page.get_by_role("option", name="quick").click()
@@ -175,14 +175,14 @@ def test_events_keep_their_digits_and_files_come_in_pages(page, server):
     started = server.anonymous.post(server.trigger("hook")["url"], json={"version": BIG}).json()
     run = started["pipeline_run"]["id"]
     assert server.get(f"/runs/{run}", event=False)["event"] == {}
-    page.goto(f"/runs/{run}")
+    go(page, f"/runs/{run}")
     expect(page.get_by_role("region", name="Details").get_by_role("link", name="hook")).to_be_visible()
     page.get_by_role("tab", name="Event").click()
     expect(page.get_by_role("tabpanel", name="Event")).to_contain_text(str(BIG))
 
     for name in [*(f"part-{number:03}.csv" for number in range(120)), "_SUCCESS"]:
         server.project.write(f"landing/{name}", "x")
-    page.goto(f"/runs/{until(lambda: server.items('/runs', pipeline='files'), 'a run')[0]['id']}")
+    go(page, f"/runs/{until(lambda: server.items('/runs', pipeline='files'), 'a run')[0]['id']}")
     page.get_by_role("tab", name="Event").click()
     expect(rows(page, "Files")).to_have_count(50)
     press(page, "Next")
@@ -193,7 +193,7 @@ def test_events_keep_their_digits_and_files_come_in_pages(page, server):
 
 
 def test_a_backfill_is_previewed_started_cancelled_and_retried(page, server):
-    page.goto("/pipelines/filled")
+    go(page, "/pipelines/filled")
     press(page, "Backfill")
     field(page, "From").fill("2024-01-03T00:00")
     field(page, "To").fill("2024-01-01T00:00")
@@ -224,7 +224,7 @@ def test_a_backfill_takes_a_triggers_slots_and_passes_over_those_done(page, serv
     server.ended(
         server.post(f"/triggers/{server.trigger('noon')['id']}/run", execution_date="2024-01-02 12:00")["id"]
     )
-    page.goto("/backfills/new?pipeline=quick")
+    go(page, "/backfills/new?pipeline=quick")
     field(page, "One run for each").select_option(label="Slot of noon")
     field(page, "From").fill("2024-01-01T00:00")
     field(page, "To").fill("2024-01-04T00:00")
@@ -236,7 +236,7 @@ def test_a_backfill_takes_a_triggers_slots_and_passes_over_those_done(page, serv
 
 def test_an_alert_leads_to_its_run(page, server):
     run = server.run("doomed")
-    page.goto("/alerts?pipeline=doomed")
+    go(page, "/alerts?pipeline=doomed")
     expect(rows(page, "Alerts")).to_contain_text("Failure")
     check_accessibility(page)
     rows(page, "Alerts").get_by_role("link").click()
@@ -258,7 +258,7 @@ def test_a_late_run_has_badges_and_its_alert_shows_each_delivery(page, server):
         limits = {"sla": 0.1, "settings": {"timeout": 0.1, "timeout_status": "warning"}}
         server.project.triggers("late", webhook("hurry", **limits))
         run = server.post(f"/triggers/{server.trigger('hurry')['id']}/run")
-        page.goto(f"/runs/{run['id']}")
+        go(page, f"/runs/{run['id']}")
         expect_status(page, "RunningTimed outSLA missed")
         server.post(f"/runs/{run['id']}/cancel")
 
@@ -275,7 +275,7 @@ def test_logs_come_back_after_a_lost_connection_with_no_line_twice(page, server)
     stream = server.http.get(f"/runs/{run['id']}/follow").text
     cut_short = stream[: stream.index("\n", stream.index("one")) + 10]
     page.route("**/follow?*", lambda route: route.fulfill(body=cut_short))
-    page.goto(f"/runs/{run['id']}")
+    go(page, f"/runs/{run['id']}")
     lost = page.get_by_text("The connection was lost")
     expect(lost).to_be_visible()
     expect(page.get_by_role("log")).to_have_text("firstone")

@@ -155,6 +155,8 @@ def test_every_setting_of_a_schedule_reaches_its_file(visits, server):
     field(page, "Expected to finish within").fill("1.5")
     field(page, "SLA unit").select_option("hours")
     page.get_by_label("exceed the timeout").select_option("warning")
+    press(page, "Set up advanced settings")
+    expect(field(page, "Most runs at once")).to_be_focused()
     field(page, "Most runs at once").fill("2")
     field(page, "At that limit").select_option("skip")
     field(page, "After downtime").select_option("none")
@@ -208,6 +210,7 @@ def test_a_busy_time_for_one_run_gets_quieter_suggestions(page, server):
 def test_an_api_trigger_takes_variables_from_the_form_and_from_json(page, server):
     open_new(page, "etl", "hook")
     page.get_by_role("radio", name="API").click()
+    expect(page.get_by_role("region", name="Endpoint")).to_contain_text("URL")
     expect(page.get_by_label("Skip run")).to_have_count(0)
     expect(page.get_by_label("Create initial")).to_have_count(0)
     press(page, "Override schema")

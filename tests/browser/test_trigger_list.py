@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility
+from tests.support.browsing import check_accessibility, go
 from tests.support.project import schedule, webhook
 
 LIST = "/triggers?tab=list"
@@ -52,7 +52,8 @@ def open_list(page):
 
 def test_the_columns_show_each_trigger_as_text(page, server):
     made = server.post("/triggers", pipeline="bare", **webhook("by hand"))
-    page.goto("/pipelines/orders/triggers")
+    go(page, "/pipelines/orders")
+    page.get_by_role("main").get_by_role("link", name="Triggers", exact=True).click()
     titles = "Active Logs Name Type Frequency Status Next Runs Tags Created Actions"
     expect(page.get_by_role("columnheader")).to_have_text(titles.split())
     yearly = server.trigger("yearly")
@@ -73,7 +74,7 @@ def test_the_columns_show_each_trigger_as_text(page, server):
     page.get_by_role("link", name="Logs of yearly").click()
     expect(page).to_have_url(f"/pipelines/orders/triggers/{yearly['id']}?tab=logs")
 
-    page.goto("/pipelines/bare/triggers")
+    go(page, "/pipelines/bare/triggers")
     expect(names(page)).to_have_text(["by hand"])
     expect(page.get_by_role("img", name="Defined in code")).to_have_count(0)
     server.http.delete(f"/triggers/{made['id']}")
@@ -84,7 +85,7 @@ def test_the_columns_show_each_trigger_as_text(page, server):
 
 def test_switching_running_copying_and_deleting(page, server):
     first, _ = (server.post("/triggers", pipeline="bare", **webhook(name)) for name in ("first", "second"))
-    page.goto("/pipelines/bare/triggers")
+    go(page, "/pipelines/bare/triggers")
     switch = row(page, "first").get_by_role("switch")
     switch.press("Space")
     server.trigger("first", status="inactive")
@@ -121,7 +122,7 @@ def test_switching_running_copying_and_deleting(page, server):
 
 
 def test_the_projects_filters_last_for_the_session_and_the_search_does_not(page, visits):
-    page.goto(LIST)
+    go(page, LIST)
     pick(page, "Pipeline", "billing", "orders")
     pick(page, "Type", "Schedule")
     pick(page, "Status", "Active")
@@ -141,9 +142,9 @@ def test_the_projects_filters_last_for_the_session_and_the_search_does_not(page,
     expect(names(page)).to_have_text(["yearly"])
 
     later = visits.as_admin()
-    later.goto(LIST)
+    go(later, LIST)
     expect(names(later)).to_have_count(50)
-    later.goto(f"{address}&search=invo")
+    go(later, f"{address}&search=invo")
     expect(names(later)).to_have_text(["invoices"])
     later.get_by_role("button", name="Clear").click()
     expect(later).to_have_url(f"{LIST}&search=invo")
@@ -153,7 +154,7 @@ def test_the_projects_filters_last_for_the_session_and_the_search_does_not(page,
 
 
 def test_a_pipelines_filters_are_its_own(page):
-    page.goto("/pipelines/orders/triggers")
+    go(page, "/pipelines/orders/triggers")
     pick(page, "Tag", "gold")
     expect(names(page)).to_have_text(["yearly", "weekly"])
     pick(page, "Frequency", "@weekly")
@@ -165,8 +166,16 @@ def test_a_pipelines_filters_are_its_own(page):
     expect(names(page)).to_have_text(["invoices", "refunds"])
     page.goto("/pipelines/orders/triggers")
     expect(chips(page)).to_have_text(["Frequency: @weekly", "Tag: gold", "Clear"])
+    chips(page).last.click()
+    go(page, "/pipelines/orders/triggers")
+    expect(names(page)).to_have_count(6)
+    pick(page, "Type", "Schedule")
+    pick(page, "Status", "Inactive")
+    expect(chips(page)).to_have_count(3)
+    go(page, "/pipelines/orders/triggers")
+    expect(chips(page)).to_have_text(["Type: Schedule", "Status: Inactive", "Clear"])
 
-    page.goto("/pipelines/orders/triggers?type=nonsense")
+    go(page, "/pipelines/orders/triggers?type=nonsense")
     expect(page.get_by_role("alert")).to_contain_text("type")
     expect(chips(page)).to_have_text(["Type: Nonsense", "Clear"])
     chips(page).first.click()
@@ -175,7 +184,7 @@ def test_a_pipelines_filters_are_its_own(page):
 
 def test_disable_all_keeps_to_the_search_and_filters_on_every_page(page, server):
     server.post("/triggers", pipeline="bare", **webhook("odd one out"))
-    page.goto(f"{LIST}&pipeline=many&search=odd")
+    go(page, f"{LIST}&pipeline=many&search=odd")
     page.get_by_role("button", name="Next", exact=True).click()
     expect(names(page)).to_have_text([f"odd {n}" for n in range(50, 55)])
     page.get_by_role("button", name="Disable all").click()
@@ -196,7 +205,7 @@ def test_disable_all_keeps_to_the_search_and_filters_on_every_page(page, server)
 
 def test_what_a_viewer_may_not_use_is_disabled(visits):
     page = visits.as_user("ada", {"billing": "CAN_VIEW"})
-    page.goto(LIST)
+    go(page, LIST)
     expect(names(page)).to_have_text(["invoices", "refunds"])
     expect(row(page, "invoices").get_by_role("switch")).to_be_disabled()
     for name in ("Run@once", "Delete invoices", "Disable all", "New trigger"):

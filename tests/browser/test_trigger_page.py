@@ -1,6 +1,8 @@
 import re
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 from playwright.sync_api import expect
 
@@ -9,7 +11,7 @@ from tests.support.lake import Delta
 from tests.support.project import command, gated, schedule, webhook
 
 BIG = 2**63 - 1
-TABLE = "main.silver.orders"
+TABLE, SQL_TABLE = "main.silver.orders", "shop.public.sales"
 
 
 def fill(project):
@@ -31,10 +33,14 @@ def fill(project):
         webhook("secret"),
         {"name": "files", "file_arrival": {"url": "landing/", "wait_after_last_change_seconds": 3600}},
     )
-    project.settings(catalog={"tables": {TABLE: {"format": "delta", "location": "lake/orders"}}})
+    sales = {"format": "sql", "url": "sqlite:///shop.db", "cursor_query": "SELECT max(day) FROM sales"}
+    tables = {TABLE: {"format": "delta", "location": "lake/orders"}, SQL_TABLE: sales}
+    project.settings(catalog={"tables": tables})
+    change_shop(project, "CREATE TABLE sales (day)")
     for name in ("gold", "dropped", "gone"):
         project.pipeline(name)
-    project.triggers("gold", {"name": "fresh", "table_update": {"table_names": [TABLE], "poll_seconds": 1}})
+    both = {"table_names": [TABLE, SQL_TABLE], "condition": "ALL_UPDATED", "poll_seconds": 1}
+    project.triggers("gold", {"name": "fresh", "table_update": both})
     project.triggers("dropped", webhook("erased"))
     project.triggers("gone", webhook("orphan"))
     Delta(project.root / "lake/orders").append(1)
@@ -42,8 +48,13 @@ def fill(project):
     project.triggers("slow", {"name": "eager", "settings": {"skip_if_previous_running": True}} | every_second)
 
 
+def change_shop(project, statement):
+    with closing(sqlite3.connect(project.root / "shop.db")) as shop:
+        shop.executescript(statement)
+
+
 def visit(page, trigger):
-    page.goto(f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}")
+    go(page, f"/pipelines/{trigger['pipeline']}/triggers/{trigger['id']}")
     expect(page.get_by_role("heading", level=1)).to_have_text(trigger["name"])
 
 
@@ -114,7 +125,7 @@ def test_an_api_triggers_curl_line_works_until_the_token_is_rotated(page, server
     page.get_by_role("button", name="Yes").click()
     expect(page).to_have_url("/pipelines/orders/triggers")
     assert "by hand" not in server.project.read("pipelines/orders/triggers.yaml")
-    page.goto(f"/pipelines/orders/triggers/{trigger['id']}")
+    go(page, f"/pipelines/orders/triggers/{trigger['id']}")
     expect(page.get_by_role("alert")).to_contain_text("Not found")
 
 
@@ -126,7 +137,7 @@ def test_the_page_says_why_no_run_started(page, server):
     visit(page, server.trigger("files"))
     expect(fact(page, "Location")).to_have_text("landing/")
     server.project.write("landing/a.csv", "1\n")
-    expect(page.get_by_role("status").filter(has_text="without a change")).to_be_visible()
+    expect(page.get_by_role("region", name="Why")).to_contain_text("without a change")
     expect(fact(page, "Files waiting")).to_have_text("1")
 
     eager = server.trigger("eager")
@@ -141,13 +152,15 @@ def test_the_page_says_why_no_run_started(page, server):
     server.project.write("work.go", "")
 
 
-def test_why_is_answered_for_now_and_for_another_time(page, server):
+def test_why_is_answered_as_by_the_command_for_now_and_for_another_time(page, server):
     trigger = server.trigger("yearly")
     visit(page, trigger)
     why, route = page.get_by_role("region", name="Why"), f"/triggers/{trigger['id']}/why"
     expect(why).to_contain_text(server.get(route)["answer"])
     why.get_by_label("At another time (Asia/Tokyo)").fill("2090-01-01T00:00")
-    expect(why).to_contain_text(server.get(route, at="2090-01-01T00:00")["answer"])
+    told = server.project.cli_json("why", trigger["id"], "--at", "2090-01-01T00:00")
+    for sentence in (told["answer"], *told["details"], told["next"].partition(", in ")[0]):
+        expect(why).to_contain_text(sentence)
     expect(why).to_contain_text("2090-01-01")
 
 
@@ -167,14 +180,21 @@ def test_a_trigger_whose_entry_or_pipeline_is_gone_says_so(page, server):
     expect(page.get_by_role("alert").filter(has_text="Pipeline missing")).to_contain_text("no longer in")
 
 
-def test_a_table_trigger_shows_its_tables_and_its_run_shows_the_commit(page, server):
+def test_a_table_trigger_shows_what_it_waits_for_and_its_run_shows_the_commits(page, server):
     visit(page, server.trigger("fresh"))
-    for name, value in {"Type": "Table update", "Tables": TABLE, "Poll every": "1s"}.items():
+    shown = {"Tables": f"{TABLE}, {SQL_TABLE}", "Condition": "All have changed", "Poll every": "1s"}
+    for name, value in shown.items():
         expect(fact(page, name)).to_have_text(value)
+    why = page.get_by_role("region", name="Why")
+    expect(why).to_contain_text(re.compile(f"Waiting for .*{TABLE}.*{SQL_TABLE}"))
     Delta(server.project.root / "lake/orders").append(2)
+    expect(why).to_contain_text(re.compile(rf"Waiting for [\w ]*{SQL_TABLE}"))
+    change_shop(server.project, "INSERT INTO sales VALUES ('day 7')")
     rows(page, "Runs").get_by_role("link").first.click()
     page.get_by_role("tab", name="Event").click()
-    expect(rows(page, "Tables").get_by_role("cell")).to_contain_text([TABLE, "1", "0", "UTC"])
+    expect(rows(page, "Tables").get_by_role("cell")).to_contain_text(
+        [TABLE, "1", "0", "UTC", SQL_TABLE, "day 7", "New", "UTC"]
+    )
 
 
 def test_a_runner_may_run_it_but_not_change_it_or_see_its_url(visits, server):
@@ -184,5 +204,5 @@ def test_a_runner_may_run_it_but_not_change_it_or_see_its_url(visits, server):
     expect(page.get_by_role("button", name="Run@once")).to_be_enabled()
     for name in ("Disable trigger", "Edit"):
         expect(page.get_by_role("button", name=name)).to_be_disabled()
-    page.goto(f"/pipelines/slow/triggers/{server.trigger('eager')['id']}")
+    go(page, f"/pipelines/slow/triggers/{server.trigger('eager')['id']}")
     expect(page.get_by_role("alert")).to_contain_text("Not found")

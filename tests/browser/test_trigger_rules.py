@@ -10,6 +10,7 @@ from tests.support.project import schedule
 
 
 def fill(project):
+    project.settings(calendars={"office": {"days_off": ["2090-03-31"]}})
     project.write("landing/.keep", "")
     for name in ("plain", "first", "second"):
         project.pipeline(name)
@@ -30,6 +31,7 @@ def test_a_schedule_waits_for_nested_conditions_until_a_deadline(page, server):
     press(page, "Create trigger")
     expect(page.get_by_role("region", name="Conditions").get_by_role("alert")).to_be_visible()
     field(page, "Location").fill("landing/")
+    press(page, "Set up business calendar")
     press(page, "Add blackout")
     check_accessibility(page)
     press(page, "Remove blackout 1")
@@ -59,7 +61,8 @@ def test_a_schedule_waits_for_nested_conditions_until_a_deadline(page, server):
 def test_a_run_after_trigger_leads_back_to_the_run_that_it_follows(page, server):
     open_new(page, name="clean up")
     page.get_by_role("radio", name="Run after").click()
-    enter(page, "Pipelines", "second")
+    field(page, "Pipelines").fill("sec")
+    page.get_by_role("option", name="second").click()
     assert saved(page, server)["definition"]["run_after"] == {"pipelines": ["second"]}
     upstream = server.run("second")
     rows(page, "Runs").get_by_role("link").first.click()
@@ -74,6 +77,7 @@ def test_a_business_calendar_shapes_the_preview_and_the_day(page, server):
     field(page, "Frequency").select_option(label="Weekly")
     page.get_by_label("Do not start before date/time").check()
     page.get_by_label("Earliest start").fill("2090-03-15T00:00")
+    press(page, "Set up business calendar")
     enter(page, "Other days off", "2090-03-20 Stock taking")
     field(page, "On a day off").select_option("next")
     field(page, "Ends after").fill("2090-04-05")
@@ -87,7 +91,8 @@ def test_a_business_calendar_shapes_the_preview_and_the_day(page, server):
     trigger = saved(page, server)
     expect(page.get_by_role("region", name="Business calendar")).to_contain_text(re.compile("upgrade.*30m"))
 
-    for day, words in (("20", "Skipped.*Stock taking"), ("21", "Scheduled.*moved from")):
+    days = {"20": "Skipped.*Stock taking.*moved to", "21": "Scheduled.*moved from", "27": "Skipped.*upgrade"}
+    for day, words in days.items():
         go(page, f"/triggers?date=2090-03-{day}&q=books")
         expect(page.get_by_label("Summary")).to_contain_text(f"{day} March")
         page.get_by_label("Starts by hour").get_by_role("button").click()
@@ -98,6 +103,23 @@ def test_a_business_calendar_shapes_the_preview_and_the_day(page, server):
     calendar = {"holidays": ["US"], "days_off": {"2090-03-20": "Stock taking"}}
     assert sent_changes(page).post_data_json == {"calendar": calendar}
 
+    open_edit(page, trigger)
+    field(page, "Frequency").select_option(label="Daily")
+    field(page, "Named calendar").fill("office")
+    field(page, "On a day off").select_option("skip")
+    enter(page, "Only these working days of a month", "-2")
+    expect(page.get_by_label("Next times").get_by_role("listitem")).to_contain_text(["03-29"])
+    field(page, "Each slot").select_option("only_if")
+    press(page, "Add Files")
+    field(page, "Location").fill("landing/")
+    assert sent_changes(page).post_data_json == {
+        "schedule_interval": "@daily",
+        "calendar": "office",
+        "on_day_off": None,
+        "working_day": [-2],
+        "only_if": {"all": [{"file_arrival": {"url": "landing/"}}]},
+    }
+
 
 def test_a_simulation_lists_starts_or_only_trouble(page, server):
     for name, interval in (("early", "0 6 2 2 *"), ("late", "0 7 2 2 *")):
@@ -105,7 +127,7 @@ def test_a_simulation_lists_starts_or_only_trouble(page, server):
             "/triggers",
             **schedule(name, interval, pipeline="first", blackouts={"start": "07:00", "end": "08:00"}),
         )
-    page.goto("/triggers?tab=load")
+    go(page, "/triggers?tab=load")
     panel = page.get_by_role("region", name="Simulate")
     field(panel, "From").fill("2030-02-02T05:00")
     field(panel, "Until").fill("2030-02-02T04:00")
@@ -126,13 +148,13 @@ def test_an_api_trigger_takes_a_signature_and_a_limit_for_each_key(page, server)
     open_new(page, name="billing")
     page.get_by_role("radio", name="API").click()
     field(page, "Signature").select_option("stripe")
-    enter(page, "Variables that hold the secret", "PATH")
+    enter(page, "Environment variables with the secret", "PATH")
     field(page, "Limit runs for each").fill("customer")
     field(page, "Further runs").select_option("skip")
     press(page, "Create trigger")
-    expect_fault(page, "Variables that hold the secret", "TOCSIN_WEBHOOK_")
-    field(page, "Variables that hold the secret").press("Backspace")
-    enter(page, "Variables that hold the secret", "TOCSIN_WEBHOOK_BILLING")
+    expect_fault(page, "Environment variables with the secret", "TOCSIN_WEBHOOK_")
+    field(page, "Environment variables with the secret").press("Backspace")
+    enter(page, "Environment variables with the secret", "TOCSIN_WEBHOOK_BILLING")
     trigger = saved(page, server)
     expect(page.get_by_role("region", name="Settings", exact=True)).to_contain_text(
         re.compile(

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import PASSWORD, check_accessibility, press, rows
+from tests.support.browsing import PASSWORD, check_accessibility, go, press, rows
 
 
 def fill(project):
@@ -23,7 +23,7 @@ def new_token(page):
 
 
 def test_a_service_principal_gets_a_grant_and_a_token_and_the_audit_log_says_so(page, server):
-    page.goto("/users")
+    go(page, "/users")
     expect(rows(page, "Users").first).to_be_visible()
     check_accessibility(page)
     press(page, "Add user")
@@ -56,7 +56,7 @@ def test_a_service_principal_gets_a_grant_and_a_token_and_the_audit_log_says_so(
 
 
 def test_a_user_is_added_made_an_admin_and_removed(page, server):
-    page.goto("/users")
+    go(page, "/users")
     press(page, "Add user")
     page.get_by_label("Name").fill("grace")
     page.get_by_label("Password").fill("short")
@@ -76,9 +76,9 @@ def test_a_user_is_added_made_an_admin_and_removed(page, server):
 
 def test_anyone_manages_their_own_password_and_tokens(visits, server):
     page = visits.as_user("ada", {"etl": "CAN_VIEW"})
-    page.goto("/users")
+    go(page, "/users")
     expect(page.get_by_role("button", name="Add user")).to_be_disabled()
-    page.goto("/account")
+    go(page, "/account")
     expect(page.get_by_label("Admin: may")).to_be_disabled()
     check_accessibility(page)
     assert me(server, new_token(page)).json()["name"] == "ada"

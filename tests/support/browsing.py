@@ -15,6 +15,21 @@ PASSWORD = "correct horse battery"
 # The browser logs every refused request, though the page expects and shows them.
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
 _logins = WeakKeyDictionary()
+# It passes through an empty view, so that nothing of the last one is taken for the next. An entry
+# without the router's state is not held up by a draft.
+_GO = """async (address) => {
+  const prefix = document.querySelector("meta[name=path-prefix]")?.content;
+  if (!document.querySelector("main#content")) return false;
+  const show = (to) => { history.pushState(null, "", to); dispatchEvent(new PopStateEvent("popstate")); };
+  const notices = () => [...document.querySelectorAll("button[aria-label=Dismiss]")];
+  show(`${prefix}/runs/1/nothing`);
+  while (document.querySelector("h1")?.textContent !== "Not found" || notices().length) {
+    for (const dismiss of notices()) dismiss.click();
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+  if (address) show(address);
+  return true;
+}"""
 
 
 class Visits:
@@ -88,11 +103,16 @@ class Visits:
 
 
 def go(page, address):
-    """As a link within the UI would, which is much cheaper than loading the page anew."""
-    page.evaluate(
-        "(to) => { history.pushState(history.state, '', to); dispatchEvent(new PopStateEvent('popstate')); }",
-        address,
-    )
+    """Opens a view within the loaded UI, at a fraction of the cost of loading the page anew."""
+    if not page.evaluate(_GO, address):
+        page.goto(address)
+
+
+def put_away(page):
+    """Leaves the UI loaded for the next test, with no view, route or stored choice."""
+    page.unroute_all(behavior="ignoreErrors")
+    if page.evaluate(_GO, None):
+        page.evaluate("() => { localStorage.clear(); sessionStorage.clear(); }")
 
 
 def held_by(page, routes):

@@ -38,6 +38,10 @@ export const theme = createTheme({
         events: { hover: true, focus: true, touch: true },
       },
     },
+    // At its size the usual corners would make it look like a radio button.
+    Checkbox: { defaultProps: { radius: 4 } },
+    // Or every closed list would be drawn again with each key typed in a form.
+    Combobox: { defaultProps: { keepMounted: false } },
     Menu: { defaultProps: { shadow: "md", withInitialFocusPlaceholder: false } },
     Popover: { defaultProps: { shadow: "md" } },
     Modal: {

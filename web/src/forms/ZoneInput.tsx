@@ -1,4 +1,5 @@
 import { Select, type SelectProps } from "@mantine/core";
+import { useMemo } from "react";
 import { browserZone } from "../lib/zones";
 
 const ZONES = Intl.supportedValuesOf("timeZone");
@@ -6,6 +7,7 @@ const ZONES = Intl.supportedValuesOf("timeZone");
 type Props = Omit<SelectProps, "value" | "onChange"> & { value: string; onChange: (zone: string) => void };
 
 export function ZoneInput({ value, onChange, ...rest }: Props) {
+  const zones = useMemo(() => [...new Set(["UTC", browserZone(), value, ...ZONES])], [value]);
   return (
     <Select
       label="Time zone"
@@ -15,7 +17,7 @@ export function ZoneInput({ value, onChange, ...rest }: Props) {
       allowDeselect={false}
       limit={50}
       nothingFoundMessage="No such time zone"
-      data={[...new Set(["UTC", browserZone(), value, ...ZONES])]}
+      data={zones}
       filter={({ options, search, limit }) => {
         const wanted = search.trim().toLowerCase().replaceAll(" ", "_");
         return options

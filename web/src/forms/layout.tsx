@@ -1,4 +1,4 @@
-import { Group, Stack, Text, Title } from "@mantine/core";
+import { Group, type InputWrapperProps, Stack, Text, Title } from "@mantine/core";
 import { type ReactNode, useId } from "react";
 import classes from "./forms.module.css";
 
@@ -8,6 +8,11 @@ interface Props {
   action?: ReactNode;
   children: ReactNode;
 }
+
+/** Props for an input, so that inputs side by side line up whatever their descriptions. */
+export const HINT_BELOW: Pick<InputWrapperProps, "inputWrapperOrder"> = {
+  inputWrapperOrder: ["label", "input", "description", "error"],
+};
 
 export function Section({
   title,
@@ -19,7 +24,7 @@ export function Section({
   const id = useId();
   return (
     <section aria-labelledby={id} className={className}>
-      <Group justify="space-between" mb="xs" wrap="nowrap">
+      <Group justify="space-between" mb={children ? "xs" : 0} wrap="nowrap">
         <div>
           <Title order={2} id={id}>
             {title}

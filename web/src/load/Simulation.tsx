@@ -72,7 +72,7 @@ export function Simulation() {
       <Group align="start" gap="sm">
         {time("start_datetime", "From")}
         {time("end_datetime", "Until")}
-        <Group mt={24} gap="sm">
+        <Group mt={21} gap="sm">
           <Checkbox
             size="xs"
             label="Only skips, waits and SLAs at risk"
@@ -100,6 +100,7 @@ function Result({ result: { items, totals, truncated } }: { result: Schemas["Sim
   return (
     <>
       <Facts
+        inRow
         facts={{
           Starts: grouped(starts),
           Skipped: grouped(skips),

@@ -1,9 +1,7 @@
 import { Select, type SelectProps } from "@mantine/core";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { answer, api } from "../api/client";
 import { type Level, useDenial } from "../api/viewer";
-import { useSettled } from "../forms/useSettled";
+import { usePipelineNames } from "./queries";
 
 type Props = Omit<SelectProps, "value" | "onChange"> & {
   value: string;
@@ -15,18 +13,8 @@ type Props = Omit<SelectProps, "value" | "onChange"> & {
 export function PipelineSelect({ value, onChange, needs = "CAN_VIEW", ...rest }: Props) {
   const denial = useDenial();
   const [typed, setTyped] = useState("");
-  const [search] = useSettled(typed === value ? "" : typed);
-  const found = useQuery({
-    queryKey: ["pipelines", "names", search],
-    queryFn: ({ signal }) =>
-      answer(api.GET("/api/v1/pipelines", { params: { query: { search, limit: 50 } }, signal })),
-    placeholderData: keepPreviousData,
-    meta: { live: false },
-  });
-  const names = new Set([
-    ...(found.data?.items.map((pipeline) => pipeline.name) ?? []),
-    ...(value ? [value] : []),
-  ]);
+  const found = usePipelineNames(typed === value ? "" : typed);
+  const names = new Set([...(found.data ?? []), ...(value ? [value] : [])]);
   return (
     <Select
       searchable

@@ -141,6 +141,11 @@ function Files({ files }: { files: File[] }) {
   );
 }
 
+/** A database table's own versions only count its changes, so they never stand in for a cursor. */
+function previousOf(table: Table): unknown {
+  return "cursor" in table ? table.previous_cursor : table.previous_version;
+}
+
 function Tables({ tables }: { tables: Table[] }) {
   return (
     <DataTable
@@ -153,8 +158,7 @@ function Tables({ tables }: { tables: Table[] }) {
         { title: "Version", cell: (table) => String(table.cursor ?? table.version ?? "–") },
         {
           title: "Previous version",
-          cell: (table) =>
-            String(table.previous_cursor ?? table.previous_version ?? (table.replaced ? "Replaced" : "New")),
+          cell: (table) => String(previousOf(table) ?? (table.replaced ? "Replaced" : "New")),
         },
         { title: "Committed", cell: (table) => <Time value={table.committed_at} /> },
       ]}

@@ -60,7 +60,8 @@ export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
       ),
     },
     { title: "Execution date", cell: (run) => <Time value={run.execution_date} /> },
-    { title: "Started", cell: (run) => <Time value={run.started_at} /> },
+    // A trigger's page is narrower, and needs the room for the reason. Its decisions say when it fired.
+    !filter.trigger_id && { title: "Started", cell: (run) => <Time value={run.started_at} /> },
     {
       title: "Duration",
       align: "right",

@@ -10,11 +10,25 @@ import {
   TextInput,
 } from "@mantine/core";
 import { Plus } from "lucide-react";
-import { Section } from "../forms/layout";
+import { HINT_BELOW } from "../forms/layout";
 import type { Blackout } from "./calendar";
+import type { Field } from "./draft";
 import type { Faults } from "./faults";
+import { OptionalSection } from "./OptionalSection";
 import type { Form } from "./useForm";
 
+const FIELDS: Field[] = [
+  "calendarName",
+  "holidays",
+  "daysOff",
+  "weekend",
+  "hasNoWeekend",
+  "onDayOff",
+  "workingDays",
+  "blackouts",
+  "endTime",
+  "spread",
+];
 const WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const ON_DAY_OFF = [
   { value: "skip", label: "Skip the slot" },
@@ -29,11 +43,18 @@ export function CalendarFields({ form, previewFaults }: { form: Form; previewFau
   const isNamed = draft.calendarName.trim() !== "";
   const ownFault = isNamed ? undefined : faults.calendarName;
   return (
-    <Section title="Business calendar" description="Optional. The next times show its effect.">
+    <OptionalSection
+      title="Business calendar"
+      description="Holidays, working days, blackouts, an end date and spread."
+      form={form}
+      fields={FIELDS}
+    >
       <SimpleGrid cols={{ base: 1, sm: 2 }}>
         <TextInput
           label="Named calendar"
-          placeholder="None, or one from tocsin.yaml"
+          placeholder="None"
+          description="One of the calendars in tocsin.yaml."
+          {...HINT_BELOW}
           {...form.text("calendarName")}
           error={isNamed && faults.calendarName}
         />
@@ -47,19 +68,23 @@ export function CalendarFields({ form, previewFaults }: { form: Form; previewFau
           <>
             <TagsInput
               label="Holidays"
-              placeholder="US, DE-BY or NYSE"
+              placeholder="None"
+              description="Countries, regions or markets: US, DE-BY, NYSE."
+              {...HINT_BELOW}
               {...form.list("holidays")}
               error={ownFault}
             />
             <TagsInput
               label="Other days off"
-              placeholder="2027-12-24 Christmas Eve"
+              placeholder="None"
+              description="A date and a name: 2027-12-24 Christmas Eve."
+              {...HINT_BELOW}
               splitChars={[]}
               {...form.list("daysOff")}
             />
             <TagsInput
               label="Weekend"
-              placeholder="As is usual there"
+              placeholder={draft.holidays.length ? "That of the country or market" : "Saturday and Sunday"}
               data={WEEKDAYS}
               disabled={draft.hasNoWeekend}
               {...form.list("weekend")}
@@ -74,28 +99,32 @@ export function CalendarFields({ form, previewFaults }: { form: Form; previewFau
         )}
         <TagsInput
           label="Only these working days of a month"
-          placeholder="All, or 3, last, -2"
+          placeholder="All"
+          description="Such as 3, last, or -2 for the second last."
+          {...HINT_BELOW}
           {...form.list("workingDays")}
           error={faults.workingDays}
         />
         <TextInput
           label="Ends after"
-          placeholder="Never, or 2027-12-31"
+          placeholder="Never"
+          description="A date, 2027-12-31, with or without a time."
+          {...HINT_BELOW}
           {...form.text("endTime")}
           error={faults.endTime}
         />
         <TextInput
           label="Spread"
-          placeholder="None, or 30m"
-          description="Starts at a fixed offset within this window."
-          inputWrapperOrder={["label", "input", "description", "error"]}
+          placeholder="None"
+          description="Delays each start by a fixed part of a window, such as 30m."
+          {...HINT_BELOW}
           {...form.text("spread")}
           error={faults.spread}
         />
       </SimpleGrid>
       <Blackouts blackouts={draft.blackouts} change={(blackouts) => form.set({ blackouts })} />
       {faults.blackouts && <Input.Error role="alert">{faults.blackouts}</Input.Error>}
-    </Section>
+    </OptionalSection>
   );
 }
 
@@ -112,8 +141,8 @@ function Blackouts({ blackouts, change }: { blackouts: Blackout[]; change: (all:
         return (
           <Group key={name} role="group" aria-label={name} align="end" wrap="nowrap" gap="xs">
             <SimpleGrid cols={{ base: 2, sm: 4 }} spacing="xs" flex={1}>
-              <TextInput label="No runs from" placeholder="02:00, 12-20, a date" {...text("start")} />
-              <TextInput label="Until" {...text("end")} />
+              <TextInput label="No runs from" placeholder="02:00 or 12-24" {...text("start")} />
+              <TextInput label="Until" placeholder="04:00 or 01-01" {...text("end")} />
               <TagsInput
                 label="On"
                 placeholder="Any day"

@@ -11,10 +11,11 @@ import {
 } from "@mantine/core";
 import { Plus } from "lucide-react";
 import classes from "../forms/forms.module.css";
-import { Section } from "../forms/layout";
+import { HINT_BELOW, Section } from "../forms/layout";
 import { type Clause, type Source, sourceOf } from "./conditions";
 import { OUTCOMES, Silence, TABLE_CONDITIONS, Timers } from "./DataFields";
 import type { Entry } from "./draft";
+import { PipelinesInput } from "./PipelinesInput";
 import type { Form } from "./useForm";
 
 const MAX_DEPTH = 4;
@@ -27,7 +28,7 @@ const AT_DEADLINE = [
   { value: "", label: "Alert if there is a deadline, or else skip" },
   { value: "run", label: "Run anyway" },
   { value: "alert,run", label: "Run anyway, and alert" },
-  { value: "alert", label: "Alert, and wait on" },
+  { value: "alert", label: "Alert, and keep waiting" },
   { value: "skip", label: "Skip the slot" },
   { value: "alert,skip", label: "Skip the slot, and alert" },
 ];
@@ -44,7 +45,10 @@ export function ConditionFields({ form }: { form: Form }) {
   const isSchedule = draft.kind === "schedule";
   const gate = isSchedule ? draft.gate : "when";
   return (
-    <Section title="Conditions" description="Files, tables and other pipelines' runs, since its last run.">
+    <Section
+      title="Conditions"
+      description="New files, changed tables or other pipelines' runs, since this trigger last fired."
+    >
       {isSchedule && <NativeSelect label="Each slot" data={GATES} {...form.text("gate")} />}
       {gate && (
         <div tabIndex={-1} data-fault={faults.conditions}>
@@ -58,7 +62,13 @@ export function ConditionFields({ form }: { form: Form }) {
       )}
       {isSchedule && gate === "when" && (
         <SimpleGrid cols={2}>
-          <TextInput label="Deadline" placeholder="None, 08:00 or 2h" {...form.text("deadline")} />
+          <TextInput
+            label="Deadline"
+            placeholder="None"
+            description="A time of day, 08:00, or a time after the slot, 2h."
+            {...HINT_BELOW}
+            {...form.text("deadline")}
+          />
           <NativeSelect label="At the deadline" data={AT_DEADLINE} {...form.text("atDeadline")} />
         </SimpleGrid>
       )}
@@ -153,7 +163,7 @@ function Leaf({ source, keys, change }: { source: Source; keys: Entry; change: (
       )}
       {source === "run_after" && (
         <>
-          <TagsInput label="Pipelines" placeholder="Add one with Enter" {...list("pipelines")} />
+          <PipelinesInput {...list("pipelines")} />
           <NativeSelect label="Met when each" data={OUTCOMES} {...text("outcome", "success")} />
         </>
       )}

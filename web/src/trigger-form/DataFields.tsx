@@ -1,15 +1,8 @@
 import { Checkbox, NativeSelect, NumberInput, SimpleGrid, TagsInput, TextInput } from "@mantine/core";
-import { Section } from "../forms/layout";
+import { HINT_BELOW, Section } from "../forms/layout";
+import { PipelinesInput } from "./PipelinesInput";
 import type { Form } from "./useForm";
 
-const HINT_BELOW = {
-  inputWrapperOrder: ["label", "input", "description", "error"] as (
-    | "label"
-    | "input"
-    | "description"
-    | "error"
-  )[],
-};
 export const OUTCOMES = [
   { value: "success", label: "Has succeeded" },
   { value: "failure", label: "Has failed" },
@@ -64,7 +57,10 @@ export function FileFields({ form }: { form: Form }) {
 
 export function TableFields({ form }: { form: Form }) {
   return (
-    <Section title="Tables" description="Delta or Iceberg tables, or views, from the project's catalog.">
+    <Section
+      title="Tables"
+      description="Delta, Iceberg or database tables, or views, from the catalog in tocsin.yaml."
+    >
       <TagsInput
         label="Table names"
         placeholder="catalog.schema.table"
@@ -80,12 +76,7 @@ export function TableFields({ form }: { form: Form }) {
 export function RunAfterFields({ form }: { form: Form }) {
   return (
     <Section title="Run after" description="Runs that have already ended start nothing.">
-      <TagsInput
-        label="Pipelines"
-        placeholder="Add one with Enter"
-        aria-required
-        {...form.list("upstreams")}
-      />
+      <PipelinesInput aria-required {...form.list("upstreams")} />
       <NativeSelect label="Start a run when each" data={OUTCOMES} {...form.text("outcome")} />
       <Timers form={form} />
     </Section>
@@ -94,7 +85,13 @@ export function RunAfterFields({ form }: { form: Form }) {
 
 export function Silence({ form }: { form: Form }) {
   return (
-    <TextInput label="Alert if nothing comes for" placeholder="Off, or 26h" {...form.text("silentFor")} />
+    <TextInput
+      label="Alert if nothing comes for"
+      placeholder="Off"
+      description="A duration, such as 26h."
+      {...HINT_BELOW}
+      {...form.text("silentFor")}
+    />
   );
 }
 

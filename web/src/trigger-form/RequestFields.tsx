@@ -1,5 +1,5 @@
 import { NativeSelect, NumberInput, SimpleGrid, TagsInput, TextInput } from "@mantine/core";
-import { Section } from "../forms/layout";
+import { HINT_BELOW, Section } from "../forms/layout";
 import { SIGNERS } from "../triggers/trigger";
 import type { Form } from "./useForm";
 
@@ -31,15 +31,21 @@ export function RequestFields({ form }: { form: Form }) {
       )}
       {kind === "api" && scheme && (
         <TagsInput
-          label="Variables that hold the secret"
+          label="Environment variables with the secret"
           placeholder="TOCSIN_WEBHOOK_NAME"
-          description="Names in the server's environment, never the secret itself. Give two while you replace one."
-          inputWrapperOrder={["label", "input", "description", "error"]}
+          description="Their names, never the secret itself. Give two while you replace one."
+          {...HINT_BELOW}
           {...form.list("secretNames")}
         />
       )}
       <SimpleGrid cols={{ base: 1, sm: 3 }}>
-        <TextInput label="Limit runs for each" placeholder="Off, or customer" {...form.text("keyName")} />
+        <TextInput
+          label="Limit runs for each"
+          placeholder="No limit"
+          description="A run variable, such as customer."
+          {...HINT_BELOW}
+          {...form.text("keyName")}
+        />
         {keyName.trim() && (
           <>
             <NumberInput

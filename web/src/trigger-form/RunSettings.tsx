@@ -1,7 +1,8 @@
 import { Checkbox, Group, NativeSelect, NumberInput, SimpleGrid, TagsInput } from "@mantine/core";
 import { useProject } from "../api/viewer";
-import { Section } from "../forms/layout";
+import { HINT_BELOW, Section } from "../forms/layout";
 import { isRecurring } from "./draft";
+import { OptionalSection } from "./OptionalSection";
 import type { Form } from "./useForm";
 
 const TIMEOUT_STATUSES = [
@@ -80,7 +81,16 @@ export function RunSettings({ form }: { form: Form }) {
 export function AdvancedSettings({ form }: { form: Form }) {
   const { environment } = useProject();
   return (
-    <Section title="Advanced settings">
+    <OptionalSection
+      title="Advanced settings"
+      description={
+        isRecurring(form.draft)
+          ? "Run limits, downtime, daylight saving and environments."
+          : "Run limits and environments."
+      }
+      form={form}
+      fields={["runLimit", "onLimit", "catchUp", "dst", "envs"]}
+    >
       <SimpleGrid cols={2}>
         <NumberInput
           label="Most runs at once"
@@ -98,11 +108,11 @@ export function AdvancedSettings({ form }: { form: Form }) {
       </SimpleGrid>
       <TagsInput
         label="Environments"
-        placeholder={form.draft.envs.length ? undefined : "All"}
+        placeholder="All"
         description={`It fires only on servers whose ENV is listed. This one's is ${environment}.`}
-        inputWrapperOrder={["label", "input", "description", "error"]}
+        {...HINT_BELOW}
         {...form.list("envs")}
       />
-    </Section>
+    </OptionalSection>
   );
 }

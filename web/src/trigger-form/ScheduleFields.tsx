@@ -8,7 +8,7 @@ import {
   Stack,
   TextInput,
 } from "@mantine/core";
-import { Section } from "../forms/layout";
+import { HINT_BELOW, Section } from "../forms/layout";
 import { ZoneInput } from "../forms/ZoneInput";
 import { type Draft, isRecurring } from "./draft";
 import type { Faults } from "./faults";
@@ -62,7 +62,7 @@ export function ScheduleFields({ form, previewFaults }: { form: Form; previewFau
             label="Cron expression"
             placeholder={DIALECTS[draft.dialect].example}
             description={DIALECTS[draft.dialect].fields}
-            inputWrapperOrder={["label", "input", "description", "error"]}
+            {...HINT_BELOW}
             styles={{ input: { fontFamily: "var(--mantine-font-family-monospace)" } }}
             spellCheck={false}
             autoComplete="off"
@@ -101,7 +101,7 @@ export function ScheduleFields({ form, previewFaults }: { form: Form; previewFau
           type="datetime-local"
           label={`Earliest start (${draft.timezone})`}
           description={startMeaning(draft)}
-          inputWrapperOrder={["label", "input", "description", "error"]}
+          {...HINT_BELOW}
           styles={{ wrapper: { maxWidth: 240 } }}
           max="9000-12-31T23:59"
           {...form.text("start")}

@@ -44,7 +44,7 @@ export function SchedulePreview({ form, preview }: { form: Form; preview: Previe
         <div aria-live="polite">
           <Reading
             preview={preview}
-            isLanding={form.draft.landing && isRecurring(form.draft)}
+            meaning={meaningOfTimes(form.draft)}
             isRecurring={isRecurring(form.draft)}
           />
         </div>
@@ -54,13 +54,20 @@ export function SchedulePreview({ form, preview }: { form: Form; preview: Previe
   );
 }
 
+function meaningOfTimes(draft: Draft): string {
+  if (!isRecurring(draft)) return "Starts at";
+  if (draft.gate) return draft.gate === "when" ? "Waits for its conditions from" : "Checks its conditions at";
+  if (draft.landing) return "Finishes by";
+  return draft.spread.trim() ? "Starts soon after" : "Starts at";
+}
+
 function Reading({
   preview,
-  isLanding,
+  meaning,
   isRecurring,
 }: {
   preview: Preview;
-  isLanding: boolean;
+  meaning: string;
   isRecurring: boolean;
 }) {
   const { data, error, dataUpdatedAt } = preview.query;
@@ -74,7 +81,7 @@ function Reading({
       {data.next_times.length > 0 ? (
         <>
           <Text size="xs" c="dimmed">
-            {isLanding ? "Finishes by" : "Starts at"}, in {data.timezone}
+            {meaning} these times, in {data.timezone}
           </Text>
           <Stack component="ol" aria-label="Next times" gap={4} m={0} p={0}>
             {data.next_times.map((at) => (

@@ -154,6 +154,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
         <TypeChoice form={form} isLegacy={stored?.type === "event"} />
         <BasicFields form={form} />
         {draft.kind === "schedule" && <ScheduleFields form={form} previewFaults={preview.faults} />}
+        {isRecurring(draft) && <CalendarFields form={form} previewFaults={preview.faults} />}
         {draft.kind === "file_arrival" && <FileFields form={form} />}
         {draft.kind === "table_update" && <TableFields form={form} />}
         {draft.kind === "run_after" && <RunAfterFields form={form} />}
@@ -173,7 +174,6 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
           </Section>
         )}
         <RunSettings form={form} />
-        {isRecurring(draft) && <CalendarFields form={form} previewFaults={preview.faults} />}
         <AdvancedSettings form={form} />
       </FormLayout>
       <LeaveGuard thing="trigger" wouldLoseWork={() => isChanged && !isSaved.current} />

@@ -103,7 +103,7 @@ function Obstacles({ trigger }: { trigger: Trigger }) {
   return (
     <>
       {trigger.error && (
-        <Notice tone="bad" title="Error.">
+        <Notice tone="bad" title="Error:">
           {trigger.error}
         </Notice>
       )}
@@ -122,11 +122,6 @@ function Obstacles({ trigger }: { trigger: Trigger }) {
           {matchersOf(trigger).length
             ? "An event that is sent to /api/events and fits one of its matchers fires it."
             : "It has no event matchers, so no event fires it."}
-        </Notice>
-      )}
-      {trigger.waiting_for && (
-        <Notice tone="busy" title="Right now:">
-          {trigger.waiting_for}
         </Notice>
       )}
       {trigger.failures_in_a_row > 0 && (

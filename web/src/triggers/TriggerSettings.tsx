@@ -29,9 +29,18 @@ const NAMES: Record<string, string> = {
   max_wait_seconds: "Longest wait",
   min_time_between_triggers_seconds: "Least gap",
   poll_seconds: "Poll every",
+  on_day_off: "On a day off",
+  alert_if_silent_for: "Silence alert",
+};
+
+const CHOICES: Record<string, Record<string, string>> = {
+  on_day_off: { skip: "Skip", next: "Next working day", previous: "Previous working day", run: "Run" },
+  catch_up: { latest: "The latest missed slot", all: "Every missed slot", none: "No missed slot" },
+  condition: { ANY_UPDATED: "Any has changed", ALL_UPDATED: "All have changed" },
 };
 
 function inWords(key: string, value: unknown): ReactNode {
+  if (typeof value === "string") return CHOICES[key]?.[value] ?? value;
   if (typeof value === "boolean") return value ? "Yes" : "No";
   if (/^(sla|timeout|.*_seconds)$/.test(key)) return Number(value) ? formatDuration(Number(value)) : null;
   return Array.isArray(value) ? value.join(", ") || null : value == null ? null : String(value);

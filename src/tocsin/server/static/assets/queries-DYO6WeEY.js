@@ -1,1 +1,0 @@
-import{W as p}from"./index-DuCIws5K.js";import{a as r,b as s}from"./zones-CnCvOaMm.js";import{p as i}from"./exact-D4gnGTdp.js";function u(e){return p({queryKey:["pipeline",e,"exact"],enabled:e!=="",queryFn:async({signal:a})=>i(await r(s.GET("/api/v1/pipelines/{name}",{params:{path:{name:e}},parseAs:"text",signal:a})))})}export{u};
