@@ -4,12 +4,13 @@ import argparse
 import shutil
 import sqlite3
 import statistics
+import sys
 import time
 from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
-from itertools import product
 from pathlib import Path
 
+from figures import figure
 from harness import TOKEN, Bench, scratch_project
 from playwright.sync_api import sync_playwright
 
@@ -17,8 +18,6 @@ PIPELINES = 200
 DAYS = 25
 SAMPLES = 9
 HOURS = ["*", "*", "*", "*/2", "*/4", "1-23/4", "0", "6", "12", "18"]  # 100 starts a day.
-# Chromium spends over a second of CPU on a new window's own controls, beside whatever page it loads.
-WINDOWS = [("new", 0), ("open", 3)]
 TAGS = ["finance", "ingest", "ml", "reporting", "growth"]
 
 # One run a slot, on each of the days before today. One in 40 failed, and one in 50 started another.
@@ -110,38 +109,38 @@ def fill_history(bench, midnight):
     print(f"{PIPELINES * len(HOURS):,} triggers, {runs:,} runs, {len(slots):,} starts a day\n")
 
 
-def report(name, milliseconds):
-    print(f"{name:<58}{statistics.median(milliseconds):>8.0f}{max(milliseconds):>8.0f}")
+def report(name, milliseconds, at_most=None):
+    median = statistics.median(milliseconds)
+    figure(name, f"{median:,.0f} ms; worst {max(milliseconds):,.0f} ms", median, at_most=at_most, unit=" ms")
 
 
 def measure_api(bench, yesterday):
-    for path in (
-        "/triggers?limit=50",
-        "/triggers?limit=50&tag=ml&tag=growth&search=pipeline_19",
-        "/trigger_filters",
-        "/runs?limit=50",
-        "/runs?limit=50&pipeline=pipeline_7&status=failed",
-        f"/calendar?date={yesterday}",
-        "/calendar?tz=America/New_York",
-        "/load",
+    for name, path, at_most in (
+        ("a page of triggers", "/triggers?limit=50", 100),
+        ("the same, filtered", "/triggers?limit=50&tag=ml&tag=growth&search=pipeline_19", 100),
+        ("a page of runs", "/runs?limit=50", 100),
+        ("the same, filtered", "/runs?limit=50&pipeline=pipeline_7&status=failed", 100),
+        ("a calendar day that has run", f"/calendar?date={yesterday}", 300),
+        ("today's calendar, in another zone", "/calendar?tz=America/New_York", 300),
+        ("the load forecast", "/load", None),
     ):
         times = []
         for _ in range(SAMPLES):
             start = time.perf_counter()
             bench.http.get(path).raise_for_status()
             times.append((time.perf_counter() - start) * 1000)
-        report(path, times)
+        report(f"From the API: {name}", times, at_most)
 
 
 def measure_browser(bench, yesterday):
-    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    # The full Chromium spends over a second of CPU on a new window's own controls.
+    program = shutil.which("chromium-headless-shell") or sys.exit("This needs chromium-headless-shell.")
+    arguments = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
-        for (window, pause), address in product(
-            WINDOWS, ("/triggers?tab=list", f"/triggers?date={yesterday}")
-        ):
+        browser = playwright.chromium.launch(executable_path=program, args=arguments)
+        for name, address in (("list", "/triggers?tab=list"), ("calendar", f"/triggers?date={yesterday}")):
             times = []
-            for _ in range(3):
+            for _ in range(SAMPLES):
                 for context in browser.contexts:  # Each visit begins with an empty cache.
                     context.close()
                 page = browser.new_page(
@@ -149,12 +148,12 @@ def measure_browser(bench, yesterday):
                     extra_http_headers={"Authorization": f"Bearer {TOKEN}"},
                 )
                 page.add_init_script(WHEN_PAINTED)
-                time.sleep(pause)
                 page.goto(str(bench.http.base_url.join(address)))
                 times.append(page.evaluate("() => window.painted"))
-            report(f"first paint, {window} window: {address}", times)
-        report("a frame while the day scrolls", page.get_by_label("Starts by hour").evaluate(SCROLL))
-        print(f"\nThe first load, without the API's answers: {page.evaluate(TRANSFERRED) / 1000:.0f} kB")
+            report(f"First paint with data: the {name}", times, 1000)
+        report("A frame while that day scrolls", page.get_by_label("Starts by hour").evaluate(SCROLL))
+        size = page.evaluate(TRANSFERRED) / 1000
+        figure("The first load, without the API's answers", f"{size:.0f} kB", size, at_most=400, unit=" kB")
         browser.close()
 
 
@@ -170,7 +169,6 @@ def main():
             fill_history(bench, midnight)
             bench.write("filled", "")
         with bench.serving():
-            print(f"{'ms':<58}{'median':>8}{'worst':>8}")
             measure_api(bench, yesterday)
             measure_browser(bench, yesterday)
 

@@ -97,9 +97,9 @@ def test_next_prints_what_is_shown(tmp_path, command, shown):
 
 
 def test_the_simulation_of_the_readmes_trigger_prints_what_is_shown(project, setting):
-    page = ROOT / "docs/simulate.md"
-    [trigger] = [each for each in examples_in(PAGES[0]) if each.file == "pipelines/gold/triggers.yaml"]
-    [(command, shown)] = [pair for pair in shown_for(page, "tocsin simulate") if "--events" in pair[0]]
+    page = ROOT / "README.md"
+    [trigger] = [each for each in examples_in(page) if each.file == "pipelines/gold/triggers.yaml"]
+    [(command, shown)] = shown_for(page, "tocsin simulate")
     setting(trigger)
     project.write("events.yaml", shown_for(page, "cat events.yaml")[0][1])
 

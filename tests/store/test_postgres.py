@@ -17,6 +17,7 @@ from tocsin.services import run_operations
 from tocsin.services.clock import DatabaseClock
 from tocsin.store import facts
 from tocsin.store.database import Database, location_of
+from tocsin.store.migrate import metadata
 
 
 def opened(url):
@@ -150,3 +151,17 @@ def test_a_node_whose_clock_is_wrong_goes_by_the_databases(on_postgres, monkeypa
     with opened(on_postgres) as database, database.read() as connection:
         clock.read_from(database, connection)
     assert abs(clock() - datetime.now(UTC)) < timedelta(minutes=1)
+
+
+def test_an_index_that_is_partial_on_sqlite_is_partial_here_too(on_postgres):
+    declared = {
+        index.name
+        for table in metadata.tables.values()
+        for index in table.indexes
+        if index.dialect_options["sqlite"]["where"] is not None
+    }
+    with opened(on_postgres) as db, db.read() as connection:
+        partial = connection.exec_driver_sql(
+            "SELECT indexname FROM pg_indexes WHERE schemaname = current_schema AND indexdef ~ ' WHERE '"
+        )
+        assert set(partial.scalars()) == declared != set()
