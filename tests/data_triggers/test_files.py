@@ -130,6 +130,7 @@ def test_an_overwrite_fires_only_a_trigger_that_asks_for_changes(project, landin
     assert [each.reason for each in rig.decisions("new only")] == [
         "files were overwritten, and on_change is off"
     ]
+    assert rig.node.meter.read([])["load"].decisions == {"fired": 1, "skipped": 1}
 
 
 def test_a_file_that_was_empty_fires_again_when_it_is_filled(project, landing, rig_at):

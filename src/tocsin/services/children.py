@@ -9,7 +9,7 @@ from tocsin.model.requests import ChildRequest
 from tocsin.model.run import Origin, Run, RunStatus, lane_of
 from tocsin.model.validation import require
 from tocsin.rules.new_runs import RunOrder, chain_refusal
-from tocsin.services import starting
+from tocsin.services import admission, starting
 from tocsin.services.node import Node
 from tocsin.store import pipelines, runs
 from tocsin.store.database import Connection
@@ -34,7 +34,7 @@ def start_child(
         return existing
     _refuse_cycles(connection, [run.pipeline for run in chain], request.pipeline)
     target = starting.runnable(connection, request.pipeline)
-    starting.require_queue_room(node, connection, target.name)
+    admission.require_queue_room(node, connection, target.name)
     order = RunOrder(
         origin=Origin.DEPENDENCY,
         execution_date=parent.execution_date,

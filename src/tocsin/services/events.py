@@ -10,7 +10,7 @@ from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import Origin, Run, trigger_lane
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
 from tocsin.rules.new_runs import RunOrder
-from tocsin.services import starting
+from tocsin.services import admission, recording, starting
 from tocsin.services.node import Node
 from tocsin.services.run_operations import target_of_request
 from tocsin.store import facts, pruned, runs, triggers
@@ -47,7 +47,7 @@ def deliver(node: Node, caller: Caller, event: dict[str, Any], key: str | None) 
         for trigger in waiting:
             order = RunOrder(origin=Origin.API, execution_date=now, trigger=trigger, key=key, event=event)
             decision = _decide(node, connection, order, hold or full, delivery, now)
-            starting.record(node, connection, trigger, decision, now)
+            recording.record(node, connection, trigger, decision, now)
     if full:
         raise QueueFullError(full)
     return delivery
@@ -67,7 +67,7 @@ def _matching(connection: Connection, caller: Caller, event: dict[str, Any]) -> 
 def _full_queue(node: Node, connection: Connection, waiting: list[Trigger]) -> str | None:
     try:
         for pipeline in {trigger.pipeline for trigger in waiting if trigger.active}:
-            starting.require_queue_room(node, connection, pipeline)
+            admission.require_queue_room(node, connection, pipeline)
     except QueueFullError as error:
         return str(error)
     return None
@@ -80,7 +80,7 @@ def _decide(
     if obstacle is None:
         try:
             target = target_of_request(node, connection, order.trigger, TriggerType.EVENT)
-            starting.require_room_for_key(node, connection, target, order)
+            admission.require_room_for_key(node, connection, target, order)
         except (ConflictError, QueueFullError) as error:
             obstacle = str(error)
         else:

@@ -23,7 +23,7 @@ from tocsin.rules import limits
 from tocsin.rules.business_calendars import closure_at
 from tocsin.rules.new_runs import RunOrder
 from tocsin.rules.timetable import in_zone
-from tocsin.services import starting
+from tocsin.services import admission, recording, starting
 from tocsin.services.backfills.backfill_operations import reopen_for_run
 from tocsin.services.endings import cancel_family, requeue
 from tocsin.services.node import Node
@@ -66,7 +66,7 @@ def run_once(node: Node, trigger_id: int, options: RunOptions) -> Run:
         run = _create(
             node, connection, trigger.pipeline, _order(Origin.MANUAL, options, now, trigger=trigger), now
         )
-        starting.record(
+        recording.record(
             node, connection, trigger, Decision(Outcome.FIRED, "run once, on request", run_id=run.id), now
         )
         return run
@@ -104,20 +104,20 @@ def start_by_api(
         if key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
             if passed:
                 repeat = Decision(Outcome.SKIPPED, "a delivery came again, and already has its run")
-                starting.record(node, connection, trigger, repeat, now, from_anyone=True)
+                recording.record(node, connection, trigger, repeat, now, from_anyone=True)
             return earlier
         pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
         order = _order(Origin.API, options, now, trigger=trigger, key=key, event=event)
         try:
             target = target_of_request(node, connection, trigger, TriggerType.API)
-            starting.require_room_for_key(node, connection, target, order)
+            admission.require_room_for_key(node, connection, target, order)
         except (ConflictError, QueueFullError) as error:
             refusal = error
-            starting.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(error)), now)
+            recording.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(error)), now)
         else:
             run = starting.create_run(node, connection, target, order, now)
             assert run is not None
-            starting.record(
+            recording.record(
                 node, connection, trigger, Decision(Outcome.FIRED, "API request", run_id=run.id), now
             )
             return run
@@ -162,7 +162,7 @@ def retry(node: Node, run_id: int, request: RetryRequest) -> Run:
             if request.from_block is not None or request.blocks is RetryScope.FAILED:
                 raise ConflictError(f"run {run_id} was imported without its outputs; retry all of its blocks")
             redo = set(blocks)
-        starting.require_queue_room(node, connection, run.pipeline)
+        admission.require_queue_room(node, connection, run.pipeline)
         reopen_for_run(connection, run)
         return requeue(
             node,
@@ -198,7 +198,7 @@ def run_again(node: Node, pipeline: str, run_ids: Sequence[int]) -> list[Run]:
             made.append(runs.update(connection, run, next_slot=old.next_slot))
             if trigger:
                 decision = Decision(Outcome.FIRED, f"run {old.id} again, on request", run_id=run.id)
-                starting.record(node, connection, trigger, decision, now)
+                recording.record(node, connection, trigger, decision, now)
     return made
 
 
@@ -216,9 +216,9 @@ def target_of_request(
     if closed := closure_at(trigger.definition, node.clock()):
         raise ConflictError(closed.reason)
     target = starting.runnable(connection, trigger.pipeline)
-    if reason := starting.reason_to_skip(node, connection, trigger, target):
+    if reason := admission.reason_to_skip(node, connection, trigger, target):
         raise ConflictError(reason)
-    starting.require_queue_room(node, connection, trigger.pipeline)
+    admission.require_queue_room(node, connection, trigger.pipeline)
     return target
 
 
@@ -229,7 +229,7 @@ def _order(origin: Origin, options: RunOptions, now: datetime, **details: Any) -
 
 def _create(node: Node, connection: Connection, pipeline: str, order: RunOrder, now: datetime) -> Run:
     target = starting.runnable(connection, pipeline)
-    starting.require_queue_room(node, connection, pipeline)
+    admission.require_queue_room(node, connection, pipeline)
     run = starting.create_run(node, connection, target, order, now)
     assert run is not None
     return run

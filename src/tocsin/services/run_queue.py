@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 
 from tocsin.rules.turns import Turns
+from tocsin.services.admission import limits_of_lane
 from tocsin.services.placement import Gate
-from tocsin.services.starting import limits_of_lane
 from tocsin.store import leases
 from tocsin.store.database import Connection
 from tocsin.store.leases import QueuedRun

@@ -10,7 +10,7 @@ from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
 from tocsin.rules.firing import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, Slot, fire
 from tocsin.rules.new_runs import order_for_slot
 from tocsin.rules.timetable import is_recurring
-from tocsin.services import starting
+from tocsin.services import admission, recording, starting
 from tocsin.services.firing_batch import FiringBatch
 from tocsin.services.node import Node
 from tocsin.services.triggers.trigger_changes import lead_of
@@ -79,7 +79,7 @@ class Scheduler:
         if triggers.save(connection, firing.trigger) is None:
             return  # An edit or another scheduler came first.
         for decision in firing.decisions:
-            starting.record(self._node, connection, trigger, decision, now)
+            recording.record(self._node, connection, trigger, decision, now)
         for slot in firing.slots:
             assert target is not None
             self._start(connection, trigger, target, slot, now)
@@ -102,7 +102,7 @@ class Scheduler:
         ):
             # These have no later slot to run instead, so what would skip them makes them wait.
             batch.flush()
-            reason = starting.reason_to_skip(self._node, connection, trigger, target)
+            reason = admission.reason_to_skip(self._node, connection, trigger, target)
             obstacle = Decision(Outcome.WAITING, reason) if reason else None
         return Observation(
             self.watching_since,
@@ -117,11 +117,11 @@ class Scheduler:
         self, connection: Connection, trigger: Trigger, target: starting.Runnable, slot: Slot, now: datetime
     ) -> None:
         assert trigger.definition is not None
-        if reason := starting.reason_to_skip(self._node, connection, trigger, target):
+        if reason := admission.reason_to_skip(self._node, connection, trigger, target):
             decision = Decision(Outcome.SKIPPED, reason, slot.at, slot.at)
         else:
             order = order_for_slot(trigger, slot)
             if (run := starting.create_run(self._node, connection, target, order, now)) is None:
                 return  # An edit moved the cursor back over a slot that has its run.
             decision = Decision(Outcome.FIRED, slot.reason, slot.at, slot.at, run_id=run.id)
-        starting.record(self._node, connection, trigger, decision, now)
+        recording.record(self._node, connection, trigger, decision, now)

@@ -9,7 +9,7 @@ from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.model.webhook import Scheme, Signature
 from tocsin.rules import signatures
 from tocsin.rules.signatures import Delivery, Handshake, RawRequest
-from tocsin.services import run_operations, starting
+from tocsin.services import recording, run_operations
 from tocsin.services.node import Node
 
 
@@ -48,4 +48,4 @@ def _checked(node: Node, trigger: Trigger, signature: Signature, request: RawReq
 
 def _note(node: Node, trigger: Trigger, outcome: Outcome, reason: str) -> None:
     with node.db.write() as connection:
-        starting.record(node, connection, trigger, Decision(outcome, reason), node.clock(), from_anyone=True)
+        recording.record(node, connection, trigger, Decision(outcome, reason), node.clock(), from_anyone=True)

@@ -10,7 +10,7 @@ from tocsin.model.trigger import Trigger
 from tocsin.rules import words
 from tocsin.rules.firing import RECHECK_AFTER
 from tocsin.rules.new_runs import RunOrder
-from tocsin.services import starting
+from tocsin.services import admission, starting
 from tocsin.services.backfills.backfill_operations import coverage, slots_of
 from tocsin.services.endings import requeue
 from tocsin.services.node import Node
@@ -48,7 +48,7 @@ class BackfillFeeder:
         free = backfill.request.concurrency - len(unfinished)
         if free <= 0:
             return backfill
-        room = min(free, RUNS_PER_STEP, starting.queue_room(self._node, connection, backfill.pipeline))
+        room = min(free, RUNS_PER_STEP, admission.queue_room(self._node, connection, backfill.pipeline))
         backfill = replace(backfill, reason=None if room > 0 else _QUEUE_FULL)
         if backfill.retry_until_run is not None:
             # A run that is still being stopped is one to retry, so the search must not pass it.

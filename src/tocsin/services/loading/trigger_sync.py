@@ -9,9 +9,9 @@ from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger
 from tocsin.rules.trigger_state import environment_flag, redefined
 from tocsin.services.node import Node
-from tocsin.services.starting import record
+from tocsin.services.recording import record
 from tocsin.services.triggers.trigger_changes import blank_trigger, change_trigger, delete_trigger
-from tocsin.store import decisions, triggers
+from tocsin.store import triggers
 from tocsin.store.database import Connection
 
 log = logging.getLogger(__name__)
@@ -58,20 +58,17 @@ def sync_triggers(
             stopped = Decision(
                 Outcome.WAITING, _WHY_FLAGGED[after.flag].format(file=home, pipeline_is_gone=gone)
             )
-            decisions.record(connection, after.id, stopped, now)
+            record(node, connection, after, stopped, now)
             log.warning("Trigger %s: %s", after.label, stopped.reason)
         if after.error and after.error != before.error:
             kept = "; the last good definition stays in use" if after.definition else ""
             decision = Decision(Outcome.ERROR, after.error + kept)
-            if after.error in alerted:  # One broken file is one event.
-                decisions.record(connection, after.id, decision, now)
-            else:
-                record(node, connection, after, decision, now)
-                alerted.add(after.error)
-        elif (
-            before.error and not after.error
-        ):  # Also so that the same fault, should it return, is a new event.
-            decisions.record(connection, after.id, Decision(Outcome.WAITING, "its file is valid again"), now)
+            # One broken file is one event.
+            record(node, connection, after, decision, now, is_alerted_already=after.error in alerted)
+            alerted.add(after.error)
+        elif before.error and not after.error:
+            # Also so that the same fault, should it return, is a new event.
+            record(node, connection, after, Decision(Outcome.WAITING, "its file is valid again"), now)
 
 
 def _with_current_calendar(node: Node, trigger: Trigger) -> Trigger:

@@ -13,7 +13,7 @@ from tocsin.rules import landing
 from tocsin.rules.trigger_state import reconciled
 from tocsin.services import audit
 from tocsin.services.node import Node
-from tocsin.services.starting import record
+from tocsin.services.recording import record
 from tocsin.store import data_states, durations, pending_files, run_endings, triggers
 from tocsin.store.database import Connection, after_commit
 

@@ -19,7 +19,7 @@ from tocsin.rules.timetable import is_recurring
 from tocsin.rules.trigger_state import switched
 from tocsin.services import audit
 from tocsin.services.node import Node
-from tocsin.services.starting import record
+from tocsin.services.recording import record
 from tocsin.services.triggers.trigger_changes import (
     change_trigger,
     lead_of,

@@ -19,8 +19,8 @@ from tocsin.rules.progress import Progress
 from tocsin.rules.timetable import describe
 from tocsin.rules.trigger_state import starts_at
 from tocsin.rules.verdicts import overall
+from tocsin.services.admission import limit_in_the_way
 from tocsin.services.node import Node
-from tocsin.services.starting import limit_in_the_way
 from tocsin.services.viewing import views
 from tocsin.store import alerts, attempts, data_states, facts, pending_files, pipelines, pruned, runs
 from tocsin.store.database import Connection

@@ -14,7 +14,7 @@ from tocsin.rules.firing import RETRY_BROKEN_AFTER, Observation
 from tocsin.rules.new_runs import RunOrder, order_for_slot
 from tocsin.rules.timetable import is_recurring
 from tocsin.rules.watching import Step
-from tocsin.services import starting
+from tocsin.services import admission, recording, starting
 from tocsin.services.alerts.outbox import raise_alert
 from tocsin.services.node import Node
 from tocsin.services.watching.evidence import evidence_of, hand_over
@@ -42,7 +42,7 @@ def fire_on_data(
     reason = f"a run cannot be started ({type(error).__name__}); see the server's log"
     if (state := data_states.get(connection, trigger.id)) and state.waiting_for != reason:
         log.error("Trigger %s cannot be evaluated", trigger.label, exc_info=error)
-        starting.record(node, connection, trigger, Decision(Outcome.ERROR, reason), now)
+        recording.record(node, connection, trigger, Decision(Outcome.ERROR, reason), now)
         data_states.save(connection, replace(state, waiting_for=reason))
 
 
@@ -64,7 +64,7 @@ def _consider(
     if triggers.save(connection, step.trigger) is None:
         return
     for decision in step.decisions:
-        starting.record(node, connection, trigger, decision, now)
+        recording.record(node, connection, trigger, decision, now)
     for alert in step.alerts:
         raise_alert(node, connection, alert, now)
     state = step.state
@@ -88,8 +88,8 @@ def _start(
     needs, at = trigger.definition.needs, slot.at if slot else None
     if at and runs.by_key(connection, trigger_lane(trigger.id), Origin.SCHEDULE, at.isoformat()):
         return state  # An edit moved the cursor back over a slot that has its run.
-    if at and (reason := starting.reason_to_skip(node, connection, trigger, target)):
-        starting.record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, at, at), now)
+    if at and (reason := admission.reason_to_skip(node, connection, trigger, target)):
+        recording.record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, at, at), now)
         return state
     handover = hand_over(connection, trigger.id, needs, evidence)
     event = handover.event(needs) | (
@@ -105,7 +105,7 @@ def _start(
     assert run is not None
     run_endings.give(connection, handover.endings, run.id)
     reason = (slot.reason if slot else "") or handover.reason
-    starting.record(node, connection, trigger, Decision(Outcome.FIRED, reason, at, at, run_id=run.id), now)
+    recording.record(node, connection, trigger, Decision(Outcome.FIRED, reason, at, at, run_id=run.id), now)
     if slot:  # Its schedule sets its pace.
         return data_firing.emptied(state, handover.has_more)
     limit = node.settings.watch.max_firings_per_minute

@@ -6,14 +6,18 @@ from functools import partial
 from tocsin.model.conditions import NO_NEEDS, FileNeed, Needs
 from tocsin.model.observations import FileChanges
 from tocsin.model.times import as_nanoseconds
-from tocsin.model.trigger import Decision, Outcome
+from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules import data_firing
 from tocsin.rules.arrivals import Sighting, filter_of, intake
-from tocsin.store import data_states, decisions, pending_files, seen_files, triggers
+from tocsin.services.node import Node
+from tocsin.services.recording import record
+from tocsin.store import data_states, pending_files, seen_files, triggers
 from tocsin.store.database import Connection
 
 
-def store_changes(connection: Connection, here: int, changes: FileChanges, now: datetime) -> set[int]:
+def store_changes(
+    node: Node, connection: Connection, here: int, changes: FileChanges, now: datetime
+) -> set[int]:
     """`here` is the location's id. Returns the triggers that have something new to consider."""
     finished = changes.new + changes.changed
     known = seen_files.look_up(connection, here, [file.path for file in finished])
@@ -26,10 +30,10 @@ def store_changes(connection: Connection, here: int, changes: FileChanges, now: 
     affected = set()
     # Paused triggers too: the location's memory is shared, so they hear of a file now or never.
     for trigger_id, baseline_until, urls in seen_files.watches(connection, here):
-        needs = _needs_of(connection, trigger_id)
-        if wanted := _leading_here(needs, urls):
+        trigger = triggers.get(connection, trigger_id)
+        if trigger and (wanted := _leading_here(_needs_of(trigger), urls)):
             baseline_ns = as_nanoseconds(baseline_until) if baseline_until else None
-            has_news = _take(connection, trigger_id, here, sightings, needs, wanted, baseline_ns, now)
+            has_news = _take(node, connection, trigger, here, sightings, wanted, baseline_ns, now)
             if has_news or any(any(map(filter_of(need.wanted), changes.growing)) for need in wanted):
                 _restart_quiet_time(connection, trigger_id, has_news, now)
             if has_news or affects_all:
@@ -38,19 +42,26 @@ def store_changes(connection: Connection, here: int, changes: FileChanges, now: 
 
 
 def catch_up(
-    connection: Connection, trigger_id: int, here: int, urls: list[str], since: datetime, now: datetime
+    node: Node,
+    connection: Connection,
+    trigger_id: int,
+    here: int,
+    urls: list[str],
+    since: datetime,
+    now: datetime,
 ) -> None:
     """For a trigger that is new here: what looks for its neighbours have found since it was made."""
-    needs = _needs_of(connection, trigger_id)
+    if not (trigger := triggers.get(connection, trigger_id)):
+        return
+    wanted = _leading_here(_needs_of(trigger), urls)
     for files in seen_files.arrived_after(connection, here, as_nanoseconds(since)):
         sightings = [Sighting(file) for file in files]
-        if _take(connection, trigger_id, here, sightings, needs, _leading_here(needs, urls), None, now):
+        if _take(node, connection, trigger, here, sightings, wanted, None, now):
             _restart_quiet_time(connection, trigger_id, True, now)
 
 
-def _needs_of(connection: Connection, trigger_id: int) -> Needs:
-    trigger = triggers.get(connection, trigger_id)
-    return trigger.definition.needs if trigger and trigger.definition else NO_NEEDS
+def _needs_of(trigger: Trigger) -> Needs:
+    return trigger.definition.needs if trigger.definition else NO_NEEDS
 
 
 def _leading_here(needs: Needs, urls: list[str] | None) -> list[FileNeed]:
@@ -66,11 +77,11 @@ def _restart_quiet_time(connection: Connection, trigger_id: int, has_news: bool,
 
 
 def _take(
+    node: Node,
     connection: Connection,
-    trigger_id: int,
+    trigger: Trigger,
     here: int,
     sightings: list[Sighting],
-    needs: Needs,
     wanted: list[FileNeed],
     baseline_ns: int | None,
     now: datetime,
@@ -79,11 +90,11 @@ def _take(
         known = seen_files.look_up(connection, here, paths)
         return {path: info.arrived_ns for path, (info, is_gone) in known.items() if not is_gone}
 
-    pending_among = partial(pending_files.among, connection, trigger_id, here)
+    pending_among = partial(pending_files.among, connection, trigger.id, here)
     found = intake(sightings, wanted, baseline_ns, pending_among, arrivals_of)
-    pending_files.add(connection, trigger_id, here, found.taken, found.unreleased)
+    pending_files.add(connection, trigger.id, here, found.taken, found.unreleased)
     for need, folder in found.releases:
-        pending_files.release(connection, trigger_id, folder, needs.key_of(need))
+        pending_files.release(connection, trigger.id, folder, _needs_of(trigger).key_of(need))
     for reason, count in found.left_out.items():
-        decisions.record(connection, trigger_id, Decision(Outcome.SKIPPED, reason, count=count), now)
+        record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, count=count), now)
     return bool(found.taken or found.releases)

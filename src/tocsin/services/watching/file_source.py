@@ -101,7 +101,9 @@ class FileSource:
     def _store(self, changes: FileChanges, report: Report) -> None:
         try:
             with self._write() as connection:
-                report.changed |= store_changes(connection, self._location_id, changes, self._node.clock())
+                report.changed |= store_changes(
+                    self._node, connection, self._location_id, changes, self._node.clock()
+                )
         except BaseException:
             self.close()  # It remembers files that the database does not.
             raise

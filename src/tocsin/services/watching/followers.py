@@ -5,7 +5,7 @@ from datetime import datetime
 from tocsin.model.run import Origin, Run
 from tocsin.rules import data_firing, following
 from tocsin.services.node import Node
-from tocsin.services.starting import record
+from tocsin.services.recording import record
 from tocsin.store import data_states, run_endings, runs
 from tocsin.store.database import Connection, after_commit
 from tocsin.store.run_endings import Ending

@@ -8,6 +8,7 @@ from tocsin.model.access import ADMIN
 from tocsin.model.data_trigger import TableWatch
 from tocsin.model.observations import WatchError
 from tocsin.model.trigger import TriggerDefinition
+from tocsin.services.node import Node
 from tocsin.services.watching import file_intake
 from tocsin.store import data_states, seen_files
 from tocsin.store.database import Connection
@@ -65,7 +66,7 @@ def _text_of(error: Exception) -> str:
 
 
 def subscribe(
-    connection: Connection, trigger_id: int, found: Resolution, now: datetime
+    node: Node, connection: Connection, trigger_id: int, found: Resolution, now: datetime
 ) -> tuple[dict[str, int], list[str]]:
     """Store what the trigger watches, keeping its place in all that it watched before.
 
@@ -77,7 +78,7 @@ def subscribe(
     places = seen_files.watch(connection, trigger_id, found.locations, found.failed_urls, state.since, now)
     for location, (here, baseline) in places.items():
         if baseline:
-            file_intake.catch_up(connection, trigger_id, here, found.locations[location], baseline, now)
+            file_intake.catch_up(node, connection, trigger_id, here, found.locations[location], baseline, now)
     earlier = {watch.source: watch for watch in data_states.table_watches_of(connection, trigger_id)}
     for key, table in found.tables.items():
         watch = earlier.get(key) or TableWatch(trigger_id=trigger_id, source=key, name=table.name, via=[])

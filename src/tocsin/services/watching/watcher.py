@@ -10,12 +10,12 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from tocsin.model.trigger import Decision, Outcome, Trigger
-from tocsin.services import starting
+from tocsin.services import recording
 from tocsin.services.node import Node
 from tocsin.services.watching.lookouts import Lookout, Lookouts, Source, Spawn
 from tocsin.services.watching.resolving import Resolution, resolve, subscribe
 from tocsin.services.watching.source_claims import SourceClaims
-from tocsin.store import data_states, decisions, nodes, observers, pipelines, seen_files, triggers
+from tocsin.store import data_states, nodes, observers, pipelines, seen_files, triggers
 from tocsin.store.database import Connection, after_commit
 from tocsin.watch.catalog import Catalog
 
@@ -175,7 +175,7 @@ class Watcher:
         with self._node.db.write() as connection:
             for watched, found in batch:
                 if self._is_current(connection, watched):
-                    location_ids, errors = subscribe(connection, watched.trigger.id, found, now)
+                    location_ids, errors = subscribe(self._node, connection, watched.trigger.id, found, now)
                     may_look = watched.trigger.active and not found.is_denied
                     stored.append(
                         (watched, found, errors, self._sources(found, location_ids) if may_look else {})
@@ -260,11 +260,11 @@ class Watcher:
             data_states.save(connection, known)
         if error and not state.error:
             log.warning("Trigger %s: %s", trigger.label, error)
-            starting.record(self._node, connection, trigger, Decision(Outcome.ERROR, error), now)
+            recording.record(self._node, connection, trigger, Decision(Outcome.ERROR, error), now)
         elif error != state.error:  # The same outage, however its wording changes, is alerted once.
             sequel = "its error is over" if trigger.active else "not watching while it is disabled"
-            over = Decision(Outcome.WAITING, sequel)
-            decisions.record(connection, trigger.id, Decision(Outcome.ERROR, error) if error else over, now)
+            decision = Decision(Outcome.ERROR, error) if error else Decision(Outcome.WAITING, sequel)
+            recording.record(self._node, connection, trigger, decision, now, is_alerted_already=True)
         data_states.make_due(connection, trigger.id, now)
 
     def _prune(self, now: datetime) -> None:

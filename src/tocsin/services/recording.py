@@ -1,0 +1,29 @@
+"""Recording decisions, inside a caller's transaction."""
+
+from datetime import datetime
+
+from tocsin.model.trigger import Decision, Trigger
+from tocsin.rules import alerts as alert_rules
+from tocsin.services.alerts.outbox import raise_alert
+from tocsin.services.node import Node
+from tocsin.store import decisions
+from tocsin.store.database import Connection, after_commit
+
+# More than there are reasons that a stranger can cause, so that taking turns among them adds no rows.
+_SHARED_ROWS = 20
+
+
+def record(
+    node: Node,
+    connection: Connection,
+    trigger: Trigger,
+    decision: Decision,
+    now: datetime,
+    from_anyone: bool = False,
+    is_alerted_already: bool = False,
+) -> None:
+    """Keep and count a decision, and alert if it is of a kind that calls for that."""
+    decision_id = decisions.record(connection, trigger.id, decision, now, _SHARED_ROWS if from_anyone else 1)
+    after_commit(connection, lambda: node.meter.decided(trigger.pipeline, decision))
+    if not is_alerted_already and (alert := alert_rules.about_decision(trigger, decision, decision_id)):
+        raise_alert(node, connection, alert, now)
