@@ -7,6 +7,7 @@ import pytest
 from tests.support.commands import data, in_background, printed, tocsin
 from tests.support.project import Project, command, gated, schedule, webhook
 from tests.support.server import Server
+from tocsin.cli.api import Api
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +67,29 @@ def test_ctrl_c_and_cancel_end_a_run_on_the_server(server, root):
 
     assert (process.returncode, server.ended(run["id"])["status"]) == (130, "cancelled")
     assert data(root, "runs", "cancel", server.start_run("slow"))["status"] == "cancelled"
+
+
+def test_ctrl_c_before_the_servers_answer_leaves_nothing_going_unsaid(server, root, monkeypatch):
+    def interrupted_post(api, path, body=None):
+        answer = post(api, path, body)
+        if path in ("/runs", "/backfills"):
+            signal.raise_signal(signal.SIGINT)
+        return answer
+
+    post = Api.post
+    monkeypatch.setattr(Api, "post", interrupted_post)
+    server.project.pipeline("early", gated("early"))
+
+    assert tocsin(root, "run", "early")[0] == 130
+    [run] = server.items("/runs", pipeline="early")
+    assert server.ended(run["id"])["status"] == "cancelled"
+
+    day = ["--from", "2024-01-01", "--to", "2024-01-01", "--every", "day"]
+    code, _, err = tocsin(root, "backfill", "early", *day, "--yes")
+    [backfill] = server.items("/backfills", pipeline="early")
+    assert code == 130
+    assert f"tocsin backfills cancel {backfill['id']}" in err
+    server.post(f"/backfills/{backfill['id']}/cancel")
 
 
 def test_triggers_are_listed_with_their_errors_and_names_stay_text(root):

@@ -2,11 +2,13 @@
 
 import re
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tocsin.cli import output
+from tocsin.cli.interrupts import answered
 from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
 from tocsin.cli.output import Data
 from tocsin.model.errors import InvalidError
@@ -66,7 +68,7 @@ def backfill(
     _show_plan(plan, all_slots=preview, stderr=as_json)
     if not preview:
         output.confirm("Start it?", yes)
-        _see_through(api, api.post("/backfills", request), wait, as_json)
+        _see_through(api, lambda: api.post("/backfills", request), wait, as_json)
 
 
 @with_api
@@ -99,21 +101,21 @@ list_by_default(app, list_backfills)
 @with_api
 def show(api: "Api", backfill_id: BackfillId, wait: Wait = False, as_json: Json = False) -> None:
     """Show a backfill's progress."""
-    _see_through(api, api.get(f"/backfills/{backfill_id}"), wait, as_json)
+    _see_through(api, lambda: api.get(f"/backfills/{backfill_id}"), wait, as_json)
 
 
 @app.command()
 @with_api
 def cancel(api: "Api", backfill_id: BackfillId, as_json: Json = False) -> None:
     """Stop a backfill's runs, and start no more."""
-    _see_through(api, api.even_without_a_server().post(f"/backfills/{backfill_id}/cancel"), False, as_json)
+    _announce(api.even_without_a_server().post(f"/backfills/{backfill_id}/cancel"), as_json)
 
 
 @app.command()
 @with_api
 def retry(api: "Api", backfill_id: BackfillId, wait: Wait = True, as_json: Json = False) -> None:
     """Retry a backfill's failed and cancelled runs, and go on to the slots that it never reached."""
-    _see_through(api, api.post(f"/backfills/{backfill_id}/retry"), wait, as_json)
+    _see_through(api, lambda: api.post(f"/backfills/{backfill_id}/retry"), wait, as_json)
 
 
 def _interval(text: str) -> Data:
@@ -142,9 +144,19 @@ def _show_plan(plan: Data, all_slots: bool, stderr: bool) -> None:
         output.say(f"  and so on, up to {output.when(plan['last_slot'])}", stderr=stderr)
 
 
-def _see_through(api: "Api", shown: Data, wait: bool, as_json: bool) -> None:
-    if wait:
-        shown = _follow(api, shown)
+def _see_through(api: "Api", request: Callable[[], Data], wait: bool, as_json: bool) -> None:
+    def let_go(shown: Data) -> None:
+        output.say(f"The backfill goes on. To stop it: tocsin backfills cancel {shown['id']}", stderr=True)
+
+    with answered(request, let_go) as shown:
+        if wait:
+            shown = _follow(api, shown)
+    _announce(shown, as_json)
+    if wait and shown["status"] != "completed":
+        raise typer.Exit(1)
+
+
+def _announce(shown: Data, as_json: bool) -> None:
     if as_json:
         output.print_json(shown)
     else:
@@ -154,8 +166,6 @@ def _see_through(api: "Api", shown: Data, wait: bool, as_json: bool) -> None:
             output.status(shown["status"], f"{reason}."),
             _counts(shown),
         )
-    if wait and shown["status"] != "completed":
-        raise typer.Exit(1)
 
 
 def _follow(api: "Api", shown: Data) -> Data:
@@ -163,19 +173,15 @@ def _follow(api: "Api", shown: Data) -> Data:
 
     console = output.console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}"))
-    try:
-        with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-            bar = progress.add_task("", total=shown["total"])
-            while True:
-                unfinished = shown["not_started"] + shown["runs"]["queued"] + shown["runs"]["running"]
-                progress.update(bar, completed=shown["total"] - unfinished, description=_counts(shown))
-                if shown["status"] != "running":
-                    return shown
-                time.sleep(_REDRAW_SECONDS)
-                shown = api.get(f"/backfills/{shown['id']}")
-    except KeyboardInterrupt:
-        output.say(f"The backfill goes on. To stop it: tocsin backfills cancel {shown['id']}", stderr=True)
-        raise
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("", total=shown["total"])
+        while True:
+            unfinished = shown["not_started"] + shown["runs"]["queued"] + shown["runs"]["running"]
+            progress.update(bar, completed=shown["total"] - unfinished, description=_counts(shown))
+            if shown["status"] != "running":
+                return shown
+            time.sleep(_REDRAW_SECONDS)
+            shown = api.get(f"/backfills/{shown['id']}")
 
 
 def _counts(shown: Data) -> str:

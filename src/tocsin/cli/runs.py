@@ -9,6 +9,7 @@ import typer
 
 from tocsin.cli import output
 from tocsin.cli.following import LogPrinter, show_progress
+from tocsin.cli.interrupts import answered
 from tocsin.cli.options import (
     Json,
     Limit,
@@ -47,7 +48,7 @@ def run(
         if target and (served := api.get("/project")["target"]) != target:
             runs = f"target '{served}'" if served else "no target"
             raise InvalidError.at("--target", f"the server runs {runs}; restart it with --target {target}")
-        see_through(api, api.post("/runs", request), wait, as_json)
+        see_through(api, "/runs", request, wait, as_json)
         return
     from tocsin.cli.stand_in import run_here
 
@@ -61,20 +62,19 @@ def run(
     _finish(ended, as_json)
 
 
-def see_through(api: "Api", started: Data, wait: bool, as_json: bool) -> None:
-    """Follow a run that this command started. Ctrl-C cancels it."""
-    if not wait:
-        _announce(started, as_json)
-        return
-    try:
-        _finish(
-            show_progress(api.stream(f"/runs/{started['id']}/follow", since_retry=True), stderr=as_json),
-            as_json,
-        )
-    except KeyboardInterrupt:
+def see_through(api: "Api", path: str, body: Data, wait: bool, as_json: bool) -> None:
+    """Start a run and follow it. Ctrl-C cancels it."""
+
+    def cancel(started: Data) -> None:
         api.post(f"/runs/{started['id']}/cancel")
         output.say(f"Cancelling run {started['id']}", stderr=True)
-        raise
+
+    with answered(lambda: api.post(path, body), cancel) as started:
+        if wait:
+            news = api.stream(f"/runs/{started['id']}/follow", since_retry=True)
+            _finish(show_progress(news, stderr=as_json), as_json)
+        else:
+            _announce(started, as_json)
 
 
 def _finish(ended: Data, as_json: bool) -> None:
@@ -240,7 +240,7 @@ def retry(
     if everything and from_block:
         raise InvalidError.at("--from", "cannot be combined with --all")
     body = {"blocks": "all" if everything else None, "from_block": from_block}
-    see_through(api, api.post(f"/runs/{run_id}/retry", body), wait, as_json)
+    see_through(api, f"/runs/{run_id}/retry", body, wait, as_json)
 
 
 @app.command()

@@ -191,8 +191,8 @@ def run_once(
     api: "Api", trigger: Reference, var: Vars = None, wait: Wait = True, as_json: Json = False
 ) -> None:
     """Run a trigger's pipeline once, now, with the trigger's settings. It may be disabled."""
-    started = api.post(f"/triggers/{api.trigger(trigger)['id']}/run", {"variables": pairs(var, "--var")})
-    see_through(api, started, wait, as_json)
+    path = f"/triggers/{api.trigger(trigger)['id']}/run"
+    see_through(api, path, {"variables": pairs(var, "--var")}, wait, as_json)
 
 
 @app.command()
