@@ -2,7 +2,7 @@ import gc
 import os
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -231,3 +231,15 @@ def test_a_low_limit_on_open_files_does_not_limit_the_workers(project, live):
     meet = "echo >> arrived; until [ $(wc -l < arrived) -eq 12 ]; do sleep 0.05; done"
     project.pipeline("etl", *(command(f"branch {number}", meet) for number in range(12)))
     assert live.run().status == "completed"
+
+
+def test_an_idle_spare_has_its_own_copy_of_its_memory_before_a_block_needs_it(live):
+    def has_own_heap(process):
+        with suppress(psutil.Error):
+            return [each.shared_dirty for each in process.memory_maps() if each.path == "[heap]"] == [0]
+
+    live.chain("import os\ndef parent(): print(os.getppid())", "parent")
+    fork_server = psutil.Process(int(live.printed()))
+
+    until(lambda: any(map(has_own_heap, fork_server.children())), "a spare with its own heap")
+    assert int(live.printed()) == fork_server.pid

@@ -26,7 +26,7 @@ from tocsin.runner.log_file import LogFile
 
 GRACE_SECONDS = 5.0
 _DYING_POLL_SECONDS = 0.05
-_SPARE_DELAY_SECONDS = 0.003
+_SPARE_DELAY_SECONDS = 0.02
 _PIPE_BYTES = 65536
 _OPEN_FILES = 10_240  # Each worker takes four, and the usual limit is 1024, or 256.
 

@@ -21,6 +21,7 @@ from tocsin.runner import command_block, context, items, outputs, process_tree, 
 from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
+from tocsin.runner.idle_spare import take_pages_ahead
 
 # Libraries that are slow to import and safe to fork once imported.
 PRELOADABLE: tuple[str, ...] = ("numpy", "pandas", "pyarrow", "requests", "scipy", "sklearn", "sqlalchemy")
@@ -51,6 +52,7 @@ def work(channel: int, output: int, lifeline: int) -> NoReturn:
     link = Link.open(socket.socket(fileno=channel))
     store = outputs.Store()
     try:
+        take_pages_ahead(channel)
         while (message := link.next_order()) and message["op"] == "run":
             root = root or _enter_project(message["job"]["built_ins"]["repo_path"])
             report = _execute(message["job"], root, store, lifeline)
