@@ -1,8 +1,8 @@
 """Takes runs from the queue and sees them to their end.
 
-A step is one transaction: it takes in what the workers reported, ends what is over, and starts
-what there is room for. Only then are the workers told, so a block's success is on disk before
-anything that depends on it begins.
+A step is one transaction: it stores the requests that wait, takes in what the workers reported,
+ends what is over, and starts what there is room for. Only then are the workers told, so a block's
+success is on disk before anything that depends on it begins.
 """
 
 import logging
@@ -62,22 +62,12 @@ class Dispatcher:
         if self._node.db.is_shared and self._has_nothing_to_write(now):
             self._executor.maintain()
             return self._next_step_at(now)
-        step = None
-        try:
-            with self._node.db.write() as connection:
-                if (term := self._lease.term) is None:
-                    self._node.wakeups.lease.set()
-                    raise UnavailableError("this node's lease has run out")
-                self._work(step := Step(connection, now), term)
-        except Exception:
-            if step:
-                # Memory may be ahead of the database now. Recover as from a crash, from what is stored.
-                self._executor.close()
-                self._forget_everything()
-            raise
-        self._lease.guard(term, self._executor.vouch)
-        for order in step.orders:
-            order()
+        errands = self._node.errands
+        if errands and not self._may_carry_errands():
+            with errands.answering() as do_errands, self._node.db.write() as connection:
+                do_errands(connection)
+        with errands.answering() as do_errands:
+            self._commit_and_order(now, do_errands)
         self._executor.maintain()
         return self._next_step_at(now)
 
@@ -91,6 +81,33 @@ class Dispatcher:
         with self._node.db.between_writes():  # So that a step in progress cannot report the old idleness.
             self.idle.clear()
         self._node.wakeups.dispatcher.set()
+
+    def _may_carry_errands(self) -> bool:
+        """A commit that fails kills the blocks, which a request alone must not bring about.
+
+        Nor is a request refused for a step that fails again and again.
+        """
+        return self._round_at is not None and bool(self._events or not self._active)
+
+    def _commit_and_order(self, now: datetime, do_errands: Callable[[Connection], None]) -> None:
+        step = None
+        try:
+            with self._node.db.write() as connection:
+                if (term := self._lease.term) is None:
+                    self._node.wakeups.lease.set()
+                    raise UnavailableError("this node's lease has run out")
+                if self._may_carry_errands():
+                    do_errands(connection)
+                self._work(step := Step(connection, now), term)
+        except Exception:
+            if step:
+                # Memory may be ahead of the database now. Recover as from a crash, from what is stored.
+                self._executor.close()
+                self._forget_everything()
+            raise
+        self._lease.guard(term, self._executor.vouch)
+        for order in step.orders:
+            order()
 
     def _forget_everything(self) -> None:
         self._floor = Floor(self._node, self._executor)

@@ -63,6 +63,8 @@ class Engine:
         for loop in self._followers + self._sources:
             loop.start()
         self._pruner.start()
+        # Among several nodes, the one that is asked need not be the one that starts the run.
+        node.errands.are_taken = not node.db.is_shared
         self._has_started.set()
 
     def stalled_loops(self, now: datetime) -> list[str]:

@@ -16,6 +16,7 @@ from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.project.settings import environment_name
 from tocsin.services.clock import DatabaseClock
+from tocsin.services.errands import Errands
 from tocsin.services.loading.moving_in import first_hold
 from tocsin.services.meter import Meter
 from tocsin.store import facts
@@ -84,6 +85,7 @@ class Node:
         self.files_lock = threading.RLock()
         self.state_folder = make_state_folder(root, settings)
         self.db = Database(database_location(root, settings), vars(self.wakeups))
+        self.errands = Errands(self.db, self.wakeups.dispatcher)
         with self.db.write() as connection:
             self.lease_time(connection)  # Which sets the clock.
             facts.ensure(connection, "hold", first_hold(root, settings) or "")

@@ -11,6 +11,7 @@ from tocsin.model.errors import (
     InvalidError,
     NotFoundError,
     QueueFullError,
+    TocsinError,
     UnauthorizedError,
     suggestion,
 )
@@ -97,7 +98,8 @@ def start_by_api(
 ) -> Run:
     """When this returns, the run is on disk. A refusal is recorded as a decision before it is raised."""
     now = node.clock()
-    with node.db.write() as connection:
+
+    def store(connection: Connection) -> Run | TocsinError:
         trigger = authenticate(connection, trigger_id, token)
         if trigger.definition and trigger.definition.signature not in (None, passed):
             raise SignatureNeededError("signature: the trigger's has just changed; send the request again")
@@ -111,17 +113,18 @@ def start_by_api(
         try:
             target = target_of_request(node, connection, trigger, TriggerType.API)
             admission.require_room_for_key(node, connection, target, order)
-        except (ConflictError, QueueFullError) as error:
-            refusal = error
-            recording.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(error)), now)
-        else:
-            run = starting.create_run(node, connection, target, order, now)
-            assert run is not None
-            recording.record(
-                node, connection, trigger, Decision(Outcome.FIRED, "API request", run_id=run.id), now
-            )
-            return run
-    raise refusal
+        except (ConflictError, QueueFullError) as refusal:
+            recording.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(refusal)), now)
+            return refusal
+        run = starting.create_run(node, connection, target, order, now)
+        assert run is not None
+        fired = Decision(Outcome.FIRED, "API request", run_id=run.id)
+        recording.record(node, connection, trigger, fired, now)
+        return run
+
+    if isinstance(outcome := node.errands.write(store), TocsinError):
+        raise outcome
+    return outcome
 
 
 def cancel(node: Node, run_id: int) -> Run:

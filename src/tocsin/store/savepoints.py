@@ -10,14 +10,17 @@ _NOT_PERMITTED, _VALUE_TOO_LARGE = "42501", "54000"
 
 def failure_of(connection: Connection, work: Callable[[], None]) -> Exception | None:
     """Do the work, or none of it. A fault of the database itself is raised: it ends the whole transaction."""
+    failure = None
+    connection.exec_driver_sql("SAVEPOINT part")  # `begin_nested` would compile a new name each time.
     try:
-        with connection.begin_nested():
-            work()
+        work()
     except Exception as error:
         if isinstance(error, DBAPIError) and not is_fault_of_the_statement(error):
             raise
-        return error
-    return None
+        failure = error
+        connection.exec_driver_sql("ROLLBACK TO part")
+    connection.exec_driver_sql("RELEASE part")
+    return failure
 
 
 def is_fault_of_the_statement(error: DBAPIError) -> bool:

@@ -1,7 +1,9 @@
 """Column types that hand back the model's own values."""
 
+import json
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Dialect, LargeBinary, Text, TypeDecorator
@@ -54,7 +56,12 @@ class Written(TypeDecorator[Any]):
         return None if value is None else value.written()
 
     def process_result_value(self, value: dict[str, Any] | None, dialect: Dialect) -> Section | None:
-        return None if value is None else self.model.model_validate(value)
+        return None if value is None else _section(self.model, json.dumps(value))
+
+
+@lru_cache(maxsize=64)  # A run's trigger is read at each of its steps.
+def _section(model: type[Section], written: str) -> Section:
+    return model.model_validate(json.loads(written))
 
 
 class FilePath(TypeDecorator[str]):
