@@ -94,3 +94,7 @@ class Exchange:
 
     def _extend(self, lease: float) -> None:
         self._lease_until = max(self._lease_until, time.monotonic() + lease)
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__

@@ -15,9 +15,9 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from tocsin.execution.on_ray import shipping
-from tocsin.execution.on_ray.exchange import Exchange
+from tocsin.execution.on_ray.exchange import Exchange, first_line
 from tocsin.execution.on_ray.host import beat_seconds, host
-from tocsin.execution.on_ray.seat import NODE_DIED, Seat, first_line
+from tocsin.execution.on_ray.seat import NODE_DIED, Seat
 from tocsin.runner.channel import Message, encode, shared_clock
 
 # A host that hears nothing kills its block this much sooner than the gateway gives the host up.

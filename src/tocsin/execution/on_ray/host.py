@@ -18,7 +18,7 @@ from typing import Any
 import ray
 
 from tocsin.execution.forkserver_handle import ForkServerHandle, Recipe
-from tocsin.execution.on_ray.exchange import PIECE_BYTES
+from tocsin.execution.on_ray.exchange import PIECE_BYTES, first_line
 from tocsin.runner.channel import Message
 
 _LOG_POLL_SECONDS = 0.1
@@ -49,7 +49,8 @@ class _Host:
         self._starting = threading.Lock()
         self._is_over = threading.Event()
         self._cause: str | None = None
-        self._messages: SimpleQueue[Message] = SimpleQueue()
+        # With their sender, whose first may come before `_forkserver` is set.
+        self._messages: SimpleQueue[tuple[ForkServerHandle, Message]] = SimpleQueue()
         self._rests: SimpleQueue[bool] = SimpleQueue()
         self._awaited: set[int] = set()
         self._awaiting = threading.Lock()
@@ -73,7 +74,7 @@ class _Host:
         try:
             work()
         except Exception as error:
-            self._end(f"its Ray worker failed: {str(error).strip().partition(chr(10))[0]}")
+            self._end(f"its Ray worker failed: {first_line(error)}")
         else:
             self._end(None)
 
@@ -140,7 +141,7 @@ class _Host:
             if self._is_over.is_set():
                 return False
             self._forkserver = ForkServerHandle(
-                recipe, Path(self._project), environment, lambda _, message: self._messages.put(message)
+                recipe, Path(self._project), environment, lambda *sent: self._messages.put(sent)
             )
             self._forkserver.processes.add(self._process)
         return self._beat()
@@ -165,24 +166,23 @@ class _Host:
     def _listen(self) -> None:
         while not self._is_over.is_set():
             try:
-                message = self._messages.get(timeout=_LOG_POLL_SECONDS)
+                sender, message = self._messages.get(timeout=_LOG_POLL_SECONDS)
             except Empty:
                 self._send_log()
                 continue
             self._send_log()
-            if (report := self._translated(message)) and not self._is_over.is_set():
+            if (report := self._translated(sender, message)) and not self._is_over.is_set():
                 self._report(report)
                 if report["event"] == "exited":
                     return
 
-    def _translated(self, message: Message) -> Message | None:
-        assert self._forkserver is not None
+    def _translated(self, sender: ForkServerHandle, message: Message) -> Message | None:
         match message["event"]:
             case "ready":
-                self._forkserver.note_ready([])
+                sender.note_ready([])
                 return None
             case "gone":
-                return {"event": "exited", "lost" if self._forkserver.is_ready else "error": message["cause"]}
+                return {"event": "exited", "lost" if sender.is_ready else "error": message["cause"]}
             case "finished":
                 self._log_file = ""
                 if message.get("error") is None and message.get("output") is None:

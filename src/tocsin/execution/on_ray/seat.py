@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import ray
 
 from tocsin.execution.on_ray import shipping
-from tocsin.execution.on_ray.exchange import PIECE_BYTES
+from tocsin.execution.on_ray.exchange import PIECE_BYTES, first_line
 from tocsin.runner.channel import Message
 from tocsin.runner.log_file import LogFile
 from tocsin.runner.outputs import Spool
@@ -169,7 +169,3 @@ def _why_lost(error: BaseException) -> str:
     if isinstance(error, errors.WorkerCrashedError):
         return "its Ray worker died"
     return f"its Ray task failed: {first_line(getattr(error, 'cause', None) or error)}"
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
