@@ -1,11 +1,13 @@
 """The server process: from the first lock to the last drained run."""
 
+import asyncio
 import gc
 import logging
 import os
 import socket
 import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from pathlib import Path
 from types import FrameType
@@ -35,6 +37,7 @@ class _Server(uvicorn.Server):
         self._engine = engine
         self._app = create_app(engine, keys)
         self._signals = 0
+        self._drained: Future[None] = Future()
         # No access log: a trigger's URL holds its token.
         options: dict[str, Any] = {
             "log_config": None,
@@ -50,6 +53,12 @@ class _Server(uvicorn.Server):
             )
         )
 
+    async def main_loop(self) -> None:
+        """uvicorn's own looks for the end ten times a second, which is half of an idle server's CPU."""
+        drained = asyncio.wrap_future(self._drained)
+        while not await self.on_tick(0):  # That renews the Date header.
+            await asyncio.wait([drained], timeout=1)
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._signals += 1
         action = self._drain if self._signals == 1 else self._engine.hurry
@@ -60,6 +69,7 @@ class _Server(uvicorn.Server):
             self._engine.drain()
         finally:
             self._app.state.is_closing = self.should_exit = True
+            self._drained.set_result(None)
 
 
 def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, Keys], None]) -> None:
