@@ -142,3 +142,19 @@ def test_a_lost_server_is_shown_and_caught_up_with(visits, project, serve):
     serve("--port", first.url.rpartition(":")[2])
     expect(page.get_by_role("link", name="added meanwhile", exact=True)).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_view_that_has_never_loaded_follows_the_next_change(visits, server):
+    visits.expect_error("ERR_FAILED")
+    page = visits.as_admin()
+    # A timer's delay wraps at 32 bits. On days like this one, a time long past becomes weeks ahead.
+    page.add_init_script(
+        "const now = Date.now, ahead = 1.75 * 2 ** 32 - now() % 2 ** 32; Date.now = () => now() + ahead"
+    )
+    page.route("**/api/v1/runs?*", lambda route: route.abort())
+    page.goto("/runs")
+    expect(page.get_by_role("button", name="Try again")).to_be_visible()
+
+    page.unroute("**/api/v1/runs?*")
+    server.run("orders")
+    expect(page.get_by_role("table", name="Runs")).to_contain_text("Completed")

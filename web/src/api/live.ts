@@ -65,7 +65,8 @@ async function refetchSoon(query: Query) {
   awaitingRefetch.add(query);
   await query.promise?.catch(() => undefined);
   const dueAt = query.state.dataUpdatedAt + (query.meta?.minIntervalMs ?? MIN_INTERVAL_MS);
-  await new Promise((resolve) => setTimeout(resolve, dueAt - Date.now()));
+  // Without data it was due in 1970, and so large a delay would wrap around.
+  await new Promise((resolve) => setTimeout(resolve, Math.max(0, dueAt - Date.now())));
   awaitingRefetch.delete(query);
   await queryClient.refetchQueries({ type: "active", predicate: (each) => each === query });
 }
