@@ -9,7 +9,7 @@ from tocsin.model.access import Caller, Level
 from tocsin.rules.new_runs import MAX_CHAIN_DEPTH, chain_refusal
 from tocsin.rules.redaction import redacted
 from tocsin.services.viewing import logs
-from tocsin.store import runs
+from tocsin.store import pipelines, runs, triggers
 
 DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02"}
 
@@ -40,6 +40,20 @@ def test_pages_are_full_however_many_rows_are_hidden(site):
     for path in ("/runs", "/triggers", "/audit"):
         assert items(ada, path, pipeline="payroll") == []
     assert items(ada, "/triggers", search="payroll") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "store", "query"), [("/triggers", triggers, "matching"), ("/pipelines", pipelines, "page")]
+)
+def test_a_grant_may_come_in_the_middle_of_a_request(site, monkeypatch, path, store, query):
+    def grant_first(*arguments, **options):
+        ok(site.admin.put("/users/ada/grants/orders", json={"level": "CAN_MANAGE"}))
+        return real(*arguments, **options)
+
+    ada, real = site.user("ada", {}), getattr(store, query)
+    monkeypatch.setattr(store, query, grant_first)
+
+    assert {each["level"] for each in items(ada, path)} == {"CAN_VIEW"}
 
 
 def test_a_list_by_status_does_not_walk_the_hidden_runs(site):

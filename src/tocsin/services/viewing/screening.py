@@ -30,7 +30,7 @@ B = TypeVar("B", bound=InstanceView)
 
 def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None) -> PipelineWithLevel:
     return PipelineWithLevel.model_validate(
-        vars(view) | {"level": caller.level_on(view.name), "last_run": last_run}
+        vars(view) | {"level": _level(caller, view.name), "last_run": last_run}
     )
 
 
@@ -43,7 +43,7 @@ def pipeline_list(
 
 
 def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLevel:
-    level = caller.level_on(view.pipeline)
+    level = _level(caller, view.pipeline)
     url = view.url if level is Level.CAN_MANAGE else None
     shown = vars(view) | {"level": level, "url": url, "run_count": run_count}
     if not caller.admin:
@@ -89,6 +89,11 @@ def attempt(caller: Caller, view: A) -> A:
 
 def alert(caller: Caller, view: AlertView) -> AlertView:
     return view if caller.admin else view.model_copy(update={"cause": redacted(view.cause, caller)})
+
+
+def _level(caller: Caller, listed: str) -> Level:
+    """A list goes by the grants of its own moment, and one may be newer than the caller's."""
+    return caller.level_on(listed) or Level.CAN_VIEW
 
 
 def _run(caller: Caller, view: R, shows_parent: bool) -> R:
