@@ -1,6 +1,7 @@
 """Column types that hand back the model's own values."""
 
 import json
+from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
@@ -55,13 +56,14 @@ class Written(TypeDecorator[Any]):
     def process_bind_param(self, value: Section | None, dialect: Dialect) -> dict[str, Any] | None:
         return None if value is None else value.written()
 
-    def process_result_value(self, value: dict[str, Any] | None, dialect: Dialect) -> Section | None:
-        return None if value is None else _section(self.model, json.dumps(value))
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], Section | None]:
+        """SQLite's driver gives text, and PostgreSQL's gives data."""
+        return lambda value: _section(self.model, value if isinstance(value, str) else json.dumps(value))
 
 
 @lru_cache(maxsize=64)  # A run's trigger is read at each of its steps.
-def _section(model: type[Section], written: str) -> Section:
-    return model.model_validate(json.loads(written))
+def _section(model: type[Section], written: str) -> Section | None:
+    return None if (keys := json.loads(written)) is None else model.model_validate(keys)
 
 
 class FilePath(TypeDecorator[str]):
