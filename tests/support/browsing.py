@@ -11,6 +11,7 @@ from tests.support.waiting import until
 
 PATIENCE_MS = 30_000
 PASSWORD = "correct horse battery"
+AXE = Path(__file__).parents[2] / "web/node_modules/axe-core/axe.min.js"
 
 # The browser logs every refused request, though the page expects and shows them.
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
@@ -154,8 +155,4 @@ def check_accessibility(page, dark_too=False):
 
 @cache
 def _axe():
-    web = Path(__file__).parents[2] / "web"
-    for folder in (web, *web.parents):  # Where Node would look.
-        if (file := folder / "node_modules/axe-core/axe.min.js").exists():
-            return file.read_text(encoding="utf-8")
-    raise AssertionError("axe-core is not installed: run `npm ci` in web/")
+    return AXE.read_text(encoding="utf-8")
