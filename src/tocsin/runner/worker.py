@@ -37,7 +37,8 @@ class Stopped(BaseException):
 
 
 def work(channel: int, output: int, lifeline: int) -> NoReturn:
-    os.setsid()
+    # A group, not a session: Linux may share the cores by session, which would leave the server next to none.
+    os.setpgid(0, 0)
     process_tree.die_with(lifeline)
     process_tree.adopt_orphans()
     _redirect_output(output)
