@@ -58,8 +58,8 @@ class Bench:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
-    def pipeline(self, name, blocks, triggers=()):
-        self.write(f"pipelines/{name}/metadata.yaml", {"blocks": blocks})
+    def pipeline(self, name, blocks, triggers=(), **keys):
+        self.write(f"pipelines/{name}/metadata.yaml", {"blocks": blocks} | keys)
         self.write(f"pipelines/{name}/triggers.yaml", {"triggers": list(triggers)})
 
     @contextmanager

@@ -6,7 +6,7 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tocsin.services.scheduler import Scheduler
 from tocsin.services.triggers import trigger_operations, trigger_switches
-from tocsin.store import facts
+from tocsin.store import facts, triggers
 
 
 @pytest.fixture
@@ -40,16 +40,18 @@ def test_two_schedulers_and_a_restart_make_one_run(scheduled):
     assert outcomes(rig) == [("fired", 1)]
 
 
-def test_a_scheduler_that_read_the_trigger_before_its_rival_fired_adds_nothing(scheduled):
+def test_a_scheduler_that_read_the_trigger_before_its_rival_fired_adds_nothing(scheduled, monkeypatch):
     rig = scheduled("09:30", "@hourly")
     stale = rig.trigger("job")
     rig.advance("10:00")
 
-    with rig.node.db.write() as connection:
-        rig.scheduler._fire_all(connection, [stale], rig.now)
+    monkeypatch.setattr(triggers, "next_due", lambda *_: stale.due_at)
+    monkeypatch.setattr(triggers, "due", lambda *_: [stale])
+    rig.scheduler.step(rig.now)
 
     assert rig.dates() == [at("10:00")]
     assert outcomes(rig) == [("fired", 1)]
+    assert rig.trigger("job").version == stale.version + 1
 
 
 def test_an_edit_affects_only_the_future(scheduled):

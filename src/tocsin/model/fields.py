@@ -41,6 +41,8 @@ RESERVED_VARIABLES = frozenset(
     }
 )
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+_BLANK_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]")
+_STRICT_JSON = json.JSONEncoder(allow_nan=False, ensure_ascii=False)
 
 
 class Section(BaseModel):
@@ -112,7 +114,7 @@ def _with_letter_or_digit(name: str) -> str:
 
 def _json_data(value: Any) -> Any:
     try:
-        return json.loads(json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
+        return json.loads(_STRICT_JSON.encode(value).encode())
     except (TypeError, ValueError):
         raise ValueError(
             "values must be text, finite numbers, true, false, null, lists or mappings"
@@ -123,7 +125,7 @@ def _variable_names(variables: Any) -> Any:
     for name in variables if isinstance(variables, dict) else ():
         if not isinstance(name, str):
             raise ValueError(f"the variable name {name!r} is not text; put it in quotes")
-        if not name or _CONTROL_CHARACTER.search(name) or any(character.isspace() for character in name):
+        if not name or _BLANK_OR_CONTROL.search(name):
             raise ValueError(f"the variable name {name!r:.80} is empty or holds whitespace")
         if name in RESERVED_VARIABLES:
             raise ValueError(f"'{name}' is reserved: Tocsin gives it to every block. Choose another name")

@@ -222,6 +222,8 @@ class TriggerDefinition(LakeflowTrigger):
         return self
 
     def _condition_faults(self) -> Iterator[Fault]:
+        if not (self.combined or self.deadline or self.at_deadline or self.alert_if_silent_for):
+            return
         is_recurring = bool(self.given(UNIX_KEYS + QUARTZ_KEYS + PERIODIC_KEYS))
         for path in self.given(CONDITION_KEYS):
             for other in self.given(DATA_KEYS):
@@ -245,9 +247,10 @@ class TriggerDefinition(LakeflowTrigger):
 
     def given(self, paths: tuple[KeyPath, ...]) -> dict[KeyPath, Any]:
         """Which of these keys have a value, and what it is."""
-        found, fields = {}, vars(self)
+        found = {}
+        fields: dict[Any, Any] = self.__dict__
         for path in paths:
-            if fields[str(path[0])] is None:  # As most are, and every firing asks about dozens.
+            if fields[path[0]] is None:  # As most are, and every firing asks about dozens.
                 continue
             value: Any = self
             for key in path:

@@ -96,10 +96,10 @@ def reason_to_skip(node: Node, connection: Connection, trigger: Trigger, target:
     applying = limits.to_fire(target.pipeline, trigger.definition)
     if reason := first_reached(connection, applying, target.name, trigger_lane(trigger.id), UNFINISHED):
         return reason
-    return limits.workers_all_taken(node.settings, lambda: _demand_for_workers(connection))
+    return limits.workers_all_taken(node.settings, lambda: demand_for_workers(connection))
 
 
-def _demand_for_workers(connection: Connection) -> int:
+def demand_for_workers(connection: Connection) -> int:
     """Blocks that execute, and queued runs that only the lack of a worker holds back."""
     lanes: dict[str, list[QueuedRun]] = {}
     for run in leases.queued(connection, after=0):

@@ -1,96 +1,80 @@
-"""The reads and writes that the triggers of one transaction share, so that their number adds no round trips.
+"""The writes that triggers which are due together share, so that their number adds no round trips."""
 
-Only the usual firing is gathered: one slot, which becomes a run. Any other goes by itself, after a `flush`.
-"""
-
-from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from tocsin.model.pipeline import OnLimit
-from tocsin.model.run import Run, trigger_lane
+from tocsin.model.run import Run
 from tocsin.model.trigger import Decision, Outcome, Trigger
-from tocsin.rules import limits
-from tocsin.rules.firing import Firing
+from tocsin.rules.firing import Slot
 from tocsin.rules.new_runs import new_run, order_for_slot
-from tocsin.services import starting
+from tocsin.services import recording
 from tocsin.services.node import Node
-from tocsin.store import firings, pipelines, runs
+from tocsin.services.starting import Runnable
+from tocsin.store import firings
 from tocsin.store.database import Connection, after_commit
 
 
+@dataclass(slots=True)
+class Start:
+    slot: Slot
+    run: Run
+    # Once it is stored. Never, if an edit moved the cursor back over a slot that has its run.
+    run_id: int | None = None
+
+
 class FiringBatch:
-    def __init__(self, node: Node, connection: Connection, due: Sequence[Trigger], now: datetime) -> None:
-        self.gone_alone = 0
-        self._node, self._connection, self._due, self._now = node, connection, due, now
-        found = firings.graphs_and_queues(connection, {trigger.pipeline for trigger in due})
-        self._graph_ids = {name: graph_id for name, graph_id, _ in found}
-        self._queued = {name: queued for name, _, queued in found}
-        self._busy_lanes: set[str] | None = None
-        self._gathered: list[tuple[Firing, Run]] = []
+    """Nothing is sure to be stored before `flush`."""
 
-    def runnable(self, name: str) -> starting.Runnable:
-        if graph_id := self._graph_ids.get(name):
-            return starting.Runnable(name, graph_id, pipelines.graph(self._connection, graph_id))
-        return starting.runnable(self._connection, name)  # Which says what is wrong.
+    def __init__(self, node: Node, connection: Connection, now: datetime) -> None:
+        self._node, self._connection, self._now = node, connection, now
+        self._made: list[tuple[Trigger, Decision | Start]] = []
+        self._to_advance: list[Trigger] = []
+        self._to_start: list[Start] = []
+        self._advanced: set[int] = (
+            set()
+        )  # The others lost to an edit or another scheduler, and leave nothing.
 
-    def queue_room(self, pipeline: str) -> int:
-        if pipeline not in self._queued:
-            self._queued[pipeline] = runs.count_queued(self._connection, pipeline)
-        return self._node.settings.max_queued_runs - self._queued[pipeline]
+    def advance(self, fired: Trigger) -> None:
+        self._to_advance.append(fired)
 
-    def gathers(self, trigger: Trigger, target: starting.Runnable, firing: Firing) -> bool:
-        """Whether it has taken the firing on. Nothing is stored before the next `flush`."""
-        if len(firing.slots) != 1 or firing.decisions or self.may_skip(trigger, target):
-            return False
-        order = order_for_slot(trigger, firing.slots[0])
-        run = new_run(order, target.name, target.graph_id, target.pipeline, self._now)
-        self._gathered.append((firing, run))
-        self._queued[target.name] += 1
-        return True
+    def record(self, trigger: Trigger, decision: Decision) -> None:
+        self._made.append((trigger, decision))
 
-    def make_way_for(self, trigger: Trigger) -> None:
-        """It is about to read and write by itself."""
-        self.flush()
-        self.gone_alone += 1
-        self._queued.pop(trigger.pipeline, None)
+    def start(self, trigger: Trigger, target: Runnable, slot: Slot) -> Start:
+        run = new_run(order_for_slot(trigger, slot), target.name, target.graph_id, target.pipeline, self._now)
+        self._to_start.append(start := Start(slot, run))
+        self._made.append((trigger, start))
+        return start
+
+    def store_runs(self) -> None:
+        """So that those started so far have their ids."""
+        connection, wakeups = self._connection, self._node.wakeups
+        if self._to_advance:
+            self._advanced |= firings.advance(connection, self._to_advance)
+        starts = [each for each in self._to_start if each.run.trigger_id in self._advanced]
+        self._to_advance, self._to_start = [], []
+        if not starts:
+            return
+        run_ids = firings.insert_runs(connection, [each.run for each in starts])
+        for each in starts:
+            each.run_id = run_ids.get((each.run.lane, each.run.key))
+        after_commit(connection, wakeups.dispatcher.set)
+        if any(each.run.sla_at for each in starts):
+            after_commit(connection, wakeups.sla.set)
 
     def flush(self) -> None:
-        node, connection = self._node, self._connection
-        gathered, self._gathered = self._gathered, []
-        if not gathered:
-            return
-        advanced = firings.advance(connection, [firing.trigger for firing, _ in gathered])
-        if not (gathered := [(firing, run) for firing, run in gathered if firing.trigger.id in advanced]):
-            return  # An edit or another scheduler came first.
-        run_ids = firings.insert_runs(connection, [run for _, run in gathered])
-        fired = [
-            (firing.trigger, Decision(Outcome.FIRED, slot.reason, slot.at, slot.at, run_id=run_ids[run.lane]))
-            for firing, run in gathered
-            if run.lane in run_ids  # Or else an edit moved the cursor back over a slot that has its run.
-            for slot in firing.slots
+        self.store_runs()
+        made, self._made = self._made, []
+        decided = [
+            (trigger, decision)
+            for trigger, each in made
+            if trigger.id in self._advanced and (decision := _decision_of(each))
         ]
-        firings.record(connection, fired, self._now)
+        recording.record_all(self._node, self._connection, decided, self._now)
 
-        def count() -> None:
-            for trigger, decision in fired:
-                node.meter.decided(trigger.pipeline, decision)
 
-        after_commit(connection, count)
-        after_commit(connection, node.wakeups.dispatcher.set)
-        if any(run.sla_at for _, run in gathered):
-            after_commit(connection, node.wakeups.sla.set)
-
-    def may_skip(self, trigger: Trigger, target: starting.Runnable) -> bool:
-        """Not if its only limits are on its own runs, and it has none in progress."""
-        assert trigger.definition is not None
-        if self._node.settings.on_concurrency_reached is OnLimit.SKIP:
-            return True
-        if not (applying := limits.to_fire(target.pipeline, trigger.definition)):
-            return False
-        if self._busy_lanes is None:
-            self._busy_lanes = firings.busy_lanes(
-                self._connection, [trigger_lane(each.id) for each in self._due]
-            )
-        return trigger_lane(trigger.id) in self._busy_lanes or any(
-            each.scope != "trigger" for each in applying
-        )
+def _decision_of(made: Decision | Start) -> Decision | None:
+    if isinstance(made, Decision):
+        return made
+    slot, run_id = made.slot, made.run_id
+    return Decision(Outcome.FIRED, slot.reason, slot.at, slot.at, run_id=run_id) if run_id else None

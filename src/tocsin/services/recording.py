@@ -1,5 +1,6 @@
 """Recording decisions, inside a caller's transaction."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from tocsin.model.trigger import Decision, Trigger
@@ -27,3 +28,20 @@ def record(
     after_commit(connection, lambda: node.meter.decided(trigger.pipeline, decision))
     if not is_alerted_already and (alert := alert_rules.about_decision(trigger, decision, decision_id)):
         raise_alert(node, connection, alert, now)
+
+
+def record_all(
+    node: Node, connection: Connection, made: Sequence[tuple[Trigger, Decision]], now: datetime
+) -> None:
+    """Like `record` for each in turn."""
+    ids = decisions.record_all(connection, [(trigger.id, decision) for trigger, decision in made], now)
+    counted = [(trigger.pipeline, decision) for trigger, decision in made]
+
+    def count() -> None:
+        for pipeline, decision in counted:
+            node.meter.decided(pipeline, decision)
+
+    after_commit(connection, count)
+    for (trigger, decision), decision_id in zip(made, ids, strict=True):
+        if alert := alert_rules.about_decision(trigger, decision, decision_id):
+            raise_alert(node, connection, alert, now)

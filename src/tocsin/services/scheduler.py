@@ -1,18 +1,20 @@
 """Fires the triggers that are due. Cursor, run and decision are one transaction."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import groupby
 
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import UNFINISHED, trigger_lane
 from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
-from tocsin.rules.firing import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, Slot, fire
-from tocsin.rules.new_runs import order_for_slot
+from tocsin.rules.firing import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, fire
 from tocsin.rules.timetable import is_recurring
-from tocsin.services import admission, recording, starting
 from tocsin.services.firing_batch import FiringBatch
+from tocsin.services.firing_room import FiringRoom
 from tocsin.services.node import Node
+from tocsin.services.starting import Runnable
 from tocsin.services.triggers.trigger_changes import lead_of
 from tocsin.services.watching.data_scheduler import fire_on_data
 from tocsin.store import facts, runs, triggers
@@ -20,10 +22,12 @@ from tocsin.store.database import Connection
 
 log = logging.getLogger(__name__)
 
-# A transaction holds the only write lock, so it stays short: other writers go between two batches.
-TRIGGERS_PER_BATCH = 100
-# While they go on sharing their statements, each batch is twice as large as the last, up to this.
-_LARGEST_BATCH = 1000
+TRIGGERS_PER_BATCH = 250
+# A transaction holds the only write lock, so it takes on no further batch after this long: other writers go
+# between two of them. The first of many is shorter, so that the workers have something to start on.
+FIRST_TURN = timedelta(seconds=0.03)
+LATER_TURNS = timedelta(seconds=0.5)
+_BATCHES_PER_TURN = 20  # For a clock that is set back.
 _RETRY_LOCKED_AFTER = timedelta(seconds=0.5)
 
 
@@ -31,97 +35,92 @@ class Scheduler:
     def __init__(self, node: Node, watching_since: datetime) -> None:
         self._node = node
         self.watching_since = watching_since
-        self._batch_size = TRIGGERS_PER_BATCH
+        self._is_behind = False
 
     def step(self, now: datetime) -> datetime | None:
         with self._node.db.read() as connection:
             due_at = triggers.next_due(connection)
         if due_at is None or due_at > now:
+            self._is_behind = False
             return due_at
         with self._node.db.write() as connection:
-            if due := triggers.due(connection, now, self._batch_size):
-                self._fire_all(connection, due, now)
+            has_fired = self._take_turn(connection, now)
             due_at = triggers.next_due(connection)
-        return now + _RETRY_LOCKED_AFTER if due_at and due_at <= now and not due else due_at
+        self._is_behind = due_at is not None and due_at <= now
+        return now + _RETRY_LOCKED_AFTER if self._is_behind and not has_fired else due_at
 
-    def _fire_all(self, connection: Connection, due: list[Trigger], now: datetime) -> None:
-        hold, batch = facts.hold_reason(connection), FiringBatch(self._node, connection, due, now)
-        for trigger in due:
-            self._fire(connection, batch, trigger, hold, now)
-            if batch.gone_alone == TRIGGERS_PER_BATCH:
+    def _take_turn(self, connection: Connection, now: datetime) -> bool:
+        ends_at = self._node.clock() + (LATER_TURNS if self._is_behind else FIRST_TURN)
+        hold, has_fired = facts.hold_reason(connection), False
+        for due in _batches(connection, now):
+            batch, has_fired = FiringBatch(self._node, connection, now), True
+            room = FiringRoom(self._node, connection, due, batch)
+            for trigger in due:
+                target, seen = self._observe(connection, room, trigger, hold)
+                if _watches(trigger):
+                    fire_on_data(self._node, connection, trigger, target, seen, now)
+                else:
+                    _gather(batch, room, trigger, target, _firing_of(trigger, seen, now))
+            batch.flush()
+            if self._node.clock() >= ends_at:
                 break
-        batch.flush()
-        shared = 0 if batch.gone_alone == TRIGGERS_PER_BATCH else len(due) - batch.gone_alone
-        self._batch_size = min(max(2 * shared, TRIGGERS_PER_BATCH), _LARGEST_BATCH)
-
-    def _fire(
-        self, connection: Connection, batch: FiringBatch, trigger: Trigger, hold: str | None, now: datetime
-    ) -> None:
-        target, obstacle = None, Decision(Outcome.SKIPPED, hold) if hold else None
-        try:
-            target = batch.runnable(trigger.pipeline)
-        except (ConflictError, NotFoundError) as error:
-            obstacle = obstacle or Decision(Outcome.ERROR, str(error))
-        seen = self._observe(connection, batch, trigger, target, obstacle)
-        if trigger.definition and trigger.definition.timers:
-            batch.make_way_for(trigger)
-            fire_on_data(self._node, connection, trigger, target, seen, now)
-            return
-        try:
-            firing = fire(trigger, seen, now)
-        except Exception as error:  # A time zone that was uninstalled, say. The other triggers go on.
-            log.exception("Trigger %s cannot be evaluated", trigger.label)
-            broken = Decision(Outcome.ERROR, f"the schedule cannot be evaluated: {error}")
-            firing = Firing(replace(trigger, due_at=now + RETRY_BROKEN_AFTER), broken)
-        if target and batch.gathers(trigger, target, firing):
-            return
-        batch.make_way_for(trigger)
-        if triggers.save(connection, firing.trigger) is None:
-            return  # An edit or another scheduler came first.
-        for decision in firing.decisions:
-            recording.record(self._node, connection, trigger, decision, now)
-        for slot in firing.slots:
-            assert target is not None
-            self._start(connection, trigger, target, slot, now)
+        return has_fired
 
     def _observe(
-        self,
-        connection: Connection,
-        batch: FiringBatch,
-        trigger: Trigger,
-        target: starting.Runnable | None,
-        obstacle: Decision | None,
-    ) -> Observation:
+        self, connection: Connection, room: FiringRoom, trigger: Trigger, hold: str | None
+    ) -> tuple[Runnable | None, Observation]:
         definition = trigger.definition
         assert definition is not None
-        if (
-            target
-            and not obstacle
-            and not (is_recurring(definition) or definition.timers)
-            and batch.may_skip(trigger, target)
-        ):
-            # These have no later slot to run instead, so what would skip them makes them wait.
-            batch.flush()
-            reason = admission.reason_to_skip(self._node, connection, trigger, target)
-            obstacle = Decision(Outcome.WAITING, reason) if reason else None
-        return Observation(
+        target, obstacle = None, Decision(Outcome.SKIPPED, hold) if hold else None
+        try:
+            target = room.runnable(trigger.pipeline)
+        except (ConflictError, NotFoundError) as error:
+            obstacle = obstacle or Decision(Outcome.ERROR, str(error))
+        # These have no later slot to run instead, so what would skip them makes them wait.
+        would_wait = not (obstacle or is_recurring(definition) or definition.timers)
+        if would_wait and (reason := room.reason_to_skip(trigger)):
+            obstacle = Decision(Outcome.WAITING, reason)
+        return target, Observation(
             self.watching_since,
-            room=min(SLOTS_PER_FIRING, batch.queue_room(trigger.pipeline)),
+            room=min(SLOTS_PER_FIRING, room.in_queue(trigger.pipeline)),
             obstacle=obstacle,
             lead=lead_of(connection, trigger),
             has_unfinished_run=definition.preset == ALWAYS_ON
             and bool(runs.ids_in(connection, "lane", trigger_lane(trigger.id), UNFINISHED)),
         )
 
-    def _start(
-        self, connection: Connection, trigger: Trigger, target: starting.Runnable, slot: Slot, now: datetime
-    ) -> None:
-        assert trigger.definition is not None
-        if reason := admission.reason_to_skip(self._node, connection, trigger, target):
-            decision = Decision(Outcome.SKIPPED, reason, slot.at, slot.at)
+
+def _batches(connection: Connection, now: datetime) -> Iterator[list[Trigger]]:
+    """A trigger that watches something reads and writes for itself, so it is alone in its batch."""
+    for _ in range(_BATCHES_PER_TURN):
+        due = triggers.due(connection, now, TRIGGERS_PER_BATCH)
+        yield from (list(batch) for _, batch in groupby(due, lambda each: _watches(each) and each.id))
+        if len(due) < TRIGGERS_PER_BATCH:
+            return
+
+
+def _watches(trigger: Trigger) -> bool:
+    return bool(trigger.definition and trigger.definition.timers)
+
+
+def _firing_of(trigger: Trigger, seen: Observation, now: datetime) -> Firing:
+    try:
+        return fire(trigger, seen, now)
+    except Exception as error:  # A time zone that was uninstalled, say. The other triggers go on.
+        log.exception("Trigger %s cannot be evaluated", trigger.label)
+        broken = Decision(Outcome.ERROR, f"the schedule cannot be evaluated: {error}")
+        return Firing(replace(trigger, due_at=now + RETRY_BROKEN_AFTER), broken)
+
+
+def _gather(
+    batch: FiringBatch, room: FiringRoom, trigger: Trigger, target: Runnable | None, firing: Firing
+) -> None:
+    batch.advance(firing.trigger)
+    for decision in firing.decisions:
+        batch.record(trigger, decision)
+    for slot in firing.slots:
+        assert target is not None
+        if reason := room.reason_to_skip(trigger):
+            batch.record(trigger, Decision(Outcome.SKIPPED, reason, slot.at, slot.at))
         else:
-            order = order_for_slot(trigger, slot)
-            if (run := starting.create_run(self._node, connection, target, order, now)) is None:
-                return  # An edit moved the cursor back over a slot that has its run.
-            decision = Decision(Outcome.FIRED, slot.reason, slot.at, slot.at, run_id=run.id)
-        recording.record(self._node, connection, trigger, decision, now)
+            room.start(trigger, target, slot)
