@@ -1,5 +1,7 @@
 """Whose work gets the next free worker."""
 
+from collections import OrderedDict
+
 # A backfill gives way to other work, but only this many times in a row, so it never stands still.
 MAX_TIMES_PASSED = 3
 
@@ -8,9 +10,9 @@ class Turns:
     """Lanes that have work waiting take turns, one block each."""
 
     def __init__(self) -> None:
-        # Dictionaries, as sets that keep their order.
-        self._live: dict[str, None] = {}
-        self._backfills: dict[str, None] = {}
+        # Sets that keep their order. A plain dictionary gets slower with each entry taken from its front.
+        self._live: OrderedDict[str, None] = OrderedDict()
+        self._backfills: OrderedDict[str, None] = OrderedDict()
         self._times_passed = 0
 
     def __bool__(self) -> bool:
@@ -23,18 +25,14 @@ class Turns:
     def take(self) -> str:
         """The lane whose turn it is. It leaves the line."""
         is_backfills_turn = self._backfills and (not self._live or self._times_passed >= MAX_TIMES_PASSED)
-        line = self._backfills if is_backfills_turn else self._live
-        lane = next(iter(line))
-        del line[lane]
+        lane, _ = (self._backfills if is_backfills_turn else self._live).popitem(last=False)
         return lane
 
     def put_back(self, lanes: list[str]) -> None:
         """These were taken but not served, so they keep their places."""
-        if lanes:
-            waiting = [*lanes, *self._live, *self._backfills]
-            self._live, self._backfills = {}, {}
-            for lane in waiting:
-                self.join(lane)
+        for lane in reversed(lanes):
+            self.join(lane)
+            self._line_of(lane).move_to_end(lane, last=False)
 
     def served(self, lane: str) -> None:
         """The lane used its turn, and may have more work."""
@@ -44,5 +42,5 @@ class Turns:
             self._times_passed += 1
         self.join(lane)
 
-    def _line_of(self, lane: str) -> dict[str, None]:
+    def _line_of(self, lane: str) -> OrderedDict[str, None]:
         return self._backfills if lane.startswith("backfill:") else self._live

@@ -270,13 +270,13 @@ class Dispatcher:
         starts, left_to_others = 0, []
         while starts < STARTS_PER_STEP and self._turns and self._has_room():
             lane = self._turns.take()
-            if (
-                lane in self._queue
-                and not self._wanting.get(lane)
-                and self._sharing.leaves_to_others(len(self._floor.holding_capacity), step.now)
-            ):
-                left_to_others.append(lane)
-                continue
+            if not self._wanting.get(lane):
+                if lane not in self._queue or not self._takes_new_runs_of(lane):
+                    self._wanting.pop(lane, None)
+                    continue  # It costs no query, so it does not count against the step.
+                if self._sharing.leaves_to_others(len(self._floor.holding_capacity), step.now):
+                    left_to_others.append(lane)
+                    continue
             starts += 1
             if active := self._next_in(step, lane):
                 if block := active.next_block():
@@ -296,13 +296,14 @@ class Dispatcher:
                 return active
             del wanting[active]
         self._wanting.pop(lane, None)
-        if self._is_draining and not lane.startswith(Origin.DEPENDENCY):
-            return None
-        while queued := self._queue.pop(step.connection, lane):
+        while self._takes_new_runs_of(lane) and (queued := self._queue.pop(step.connection, lane)):
             step.now = max(step.now, queued.created_at)  # It may have been made while we waited for the lock.
             if run := leases.claim(step.connection, queued.id, self._node.id, step.now):
                 return self._activate(step, run, has_attempts=run.retries > 0)
         return None
+
+    def _takes_new_runs_of(self, lane: str) -> bool:
+        return not self._is_draining or lane.startswith(Origin.DEPENDENCY)
 
     def _activate(self, step: Step, run: Run, has_attempts: bool) -> ActiveRun:
         earlier = attempts.of_run(step.connection, run.id) if has_attempts else []
