@@ -1,4 +1,6 @@
-from tests.support.project import function, webhook
+import os
+
+from tests.support.project import function, gated, webhook
 from tests.support.waiting import is_alive
 
 STUBBORN = """
@@ -30,3 +32,13 @@ def test_a_timeout_and_a_cancel_kill_a_grandchild_that_ignores_sigterm(project, 
         run = server.ended(run_id)
         assert not is_alive(grandchild)
         assert (run["status"], run["reason"]) == ("cancelled", reason)
+
+
+def test_workers_have_a_group_each_but_one_session_whose_processor_time_they_share(project, serve):
+    project.pipeline("etl", gated("one"), gated("other"))
+    serve().start_run("etl")
+
+    one, other = (int(project.wait_for_file(f"{name}.started")) for name in ("one", "other"))
+
+    assert os.getpgid(one) != os.getpgid(other)
+    assert os.getsid(one) == os.getsid(other)

@@ -30,9 +30,8 @@ class FiringBatch:
         self._made: list[tuple[Trigger, Decision | Start]] = []
         self._to_advance: list[Trigger] = []
         self._to_start: list[Start] = []
-        self._advanced: set[int] = (
-            set()
-        )  # The others lost to an edit or another scheduler, and leave nothing.
+        # The others lost to an edit or another scheduler, and leave nothing.
+        self._advanced: set[int] = set()
 
     def advance(self, fired: Trigger) -> None:
         self._to_advance.append(fired)

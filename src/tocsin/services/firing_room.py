@@ -42,9 +42,8 @@ class FiringRoom:
         self._demand: int | None = None
 
     def runnable(self, name: str) -> Runnable:
-        return self._targets.get(name) or starting.runnable(
-            self._connection, name
-        )  # Which says what is wrong.
+        """One that the shared read did not find is read again, for an error that says what is wrong."""
+        return self._targets.get(name) or starting.runnable(self._connection, name)
 
     def in_queue(self, pipeline: str) -> int:
         """How many more runs it takes."""

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tocsin.model.trigger import Decision, Trigger
 from tocsin.rules import alerts as alert_rules
-from tocsin.services.alerts.outbox import raise_alert
+from tocsin.services.alerts.outbox import raise_alert, raise_alerts
 from tocsin.services.node import Node
 from tocsin.store import decisions
 from tocsin.store.database import Connection, after_commit
@@ -42,6 +42,6 @@ def record_all(
             node.meter.decided(pipeline, decision)
 
     after_commit(connection, count)
-    for (trigger, decision), decision_id in zip(made, ids, strict=True):
-        if alert := alert_rules.about_decision(trigger, decision, decision_id):
-            raise_alert(node, connection, alert, now)
+    about = (alert_rules.about_decision(*each, row_id) for each, row_id in zip(made, ids, strict=True))
+    if raised := list(filter(None, about)):
+        raise_alerts(node, connection, raised, now)

@@ -1,14 +1,15 @@
 """The outbox: alerts, and one delivery of each for every destination."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
 from tocsin.model.alert import Alert, DeliveryStatus
+from tocsin.store import bulk
 from tocsin.store.grants import seen_by
-from tocsin.store.rows import fetch, fetch_one, insert_if_new, newest_first
+from tocsin.store.rows import fetch, fetch_one, newest_first
 from tocsin.store.schema.tables import alerts, deliveries
 
 _c = deliveries.c
@@ -31,15 +32,18 @@ class Delivery:
     due_at: datetime | None
 
 
-def insert(connection: Connection, alert: Alert, destinations: Iterable[str], now: datetime) -> None:
-    """Does nothing if the event has had its alert."""
-    alert_id = connection.scalar(
-        insert_if_new(alerts).returning(alerts.c.id), {**vars(alert), "created_at": now}
-    )
-    for destination in destinations if alert_id else ():
-        connection.execute(
-            deliveries.insert(), vars(Delivery(alert_id=alert_id, destination=destination, due_at=now))
-        )
+def insert(connection: Connection, raised: Sequence[tuple[Alert, Iterable[str]]], now: datetime) -> None:
+    """Each alert with its destinations, less those whose event has had its alert."""
+    rows = [{**vars(alert), "created_at": now} for alert, _ in raised]
+    new_ids = {key: alert_id for alert_id, key in bulk.insert_new(connection, alerts, rows, "key")}
+    to_deliver = [
+        vars(Delivery(alert_id=alert_id, destination=destination, due_at=now))
+        for alert, destinations in raised
+        if (alert_id := new_ids.pop(alert.key, None))
+        for destination in destinations
+    ]
+    if to_deliver:
+        connection.execute(deliveries.insert(), to_deliver)
 
 
 def get(connection: Connection, alert_id: int) -> AlertRow:

@@ -1,7 +1,7 @@
 """Pipelines as last read from their files, and every graph that a run may refer to."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ _MAX_CACHED_GRAPHS = 2000
 _graphs: dict[str, Pipeline] = {}  # A graph's id is a digest of its content, so an entry is never stale.
 
 _GET = select(pipelines).where(pipelines.c.name == bindparam("name"))
+_GRAPH_IDS = select(pipelines.c.name, pipelines.c.graph_id).where(pipelines.c.name.in_(bindparam("names")))
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,12 @@ def graph(connection: Connection, graph_id: str) -> Pipeline:
 
 def last_good(connection: Connection, name: str) -> Pipeline:
     """Without blocks if there is no such pipeline, or it never was valid."""
-    row = get(connection, name)
-    return graph(connection, row.graph_id) if row and row.graph_id else Pipeline()
+    return last_good_of(connection, [name])[name]
+
+
+def last_good_of(connection: Connection, names: Collection[str]) -> dict[str, Pipeline]:
+    ids = dict(connection.execute(_GRAPH_IDS, {"names": list(names)}).all())
+    return {name: graph(connection, ids[name]) if ids.get(name) else Pipeline() for name in names}
 
 
 def _remember(graph_id: str, pipeline: Pipeline) -> None:

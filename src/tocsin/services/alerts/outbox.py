@@ -1,6 +1,7 @@
 """Putting alerts in the outbox, in the transaction of the event that they are about."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,10 +20,19 @@ class Channel(NamedTuple):
 
 
 def raise_alert(node: Node, connection: Connection, alert: Alert, now: datetime) -> None:
-    project, own = node.settings.alerts, pipelines.last_good(connection, alert.pipeline).alerts
-    wanted = _targets(project, own, alert)
-    if wanted or alert.kind in project.overlaid(own).events:
-        alerts.insert(connection, alert, wanted if node.sends_alerts else (), now)
+    raise_alerts(node, connection, [alert], now)
+
+
+def raise_alerts(node: Node, connection: Connection, raised: Sequence[Alert], now: datetime) -> None:
+    by_name = pipelines.last_good_of(connection, {alert.pipeline for alert in raised})
+    kept = []
+    for alert in raised:
+        project, own = node.settings.alerts, by_name[alert.pipeline].alerts
+        wanted = _targets(project, own, alert)
+        if wanted or alert.kind in project.overlaid(own).events:
+            kept.append((alert, list(wanted) if node.sends_alerts else []))
+    if kept:
+        alerts.insert(connection, kept, now)
         after_commit(connection, node.wakeups.alerts.set)
 
 

@@ -7,7 +7,17 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Dialect, LargeBinary, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    ColumnElement,
+    Dialect,
+    LargeBinary,
+    Text,
+    TypeDecorator,
+    cast,
+    type_coerce,
+)
 
 from tocsin.model.fields import Section
 from tocsin.model.times import EPOCH, MICROSECOND
@@ -56,9 +66,12 @@ class Written(TypeDecorator[Any]):
     def process_bind_param(self, value: Section | None, dialect: Dialect) -> dict[str, Any] | None:
         return None if value is None else value.written()
 
-    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], Section | None]:
-        """SQLite's driver gives text, and PostgreSQL's gives data."""
-        return lambda value: _section(self.model, value if isinstance(value, str) else json.dumps(value))
+    def column_expression(self, column: ColumnElement[Any]) -> ColumnElement[Any]:
+        """PostgreSQL's driver would parse it, and it is the text that finds it in the cache."""
+        return type_coerce(cast(column, Text), self)
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[str | None], Section | None]:
+        return lambda written: None if written is None else _section(self.model, written)
 
 
 @lru_cache(maxsize=64)  # A run's trigger is read at each of its steps.
