@@ -9,16 +9,17 @@ _MOST_INTERRUPTIONS = 4
 
 def violations(evidence):
     """Each is a kind and a sentence."""
-    checks = (_requests, _slots, _files, _decisions, _endings, _executions, _overlaps, _orphans)
+    checks = (_requests, _slots, _files, _edits, _decisions, _endings, _executions, _overlaps, _orphans)
     return [found for check in checks for found in check(evidence)]
 
 
 def outstanding(evidence):
     """What more time may still put right."""
-    return [found for check in (_slots, _files, _endings) for found in check(evidence) if found[0] in _LATE]
+    checks = (_slots, _files, _edits, _endings)
+    return [found for check in checks for found in check(evidence) if found[0] in _LATE]
 
 
-_LATE = ("undecided slot", "lost file", "stuck run")
+_LATE = ("undecided slot", "lost file", "lost edit", "stuck run")
 
 
 def _requests(evidence):
@@ -85,6 +86,19 @@ def _files(evidence):
             yield "doubled file", f"{delivery.path} is in runs {given_to}"
     for path, given_to in runs.items():
         yield "invented file", f"{path} was never delivered, but is in runs {given_to}"
+
+
+def _edits(evidence):
+    [trigger] = [each for each in evidence.triggers if each.name == "deadline"]
+    stored, written = trigger.definition["description"], evidence.noted("edit")[-1].description
+    if stored != written:
+        yield "lost edit", f"'{trigger.name}' is at {stored}, and its file at {written}"
+    runs = [run for run in evidence.runs if run.trigger_id == trigger.id]
+    if not runs:
+        yield "undecided slot", f"'{trigger.name}' has no run"
+    for slot, made in _grouped(runs, lambda run: run.execution_date).items():
+        if len(made) > 1:
+            yield "doubled run", f"slot {slot:.0f} of '{trigger.name}' has runs {[run.id for run in made]}"
 
 
 def _decisions(evidence):

@@ -23,6 +23,7 @@ def report(evidence):
         "Requests": len(evidence.noted("request")),
         "Answers": _tally(answers),
         "Files": len(evidence.noted("file")),
+        "Edits": len(evidence.noted("edit")),
         "Slots": _tally(slots.elements()),
         "Runs": _tally(each.status for each in evidence.runs),
         "Attempts": _tally(each.status for each in evidence.attempts),

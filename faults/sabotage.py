@@ -3,47 +3,54 @@
 import shutil
 from pathlib import Path
 
-# For each, the file, its text, and what takes its place.
-SAFEGUARDS = {
-    "vouch": ("services/dispatcher.py", "self._lease.guard(term, self._executor.vouch)", "pass"),
-    "check-in": (
+# The safeguard, a file that has a part of it, that part's text, and what takes its place.
+CUTS = [
+    ("vouch", "services/dispatcher.py", "self._lease.guard(term, self._executor.vouch)", "pass"),
+    (
+        "check-in",
         "services/dispatcher.py",
         "self._lose(step, active)\n            elif",
         "pass\n            elif",
     ),
-    "open-attempt": ("store/attempts.py", 'bindparam("fence"),\n    _IS_OPEN,', 'bindparam("fence"),'),
-    "source-claim": (
+    ("open-attempt", "store/attempts.py", 'bindparam("fence"),\n    _IS_OPEN,', 'bindparam("fence"),'),
+    (
+        "source-claim",
         "services/watching/file_source.py",
         "self._claims.require(connection, self._fence)",
         "pass",
     ),
-    "unique-key": (
+    (
+        "unique-key",
         "store/schema/tables.py",
         """where='"key" IS NOT NULL', unique=True""",
         """where='"key" IS NOT NULL'""",
     ),
-    "key-lookup": (
+    (
+        "key-lookup",
         "services/run_operations.py",
         "if key and (earlier := runs.by_key(connection, trigger_lane",
         "if False and (earlier := runs.by_key(connection, trigger_lane",
     ),
-    "compare-and-set": (
+    (
+        "compare-and-set",
         "store/triggers.py",
         ', _c.version == bindparam("seen_version"))',
         ', bindparam("seen_version") >= 0)',
     ),
-    "row-lock": ("store/triggers.py", ".with_for_update(skip_locked=True, key_share=True)", ""),
-    "write-lock": ("store/postgres.py", "self._take_turn(connection, deadline)", "pass"),
-}
+    ("compare-and-set", "store/bulk.py", 'f" AND {table}.version = "', '" AND 0 <= "'),
+    ("row-lock", "store/triggers.py", ".with_for_update(skip_locked=True, key_share=True)", ""),
+    ("write-lock", "store/postgres.py", "self._take_turn(connection, deadline)", "pass"),
+]
+SAFEGUARDS = list(dict.fromkeys(name for name, *_ in CUTS))
 
 
 def copy_without(names, folder):
     """Returns what to put on PYTHONPATH."""
     source = Path(__file__).parents[1] / "src" / "tocsin"
     copy = shutil.copytree(source, folder / "src" / "tocsin")
-    for name in names:
-        file, old, new = SAFEGUARDS[name]
-        text = (copy / file).read_text()
-        assert text.count(old) == 1, f"{file} has changed: say anew how to take '{name}' out"
-        (copy / file).write_text(text.replace(old, new))
+    for name, file, old, new in CUTS:
+        if name in names:
+            text = (copy / file).read_text()
+            assert text.count(old) == 1, f"{file} has changed: say anew how to take '{name}' out"
+            (copy / file).write_text(text.replace(old, new))
     return str(copy.parent)

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
@@ -73,6 +74,16 @@ def kill_all(processes):
             process.kill()
 
 
+def deadline(edits):
+    """It fires at once for the next New Year, and each edit makes that slot due again until the run is over.
+
+    Nothing but the unique key keeps the slot from getting a second run.
+    """
+    start = datetime(2020, 1, 1, tzinfo=UTC) + timedelta(minutes=edits)
+    keys = {"start_time": start.isoformat(), "description": f"edit {edits}"}
+    return schedule("deadline", "0 0 1 1 *", settings={"landing_time_enabled": True}, **keys)
+
+
 def _write_project(folder, ray, is_shared):
     project = Project(folder / "project")
     project.write("blocks.py", Path(__file__).with_name("blocks.py").read_bytes())
@@ -93,6 +104,7 @@ def _write_project(folder, ray, is_shared):
     pipeline("ticks", 0.5, every(3, "none"), *([] if is_shared else [every(4, "all")]))
     pipeline("requests", 1, webhook())
     pipeline("files", 0.5, {"name": "arrivals", "file_arrival": {"url": "landing/"}})
+    pipeline("deadlines", 8, deadline(edits=0))
     if ray:
         pipeline("on_ray", 6, every(20, "none"), executor="ray", resources={"cpu": 0.5})
     return project

@@ -1,4 +1,4 @@
-"""Steady requests and files. Every answer and every delivery goes in the diary."""
+"""Steady requests, files and edits. Every answer, delivery and edit goes in the diary."""
 
 import random
 import threading
@@ -7,8 +7,11 @@ from itertools import count
 
 import httpx
 
+from faults.stage import deadline
+
 _REQUEST_EVERY = 2.5
 _FILE_EVERY = 3
+_EDIT_EVERY = 5
 _LONG_ONE_IN = 3
 _GIVE_UP_SECONDS = 4  # Shorter than a freeze, so that a node wakes to requests that another has answered.
 _MOST_TRIES = 100
@@ -24,12 +27,12 @@ class Traffic:
         self._is_over = threading.Event()
         self._is_abandoned = threading.Event()
         self._http = httpx.Client(trust_env=False, verify=False)
-        self._threads = ThreadPoolExecutor(_MOST_CLIENTS + 4)
+        self._threads = ThreadPoolExecutor(_MOST_CLIENTS + 5)
         self._tasks = []
 
     def __enter__(self):
         self._stage.note("traffic")
-        self._tasks += [self._threads.submit(self._request), self._threads.submit(self._deliver)]
+        self._tasks += map(self._threads.submit, (self._request, self._deliver, self._edit))
         return self
 
     def __exit__(self, failure, *_):
@@ -94,4 +97,13 @@ class Traffic:
             written.rename(written.with_name(name))
             self._stage.note("file", path=name)
             if self._is_over.wait(_FILE_EVERY):
+                return
+
+    def _edit(self):
+        for number in count(1):
+            trigger = deadline(edits=number)
+            written = self._stage.project.write("triggers.part", {"triggers": [trigger]})
+            written.rename(written.with_name("pipelines") / "deadlines" / "triggers.yaml")
+            self._stage.note("edit", description=trigger["description"])
+            if self._is_over.wait(_EDIT_EVERY):
                 return

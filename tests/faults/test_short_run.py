@@ -24,7 +24,12 @@ def test_a_freeze_a_kill_and_a_crash_of_the_database_lose_and_double_nothing(rea
 
 
 def run_of(found, origin):
-    return next(run for run in found.runs if (run.origin, run.status) == (origin, "completed"))
+    steady = (run for run in found.runs if run.pipeline != "deadlines")
+    return next(run for run in steady if (run.origin, run.status) == (origin, "completed"))
+
+
+def early_run(found):
+    return next(run for run in found.runs if run.pipeline == "deadlines")
 
 
 def decision_of(found, origin):
@@ -59,6 +64,9 @@ def overlap(found):
 FALSIFIED = [
     ("doubled run", lambda found: add_run(found, "api")),
     ("doubled run", lambda found: add_run(found, "schedule")),
+    ("doubled run", lambda found: found.runs.append(changed(early_run(found), id=10**6))),
+    ("undecided slot", lambda found: found.runs.remove(early_run(found))),
+    ("lost edit", lambda found: found.diary.append(changed(found.noted("edit")[0], description="later"))),
     ("doubled file", lambda found: add_run(found, "file_arrival")),
     ("lost run", lambda found: found.runs.remove(run_of(found, "api"))),
     ("lost run", lambda found: found.runs.remove(run_of(found, "schedule"))),
@@ -101,7 +109,7 @@ def test_the_checker_shares_no_code_with_what_it_checks(module):
 
 def test_every_safeguard_can_still_be_taken_out(tmp_path):
     copied = Path(sabotage.copy_without(sabotage.SAFEGUARDS, tmp_path)) / "tocsin"
-    for file, old, _ in sabotage.SAFEGUARDS.values():
+    for _, file, old, _ in sabotage.CUTS:
         text = (copied / file).read_text()
         assert old not in text
         ast.parse(text)
