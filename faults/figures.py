@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import median
 
 TARGET_SECONDS = 30
-_DEATHS = ("kill", "kill all", "freeze")
+_DEATHS = ("kill", "kill all", "freeze", "partition")
 
 
 def report(evidence):

@@ -13,6 +13,7 @@ from faults.stage import Stage, kill_all
 from faults.traffic import Traffic
 from tests.support.postgres import Postgres
 from tests.support.ray_cluster import WORKERS, RayCluster
+from tests.support.relay import Relay
 from tests.support.waiting import until
 
 _PLACES = (0, 1, 2)
@@ -23,13 +24,14 @@ KINDS = {
     "kill": ("node", 9, (0, 2)),
     "kill all": ("node", 4, (0, 2)),
     "freeze": ("node", 12, (16, 24)),
+    "partition": ("node", 6, (16, 24)),
     "stop": ("node", 2, (0, 1)),
-    "kill fork-server": ("fork-server", 25, (0, 0)),
+    "kill fork-server": ("fork-server", 22, (0, 0)),
     "database restart": ("database", 8, (0, 3)),
     "database crash": ("database", 8, (0, 3)),
     "database outage": ("database", 1, (16, 20)),
     "database hang": ("database", 2, (5, 20)),
-    "cut connections": ("database", 24, (0, 0)),
+    "cut connections": ("database", 21, (0, 0)),
     "kill Ray worker": ("ray", 5, (1, 5)),
 }
 _SPARED = {"node": 1, "ray": 1}
@@ -66,6 +68,7 @@ def run(folder, seed, faults, with_ray=False, **environment):
         postgres = stack.enter_context(closing(Postgres()))
         ray = stack.enter_context(closing(RayCluster())).start() if with_ray else None
         stage = Stage(folder, postgres.new_database(), ray, **environment)
+        stage.relays = {place: stack.enter_context(closing(Relay(postgres.port))) for place in _PLACES}
         stack.callback(clear, stage)
         with ThreadPoolExecutor() as threads:
             list(threads.map(stage.start, _PLACES))
@@ -144,6 +147,10 @@ class _Striker:
             process.suspend()
             yield
             process.resume()
+            return
+        if kind == "partition":
+            with self._stage.relays[place].cut():
+                yield
             return
         if kind == "stop":
             server.stop()

@@ -25,6 +25,7 @@ class Stage:
         self.state = folder / "state"
         self.db = db or str(self.state / "tocsin.db")
         self.servers = {}  # By place, those that have started and were not ended on purpose.
+        self.relays = {}  # By place, the way to the database, where that is not direct.
         self.environment = environment | {"TOCSIN_STATE_DIR": str(self.state)}
         self.environment |= ({"TOCSIN_DB": db} if db else {}) | (ray.environment if ray else {})
         self.project = _write_project(folder, ray, is_shared=bool(db))
@@ -40,9 +41,11 @@ class Stage:
 
     def start(self, place):
         """As a service manager would: a server that exits while it starts is started again."""
+        own = {"TOCSIN_DB": self.relays[place].rerouted(self.db)} if place in self.relays else {}
         for _ in range(_START_TRIES):
             with suppress(AssertionError, httpx.TransportError):
-                self.servers[place] = _Node(self, self.folder / "logs" / f"node-{next(self._numbers)}")
+                name = self.folder / "logs" / f"node-{next(self._numbers)}"
+                self.servers[place] = _Node(self.project, name, self.environment | own)
                 return
         raise AssertionError(f"no server would start: see {self.folder / 'logs'}")
 
@@ -57,12 +60,10 @@ class Stage:
 
 
 class _Node(Server):
-    def __init__(self, stage, name):
+    def __init__(self, project, name, environment):
         self.name = str(name)  # All that it starts inherits this, so an orphan can be traced.
         try:
-            super().__init__(
-                stage.project, name.with_suffix(".log"), FAULT_NODE=self.name, **stage.environment
-            )
+            super().__init__(project, name.with_suffix(".log"), FAULT_NODE=self.name, **environment)
         except BaseException:
             self.kill()
             raise

@@ -3,7 +3,7 @@
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
 from itertools import count, pairwise
 
@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.postgres import PASSWORD
 from tests.support.project import command, gated, schedule, webhook
+from tests.support.relay import Relay
 from tests.support.server import Server, block_statuses
 from tests.support.waiting import is_alive, until
 
@@ -18,13 +19,16 @@ EVERY_SECOND = "* * * * * *"
 
 
 @pytest.fixture
-def start_nodes(project, tmp_path, postgres_url):
+def start_nodes(project, tmp_path, postgres, postgres_url):
     """All at once, so that they also race to make the tables."""
     numbers = count()
 
     def start_one(folder):
         environment = {"TOCSIN_STATE_DIR": folder, "TOCSIN_STORAGE_URL": "storage"}
-        node = Server(project, tmp_path / f"node-{next(numbers)}.log", "--db", postgres_url, **environment)
+        network = started.enter_context(closing(Relay(postgres.port)))
+        url = network.rerouted(postgres_url)
+        node = Server(project, tmp_path / f"node-{next(numbers)}.log", "--db", url, **environment)
+        node.network = network
         return started.enter_context(closing(node))
 
     def start(*state_folders):
@@ -101,32 +105,47 @@ def _cookie(node):
     return "; ".join(f"{name}={value}" for name, value in node.anonymous.cookies.items())
 
 
-def test_a_frozen_nodes_blocks_die_before_another_resumes_them(project, start_nodes):
+@contextmanager
+def frozen(node):
+    node.process.send_signal(signal.SIGSTOP)
+    yield
+    node.process.send_signal(signal.SIGCONT)
+    until(lambda: "taken over by another node" in node.log, "the frozen node's awakening")
+
+
+@contextmanager
+def cut_off(node):
+    with node.network.cut():
+        assert node.http.post("/runs", json={"pipeline": "watched"}).status_code == 503
+        yield
+
+
+@pytest.mark.parametrize("fault", [frozen, cut_off])
+def test_a_lost_nodes_blocks_die_before_another_resumes_them(project, start_nodes, fault):
     alone = "for pid in $(cat slow.started); do ! kill -0 $pid || exit 1; done"
     slow = gated("slow", after=["first"])
     project.pipeline("etl", command("first", "echo once"), slow | {"command": f"{alone}; {slow['command']}"})
     project.pipeline("watched")
     project.triggers("watched", {"name": "files", "file_arrival": {"url": "landing/"}})
     project.write("landing/old.csv", "x")
-    [frozen] = start_nodes(".tocsin")
-    run_id = frozen.start_run("etl")
+    [lost] = start_nodes(".tocsin")
+    run_id = lost.start_run("etl")
     pids(project, "slow")
-    until(lambda: frozen.items("/nodes")[0]["sources"], "the folder's claim")
+    until(lambda: lost.items("/nodes")[0]["sources"], "the folder's claim")
     [other] = start_nodes(".tocsin")
 
-    frozen.process.send_signal(signal.SIGSTOP)
-    project.write("landing/new.csv", "x")
-    until(lambda: len(pids(project, "slow")) == 2, "the block's second start")
-    until(lambda: other.items("/runs", pipeline="watched"), "the file's run")
-    assert [each["status"] for each in other.items("/nodes")] == ["live", "lost"]
-    frozen.process.send_signal(signal.SIGCONT)
-    until(lambda: "taken over by another node" in frozen.log, "the frozen node's awakening")
+    with fault(lost):
+        project.write("landing/new.csv", "x")
+        until(lambda: len(pids(project, "slow")) == 2, "the block's second start")
+        until(lambda: other.items("/runs", pipeline="watched"), "the file's run")
+        assert [each["status"] for each in other.items("/nodes")] == ["live", "lost"]
+    until(lambda: {each["status"] for each in other.items("/nodes")} == {"live"}, "the lost node's return")
     project.write("slow.go", "")
 
-    run = frozen.ended(run_id)
+    run = lost.ended(run_id)
     assert block_statuses(run) == {"first": "completed", "slow": "completed"}
     assert [len(block["attempts"]) for block in run["blocks"]] == [1, 2]
     assert other.logs(run, "first") == "once\n"
-    [arrival] = frozen.items("/runs", pipeline="watched")
-    assert [file["path"] for file in frozen.get(f"/runs/{arrival['id']}")["event"]["files"]] == ["new.csv"]
-    assert (other.stop(), frozen.items("/nodes")[1]["status"]) == (0, "stopped")
+    [arrival] = lost.items("/runs", pipeline="watched")
+    assert [file["path"] for file in lost.get(f"/runs/{arrival['id']}")["event"]["files"]] == ["new.csv"]
+    assert (other.stop(), lost.items("/nodes")[1]["status"]) == (0, "stopped")
