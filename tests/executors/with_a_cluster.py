@@ -119,6 +119,23 @@ def test_a_dead_worker_and_a_dead_gateway_are_interruptions(bench, cluster):
     ]
 
 
+def test_a_frozen_head_is_named_as_the_cause_and_work_resumes_when_it_wakes(bench, cluster):
+    bench.steps("", command("only", GATED))
+    run_id = bench.start()
+    [first] = bench.numbers("pids")
+    with cluster.frozen_head():
+        until(lambda: attempts(bench.get(run_id))[0][1], "the interruption")
+        assert not is_alive(first)
+    (bench.meeting / "go").touch()
+
+    (status, cause), last = attempts(bench.ended(run_id))
+    assert (status, last) == ("interrupted", ("completed", None))
+    assert cause in (
+        "the head of the Ray cluster stopped answering",
+        f"the Ray cluster at {cluster.address} cannot be used: it has not answered for 12 s",
+    )
+
+
 def test_a_frozen_worker_and_a_dead_node_are_interruptions(bench, cluster):
     bench.steps("", command("only", GATED))
     run_id = bench.start()

@@ -11,6 +11,7 @@ import json
 import os
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -75,6 +76,15 @@ class RayCluster:
         """Bring back a node that was killed."""
         self._ask("start", index)
 
+    @contextlib.contextmanager
+    def frozen_head(self):
+        """It answers nothing, and its connections stay open."""
+        self._ask("signal", signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._ask("signal", signal.SIGCONT)
+
     def close(self):
         if self._keeper:
             self._keeper.communicate()
@@ -121,11 +131,13 @@ def _keep_a_cluster():
     print("ready", flush=True)
     while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
         with listener.accept()[0] as connection:
-            order, index = json.loads(connection.recv(256))
+            order, number = json.loads(connection.recv(256))
             if order == "start":
-                nodes[index] = _add_node(cluster, plain | WORKERS[index])
+                nodes[number] = _add_node(cluster, plain | WORKERS[number])
+            elif order == "signal":
+                cluster.head_node.all_processes["gcs_server"][0].process.send_signal(number)
             else:
-                raylet = psutil.Process(nodes[index].all_processes["raylet"][0].process.pid)
+                raylet = psutil.Process(nodes[number].all_processes["raylet"][0].process.pid)
                 _kill([raylet, *raylet.children(recursive=True)])
             connection.sendall(b"done")
 

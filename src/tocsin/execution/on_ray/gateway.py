@@ -32,6 +32,7 @@ class Gateway:
         self._server = server
         self._sending = threading.Lock()
         self._vouched_until = math.inf
+        self._head_asked_at = math.inf  # While its answer is awaited.
         self._seats: dict[int, Seat] = {}
         self._packing = threading.Lock()
         self._packed: tuple[list[shipping.Entry], Any] | None = None
@@ -59,6 +60,10 @@ class Gateway:
     def lease(self) -> float:
         """A duration, since other machines have other clocks."""
         return min(self._vouched_until - shared_clock(), _LEASE_SHARE * self.timeout)
+
+    def is_held_up_by_the_head(self) -> bool:
+        """Then no lease is extended, though the server renews its own."""
+        return time.monotonic() - self._head_asked_at > self.timeout / 2
 
     def tell(self, message: Message) -> None:
         with self._sending, suppress(OSError):  # The reader sees that the server is gone.
@@ -96,7 +101,9 @@ class Gateway:
 
     def _living_nodes(self) -> list[list[float]]:
         """Their sizes. Workers can outlive their node, and Ray then does not fail their tasks."""
+        self._head_asked_at = time.monotonic()
         nodes = ray.nodes()  # type: ignore[no-untyped-call]
+        self._head_asked_at = math.inf
         dead = {node["NodeID"] for node in nodes if not node["Alive"]}
         if self._node in dead:
             raise RuntimeError("the Ray node on the server's machine died")

@@ -69,6 +69,8 @@ class Seat:
                     self._close_log()
                     error, self._output_error = self._output_error, None
                     self._gateway.tell(report | {"error": error} if error else report)
+                case "exited" if report.get("lapsed") and self._gateway.is_held_up_by_the_head():
+                    self.lose("the head of the Ray cluster stopped answering")
                 case "exited":
                     self._end(report)
                 case "fetch":
