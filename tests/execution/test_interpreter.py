@@ -54,6 +54,21 @@ def test_a_program_that_is_no_python_fails_the_run_and_is_named(project, live):
     assert last_error(live.run(), "only") == f"the fork-server ({project.root}/broken) exited with code 9"
 
 
+def test_a_fork_server_that_is_killed_while_it_starts_only_interrupts_its_blocks(project, live):
+    waits = "echo $$ > starting; until [ -e go ]; do sleep 0.02; done"
+    project.write("slow", f'#!/bin/sh\n{waits}\nexec {sys.executable} "$@"\n').chmod(0o755)
+    project.settings(python="./slow")
+    project.pipeline("etl")
+    run_id = live.start()
+    until(lambda: live.get(run_id).blocks[0].attempts, "the block's attempt")
+
+    psutil.Process(int(project.wait_for_file("starting"))).kill()
+    project.write("go", "")
+
+    [block] = live.ended(run_id).blocks
+    assert [each.status for each in block.attempts] == ["interrupted", "completed"]
+
+
 def test_a_library_that_runs_use_gets_preloaded(live):
     live.chain(
         """

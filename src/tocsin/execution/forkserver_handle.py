@@ -101,6 +101,10 @@ class ForkServerHandle:
         self.is_ready = True
         self._libraries = {file: _changed_at(file) for file in library_files}
 
+    def could_not_start(self) -> bool:
+        """Once it is gone. One that was killed on its way up may well start next time."""
+        return not self.is_ready and not (self._process and self._process.returncode < 0)
+
     def is_outdated(self) -> bool:
         """Whether a library that it preloaded has been upgraded or removed since."""
         return any(_changed_at(file) != before for file, before in self._libraries.items())
@@ -132,7 +136,7 @@ class ForkServerHandle:
                 self._deliver(self, json.loads(line))
         if self._process:
             self._cause = describe_exit(self._process.wait())
-            if self._process.returncode and self.is_ready:
+            if self._process.returncode and (self.is_ready or self.processes):
                 self._kill_orphans()
         self._deliver(
             self, {"event": "gone", "cause": f"the fork-server ({self.recipe.python}) {self._cause}"}

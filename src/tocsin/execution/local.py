@@ -166,5 +166,5 @@ class LocalExecutor(Orders):
             self._successor = None
         for process in sorted(handle.processes):
             del self._homes[process]
-            yield Exited(process, cause, is_our_fault=handle.is_ready)
+            yield Exited(process, cause, is_our_fault=not handle.could_not_start())
         handle.processes.clear()

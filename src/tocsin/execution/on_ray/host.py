@@ -182,7 +182,7 @@ class _Host:
                 sender.note_ready([])
                 return None
             case "gone":
-                return {"event": "exited", "lost" if sender.is_ready else "error": message["cause"]}
+                return {"event": "exited", "error" if sender.could_not_start() else "lost": message["cause"]}
             case "finished":
                 self._log_file = ""
                 if message.get("error") is None and message.get("output") is None:
