@@ -36,7 +36,7 @@ def main():
 
 def _options():
     parser = argparse.ArgumentParser(prog="python -m faults", description="See docs/faults.md.")
-    parser.add_argument("scenario", choices=["short", "long", "commits", "disk"])
+    parser.add_argument("scenario", choices=["short", "long", "apart", "commits", "disk"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, help="how many: 200 for long, 10 for disk")
     parser.add_argument("--without", nargs="+", choices=sabotage.SAFEGUARDS, help="for short and long")
@@ -63,6 +63,8 @@ def _run(options, folder):
         return on_sqlite.kill_at_commits(folder, options.seed)
     if options.scenario == "disk":
         return on_sqlite.fill_the_disk(folder, options.seed, options.faults or 10)
+    if options.scenario == "apart":
+        return on_cluster.run(folder, options.seed, on_cluster.APART)
     is_long = options.scenario == "long"
     faults = on_cluster.plan(options.seed, options.faults or 200) if is_long else on_cluster.SHORT
     environment = {"PYTHONPATH": sabotage.copy_without(options.without, folder)} if options.without else {}

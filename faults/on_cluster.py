@@ -46,6 +46,12 @@ class Fault:
 
 
 SHORT = (Fault("freeze", 2, 22), Fault("kill", 4, 0), Fault("database crash", 3, 1))
+# Each is over, and its runs have resumed, before the next begins.
+APART = tuple(
+    Fault(kind, 35, seconds, choice)
+    for choice in range(3)
+    for kind, seconds in [("kill", 0), ("freeze", 30), ("kill all", 0), ("partition", 30)]
+)
 
 
 def plan(seed, faults):
