@@ -65,6 +65,10 @@ def assert_pages_are_cheap(rig):
         page, cost = rows_read_for_a_page(rig, **wanted)
         assert page, wanted
         assert cost < 300, wanted
+    # No index has all three, so two are sampled first.
+    page, cost = rows_read_for_a_page(rig, pipeline="etl", origin="schedule", status="completed")
+    assert len(page) == 50
+    assert cost < 1500
 
 
 def test_pruning_a_long_history_spares_active_runs_fires_nothing_and_leaves_pages_cheap(

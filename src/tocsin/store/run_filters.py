@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, false, select, true
 
 from tocsin.store import triggers
 from tocsin.store.schema.tables import runs
@@ -37,7 +37,8 @@ def conditions(connection: Connection, wanted: Mapping[str, Any]) -> list[Column
     if len(widest) <= 1:
         return [_c[name] == value for name, value in wanted.items()]
     leading = min(widest, key=lambda index: connection.scalar(_reach(index), wanted) or 0)
-    return [(_c[name] if name in leading else _unindexed(name)) == value for name, value in wanted.items()]
+    equal = {name: _c[name] == value for name, value in wanted.items()}
+    return [each if name in leading else _opaque(each) for name, each in equal.items()]
 
 
 @cache
@@ -46,6 +47,9 @@ def _reach(index: tuple[str, ...]) -> Select[Any]:
     return matching.order_by(_c.id.desc()).offset(_SAMPLE).limit(1)
 
 
-def _unindexed(name: str) -> ColumnElement[Any]:
-    """The same value, as an expression that no index has."""
-    return _c[name] + 0 if name.endswith("_id") else _c[name].cast(Text).concat("")
+def _opaque(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """No index serves it, and PostgreSQL takes it to hold for half of the rows.
+
+    If it expected hardly any, it would fetch and sort all of the leading index's matches for one page.
+    """
+    return case((condition, true()), else_=false())
