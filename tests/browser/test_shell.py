@@ -76,7 +76,8 @@ def test_preferences_start_from_the_project_and_are_kept(visits, server):
 @pytest.mark.parametrize(
     ("address", "source"), [("/triggers?date=2090-01-01", "/calendar?"), ("/triggers?tab=list", "/triggers?")]
 )
-def test_the_first_pages_data_is_asked_for_once_and_before_the_bundle_has_loaded(page, address, source):
+def test_the_first_pages_data_is_asked_for_once_and_before_the_bundle_has_loaded(visits, address, source):
+    page = visits.as_admin()  # The shared page still shows a UI, which refetches by itself.
     bundles, asked = [], []
     page.route("**/api/v1/changes", lambda route: None)  # Unanswered, so that nothing is refetched.
     page.route("**/assets/index-*.js", lambda route: bundles.append(route))
