@@ -249,6 +249,22 @@ def test_an_api_trigger_takes_variables_from_the_form_and_from_json(page, server
     expect(page.get_by_role("region", name="Endpoint")).to_contain_text(f"curl -X POST '{trigger['url']}'")
 
 
+def test_typing_over_coloured_json_replaces_it_within_the_security_policy(page):
+    open_new(page, "etl", "typed")
+    page.get_by_text("JSON", exact=True).click()
+    editor = page.get_by_role("textbox", name="Variables as JSON")
+    for text in ["[1]", '{"a": 12345, "b": "xyz"}'] * 10:  # Chromium keeps a colour only now and then.
+        editor.fill(text)
+        expect(editor).to_have_text(text)
+
+    editor.get_by_text("12345").dblclick()
+    page.keyboard.type("78")
+    expect(editor).to_have_text('{"a": 78, "b": "xyz"}')
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type("{}")
+    expect(editor).to_have_text("{}")
+
+
 def test_file_and_table_triggers_are_made_with_the_servers_faults_at_their_fields(page, server):
     open_new(page, name="files")
     page.get_by_role("radio", name="File arrival").click()

@@ -27,6 +27,25 @@ const look = [
   ),
 ];
 
+/** Even in plain text, Chromium carries the colour of a replaced selection over, as an inline style. */
+const typeOverSelection = EditorView.domEventHandlers({
+  beforeinput(event, view) {
+    const selected = getSelection();
+    if (event.inputType !== "insertText" || !event.data || selected?.type !== "Range") return false;
+    const range = selected.getRangeAt(0);
+    const from = view.posAtDOM(range.startContainer, range.startOffset);
+    const to = view.posAtDOM(range.endContainer, range.endOffset);
+    const insert = view.state.toText(event.data);
+    view.dispatch({
+      changes: { from, to, insert },
+      selection: { anchor: from + insert.length },
+      userEvent: "input.type",
+      scrollIntoView: true,
+    });
+    return true;
+  },
+});
+
 interface Props {
   label: string;
   text: string;
@@ -45,6 +64,7 @@ export default function JsonEditor({ label, text, onChange }: Props) {
       doc: firstText(),
       extensions: [
         look,
+        typeOverSelection,
         json(),
         lineNumbers(),
         history(),
