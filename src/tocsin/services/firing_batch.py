@@ -23,7 +23,7 @@ class Start:
 
 
 class FiringBatch:
-    """Nothing is sure to be stored before `flush`."""
+    """Nothing is sure to be stored before `flush`, which ends it."""
 
     def __init__(self, node: Node, connection: Connection, now: datetime) -> None:
         self._node, self._connection, self._now = node, connection, now
@@ -63,10 +63,9 @@ class FiringBatch:
 
     def flush(self) -> None:
         self.store_runs()
-        made, self._made = self._made, []
         decided = [
             (trigger, decision)
-            for trigger, each in made
+            for trigger, each in self._made
             if trigger.id in self._advanced and (decision := _decision_of(each))
         ]
         recording.record_all(self._node, self._connection, decided, self._now)

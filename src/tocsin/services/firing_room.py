@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 from tocsin.model.run import RunStatus, trigger_lane
 from tocsin.model.trigger import Trigger
@@ -21,7 +22,7 @@ class FiringRoom:
     def __init__(
         self, node: Node, connection: Connection, due: Sequence[Trigger], batch: FiringBatch
     ) -> None:
-        self._settings, self._connection, self._batch = node.settings, connection, batch
+        self._settings, self._connection, self._due, self._batch = node.settings, connection, due, batch
         found = firings.graphs_and_queues(connection, {trigger.pipeline for trigger in due})
         self._queued = {name: queued for name, _, queued in found}
         self._targets = {
@@ -33,10 +34,6 @@ class FiringRoom:
             trigger.id: limits.to_fire(target.pipeline, trigger.definition)
             for trigger in due
             if trigger.definition and (target := self._targets.get(trigger.pipeline))
-        }
-        self._unfinished = {
-            "trigger": firings.unfinished(connection, "lane", self._limited(due, "trigger")),
-            "pipeline": firings.unfinished(connection, "pipeline", self._limited(due, "pipeline")),
         }
         self._started: dict[tuple[limits.Scope, str], list[Start]] = defaultdict(list)
         self._demand: int | None = None
@@ -66,10 +63,18 @@ class FiringRoom:
             if not admission.first_reached(self._connection, applying, target.name, start.run.lane, running):
                 self._demand += 1
 
-    def _limited(self, due: Sequence[Trigger], scope: limits.Scope) -> set[str]:
+    @cached_property
+    def _unfinished(self) -> dict[limits.Scope, dict[str, list[int]]]:
+        """From before the batch: `_reached` asks for it before any of the batch's runs is stored."""
+        return {
+            "trigger": firings.unfinished(self._connection, "lane", self._limited("trigger")),
+            "pipeline": firings.unfinished(self._connection, "pipeline", self._limited("pipeline")),
+        }
+
+    def _limited(self, scope: limits.Scope) -> set[str]:
         return {
             _counted_by(scope, trigger)
-            for trigger in due
+            for trigger in self._due
             for limit in self._limits.get(trigger.id, ())
             if limit.scope == scope
         }
