@@ -16,8 +16,8 @@ from statistics import median
 
 from figures import figure, milliseconds, ratio
 
-from tocsin.watch.folder_events import FolderEvents
-from tocsin.watch.locations import Location, open_location
+from tocsin.sources.files.folder_events import FolderEvents
+from tocsin.sources.files.locations import Location, open_location
 
 ROUNDS = 3
 

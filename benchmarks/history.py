@@ -16,11 +16,11 @@ from measuring import DATABASES, database_url, load, open_node, sql
 from sqlalchemy import create_mock_engine
 from sqlalchemy.schema import CreateIndex
 
-from tocsin.services.loading.sync import ProjectSync
-from tocsin.services.pruner import TALLY_BATCH
-from tocsin.services.scheduler import Scheduler
-from tocsin.store import run_totals
-from tocsin.store.migrate import metadata
+from tocsin.engine.loader.loader import ProjectSync
+from tocsin.engine.pruner import TALLY_BATCH
+from tocsin.engine.scheduler.scheduler import Scheduler
+from tocsin.store.db.migrate import metadata
+from tocsin.store.runs import run_totals
 
 SHORT = 50_000
 PIPELINES, TRIGGERS = 100, 500

@@ -10,7 +10,7 @@ from random import Random
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from tocsin.rules.landing import lead_time
+from tocsin.rules.triggers.landing import lead_time
 
 PIPELINES = 200
 RUNS = 100

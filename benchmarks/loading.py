@@ -11,9 +11,9 @@ from figures import figure
 from harness import scratch_project, until
 from measuring import cpu_seconds
 
+from tocsin.core.context import Node, utc_now
+from tocsin.engine.loader.loader import ProjectSync
 from tocsin.project.settings import require_settings
-from tocsin.services.loading.sync import ProjectSync
-from tocsin.services.node import Node, utc_now
 
 STEPS = {"extract": "data_loader", "clean": "transformer", "load": "data_exporter"}
 AFTER = dict(zip(STEPS, [[], ["extract"], ["clean"]], strict=True))

@@ -11,8 +11,8 @@ from sqlalchemy import create_engine, make_url
 sys.path.append(str(Path(__file__).parents[1]))
 
 from tests.support.postgres import Postgres
+from tocsin.core.context import Node
 from tocsin.project.settings import read_settings
-from tocsin.services.node import Node
 
 DATABASES = ("sqlite", "postgres")
 # As it is installed: the tests' server does not sync.

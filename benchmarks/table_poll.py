@@ -14,8 +14,8 @@ import pyarrow as pa
 from deltalake import write_deltalake
 from figures import ratio
 
-from tocsin.watch.table_ref import DeltaSource, TableRef
-from tocsin.watch.tables import open_table
+from tocsin.sources.tables.registry import open_table
+from tocsin.sources.tables.table_ref import DeltaSource, TableRef
 
 SHORT, LONG = 10, 10_000
 POLLS = 5_000

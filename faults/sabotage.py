@@ -5,17 +5,17 @@ from pathlib import Path
 
 # The safeguard, a file that has a part of it, that part's text, and what takes its place.
 CUTS = [
-    ("vouch", "services/dispatcher.py", "self._lease.guard(term, self._executor.vouch)", "pass"),
+    ("vouch", "engine/dispatcher/dispatcher.py", "self._lease.guard(term, self._executor.vouch)", "pass"),
     (
         "check-in",
-        "services/dispatcher.py",
+        "engine/dispatcher/dispatcher.py",
         "self._lose(step, active)\n            elif",
         "pass\n            elif",
     ),
-    ("open-attempt", "store/attempts.py", 'bindparam("fence"),\n    _IS_OPEN,', 'bindparam("fence"),'),
+    ("open-attempt", "store/runs/attempts.py", 'bindparam("fence"),\n    _IS_OPEN,', 'bindparam("fence"),'),
     (
         "source-claim",
-        "services/watching/file_source.py",
+        "engine/watcher/files.py",
         "self._claims.require(connection, self._fence)",
         "pass",
     ),
@@ -27,21 +27,21 @@ CUTS = [
     ),
     (
         "key-lookup",
-        "services/run_operations.py",
+        "operations/runs.py",
         "if key and (earlier := runs.by_key(connection, trigger_lane",
         "if False and (earlier := runs.by_key(connection, trigger_lane",
     ),
     (
         "compare-and-set",
-        "store/triggers.py",
+        "store/triggers/triggers.py",
         ', _c.version == bindparam("seen_version"))',
         ', bindparam("seen_version") >= 0)',
     ),
-    ("compare-and-set", "store/bulk.py", 'f" AND {table}.version = "', '" AND 0 <= "'),
-    ("row-lock", "store/triggers.py", ".with_for_update(skip_locked=True, key_share=True)", ""),
-    ("write-lock", "store/postgres.py", "self._take_turn(connection, deadline)", "pass"),
-    ("owing", "services/ledger_entries.py", "if run.status is not RunStatus.COMPLETED:", "if False:"),
-    ("range-end", "rules/ranges.py", 'cursor | {"previous_cursor": cursor["cursor"]}', "cursor"),
+    ("compare-and-set", "store/db/bulk.py", 'f" AND {table}.version = "', '" AND 0 <= "'),
+    ("row-lock", "store/triggers/triggers.py", ".with_for_update(skip_locked=True, key_share=True)", ""),
+    ("write-lock", "store/db/postgres.py", "self._take_turn(connection, deadline)", "pass"),
+    ("owing", "core/ledger_entries.py", "if run.status is not RunStatus.COMPLETED:", "if False:"),
+    ("range-end", "rules/triggers/ranges.py", 'cursor | {"previous_cursor": cursor["cursor"]}', "cursor"),
 ]
 SAFEGUARDS = list(dict.fromkeys(name for name, *_ in CUTS))
 

@@ -36,9 +36,12 @@ class _Doomed(sqlite3.Connection):
             self._written.add(" ".join(filter(None, write.groups())).lower())
 
 
+_LAYERS = ("tocsin.core.", "tocsin.engine.", "tocsin.operations.")
+
+
 def _caller():
     frame = sys._getframe()
-    while frame and not frame.f_globals["__name__"].startswith("tocsin.services."):
+    while frame and not frame.f_globals["__name__"].startswith(_LAYERS):
         frame = frame.f_back
     return frame.f_code.co_qualname if frame else "the store"
 

@@ -9,9 +9,9 @@ from tests.support.rig import at
 from tests.support.site import PASSWORD, Site, items, ok, refusal
 from tocsin.model.access import digest_of
 from tocsin.model.errors import TooManyAttemptsError, UnauthorizedError
-from tocsin.rules.login_limits import LoginLimits
+from tocsin.operations.access import authentication, users
+from tocsin.rules.access.login_limits import LoginLimits
 from tocsin.server.password_gate import MAX_WAITING, PasswordGate
-from tocsin.services.access import identity, user_operations
 
 
 def log_in(client, name="ada", password=PASSWORD):
@@ -95,10 +95,10 @@ def test_a_login_outlives_a_restart_but_not_the_admin_token(site):
 
 def test_the_oldest_of_too_many_logins_ends(site):
     node = site.rig.node
-    for number in range(identity.MAX_SESSIONS_EACH + 1):
+    for number in range(authentication.MAX_SESSIONS_EACH + 1):
         site.rig.now += timedelta(seconds=1)
-        identity.open_session(node, str(number), None)
-    assert [bool(identity.by_session(node, digest)) for digest in ("0", "1")] == [False, True]
+        authentication.open_session(node, str(number), None)
+    assert [bool(authentication.by_session(node, digest)) for digest in ("0", "1")] == [False, True]
 
 
 def test_changing_a_password_takes_the_old_one_and_ends_logins(site):
@@ -116,10 +116,10 @@ def test_changing_a_password_takes_the_old_one_and_ends_logins(site):
 def test_a_password_that_changes_while_it_is_checked_opens_no_session(site):
     site.user("ada", password=PASSWORD)
     node = site.rig.node
-    checked = identity.by_password(node, "ada", PASSWORD)
-    user_operations.set_password(node, "ada", "another one", "admin")
+    checked = authentication.by_password(node, "ada", PASSWORD)
+    users.set_password(node, "ada", "another one", "admin")
     with pytest.raises(UnauthorizedError):
-        identity.open_session(node, "digest", checked)
+        authentication.open_session(node, "digest", checked)
 
 
 def test_every_wrong_login_gets_one_answer_for_one_hash(site, monkeypatch):
@@ -210,7 +210,7 @@ def test_limits_take_bounded_memory_and_a_flood_frees_no_name():
 
 
 def test_only_so_many_logins_wait_for_their_check(site, monkeypatch):
-    monkeypatch.setattr(identity, "is_password", lambda password, password_hash: False)
+    monkeypatch.setattr(authentication, "is_password", lambda password, password_hash: False)
     gate = PasswordGate(site.rig.node)
 
     async def all_at_once(count):

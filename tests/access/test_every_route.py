@@ -13,7 +13,7 @@ from fastapi.routing import iter_route_contexts
 from tests.support.project import Project, schedule, webhook
 from tests.support.rig import Rig
 from tests.support.site import PASSWORD, Site, ok, refusal
-from tocsin.project.bundle.names import job_id
+from tocsin.project.databricks.names import job_id
 
 LEVELS = ["CAN_VIEW", "CAN_MANAGE_RUN", "CAN_MANAGE"]
 RULES = ["nothing", "its token", "any", "filtered", "self", "admin", *LEVELS]

@@ -7,9 +7,9 @@ from sqlalchemy import create_engine, text
 
 from tests.support.project import function
 from tests.support.site import Site, items, ok
-from tocsin.execution.executor import ChildAwaited, ChildRequested
+from tocsin.executors.protocol import ChildAwaited, ChildRequested
 from tocsin.model.reasons import Kind, mention, worded
-from tocsin.store.migrate import upgrade
+from tocsin.store.db.migrate import upgrade
 from tocsin.store.schema.columns import Reasoned
 
 ODD = "pay' failed. roll"  # It would end a pattern that looks for the name in a sentence.

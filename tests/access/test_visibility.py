@@ -7,9 +7,11 @@ from tests.support.project import command, schedule, webhook
 from tests.support.site import Site, items, ok, refusal
 from tocsin.model.access import Level
 from tocsin.model.reasons import worded
-from tocsin.rules.new_runs import MAX_CHAIN_DEPTH, chain_refusal
-from tocsin.services.viewing import logs
-from tocsin.store import pipelines, runs, triggers
+from tocsin.queries import logs
+from tocsin.rules.runs.new import MAX_CHAIN_DEPTH, chain_refusal
+from tocsin.store import pipelines
+from tocsin.store.runs import runs
+from tocsin.store.triggers import triggers
 
 DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02"}
 

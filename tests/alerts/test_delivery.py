@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import schedule
 from tests.support.receivers import webhook_receiver
-from tocsin.services.alerts.alert_sender import AlertSender
+from tocsin.engine.alerts.sender import AlertSender
 from tocsin.store import alerts
 
 

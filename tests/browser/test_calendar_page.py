@@ -12,7 +12,7 @@ from tests.support.project import command, schedule
 from tests.support.rig import Rig, at
 from tests.support.site import Site, ok
 from tocsin.model.trigger import Decision, Outcome
-from tocsin.store import decisions, triggers
+from tocsin.store.triggers import decisions, triggers
 
 DAY = "2024-06-04"
 PAGE = f"/triggers?date={DAY}"

@@ -12,9 +12,9 @@ from tests.support.site import Site, ok
 from tocsin.model.errors import NotFoundError
 from tocsin.model.pipeline import RunIf
 from tocsin.model.trigger import TriggerDefinition
+from tocsin.operations.triggers import enable
 from tocsin.project.layout import find_project
-from tocsin.services.triggers import trigger_switches
-from tocsin.store import triggers
+from tocsin.store.triggers import triggers
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
 JOBS = "http://tocsin.test/api/2.2/jobs"
@@ -34,7 +34,7 @@ def test_another_schedulers_project_is_held_once_whatever_settings_it_has(projec
     rig = rig_at("09:30")
     rig.advance("10:30")
     assert rig.runs() == []
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     rig.restart()
     rig.advance("11:00")
     assert rig.dates() == [at("11:00")]
@@ -43,12 +43,12 @@ def test_another_schedulers_project_is_held_once_whatever_settings_it_has(projec
 def test_a_release_does_not_carry_over_to_another_target(project, rig_at, monkeypatch):
     write_jobs(project, top={"targets": {"dev": {"default": True}, "prod": {}}}, etl=job(schedule=HOURLY))
     rig = rig_at("09:30")
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     monkeypatch.setenv("TOCSIN_TARGET", "prod")
     rig.restart()
     rig.advance("10:30")
     assert rig.runs() == []
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     rig.restart()
     rig.advance("11:00")
     assert rig.dates() == [at("11:00")]
@@ -157,7 +157,7 @@ def test_an_overwrite_starts_nothing_unless_the_bundle_asks(project, rig_at, key
     project.write("landing/a.csv", "old")
     write_jobs(project, etl=job(trigger={"file_arrival": {"url": "landing"} | keys}))
     rig = rig_at()
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
 
     project.write("landing/a.csv", "corrected")
     rig.look()
@@ -169,7 +169,7 @@ def test_a_file_trigger_that_was_stored_without_on_change_starts_nothing_on_an_o
     project.write("landing/a.csv", "old")
     write_jobs(project, etl=job(trigger={"file_arrival": {"url": "landing"}}))
     rig = rig_at()
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     trigger = rig.trigger("file_arrival")
     written = trigger.definition.written() | {"file_arrival": {"url": "landing"}}
     with rig.node.db.write() as connection:

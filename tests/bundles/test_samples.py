@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.rig import at
-from tocsin.services.loading.validation import validate
+from tocsin.operations.validate.validation import validate
 
 SAMPLES = Path(__file__).parents[3] / "shared/samples/lakeflow"
 NO_VARIABLE, NO_FILE, NOT_DEFINED = "no variable is named", "there is no file", "is not defined"

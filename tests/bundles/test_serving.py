@@ -6,9 +6,9 @@ from tests.support.bundle import job, task, write_jobs
 from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.site import Site, ok
+from tocsin.core import enqueue
 from tocsin.model.errors import ConflictError, TocsinError
-from tocsin.services import starting
-from tocsin.services.triggers import trigger_operations, trigger_switches
+from tocsin.operations.triggers import edit, enable
 from tocsin.store import pipelines
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
@@ -43,7 +43,7 @@ def test_it_starts_held_and_an_unsupported_task_stops_only_its_job(project, rig_
     rig = rig_at("09:30")
     rig.advance("10:30")
     assert rig.runs() == []
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     rig.advance("11:00")
     assert rig.dates(pipeline="etl")[-1] == at("11:00")
     with pytest.raises(ConflictError, match="a pipeline_task needs Databricks"):
@@ -64,16 +64,16 @@ def test_a_trigger_is_switched_in_the_database_and_never_rewritten(project, rig_
     write_jobs(project, etl=job(schedule=HOURLY))
     before, rig = files_of(project), rig_at()
     trigger = rig.trigger("schedule")
-    rig.do(trigger_operations.edit, trigger.id, {"status": "inactive"})
+    rig.do(edit.edit, trigger.id, {"status": "inactive"})
     rig.restart()
     assert not rig.trigger("schedule").active
-    own = rig.do(trigger_operations.create, "etl", schedule("own", "@daily"))
-    rig.do(trigger_operations.edit, own.id, {"description": "in the database"})
+    own = rig.do(edit.create, "etl", schedule("own", "@daily"))
+    rig.do(edit.edit, own.id, {"description": "in the database"})
     for operation, *arguments in (
-        (trigger_operations.edit, trigger.id, {"description": "new"}),
-        (trigger_operations.delete, trigger.id),
-        (trigger_operations.save_in_code, own.id),
-        (trigger_operations.create, "etl", schedule("other", "@daily"), True),
+        (edit.edit, trigger.id, {"description": "new"}),
+        (edit.delete, trigger.id),
+        (edit.save_in_code, own.id),
+        (edit.create, "etl", schedule("other", "@daily"), True),
     ):
         with pytest.raises(ConflictError, match="does not write to a bundle"):
             rig.do(operation, *arguments)
@@ -162,7 +162,7 @@ def test_each_notification_goes_to_its_own_recipients(project, rig_at):
     )
     rig = rig_at()
     with rig.node.db.read() as connection:
-        routes = starting.runnable(connection, "etl").pipeline.alerts.also
+        routes = enqueue.runnable(connection, "etl").pipeline.alerts.also
     assert [(route.urls, route.events) for route in routes] == [
         (
             ("mailto://127.0.0.1?from=t@example.com&to=a%2Bx%40example.com%2Cb%40example.com",),

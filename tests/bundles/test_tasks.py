@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.bundle import job, parameters, task, write_jobs
 from tests.support.live import Live, last_error
-from tocsin.project.bundle.names import job_id
+from tocsin.project.databricks.names import job_id
 from tocsin.runner.errors import BlockError
 from tocsin.runner.tasks import notebooks
 from tocsin.runner.tasks.references import Facts

@@ -11,7 +11,7 @@ from itertools import chain
 from tests.support.project import schedule, webhook
 from tocsin.model.errors import ConflictError
 from tocsin.model.ledger import NOBODY
-from tocsin.services.triggers import trigger_operations
+from tocsin.operations.triggers import edit as trigger_operations
 from tocsin.store.schema.ledger_tables import inputs
 
 

@@ -13,9 +13,9 @@ from tests.support.leaping import leap
 from tests.support.live import Live
 from tests.support.project import schedule
 from tests.support.waiting import is_alive, until
-from tocsin.services.pruner import Pruner
-from tocsin.services.scheduler import Scheduler
-from tocsin.store import attempts, runs
+from tocsin.engine.pruner import Pruner
+from tocsin.engine.scheduler.scheduler import Scheduler
+from tocsin.store.runs import attempts, runs
 from tocsin.store.schema.tables import runs as runs_table
 
 IS_FULL_SIZE = "FULL_SIZE" in os.environ

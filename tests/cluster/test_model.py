@@ -12,8 +12,8 @@ from tests.support.cluster import Cluster
 from tests.support.project import Project, command
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
-from tocsin.services.triggers import trigger_switches
+from tocsin.operations import runs
+from tocsin.operations.triggers import enable
 
 HISTORIES = int(os.environ.get("MODEL_HISTORIES", "2"))
 CONCURRENCY = 3
@@ -77,11 +77,11 @@ class World:
             kind.switch(rig)
         elif action == "hold":
             self.is_held = not self.is_held
-            rig.do(trigger_switches.set_hold, self.is_held)
+            rig.do(enable.set_hold, self.is_held)
         elif action == "cancel":
             with suppress(ConflictError):
                 if run := _pick(kind.runs(rig), choice):
-                    rig.do(run_operations.cancel, run.id)
+                    rig.do(runs.cancel, run.id)
         elif action in ("retry", "dismiss"):
             self.treat(rig, action, choice)
         else:
@@ -94,10 +94,10 @@ class World:
         if not (run := _pick([run for run in failed if run.pipeline in pipelines], choice)):
             return
         if action == "retry":
-            rig.do(run_operations.retry, run.id, RetryRequest())
+            rig.do(runs.retry, run.id, RetryRequest())
             self.dismissed.discard(run.id)
         else:
-            rig.do(run_operations.dismiss, run.id)
+            rig.do(runs.dismiss, run.id)
             self.dismissed.add(run.id)
 
     def check(self, is_final=False):
@@ -127,7 +127,7 @@ class World:
             self.cluster.thaw(rig)
         rig = self.cluster.awake[0] if self.cluster.awake else self.cluster.start(sleep=self.let_pass)
         self.is_held = False
-        rig.do(trigger_switches.set_hold, False)
+        rig.do(enable.set_hold, False)
         for kind in self.kinds:
             if kind.is_active == kind.never_ends:
                 kind.switch(rig)

@@ -9,10 +9,10 @@ from tests.data_triggers.test_tables import CATALOG, CUSTOMERS, ORDERS
 from tests.support.lake import Delta
 from tests.support.project import schedule
 from tests.support.rig import Rig, at
-from tocsin.services.loading.sync import ProjectSync
-from tocsin.services.triggers import trigger_operations
-from tocsin.services.viewing.node_views import node_views
-from tocsin.store import ledger
+from tocsin.engine.loader.loader import ProjectSync
+from tocsin.operations.triggers import edit
+from tocsin.queries.node_views import node_views
+from tocsin.store.inputs import ledger
 
 
 @pytest.fixture
@@ -78,9 +78,9 @@ def test_a_node_that_is_late_for_one_edit_does_not_undo_the_next(project, cluste
     trigger_id = first.trigger("files").id
     for folder in ("second", "third"):
         (project.root / folder).mkdir()
-    first.do(trigger_operations.edit, trigger_id, {"file_arrival": {"url": "second/"}})
+    first.do(edit.edit, trigger_id, {"file_arrival": {"url": "second/"}})
     late.watcher._follow_definitions(everything=False)
-    first.do(trigger_operations.edit, trigger_id, {"file_arrival": {"url": "third/"}})
+    first.do(edit.edit, trigger_id, {"file_arrival": {"url": "third/"}})
 
     late.watcher._subscribe_some(cluster.now)
     project.write("third/new.csv", "x")
@@ -96,9 +96,9 @@ def test_a_trigger_whose_tables_two_nodes_observe_fires_once_and_keeps_one_error
     orders.append(1)
     customers.append(1)
     first, second = cluster.start(), cluster.start()
-    first.do(trigger_operations.create, "gold", {"name": "one", "table_update": {"table_names": [ORDERS]}})
+    first.do(edit.create, "gold", {"name": "one", "table_update": {"table_names": [ORDERS]}})
     both = {"table_names": [ORDERS, CUSTOMERS], "condition": "ALL_UPDATED"}
-    trigger = second.do(trigger_operations.create, "gold", {"name": "both", "table_update": both})
+    trigger = second.do(edit.create, "gold", {"name": "both", "table_update": both})
     cluster.settle()
     assert observed(cluster) == [1, 1]
 

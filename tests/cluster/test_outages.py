@@ -13,13 +13,13 @@ from tests.data_triggers.test_files import watching
 from tests.support.project import Project, schedule
 from tests.support.rig import at
 from tests.support.waiting import PATIENCE_SECONDS, until
+from tocsin.core.context import Node
+from tocsin.engine.alerts import notifier
+from tocsin.engine.alerts.sender import AlertSender
+from tocsin.engine.loader.loader import ProjectSync
 from tocsin.model.errors import UnavailableError
-from tocsin.services.alerts import notifier
-from tocsin.services.alerts.alert_sender import AlertSender
-from tocsin.services.loading.sync import ProjectSync
-from tocsin.services.node import Node
-from tocsin.store import alerts, facts
-from tocsin.store.database import Database, location_of
+from tocsin.store import alerts, project_state
+from tocsin.store.db.database import Database, location_of
 
 COMPLETED, RESUMED = [["completed"]], [["interrupted", "running"]]
 
@@ -241,7 +241,7 @@ def test_a_command_just_after_an_outage_does_not_redefine_what_servers_run(proje
 def test_a_writer_keeps_the_lock_if_its_silence_was_the_databases(
     on_postgres, postgres, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr("tocsin.store.postgres.SILENCE_SECONDS", 3)
+    monkeypatch.setattr("tocsin.store.db.postgres.SILENCE_SECONDS", 3)
     location, has_turn = location_of(on_postgres, tmp_path), threading.Event()
 
     def waiting_since():
@@ -258,7 +258,7 @@ def test_a_writer_keeps_the_lock_if_its_silence_was_the_databases(
             with postgres.frozen():
                 time.sleep(3.5)  # The length of the fault.
             until(lambda: has_turn.is_set() or waiting_since() not in ([], first_try), "the next try")
-            facts.put(connection, "written", "yes")
+            project_state.put(connection, "written", "yes")
         assert has_turn.wait(PATIENCE_SECONDS)
         with other.read() as connection:
-            assert facts.get(connection, "written") == "yes"
+            assert project_state.get(connection, "written") == "yes"

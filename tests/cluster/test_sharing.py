@@ -10,20 +10,20 @@ from tests.support.outbox import deliver, deliveries
 from tests.support.project import command, schedule, webhook
 from tests.support.receivers import webhook_receiver
 from tests.support.rig import at
+from tocsin.core.alert_outbox import raise_alert
+from tocsin.engine.alerts import notifier
+from tocsin.engine.alerts.sender import AlertSender
 from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.errors import ConflictError, UnavailableError
 from tocsin.model.requests import RunOptions, RunRequest
-from tocsin.services import run_operations
-from tocsin.services.alerts import notifier
-from tocsin.services.alerts.alert_sender import AlertSender
-from tocsin.services.alerts.outbox import raise_alert
-from tocsin.services.triggers import trigger_switches
+from tocsin.operations import runs
+from tocsin.operations.triggers import enable
 from tocsin.store import alerts
 
 
 def queue(rig, count, pipeline="etl"):
     for _ in range(count):
-        run_operations.start_manual(rig.node, RunRequest(pipeline=pipeline))
+        runs.start_manual(rig.node, RunRequest(pipeline=pipeline))
 
 
 def tries(rig, run_id=1):
@@ -86,14 +86,14 @@ def test_requests_that_race_on_two_nodes_cannot_both_pass_a_limit(project, clust
     def is_accepted(rig):
         together.wait()
         try:
-            return run_operations.start_by_api(rig.node, hook.id, hook.token, RunOptions(), {}, None).id
+            return runs.start_by_api(rig.node, hook.id, hook.token, RunOptions(), {}, None).id
         except ConflictError:
             return None
 
     with ThreadPoolExecutor(2) as threads:
         for _ in range(10):
             [run_id] = filter(None, threads.map(is_accepted, nodes))
-            run_operations.cancel(nodes[0].node, run_id)
+            runs.cancel(nodes[0].node, run_id)
 
 
 def test_a_parent_hears_at_once_of_its_child_on_another_node_and_a_cancel_reaches_both(project, cluster):
@@ -106,7 +106,7 @@ def test_a_parent_hears_at_once_of_its_child_on_another_node_and_a_cancel_reache
     cluster.finish(2)
     assert first.blocks(1) == {"busy": "running", "call": "completed"}
 
-    second.do(run_operations.cancel, 1)
+    second.do(runs.cancel, 1)
     cluster.settle()
     assert (cluster.executing, first.run(1).status) == ([], "cancelled")
 
@@ -115,7 +115,7 @@ def test_a_cancel_counts_even_if_its_notice_comes_after_the_blocks_end(project, 
     project.pipeline("etl", command("a", "true"), command("b", "true", ["a"]))
     first, second = cluster.start(), cluster.start()
     first.start_run("etl")
-    second.do(run_operations.cancel, 1)
+    second.do(runs.cancel, 1)
     cluster._wait_for_notices()
     first.node.wakeups.stop_asked.clear()
 
@@ -195,7 +195,7 @@ def test_a_hold_and_an_sla_work_from_any_node(project, cluster):
     project.triggers("etl", schedule("often", "* * * * * */5", sla=2))
     first, second = cluster.start(), cluster.start()
     cluster.advance(5)
-    second.do(trigger_switches.set_hold, True)
+    second.do(enable.set_hold, True)
     cluster.advance(6)
     assert (first.dates(), [each.kind for each in first.alerts()]) == ([at("09:00:05")], ["sla"])
 

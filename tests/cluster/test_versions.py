@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.project import Project, schedule
-from tocsin.services.loading.sync import ProjectSync
-from tocsin.services.node import Node
-from tocsin.services.viewing.node_views import node_views
+from tocsin.core.context import Node
+from tocsin.engine.loader.loader import ProjectSync
+from tocsin.queries.node_views import node_views
 
 OLD, NEW = "@daily", "@hourly"
 

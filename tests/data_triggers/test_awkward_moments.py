@@ -13,12 +13,12 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.waiting import until
 from tocsin.model.errors import UnavailableError
-from tocsin.services.triggers import trigger_operations
-from tocsin.store import ledger
+from tocsin.operations.triggers import edit
+from tocsin.sources.catalog import Catalog
+from tocsin.sources.files import linux
+from tocsin.store.inputs import ledger
 from tocsin.store.schema.ledger_tables import inputs
 from tocsin.store.schema.watch_tables import seen_files as seen_table
-from tocsin.watch import linux
-from tocsin.watch.catalog import Catalog
 
 __all__ = ["landing"]
 
@@ -80,7 +80,7 @@ def test_a_file_that_a_neighbour_sees_before_a_new_trigger_is_set_up_is_not_lost
     rig = rig_at("2020-01-01 00:00")
     drop(rig, "before.csv")
     catch_up_with_the_disk(rig)
-    late = rig.do(trigger_operations.create, "load", watching("late", "/Volumes/main/raw/landing"))
+    late = rig.do(edit.create, "load", watching("late", "/Volumes/main/raw/landing"))
     drop(rig, "after.csv")
 
     unity.add_volume("main.raw.landing", f"file://{landing}")
@@ -107,11 +107,11 @@ def test_a_new_url_counts_from_the_edit_however_late_it_is_resolved(project, lan
 
 def test_another_spelling_of_the_url_keeps_what_came_during_a_pause(project, landing, rig_at):
     rig = rig_at()
-    trigger = rig.do(trigger_operations.create, "load", watching())
-    rig.do(trigger_operations.edit, trigger.id, {"status": "inactive"})
+    trigger = rig.do(edit.create, "load", watching())
+    rig.do(edit.edit, trigger.id, {"status": "inactive"})
     drop(rig, "a.csv")
 
-    rig.do(trigger_operations.edit, trigger.id, {"status": "active", "file_arrival": {"url": "./landing/"}})
+    rig.do(edit.edit, trigger.id, {"status": "active", "file_arrival": {"url": "./landing/"}})
 
     assert handed(rig) == [["a.csv"]]
 
@@ -139,7 +139,7 @@ def test_a_trigger_that_joins_a_hung_location_shows_the_error_too(project, landi
     rig.spawn = lambda look: None
     rig.advance(3 * RESCAN)
 
-    rig.do(trigger_operations.create, "load", watching("late"))
+    rig.do(edit.create, "load", watching("late"))
 
     assert rig.shown("late").error == f"{landing} gave no answer for 60 s"
 
@@ -186,7 +186,7 @@ def test_a_fault_of_ours_in_one_firing_stops_no_other_trigger(project, landing, 
     project.triggers("load", watching(), schedule("punctual", "*/5 * * * *"))
     rig = rig_at("09:59")
     with monkeypatch.context() as patch:
-        patch.setattr("tocsin.watch.locations.file_url", lambda *_: 1 / 0)
+        patch.setattr("tocsin.sources.files.locations.file_url", lambda *_: 1 / 0)
         drop(rig, "a.csv")
         rig.advance("10:04")
     assert rig.dates() == [at("10:00")]
@@ -273,11 +273,11 @@ def test_files_long_gone_and_locations_that_nobody_watches_are_forgotten(project
     project.write("elsewhere/old.csv", "x")
     project.triggers("load", watching(marker="DONE"))
     rig = rig_at("2027-06-01 10:00")
-    other = rig.do(trigger_operations.create, "load", watching("other", "elsewhere"))
+    other = rig.do(edit.create, "load", watching("other", "elsewhere"))
     drop(rig, "stays.csv", "goes.csv")
     (landing / "goes.csv").unlink()
     rig.look()
-    rig.do(trigger_operations.delete, other.id)
+    rig.do(edit.delete, other.id)
 
     for day, expected in (("2027-06-30", 2), ("2027-07-02", 1)):
         rig.restart(f"{day} 10:00")

@@ -9,12 +9,12 @@ from tests.support.commands import printed
 from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.site import Site, ok
+from tocsin.engine.pruner import Pruner
+from tocsin.operations import runs
+from tocsin.operations.triggers import edit, enable
+from tocsin.operations.validate.validation import validate
 from tocsin.project.triggers import check_trigger
-from tocsin.services import run_operations
-from tocsin.services.loading.validation import validate
-from tocsin.services.pruner import Pruner
-from tocsin.services.triggers import trigger_operations, trigger_switches
-from tocsin.store import data_states
+from tocsin.store.triggers import data_states
 
 BOTH = {"all": [{"file_arrival": "a"}, {"file_arrival": "b"}]}
 
@@ -121,7 +121,7 @@ def test_after_downtime_the_first_look_comes_before_the_verdict(project, rig_at,
     project.write("a/3.csv", "x")
     project.write("b/2.csv", "x")
     rig.restart(back)
-    rig.do(trigger_operations.edit, 1, {"description": "Nor does an edit hurry it."})
+    rig.do(edit.edit, 1, {"description": "Nor does an edit hurry it."})
     with rig.node.db.write() as connection:
         data_states.make_due(connection, 1, rig.now)
     rig.scheduler.step(rig.now)
@@ -142,11 +142,11 @@ def test_after_downtime_the_first_look_comes_before_the_verdict(project, rig_at,
 def test_a_pause_an_edit_or_a_hold_decides_the_open_slot_and_loses_nothing(project, rig_at, change, outcome):
     rig = morning(project, rig_at)
     if change:
-        rig.do(trigger_operations.edit, 1, change)
-        rig.do(trigger_operations.edit, 1, {"status": "active"})
+        rig.do(edit.edit, 1, change)
+        rig.do(edit.edit, 1, {"status": "active"})
     else:
-        rig.do(trigger_switches.set_hold, True)
-        rig.do(trigger_switches.set_hold, False)
+        rig.do(enable.set_hold, True)
+        rig.do(enable.set_hold, False)
     drop(rig, "b/2.csv")
     rig.advance("2027-06-02 07:00")
     drop(rig, "a/3.csv", "b/4.csv")
@@ -200,7 +200,7 @@ def test_run_after_fires_by_outcome_shows_in_lineage_and_is_no_child(project, ri
     rig.finish_all()
     rig.finish(rig.start_run("extract"), error="it broke")
     rig.finish_all()
-    rig.do(run_operations.cancel, rig.start_run("extract"))
+    rig.do(runs.cancel, rig.start_run("extract"))
     assert [run.trigger_name for run in rig.runs(pipeline="gold")][2:] == ["failure", "end", "end"]
 
 
@@ -216,13 +216,13 @@ def test_a_backfill_sets_nothing_off(project, rig_at):
 
 def test_an_edit_keeps_what_came_and_frees_a_slot_that_has_no_conditions_left(project, rig_at):
     rig = morning(project, rig_at)
-    rig.do(trigger_operations.edit, 1, {"when": {"file_arrival": "a"}})
+    rig.do(edit.edit, 1, {"when": {"file_arrival": "a"}})
     assert handed(rig) == [["1.csv"]]
     rig.advance("2027-06-02 06:30")
-    rig.do(trigger_operations.edit, 1, {"when": None})
+    rig.do(edit.edit, 1, {"when": None})
     assert rig.dates() == [at("06:00"), at("2027-06-02 06:00")]
     for changes in ({"run_after": "extract"}, {"when": BOTH}):
-        after = rig.do(trigger_operations.edit, 1, changes)
+        after = rig.do(edit.edit, 1, changes)
         assert after.definition.written().keys() == {"name", "status", *changes}
 
 

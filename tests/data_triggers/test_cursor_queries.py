@@ -11,8 +11,8 @@ from tests.support.waiting import until
 from tocsin.model.catalog import TableSettings
 from tocsin.model.observations import WatchError
 from tocsin.model.validation import check
-from tocsin.watch.cursor_query import QueryReader
-from tocsin.watch.table_ref import QuerySource
+from tocsin.sources.tables.sql import QueryReader
+from tocsin.sources.tables.table_ref import QuerySource
 
 ORDERS, SALES = "shop.public.orders", "shop.public.sales"
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.data_triggers.test_files import RESCAN, handed, watching
 from tests.support.project import Project
 from tests.support.rig import Rig
-from tocsin.services.triggers import trigger_operations, trigger_switches
+from tocsin.operations.triggers import edit, enable
 
 ACTIONS = ["drop"] * 3 + ["overwrite", "remove", "pause", "hold", "restart", "end", "fail", "look", "wait"]
 STEPS = st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 9)), min_size=25, max_size=40)
@@ -32,13 +32,13 @@ def test_every_new_file_that_stays_is_in_exactly_one_run_of_each_trigger(tmp_pat
     rig = Rig(project, "09:00")
     try:
         ids = [
-            rig.do(trigger_operations.create, "load", definition).id
+            rig.do(edit.create, "load", definition).id
             for definition in (watching("plain"), watching("timed", on_change=False, **options))
         ]
         staying = _play(rig, ids, steps)
-        rig.do(trigger_switches.set_hold, False)
+        rig.do(enable.set_hold, False)
         for trigger_id in ids:
-            rig.do(trigger_operations.edit, trigger_id, {"status": "active"})
+            rig.do(edit.edit, trigger_id, {"status": "active"})
         rig.advance(2 * RESCAN)
         while rig.executing:
             rig.finish_all()
@@ -73,9 +73,9 @@ def _play(rig, ids, steps):
             (rig.project.root / "landing" / staying.pop(choice % len(staying))).unlink()
         elif action == "pause":
             status = "inactive" if choice < 6 else "active"
-            rig.do(trigger_operations.edit, ids[choice % 2], {"status": status})
+            rig.do(edit.edit, ids[choice % 2], {"status": status})
         elif action == "hold":
-            rig.do(trigger_switches.set_hold, choice < 4)
+            rig.do(enable.set_hold, choice < 4)
         elif action == "restart":
             rig.restart()
         elif action in ("end", "fail") and rig.executing:

@@ -12,12 +12,12 @@ from tests.data_triggers.test_files import RESCAN, drop, handed, landing, watchi
 from tests.support.object_stores import s3_client
 from tests.support.waiting import until
 from tocsin.model.observations import FileInfo
-from tocsin.services.triggers import trigger_operations
+from tocsin.operations.triggers import edit
+from tocsin.sources.files import digest_backlog, digests, linux, whole_files
+from tocsin.sources.files.digests import ReadError, Reading
+from tocsin.sources.files.local import LocalFolder
+from tocsin.sources.files.remote import RemoteFolder
 from tocsin.store.schema.watch_tables import seen_files
-from tocsin.watch import digest_backlog, digests, linux, whole_files
-from tocsin.watch.digests import ReadError, Reading
-from tocsin.watch.local_folder import LocalFolder
-from tocsin.watch.remote_folder import RemoteFolder
 
 __all__ = ["landing"]
 
@@ -222,11 +222,11 @@ def test_a_paused_trigger_is_spared_repeats_of_files_that_only_it_takes(project,
     deliver(landing / "a.csv", "old")
     project.triggers("load", watching("neighbour", include="*.json"))
     rig = rig_at()
-    paused = rig.do(trigger_operations.create, "load", watching())
-    rig.do(trigger_operations.edit, paused.id, {"status": "inactive"})
+    paused = rig.do(edit.create, "load", watching())
+    rig.do(edit.edit, paused.id, {"status": "inactive"})
 
     drop(rig, "a.csv", "b.csv", content="old")
-    rig.do(trigger_operations.edit, paused.id, {"status": "active"})
+    rig.do(edit.edit, paused.id, {"status": "active"})
 
     assert handed(rig) == [["b.csv"]]
 

@@ -10,8 +10,8 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tocsin.model.errors import InvalidError
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
-from tocsin.services.triggers import trigger_operations, trigger_switches
+from tocsin.operations import runs
+from tocsin.operations.triggers import edit, enable
 
 RESCAN = timedelta(seconds=60)
 
@@ -165,12 +165,12 @@ def test_files_that_come_during_a_pause_fire_once_together(project, landing, rig
     project.triggers("load", watching(), *[watching("neighbour")] * has_neighbour)
     rig = rig_at()
     trigger_id = rig.trigger("files").id
-    rig.do(trigger_operations.edit, trigger_id, {"status": "inactive"})
+    rig.do(edit.edit, trigger_id, {"status": "inactive"})
     drop(rig, "a.csv")
     drop(rig, "b.csv")
     assert handed(rig, trigger_id=trigger_id) == []
 
-    rig.do(trigger_operations.edit, trigger_id, {"status": "active"})
+    rig.do(edit.edit, trigger_id, {"status": "active"})
 
     assert handed(rig, trigger_id=trigger_id) == [["a.csv", "b.csv"]]
 
@@ -191,12 +191,12 @@ def test_files_from_before_and_during_downtime_fire_once_together(project, landi
 def test_a_hold_keeps_files_until_the_release(project, landing, rig_at):
     project.triggers("load", watching())
     rig = rig_at()
-    rig.do(trigger_switches.set_hold, True)
+    rig.do(enable.set_hold, True)
     drop(rig, "a.csv")
     rig.advance(RESCAN)
     assert "on hold" in rig.shown("files").waiting_for
 
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
 
     assert handed(rig) == [["a.csv"]]
 
@@ -245,7 +245,7 @@ def test_a_retry_gets_the_same_files_and_no_other_run_does(project, landing, rig
     drop(rig, "b.csv")
     rig.finish(2)
 
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(runs.retry, 1, RetryRequest())
 
     assert rig.job(1)["built_ins"]["event"] == given
     assert handed(rig) == [["a.csv"], ["b.csv"]]
@@ -342,7 +342,7 @@ def test_a_trigger_that_joins_a_watched_location_starts_from_its_own_baseline(pr
     rig = rig_at()
     drop(rig, "a.csv")
     project.write("landing/b.csv", "x")
-    late = rig.do(trigger_operations.create, "load", watching("late"))
+    late = rig.do(edit.create, "load", watching("late"))
 
     drop(rig, "c.csv")
 
@@ -432,7 +432,7 @@ def test_a_wrong_definition_is_refused_by_field(project, landing, rig_at, keys, 
     rig = rig_at()
 
     with pytest.raises(InvalidError) as refusal:
-        rig.do(trigger_operations.create, "load", watching(**keys))
+        rig.do(edit.create, "load", watching(**keys))
 
     assert [fault.field for fault in refusal.value.faults] == [field]
     assert "hunter2" not in str(refusal.value)

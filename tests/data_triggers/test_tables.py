@@ -7,8 +7,8 @@ import pytest
 from tests.support.lake import Delta, Iceberg
 from tests.support.rig import at
 from tocsin.model.errors import InvalidError
-from tocsin.services.loading.validation import validate
-from tocsin.services.triggers import trigger_operations
+from tocsin.operations.triggers import edit
+from tocsin.operations.validate.validation import validate
 
 ORDERS, CUSTOMERS, SALES = "main.silver.orders", "main.silver.customers", "main.gold.sales"
 CATALOG = {
@@ -199,13 +199,13 @@ def test_a_paused_trigger_catches_up_although_its_neighbour_has_moved_on(project
     project.triggers("gold", watching(ORDERS), watching(ORDERS, name="neighbour"))
     rig = rig_at()
     paused = rig.trigger("tables").id
-    rig.do(trigger_operations.edit, paused, {"status": "inactive"})
+    rig.do(edit.edit, paused, {"status": "inactive"})
     for _ in range(2):
         orders.append()
         rig.look()
         rig.finish_all()
 
-    rig.do(trigger_operations.edit, paused, {"status": "active"})
+    rig.do(edit.edit, paused, {"status": "active"})
 
     assert handed(rig, trigger_id=paused) == [[(ORDERS, 0, 2)]]
 
@@ -267,12 +267,12 @@ def test_more_tables_than_the_setting_allows_are_refused(project, orders, rig_at
     many = watching(*(f"main.silver.t{number}" for number in range(26)))
     rig = rig_at()
     with pytest.raises(InvalidError, match=r"table_update.table_names: holds 26 tables; at most 25"):
-        rig.do(trigger_operations.create, "gold", many)
+        rig.do(edit.create, "gold", many)
 
     project.settings(catalog=CATALOG, watch={"max_tables": 26})
     rig.sync()
 
-    assert rig.do(trigger_operations.create, "gold", many).active
+    assert rig.do(edit.create, "gold", many).active
 
 
 def test_names_and_grants_from_a_catalog_server_are_followed_as_they_change(project, orders, rig_at, unity):

@@ -9,8 +9,8 @@ from tests.support.commands import tocsin
 from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site
-from tocsin.services.loading.validation import validate
-from tocsin.services.triggers import trigger_operations
+from tocsin.operations.triggers import edit
+from tocsin.operations.validate.validation import validate
 
 AFTER = {"run_after": "extract"}
 DARK = [{"start": "07:00", "end": "09:00", "reason": "upgrade"}]
@@ -72,7 +72,7 @@ def test_nothing_waits_or_alerts_on_after_the_end_time(project, rig_at):
         assert ("end_time" in told.answer, told.next) == (True, "Nothing fires until its end_time is moved.")
     assert len(validate(project.root, rig.now).problems) == 4
 
-    rig.do(trigger_operations.edit, rig.trigger("follows").id, {"end_time": None}, None, actor="dana")
+    rig.do(edit.edit, rig.trigger("follows").id, {"end_time": None}, None, actor="dana")
     rig.sync()
     assert starts(rig, "follows") == [at("11:00")]
 

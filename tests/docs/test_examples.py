@@ -14,8 +14,8 @@ from tests.docs.pages import PAGES, ROOT, commands_in, examples_in, yaml_example
 from tests.support.commands import printed
 from tocsin.model.simulation import EventsFile
 from tocsin.model.validation import check
+from tocsin.operations.validate.validation import validate
 from tocsin.project import yaml_file
-from tocsin.services.loading.validation import validate
 
 NOW = datetime(2027, 6, 1, tzinfo=UTC)
 # What the examples speak of without showing it.

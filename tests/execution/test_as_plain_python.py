@@ -10,7 +10,7 @@ import pytest
 
 from tests.execution.scripts import HEADER, SCRIPTS
 from tests.support.project import Project, function
-from tocsin.store import attempts
+from tocsin.store.runs import attempts
 
 # What a person would write around a `main`. The result goes down a pipe of its own.
 PLAIN = """

@@ -5,7 +5,7 @@ import pytest
 from tests.support.project import function
 from tests.support.rig import at
 from tests.support.waiting import until
-from tocsin.services.loading.validation import validate
+from tocsin.operations.validate.validation import validate
 
 
 def test_a_projects_module_is_its_own_whatever_is_preloaded(project, live):

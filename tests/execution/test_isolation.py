@@ -12,13 +12,13 @@ import pytest
 from tests.support.live import last_error
 from tests.support.project import command, function, gated
 from tests.support.waiting import is_alive, until
+from tocsin.core.context import Node
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.requests import RunRequest
+from tocsin.operations import runs
+from tocsin.operations.local_run import solo_run
 from tocsin.project.pipelines import read_pipeline
 from tocsin.project.settings import require_settings
-from tocsin.services import run_operations
-from tocsin.services.node import Node
-from tocsin.services.solo import solo_run
 
 WITH_A_DAEMON = """
     import os, signal, subprocess
@@ -145,7 +145,7 @@ def test_a_cancelled_run_cleans_up_and_is_dead_when_it_says_so(project, live):
     live.chain(WITH_A_DAEMON, "start_and_wait")
     run_id = live.start()
     _, family = started_pids(project)
-    run_operations.cancel(live.node, run_id)
+    runs.cancel(live.node, run_id)
     run = live.ended(run_id)
 
     assert run.status == "cancelled"
@@ -157,7 +157,7 @@ def test_what_ignores_sigterm_is_killed(project, live):
     project.pipeline("etl", command("stubborn", "trap '' TERM; echo $$ > pid; exec sleep 600"))
     run_id = live.start()
     pid = int(project.wait_for_file("pid"))
-    run_operations.cancel(live.node, run_id)
+    runs.cancel(live.node, run_id)
 
     assert live.ended(run_id).status == "cancelled"
     assert not is_alive(pid)

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.project import command
 from tests.support.waiting import until
+from tocsin.queries import logs
 from tocsin.runner.log_file import LogFile, LogReader, note_of_gap
-from tocsin.services.viewing import logs
 
 
 def test_a_log_holds_everything_that_was_written_in_order(live):

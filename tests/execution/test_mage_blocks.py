@@ -9,10 +9,11 @@ from tests.support.project import function, schedule, webhook
 from tests.support.waiting import until
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.requests import RunOptions, TriggerFilter
+from tocsin.operations import backfills
+from tocsin.operations import runs as run_operations
 from tocsin.runner.context import keywords
-from tocsin.services import run_operations
-from tocsin.services.backfills import backfill_operations
-from tocsin.store import runs, triggers
+from tocsin.store.runs import runs
+from tocsin.store.triggers import triggers
 
 GUARD = """\
 if '{kind}' not in globals():
@@ -215,7 +216,7 @@ def test_the_keywords_of_an_api_run(project, live):
 def test_the_interval_of_a_daily_backfill(project, live):
     project.pipeline("etl", block(project, "load", SHOW_KEYWORDS))
     days = {"start_datetime": "2024-01-01", "end_datetime": "2024-01-02", "interval_type": "day"}
-    backfill_operations.start(live.node, BackfillRequest(pipeline="etl", **days))
+    backfills.start(live.node, BackfillRequest(pipeline="etl", **days))
 
     def second_run():
         with live.node.db.read() as connection:

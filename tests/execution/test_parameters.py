@@ -5,7 +5,7 @@ import pytest
 from tests.support.live import last_error
 from tests.support.project import command, function, webhook
 from tests.support.rig import at
-from tocsin.services.loading.validation import validate
+from tocsin.operations.validate.validation import validate
 
 SOURCES = "def orders(): return 'ORDERS'\ndef shops(): return 'SHOPS'\n"
 BINDINGS = {

@@ -6,14 +6,14 @@ from tests.support.live import last_error
 from tests.support.object_stores import s3_client
 from tests.support.project import command
 from tests.support.waiting import until
-from tocsin.execution import bucket_backed
-from tocsin.execution.bucket import StorageError
-from tocsin.execution.run_files import RunFiles, open_run_files
+from tocsin.executors.storage import sync
+from tocsin.executors.storage.bucket import StorageError
+from tocsin.executors.storage.run_files import RunFiles, open_run_files
 from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
-from tocsin.services import run_operations
-from tocsin.services.viewing import logs
-from tocsin.store import attempts
+from tocsin.operations import runs
+from tocsin.queries import logs
+from tocsin.store.runs import attempts
 
 LARGE_THEN_SHAKY = """
     import os
@@ -76,7 +76,7 @@ def test_a_sensors_log_goes_on_after_it_was_uploaded(project, live, minio):
 
 
 def test_a_missing_bucket_fails_only_the_block_that_needs_it(project, live, minio, monkeypatch, tmp_path):
-    monkeypatch.setattr(bucket_backed, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(sync, "PATIENCE_SECONDS", 0)
     project.settings(storage_url=f"{minio.url}-new", storage={f"{minio.url}-new": minio.options})
     live.chain(LARGE_THEN_SHAKY, "make")
     project.pipeline("small", command("say", "echo kept"))
@@ -109,7 +109,7 @@ def test_a_bucket_that_hangs_holds_up_no_other_run_and_no_cancel(project, live, 
         with mute.accept()[0]:
             assert live.run("other").status == "completed"
             assert live.get(stuck).blocks[0].status == "running"
-            run_operations.abort(live.node, stuck)
+            runs.abort(live.node, stuck)
             assert live.ended(stuck).status == "cancelled"
 
 

@@ -7,8 +7,8 @@ import pytest
 from tests.support.live import last_error
 from tests.support.project import command
 from tests.support.waiting import is_alive, until
-from tocsin.services import run_operations
-from tocsin.services.viewing import logs
+from tocsin.operations import runs
+from tocsin.queries import logs
 
 STUBBORN = 'setsid sleep 600 & echo $$ $! >> "$TOCSIN_VAR_meeting/pids"; echo begun; wait'
 
@@ -111,7 +111,7 @@ def test_a_log_is_live_and_cancelling_kills_all_that_the_block_started(bench):
     bench.steps("", command("stubborn", STUBBORN))
     run = bench.get(bench.start())
     until(lambda: bench.log(run) == "begun\n", "the log")
-    run_operations.abort(bench.node, run.id)
+    runs.abort(bench.node, run.id)
 
     assert bench.ended(run.id).status == "cancelled"
     assert not any(map(is_alive, bench.numbers("pids")))
@@ -157,7 +157,7 @@ def test_a_live_log_says_that_it_was_cut_and_goes_on_with_the_newest_lines(bench
     until(lambda: both_end_with("\n99999\n100000\nnewest\n"), "the newest line")
     assert "".join(followed).count("\n100000\n") == 1
     assert len(bench.log(run)) < 4100
-    run_operations.abort(bench.node, run.id)
+    runs.abort(bench.node, run.id)
     bench.ended(run.id)
 
 

@@ -11,13 +11,13 @@ import pytest
 from tests.support.live import Live
 from tests.support.project import command
 from tests.support.waiting import until
-from tocsin.execution.on_ray import shipping
-from tocsin.execution.on_ray.backend import gateway_environment
+from tocsin.executors.ray import packaging
+from tocsin.executors.ray.executor import gateway_environment
 from tocsin.model.pipeline import Pipeline
-from tocsin.model.placement import Needs, needs_of
+from tocsin.model.resources import Needs, needs_of
 from tocsin.model.settings import Settings
 from tocsin.model.validation import check
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 
 def test_runs_wait_with_the_reason_and_local_ones_pass_them(project):
@@ -38,7 +38,7 @@ def test_runs_wait_with_the_reason_and_local_ones_pass_them(project):
             assert [live.get(run).status for run in waiting] == ["queued", "queued", "running"]
             assert [block.status for block in live.get(waiting[2]).blocks] == ["completed", "pending"]
             for run in waiting:
-                run_operations.abort(live.node, run)
+                runs.abort(live.node, run)
             assert [live.ended(run).status for run in waiting] == ["cancelled"] * 3
         finally:
             live.close()
@@ -99,17 +99,17 @@ def test_what_is_shipped(project, tmp_path):
         (project.root / link).symlink_to(target)
     os.mkfifo(project.root / "pipe")
 
-    entries = shipping.survey(
+    entries = packaging.survey(
         str(project.root), [str(project.root / "state")], ["*.parquet", "data/raw/"], 1000
     )
-    with tarfile.open(fileobj=io.BytesIO(shipping.pack(str(project.root), entries))) as archive:
+    with tarfile.open(fileobj=io.BytesIO(packaging.pack(str(project.root), entries))) as archive:
         shipped = {each.name: archive.extractfile(each).read().decode() for each in archive if each.isfile()}
 
     assert shipped == {file: file for file in [*kept, "library/util.py"]}
 
 
 def shipped_files(root, include=()):
-    entries = shipping.survey(str(root), [], [], 10_000, include)
+    entries = packaging.survey(str(root), [], [], 10_000, include)
     return {entry.name for entry in entries if not stat.S_ISDIR(entry.mode)}
 
 

@@ -9,8 +9,8 @@ import psutil
 from tests.support.live import last_error
 from tests.support.project import command
 from tests.support.waiting import is_alive, until
+from tocsin.operations import runs
 from tocsin.runner import masking
-from tocsin.services import run_operations
 
 GATED = 'echo $$ >> "$TOCSIN_VAR_meeting/pids"; until [ -e "$TOCSIN_VAR_meeting/go" ]; do sleep 0.1; done'
 
@@ -88,7 +88,7 @@ def test_a_request_that_no_node_can_meet_waits_and_holds_up_nothing(bench):
         == "waiting: no node of the Ray cluster has 8 CPU; the largest has 2 CPU, 2 GiB of memory"
     )
     assert bench.run().status == "completed"
-    run_operations.abort(bench.node, held)
+    runs.abort(bench.node, held)
 
 
 def test_requests_are_held_for_as_long_as_the_block_executes(bench):

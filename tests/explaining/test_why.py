@@ -7,8 +7,8 @@ from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, ok
 from tocsin.model.access import BUILT_IN_ADMIN
-from tocsin.services.planning.why import why
-from tocsin.services.triggers import trigger_operations, trigger_switches
+from tocsin.operations.triggers import edit, enable
+from tocsin.queries.planning.why import why
 
 DAY = "Tue 2027-06-01"
 
@@ -20,7 +20,7 @@ def ask(rig, name, time=None):
 
 
 def switch(rig, name, status, actor):
-    rig.do(trigger_operations.edit, rig.trigger(name).id, {"status": status}, None, actor=actor)
+    rig.do(edit.edit, rig.trigger(name).id, {"status": status}, None, actor=actor)
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_what_stops_every_slot(hourly, project):
         f"It has been due since {DAY} 10:00 UTC: no server is running"
     )
     assert ask(rig, "hourly", "10:00").answer.startswith(f"It has not run for {DAY} 10:00 UTC yet")
-    rig.do(trigger_switches.set_hold, True, actor="dana")
+    rig.do(enable.set_hold, True, actor="dana")
     assert "held by dana" in ask(rig, "hourly").answer
     assert ask(rig, "hourly").next == "Nothing fires until `tocsin release`."
     project.triggers("sales")

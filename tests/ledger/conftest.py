@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.shop import Shop
-from tocsin.services.watching import watcher
+from tocsin.engine.watcher import watcher
 
 
 @pytest.fixture

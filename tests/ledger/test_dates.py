@@ -8,7 +8,7 @@ from tests.support.project import command, function, schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, items, ok
 from tocsin.model.requests import RunOptions
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 LONDON = "Europe/London"
 TIMES = ("ds", "hr", "execution_date", "interval_start_datetime", "interval_end_datetime", "interval_seconds")
@@ -49,7 +49,7 @@ def test_a_backfill_gives_each_day_once(daily, rig_at, keys):
 def test_a_date_typed_for_a_trigger_is_in_its_zone_and_a_slot_has_its_interval(daily, rig_at):
     rig = rig_at("2026-11-01 12:00")
     slot, other = (
-        rig.do(run_operations.run_once, 1, RunOptions(execution_date=date)).id
+        rig.do(runs.run_once, 1, RunOptions(execution_date=date)).id
         for date in ("2026-10-25", "2026-10-24 09:30")
     )
     assert told(rig, slot) == LONG_DAY
@@ -63,7 +63,7 @@ def test_a_periodic_slot_from_before_the_trigger_has_its_interval_too(project, r
     project.pipeline("etl")
     project.triggers("etl", {"name": "t", "periodic": {"interval": 6, "unit": "HOURS"}})
     rig = rig_at("09:00")
-    run = rig.do(run_operations.run_once, 1, RunOptions(execution_date="2027-05-01 03:00"))
+    run = rig.do(runs.run_once, 1, RunOptions(execution_date="2027-05-01 03:00"))
     assert told(rig, run.id)[-1] == 6 * 3600
 
 

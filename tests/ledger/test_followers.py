@@ -10,10 +10,10 @@ from tests.support.shop import ORDERS, rows_of
 from tests.support.site import Site, ok
 from tocsin.model.requests import RetryRequest, RunOptions
 from tocsin.model.run import RunDate
-from tocsin.rules.joining import belong_together
-from tocsin.services import run_operations
-from tocsin.services.triggers import trigger_operations
-from tocsin.store import run_endings
+from tocsin.operations import runs as run_operations
+from tocsin.operations.triggers import edit
+from tocsin.rules.triggers.joining import belong_together
+from tocsin.store.inputs import run_endings
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_dates_that_were_asked_for_stay_apart_and_only_undated_runs_merge(chain)
     for date in ("2027-05-02", None, "2027-05-01", None, "2027-05-02"):
         rig.advance(timedelta(minutes=1))
         rig.finish(rig.start_run("a", execution_date=date))
-    rig.do(trigger_operations.edit, rig.trigger("t").id, {"status": "active"})
+    rig.do(edit.edit, rig.trigger("t").id, {"status": "active"})
     rig.finish_all()
     assert [(run.execution_date, followed(rig.run(run.id))) for run in rig.runs(pipeline="gold")] == [
         (at("2027-05-01"), [3]),
@@ -84,7 +84,7 @@ def test_a_backlog_of_dates_is_worked_off_in_order_and_is_no_loop(chain):
     rig.advance("2027-05-31 13:10")
     rig.finish_all()
     rig.advance(timedelta(seconds=1))
-    rig.do(trigger_operations.edit, rig.trigger("t").id, {"status": "active"})
+    rig.do(edit.edit, rig.trigger("t").id, {"status": "active"})
     rig.finish_all()
     assert rig.dates(pipeline="gold") == rig.dates(pipeline="a")
     assert (len(rig.dates(pipeline="gold")), rig.alerts()) == (70, [])
@@ -217,10 +217,10 @@ def test_mondays_slot_waits_for_the_run_that_is_meant_for_it(chain, upstream, st
 
 def test_a_follower_of_a_past_date_leaves_todays_files_to_a_run_of_their_own(chain, project):
     rig = chain({"when": {"any": [{"run_after": "a"}, {"file_arrival": "landing"}]}})
-    rig.do(trigger_operations.edit, rig.trigger("t").id, {"status": "inactive"})
+    rig.do(edit.edit, rig.trigger("t").id, {"status": "inactive"})
     rig.finish(rig.start_run("a", execution_date="2027-01-01"))
     project.write("landing/today.csv", "x")
-    rig.do(trigger_operations.edit, rig.trigger("t").id, {"status": "active"})
+    rig.do(edit.edit, rig.trigger("t").id, {"status": "active"})
     rig.finish_all()
     assert [(run.ds, len(run.event["files"])) for run in map(rig.run, (2, 3))] == [
         ("2027-01-01", 0),
@@ -258,7 +258,7 @@ def test_only_its_own_date_makes_up_for_a_failure_of_that_date(chain):
     rig = chain({"run_after": "a", "status": "inactive"})
     for date, error in (("05-01", None), ("05-01", "it broke"), ("05-02", None), ("04-01", "it broke")):
         rig.finish(rig.start_run("a", execution_date=f"2027-{date}"), error=error)
-    rig.do(trigger_operations.edit, rig.trigger("t").id, {"status": "active"})
+    rig.do(edit.edit, rig.trigger("t").id, {"status": "active"})
     rig.finish_all()
     assert rig.dates(pipeline="gold") == [at("2027-05-02")]
     retry(rig, 2)

@@ -9,7 +9,7 @@ from tests.support.project import schedule
 from tests.support.rig import at
 from tests.support.shop import CUSTOMERS, NO_POLLS, ORDERS, rows_of
 from tests.support.site import Site, ok
-from tocsin.services.triggers import trigger_operations
+from tocsin.operations.triggers import edit
 
 DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 BY_EIGHT = {"deadline": "08:00"}
@@ -255,7 +255,7 @@ def test_why_says_which_slot_a_change_counted_for(week):
 def test_an_edit_of_the_schedule_credits_pending_changes_anew(week):
     week("Mon 07:10", "Mon 23:00")
     rig = week.rig
-    rig.do(trigger_operations.edit, 1, {"schedule_interval": "0 5 * * *"})
+    rig.do(edit.edit, 1, {"schedule_interval": "0 5 * * *"})
     rig.advance(on("Tue 05:30"))
     assert rig.dates()[1:] == [at(on("Tue 05:00"))]
 

@@ -11,12 +11,12 @@ from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
 from tests.support.shop import CUSTOMERS, NO_POLLS, ORDERS, rows_of
 from tests.support.site import Site, items, ok, refusal
+from tocsin.engine.pruner import Pruner
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest, RunOptions
-from tocsin.services import run_operations
-from tocsin.services.pruner import Pruner
-from tocsin.services.triggers import trigger_operations, trigger_switches
-from tocsin.store import ledger, pending_files, table_ranges
+from tocsin.operations import runs
+from tocsin.operations.triggers import edit, enable
+from tocsin.store.inputs import ledger, pending_files, table_ranges
 
 FILES = {"name": "t", "file_arrival": {"url": "landing"}}
 TABLE = {"name": "t", "table_update": {"table_names": ORDERS}}
@@ -46,7 +46,7 @@ def fail(rig, run_id, halfway=False):
 
 
 def retry(rig, run_id, **request):
-    rig.do(run_operations.retry, run_id, RetryRequest(**request))
+    rig.do(runs.retry, run_id, RetryRequest(**request))
 
 
 def metric(site, name):
@@ -66,7 +66,7 @@ def test_files_are_shown_as_owed_until_a_retry_or_a_dismissal(rig_with, project,
     site = Site(rig := rig_with(FILES))
     drop(rig, a="1", b="1")
     assert rig.shown("t").owed == {}
-    fail(rig, 1) if ending == "failed" else rig.do(run_operations.cancel, 1)
+    fail(rig, 1) if ending == "failed" else rig.do(runs.cancel, 1)
     drop(rig, c="1")
     rig.finish_all()
 
@@ -97,7 +97,7 @@ def test_a_dismissed_run_can_still_be_retried_and_owes_again_if_that_fails(rig_w
         "run 1 is still running, and owes nothing yet",
     )
     fail(rig, 1)
-    rig.do(run_operations.dismiss, 1)
+    rig.do(runs.dismiss, 1)
     retry(rig, 1)
     fail(rig, 1)
     assert rig.run(1).owed == {"file": 1}
@@ -146,7 +146,7 @@ def test_otherwise_the_next_run_begins_after_it(rig_with, shop, cause):
     shop.add_row(rig)
     fail(rig, 1, halfway=cause == "a block completed")
     if cause != "a block completed":
-        retry(rig, 1) if cause == "retried" else rig.do(run_operations.dismiss, 1)
+        retry(rig, 1) if cause == "retried" else rig.do(runs.dismiss, 1)
     shop.add_row(rig)
     assert [rows_of(rig.run(run_id)) for run_id in (1, 2)] == [[1], [2]]
     assert rig.shown("t").owed == ({"range": 1} if cause == "a block completed" else {})
@@ -213,7 +213,7 @@ def test_an_edit_that_gives_up_pending_input_says_so(rig_with, shop):
     rig = rig_with(TABLE)
     shop.add_row(rig)
     shop.add_row(rig)
-    rig.do(trigger_operations.edit, 1, {"table_update": {"table_names": [CUSTOMERS]}})
+    rig.do(edit.edit, 1, {"table_update": {"table_names": [CUSTOMERS]}})
     rig.finish_all()
     assert len(rig.runs()) == 1
     assert "it no longer watches where 1 table range came from, so no run gets that" in [
@@ -291,7 +291,7 @@ def test_a_fresh_run_of_its_date_does_not_settle_a_runs_files(rig_with):
     drop(rig, a="1")
     rig.advance("11:00")
     fail(rig, 1)
-    rig.do(run_operations.run_once, 1, RunOptions(execution_date="2027-06-01 10:00"))
+    rig.do(runs.run_once, 1, RunOptions(execution_date="2027-06-01 10:00"))
     rig.finish_all()
     assert rig.shown("t").owed == {"file": 1}
     with pytest.raises(ConflictError, match="it still owes 1 file"):
@@ -303,7 +303,7 @@ def test_neither_another_payload_nor_a_shorter_interval_supersedes(rig_with):
     rig.advance("10:30")
     hook, date = rig.trigger("hook"), RunOptions(execution_date="2027-01-01")
     for customer in (1, 2):
-        rig.do(run_operations.start_by_api, hook.id, hook.token, date, {"customer": customer}, None)
+        rig.do(runs.start_by_api, hook.id, hook.token, date, {"customer": customer}, None)
     first = [rig.runs(trigger_id=rig.trigger(name).id)[0].id for name in ("day", "hook")]
     for run_id in first:
         fail(rig, run_id)
@@ -315,7 +315,7 @@ def test_mages_run_again_takes_over_what_the_old_run_owes(rig_with, shop):
     rig = rig_with(TABLE)
     shop.add_row(rig)
     fail(rig, 1, halfway=True)
-    rig.do(run_operations.run_again, "gold", [1])
+    rig.do(runs.run_again, "gold", [1])
     fail(rig, 2, halfway=True)
     assert [(run.owed, run.superseded_by) for run in map(rig.run, (1, 2))] == [({}, 2), ({"range": 1}, None)]
 
@@ -325,9 +325,9 @@ def test_nor_does_it_hand_on_rows_that_another_run_has(rig_with, shop, how):
     rig = rig_with(TABLE)
     shop.add_row(rig)
     rig.finish_all() if how.startswith("completed") else fail(rig, 1)
-    shop.add_row(rig) if how == "taken along" else rig.do(run_operations.run_again, "gold", [1])
+    shop.add_row(rig) if how == "taken along" else rig.do(runs.run_again, "gold", [1])
     with pytest.raises(ConflictError, match="run 1 is superseded: run 2"):
-        rig.do(run_operations.run_again, "gold", [1])
+        rig.do(runs.run_again, "gold", [1])
 
 
 @pytest.mark.parametrize(("cron", "superseded_by"), [("0 10 * * *", 2), ("0 10 * * TUE", None)])
@@ -335,7 +335,7 @@ def test_a_run_for_a_bare_date_supersedes_that_days_daily_slot(rig_with, cron, s
     rig = rig_with(schedule("t", cron))
     rig.advance("11:00")
     fail(rig, 1)
-    rig.do(run_operations.run_once, 1, RunOptions(execution_date="2027-06-01"))
+    rig.do(runs.run_once, 1, RunOptions(execution_date="2027-06-01"))
     rig.finish_all()
     assert rig.run(1).superseded_by == superseded_by
 
@@ -402,20 +402,20 @@ def test_a_wait_that_is_usual_or_meant_does_not_alert(rig_with):
     drop(rig, b="1")
     drop(rig, c="1")
     rig.advance(timedelta(hours=5))
-    rig.do(trigger_switches.set_hold, True)
+    rig.do(enable.set_hold, True)
     rig.finish_all()
     rig.now += timedelta(days=3)
     rig.settle()
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     assert (len(rig.runs()), backlog_alerts(rig)) == (3, [])
 
 
 def test_nor_does_what_came_during_a_hold_at_the_first_slot_after_it(rig_with):
     rig = rig_with(schedule("t", "0 6 * * *", when={"file_arrival": "landing"}))
-    rig.do(trigger_switches.set_hold, True)
+    rig.do(enable.set_hold, True)
     drop(rig, a="1")
     rig.advance(timedelta(days=4))
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     rig.advance(timedelta(days=1))
     assert backlog_alerts(rig) == []
 

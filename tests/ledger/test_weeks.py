@@ -19,7 +19,7 @@ from tests.support.shop import CUSTOMERS, ORDERS, rows_of
 from tests.support.site import Site, items
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
+from tocsin.operations import runs as run_operations
 
 DAYS = 16
 DAY = timedelta(days=1)

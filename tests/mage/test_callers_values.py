@@ -9,11 +9,11 @@ from tests.support.bundle import job, parameters, task, write_jobs
 from tests.support.live import last_error
 from tests.support.project import webhook
 from tocsin.model.requests import RunOptions
+from tocsin.operations import runs
 from tocsin.runner.errors import BlockError
 from tocsin.runner.mage import sql_template
 from tocsin.runner.mage.templating import Templates
-from tocsin.services import run_operations
-from tocsin.store import triggers
+from tocsin.store.triggers import triggers
 
 CODE = "0 OR true"
 
@@ -121,7 +121,7 @@ def test_whose_value_it_is_in_real_runs(project, block, live):
     def call(event, **variables):
         with live.node.db.read() as connection:
             [hook] = triggers.of_pipeline(connection, "etl")
-        started = run_operations.start_by_api(
+        started = runs.start_by_api(
             live.node, hook.id, hook.token, RunOptions(variables=variables), event, None
         )
         return live.ended(started.id)

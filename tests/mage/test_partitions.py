@@ -9,9 +9,9 @@ from tests.support.project import schedule
 from tests.support.waiting import until
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.requests import RunOptions
-from tocsin.services import run_operations
-from tocsin.services.backfills import backfill_operations
-from tocsin.store import runs
+from tocsin.operations import backfills
+from tocsin.operations import runs as run_operations
+from tocsin.store.runs import runs
 
 IMPORTS = """
 from mage_ai.data_preparation.variable_manager import get_variable
@@ -65,7 +65,7 @@ def test_the_partition_of_every_kind_of_run_finds_it(project, block, live, read)
         {"pipeline": "source", "interval_type": "day", "timezone": "UTC"},
         {"trigger_id": yearly},
     ):
-        backfill_operations.start(live.node, BackfillRequest(**days, **request))
+        backfills.start(live.node, BackfillRequest(**days, **request))
     until(lambda: len(sources()) == 8)
 
     partitions = {live.log(live.ended(run.id)).strip(): str(run.id) for run in sources()}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.commands import tocsin
 from tests.support.project import command, schedule
-from tocsin.project.mage_blocks import block_file
+from tocsin.project.mage.blocks import block_file
 from tocsin.project.settings import read_settings
 from tocsin.runner.mage.layout import former_names
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.support.project import Project
-from tocsin.services.loading.validation import validate
+from tocsin.operations.validate.validation import validate
 
 SAMPLES = Path(__file__).resolve().parents[3] / "shared/samples/mage"
 

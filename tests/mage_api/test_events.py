@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.rig import at
 from tests.support.site import ok, refusal
-from tocsin.model.events import EventMatcher
+from tocsin.model.event_matchers import EventMatcher
+from tocsin.operations.triggers import enable
 from tocsin.project.triggers import read_triggers
-from tocsin.services.triggers import trigger_switches
 
 UPLOAD = {"source": "s3", "detail": {"bucket": "raw", "key": "a.csv"}}
 
@@ -106,7 +106,7 @@ def test_what_is_accepted_during_a_hold_runs_on_release(project, rig_at, site_of
     rig.restart("10:00")
     assert rig.runs() == []
     for _ in range(2):
-        rig.do(trigger_switches.set_hold, False)
+        rig.do(enable.set_hold, False)
     assert [rig.run(run.id).event["number"] for run in rig.runs()] == [1, 2, 3]
     assert rig.dates() == [at("09:00")] * 3
     site = site_of(rig)
@@ -121,7 +121,7 @@ def test_a_trigger_that_is_disabled_at_the_release_keeps_its_events(project, rig
     ok(site.mage.post("/events", json={"source": "s3"}))
     ok(site.admin.patch("/triggers/1", json={"status": "inactive"}))
     assert ok(site.mage.post("/events", json={"source": "s3"}))["held"] == []
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     assert rig.runs() == []
     ok(site.admin.patch("/triggers/1", json={"status": "active"}))
     assert len(rig.runs()) == 1

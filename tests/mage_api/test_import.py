@@ -12,15 +12,15 @@ from tests.support.postgres import PASSWORD
 from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
 from tests.support.site import ok
-from tocsin.mage_database.connecting import connected
+from tocsin import mage_import
+from tocsin.mage_import.source.connection import connected
 from tocsin.model.access import BUILT_IN_ADMIN
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import ConflictError, InvalidError, TocsinError
 from tocsin.model.requests import RetryRequest
-from tocsin.server import mage_shapes
-from tocsin.services import events, mage_import, run_operations
-from tocsin.services.backfills import backfill_operations
-from tocsin.services.triggers import trigger_operations, trigger_switches
+from tocsin.operations import backfills, event_triggers, runs
+from tocsin.operations.triggers import edit, enable
+from tocsin.server.mage import shapes
 
 INITIAL = {"create_initial_pipeline_run": True}
 
@@ -133,7 +133,7 @@ def test_triggers_and_their_history_come_over_once(project, rig_at, any_mage, mo
     ]
     assert (rig.run(1).reason, rig.run(1).sla_missed) == ("block 'b:1' failed in Mage: boom", True)
     assert rig.blocks(1) == {"a": "completed", "b": "failed", "gated": "condition_failed", "if": "completed"}
-    shown = mage_shapes.block_runs(rig.run(1), "T")
+    shown = shapes.block_runs(rig.run(1), "T")
     assert {each["block_uuid"]: each["status"] for each in shown} == {
         "a": "completed",
         "b:0": "completed",
@@ -157,8 +157,8 @@ def test_triggers_and_their_history_come_over_once(project, rig_at, any_mage, mo
     assert (len(rig.runs()), rig.run(cut_off).status, rig.run(cut_off).reason) == (5, "completed", None)
 
     with pytest.raises(ConflictError, match="imported without its outputs"):
-        rig.do(run_operations.retry, 1, RetryRequest(blocks="failed"))
-    rig.do(run_operations.retry, 1, RetryRequest())
+        rig.do(runs.retry, 1, RetryRequest(blocks="failed"))
+    rig.do(runs.retry, 1, RetryRequest())
     assert rig.executing == [(1, "a"), (1, "if")]
     with connected(mage.url) as connection, pytest.raises(TocsinError, match=r"read-?only"):
         connection.exec_driver_sql("DELETE FROM tag")
@@ -207,8 +207,8 @@ def test_old_urls_keep_working_until_the_token_changes(project, rig_at, site_of,
     )
     assert ok(by_header)["pipeline_run"]["pipeline_schedule_id"] == rig.trigger("ui").id
 
-    rig.do(trigger_operations.rotate_token, rig.trigger("ui").id)
-    rig.do(trigger_operations.delete, rig.trigger("ui (Mage 40)").id)
+    rig.do(edit.rotate_token, rig.trigger("ui").id)
+    rig.do(edit.delete, rig.trigger("ui (Mage 40)").id)
     assert "no longer works" in notes(imported(rig, mage), "ui")
     assert [call(3, "ui-token"), call(40, "twin"), len(rig.triggers())] == [401, 401, 4]
     mage.change("pipeline_schedule", 3, token="newer")
@@ -220,8 +220,8 @@ def test_a_repeat_follows_mage_until_the_trigger_is_edited_here(rig_at, mage):
     ids = [mage.trigger(name, "@daily") for name in ("followed", "edited")]
     rig = rig_at()
     imported(rig, mage)
-    rig.do(trigger_operations.edit, rig.trigger("edited").id, {"status": "inactive"})
-    rig.do(trigger_operations.edit, rig.trigger("followed").id, {"name": "renamed"})
+    rig.do(edit.edit, rig.trigger("edited").id, {"status": "inactive"})
+    rig.do(edit.edit, rig.trigger("followed").id, {"name": "renamed"})
     assert actions(imported(rig, mage)) == {"renamed": "unchanged", "edited": "unchanged"}
     for trigger_id in ids:
         mage.change("pipeline_schedule", trigger_id, schedule_interval="@hourly")
@@ -248,10 +248,10 @@ def test_a_trigger_in_a_file_gains_tags_and_patterns_and_the_file_stays(project,
     off, s3 = rig.trigger("off"), rig.trigger("s3")
     assert (off.active, off.definition.frequency, off.definition.tags) == (False, "@daily", ("own",))
     assert rig.triggers(tag="aws") == [s3]
-    assert len(rig.do(events.deliver, BUILT_IN_ADMIN, {"source": "s3"}, None).started) == 1
+    assert len(rig.do(event_triggers.deliver, BUILT_IN_ADMIN, {"source": "s3"}, None).started) == 1
 
-    rig.do(trigger_operations.edit, s3.id, {"tags": None}, s3.definition.revision)
-    rig.do(trigger_operations.edit, off.id, {"status": "active"})
+    rig.do(edit.edit, s3.id, {"tags": None}, s3.definition.revision)
+    rig.do(edit.edit, off.id, {"status": "active"})
     assert set(actions(imported(rig, mage)).values()) == {"unchanged"}
     rig.restart()
     assert (rig.trigger("s3").definition.tags, rig.trigger("off").active) == ((), True)
@@ -274,7 +274,7 @@ def test_nothing_that_mage_ran_runs_again(project, rig_at, mage, in_file):
         if ran_at:
             mage.run(trigger_id, ran_at, "RUNNING")
     rig = rig_at("09:10")
-    rig.do(trigger_switches.set_hold, True)
+    rig.do(enable.set_hold, True)
     if in_file:
         project.triggers(
             "etl",
@@ -283,7 +283,7 @@ def test_nothing_that_mage_ran_runs_again(project, rig_at, mage, in_file):
     mage_import.import_mage(rig.node, mage.url)
     # No server runs, and Mage goes on with 10:00 and 11:00, until the release.
     rig.now = at("11:30")
-    trigger_switches.set_hold(rig.node, False)
+    enable.set_hold(rig.node, False)
     rig.restart()
     rig.advance("12:00")
     assert sorted((run.trigger_name, run.execution_date) for run in rig.runs()[5:]) == [
@@ -300,7 +300,7 @@ def test_without_a_hold_an_always_on_trigger_waits_for_its_run_in_mage(rig_at, m
     mage.run(mage.trigger("later", "@daily", settings=INITIAL, status="INACTIVE"), "2027-06-01 00:00")
     rig = rig_at()
     assert "has not ended" in notes(imported(rig, mage), "always")
-    rig.do(trigger_operations.edit, rig.trigger("later").id, {"status": "active"})
+    rig.do(edit.edit, rig.trigger("later").id, {"status": "active"})
     assert rig.executing == []
     mage.change("pipeline_run", run_id, status="CANCELLED")
     imported(rig, mage)
@@ -388,5 +388,5 @@ def test_a_day_that_mage_backfilled_is_not_missing(project, mage, rig_at):
     rig = rig_at()
     imported(rig, mage)
     days = {"start_datetime": "2024-01-01", "end_datetime": "2024-01-02"}
-    plan = rig.do(backfill_operations.preview, BackfillRequest(pipeline="etl", only_missing=True, **days))
+    plan = rig.do(backfills.preview, BackfillRequest(pipeline="etl", only_missing=True, **days))
     assert plan.first_slots == [at("2024-01-02")]

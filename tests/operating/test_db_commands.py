@@ -15,8 +15,8 @@ from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, items, ok
 from tocsin.project.server_file import sole_server
-from tocsin.store import attempts
-from tocsin.store.moving import LEFT_EMPTY
+from tocsin.store.db.copy import LEFT_EMPTY
+from tocsin.store.runs import attempts
 from tocsin.store.schema.parts import metadata
 
 ODD_TEXT = "tab\t, line\n, \\N, é and \0"

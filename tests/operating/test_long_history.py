@@ -6,8 +6,8 @@ import pytest
 
 from tests.operating.test_retention import prune
 from tests.support.project import webhook
-from tocsin.services import pruner
-from tocsin.store import run_filters, run_totals
+from tocsin.engine import pruner
+from tocsin.store.runs import run_filters, run_totals
 
 
 def history(project, rig_at):

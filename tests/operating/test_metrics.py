@@ -9,8 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.project import schedule
 from tests.support.site import Site, ok
-from tocsin.services import meter
-from tocsin.services.viewing import metrics
+from tocsin.core import metrics as meter
+from tocsin.queries import metrics
 
 URL = "http://tocsin.test/metrics"
 ROOT = Path(__file__).parents[2]

@@ -9,10 +9,12 @@ from sqlalchemy import func, select
 from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, ok, refusal
+from tocsin.engine import pruner
+from tocsin.engine.pruner import Pruner
 from tocsin.model.requests import RetryRequest
-from tocsin.services import pruner, run_operations
-from tocsin.services.pruner import Pruner
-from tocsin.store import attempts, old_runs
+from tocsin.operations import runs
+from tocsin.store.retention import old_runs
+from tocsin.store.runs import attempts
 from tocsin.store.schema import tables
 from tocsin.store.schema.access_tables import audit
 
@@ -148,7 +150,7 @@ def test_files_that_no_run_has_processed_stay_on_record_and_none_fires_twice(pro
     rig.look()
     rig.advance(timedelta(minutes=1))
     assert ids(rig) == [1, 3]
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(runs.retry, 1, RetryRequest())
     rig.finish(1)
     prune(rig)
     assert ids(rig) == [3]
@@ -221,7 +223,7 @@ def test_a_run_that_is_retried_at_the_last_moment_stays(project, rig_at, monkeyp
 
     def read_then_retry(*arguments):
         page = read(*arguments)
-        run_operations.retry(rig.node, 1, RetryRequest())
+        runs.retry(rig.node, 1, RetryRequest())
         return page
 
     monkeypatch.setattr(old_runs, "oldest", read_then_retry)

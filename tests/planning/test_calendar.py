@@ -8,9 +8,9 @@ from tests.support.project import schedule, webhook
 from tests.support.rig import DAY, at
 from tests.support.site import ok
 from tocsin.model.trigger import Decision, Outcome
-from tocsin.services.planning import calendar
-from tocsin.services.planning.planning_views import CalendarDay
-from tocsin.store import decisions, triggers
+from tocsin.queries.planning import calendar
+from tocsin.queries.planning.views import CalendarDay
+from tocsin.store.triggers import decisions, triggers
 
 
 def day(client, **query):

@@ -9,6 +9,7 @@ from tests.support.bundle import job, problems, task, write_jobs
 from tests.support.commands import tocsin
 from tests.support.project import command, schedule
 from tests.support.rig import at
+from tocsin.core.context import Node
 from tocsin.model.errors import TocsinError
 from tocsin.model.fields import INTERNAL_KEYS, Section
 from tocsin.model.pipeline import Pipeline
@@ -16,11 +17,10 @@ from tocsin.model.settings import Settings
 from tocsin.model.simulation import EventsFile
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.model.validation import check
-from tocsin.project.bundle.schema import BundleFile, Deployment, Job
-from tocsin.project.mage_project import _Project
+from tocsin.project.databricks.schema import BundleFile, Deployment, Job
+from tocsin.project.mage.settings import _Project
 from tocsin.project.pipelines import read_pipeline
 from tocsin.project.triggers import TopLevel
-from tocsin.services.node import Node
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import schedule, webhook
 from tocsin.project.triggers import read_triggers
-from tocsin.rules.timetable import in_zone
+from tocsin.rules.triggers.timetable import in_zone
 
 FILE = "pipelines/etl/triggers.yaml"
 QUARTZ = "quartz_cron_expression: 0 0 6 * * ?"

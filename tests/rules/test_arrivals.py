@@ -3,7 +3,7 @@ import pytest
 from tocsin.model.conditions import FileNeed
 from tocsin.model.data_trigger import FileArrival
 from tocsin.model.observations import FileInfo
-from tocsin.rules.arrivals import Sighting, filter_of, intake, markers_above
+from tocsin.rules.triggers.files import Sighting, filter_of, intake, markers_above
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from tocsin.rules.edits import applied, edits_for
+from tocsin.rules.triggers.edits import applied, edits_for
 
 FILES = {"url": "landing/"}
 EVERY = {"interval": 5, "unit": "MINUTES"}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.landing import MODELS, score
-from tocsin.rules.landing import HISTORY, lead_time
+from tocsin.rules.triggers.landing import HISTORY, lead_time
 
 HALF_HOUR = timedelta(minutes=30)
 

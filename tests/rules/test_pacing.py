@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tocsin.model.data_trigger import Timers, WatchSettings
-from tocsin.rules.pacing import look_interval
+from tocsin.rules.triggers.poll_interval import look_interval
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from tests.support.project import command
 from tests.support.rig import at
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Attempt, BlockStatus
-from tocsin.rules import instances
-from tocsin.rules.progress import Progress, attempts_to_redo
+from tocsin.rules.runs import instances
+from tocsin.rules.runs.progress import Progress, attempts_to_redo
 
 NOW = at("09:00")
 ENDINGS = [BlockStatus.COMPLETED] * 8 + [BlockStatus.FAILED, BlockStatus.INTERRUPTED]

@@ -2,7 +2,7 @@ import pytest
 
 from tocsin.model.pipeline import RunIf
 from tocsin.model.run import BlockStatus
-from tocsin.rules.verdicts import verdict
+from tocsin.rules.runs.run_if import verdict
 
 STATUSES = {
     "S": BlockStatus.COMPLETED,

@@ -8,8 +8,8 @@ import holidays
 import pytest
 
 from tocsin.project.triggers import check_trigger
-from tocsin.rules.exclusions import excluded_slots
-from tocsin.rules.timetable import TICK, describe, timetable
+from tocsin.rules.triggers.exclusions import excluded_slots
+from tocsin.rules.triggers.timetable import TICK, describe, timetable
 
 DAY = timedelta(days=1)
 NAMES = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]

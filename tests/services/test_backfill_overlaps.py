@@ -6,10 +6,10 @@ from tests.operating.test_retention import prune
 from tests.services.test_backfills import add_trigger, request, shown, start
 from tests.support.project import schedule
 from tests.support.rig import at
+from tocsin.engine import backfill_feeder
 from tocsin.model.requests import RetryRequest
-from tocsin.rules.coverage import Coverage
-from tocsin.services import run_operations
-from tocsin.services.backfills import backfill_feeder, backfill_operations
+from tocsin.operations import backfills, runs
+from tocsin.rules.runs.coverage import Coverage
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def days(rig, **wanted):
 
 
 def missing(rig, *span, **keys):
-    plan = rig.do(backfill_operations.preview, request(*span, only_missing=True, **keys))
+    plan = rig.do(backfills.preview, request(*span, only_missing=True, **keys))
     assert plan.to_run == len(plan.first_slots)
     return [slot.day for slot in plan.first_slots]
 
@@ -58,7 +58,7 @@ def test_overlapping_backfills_take_turns_at_a_slot_whatever_their_variables(rig
 @pytest.mark.parametrize(("error", "rest"), [(None, []), ("boom", [1])])
 def test_a_slot_waits_for_another_run_while_the_others_go_on(rig, error, rest):
     manual = rig.start_run("etl", execution_date="2027-01-01")
-    plan = rig.do(backfill_operations.preview, request("2027-01-01", "2027-01-03", only_missing=True))
+    plan = rig.do(backfills.preview, request("2027-01-01", "2027-01-03", only_missing=True))
     assert (plan.to_run, plan.in_progress) == (2, 1)
     start(rig, "2027-01-01", "2027-01-03", only_missing=True, concurrency=2)
     rig.finish(2)
@@ -80,9 +80,9 @@ def test_one_at_a_time_keeps_its_order_behind_a_waiting_slot_through_a_cancel_an
     rig.start_run("etl", execution_date="2027-01-01")
     start(rig, "2027-01-01", "2027-01-03", concurrency=1)
     assert days(rig, backfill_id=1) == []
-    rig.do(backfill_operations.cancel, 1)
+    rig.do(backfills.cancel, 1)
     rig.restart()
-    rig.do(backfill_operations.retry, 1)
+    rig.do(backfills.retry, 1)
     rig.finish_all()
     assert (days(rig, backfill_id=1), shown(rig).status) == ([1, 2, 3], "completed")
 
@@ -90,11 +90,11 @@ def test_one_at_a_time_keeps_its_order_behind_a_waiting_slot_through_a_cancel_an
 @pytest.mark.parametrize(("only_missing", "again"), [(True, [4]), (False, [3, 4])])
 def test_a_retry_passes_over_what_was_filled_meanwhile(rig, only_missing, again):
     start(rig, "2027-01-01", "2027-01-04", concurrency=2, only_missing=only_missing)
-    rig.do(backfill_operations.cancel, 1)
+    rig.do(backfills.cancel, 1)
     start(rig, "2027-01-01", "2027-01-03")
     rig.finish_all()
 
-    rig.do(backfill_operations.retry, 1)
+    rig.do(backfills.retry, 1)
     assert days(rig, status="running") == again
     rig.finish_all()
 
@@ -114,7 +114,7 @@ def test_a_retry_waits_for_the_backfill_that_has_its_slot(rig, error, order):
     rig.finish(1, error="boom")
     start(rig, **day)
     for _ in range(2):
-        rig.do(backfill_operations.retry, 1)
+        rig.do(backfills.retry, 1)
     assert shown(rig).reason == "waiting for run 2, which is working on 2027-01-01 00:00:00 JST"
 
     rig.finish(2, error=error)
@@ -127,8 +127,8 @@ def test_a_waiting_run_that_someone_retries_is_not_retried_again(rig):
     start(rig, "2027-01-01", "2027-01-01")
     rig.finish(1, error="boom")
     rig.start_run("etl", execution_date="2027-01-01")
-    rig.do(backfill_operations.retry, 1)
-    rig.do(run_operations.retry, 1, RetryRequest(force=True))
+    rig.do(backfills.retry, 1)
+    rig.do(runs.retry, 1, RetryRequest(force=True))
     rig.finish(2, error="boom")
     rig.finish(1)
     assert (shown(rig).status, rig.run(1).retries) == ("completed", 1)
@@ -139,13 +139,13 @@ def test_a_failed_day_that_its_hours_have_since_made_up_is_superseded(rig):
     rig.finish(1, error="boom")
     start(rig, "2027-01-01", "2027-01-01 12:00", interval_type="hour", interval_units=12, concurrency=1)
     rig.finish(2)
-    rig.do(backfill_operations.cancel, 2)
+    rig.do(backfills.cancel, 2)
     assert missing(rig, "2027-01-01", "2027-01-01") == [1]
-    rig.do(backfill_operations.retry, 2)
+    rig.do(backfills.retry, 2)
     rig.finish(3)
     assert missing(rig, "2027-01-01", "2027-01-01") == []
 
-    rig.do(backfill_operations.retry, 1)
+    rig.do(backfills.retry, 1)
     assert (shown(rig).status, rig.run(1).superseded_by) == ("completed", 2)
 
 
@@ -159,7 +159,7 @@ def test_a_slot_that_is_taken_just_after_the_look_is_not_run_twice(rig, monkeypa
     monkeypatch.setattr(
         backfill_feeder,
         "coverage",
-        lambda *each: stale.pop() if stale else backfill_operations.coverage(*each),
+        lambda *each: stale.pop() if stale else backfills.coverage(*each),
     )
     start(rig, "2027-01-01", "2027-01-01", only_missing=True)
     rig.finish_all()

@@ -10,17 +10,17 @@ from tests.operating.test_retention import prune
 from tests.support.project import schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, ok
-from tocsin.execution.executor import Exited
+from tocsin.executors.protocol import Exited
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.requests import RetryRequest
 from tocsin.model.run import RunStatus
 from tocsin.model.validation import require
-from tocsin.services import run_operations
-from tocsin.services.backfills import backfill_operations
-from tocsin.services.triggers import trigger_operations
-from tocsin.services.viewing import showing
-from tocsin.store import backfills
+from tocsin.operations import backfills as backfill_operations
+from tocsin.operations import runs
+from tocsin.operations.triggers import edit
+from tocsin.queries import build
+from tocsin.store.runs import backfills
 
 
 @pytest.fixture
@@ -41,11 +41,11 @@ def start(rig, *span, **keys):
 
 def shown(rig, backfill_id=1):
     with rig.node.db.read() as connection:
-        return showing.backfill_view(connection, backfills.get(connection, backfill_id))
+        return build.backfill_view(connection, backfills.get(connection, backfill_id))
 
 
 def add_trigger(rig, entry):
-    return rig.do(trigger_operations.create, "etl", entry).id
+    return rig.do(edit.create, "etl", entry).id
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_only_missing_runs_the_slots_that_failed_or_never_ran(rig):
 def test_a_backfill_keeps_its_triggers_variables_after_the_trigger_is_deleted(rig):
     trigger_id = add_trigger(rig, schedule("job", "@daily", variables={"schema": "eu"}))
     start(rig, "2027-01-01", "2027-01-02", trigger_id=trigger_id, concurrency=1)
-    rig.do(trigger_operations.delete, trigger_id)
+    rig.do(edit.delete, trigger_id)
     rig.finish_all()
     assert [run.variables for run in rig.runs()] == [{"schema": "eu"}] * 2
 
@@ -182,7 +182,7 @@ def test_a_failed_run_fails_the_backfill_at_its_end_until_that_run_is_retried(ri
     rig.finish(2)
     assert (shown(rig).status, shown(rig).reason) == ("failed", "1 run did not complete")
 
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(runs.retry, 1, RetryRequest())
     rig.finish(1)
     assert shown(rig).status == "completed"
 
@@ -399,7 +399,7 @@ def test_an_idempotency_key_makes_one_backfill_even_after_pruning(project, rig_a
         return admin.post("/backfills", json=body, headers={"Idempotency-Key": "january"})
 
     first = ok(post())["id"]
-    rig.do(trigger_operations.delete, trigger_id)
+    rig.do(edit.delete, trigger_id)
     assert ok(post())["id"] == first != ok(post(pipeline="other"))["id"]
     assert post(end_datetime="2027-01-02").status_code == 409
     rig.settle()

@@ -6,7 +6,7 @@ from tests.support.answers import executing, finish_with, shown
 from tests.support.project import command
 from tests.support.rig import at
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_retry_asks_a_block_again_if_it_has_become_a_condition(project, runnin
     rig.finish(1, "load", error="boom")
     project.pipeline("etl", command("check", "x"), command("load", "x", when={"check": True}))
     rig.sync()
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(runs.retry, 1, RetryRequest())
     assert executing(rig) == ["check"]
 
 
@@ -102,7 +102,7 @@ def test_a_cancel_is_reported_once_and_waits_a_minute_at_most(running, is_betwee
     rig = running(*watched(retry_config={"retries": 1}), command("next", "x", ["load"]))
     if is_between_attempts:
         rig.finish(1, "load", error="boom")
-    rig.do(run_operations.cancel, 1)
+    rig.do(runs.cancel, 1)
     rig.restart()
     assert executing(rig) == ["on_cancelled"]
     rig.advance("09:02")

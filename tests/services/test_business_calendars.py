@@ -10,13 +10,13 @@ from tocsin.model.access import ADMIN, Caller
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.simulation import NoStart
-from tocsin.rules.backfills import range_of
-from tocsin.rules.load import Forecast
-from tocsin.rules.plans import grouped
-from tocsin.rules.simulation import Simulation
-from tocsin.services.loading import validation
-from tocsin.services.planning import calendar, preview, scenarios, why
-from tocsin.services.triggers import trigger_operations
+from tocsin.operations.triggers import edit
+from tocsin.operations.validate import validation
+from tocsin.queries.planning import calendar, preview, scenarios, why
+from tocsin.rules.planning.forecast import Forecast
+from tocsin.rules.planning.plans import grouped
+from tocsin.rules.runs.backfills import range_of
+from tocsin.rules.simulation.loop import Simulation
 from tocsin.store.calendar import planned_triggers
 
 US = {"holidays": "US"}
@@ -174,8 +174,8 @@ def test_a_trigger_made_by_request_follows_its_named_calendar(project, rig_at):
     project.settings(calendars={"office": {}})
     project.pipeline("p")
     rig = rig_at("2027-07-02 07:00")
-    rig.do(trigger_operations.create, "p", daily("stored", calendar="office"), False)
-    rig.do(trigger_operations.create, "p", daily("filed", calendar="office"), True)
+    rig.do(edit.create, "p", daily("stored", calendar="office"), False)
+    rig.do(edit.create, "p", daily("filed", calendar="office"), True)
     assert "named_calendar" not in project.read("pipelines/p/triggers.yaml")
     project.settings(calendars={"office": US})
     rig.sync()

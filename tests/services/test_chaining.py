@@ -2,11 +2,11 @@ import pytest
 
 from tests.support.project import command, webhook
 from tests.support.rig import at
-from tocsin.execution.executor import ChildRequested
+from tocsin.executors.protocol import ChildRequested
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
-from tocsin.services.viewing.lineage import lineage
-from tocsin.store import runs
+from tocsin.operations import runs as run_operations
+from tocsin.queries.lineage import lineage
+from tocsin.store.runs import runs
 
 
 def call(child, name="call", **keys):

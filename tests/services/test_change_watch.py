@@ -5,7 +5,7 @@ import pytest
 from tests.support.project import command, webhook
 from tests.support.site import Site, ok
 from tocsin.model.access import BUILT_IN_ADMIN, Caller, Level
-from tocsin.services.viewing.change_watch import ChangeWatch
+from tocsin.queries.change_watch import ChangeWatch
 
 ADA = Caller("ada", levels={"orders": Level.CAN_VIEW})
 DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02", "interval_type": "day"}

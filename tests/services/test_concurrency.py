@@ -3,8 +3,8 @@ import pytest
 from tests.support.project import command, schedule, webhook
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import ConflictError
-from tocsin.services.backfills import backfill_operations
-from tocsin.services.triggers import trigger_operations
+from tocsin.operations import backfills
+from tocsin.operations.triggers import edit
 
 # Each allows two runs of the trigger `hook`: its settings, the pipeline's and the project's.
 LIMITS = {
@@ -34,7 +34,7 @@ def backfill_from_new_year(rig, until="2026-12-31"):
     request = BackfillRequest(
         pipeline="etl", start_datetime="2026-01-01", end_datetime=until, interval_type="day"
     )
-    rig.do(backfill_operations.start, request)
+    rig.do(backfills.start, request)
 
 
 @pytest.mark.parametrize("scope", LIMITS)
@@ -64,7 +64,7 @@ def test_a_run_over_a_limit_is_skipped_on_request(project, rig_at, scope):
 def test_raising_a_limit_frees_the_runs_behind_it(project, rig_at):
     rig = at_the_limit(project, rig_at, "trigger", "wait")
     third = rig.call()
-    rig.do(trigger_operations.edit, rig.trigger("hook").id, {"settings": {"pipeline_run_limit": 3}})
+    rig.do(edit.edit, rig.trigger("hook").id, {"settings": {"pipeline_run_limit": 3}})
     assert rig.run(third).status == "running"
 
 

@@ -3,7 +3,7 @@ import pytest
 from tests.support.answers import executing, finish_with, items, shown
 from tests.support.project import command, webhook
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_items_move_on_by_themselves_and_neither_a_crash_nor_a_retry_repeats_a_f
     assert rig.run(1).reason == "block 'fetch:eu' failed: boom"
     assert list(rig.blocks(1).values()) == ["completed", "failed", "upstream_failed", "upstream_failed"]
     assert [item.status for item in shown(rig, 1, "fetch").items] == ["failed", "completed", "completed"]
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(runs.retry, 1, RetryRequest())
     for name in ("fetch:eu", "clean:eu"):
         assert executing(rig) == [name]
         rig.finish(1, name)
@@ -55,7 +55,7 @@ def test_retrying_from_the_dynamic_block_takes_its_new_items(running):
     rig = running(*FAN)
     finish_with(rig, 1, "list", items=items("eu", "us"))
     rig.finish_all()
-    rig.do(run_operations.retry, 1, RetryRequest(from_block="list"))
+    rig.do(runs.retry, 1, RetryRequest(from_block="list"))
     finish_with(rig, 1, "list", items=items("us", "jp"))
 
     assert {item.name: len(item.attempts) for item in shown(rig, 1, "fetch").items} == {
@@ -93,7 +93,7 @@ def test_an_item_can_have_items_and_a_retry_keeps_those_of_its_siblings(running)
     finish_with(rig, 1, "files:empty", items=[])
     rig.finish(1, "files:a", error="boom")
     rig.finish_all()
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(runs.retry, 1, RetryRequest())
     finish_with(rig, 1, "files:a", items=items(0))
 
     assert executing(rig) == ["read:a:0"]

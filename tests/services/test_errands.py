@@ -8,9 +8,10 @@ from sqlalchemy import event
 from tests.support.project import webhook
 from tests.support.rig import Rig
 from tests.support.waiting import PATIENCE_SECONDS, until
+from tocsin.core import errands, recording
 from tocsin.model.errors import UnauthorizedError, UnavailableError
 from tocsin.model.requests import RunOptions
-from tocsin.services import errands, recording, run_operations
+from tocsin.operations import runs
 
 TOO_MUCH = {"text": "x" * 100_000}
 
@@ -31,9 +32,7 @@ def ask(rig):
     def offer(token=None, key=None, **variables):
         hook, offered = rig.trigger("hook"), rig.node.errands._offered
         before, options = len(offered), RunOptions(variables=variables)
-        answer = threads.submit(
-            run_operations.start_by_api, rig.node, hook.id, token or hook.token, options, {}, key
-        )
+        answer = threads.submit(runs.start_by_api, rig.node, hook.id, token or hook.token, options, {}, key)
         until(lambda: len(offered) > before)
         return answer
 

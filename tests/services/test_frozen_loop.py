@@ -6,11 +6,11 @@ from datetime import timedelta
 import httpx
 
 from tests.support.waiting import until
+from tocsin.engine.engine import Engine
+from tocsin.engine.loop import STALLED_AFTER
+from tocsin.engine.scheduler.scheduler import Scheduler
 from tocsin.server.app import create_app
 from tocsin.server.auth import Keys
-from tocsin.services.engine import Engine
-from tocsin.services.loop import STALLED_AFTER
-from tocsin.services.scheduler import Scheduler
 
 
 def test_the_health_check_fails_while_the_scheduling_loop_is_frozen(rig_at, monkeypatch):

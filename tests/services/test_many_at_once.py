@@ -9,8 +9,8 @@ from sqlalchemy import event
 
 from tests.support.project import Project, schedule
 from tests.support.rig import Rig, at
-from tocsin.services import scheduler
-from tocsin.services.dispatcher import STARTS_PER_STEP
+from tocsin.engine.dispatcher.dispatcher import STARTS_PER_STEP
+from tocsin.engine.scheduler import scheduler
 
 
 def hourly(many, **keys):

@@ -3,12 +3,12 @@ import pytest
 from tests.support.answers import finish_with, items, shown
 from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
-from tocsin.execution.executor import Exited
+from tocsin.executors.protocol import Exited
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.requests import RetryRequest, RunOptions, TriggerFilter
-from tocsin.services import run_operations
-from tocsin.services.triggers import trigger_operations, trigger_switches
-from tocsin.store import decisions
+from tocsin.operations import runs
+from tocsin.operations.triggers import edit, enable
+from tocsin.store.triggers import decisions
 
 
 def step(name, *after, **keys):
@@ -16,7 +16,7 @@ def step(name, *after, **keys):
 
 
 def retried_blocks(rig, **request):
-    rig.do(run_operations.retry, 1, RetryRequest(**request))
+    rig.do(runs.retry, 1, RetryRequest(**request))
     ran = ""
     while rig.executing:
         ran += rig.executing[0][1]
@@ -42,7 +42,7 @@ def test_run_once_uses_a_disabled_triggers_settings_and_leaves_it_disabled(proje
     project.triggers("etl", schedule("job", "@hourly", **keys))
     rig = rig_at()
 
-    rig.do(run_operations.run_once, rig.trigger("job").id, RunOptions(variables={"c": 3}))
+    rig.do(runs.run_once, rig.trigger("job").id, RunOptions(variables={"c": 3}))
     rig.advance("11:00")
 
     [run] = rig.runs()
@@ -54,7 +54,7 @@ def test_run_once_does_not_use_up_a_once_trigger(project, rig_at):
     project.pipeline("etl")
     project.triggers("etl", schedule("job", "@once", start_time="2027-06-01 10:00"))
     rig = rig_at()
-    rig.finish(rig.do(run_operations.run_once, rig.trigger("job").id, RunOptions()).id)
+    rig.finish(rig.do(runs.run_once, rig.trigger("job").id, RunOptions()).id)
     rig.advance("10:00")
     assert rig.dates(origin="schedule") == [at("10:00")]
 
@@ -79,7 +79,7 @@ def test_disable_all_takes_just_the_active_triggers_that_match(project, rig_at, 
     project.triggers("two", schedule("shop", "@hourly", description="Counts money"))
     rig = rig_at()
 
-    changed = rig.do(trigger_switches.disable_matching, TriggerFilter(**wanted))
+    changed = rig.do(enable.disable_matching, TriggerFilter(**wanted))
     rig.restart()
 
     assert [trigger.name for trigger in changed] == disabled
@@ -93,7 +93,7 @@ def test_a_deleted_trigger_leaves_its_history_and_frees_its_name(project, rig_at
     rig.advance("10:00")
     old = rig.trigger("job").id
 
-    rig.do(trigger_operations.delete, old)
+    rig.do(edit.delete, old)
     rig.finish(1)
     rig.restart()
     rig.advance("12:00")
@@ -102,7 +102,7 @@ def test_a_deleted_trigger_leaves_its_history_and_frees_its_name(project, rig_at
     assert [(run.trigger_name, run.status) for run in rig.runs(trigger_id=old)] == [("job", "completed")]
     with rig.node.db.read() as connection:
         assert [each.run_id for each in decisions.page(connection, old, None, 10)] == [1]
-    assert rig.do(trigger_operations.create, "etl", webhook("job")).id != old
+    assert rig.do(edit.create, "etl", webhook("job")).id != old
 
 
 def test_a_run_is_cancelled_only_once_its_processes_are_dead(project, rig_at):
@@ -113,8 +113,8 @@ def test_a_run_is_cancelled_only_once_its_processes_are_dead(project, rig_at):
     dying = []
     rig.executor.stop = dying.append
 
-    assert rig.do(run_operations.cancel, queued).status == "cancelled"
-    rig.do(run_operations.cancel, running)
+    assert rig.do(runs.cancel, queued).status == "cancelled"
+    rig.do(runs.cancel, running)
     assert (rig.run(running).status, rig.run(running).reason) == ("running", "stopping: cancelled on request")
     rig.executor.report(Exited(*dying, "killed"))
     rig.settle()
@@ -126,7 +126,7 @@ def test_a_run_that_waits_for_a_retry_is_cancelled_at_once(project, rig_at):
     project.pipeline("etl", retry_config={"retries": 1})
     rig = rig_at()
     rig.finish(rig.start_run("etl"), error="boom")
-    rig.do(run_operations.cancel, 1)
+    rig.do(runs.cancel, 1)
     assert (rig.run(1).status, rig.blocks(1)) == ("cancelled", {"only": "cancelled"})
 
 
@@ -165,7 +165,7 @@ def test_the_attempts_of_an_item_that_is_not_returned_again_stay_with_the_run(pr
     rig = rig_at()
     finish_with(rig, rig.start_run("etl"), "list", items=items("old"))
     rig.finish(1, "each:old", error="boom")
-    rig.do(run_operations.retry, 1, RetryRequest(blocks="all"))
+    rig.do(runs.retry, 1, RetryRequest(blocks="all"))
     finish_with(rig, 1, "list", items=items("new"))
     rig.finish_all()
     block = shown(rig, 1, "each")
@@ -197,7 +197,7 @@ def test_a_retry_drops_a_result_that_a_new_run_if_rules_out(project, failed_at_c
 
 
 def test_a_retried_run_that_fails_again_alerts_again(failed_at_c):
-    failed_at_c.do(run_operations.retry, 1, RetryRequest())
+    failed_at_c.do(runs.retry, 1, RetryRequest())
     failed_at_c.finish(1, "c", error="again")
     assert len(failed_at_c.alerts()) == 2
 
@@ -205,9 +205,9 @@ def test_a_retried_run_that_fails_again_alerts_again(failed_at_c):
 def test_what_cannot_be_retried_or_cancelled_is_refused(failed_at_c):
     rig = failed_at_c
     with pytest.raises(ConflictError, match="already failed"):
-        rig.do(run_operations.cancel, 1)
+        rig.do(runs.cancel, 1)
     with pytest.raises(InvalidError, match="from_block: no block is named 'z'"):
-        rig.do(run_operations.retry, 1, RetryRequest(from_block="z"))
-    rig.do(run_operations.retry, 1, RetryRequest())
+        rig.do(runs.retry, 1, RetryRequest(from_block="z"))
+    rig.do(runs.retry, 1, RetryRequest())
     with pytest.raises(ConflictError, match="still running"):
-        rig.do(run_operations.retry, 1, RetryRequest())
+        rig.do(runs.retry, 1, RetryRequest())

@@ -13,7 +13,7 @@ from tests.support.rig import Rig
 from tocsin.model.errors import ConflictError
 from tocsin.model.pipeline import RunIf
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 WORKERS, RUNS_AT_ONCE, BLOCKS_AT_ONCE, RUNS = 3, 2, 2, 3
 GOOD, BAD = {"completed", "excluded"}, {"failed", "upstream_failed", "cancelled"}
@@ -69,14 +69,14 @@ def play(rig, move, random, completed):
         rig.restart()
     elif move == "cancel":
         with suppress(ConflictError):
-            rig.do(run_operations.cancel, run_id)
+            rig.do(runs.cancel, run_id)
     elif move == "retry" and rig.run(run_id).status in ("failed", "cancelled"):
         spoilt = set()  # What follows a failure may run again, even if it completed as a handler.
         for block in rig.run(run_id).blocks:
             if block.status in BAD or spoilt & set(block.upstream_blocks):
                 spoilt.add(block.name)
         completed.difference_update((run_id, name) for name in spoilt)
-        rig.do(run_operations.retry, run_id, RetryRequest())
+        rig.do(runs.retry, run_id, RetryRequest())
     else:
         rig.advance(timedelta(seconds=1))
 

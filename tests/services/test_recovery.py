@@ -7,16 +7,16 @@ from sqlalchemy import Engine, event
 
 from tests.support.project import command, schedule
 from tests.support.rig import ScriptedExecutor, at
-from tocsin.execution.executor import Exited
+from tocsin.core.context import Node
+from tocsin.engine.dispatcher.dispatcher import Dispatcher
+from tocsin.engine.lease import Lease
+from tocsin.executors.protocol import Exited
 from tocsin.model.errors import UnavailableError
 from tocsin.model.node import LEASE
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import BlockStatus
-from tocsin.services import run_operations
-from tocsin.services.dispatcher import Dispatcher
-from tocsin.services.lease import Lease
-from tocsin.services.node import Node
-from tocsin.store import attempts
+from tocsin.operations import runs
+from tocsin.store.runs import attempts
 
 
 def tries(rig, run_id=1):
@@ -73,7 +73,7 @@ def test_a_run_whose_worker_never_starts_alerts_once_with_the_cause(project, rig
 def test_a_crash_does_not_bring_back_a_run_that_was_being_cancelled(project, rig_at):
     project.pipeline("etl")
     rig = rig_at()
-    run_operations.cancel(rig.node, rig.start_run("etl"))
+    runs.cancel(rig.node, rig.start_run("etl"))
     rig.restart()
     assert (rig.run(1).status, rig.executing) == ("cancelled", [])
 
@@ -86,7 +86,7 @@ def command_and_server(project, rig_at):
     with closing(Node(project.root, rig.node.settings, clock=lambda: rig.now)) as node:
         executor, lease = ScriptedExecutor(lambda: None), Lease(node, is_server=False)
         lease.begin()
-        run = run_operations.start_manual(node, RunRequest(pipeline="etl"))
+        run = runs.start_manual(node, RunRequest(pipeline="etl"))
         dispatcher = Dispatcher(node, executor, lease, only_run=run.id)
         dispatcher.step(rig.now)
         rig.restart()

@@ -6,7 +6,7 @@ from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 
 def step(name, *after, **keys):
@@ -64,7 +64,7 @@ def test_a_retried_run_gets_a_fresh_clock(called):
     rig.finish(1, error="boom")
     rig.advance("11:00")
 
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(runs.retry, 1, RetryRequest())
     rig.advance("11:00:20")
     rig.finish(1)
 

@@ -4,9 +4,11 @@ import pytest
 
 from tests.support.project import schedule
 from tests.support.rig import at
-from tocsin.services.scheduler import Scheduler
-from tocsin.services.triggers import trigger_operations, trigger_switches
-from tocsin.store import facts, triggers
+from tocsin.engine.scheduler.scheduler import Scheduler
+from tocsin.operations.triggers import edit as trigger_operations
+from tocsin.operations.triggers import enable
+from tocsin.store import project_state
+from tocsin.store.triggers import triggers
 
 
 @pytest.fixture
@@ -260,12 +262,12 @@ def test_envs_choose_the_triggers_that_fire(project, rig_at, monkeypatch, env, f
 
 def test_a_hold_skips_slots_outlives_a_restart_and_lets_manual_runs_through(scheduled):
     rig = scheduled("09:30", "@hourly", settings={"catch_up": "all"})
-    rig.do(trigger_switches.set_hold, True)
+    rig.do(enable.set_hold, True)
     rig.advance("10:30")
     rig.restart("11:30")
     rig.finish(rig.start_run("etl"))
 
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     rig.advance("12:00")
 
     assert rig.dates(origin="schedule") == [at("12:00")]
@@ -280,11 +282,11 @@ def test_a_project_that_moves_in_starts_held_and_its_once_trigger_waits(project,
     assert (rig.runs(), outcomes(rig)) == ([], [("waiting", 1)])
     assert "tocsin release" in rig.decisions("job")[0].reason
 
-    rig.do(trigger_switches.set_hold, False)
+    rig.do(enable.set_hold, False)
     assert rig.executing == [(1, "only")]
     rig.restart()
     with rig.node.db.read() as connection:
-        assert facts.hold_reason(connection) is None
+        assert project_state.hold_reason(connection) is None
 
 
 def test_a_trigger_that_cannot_be_evaluated_alerts_once_and_its_neighbour_fires(project, rig_at):

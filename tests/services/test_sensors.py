@@ -5,7 +5,7 @@ import pytest
 from tests.support.answers import executing, finish_with, shown
 from tests.support.project import command
 from tests.support.rig import at
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_a_retry_after_a_timeout_waits_afresh(sensing):
 
 def test_cancelling_ends_it_at_once(sensing):
     rig = sensing()
-    rig.do(run_operations.cancel, 1)
+    rig.do(runs.cancel, 1)
     rig.advance("09:01")
 
     assert (rig.run(1).status, rig.executing) == ("cancelled", [])

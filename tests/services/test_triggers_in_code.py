@@ -7,8 +7,8 @@ from tests.support.rig import at
 from tocsin.model.errors import ConflictError, InvalidError, TocsinError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import TIMING_KEYS
-from tocsin.services.triggers import trigger_operations as operations
-from tocsin.services.triggers import trigger_switches
+from tocsin.operations.triggers import edit as operations
+from tocsin.operations.triggers import enable
 
 FILE = "pipelines/etl/triggers.yaml"
 TEXT = """\
@@ -90,7 +90,7 @@ def test_disable_all_writes_every_status_in_one_go(project, rig, mark, newline):
     project.write(FILE, (mark + TEXT.replace("\n", newline)).encode())
     rig.sync()
 
-    rig.do(trigger_switches.disable_matching, TriggerFilter())
+    rig.do(enable.disable_matching, TriggerFilter())
 
     wanted = TEXT.replace(": active", ": inactive").replace("UNPAUSED", "PAUSED") + "    status: inactive\n"
     assert project.read(FILE) == mark + wanted.replace("\n", newline)

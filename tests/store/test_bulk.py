@@ -7,7 +7,8 @@ import pytest
 from tests.support.project import schedule
 from tests.support.rig import at
 from tocsin.model.trigger import Decision, Outcome
-from tocsin.store import decisions, firings, runs, triggers
+from tocsin.store.runs import firings, runs
+from tocsin.store.triggers import decisions, triggers
 
 TEXTS = ["", "null", "007", "1e3", "true", '{"a": 1}', "it's :name; --", "back\\slash\n", "é 🔔", "%s"]
 

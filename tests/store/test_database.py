@@ -5,7 +5,7 @@ import pytest
 from tests.support.project import webhook
 from tests.support.site import Site, items, ok
 from tocsin.model.errors import UnavailableError
-from tocsin.store import trigger_lists
+from tocsin.store.triggers import trigger_lists
 
 
 def test_nothing_is_accepted_once_the_state_folder_has_been_deleted(project, rig_at):

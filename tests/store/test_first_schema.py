@@ -11,7 +11,7 @@ import pytest
 from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, items, ok
-from tocsin.store.database import Database
+from tocsin.store.db.database import Database
 
 DUMP = Path(__file__).with_name("first_schema.sql")
 # Where a migration has moved on from the first schema, and nothing that a user stored was in it.

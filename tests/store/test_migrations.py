@@ -8,8 +8,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
 from tocsin.model.errors import TocsinError
-from tocsin.store.database import Database
-from tocsin.store.migrate import REVISIONS, upgrade
+from tocsin.store.db.database import Database
+from tocsin.store.db.migrate import REVISIONS, upgrade
 from tocsin.store.schema.tables import metadata
 
 

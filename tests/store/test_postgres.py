@@ -11,13 +11,13 @@ from tests.support.postgres import PASSWORD
 from tests.support.project import command, schedule
 from tests.support.rig import at
 from tests.support.waiting import until
+from tocsin.core.clock import DatabaseClock
 from tocsin.model.errors import TocsinError, UnavailableError
 from tocsin.model.requests import RunRequest
-from tocsin.services import run_operations
-from tocsin.services.clock import DatabaseClock
-from tocsin.store import facts
-from tocsin.store.database import Database, location_of
-from tocsin.store.migrate import metadata
+from tocsin.operations import runs
+from tocsin.store import project_state
+from tocsin.store.db.database import Database, location_of
+from tocsin.store.db.migrate import metadata
 
 
 def opened(url):
@@ -25,27 +25,27 @@ def opened(url):
 
 
 def test_a_writer_that_falls_silent_loses_the_lock_and_commits_nothing(on_postgres, monkeypatch):
-    monkeypatch.setattr("tocsin.store.postgres.SILENCE_SECONDS", 0)
+    monkeypatch.setattr("tocsin.store.db.postgres.SILENCE_SECONDS", 0)
 
     def freeze_within_a_write():
         with frozen.write() as connection:
-            facts.ensure(connection, "winner", "frozen")
+            project_state.ensure(connection, "winner", "frozen")
             with other.write() as theirs:
-                facts.ensure(theirs, "winner", "other")
+                project_state.ensure(theirs, "winner", "other")
 
     with opened(on_postgres) as frozen, opened(on_postgres) as other:
         with pytest.raises(UnavailableError):
             freeze_within_a_write()
         with frozen.write() as connection:
-            assert facts.ensure(connection, "winner", "nobody") == "other"
+            assert project_state.ensure(connection, "winner", "nobody") == "other"
 
 
 def test_a_slow_database_is_waited_for_and_one_that_hangs_is_given_up(on_postgres, postgres, monkeypatch):
-    monkeypatch.setattr("tocsin.store.postgres_connection._ASK_AFTER_SECONDS", 0)
+    monkeypatch.setattr("tocsin.store.db.postgres_connection._ASK_AFTER_SECONDS", 0)
 
     def hang_within_a_write():
         with db.write() as connection:
-            facts.ensure(connection, "winner", "abandoned")
+            project_state.ensure(connection, "winner", "abandoned")
             with postgres.frozen():
                 connection.exec_driver_sql("SELECT 1")
 
@@ -55,7 +55,7 @@ def test_a_slow_database_is_waited_for_and_one_that_hangs_is_given_up(on_postgre
         with pytest.raises(UnavailableError, match="it has stopped answering"):
             hang_within_a_write()
         with db.write() as connection:
-            assert facts.ensure(connection, "winner", "later") == "later"
+            assert project_state.ensure(connection, "winner", "later") == "later"
 
 
 def test_tocsin_run_needs_no_server(on_postgres, postgres, project):
@@ -71,7 +71,7 @@ def test_writes_take_turns_and_each_is_heard_of(on_postgres):
     def count(database):
         for _ in range(25):
             with database.write() as connection:
-                facts.set_hold(connection, facts.ensure(connection, "hold", "") + "x")
+                project_state.set_hold(connection, project_state.ensure(connection, "hold", "") + "x")
 
     with opened(on_postgres) as first, opened(on_postgres) as second, opened(on_postgres) as reader:
         commits = reader.commits()
@@ -80,14 +80,14 @@ def test_writes_take_turns_and_each_is_heard_of(on_postgres):
             list(threads.map(count, [first, second]))
         until(lambda: commits.mark() == before + 50, "the notices")
         with reader.read() as connection:
-            assert facts.hold_reason(connection) == "x" * 50
+            assert project_state.hold_reason(connection) == "x" * 50
 
 
 def test_rows_that_another_session_has_locked_hold_up_nothing_else(on_postgres, project, rig_at):
     project.pipeline("etl")
     project.triggers("etl", schedule("locked", "@hourly"), schedule("free", "@hourly"))
     rig = rig_at("09:59:59")
-    run_operations.start_manual(rig.node, RunRequest(pipeline="etl"))
+    runs.start_manual(rig.node, RunRequest(pipeline="etl"))
 
     with psycopg.connect(on_postgres) as session:
         session.execute("SELECT FROM runs, triggers WHERE name = 'locked' FOR UPDATE")
@@ -101,7 +101,7 @@ def test_rows_that_another_session_has_locked_hold_up_nothing_else(on_postgres, 
 def test_a_newer_database_is_refused_untouched_and_stops_a_running_nodes_writes(postgres, postgres_url):
     def write():
         with running.write() as connection:
-            facts.ensure(connection, "written", "yes")
+            project_state.ensure(connection, "written", "yes")
 
     with opened(postgres_url) as running:
         postgres.query("UPDATE alembic_version SET version_num = '9999'", postgres_url)
@@ -133,7 +133,7 @@ def test_a_wrong_url_is_explained_without_its_password(postgres, right, wrong, m
 
 
 def test_a_missing_driver_says_what_to_install(postgres, monkeypatch):
-    monkeypatch.delitem(sys.modules, "tocsin.store.postgres", raising=False)
+    monkeypatch.delitem(sys.modules, "tocsin.store.db.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(TocsinError, match=r"pip install 'tocsin\[postgres\]'"):
         opened(postgres.url("any"))
@@ -146,7 +146,7 @@ def test_a_node_whose_clock_is_wrong_goes_by_the_databases(on_postgres, monkeypa
         def now(cls, zone):
             return datetime.now(zone) + error
 
-    monkeypatch.setattr("tocsin.services.clock.datetime", Wrong)
+    monkeypatch.setattr("tocsin.core.clock.datetime", Wrong)
     clock = DatabaseClock()
     with opened(on_postgres) as database, database.read() as connection:
         clock.read_from(database, connection)

@@ -2,7 +2,7 @@
 
 import pickle
 
-from tocsin.execution.executor import Finished
+from tocsin.executors.protocol import Finished
 
 
 def finish_with(rig, run_id, name, **summary):

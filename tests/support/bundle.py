@@ -2,9 +2,9 @@
 
 from tests.support.rig import at
 from tocsin.model.errors import error_text
+from tocsin.operations.validate.validation import validate
 from tocsin.project.opening import open_source
 from tocsin.project.settings import require_settings
-from tocsin.services.loading.validation import validate
 
 NOTHING = {"condition_task": {"op": "EQUAL_TO", "left": "a", "right": "a"}}
 

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from tests.support.rig import Rig, at
 from tests.support.waiting import PATIENCE_SECONDS
-from tocsin.services.lease import RENEW_EVERY
+from tocsin.engine.lease import RENEW_EVERY
 
 
 class Cluster:
@@ -22,7 +22,7 @@ class Cluster:
 
         Should it wait for other nodes, `sleep(seconds)` is what happens meanwhile.
         """
-        with patch("tocsin.services.lease.sleep", sleep or self.advance):
+        with patch("tocsin.engine.lease.sleep", sleep or self.advance):
             rig = Rig(project or self.project, clock=self)
         rig.node.wakeups.all_heard = threading.Event()
         self.awake.append(rig)
@@ -97,7 +97,7 @@ class Cluster:
         """Notices arrive in order, so once this one has, all before it have."""
         if not (self.awake and self.awake[0].node.db.is_shared):
             return
-        from tocsin.store.postgres_listener import CHANNEL
+        from tocsin.store.db.postgres_listener import CHANNEL
 
         with self.awake[0].node.db.write_out_of_turn() as connection:
             connection.exec_driver_sql(f"NOTIFY {CHANNEL}, 'tests all_heard'")

@@ -119,7 +119,7 @@ class Delta:
         if not self._bucket:
             shutil.rmtree(self._path)
             return
-        from tocsin.watch.object_stores import open_store
+        from tocsin.sources.object_stores import open_store
 
         for found in open_store(self._bucket.url, self._bucket.options).list(self._path).collect():
             self._bucket.delete(found["path"])

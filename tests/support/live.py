@@ -2,13 +2,13 @@
 
 from tests.support.project import function
 from tests.support.waiting import until
+from tocsin.core.context import Node
+from tocsin.engine.engine import Engine
 from tocsin.model.requests import RetryRequest, RunRequest
+from tocsin.operations import runs as run_operations
 from tocsin.project.settings import require_settings
-from tocsin.services import run_operations
-from tocsin.services.engine import Engine
-from tocsin.services.node import Node
-from tocsin.services.viewing import showing
-from tocsin.store import attempts, runs
+from tocsin.queries import build
+from tocsin.store.runs import attempts, runs
 
 
 class Live:
@@ -37,7 +37,7 @@ class Live:
 
     def get(self, run_id):
         with self.node.db.read() as connection:
-            return showing.run_detail(connection, runs.get(connection, run_id))
+            return build.run_detail(connection, runs.get(connection, run_id))
 
     def ended(self, run_id):
         return until(lambda: (run := self.get(run_id)).status.ended and run, f"run {run_id}'s end")

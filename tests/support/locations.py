@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from tocsin.model.observations import FileChanges
 from tocsin.project.locations import is_remote
-from tocsin.watch.locations import open_location
+from tocsin.sources.files.locations import open_location
 
 
 class Watched:

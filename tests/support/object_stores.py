@@ -22,7 +22,7 @@ import psutil
 import pytest
 
 from tests.support.waiting import until
-from tocsin.watch.object_stores import open_store
+from tocsin.sources.object_stores import open_store
 
 __all__ = ["azurite", "azurite_server", "bucket", "gcs", "gcs_server", "minio", "minio_server"]
 

@@ -1,6 +1,6 @@
 """A rig's outbox, emptied in the test's own thread."""
 
-from tocsin.services.alerts.alert_sender import AlertSender
+from tocsin.engine.alerts.sender import AlertSender
 from tocsin.store import alerts
 
 

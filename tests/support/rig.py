@@ -11,20 +11,22 @@ from unittest.mock import patch
 
 from sqlalchemy import create_engine
 
-from tocsin.execution.executor import Exited, Finished
+from tocsin.core.context import Node
+from tocsin.engine.backfill_feeder import BackfillFeeder
+from tocsin.engine.dispatcher.dispatcher import Dispatcher
+from tocsin.engine.lease import Lease
+from tocsin.engine.loader.loader import ProjectSync
+from tocsin.engine.scheduler.scheduler import Scheduler
+from tocsin.engine.sla_monitor import SlaWatch
+from tocsin.engine.watcher.watcher import Watcher
+from tocsin.executors.protocol import Exited, Finished
 from tocsin.model.requests import RunOptions, RunRequest, TriggerFilter
+from tocsin.operations import runs as run_operations
 from tocsin.project.settings import require_settings
-from tocsin.services import run_operations
-from tocsin.services.backfills.backfill_feeder import BackfillFeeder
-from tocsin.services.dispatcher import Dispatcher
-from tocsin.services.lease import Lease
-from tocsin.services.loading.sync import ProjectSync
-from tocsin.services.node import Node
-from tocsin.services.scheduler import Scheduler
-from tocsin.services.sla_watch import SlaWatch
-from tocsin.services.viewing import showing
-from tocsin.services.watching.watcher import Watcher
-from tocsin.store import alerts, decisions, runs, triggers
+from tocsin.queries import build
+from tocsin.store import alerts
+from tocsin.store.runs import runs
+from tocsin.store.triggers import decisions, triggers
 
 DAY = "2027-06-01"
 
@@ -242,7 +244,7 @@ class Rig:
         """The trigger as the API shows it."""
         trigger = self.trigger(name)
         with self.node.db.read() as connection:
-            return showing.trigger_views(connection, [trigger], "")[0]
+            return build.trigger_views(connection, [trigger], "")[0]
 
     def runs(self, **wanted):
         """Oldest first."""
@@ -252,7 +254,7 @@ class Rig:
     def run(self, run_id):
         """As the API shows it."""
         with self.node.db.read() as connection:
-            return showing.run_detail(connection, runs.get(connection, run_id))
+            return build.run_detail(connection, runs.get(connection, run_id))
 
     def blocks(self, run_id):
         return {block.name: block.status for block in self.run(run_id).blocks}

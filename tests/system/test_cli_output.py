@@ -4,7 +4,7 @@ import pytest
 from rich.console import Console
 
 from tocsin.cli import output
-from tocsin.cli.following import LogPrinter
+from tocsin.cli.follow import LogPrinter
 
 ROW = ("7", "2027-01-31 06:00:00 UTC", "block 'load' failed: the warehouse is closed")
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import MetaData
 
-from tocsin.store.migrate import upgrade
+from tocsin.store.db.migrate import upgrade
 
 _MINUTE = 60 * 10**6
 

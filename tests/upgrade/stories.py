@@ -17,7 +17,7 @@ from tests.support.project import Project, command, schedule
 from tests.support.rig import Rig, at
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest
-from tocsin.services import run_operations
+from tocsin.operations import runs
 
 
 class Story:
@@ -84,7 +84,7 @@ class EveningRows(EveningFiles):
 
     def feed(self, rig):
         self.execute(rig.project, "INSERT INTO orders VALUES (1)")
-        with patch("tocsin.watch.cursor_query.datetime", wraps=datetime) as clock:  # It times the change.
+        with patch("tocsin.sources.tables.sql.datetime", wraps=datetime) as clock:  # It times the change.
             clock.now.return_value = rig.now
             rig.look()
 
@@ -145,8 +145,8 @@ def standing(rig, run_id):
 
 def assert_retry_needs_force(rig, run_id):
     with pytest.raises(ConflictError, match="superseded"):
-        rig.do(run_operations.retry, run_id, RetryRequest())
-    rig.do(run_operations.retry, run_id, RetryRequest(force=True))
+        rig.do(runs.retry, run_id, RetryRequest())
+    rig.do(runs.retry, run_id, RetryRequest(force=True))
     rig.finish(run_id)
 
 
@@ -181,7 +181,7 @@ class FilesCorrected(Story):
 
     def after(self, rig):
         assert [standing(rig, run_id) for run_id in (1, 2)] == [(3, {}), (None, {"file": 1, "slot": 1})]
-        rig.finish(rig.do(run_operations.retry, 2, RetryRequest()).id)
+        rig.finish(rig.do(runs.retry, 2, RetryRequest()).id)
         assert [file["path"] for file in rig.run(2).event["files"]] == ["c.csv"]
         assert_retry_needs_force(rig, 1)
 

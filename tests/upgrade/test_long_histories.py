@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import create_engine
 
 from tests.upgrade import histories
-from tocsin.store.migrate import upgrade
+from tocsin.store.db.migrate import upgrade
 
 
 def work_of_upgrade(runs):

@@ -1,6 +1,6 @@
 import pytest
 
-from tocsin.watch.folder_events import FolderEvents
+from tocsin.sources.files.folder_events import FolderEvents
 
 
 @pytest.fixture

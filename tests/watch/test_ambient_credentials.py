@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tocsin.execution.bucket import Bucket, StorageError
-from tocsin.watch.iceberg_files import ProjectFiles, file_properties
-from tocsin.watch.object_stores import open_store
+from tocsin.executors.storage.bucket import Bucket, StorageError
+from tocsin.sources.object_stores import open_store
+from tocsin.sources.tables.iceberg_files import ProjectFiles, file_properties
 
 AZURE_KEY = base64.b64encode(b"dummy").decode()
 S3_KEYS = {"access_key_id": "vendors", "secret_access_key": "dummy"}

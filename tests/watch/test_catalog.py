@@ -7,7 +7,7 @@ import yaml
 from tocsin.model.catalog import MAX_VIEW_DEPTH, CatalogSettings
 from tocsin.model.observations import WatchError
 from tocsin.model.validation import check, require
-from tocsin.watch.catalog import Catalog
+from tocsin.sources.catalog import Catalog
 
 ORDERS = {"main.silver.orders": {"location": "lake/orders"}}
 

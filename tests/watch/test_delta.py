@@ -10,9 +10,9 @@ from tests.data_triggers.test_tables import CATALOG, CUSTOMERS, ORDERS, handed, 
 from tests.support.lake import Delta, parquet
 from tests.support.table_watch import Watch
 from tocsin.model.observations import WatchError
-from tocsin.watch import delta_log
-from tocsin.watch.table_ref import DeltaSource, TableRef
-from tocsin.watch.tables import open_table
+from tocsin.sources.tables import delta_log
+from tocsin.sources.tables.registry import open_table
+from tocsin.sources.tables.table_ref import DeltaSource, TableRef
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 ADD = {"add": {"path": "part.parquet", "dataChange": True, "stats": '{"numRecords": 1}'}}

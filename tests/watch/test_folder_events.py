@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.support.waiting import until
-from tocsin.watch import linux
+from tocsin.sources.files import linux
 
 pytestmark = pytest.mark.skipif(not linux.IS_LINUX, reason="File events are used on Linux only")
 

@@ -10,10 +10,10 @@ import pytest
 from tests.support.lake import Iceberg, rows
 from tests.support.table_watch import Watch
 from tocsin.model.observations import WatchError
-from tocsin.watch.iceberg import MAX_OPEN_LOADS, IcebergReader
-from tocsin.watch.iceberg_history import NO_SNAPSHOT
-from tocsin.watch.table_ref import IcebergSource, TableRef
-from tocsin.watch.tables import open_table
+from tocsin.sources.tables.iceberg import MAX_OPEN_LOADS, IcebergReader
+from tocsin.sources.tables.iceberg_history import NO_SNAPSHOT
+from tocsin.sources.tables.registry import open_table
+from tocsin.sources.tables.table_ref import IcebergSource, TableRef
 
 
 def watch(table, since=None, properties=None, storage=None):

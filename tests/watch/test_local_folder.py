@@ -16,8 +16,8 @@ import pytest
 from tests.support.locations import Watched
 from tests.support.waiting import until
 from tocsin.model.observations import WatchError
-from tocsin.watch import linux, tree_events
-from tocsin.watch.locations import file_url
+from tocsin.sources.files import linux, tree_events
+from tocsin.sources.files.locations import file_url
 
 pytestmark = pytest.mark.skipif(not linux.IS_LINUX, reason="File events are used on Linux only")
 

@@ -6,7 +6,7 @@ import traceback
 import pytest
 
 from tocsin.model.observations import WatchError
-from tocsin.watch.object_stores import open_store, options_for, storage_errors
+from tocsin.sources.object_stores import open_store, options_for, storage_errors
 
 SECRET = "hunter2/+secret"
 

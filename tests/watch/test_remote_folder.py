@@ -7,7 +7,7 @@ import pytest
 from tests.support.locations import Watched
 from tests.support.object_stores import s3_client
 from tocsin.model.observations import WatchError
-from tocsin.watch.folder_events import FolderEvents
+from tocsin.sources.files.folder_events import FolderEvents
 
 
 def watch(bucket, prefix="/landing", known=(), **options):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tocsin.model.observations import FileInfo
-from tocsin.watch.snapshot import FolderFiles, Snapshot, fingerprint
+from tocsin.sources.files.snapshot import FolderFiles, Snapshot, fingerprint
 
 NAMES = st.text("a0+-\n\udce9é", min_size=1, max_size=3)
 

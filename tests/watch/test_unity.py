@@ -9,9 +9,9 @@ from tests.support.unity import TOKEN
 from tocsin.model.catalog import MAX_VIEW_DEPTH, CatalogSettings
 from tocsin.model.observations import WatchError
 from tocsin.model.validation import require
-from tocsin.watch.catalog import Catalog, UnknownTableError
-from tocsin.watch.tables import open_table
-from tocsin.watch.unity import CACHE_SECONDS, MAX_ANSWER_BYTES
+from tocsin.sources.catalog import Catalog, UnknownTableError
+from tocsin.sources.tables.registry import open_table
+from tocsin.sources.unity import CACHE_SECONDS, MAX_ANSWER_BYTES
 
 ORDERS = "main.silver.orders"
 

@@ -8,13 +8,13 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.support.site import Site, ok, refusal
-from tocsin.execution.local import inherited_environment
+from tocsin.executors.local.executor import inherited_environment
 from tocsin.model.access import digest_of
 from tocsin.model.imports import Alias
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.model.validation import check
 from tocsin.model.webhook import Signature
-from tocsin.rules import signatures
+from tocsin.rules.triggers import signatures
 from tocsin.store import imports
 
 SECRET, VARIABLE = "whsec_first", "TOCSIN_WEBHOOK_A"

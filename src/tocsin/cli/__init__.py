@@ -13,12 +13,12 @@ from tocsin.cli import (
     db,
     editor_schema,
     import_mage,
-    local,
     nodes,
-    operate,
+    project,
     runs,
     schedule,
     simulate,
+    start,
     triggers,
     users,
     why,
@@ -33,12 +33,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (local.start, local.demo, local.init, local.validate, runs.run, backfills.backfill):
+for command in (start.start, start.demo, start.init, start.validate, runs.run, backfills.backfill):
     app.command()(command)
 app.command("next")(schedule.next_times)
 for command in (why.why, simulate.simulate, import_mage.import_mage):
     app.command()(command)
-for command in (operate.hold, operate.release, operate.pipelines, audit.audit):
+for command in (project.hold, project.release, project.pipelines, audit.audit):
     app.command()(command)
 for command in (nodes.nodes, editor_schema.schema):
     app.command()(command)

@@ -78,7 +78,7 @@ class Api:
 
     def call(self, method: str, path: str, **options: Any) -> Data:
         if self._client is None and self._may_stand_in:
-            from tocsin.cli.stand_in import request_without_server
+            from tocsin.cli.offline import request_without_server
 
             route = f"/api/v1{path}"
             return _answer(

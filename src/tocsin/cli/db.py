@@ -23,9 +23,9 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Write the database to a file. The server may be running. Logs and large outputs are not in it."""
-    from tocsin.services import database_operations
+    from tocsin.operations import database
 
-    database_operations.back_up(*_opened(project, db), file)
+    database.back_up(*_opened(project, db), file)
     size = file.stat().st_size
     told = f"Wrote {file} ({size:,} bytes). It holds the triggers' tokens: keep it private."
     output.tell({"file": str(file), "bytes": size}, told, as_json)
@@ -42,9 +42,9 @@ def copy(
     as_json: Json = False,
 ) -> None:
     """Copy a SQLite project's database to PostgreSQL, whole or not at all. Stop the server first."""
-    from tocsin.services import database_operations
+    from tocsin.operations import database
 
-    counts, files = database_operations.copy(*_opened(project, db), url, storage_url)
+    counts, files = database.copy(*_opened(project, db), url, storage_url)
     if as_json:
         output.print_json({"rows": counts, "files": files})
         return

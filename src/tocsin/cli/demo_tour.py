@@ -11,17 +11,17 @@ from pathlib import Path
 from shutil import which
 
 from tocsin.cli import output
-from tocsin.cli.following import LogPrinter, show_progress
-from tocsin.cli.stand_in import follow_here
+from tocsin.cli.follow import LogPrinter, show_progress
+from tocsin.cli.offline import follow_here
+from tocsin.core.context import Node, utc_now
+from tocsin.engine.loader.loader import ProjectSync
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import TocsinError
 from tocsin.model.requests import RunRequest
+from tocsin.operations import backfills as backfill_operations
+from tocsin.operations import runs as run_operations
 from tocsin.project.settings import require_settings
-from tocsin.services import run_operations
-from tocsin.services.backfills import backfill_operations
-from tocsin.services.loading.sync import ProjectSync
-from tocsin.services.node import Node, utc_now
-from tocsin.store import backfills, runs
+from tocsin.store.runs import backfills, runs
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
     from tocsin.cli.api import Api
-    from tocsin.services.mage_import.report import Report
-    from tocsin.services.node import Node
+    from tocsin.core.context import Node
+    from tocsin.mage_import.report import Report
 
 _VARIABLE = "MAGE_DATABASE_CONNECTION_URL"
 
@@ -37,11 +37,11 @@ def import_mage(
     as_json: Json = False,
 ) -> None:
     """Bring over Mage's triggers, with their URLs, tags and runs. Repeat it to bring what is new."""
+    from tocsin import mage_import
     from tocsin.cli.api import Api
+    from tocsin.core.context import Node
     from tocsin.project.layout import find_project
     from tocsin.project.settings import require_settings
-    from tocsin.services import mage_import
-    from tocsin.services.node import Node
 
     root, overrides = find_project(project), {"db": db} if db else {}
     api, settings = Api(root, None, None), require_settings(root, overrides)
@@ -62,7 +62,8 @@ def import_mage(
 def _require_same_database(api: "Api", node: "Node") -> None:
     """The server may have been given another, and would never see the import."""
     from tocsin.model.requests import TriggerFilter
-    from tocsin.store import pipelines, triggers
+    from tocsin.store import pipelines
+    from tocsin.store.triggers import triggers
 
     with node.db.read() as connection:
         names = [row.name for row in pipelines.page(connection, None, 1)]

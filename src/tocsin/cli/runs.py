@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.following import LogPrinter, show_progress
+from tocsin.cli.follow import LogPrinter, show_progress
 from tocsin.cli.interrupts import answered
 from tocsin.cli.options import (
     Downstream,
@@ -77,7 +77,7 @@ def run(
         output.say(f"Running on the server at {api.address}, with its code and credentials", stderr=True)
         see_through(api, "/runs", request, wait, as_json)
         return
-    from tocsin.cli.stand_in import run_here
+    from tocsin.cli.offline import run_here
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     state = "with scratch state" if local else "with the project's database"

@@ -119,7 +119,7 @@ def _under_calendar(schedule: "Schedule", keys: dict[str, Any]) -> "CalendarSche
     """`keys` are those of a trigger."""
     from tocsin.model.trigger import TriggerDefinition
     from tocsin.model.validation import require
-    from tocsin.rules.business_calendars import key_faults, schedule_faults, under_its_calendar
+    from tocsin.rules.triggers.calendars import key_faults, schedule_faults, under_its_calendar
 
     definition = require(TriggerDefinition, keys | {"name": "next", "schedule_type": "api"})
     calendar = under_its_calendar(schedule, definition)

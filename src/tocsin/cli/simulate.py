@@ -13,7 +13,7 @@ from tocsin.model.errors import Fault, InvalidError, TocsinError, suggestion
 
 if TYPE_CHECKING:
     from tocsin.model.settings import Settings
-    from tocsin.services.planning.scenarios import Cast
+    from tocsin.queries.planning.scenarios import Cast
 
 MAX_STARTS = 2_000_000
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -54,8 +54,8 @@ def simulate(
     from tocsin.project.git_revision import checked_out
     from tocsin.project.layout import find_project
     from tocsin.project.settings import require_settings
-    from tocsin.rules.simulation import Simulation
-    from tocsin.services.planning import scenarios
+    from tocsin.queries.planning import scenarios
+    from tocsin.rules.simulation.loop import Simulation
 
     try:
         zone = schedules.zone(timezone)
@@ -101,9 +101,9 @@ def _duration(given: str) -> tuple[str, float]:
 
 
 def _recorded(root: Path, settings: "Settings") -> "Cast":
-    from tocsin.services.node import database_location
-    from tocsin.services.planning import scenarios
-    from tocsin.store.database import Database
+    from tocsin.core.context import database_location
+    from tocsin.queries.planning import scenarios
+    from tocsin.store.db.database import Database
 
     location = database_location(root, settings)
     if isinstance(location, Path) and not location.exists():

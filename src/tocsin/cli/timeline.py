@@ -13,8 +13,8 @@ from pydantic_core import to_jsonable_python
 
 from tocsin.model.simulation import Happening, Start, Totals
 from tocsin.rules import words
-from tocsin.rules.simulation import Simulation
-from tocsin.rules.simulation_diff import Difference, differences
+from tocsin.rules.simulation.diff import Difference, differences
+from tocsin.rules.simulation.loop import Simulation
 
 _EXAMPLES = 3
 _LINES_PER_WRITE = 1000

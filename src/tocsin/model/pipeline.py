@@ -25,7 +25,7 @@ from tocsin.model.fields import (
     Tags,
     Variables,
 )
-from tocsin.model.placement import ExecutorKind, Resources
+from tocsin.model.resources import ExecutorKind, Resources
 from tocsin.model.validation import FieldError
 
 MAX_BLOCKS = 5000

@@ -11,7 +11,7 @@ from tocsin.model.data_trigger import WatchSettings
 from tocsin.model.fields import Choice, Count, JsonObject, OneOrMany, SecondsOrZero, Section
 from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
-from tocsin.model.placement import ExecutorKind, RaySettings, Resources
+from tocsin.model.resources import ExecutorKind, RaySettings, Resources
 
 MEBIBYTE = 1024 * 1024
 

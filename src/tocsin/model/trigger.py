@@ -34,7 +34,7 @@ from tocsin.model.conditions import (
 )
 from tocsin.model.data_trigger import FileArrival, TableUpdate, Timers
 from tocsin.model.errors import Fault, KeyPath
-from tocsin.model.events import EventMatcher
+from tocsin.model.event_matchers import EventMatcher
 from tocsin.model.fields import (
     Choice,
     Count,

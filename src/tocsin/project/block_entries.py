@@ -8,7 +8,7 @@ from typing import Any
 
 from tocsin.model.errors import Fault, KeyPath, suggestion
 from tocsin.model.pipeline import ACTIONS, BlockType
-from tocsin.project.mage_blocks import block_file
+from tocsin.project.mage.blocks import block_file
 from tocsin.project.yaml_file import FLAGS_IN_CAPITALS
 
 Entry = dict[Any, Any]

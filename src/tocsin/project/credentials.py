@@ -13,7 +13,7 @@ from tocsin.model.errors import TocsinError
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.placeholders import VARIABLE
 from tocsin.model.settings import Settings
-from tocsin.project import mage_project
+from tocsin.project.mage import settings as mage_project
 from tocsin.runner import masking
 from tocsin.runner.mage.io_config import IO_CONFIG, read_profiles
 from tocsin.runner.mage.templating import TemplateError, Templates

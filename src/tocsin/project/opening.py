@@ -12,6 +12,6 @@ from tocsin.project.source import Source
 def open_source(root: Path, settings: Callable[[], Settings]) -> Source:
     if (bundle := layout.bundle_file(root, settings().bundle)) is None:
         return FolderSource(root, settings)
-    from tocsin.project.bundle.source import BundleSource
+    from tocsin.project.databricks.source import BundleSource
 
     return BundleSource(root, bundle, settings)

@@ -11,9 +11,10 @@ from tocsin.model.errors import Fault, Problem, error_text, suggestion
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.unknown_keys import unknown_keys
 from tocsin.model.validation import MAX_FAULTS, check
-from tocsin.project import mage_project, unsupported, yaml_file
+from tocsin.project import yaml_file
 from tocsin.project.block_entries import BlockEntries, names_in
 from tocsin.project.layout import metadata_file
+from tocsin.project.mage import settings, unsupported
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
         for origin, block in blocks.blocks()
         for fault in unsupported.block_faults(block)
     ]
-    faults += mage_project.adapt_notifications(data)
+    faults += settings.adapt_notifications(data)
     faults += _slips_in_unattached(data)
     faults = sorted(faults, key=lambda fault: fault.severity != "error")[:MAX_FAULTS]
 

@@ -12,9 +12,10 @@ from typing import Any
 from tocsin.model.errors import Fault, Problem, TocsinError, error_text
 from tocsin.model.settings import Settings
 from tocsin.model.validation import check
-from tocsin.project import env_file, mage_project, yaml_file
+from tocsin.project import env_file, yaml_file
 from tocsin.project.layout import SETTINGS_FILE
 from tocsin.project.locations import location_fault
+from tocsin.project.mage import settings as mage_project
 
 VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
 _STRUCTURED_KEYS = (

@@ -11,7 +11,7 @@ from tocsin.project import yaml_edit, yaml_file
 from tocsin.project.layout import triggers_file
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger, triggers_in
 from tocsin.project.yaml_file import UnwritableError
-from tocsin.rules.edits import applied, value_at
+from tocsin.rules.triggers.edits import applied, value_at
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from tocsin.model.validation import MAX_FAULTS, check
 from tocsin.project import yaml_file
 from tocsin.project.layout import triggers_file
 from tocsin.project.locations import location_fault
-from tocsin.rules.business_calendars import Calendars, with_named_calendar
-from tocsin.rules.timetable import timing_faults
+from tocsin.rules.triggers.calendars import Calendars, with_named_calendar
+from tocsin.rules.triggers.timetable import timing_faults
 
 _MAX_TABLES = WatchSettings.model_fields["max_tables"].default
 SINGLE_TRIGGER_KEYS = (

@@ -4,7 +4,7 @@ from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules import words
-from tocsin.rules.data_firing import MAX_BACKOFF_SECONDS
+from tocsin.rules.triggers.timers import MAX_BACKOFF_SECONDS
 
 
 def about_run(kind: AlertKind, run: Run, cause: str) -> Alert:

@@ -10,13 +10,13 @@ from pydantic.json_schema import models_json_schema
 from starlette.types import Receive, Scope, Send
 
 from tocsin import __version__
+from tocsin.engine.engine import Engine
 from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.password_gate import PasswordGate
 from tocsin.server.path_prefix import PathPrefix
+from tocsin.server.routes import health as open_routes
 from tocsin.server.routes import metrics, runs, triggers, webhooks
-from tocsin.server.routes import open as open_routes
-from tocsin.services.engine import Engine
 
 _API = "/api/v1"
 _KNOWN_CALLER = [Depends(authenticate)]
@@ -87,24 +87,25 @@ def _add_our_routes(app: FastAPI) -> None:
         audit,
         backfills,
         changes,
-        explaining,
         login,
         nodes,
         planning,
         project,
         users,
+        why,
     )
 
     app.include_router(login.open_router)
-    for module in (planning, explaining, project, alerts, backfills, login, users, audit, nodes, changes):
+    for module in (planning, why, project, alerts, backfills, login, users, audit, nodes, changes):
         app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
 
 
 def _add_adapters(app: FastAPI) -> None:
-    from tocsin.server.routes import jobs, mage
+    from tocsin.server import mage
+    from tocsin.server.databricks import routes
 
     app.include_router(mage.router)
-    app.include_router(jobs.router)
+    app.include_router(routes.router)
 
 
 _LATE = (_add_our_routes, _add_adapters)

@@ -10,13 +10,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.requests import HTTPConnection
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 
+from tocsin.core.context import Node
 from tocsin.model.access import BUILT_IN_ADMIN, Caller
 from tocsin.model.errors import ForbiddenError, UnauthorizedError
+from tocsin.operations.access import admin_keys, authentication
 from tocsin.project.server_file import write_secret
 from tocsin.runner import masking
 from tocsin.server.inputs import engine_of
-from tocsin.services.access import identity, shared_keys
-from tocsin.services.node import Node
 
 COOKIE = "tocsin_login"
 CSRF_HEADER = "X-CSRF-Token"
@@ -50,7 +50,7 @@ class Keys:
         self.login_code: str | None = secrets.token_urlsafe(16)
         self._login_ends_at = node.clock() + LOGIN_LINK_LIFE
         if node.db.is_shared:
-            shared_keys.publish_login_code(node, self.session_digest(self.login_code), self._login_ends_at)
+            admin_keys.publish_login_code(node, self.session_digest(self.login_code), self._login_ends_at)
 
     def accepts(self, token: str) -> bool:
         return self.is_admin_token(token) | _same(token, self.command_token)
@@ -64,7 +64,7 @@ class Keys:
 
     def redeem(self, code: str, now: datetime) -> None:
         if self._node.db.is_shared:
-            is_good = shared_keys.take_login_code(self._node, self.session_digest(code), now)
+            is_good = admin_keys.take_login_code(self._node, self.session_digest(code), now)
         else:
             is_good = bool(self.login_code and _same(code, self.login_code) and now < self._login_ends_at)
         if not is_good:
@@ -77,7 +77,7 @@ class Keys:
         stored = self.token_file.read_text(encoding="utf-8").strip() if self.token_file.exists() else ""
         token = stored or secrets.token_urlsafe(32)
         if self._node.db.is_shared:
-            token = shared_keys.admin_token(self._node, token)
+            token = admin_keys.admin_token(self._node, token)
         if token != stored:
             write_secret(self.token_file, token + "\n")
         return token
@@ -89,11 +89,13 @@ async def authenticate(request: Request, bearer: Bearer, cookie: Cookie) -> Call
     if bearer and keys.accepts(bearer.credentials):
         caller = BUILT_IN_ADMIN
     elif bearer:
-        if not (caller := await run_in_threadpool(identity.by_token, node, bearer.credentials)):
+        if not (caller := await run_in_threadpool(authentication.by_token, node, bearer.credentials)):
             raise UnauthorizedError("Authorization: wrong token, or one that has expired or been revoked")
     elif cookie:
         digest = keys.session_digest(cookie)
-        if not (caller := await run_in_threadpool(identity.by_session, node, digest, token_behind(cookie))):
+        if not (
+            caller := await run_in_threadpool(authentication.by_session, node, digest, token_behind(cookie))
+        ):
             raise UnauthorizedError("this login has ended; log in again")
         # SameSite is not enough: a page on another port of this host counts as the same site.
         if request.method != "GET" and not _same(request.headers.get(CSRF_HEADER, ""), csrf_token(cookie)):

@@ -6,25 +6,25 @@ from fastapi import Depends, Path
 from fastapi.concurrency import run_in_threadpool
 
 from tocsin.model.access import Level
+from tocsin.operations.access import authorization
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import MAX_ID, ThisNode
-from tocsin.services.access import permissions
 
 
 async def _admin(caller: ThisCaller) -> None:
-    permissions.require_admin(caller)
+    authorization.require_admin(caller)
 
 
 async def _self_or_admin(caller: ThisCaller, name: str) -> None:
     if name != caller.name:
-        permissions.require_admin(caller)
+        authorization.require_admin(caller)
 
 
 ADMINS = [Depends(_admin)]
 SELF_OR_ADMINS = [Depends(_self_or_admin)]
 
 
-def on(thing: permissions.Thing, needed: Level) -> list[Any]:
+def on(thing: authorization.Thing, needed: Level) -> list[Any]:
     """A level on the pipeline of the thing whose id is in the path."""
 
     async def guard(
@@ -33,6 +33,6 @@ def on(thing: permissions.Thing, needed: Level) -> list[Any]:
         thing_id: Annotated[int, Path(alias=f"{thing}_id", ge=0, le=MAX_ID)],
     ) -> None:
         if not caller.admin:
-            await run_in_threadpool(permissions.require_on, node, caller, needed, thing, thing_id)
+            await run_in_threadpool(authorization.require_on, node, caller, needed, thing, thing_id)
 
     return [Depends(guard)]

@@ -7,12 +7,12 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Header, Path, Query, Request
 from starlette.exceptions import HTTPException
 
+from tocsin.core.context import Node
+from tocsin.engine.engine import Engine
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Section
 from tocsin.model.payloads import parsed_json
-from tocsin.services.engine import Engine
-from tocsin.services.node import Node
-from tocsin.services.viewing.views import Page
+from tocsin.queries.views import Page
 
 T = TypeVar("T")
 V = TypeVar("V")

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request
 
+from tocsin.core.context import Node
 from tocsin.model.access import User
 from tocsin.model.errors import TooManyAttemptsError
-from tocsin.rules.login_limits import LoginLimits
-from tocsin.services.access import identity
-from tocsin.services.node import Node
+from tocsin.operations.access import authentication
+from tocsin.rules.access.login_limits import LoginLimits
 
 MAX_WAITING = 32
 _THREADS = 2  # A check takes 64 MiB.
@@ -33,7 +33,7 @@ class PasswordGate:
         self._waiting += 1
         try:
             user = await asyncio.wrap_future(
-                self._threads.submit(identity.by_password, self._node, name, password)
+                self._threads.submit(authentication.by_password, self._node, name, password)
             )
         finally:
             self._waiting -= 1

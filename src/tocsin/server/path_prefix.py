@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tocsin.core.context import Node
 from tocsin.model.operating import path_prefix
-from tocsin.services.node import Node
 
 _SLASH_REDIRECT = 307
 

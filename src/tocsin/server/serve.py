@@ -15,6 +15,8 @@ from typing import Any
 
 import uvicorn
 
+from tocsin.core.context import Node, database_file, make_state_folder
+from tocsin.engine.engine import Engine
 from tocsin.model.errors import TocsinError
 from tocsin.project.server_file import ServerAddress, announce, sole_server
 from tocsin.project.settings import require_settings
@@ -22,8 +24,6 @@ from tocsin.server import server_log
 from tocsin.server.app import create_app
 from tocsin.server.auth import Keys
 from tocsin.server.last_answers import LastAnswers
-from tocsin.services.engine import Engine
-from tocsin.services.node import Node, database_file, make_state_folder
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, func, select
 
 from tocsin.model.alert import Alert, AlertKind, Delivery
-from tocsin.store import bulk
-from tocsin.store.grants import seen_by
-from tocsin.store.rows import fetch, fetch_one, newest_first, upsert
+from tocsin.store.access.grants import seen_by
+from tocsin.store.db import bulk
+from tocsin.store.db.sql import fetch, fetch_one, newest_first, upsert
 from tocsin.store.schema.tables import alert_turns, alerts, deliveries
 
 Turns = dict[tuple[str, AlertKind], datetime]  # By destination and kind.

@@ -29,8 +29,8 @@ from tocsin.model.calendar import Plan, PlannedTrigger, StartStatus, plan_of
 from tocsin.model.ledger import InputKind, InputState
 from tocsin.model.run import Origin, RunStatus, trigger_lane
 from tocsin.model.trigger import Decision, Flag, TriggerType
-from tocsin.store.grants import seen_by
-from tocsin.store.ledger import chunks, is_in, is_kind
+from tocsin.store.access.grants import seen_by
+from tocsin.store.inputs.ledger import chunks, is_in, is_kind
 from tocsin.store.schema.access_tables import audit
 from tocsin.store.schema.columns import Instant, Word
 from tocsin.store.schema.ledger_tables import inputs

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, literal_column, select
 
 from tocsin.model.run import UNFINISHED, RunStatus
-from tocsin.store.grants import seen_by
+from tocsin.store.access.grants import seen_by
 from tocsin.store.schema.access_tables import audit
 from tocsin.store.schema.tables import (
     alerts,

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Select, and_, func, or_, select
 
 from tocsin.model.ledger import InputKind, InputState
 from tocsin.model.run import RunStatus
-from tocsin.store.ledger import is_in, is_kind, word
+from tocsin.store.inputs.ledger import is_in, is_kind, word
 from tocsin.store.schema.ledger_tables import inputs
 from tocsin.store.schema.tables import deliveries, pipelines, runs, triggers
 from tocsin.store.schema.watch_tables import data_states

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from tocsin.model.imports import Alias
 from tocsin.model.run import Attempt
-from tocsin.store.rows import fetch, upsert
+from tocsin.store.db.sql import fetch, upsert
 from tocsin.store.schema.import_tables import aliases, imported_runs
 from tocsin.store.schema.tables import attempts
 

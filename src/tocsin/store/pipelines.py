@@ -9,8 +9,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.errors import Problem
 from tocsin.model.pipeline import Pipeline
-from tocsin.store.grants import seen_by
-from tocsin.store.rows import fetch, fetch_one, insert_if_new
+from tocsin.store.access.grants import seen_by
+from tocsin.store.db.sql import fetch, fetch_one, insert_if_new
 from tocsin.store.schema.tables import graphs, pipelines
 
 _MAX_CACHED_GRAPHS = 2000

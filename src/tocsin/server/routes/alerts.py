@@ -4,16 +4,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from tocsin.engine.alerts import sending
 from tocsin.model.alert import AlertKind
 from tocsin.model.requests import AlertTestRequest
 from tocsin.model.validation import require
+from tocsin.queries import redact
+from tocsin.queries.alert_views import AlertTestView, AlertView, alert_views
+from tocsin.queries.views import Page
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import ADMINS
 from tocsin.server.inputs import MAX_ID, JsonBody, Paged, ThisNode, takes
-from tocsin.services.alerts import sending
-from tocsin.services.viewing import screening
-from tocsin.services.viewing.alert_views import AlertTestView, AlertView, alert_views
-from tocsin.services.viewing.views import Page
 from tocsin.store import alerts
 
 router = APIRouter(prefix="/alerts", tags=["Project"])
@@ -37,7 +37,7 @@ def list_alerts(
         return paging.page(
             rows,
             lambda shown: [
-                screening.alert(caller, view) for view in alert_views(connection, node.settings, shown)
+                redact.alert(caller, view) for view in alert_views(connection, node.settings, shown)
             ],
         )
 

@@ -3,12 +3,12 @@
 from fastapi import APIRouter
 
 from tocsin.model.access import Subject
+from tocsin.queries import redact
+from tocsin.queries.access_views import AuditView
+from tocsin.queries.views import Page
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import IdFilter, Paged, ThisNode
-from tocsin.services.viewing import screening
-from tocsin.services.viewing.access_views import AuditView
-from tocsin.services.viewing.views import Page
-from tocsin.store import audit
+from tocsin.store.access import audit
 
 router = APIRouter(tags=["Audit"])
 
@@ -27,4 +27,4 @@ def list_audit(
     wanted = audit.AuditFilter(pipeline=pipeline, trigger_id=trigger_id, actor=actor, subject=subject)
     with node.db.read() as connection:
         rows = audit.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
-    return paging.page(rows, lambda shown: [screening.audit_entry(caller, row) for row in shown])
+    return paging.page(rows, lambda shown: [redact.audit_entry(caller, row) for row in shown])

@@ -2,17 +2,18 @@
 
 from fastapi import APIRouter, Request
 
+from tocsin.core.backfill_state import require_backfill
 from tocsin.model.access import Caller, Level
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.validation import require
+from tocsin.operations import backfills as backfill_operations
+from tocsin.operations.access import authorization
+from tocsin.queries import build
+from tocsin.queries.views import BackfillPreview, BackfillView, Page
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
 from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisNode, engine_of, takes
-from tocsin.services.access import permissions
-from tocsin.services.backfills import backfill_operations
-from tocsin.services.viewing import showing
-from tocsin.services.viewing.views import BackfillPreview, BackfillView, Page
-from tocsin.store import backfills
+from tocsin.store.runs import backfills
 
 router = APIRouter(prefix="/backfills", tags=["Backfills"])
 
@@ -23,7 +24,7 @@ def list_backfills(
 ) -> Page[BackfillView]:
     with node.db.read() as connection:
         rows = backfills.page(connection, pipeline, paging.number, paging.limit + 1, caller.viewer)
-        return paging.page(rows, lambda shown: [showing.backfill_view(connection, row) for row in shown])
+        return paging.page(rows, lambda shown: [build.backfill_view(connection, row) for row in shown])
 
 
 @router.post("", status_code=201, openapi_extra=takes(BackfillRequest))
@@ -43,9 +44,7 @@ def preview_backfill(request: Request, node: ThisNode, caller: ThisCaller, body:
 @router.get("/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
 def get_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
     with node.db.read() as connection:
-        return showing.backfill_view(
-            connection, backfill_operations.require_backfill(connection, backfill_id)
-        )
+        return build.backfill_view(connection, require_backfill(connection, backfill_id))
 
 
 @router.post("/{backfill_id}/cancel", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
@@ -62,8 +61,8 @@ def retry_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
 def _wanted(request: Request, caller: Caller, body: JsonBody) -> BackfillRequest:
     wanted, engine = require(BackfillRequest, body), engine_of(request)
     if wanted.trigger_id:
-        permissions.require_on(engine.node, caller, Level.CAN_MANAGE_RUN, "trigger", wanted.trigger_id)
+        authorization.require_on(engine.node, caller, Level.CAN_MANAGE_RUN, "trigger", wanted.trigger_id)
     if wanted.pipeline:
-        permissions.require_on_pipeline(engine.node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
+        authorization.require_on_pipeline(engine.node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
         engine.sync.refresh(wanted.pipeline, engine.node.clock())
     return wanted

@@ -9,9 +9,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from tocsin.model.errors import UnauthorizedError, UnavailableError
+from tocsin.queries.change_watch import ChangeWatch
 from tocsin.server.auth import Bearer, Cookie, authenticate
 from tocsin.server.inputs import ThisNode
-from tocsin.services.viewing.change_watch import ChangeWatch
 
 router = APIRouter(tags=["Project"])
 

@@ -12,11 +12,11 @@ from tocsin.model.access_requests import Login, TokenLogin
 from tocsin.model.errors import UnauthorizedError
 from tocsin.model.operating import path_prefix
 from tocsin.model.validation import require
+from tocsin.operations.access import authentication
+from tocsin.queries.access_views import MeView
 from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of, new_cookie
 from tocsin.server.inputs import JsonBody, ThisNode, base_url, engine_of, takes
 from tocsin.server.password_gate import address_of, user_with_password
-from tocsin.services.access import identity
-from tocsin.services.viewing.access_views import MeView
 
 open_router = APIRouter(tags=["Login"])
 router = APIRouter(tags=["Login"])
@@ -34,8 +34,10 @@ async def login(request: Request, response: Response, body: JsonBody) -> MeView:
     given = require(Login, body)
     name = given.name.strip().lower()
     if (user := await user_with_password(request, name, given.password)) is None:
-        await run_in_threadpool(identity.record_refusal, engine_of(request).node, name, address_of(request))
-        raise UnauthorizedError(identity.WRONG_LOGIN)
+        await run_in_threadpool(
+            authentication.record_refusal, engine_of(request).node, name, address_of(request)
+        )
+        raise UnauthorizedError(authentication.WRONG_LOGIN)
     return await _open_session(request, response, "password", user)
 
 
@@ -47,7 +49,7 @@ async def login_by_token(request: Request, response: Response, node: ThisNode, b
     token = require(TokenLogin, body).token
     if keys_of(request).is_admin_token(token):
         return await _open_session(request, response, "token", None)
-    if (found := await run_in_threadpool(identity.token_with_user, node, token)) is None:
+    if (found := await run_in_threadpool(authentication.token_with_user, node, token)) is None:
         raise UnauthorizedError("wrong token, or one that has expired or been revoked")
     token_id, user = found
     return await _open_session(request, response, "token", user, token_id)
@@ -74,7 +76,7 @@ def logout(
 ) -> None:
     """End the cookie's session. It does nothing to a token."""
     if session:
-        identity.end_session(node, keys_of(request).session_digest(session), caller.name)
+        authentication.end_session(node, keys_of(request).session_digest(session), caller.name)
         response.delete_cookie(COOKIE, **_cookie_flags(request))
 
 
@@ -90,8 +92,12 @@ async def _open_session(
     cookie = new_cookie(token_id)
     digest = keys_of(request).session_digest(cookie)
     details = {"by": means, "token_id": token_id, "address": address_of(request)}
-    caller = await run_in_threadpool(identity.open_session, engine_of(request).node, digest, user, details)
-    response.set_cookie(COOKIE, cookie, int(identity.SESSION_LIFE.total_seconds()), **_cookie_flags(request))
+    caller = await run_in_threadpool(
+        authentication.open_session, engine_of(request).node, digest, user, details
+    )
+    response.set_cookie(
+        COOKIE, cookie, int(authentication.SESSION_LIFE.total_seconds()), **_cookie_flags(request)
+    )
     return _me(response, caller, cookie)
 
 

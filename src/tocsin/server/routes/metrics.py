@@ -11,7 +11,7 @@ router = APIRouter(tags=["Project"])
 @router.get("/metrics", response_class=Response)
 def get_metrics(request: Request, caller: ThisCaller) -> Response:
     """In Prometheus's text format. Figures by pipeline are those of the caller's pipelines."""
-    from tocsin.services.viewing import metrics
+    from tocsin.queries import metrics
 
     engine = engine_of(request)
     stalled = engine.stalled_loops(engine.node.clock())

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter
 
+from tocsin.queries.node_views import NodeView, node_views
+from tocsin.queries.views import Page
 from tocsin.server.guards import ADMINS
 from tocsin.server.inputs import Paged, ThisNode
-from tocsin.services.viewing.node_views import NodeView, node_views
-from tocsin.services.viewing.views import Page
 
 router = APIRouter(tags=["Project"])
 

@@ -6,27 +6,21 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Level
 from tocsin.model.calendar import ScheduleDraft, StartStatus
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import TriggerStatus, TriggerType
 from tocsin.model.validation import require
-from tocsin.rules.timetable import require_zone
+from tocsin.operations.access import authorization
+from tocsin.queries.planning import calendar, forecast, preview
+from tocsin.queries.planning.views import CalendarDay, LoadView, SchedulePreview, TagView, TriggerFilterValues
+from tocsin.queries.views import Page
+from tocsin.rules.triggers.timetable import require_zone
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import JsonBody, ThisNode, takes
 from tocsin.server.ui import takes_gzip
-from tocsin.services.access import permissions
-from tocsin.services.planning import calendar, load, preview
-from tocsin.services.planning.planning_views import (
-    CalendarDay,
-    LoadView,
-    SchedulePreview,
-    TagView,
-    TriggerFilterValues,
-)
-from tocsin.services.triggers.trigger_changes import require_trigger
-from tocsin.services.viewing.views import Page
-from tocsin.store import trigger_lists
+from tocsin.store.triggers import trigger_lists
 
 router = APIRouter(tags=["Planning"])
 
@@ -75,7 +69,7 @@ def get_calendar(
 @router.get("/load")
 def get_load(node: ThisNode, caller: ThisCaller, zone: Zone) -> LoadView:
     """Planned starts and expected runs at once, by hour, before any limit holds a run back."""
-    return load.week(node, zone, caller.viewer)
+    return forecast.week(node, zone, caller.viewer)
 
 
 @router.post("/schedules/preview", openapi_extra=takes(ScheduleDraft))
@@ -83,7 +77,7 @@ def preview_schedule(node: ThisNode, caller: ThisCaller, body: JsonBody) -> Sche
     """Give the keys of a triggers.yaml entry; `name` is optional. Nothing is saved."""
     trigger_id, edited = require(ScheduleDraft, {"trigger_id": body.pop("trigger_id", None)}).trigger_id, None
     if trigger_id is not None:
-        permissions.require_on(node, caller, Level.CAN_VIEW, "trigger", trigger_id)
+        authorization.require_on(node, caller, Level.CAN_VIEW, "trigger", trigger_id)
         with node.db.read() as connection:
             edited = require_trigger(connection, trigger_id)
     return preview.preview(node, body, edited, caller.viewer)

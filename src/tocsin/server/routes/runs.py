@@ -8,11 +8,27 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from tocsin.core.context import Node
+from tocsin.core.run_lifecycle import require_run
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import NotFoundError, UnauthorizedError
 from tocsin.model.requests import RetryRequest, RunRequest
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.validation import require
+from tocsin.operations import runs as run_operations
+from tocsin.operations.access import authorization
+from tocsin.queries import build, logs, redact
+from tocsin.queries.lineage import lineage
+from tocsin.queries.views import (
+    AttemptEnd,
+    Dismissal,
+    LineageView,
+    LogView,
+    Page,
+    RunDetail,
+    RunUpdate,
+    RunView,
+)
 from tocsin.server.auth import Bearer, Cookie, ThisCaller, authenticate
 from tocsin.server.guards import on
 from tocsin.server.inputs import (
@@ -26,23 +42,7 @@ from tocsin.server.inputs import (
     engine_of,
     takes,
 )
-from tocsin.services import run_operations
-from tocsin.services.access import permissions
-from tocsin.services.node import Node
-from tocsin.services.run_operations import require_run
-from tocsin.services.viewing import logs, screening, showing
-from tocsin.services.viewing.lineage import lineage
-from tocsin.services.viewing.views import (
-    AttemptEnd,
-    Dismissal,
-    LineageView,
-    LogView,
-    Page,
-    RunDetail,
-    RunUpdate,
-    RunView,
-)
-from tocsin.store import runs
+from tocsin.store.runs import runs
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
 WithEvent = Annotated[bool, Query(description="False leaves `event` empty. It can list 100,000 files.")]
@@ -77,7 +77,7 @@ def list_runs(
             return Page(items=[])  # As for a run that does not exist.
         rows = runs.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
         return paging.page(
-            rows, lambda shown: screening.run_list(connection, caller, showing.run_views(connection, shown))
+            rows, lambda shown: redact.run_list(connection, caller, build.run_views(connection, shown))
         )
 
 
@@ -86,7 +86,7 @@ def start_run(
     request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
 ) -> RunDetail:
     wanted = require(RunRequest, body)
-    permissions.require_on_pipeline(node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
+    authorization.require_on_pipeline(node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
     engine_of(request).sync.refresh(wanted.pipeline, node.clock())
     return get_run(node, caller, run_operations.start_manual(node, wanted, key or None).id)
 
@@ -94,8 +94,8 @@ def start_run(
 @router.get("/{run_id}", dependencies=_VIEWERS)
 def get_run(node: ThisNode, caller: ThisCaller, run_id: Id, event: WithEvent = True) -> RunDetail:
     with node.db.read() as connection:
-        detail = showing.run_detail(connection, require_run(connection, run_id, event))
-        return screening.run_list(connection, caller, [detail])[0]
+        detail = build.run_detail(connection, require_run(connection, run_id, event))
+        return redact.run_list(connection, caller, [detail])[0]
 
 
 @router.post("/{run_id}/cancel", dependencies=_RUNNERS)
@@ -177,12 +177,12 @@ async def follow_run(
 def _news(
     node: Node, caller: Caller, follower: logs.Follower, run_id: int
 ) -> list[LogView | AttemptEnd | RunUpdate]:
-    permissions.require_on(node, caller, Level.CAN_VIEW, "run", run_id)
+    authorization.require_on(node, caller, Level.CAN_VIEW, "run", run_id)
     news = follower.poll()
     for index, each in enumerate(() if caller.admin else news):
         if isinstance(each, AttemptEnd):
-            news[index] = screening.attempt(caller, each)
+            news[index] = redact.attempt(caller, each)
         elif isinstance(each, RunUpdate):
             with node.db.read() as connection:
-                news[index] = RunUpdate(run=screening.run_list(connection, caller, [each.run])[0])
+                news[index] = RunUpdate(run=redact.run_list(connection, caller, [each.run])[0])
     return news

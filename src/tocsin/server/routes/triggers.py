@@ -6,24 +6,26 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Request
 
+from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Caller, Level
 from tocsin.model.ledger import InputState
 from tocsin.model.requests import MAX_FILTER_VALUES, DismissRequest, NewTrigger, RunOptions, TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.model.validation import require
+from tocsin.operations import runs
+from tocsin.operations.access import authorization
+from tocsin.operations.access.vetting import vet_for
+from tocsin.operations.triggers import edit, enable
+from tocsin.queries import build, redact
+from tocsin.queries.access_views import TriggerWithLevel
+from tocsin.queries.views import DecisionView, Dismissal, InputView, Page, RunDetail
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, base_url, engine_of, takes
-from tocsin.services import run_operations
-from tocsin.services.access import permissions
-from tocsin.services.access.vetting import vet_for
-from tocsin.services.triggers import trigger_operations, trigger_switches
-from tocsin.services.triggers.trigger_changes import require_trigger
-from tocsin.services.viewing import screening, showing
-from tocsin.services.viewing.access_views import TriggerWithLevel
-from tocsin.services.viewing.views import DecisionView, Dismissal, InputView, Page, RunDetail
-from tocsin.store import decisions, ledger, run_totals, triggers
-from tocsin.store.database import Connection
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import ledger
+from tocsin.store.runs import run_totals
+from tocsin.store.triggers import decisions, triggers
 
 router = APIRouter(prefix="/triggers", tags=["Triggers"])
 _VIEWERS, _MANAGERS = on("trigger", Level.CAN_VIEW), on("trigger", Level.CAN_MANAGE)
@@ -56,9 +58,9 @@ def list_triggers(
 def create_trigger(request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody) -> TriggerWithLevel:
     """Give `pipeline` and the keys of a triggers.yaml entry. With `in_code`, it goes into that file."""
     place = require(NewTrigger, {key: body.pop(key, None) for key in NewTrigger.model_fields})
-    permissions.require_on_pipeline(node, caller, Level.CAN_MANAGE, place.pipeline)
+    authorization.require_on_pipeline(node, caller, Level.CAN_MANAGE, place.pipeline)
     engine_of(request).sync.refresh(place.pipeline, node.clock())
-    created = trigger_operations.create(
+    created = edit.create(
         node,
         place.pipeline,
         body,
@@ -74,7 +76,7 @@ def disable_triggers(
     request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody
 ) -> Page[TriggerWithLevel]:
     """Disable every matching trigger that the caller manages, and list them. An empty filter matches all."""
-    disabled = trigger_switches.disable_matching(
+    disabled = enable.disable_matching(
         node,
         require(TriggerFilter, body),
         actor=caller.name,
@@ -101,13 +103,13 @@ def edit_trigger(
     """Change the given keys; null removes one. A trigger that lives in a file is changed there too."""
     revision = if_match and if_match.strip('"')
     vet = vet_for(node, caller, trigger_id, body)
-    edited = trigger_operations.edit(node, trigger_id, body, revision, actor=caller.name, vet=vet)
+    edited = edit.edit(node, trigger_id, body, revision, actor=caller.name, vet=vet)
     return _shown(request, caller, [edited])[0]
 
 
 @router.delete("/{trigger_id}", status_code=204, dependencies=_MANAGERS)
 def delete_trigger(node: ThisNode, caller: ThisCaller, trigger_id: Id) -> None:
-    trigger_operations.delete(node, trigger_id, actor=caller.name)
+    edit.delete(node, trigger_id, actor=caller.name)
 
 
 @router.post(
@@ -118,20 +120,20 @@ def delete_trigger(node: ThisNode, caller: ThisCaller, trigger_id: Id) -> None:
 )
 def run_once(node: ThisNode, trigger_id: Id, body: JsonBody) -> RunDetail:
     """Start a run now, with the trigger's variables and settings. It works on a disabled trigger too."""
-    run = run_operations.run_once(node, trigger_id, require(RunOptions, body))
+    run = runs.run_once(node, trigger_id, require(RunOptions, body))
     with node.db.read() as connection:
-        return showing.run_detail(connection, run, [])
+        return build.run_detail(connection, run, [])
 
 
 @router.post("/{trigger_id}/rotate_token", dependencies=_MANAGERS)
 def rotate_token(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
     """Give an API trigger a new URL. The old one stops working at once."""
-    return _shown(request, caller, [trigger_operations.rotate_token(node, trigger_id, actor=caller.name)])[0]
+    return _shown(request, caller, [edit.rotate_token(node, trigger_id, actor=caller.name)])[0]
 
 
 @router.post("/{trigger_id}/save_in_code", dependencies=_MANAGERS)
 def save_in_code(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
-    return _shown(request, caller, [trigger_operations.save_in_code(node, trigger_id, actor=caller.name)])[0]
+    return _shown(request, caller, [edit.save_in_code(node, trigger_id, actor=caller.name)])[0]
 
 
 @router.get("/{trigger_id}/decisions", dependencies=_VIEWERS)
@@ -141,7 +143,7 @@ def list_decisions(node: ThisNode, caller: ThisCaller, trigger_id: Id, paging: P
         if triggers.pipeline_of(connection, trigger_id) is None:
             require_trigger(connection, trigger_id)
         rows = decisions.page(connection, trigger_id, paging.number, paging.limit + 1)
-    return paging.page(rows, lambda shown: [screening.decision(caller, row) for row in shown])
+    return paging.page(rows, lambda shown: [redact.decision(caller, row) for row in shown])
 
 
 @router.get("/{trigger_id}/inputs", dependencies=_VIEWERS)
@@ -157,7 +159,7 @@ def list_inputs(
         zone = require_trigger(connection, trigger_id).zone
         rows = ledger.page(connection, trigger_id, InputState(state), paging.number, paging.limit + 1)
     return paging.page(
-        rows, lambda shown: [screening.ledger_input(caller, showing.input_view(row, zone)) for row in shown]
+        rows, lambda shown: [redact.ledger_input(caller, build.input_view(row, zone)) for row in shown]
     )
 
 
@@ -169,7 +171,7 @@ def list_inputs(
 def dismiss_inputs(node: ThisNode, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Dismissal:
     """Give up all that its runs owe."""
     wanted = require(DismissRequest, body)
-    return Dismissal(dismissed=run_operations.dismiss_all(node, trigger_id, wanted, caller.name))
+    return Dismissal(dismissed=runs.dismiss_all(node, trigger_id, wanted, caller.name))
 
 
 def _shown(request: Request, caller: Caller, changed: list[Trigger]) -> list[TriggerWithLevel]:
@@ -182,6 +184,6 @@ def _views(
 ) -> list[TriggerWithLevel]:
     run_counts = run_totals.of_triggers(connection, [trigger.id for trigger in shown])
     return [
-        screening.trigger(caller, view, run_counts.get(view.id, 0))
-        for view in showing.trigger_views(connection, shown, base_url(request))
+        redact.trigger(caller, view, run_counts.get(view.id, 0))
+        for view in build.trigger_views(connection, shown, base_url(request))
     ]

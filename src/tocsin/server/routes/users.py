@@ -3,20 +3,20 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from tocsin.core.context import Node
 from tocsin.model.access import User
 from tocsin.model.access_requests import NewGrant, NewPassword, NewToken, NewUser, UserChange
 from tocsin.model.errors import ForbiddenError, InvalidError
 from tocsin.model.validation import require
+from tocsin.operations.access import users as user_operations
+from tocsin.operations.access.users import require_user
+from tocsin.queries.access_views import NewTokenView, TokenView, UserView, user_view
+from tocsin.queries.views import Page
 from tocsin.server.auth import ThisCaller, ThisSession, token_behind
 from tocsin.server.guards import ADMINS, SELF_OR_ADMINS
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, takes
 from tocsin.server.password_gate import user_with_password
-from tocsin.services.access import user_operations
-from tocsin.services.access.user_operations import require_user
-from tocsin.services.node import Node
-from tocsin.services.viewing.access_views import NewTokenView, TokenView, UserView, user_view
-from tocsin.services.viewing.views import Page
-from tocsin.store import users
+from tocsin.store.access import users
 
 router = APIRouter(prefix="/users", tags=["Users"])
 

@@ -4,16 +4,16 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, Response
 
+from tocsin.core.context import Node
 from tocsin.model.errors import InvalidError, UnauthorizedError
 from tocsin.model.payloads import as_request, parsed_json
 from tocsin.model.requests import WebhookRequest
 from tocsin.model.webhook import Scheme, SignatureNeededError
-from tocsin.rules.signatures import Handshake, RawRequest
-from tocsin.server import mage_shapes
+from tocsin.operations import runs, webhooks
+from tocsin.rules.triggers.signatures import Handshake, RawRequest
 from tocsin.server.auth import Bearer
 from tocsin.server.inputs import Id, IdempotencyKey, engine_of, raw_body, takes
-from tocsin.services import run_operations, signed_requests
-from tocsin.services.node import Node
+from tocsin.server.mage import shapes
 
 router = APIRouter(prefix="/api/pipeline_schedules/{trigger_id}", tags=["API triggers"])
 _BODY = takes(WebhookRequest)
@@ -46,23 +46,23 @@ def _answer(node: Node, trigger_id: int, token: str, raw: RawRequest, key: str |
         return answer
     try:
         wanted = as_request(parsed_json(raw.body))
-        run = run_operations.start_by_api(node, trigger_id, token, wanted.pipeline_run, wanted.event, key)
+        run = runs.start_by_api(node, trigger_id, token, wanted.pipeline_run, wanted.event, key)
     except (InvalidError, SignatureNeededError):
         if answer := _signed(node, trigger_id, token, raw):
             return answer
         raise
     # Only what was sent: a trigger's token does not entitle its holder to read the pipeline's variables.
     return JSONResponse(
-        {"pipeline_run": mage_shapes.pipeline_run(run, wanted.pipeline_run.variables, wanted.event)}
+        {"pipeline_run": shapes.pipeline_run(run, wanted.pipeline_run.variables, wanted.event)}
     )
 
 
 def _signed(node: Node, trigger_id: int, token: str, raw: RawRequest) -> Response | None:
-    if (received := signed_requests.receive(node, trigger_id, token, raw)) is None:
+    if (received := webhooks.receive(node, trigger_id, token, raw)) is None:
         return None
     scheme, outcome = received
     if isinstance(outcome, Handshake):
         return JSONResponse(outcome.answer)
     if scheme is Scheme.SLACK:  # It would show a body to whoever typed the command.
         return Response()
-    return JSONResponse({"pipeline_run": mage_shapes.pipeline_run(outcome, {}, {})})
+    return JSONResponse({"pipeline_run": shapes.pipeline_run(outcome, {}, {})})

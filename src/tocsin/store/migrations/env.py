@@ -1,4 +1,4 @@
-"""Alembic's entry point: it migrates the connection that `tocsin.store.migrate` hands it."""
+"""Alembic's entry point: it migrates the connection that `tocsin.store.db.migrate` hands it."""
 
 from alembic import context
 

@@ -1,0 +1,1 @@
+"""The steps of a transaction that operations, the engine and queries share."""

@@ -1,0 +1,113 @@
+"""Whether the queue and the concurrency limits leave room for a run."""
+
+from dataclasses import dataclass
+
+from tocsin.core.context import Node
+from tocsin.core.enqueue import Runnable, runnable
+from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.run import UNFINISHED, Run, RunStatus, trigger_lane
+from tocsin.model.trigger import Trigger
+from tocsin.model.webhook import KeyedConcurrency
+from tocsin.rules.runs import admission, keyed
+from tocsin.rules.runs.new import RunOrder, variables_of
+from tocsin.store.db.database import Connection
+from tocsin.store.runs import attempts, queue, runs
+from tocsin.store.runs.queue import QueuedRun
+from tocsin.store.triggers import triggers
+
+
+def queue_room(node: Node, connection: Connection, pipeline: str) -> int:
+    return node.settings.max_queued_runs - runs.count_queued(connection, pipeline)
+
+
+def require_queue_room(node: Node, connection: Connection, pipeline: str, beside: int = 0) -> None:
+    """`beside` so many runs that are promised, and not yet made."""
+    if queue_room(node, connection, pipeline) <= beside:
+        limit = node.settings.max_queued_runs
+        raise QueueFullError(f"the queue of pipeline '{pipeline}' is full (max_queued_runs is {limit})")
+
+
+def require_room_for_key(node: Node, connection: Connection, target: Runnable, order: RunOrder) -> None:
+    trigger = order.trigger
+    if not (trigger and trigger.definition and (concurrency := trigger.definition.concurrency)):
+        return
+    key = keyed.key_of(concurrency, variables_of(order, target.pipeline), order.event)
+    assert key is not None
+    queued, running = (
+        runs.ids_with_key(connection, trigger_lane(trigger.id), key, each) for each in UNFINISHED
+    )
+    if reason := keyed.reason_to_skip(concurrency, key, sorted(queued + running)):
+        raise ConflictError(reason)
+    if reason := keyed.past_its_share(key, len(queued), queue_room(node, connection, target.name)):
+        raise QueueFullError(reason)
+
+
+def first_reached(
+    connection: Connection,
+    applying: list[admission.Limit],
+    pipeline: str,
+    lane: str,
+    statuses: tuple[RunStatus, ...],
+) -> str | None:
+    """Why a limit leaves no room for another run, counting the runs in `statuses`."""
+
+    def run_ids_in(scope: admission.Scope) -> list[int]:
+        if scope == "trigger":
+            return runs.ids_in(connection, "lane", lane, statuses)
+        return runs.ids_in(connection, "pipeline", pipeline, statuses)
+
+    return admission.first_reached(applying, run_ids_in)
+
+
+@dataclass(frozen=True)
+class LaneLimits:
+    """What holds back the queued runs of one lane."""
+
+    reached: str | None  # For all of them.
+    concurrency: KeyedConcurrency | None
+    running: list[tuple[int, str | None]]
+
+    def full_keys(self) -> dict[str, str]:
+        return keyed.full_keys(self.concurrency, self.running) if self.concurrency else {}
+
+
+def limit_in_the_way(connection: Connection, run: QueuedRun | Run) -> str | None:
+    found = limits_of_lane(connection, run)
+    return found.full_keys().get(run.concurrency_key or "") or found.reached
+
+
+def limits_of_lane(connection: Connection, run: QueuedRun | Run) -> LaneLimits:
+    """Limits are read as they are defined now, so that raising one frees the runs behind it."""
+    try:
+        pipeline = runnable(connection, run.pipeline).pipeline
+    except (ConflictError, NotFoundError):
+        pipeline = Pipeline()
+    trigger = triggers.get(connection, run.trigger_id) if run.trigger_id and not run.backfill_id else None
+    definition = trigger.definition if trigger else None
+    applying, concurrency = (
+        admission.to_start(pipeline, definition),
+        definition.concurrency if definition else None,
+    )
+    reached = first_reached(connection, applying, run.pipeline, run.lane, (RunStatus.RUNNING,))
+    return LaneLimits(reached, concurrency, runs.running_keys(connection, run.lane) if concurrency else [])
+
+
+def reason_to_skip(node: Node, connection: Connection, trigger: Trigger, target: Runnable) -> str | None:
+    assert trigger.definition is not None
+    applying = admission.to_fire(target.pipeline, trigger.definition)
+    if reason := first_reached(connection, applying, target.name, trigger_lane(trigger.id), UNFINISHED):
+        return reason
+    return admission.workers_all_taken(node.settings, lambda: demand_for_workers(connection))
+
+
+def demand_for_workers(connection: Connection) -> int:
+    """Blocks that execute, and queued runs that only the lack of a worker holds back."""
+    lanes: dict[str, list[QueuedRun]] = {}
+    for run in queue.queued(connection, after=0):
+        lanes.setdefault(run.lane, []).append(run)
+    ready = 0
+    for queued in lanes.values():
+        if not (found := limits_of_lane(connection, queued[0])).reached:
+            ready += keyed.count_ready(found.concurrency, queued, found.running)
+    return attempts.count_running(connection) + ready

@@ -1,0 +1,82 @@
+"""Starting a run from inside another."""
+
+import hashlib
+import json
+from datetime import datetime
+
+from tocsin.core import admission, enqueue
+from tocsin.core.context import Node
+from tocsin.model.errors import ConflictError
+from tocsin.model.reasons import Kind, mention
+from tocsin.model.requests import ChildRequest
+from tocsin.model.run import Origin, Run, RunStatus, lane_of
+from tocsin.model.validation import require
+from tocsin.rules.runs.new import RunOrder, chain_refusal
+from tocsin.store import pipelines
+from tocsin.store.db.database import Connection
+from tocsin.store.runs import runs
+
+
+def start_child(
+    node: Node,
+    connection: Connection,
+    parent: Run,
+    block: str,
+    call: str,
+    wanted: dict[str, object],
+    now: datetime,
+) -> Run:
+    """`call` stays the same when a crash restarts the block, which then finds its child again."""
+    request = require(ChildRequest, wanted)
+    key = f"{parent.id}/{call}/{block}"
+    chain = [*runs.ancestors(connection, parent), parent]
+    # A lane for each source, so that a schedule's children never queue behind a backfill's.
+    lane = f"{lane_of(request.pipeline, Origin.DEPENDENCY, None)}/{chain[0].lane}"
+    if existing := runs.by_key(connection, lane, Origin.DEPENDENCY, key):
+        return existing
+    _refuse_cycles(connection, [run.pipeline for run in chain], request.pipeline)
+    target = enqueue.runnable(connection, request.pipeline)
+    admission.require_queue_room(node, connection, target.name)
+    order = RunOrder(
+        origin=Origin.DEPENDENCY,
+        date=parent.date,
+        has_downstream=parent.has_downstream,
+        key=key,
+        lane=lane,
+        variables=request.variables,
+        parent_run_id=parent.id,
+        parent_block=block,
+    )
+    child = enqueue.create_run(node, connection, target, order, now)
+    assert child is not None
+    return child
+
+
+def _refuse_cycles(connection: Connection, above: list[str], child: str) -> None:
+    """Look ahead too: two runs of pipelines that start each other could each wait for the other's limit."""
+    if refusal := chain_refusal(above, child):
+        raise ConflictError(refusal)
+    paths, reached = [[*above, child]], {child}
+    while paths:
+        path = paths.pop()
+        blocks = pipelines.last_good(connection, path[-1]).blocks
+        for name in {block.run_pipeline for block in blocks if block.run_pipeline} - reached:
+            if name in above:
+                raise ConflictError(chain_refusal(path, name))
+            reached.add(name)
+            paths.append([*path, name])
+
+
+def digest_of(wanted: dict[str, object]) -> str:
+    """Calls are told apart by what they ask for: threads make them in another order after a restart."""
+    return hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def failure_of(child: Run) -> str | None:
+    """What a waiting parent is told, unless its ended child completed."""
+    if child.status is RunStatus.COMPLETED:
+        return None
+    ended = "failed" if child.status is RunStatus.FAILED else "was cancelled"
+    return mention(
+        Kind.CHILD_ENDED, child.pipeline, run_id=str(child.id), ended=ended, cause=str(child.reason)
+    )

@@ -1,0 +1,51 @@
+"""Telling the triggers that follow a pipeline of a run's end, in the transaction that ends it."""
+
+from datetime import datetime
+
+from tocsin.core.context import Node
+from tocsin.core.crediting import Credits
+from tocsin.core.recording import record
+from tocsin.model.ledger import Ending
+from tocsin.model.run import Origin, Run, RunStatus
+from tocsin.rules.triggers import run_after, timers
+from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.inputs import run_endings
+from tocsin.store.runs import runs
+from tocsin.store.triggers import data_states
+
+
+def tell_followers(node: Node, connection: Connection, run: Run, now: datetime) -> None:
+    """Paused ones too: like any change, it waits until a run holds it."""
+    if not (followers := run_endings.followers_of(connection, run.pipeline)):
+        return
+    family = [*runs.ancestors(connection, run), run]
+    is_of_the_past = family[0].backfill_id is not None  # So it says nothing of other dates' data.
+    causes = {each.pipeline for each in family}
+    if family[0].origin is not Origin.SCHEDULE:
+        causes |= run_endings.causes_of(connection, family[0].id)
+    ending = Ending(
+        run_id=run.id,
+        pipeline=run.pipeline,
+        status=run.status,
+        date=run.date,
+        finished_at=now,
+        causes=tuple(sorted(causes)),
+    )
+    for trigger in followers:
+        if not (trigger.definition and (state := data_states.get(connection, trigger.id))):
+            continue
+        if run.status is RunStatus.COMPLETED:
+            run_endings.restore(connection, trigger.id, run.pipeline, run.date, is_of_the_past)
+        elif run.started_at:  # It may have left half-written data.
+            run_endings.withdraw(connection, trigger.id, run.pipeline, run.date, is_of_the_past)
+        data_states.make_due(connection, trigger.id, now)
+        counts = run_after.counts_for(trigger.definition, run.pipeline, run.status)
+        if is_of_the_past or not (counts and run.has_downstream):
+            continue
+        if not (refusal := run_after.loop_refusal(trigger, run.pipeline, causes)):
+            credit = Credits(connection, trigger, state, now).of_ending(ending)
+            run_endings.add(connection, trigger, ending, run, credit)
+            data_states.save(connection, timers.changed(state, now))
+        elif trigger.active:
+            record(node, connection, trigger, refusal, now)
+    after_commit(connection, node.wakeups.scheduler.set)

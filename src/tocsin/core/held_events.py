@@ -1,0 +1,56 @@
+"""Events that come while the project is on hold wait in the ledger, and get their runs on release."""
+
+import secrets
+from datetime import datetime
+from typing import Any
+
+from tocsin.core import enqueue, recording
+from tocsin.core.context import Node
+from tocsin.model.errors import ConflictError, NotFoundError
+from tocsin.model.ledger import Input, InputKind
+from tocsin.model.run import Origin, RunDate
+from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.rules.runs.new import RunOrder
+from tocsin.store import project_state
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import ledger
+
+
+def order_for(trigger: Trigger, event: dict[str, Any], key: str | None, came_at: datetime) -> RunOrder:
+    return RunOrder(
+        origin=Origin.API, date=RunDate(came_at, trigger.zone), trigger=trigger, key=key, event=event
+    )
+
+
+def keep(
+    connection: Connection, trigger: Trigger, event: dict[str, Any], key: str | None, now: datetime
+) -> None:
+    """Once for each idempotency key."""
+    row = Input(
+        kind=InputKind.EVENT,
+        pipeline=trigger.pipeline,
+        trigger_id=trigger.id,
+        item=key or secrets.token_hex(16),
+        arrived_at=now,
+        details={"event": event, "key": key},
+    )
+    ledger.add(connection, row)
+
+
+def start_kept(node: Node, connection: Connection, trigger: Trigger, now: datetime) -> None:
+    """They were accepted, so a limit makes their runs wait and skips none. An inactive trigger keeps them."""
+    if not (trigger.active and (kept := ledger.pending(connection, trigger.id, InputKind.EVENT))):
+        return
+    if project_state.hold_reason(connection):
+        return
+    try:
+        target = enqueue.runnable(connection, trigger.pipeline)
+    except (ConflictError, NotFoundError):
+        return
+    for row in kept:
+        order = order_for(trigger, row.details["event"], row.details["key"], row.arrived_at)
+        if ledger.take_event(connection, row) and (
+            run := enqueue.create_run(node, connection, target, order, now)
+        ):
+            fired = Decision(Outcome.FIRED, "an event matched its pattern during the hold", run_id=run.id)
+            recording.record(node, connection, trigger, fired, now)

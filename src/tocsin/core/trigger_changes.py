@@ -1,0 +1,128 @@
+"""The one way that a trigger is changed, whoever changes it."""
+
+import secrets
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from tocsin.core import audit, held_events, ledger_entries
+from tocsin.core.context import Node
+from tocsin.core.crediting import credit_what_has_no_slot
+from tocsin.core.recording import record
+from tocsin.model.conditions import NO_NEEDS
+from tocsin.model.data_trigger import DataState
+from tocsin.model.errors import ConflictError, NotFoundError
+from tocsin.model.ledger import InputKind
+from tocsin.model.run import trigger_lane
+from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerType
+from tocsin.rules.triggers import landing
+from tocsin.rules.triggers.freshness import basis_of
+from tocsin.rules.triggers.state import reconciled
+from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.inputs import credits, ledger, pending_files, run_endings, table_ranges
+from tocsin.store.runs import durations
+from tocsin.store.triggers import data_states, triggers
+
+
+def new_token() -> str:
+    return secrets.token_hex(16)
+
+
+def require_trigger(connection: Connection, trigger_id: int) -> Trigger:
+    if (trigger := triggers.get(connection, trigger_id)) is None:
+        raise NotFoundError(f"there is no trigger {trigger_id}")
+    return trigger
+
+
+def require_definition(trigger: Trigger) -> TriggerDefinition:
+    if trigger.definition is None:
+        raise ConflictError(f"trigger '{trigger.label}' is invalid: {trigger.error}")
+    return trigger.definition
+
+
+def blank_trigger(pipeline: str, name: str, now: datetime) -> Trigger:
+    return Trigger(pipeline=pipeline, name=name, token=new_token(), created_at=now)
+
+
+def change_trigger(
+    node: Node, connection: Connection, actor: str, before: Trigger, after: Trigger, now: datetime
+) -> Trigger:
+    """Store `after` with its cursor put right. A trigger without an id is new."""
+    if before.id and after == before:
+        return before
+    after, abandoned = reconciled(before, after, now, lead_of(connection, after))
+    after = save_trigger(node, connection, after) if before.id else triggers.insert(connection, after)
+    if abandoned:
+        record(node, connection, after, abandoned, now)
+    _follow_watches(node, connection, before, after, now)
+    if before.definition and before.definition.type is TriggerType.EVENT:
+        held_events.start_kept(node, connection, after, now)
+    audit.trigger_changed(connection, actor, before if before.id else None, after, now)
+    after_commit(connection, node.wakeups.scheduler.set)
+    node.wakeups.recheck(connection, node.wakeups.queue_changed)  # Its limits may be others now.
+    return after
+
+
+def delete_trigger(node: Node, connection: Connection, actor: str, trigger: Trigger, now: datetime) -> None:
+    triggers.delete(connection, trigger.id, now)
+    _follow_watches(node, connection, trigger, None, now)
+    ledger.forget_trigger(connection, trigger.id)
+    audit.trigger_changed(connection, actor, trigger, None, now)
+
+
+def save_trigger(node: Node, connection: Connection, trigger: Trigger) -> Trigger:
+    if (saved := triggers.save(connection, trigger)) is None:
+        raise ConflictError(f"trigger '{trigger.label}' was changed at the same moment; try again")
+    after_commit(connection, node.wakeups.scheduler.set)
+    return saved
+
+
+def lead_of(connection: Connection, trigger: Trigger) -> timedelta | None:
+    """For a landing time. A trigger with no history of its own goes by its pipeline's."""
+    if not (trigger.definition and trigger.definition.settings.landing_time_enabled):
+        return None
+    own = durations.recent(connection, "lane", trigger_lane(trigger.id), landing.HISTORY)
+    history = own or durations.recent(connection, "pipeline", trigger.pipeline, landing.HISTORY)
+    return landing.lead_time([since_creation for _, since_creation in history])
+
+
+def _follow_watches(
+    node: Node, connection: Connection, before: Trigger, after: Trigger | None, now: datetime
+) -> None:
+    """Keep what it has stored of its sources in step. When it began to watch them is its baseline."""
+    old, new = (each.definition.needs if each and each.definition else NO_NEEDS for each in (before, after))
+    if not (old.leaves or new.leaves):
+        return
+    trigger_id = (after or before).id
+    node.wakeups.rewatch(connection)
+    if old.upstreams != new.upstreams:
+        run_endings.follow(connection, trigger_id, new.upstreams)
+    for kind, is_dropped, kept in (
+        (InputKind.FILE, old.files and not new.files, ()),
+        (InputKind.RANGE, old.tables and not new.tables, ()),
+        (InputKind.UPSTREAM_RUN, old.upstreams != new.upstreams, new.upstreams),
+    ):
+        if is_dropped:
+            ledger_entries.drop_unwatched(node, connection, after or before, kind, kept, now)
+    if not (after and new.leaves):
+        data_states.forget(connection, trigger_id)
+        return
+    if old.files and not new.files:
+        data_states.forget_locations(connection, trigger_id)
+    if old.tables and not new.tables:
+        table_ranges.drop_watches(connection, trigger_id, ())
+    state = data_states.get(connection, trigger_id) or DataState(trigger_id=trigger_id, since=now)
+    if (old.urls, old.tables) != (new.urls, new.tables):
+        state = replace(state, since=now)
+    if after.active and not before.active:  # A pause is not a silence.
+        state = replace(state, heard_at=now, is_silent=False, held_until=now)
+    if after.returned_at != before.returned_at:  # Nothing has looked for it meanwhile.
+        state = replace(state, awaits_first_look=True)
+    data_states.save(connection, state)
+    if basis_of(before.definition) != basis_of(after.definition):
+        credits.clear(connection, trigger_id)
+        credit_what_has_no_slot(connection, after, state, now)
+    awaited = {(need.key, need.wanted.marker is not None) for need in new.files}
+    for need in old.files:
+        has_successor = (need.key, True) in awaited or (len(new.files) == 1 and new.files[0].wanted.marker)
+        if need.wanted.marker and not has_successor:
+            pending_files.release(connection, trigger_id, old.key_of(need))

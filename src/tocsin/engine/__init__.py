@@ -1,0 +1,1 @@
+"""The background loops, each a `step(now)`."""

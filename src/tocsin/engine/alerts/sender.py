@@ -1,0 +1,132 @@
+"""Emptying the outbox. Each destination has its own thread, so a dead one delays no other."""
+
+import logging
+import threading
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+
+from tocsin.core import alert_destinations
+from tocsin.core.alert_destinations import Destination
+from tocsin.core.context import Node
+from tocsin.engine.alerts import sending
+from tocsin.model.alert import Delivery
+from tocsin.model.errors import UnavailableError
+from tocsin.rules import deliveries as rules
+from tocsin.store import alerts, pipelines
+from tocsin.store.alerts import AlertRow
+from tocsin.store.cluster import nodes
+from tocsin.store.db.database import Connection
+
+log = logging.getLogger(__name__)
+
+_RESERVED_FOR = timedelta(minutes=1)  # Longer than a send may take.
+_LARGEST_DIGEST = 1000
+
+
+class _Batch(NamedTuple):
+    """What goes in one message."""
+
+    destination: Destination | None  # None if it has left the settings.
+    deliveries: list[Delivery]
+    alerts: list[AlertRow]
+
+
+class AlertSender:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._busy: set[str] = set()
+        # By destination, results that the database was away for, each with the delivery as it is stored.
+        self._unsaved: dict[str, list[tuple[Delivery, Delivery]]] = {}
+
+    def step(self, now: datetime) -> datetime | None:
+        busy = set(self._busy)
+        for destination in list(self._unsaved):
+            if destination not in busy:
+                self._save(destination)
+        with self._node.db.read() as connection:
+            due = {name: at for name, at in alerts.next_due(connection).items() if name not in busy}
+            if due and self._awaits_others(connection, now):
+                return now + timedelta(seconds=1)
+        for destination in [name for name, at in due.items() if at <= now]:
+            self._busy.add(destination)
+            threading.Thread(target=self._serve, args=[destination], name="tocsin-alert", daemon=True).start()
+        return min((at for at in due.values() if at > now), default=None)
+
+    def deliver_next(self, destination: str, now: datetime) -> bool:
+        """Try the destination's oldest due delivery, with those that can join it. False if it has none."""
+        node = self._node
+        with node.db.write() if node.db.is_shared else node.db.read() as connection:
+            first = alerts.first_due(connection, destination, now)
+            if first is None:
+                return False
+            batch = self._batch_of(connection, first, now)
+            stored = batch.deliveries
+            if node.db.is_shared:  # No other node sends them, unless this one dies first.
+                until = node.clock() + _RESERVED_FOR
+                stored = [replace(each, due_at=until, is_sending=True) for each in stored]
+                alerts.save_deliveries(connection, list(zip(batch.deliveries, stored, strict=True)))
+            # Another node's settings may have the URL.
+            may_retry = batch.destination is not None or len(nodes.live_servers(connection, now)) > 1
+        reached = set(first.reached.split())
+        error: str | None = "its URL is no longer in the settings"
+        if batch.destination:
+            error = sending.send(node, batch.destination, batch.alerts, reached)
+        if error is None:
+            results = rules.sent(stored)
+        else:
+            raised_at = [alert.created_at for alert in batch.alerts]
+            results = rules.failed(stored, raised_at, list(reached), error, may_retry, node.clock())
+            others = f" and {len(stored) - 1} more" if len(stored) > 1 else ""
+            name = batch.destination.name if batch.destination else first.name or destination
+            log.warning("Alert %d%s could not be sent to %s: %s", first.alert_id, others, name, error)
+        self._unsaved[destination] = list(zip(stored, results, strict=True))
+        self._save(destination)
+        return True
+
+    def _batch_of(self, connection: Connection, first: Delivery, now: datetime) -> _Batch:
+        settings = self._node.settings
+        [alert] = alerts.with_ids(connection, [first.alert_id])
+
+        @cache
+        def way_from(pipeline: str) -> tuple[Destination | None, bool]:
+            """The destination as that pipeline has it, and whether its alerts may go there in a digest."""
+            own = pipelines.last_good(connection, pipeline).alerts
+            found = alert_destinations.of_pipeline(settings, pipeline, own, alert.kind).get(first.destination)
+            return found, bool(found and settings.alerts.overlaid(own).digest_seconds)
+
+        destination, is_grouped = way_from(alert.pipeline)
+        together = {first.alert_id: first}
+        if is_grouped:
+            others = alerts.able_to_join(connection, first, alert.kind, now, _LARGEST_DIGEST - 1)
+            together |= {each.alert_id: each for each in others}
+        rows = [
+            row
+            for row in alerts.with_ids(connection, together)
+            if row.id == alert.id or way_from(row.pipeline)[1]
+        ]
+        return _Batch(destination, [together[row.id] for row in rows], rows)
+
+    def _awaits_others(self, connection: Connection, now: datetime) -> bool:
+        """After an outage, another node may have yet to record what it sent."""
+        judged_at = self._node.judging_time(connection)
+        return judged_at < now - timedelta(seconds=1) and any(
+            each.id != self._node.id for each in nodes.live_servers(connection, judged_at)
+        )
+
+    def _save(self, destination: str) -> None:
+        with self._node.db.write() as connection:
+            alerts.save_deliveries(connection, self._unsaved[destination])
+        del self._unsaved[destination]
+
+    def _serve(self, destination: str) -> None:
+        try:
+            while self.deliver_next(destination, self._node.clock()):
+                pass
+        except UnavailableError as error:
+            log.error("Alerts wait: %s", error)
+            return  # Without a wakeup: the next poll tries again.
+        finally:
+            self._busy.discard(destination)
+        self._node.wakeups.alerts.set()

@@ -1,0 +1,223 @@
+"""Makes a backfill's runs, a few at a time, as its earlier ones end."""
+
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+
+from tocsin.core import admission, enqueue
+from tocsin.core.backfill_state import coverage, slots_of
+from tocsin.core.context import Node
+from tocsin.core.ledger_entries import slot_is_taken
+from tocsin.core.run_lifecycle import requeue
+from tocsin.model.backfill import Backfill
+from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
+from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, backfill_lane
+from tocsin.model.trigger import Trigger
+from tocsin.rules import words
+from tocsin.rules.runs.coverage import Coverage
+from tocsin.rules.runs.new import RunOrder
+from tocsin.rules.triggers.schedule import RECHECK_AFTER
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import slot_runs
+from tocsin.store.inputs.slot_runs import UNSUCCESSFUL
+from tocsin.store.retention import pruned
+from tocsin.store.runs import backfills, runs
+from tocsin.store.triggers import triggers
+
+RUNS_PER_STEP = 50
+SLOTS_LOOKED_AT_PER_STEP = 500
+_QUEUE_FULL = "waiting for room in the pipeline's queue (max_queued_runs)"
+
+
+class BackfillFeeder:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def step(self, now: datetime) -> datetime | None:
+        with self._node.db.read() as connection:
+            running = backfills.running(connection)
+        return min(filter(None, [self._feed(each, now) for each in running]), default=None)
+
+    def _feed(self, backfill_id: int, now: datetime) -> datetime | None:
+        """Gives when to look again, if no run ends before."""
+        try:
+            with self._node.db.write() as connection:
+                backfill = backfills.get(connection, backfill_id, to_change=True)
+                if backfill is None or backfill.status is not RunStatus.RUNNING:
+                    return None
+                fed, due = _fed(self._node, connection, backfill, now)
+                if fed == backfill:
+                    return due
+                backfills.save(connection, fed)
+        except ConflictError:
+            pass  # Another backfill took a slot at the same moment. The next look sees its run.
+        return now
+
+
+def _fed(
+    node: Node, connection: Connection, backfill: Backfill, now: datetime
+) -> tuple[Backfill, datetime | None]:
+    try:
+        slots = slots_of(backfill)
+    except InvalidError as error:
+        return replace(backfill, status=RunStatus.FAILED, reason=str(error), finished_at=now), None
+    unfinished = runs.ids_in(connection, "lane", backfill_lane(backfill.id), UNFINISHED)
+    if not (backfill.waiting or backfill.retry_until_run is not None or any(slots.beyond(backfill.cursor))):
+        return replace(backfill, reason=None) if unfinished else _finished(connection, backfill, now), None
+    try:
+        target = enqueue.runnable(connection, backfill.pipeline)
+    except (ConflictError, NotFoundError) as error:  # As in the middle of a deployment.
+        return replace(backfill, reason=f"waiting for its pipeline: {error!s}"), now + RECHECK_AFTER
+    step = _Step(node, connection, backfill, target, backfill.request.concurrency - len(unfinished), now)
+    step.resume_waiting()
+    if backfill.retry_until_run is None:
+        step.create_some()
+    # A run that is still being stopped is one to retry, so the search must not pass it.
+    elif not any((run := runs.get(connection, run_id)) and run.stop_status for run_id in unfinished):
+        step.retry_some()
+    return step.backfill, step.due
+
+
+class _Step:
+    """One backfill's progress in one transaction.
+
+    A slot that waits takes up a place like a run, so that with one place the slots keep their order.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        connection: Connection,
+        backfill: Backfill,
+        target: enqueue.Runnable,
+        places: int,
+        now: datetime,
+    ) -> None:
+        self._node, self._connection, self._target, self._now = node, connection, target, now
+        self._slots, self._lane = slots_of(backfill), backfill_lane(backfill.id)
+        self._places = min(places, RUNS_PER_STEP + len(backfill.waiting))
+        self._room = admission.queue_room(node, connection, backfill.pipeline) if places > 0 else 0
+        self.backfill = replace(backfill, reason=None)
+        self.due: datetime | None = None
+
+    def resume_waiting(self) -> None:
+        waiting, self.backfill = self.backfill.waiting, replace(self.backfill, waiting=[])
+        for key in waiting:
+            slot = datetime.fromisoformat(key)
+            run = runs.by_key(self._connection, self._lane, Origin.BACKFILL, key)
+            if run and run.status not in UNSUCCESSFUL:  # Someone has retried it.
+                continue
+            if not self._settle(slot, run, self._coverage([slot])):
+                self._keep_waiting(slot)
+
+    def retry_some(self) -> None:
+        until = self.backfill.retry_until_run or 0
+        for _ in range(RUNS_PER_STEP):
+            after = self.backfill.retry_after_run or 0
+            if (run := runs.first_in(self._connection, self._lane, UNSUCCESSFUL, after, until)) is None:
+                self.backfill = replace(self.backfill, retry_after_run=None, retry_until_run=None)
+                return
+            slot = run.execution_date
+            if run.key not in self.backfill.waiting and not self._settle(slot, run, self._coverage([slot])):
+                return
+            self.backfill = replace(self.backfill, retry_after_run=run.id)
+
+    def create_some(self) -> None:
+        ahead = islice(self._slots.beyond(self.backfill.cursor), SLOTS_LOOKED_AT_PER_STEP)
+        size, unknown = self._places, 0
+        while self._places > 0 and (slots := list(islice(ahead, size))):
+            history, size = self._coverage(slots), size * 2
+            for slot in slots:
+                if history.is_unknown(slot):
+                    unknown += 1
+                elif not self._settle(slot, None, history):
+                    break
+                self.backfill = replace(self.backfill, cursor=slot)
+        if unknown:
+            pruned.add_unknown_slots(self._connection, self.backfill.id, unknown)
+
+    def _settle(self, slot: datetime, run: Run | None, history: Coverage) -> bool:
+        """Pass over the slot, let it wait, or run it. False if it has no place. `run` is its failed one."""
+        if self._is_done(slot, run, history):
+            if run is None:
+                self.backfill = replace(self.backfill, already_done=self.backfill.already_done + 1)
+            elif slot in history.done:
+                slot_runs.supersede(self._connection, run.id, history.done[slot])
+            return True
+        if self._places <= 0:
+            return False
+        self._places -= 1
+        if slot > self._now:  # Stored by an earlier version, or by a node whose clock is ahead.
+            self._explain(f"waiting for {words.moment(slot, self._slots.zone)} to come", slot)
+            self._keep_waiting(slot)
+        elif other := history.busy.get(slot):
+            self._explain(
+                f"waiting for run {other}, which is working on {words.moment(slot, self._slots.zone)}"
+            )
+            self._keep_waiting(slot)
+        elif self._room <= 0:
+            self._explain(_QUEUE_FULL, self._now + RECHECK_AFTER)  # A run's start does not wake this loop.
+            self._places = 0
+            return False
+        else:
+            self._room -= 1
+            self._start(slot, run)
+        return True
+
+    def _start(self, slot: datetime, failed: Run | None) -> None:
+        node, connection, backfill = self._node, self._connection, self.backfill
+        if failed:
+            run: Run | None = requeue(node, connection, failed, self._target, set(), self._now)
+        else:
+            order = RunOrder(
+                origin=Origin.BACKFILL,
+                date=self._slots.date_of(slot),
+                trigger=_trigger_of(connection, backfill),
+                key=slot.isoformat(),
+                variables=backfill.request.variables,
+                backfill_id=backfill.id,
+            )
+            run = enqueue.create_run(node, connection, self._target, order, self._now)
+        # Only now that the slot is held can no other backfill complete it unseen.
+        if run and backfill.request.only_missing and slot in self._coverage([slot]).done:
+            raise slot_is_taken(run)
+
+    def _is_done(self, slot: datetime, run: Run | None, history: Coverage) -> bool:
+        return slot in history.done or bool(run and slot_runs.superseded_among(self._connection, [run.id]))
+
+    def _coverage(self, slots: list[datetime]) -> Coverage:
+        part = replace(self._slots, start=min(slots), end=max(slots))
+        return coverage(self._connection, self.backfill, self._target.pipeline, part)
+
+    def _keep_waiting(self, slot: datetime) -> None:
+        self.backfill = replace(self.backfill, waiting=[*self.backfill.waiting, slot.isoformat()])
+
+    def _explain(self, reason: str, due: datetime | None = None) -> None:
+        self.backfill = replace(self.backfill, reason=self.backfill.reason or reason)
+        self.due = min(filter(None, [self.due, due]), default=None)
+
+
+def _trigger_of(connection: Connection, backfill: Backfill) -> Trigger | None:
+    """As it was defined when the backfill was made, even if it has since been deleted."""
+    trigger_id, definition = backfill.request.trigger_id, backfill.definition
+    if trigger_id is None or definition is None:
+        return None
+    trigger = triggers.get(connection, trigger_id) or Trigger(
+        id=trigger_id, pipeline=backfill.pipeline, name=definition.name, token="", created_at=backfill.anchor
+    )
+    return replace(trigger, definition=definition)
+
+
+def _finished(connection: Connection, backfill: Backfill, now: datetime) -> Backfill:
+    counts, _, unknown = pruned.backfill_totals(connection, backfill.id)
+    unsuccessful = sum(counts[status] for status in UNSUCCESSFUL)
+    remarks = [
+        f"{words.counted(count, thing)} {remark}"
+        for count, thing, remark in (
+            (unsuccessful, "run", "did not complete"),
+            (unknown, "slot", "passed over as unknown: retention has pruned their history"),
+        )
+        if count
+    ]
+    status = RunStatus.FAILED if unsuccessful else RunStatus.COMPLETED
+    return replace(backfill, status=status, reason="; ".join(remarks) or None, finished_at=now)

@@ -1,0 +1,1 @@
+"""Takes runs from the queue and sees them to their end."""

@@ -1,0 +1,391 @@
+"""A run that this node is executing: it carries out what `Progress` decides."""
+
+import pickle
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from tocsin.core import child_runs
+from tocsin.core.alert_outbox import raise_alert
+from tocsin.core.context import Node
+from tocsin.core.run_lifecycle import as_parent, cancel_family
+from tocsin.engine.dispatcher import worker_requests
+from tocsin.engine.dispatcher.job_spec import job_for
+from tocsin.engine.dispatcher.own_variables import own_variables
+from tocsin.engine.dispatcher.reservations import Gate
+from tocsin.executors.protocol import Asked, ChildAwaited, ChildRequested, Event, Executor, Exited, Finished
+from tocsin.model.alert import AlertKind
+from tocsin.model.errors import TocsinError
+from tocsin.model.pipeline import Block
+from tocsin.model.reasons import Reason, quoting
+from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus, Summary
+from tocsin.model.trigger import TimeoutStatus
+from tocsin.rules import words
+from tocsin.rules.alerts import about_run
+from tocsin.rules.runs.deadlines import Deadlines
+from tocsin.rules.runs.instances import Instance
+from tocsin.rules.runs.progress import Progress
+from tocsin.store import pipelines
+from tocsin.store.db.database import Connection
+from tocsin.store.runs import attempts, runs
+
+# A run that is ending waits this long for a callback that has no timeout of its own.
+CALLBACK_GRACE_SECONDS = 60
+
+
+@dataclass
+class Step:
+    """One transaction of the dispatcher. Processes hear of it only after it is committed."""
+
+    connection: Connection
+    now: datetime
+    orders: list[Callable[[], None]] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Work:
+    """An open attempt."""
+
+    owner: "ActiveRun"
+    attempt: Attempt
+    block: Block
+    process: int | None = None  # None for a run_pipeline block, and for a sensor between its checks.
+    verdict: tuple[BlockStatus, str] | None = None  # How it ends, once it has been told to stop.
+    awaited: dict[int | None, int] = field(default_factory=dict)  # By call, the child runs that it waits for.
+    calls: Counter[str] = field(default_factory=Counter)  # How often it has asked for each child.
+    told: list[str] = field(default_factory=list)  # Reasons, which its own error may repeat.
+
+
+@dataclass
+class Floor:
+    """What all of a node's active runs share."""
+
+    node: Node
+    executor: Executor
+    by_process: dict[int, Work] = field(default_factory=dict)
+    holding_capacity: set[Work] = field(default_factory=set)
+    waiting_for: dict[int, set[Work]] = field(default_factory=dict)
+    gate: Gate = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.gate = Gate(self.node, self.executor)
+
+
+class LostRunError(Exception):
+    """Another node has taken the run over."""
+
+
+class ActiveRun:
+    def __init__(self, floor: Floor, run: Run, progress: Progress, now: datetime) -> None:
+        self.run = run
+        self.progress = progress
+        self.work: dict[str, Work] = {}
+        self._floor = floor
+        # Each claim gets a fresh clock: time in the queue, or while the server was down, does not count.
+        self._timeout = run.timeout or progress.pipeline.timeout or 0
+        self._deadline = (
+            now + timedelta(seconds=self._timeout) if self._timeout and not run.timed_out else None
+        )
+        self._work_deadlines = Deadlines()
+        self._is_suspended = False
+        if run.stop_status:
+            self._deadline = None
+            progress.stop()
+
+    @property
+    def ending(self) -> tuple[RunStatus, str | None] | None:
+        """How the run ends, once nothing of it is left to execute or to kill."""
+        if self.work or not self.progress.is_done:
+            return None
+        if self.run.stop_status:
+            return self.run.stop_status, self.run.reason
+        return self.progress.result, self.progress.cause
+
+    def next_block(self) -> Instance | None:
+        allows = partial(self._floor.gate.is_open, self.run, self.progress.pipeline)
+        return None if self._is_suspended else self.progress.next_block(allows)
+
+    def next_deadline(self) -> datetime | None:
+        times = [self._deadline, self.progress.pauses.earliest(), self._work_deadlines.earliest()]
+        return min(filter(None, times), default=None)
+
+    def start(self, step: Step, instance: Instance, process: int | None = None) -> None:
+        floor = self._floor
+        if work := self.work.get(instance.name):  # A sensor's next check belongs to the same attempt.
+            self._update(step, work, status=BlockStatus.RUNNING, summary=Summary(checks=_checks(work)))
+        else:
+            work = self._open(step, instance)
+        if (deadline := self._work_deadlines.get(instance.name)) and deadline <= step.now:
+            self._time_out_work(step, work)
+            if process:
+                step.orders.append(partial(floor.executor.release, process))
+        elif instance.block.run_pipeline:
+            self._run_child(step, work, instance.block)
+        else:
+            work.process = process or floor.gate.new_process(self.run, self.progress.pipeline, work.block)
+            floor.by_process[work.process] = work
+            floor.holding_capacity.add(work)
+            job = job_for(self.run, self.progress, work.attempt, floor.node.root, floor.node.files)
+            job |= floor.node.credentials.for_job(self.progress.pipeline)
+            job["keeps_process"] = self._keeps_process(work.block)
+            job["declared"] = self._declared(step) if work.block.function else ()
+            job["own_variables"] = own_variables(step.connection, self.run) if work.block.runner else ()
+            step.orders.append(
+                partial(floor.executor.run, work.process, job, floor.node.files.log(work.attempt))
+            )
+
+    def on_event(self, step: Step, work: Work, event: Event) -> None:
+        if isinstance(event, Exited):
+            status = BlockStatus.INTERRUPTED if event.is_our_fault else BlockStatus.FAILED
+            self._close(step, work, *(work.verdict or (status, event.cause)))
+        elif work.verdict:
+            if isinstance(event, Finished):  # It swallowed the signal, so what it returned may be partial.
+                step.orders.append(partial(self._floor.executor.release, event.process))
+        elif isinstance(event, Finished):
+            self._on_finished(step, work, event)
+        elif isinstance(event, ChildRequested):
+            self._on_child_requested(step, work, event)
+        elif isinstance(event, Asked):
+            self.run, answer = worker_requests.answer(
+                self._floor.node, step.connection, self.run, event.question
+            )
+            self._reply(step, work, event.call, answer)
+        elif isinstance(event, ChildAwaited):
+            self._on_child_awaited(step, work, event)
+
+    def on_child_ended(self, step: Step, work: Work, child: Run) -> None:
+        failure = child_runs.failure_of(child)
+        if work.process is None:
+            ending = work.verdict or (BlockStatus(child.status), failure)
+            self._close(step, work, *ending, output=_child_output(child))
+            return
+        for call in [call for call, run_id in work.awaited.items() if run_id == child.id]:
+            del work.awaited[call]
+            self._reply(step, work, call, {"status": child.status, "failure": failure})
+        if not work.awaited:
+            self._floor.holding_capacity.add(work)
+            self._update(step, work, status=BlockStatus.RUNNING)
+
+    def on_time(self, step: Step) -> None:
+        self.progress.end_pauses(step.now)
+        if self._deadline and self._deadline <= step.now and not self.ending:
+            self._time_out(step)
+        for name in self._work_deadlines.take_due(step.now):
+            self._time_out_work(step, self.work[name])
+
+    def stop(self, step: Step, status: RunStatus, reason: str | None) -> None:
+        if self.run.stop_status:
+            return
+        # Stored first, so that a crash while the processes die cannot bring the run back.
+        self.run = runs.update(step.connection, self.run, stop_status=status, reason=reason)
+        self._deadline = None
+        self.progress.stop()
+        for work in list(self.work.values()):
+            if not work.block.watches:
+                self._stop_work(step, work, BlockStatus.CANCELLED, "the run was stopped: " + str(reason))
+            elif not work.block.timeout:
+                self._work_deadlines.set(
+                    work.attempt.block, step.now + timedelta(seconds=CALLBACK_GRACE_SECONDS)
+                )
+
+    def suspend(self, step: Step) -> None:
+        """Stop executing, for the next server to resume."""
+        self._is_suspended = True
+        for work in list(self.work.values()):
+            work.verdict = work.verdict or (BlockStatus.INTERRUPTED, "the server stopped")
+            if work.process is None:
+                self._close(step, work, *work.verdict)
+            else:
+                step.orders.append(partial(self._floor.executor.stop, work.process))
+
+    def abandon(self, step: Step) -> None:
+        """Kill its processes and store nothing: the run is no longer ours."""
+        for work in list(self.work.values()):
+            if work.process is not None:
+                step.orders.append(partial(self._floor.executor.stop, work.process))
+            self._forget(work)
+
+    def _open(self, step: Step, instance: Instance) -> Work:
+        block = instance.block
+        attempt = Attempt(
+            run_id=self.run.id,
+            block=instance.name,
+            number=self.progress.next_number(instance.name),
+            status=BlockStatus.WAITING if block.run_pipeline else BlockStatus.RUNNING,
+            started_at=step.now,
+        )
+        attempts.insert(step.connection, attempt)
+        self.progress.record(attempt)
+        if timeout := block.timeout or (self.run.stop_status and CALLBACK_GRACE_SECONDS):
+            # A sensor's clock runs through restarts: with one a day, it might otherwise never time out.
+            since = instance.trying_since if block.check_every else None
+            self._work_deadlines.set(instance.name, (since or step.now) + timedelta(seconds=timeout))
+        work = self.work[instance.name] = Work(self, attempt, block)
+        return work
+
+    def _on_finished(self, step: Step, work: Work, event: Finished) -> None:
+        summary = event.summary
+        if work.block.check_every:
+            summary = (summary or Summary()) | Summary(checks=_checks(work) + 1)
+            if event.error is None and not summary.get("outcome"):
+                summary["check_at"] = (step.now + timedelta(seconds=work.block.check_every)).isoformat()
+                self._update(step, work, status=BlockStatus.WAITING, summary=summary)
+                self._let_go_of_process(work)
+                step.orders.append(partial(self._floor.executor.release, event.process))
+                return
+        status = BlockStatus.COMPLETED if event.error is None else BlockStatus.FAILED
+        work.attempt = replace(work.attempt, summary=summary)
+        self._close(step, work, status, event.error and quoting(event.error, work.told), event.output)
+        # A chain keeps its capacity, and on Ray its seat.
+        may_go_on = event.error is None and not self._is_suspended and self.progress.next_block()
+        followers = self.progress.followers() if may_go_on else ()
+        if follower := next((each for each in followers if self._may_follow(work.block, each.block)), None):
+            self.start(step, follower, event.process)
+        else:
+            step.orders.append(partial(self._floor.executor.release, event.process))
+
+    def _keeps_process(self, block: Block) -> bool:
+        """Only if another block is sure to come: the last must wait for what the process still does."""
+        return self.progress.pipeline.run_pipeline_in_one_process and any(
+            self._may_follow(block, each) for each in self.progress.sure_followers(block)
+        )
+
+    def _declared(self, step: Step) -> tuple[str, ...]:
+        """The pipeline's variables, and those of the `run_pipeline` block that started this run."""
+        run, declared = self.run, self.progress.pipeline.declared
+        if run.parent_run_id and (parent := runs.get(step.connection, run.parent_run_id, with_event=False)):
+            caller = pipelines.graph(step.connection, parent.graph_id).by_name.get(run.parent_block or "")
+            return (*declared, *(caller.variables if caller else ()))
+        return declared
+
+    def _may_follow(self, block: Block, follower: Block) -> bool:
+        """Whether the follower can execute in the place that the block leaves."""
+        if follower.run_pipeline:
+            return False
+        needs = partial(self._floor.gate.needs, self.progress.pipeline)
+        return needs(block) == needs(follower)
+
+    def _run_child(self, step: Step, work: Work, block: Block) -> None:
+        child = self._start_child(step, work, {"pipeline": block.run_pipeline, "variables": block.variables})
+        if isinstance(child, str):
+            self._close(step, work, BlockStatus.FAILED, child)
+        elif block.wait:
+            self._await(step, work, None, child)
+        else:
+            self._close(step, work, BlockStatus.COMPLETED, None, _child_output(child))
+
+    def _on_child_requested(self, step: Step, work: Work, event: ChildRequested) -> None:
+        child = self._start_child(step, work, {"pipeline": event.pipeline, "variables": event.variables})
+        answer = (
+            {"refused": child} if isinstance(child, str) else {"run_id": child.id, "status": child.status}
+        )
+        self._reply(step, work, event.call, answer)
+
+    def _on_child_awaited(self, step: Step, work: Work, event: ChildAwaited) -> None:
+        child = runs.get(step.connection, event.run_id)
+        if child is None or child.parent_run_id != self.run.id:
+            self._reply(
+                step, work, event.call, {"refused": "a block can wait only for a child of its own run"}
+            )
+            return
+        self._floor.holding_capacity.discard(work)
+        self._update(step, work, status=BlockStatus.WAITING)
+        self._await(step, work, event.call, child)
+
+    def _start_child(self, step: Step, work: Work, wanted: dict[str, object]) -> Run | str:
+        """The child, or why there is none."""
+        block, request = work.attempt.block, child_runs.digest_of(wanted)
+        work.calls[request] += 1
+        call = (
+            f"{self.progress.try_of(self.progress.instances.by_name[block])}.{request}.{work.calls[request]}"
+        )
+        try:
+            return child_runs.start_child(
+                self._floor.node, step.connection, self.run, block, call, wanted, step.now
+            )
+        except TocsinError as refusal:
+            return str(refusal)
+
+    def _await(self, step: Step, work: Work, call: int | None, child: Run) -> None:
+        work.awaited[call] = child.id
+        if child.status.ended:
+            self.on_child_ended(step, work, child)
+        else:
+            self._floor.waiting_for.setdefault(child.id, set()).add(work)
+
+    def _reply(self, step: Step, work: Work, call: int | None, answer: dict[str, Any]) -> None:
+        assert work.process is not None
+        assert call is not None
+        work.told += [each for each in answer.values() if isinstance(each, Reason)]
+        step.orders.append(partial(self._floor.executor.reply, work.process, call, answer))
+
+    def _time_out(self, step: Step) -> None:
+        self._deadline = None
+        self.run = run = runs.update(step.connection, self.run, timed_out=True)
+        reason = f"timed out after {words.duration(self._timeout)}"
+        goes_on = run.timeout_status is TimeoutStatus.WARNING
+        cause = f"It {reason}, and {'is left to finish' if goes_on else f'ends as {run.timeout_status}'}."
+        raise_alert(self._floor.node, step.connection, about_run(AlertKind.TIMEOUT, run, cause), step.now)
+        if not goes_on:
+            self.stop(step, RunStatus(run.timeout_status), reason)
+
+    def _time_out_work(self, step: Step, work: Work) -> None:
+        if not work.verdict:
+            summary = (work.attempt.summary or Summary()) | Summary(timed_out=True)
+            work.attempt = replace(work.attempt, summary=summary)
+        timeout = work.block.timeout or CALLBACK_GRACE_SECONDS
+        self._stop_work(step, work, BlockStatus.FAILED, f"timed out after {words.duration(timeout)}")
+
+    def _stop_work(self, step: Step, work: Work, status: BlockStatus, error: str) -> None:
+        """The attempt stays open until its process, or the child that it stands for, is dead."""
+        work.verdict = work.verdict or (status, error)
+        self._work_deadlines.drop(work.attempt.block)
+        for child_id in work.awaited.values():
+            if child := runs.get(step.connection, child_id):
+                reason = as_parent(self.run) + " stopped waiting for it"
+                cancel_family(self._floor.node, step.connection, child, reason, step.now)
+        if work.process is not None:
+            step.orders.append(partial(self._floor.executor.stop, work.process))
+        elif not work.awaited:
+            self._close(step, work, *work.verdict)
+
+    def _close(
+        self, step: Step, work: Work, status: BlockStatus, error: str | None, output: bytes | None = None
+    ) -> None:
+        self._update(step, work, status=status, error=error, output=output, finished_at=step.now)
+        self._forget(work)
+
+    def _update(self, step: Step, work: Work, **changes: Any) -> None:
+        attempt = replace(work.attempt, **changes)
+        if not attempts.update(step.connection, attempt):
+            raise LostRunError
+        work.attempt = attempt
+        self.progress.record(attempt)
+
+    def _forget(self, work: Work) -> None:
+        del self.work[work.attempt.block]
+        self._work_deadlines.drop(work.attempt.block)
+        self._let_go_of_process(work)
+
+    def _let_go_of_process(self, work: Work) -> None:
+        self._floor.holding_capacity.discard(work)
+        self._floor.by_process.pop(work.process or 0, None)
+        for child_id in work.awaited.values():
+            waiters = self._floor.waiting_for.get(child_id, set())
+            waiters.discard(work)
+            if not waiters:
+                self._floor.waiting_for.pop(child_id, None)
+        work.process, work.awaited = None, {}
+
+
+def _checks(work: Work) -> int:
+    return (work.attempt.summary or {}).get("checks", 0)
+
+
+def _child_output(child: Run) -> bytes:
+    return pickle.dumps(
+        {"run_id": child.id, "pipeline": child.pipeline, "status": child.status.value}, protocol=5
+    )

@@ -1,0 +1,143 @@
+"""What a worker is told about the block that it is to execute."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any
+
+from tocsin import schedules
+from tocsin.executors.storage.run_files import RunFiles
+from tocsin.model.partition import partition_of
+from tocsin.model.pipeline import MAX_ITEMS, Block
+from tocsin.model.run import Attempt, Origin, Run
+from tocsin.rules.runs.instances import Instance
+from tocsin.rules.runs.progress import Progress
+
+
+def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: RunFiles) -> dict[str, Any]:
+    """`inputs` lists every stored output that the block may load. `arguments` and `earlier` point into it."""
+    pipeline, instances = progress.pipeline, progress.instances
+    instance, sources = instances.by_name[attempt.block], _Sources(progress, files)
+    block = instance.block
+    upstreams = [block.watches] if block.watches else block.upstream_blocks
+    return {
+        "block": {
+            "uuid": block.uuid,
+            "kind": block.kind,
+            "function": block.function,
+            "command": block.command,
+            "type": block.type,
+            "file": block.file,
+            "runner": block.runner and block.runner.model_dump(),
+            "has_outcome": block.uuid in pipeline.questions,
+            "is_sensor": block.check_every is not None,
+            "max_items": MAX_ITEMS if block.dynamic else None,
+        },
+        "run": {
+            "origin": run.origin,
+            "started_at": run.started_at and run.started_at.isoformat(),
+            "retries": run.retries,
+            "trigger_id": run.trigger_id,
+            "zone": getattr(schedules.zone(run.zone), "key", None),  # None for a fixed offset.
+        },
+        "arguments": [sources.argument(instance, name) for name in upstreams],
+        "earlier": [sources.whole(name) | _standing(progress, name) for name in block.reads],
+        "inputs": sources.listed,
+        "output_file": files.output(attempt),
+        "is_continued": "checks" in (attempt.summary or {}),
+        "has_downstream": block.uuid not in pipeline.leaves,
+        "variables": {"env": _default_env(block)} | run.variables,
+        "built_ins": _built_ins(run, block, attempt, root) | _of_role(progress, instance),
+    }
+
+
+def _default_env(block: Block) -> str:
+    """In Mage it is always `prod`, and its blocks may count on that."""
+    is_mage = block.kind == "mage" or (block.runner is not None and block.runner.module == "sql_block")
+    return "prod" if is_mage else os.environ.get("ENV") or "prod"
+
+
+class _Sources:
+    def __init__(self, progress: Progress, files: RunFiles) -> None:
+        self.listed: list[dict[str, Any]] = []
+        self._pipeline, self._instances = progress.pipeline, progress.instances
+        self._files = files
+
+    def argument(self, instance: Instance, name: str) -> dict[str, Any]:
+        if instance.block.watches:
+            return self._add(name, "one", [self._instances.beside(instance, name)])
+        if self._instances.is_gathered(name):
+            return self.whole(name)
+        upstream, index = self._instances.beside(instance, name), instance.place.items.get(name)
+        if index is None:
+            return self._add(name, "one", [upstream])
+        return self._add(name, "item", [upstream], offset=upstream.items[index][1])
+
+    def whole(self, name: str) -> dict[str, Any]:
+        found = self._instances.of_block(name)
+        if self._pipeline.axes[name]:
+            return self._add(name, "list", [each for each in found if each.completed])
+        return self._add(name, "one", found)
+
+    def _add(self, name: str, form: str, upstreams: list[Instance], offset: int = 0) -> dict[str, Any]:
+        start = len(self.listed)
+        # With `run_if`, an upstream may have failed or not run. Then it has no file, and gives None.
+        for upstream in upstreams:
+            attempt = upstream.completed
+            inline = base64.b64encode(attempt.output).decode() if attempt and attempt.output else None
+            file = attempt and self._files.output(attempt)
+            self.listed.append({"block": upstream.name, "file": file, "inline": inline, "offset": offset})
+        is_mage = self._pipeline.by_name[name].kind == "mage"
+        return {"block": name, "is_mage": is_mage, "form": form, "start": start, "stop": len(self.listed)}
+
+
+def _standing(progress: Progress, name: str) -> dict[str, Any]:
+    tried = [each.latest for each in progress.instances.of_block(name) if each.latest]
+    return {
+        "status": progress.status_of(name),
+        "error": next((each.error for each in tried if each.error), None),
+        "attempts": max((each.number for each in tried), default=0),
+    }
+
+
+def _of_role(progress: Progress, instance: Instance) -> dict[str, Any]:
+    values: dict[str, Any] = {"dynamic_block_index": instance.place.index} if instance.place.is_item else {}
+    if guarded := progress.pipeline.guarded.get(instance.block.uuid):
+        values["parent_block_uuid"] = guarded
+    if instance.block.watches:
+        watched = progress.instances.beside(instance, instance.block.watches)
+        error = watched.latest and watched.latest.error
+        values |= {"parent_block_uuid": watched.name, "parent_status": watched.status, "parent_error": error}
+    return values
+
+
+def _built_ins(run: Run, block: Block, attempt: Attempt, root: Path) -> dict[str, Any]:
+    local = run.execution_date.astimezone(schedules.zone(run.zone))
+    has_slot = run.origin in (Origin.SCHEDULE, Origin.BACKFILL)
+    return {
+        "execution_date": local.isoformat(),
+        "ds": f"{local:%Y-%m-%d}",
+        "hr": f"{local:%H}",
+        "event": run.event,
+        "execution_partition": partition_of(run),
+        "pipeline_run_id": run.id,
+        "trigger_name": run.trigger_name,
+        "pipeline_uuid": run.pipeline,
+        "block_uuid": attempt.block,
+        "repo_path": str(root),
+        "configuration": block.configuration,
+        "retry": {"attempts": attempt.number},
+    } | (_interval(run) if has_slot or run.previous_slot or run.next_slot else {})
+
+
+def _interval(run: Run) -> dict[str, Any]:
+    """As in Mage, a slot's interval points forward, to the next slot."""
+    previous, start, end = run.previous_slot, run.execution_date, run.next_slot
+    seconds = (end - start).total_seconds() if end else None
+    zone = schedules.zone(run.zone)
+    return {
+        "interval_start_datetime": start.astimezone(zone).isoformat() if previous or end else None,
+        "interval_end_datetime": end and end.astimezone(zone).isoformat(),
+        "interval_seconds": int(seconds) if seconds and seconds.is_integer() else seconds,
+        "interval_start_datetime_previous": previous and previous.astimezone(zone).isoformat(),
+    }

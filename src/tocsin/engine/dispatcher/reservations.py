@@ -1,0 +1,86 @@
+"""Holds back the blocks that a Ray cluster cannot take yet, and records why their runs wait."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from tocsin.core.context import Node
+from tocsin.executors.protocol import Executor
+from tocsin.model.pipeline import Block, Pipeline
+from tocsin.model.resources import ExecutorKind, Needs, Placed, needs_of
+from tocsin.model.run import Run
+from tocsin.rules.runs.progress import Progress
+from tocsin.store import pipelines
+from tocsin.store.db.database import Connection
+from tocsin.store.runs import attempts, waits
+from tocsin.store.runs.queue import QueuedRun
+
+# A run that is stopping still owes its callbacks, but must end even if the cluster never comes back.
+_STOPPING_PATIENCE = timedelta(seconds=60)
+
+
+class Gate:
+    """A block that is held back has no attempt and no capacity, so it delays nothing else."""
+
+    def __init__(self, node: Node, executor: Executor) -> None:
+        self._node = node
+        self._executor = executor
+        self._held: dict[int, str] = {}  # By run, its pipeline.
+        self._stopping_since: dict[int, datetime] = {}
+        self._told: dict[int, str] = {}
+        self._untold: dict[int, str | None] = {}
+
+    def needs(self, pipeline: Pipeline, block: Block) -> Needs | None:
+        """None for a block that executes here. Only blocks with equal needs may follow in one place."""
+        return None if block.kind == "run_pipeline" else needs_of(block, pipeline, self._node.settings)
+
+    def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
+        if (needs := self.needs(pipeline, block)) is None:
+            return True
+        if (obstacle := self._executor.obstacle(needs)) is None:
+            return True
+        self._held[run.id] = run.pipeline
+        if isinstance(run, Run) and run.stop_status:
+            now = self._node.clock()
+            return now - self._stopping_since.setdefault(run.id, now) >= _STOPPING_PATIENCE
+        if self._told.get(run.id) != obstacle:
+            self._told[run.id] = self._untold[run.id] = obstacle
+        return False
+
+    def new_process(self, run: Run, pipeline: Pipeline, block: Block) -> int:
+        """For a block that `is_open` has just let through."""
+        needs = self.needs(pipeline, block)
+        if needs or run.reason:
+            self._told.pop(run.id, None)
+            self._untold[run.id] = None
+        return self._executor.take_seat(needs) if needs else self._executor.new_process()
+
+    def first_admitted(self, connection: Connection, lane: Iterable[QueuedRun]) -> QueuedRun | None:
+        """The oldest run that has a block to begin with. One made after an edit may pass those held."""
+        refused = set()
+        for run in lane:
+            if (version := (run.graph_id, run.retries and run.id)) not in refused:
+                if self._admits(connection, run):
+                    return run
+                refused.add(version)
+        return None
+
+    def take_held(self) -> dict[int, str]:
+        """The runs to ask about again, with their pipelines."""
+        held, self._held, self._told = self._held, {}, {}
+        self._stopping_since = {run: since for run, since in self._stopping_since.items() if run in held}
+        return held
+
+    def store_reasons(self, connection: Connection) -> None:
+        for run_id, obstacle in self._untold.items():
+            waits.note(connection, run_id, obstacle and f"waiting: {obstacle}")
+        self._untold.clear()
+
+    def _admits(self, connection: Connection, run: QueuedRun) -> bool:
+        pipeline = pipelines.graph(connection, run.graph_id)
+        places: tuple[Placed, ...] = (self._node.settings, pipeline, *pipeline.blocks)
+        if all(place.executor is not ExecutorKind.RAY for place in places):
+            return True
+        progress = Progress(pipeline, True, attempts.of_run(connection, run.id) if run.retries else ())
+        return not progress.next_block() or bool(
+            progress.next_block(allows=lambda block: self.is_open(run, pipeline, block))
+        )

@@ -1,0 +1,140 @@
+"""Answering what a block asks about the project: a run's status, an output, a pipeline's variables."""
+
+import base64
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from pydantic import Field
+
+from tocsin.core import enqueue
+from tocsin.core.context import Node
+from tocsin.model.errors import ConflictError, NotFoundError, TocsinError, suggestion
+from tocsin.model.fields import Section, Time, Variables
+from tocsin.model.partition import partition_of, second_of
+from tocsin.model.run import Attempt, BlockStatus, Origin, Run, RunStatus
+from tocsin.model.times import in_utc
+from tocsin.model.validation import require
+from tocsin.project.mage import variable_writer
+from tocsin.queries import build
+from tocsin.store import pipelines
+from tocsin.store.db.database import Connection
+from tocsin.store.runs import attempts, dated_runs, runs
+
+Answer = dict[str, Any]
+
+
+class _Question(Section):
+    about: Literal["status", "output", "partition", "variables"]
+    pipeline: str
+    block: str | None = None
+    partition: str | None = None
+    run_id: int | None = None  # Which of the runs that share the partition.
+    since: Time | None = None
+    until: Time | None = None
+    put: Variables = Field(default_factory=dict)
+    drop: tuple[str, ...] = ()
+
+
+def answer(node: Node, connection: Connection, asker: Run, asked: object) -> tuple[Run, Answer]:
+    """The asking run, whose variables may have changed, and the reply."""
+    try:
+        question = require(_Question, asked)
+        blocks = enqueue.runnable(connection, question.pipeline).pipeline.by_name
+        if question.block is not None and question.block not in blocks:
+            hint = suggestion(question.block, blocks)
+            raise NotFoundError(f"pipeline '{question.pipeline}' has no block '{question.block}'{hint}")
+        if question.about == "status":
+            return asker, _status(connection, question, asker.execution_date)
+        if question.about == "output":
+            return asker, _output(node, connection, question, asker)
+        if question.about == "partition":
+            return asker, {"partition": partition_of(_named_run(connection, question))}
+        return _variables(node, connection, question, asker)
+    except TocsinError as refusal:
+        return asker, {"refused": str(refusal)}
+
+
+def _status(connection: Connection, question: _Question, otherwise: datetime) -> Answer:
+    since, until = in_utc(question.since or otherwise, UTC), in_utc(question.until or otherwise, UTC)
+    run_id = runs.newest_between(connection, question.pipeline, since, until)
+    run = runs.get(connection, run_id, with_event=False) if run_id else None
+    if run is None or question.block is None:
+        return {"run_id": run_id, "status": run and run.status}
+    blocks = build.run_detail(connection, run).blocks
+    return {
+        "run_id": run_id,
+        "status": next((each.status for each in blocks if each.name == question.block), None),
+    }
+
+
+def _named_run(connection: Connection, question: _Question) -> Run:
+    run = runs.get(connection, question.run_id or 0, with_event=False)
+    if run is None or run.pipeline != question.pipeline:
+        raise NotFoundError(f"'{question.pipeline}' has no run {question.run_id}")
+    return run
+
+
+def _output(node: Node, connection: Connection, question: _Question, asker: Run) -> Answer:
+    family = [run for run in (asker, *runs.ancestors(connection, asker)) if run.pipeline == question.pipeline]
+    if question.partition is None:
+        candidates, where = _nearest_runs(connection, question.pipeline, asker, family), "yet"
+    else:
+        own = [run for run in family if partition_of(run) == question.partition]
+        named = [_named_run(connection, question)] if question.run_id else []
+        candidates = named or own or _runs_of_partition(connection, question.pipeline, question.partition)
+        where = f"in the partition {question.partition}"
+    for run in candidates:
+        if attempt := _completion(connection, run, question.block):
+            inline = attempt.output and base64.b64encode(attempt.output).decode()
+            place = {"file": node.files.output(attempt), "inline": inline or None, "is_remote": True}
+            return {"source": {"block": attempt.block} | place}
+    raise NotFoundError(f"block '{question.block}' of '{question.pipeline}' has not completed {where}")
+
+
+def _completion(connection: Connection, run: Run, block: str | None) -> Attempt | None:
+    tried = (each for each in reversed(attempts.of_run(connection, run.id)) if each.block == block)
+    return next(
+        (each for each in tried if each.status == BlockStatus.COMPLETED and not each.superseded), None
+    )
+
+
+def _nearest_runs(connection: Connection, pipeline: str, asker: Run, family: list[Run]) -> list[Run]:
+    """Where to look without a partition. Mage has its notebook's outputs there, which no run writes."""
+    newest = runs.matching(connection, runs.RunFilter(pipeline=pipeline, status=RunStatus.COMPLETED), None, 1)
+    if pipeline == asker.pipeline:
+        return [asker, *newest]  # A block that is still to come has its value of the last run.
+    date = asker.execution_date
+    return family or dated_runs.between(connection, pipeline, date, date) or newest
+
+
+def _runs_of_partition(connection: Connection, pipeline: str, partition: str) -> list[Run]:
+    """The latest first: as in Mage, a run that is done again writes over its partition."""
+    if (second := second_of(partition)) is None:
+        example = "one looks like 7/20270131T060000, as in kwargs['execution_partition']"
+        raise NotFoundError(f"{partition!r:.60} is not a partition: {example}")
+    dated = dated_runs.between(connection, pipeline, second, second + timedelta(microseconds=999_999))
+    found = [run for run in dated if partition_of(run) == partition]
+    if not found:
+        raise NotFoundError(f"no run of '{pipeline}' has the partition {partition}")
+    # A trigger's slot is one piece of work. Other runs of one date, such as siblings, may each be another.
+    latest = found[0]
+    is_slot = latest.trigger_id is not None and latest.origin in (Origin.SCHEDULE, Origin.BACKFILL)
+    if not is_slot and (other := next((run for run in found if run.variables != latest.variables), None)):
+        both = f"runs {other.id} and {latest.id} of '{pipeline}'"
+        raise ConflictError(f"{both} have the partition {partition}, and different variables")
+    return found
+
+
+def _variables(node: Node, connection: Connection, question: _Question, asker: Run) -> tuple[Run, Answer]:
+    before, after = variable_writer.change(node.root, question.pipeline, question.put, question.drop)
+    if question.pipeline == asker.pipeline and after != before:
+        # The run's later blocks see the change, except where its trigger or request gave the value.
+        defaults = pipelines.graph(connection, asker.graph_id).variables
+        given = {
+            name: value
+            for name, value in asker.variables.items()
+            if not any(name in known and known[name] == value for known in (before, defaults))
+        }
+        kept = {name: value for name, value in asker.variables.items() if name not in question.drop}
+        asker = runs.update(connection, asker, variables=kept | question.put | given)
+    return asker, {"variables": after}

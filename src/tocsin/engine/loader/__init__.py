@@ -1,0 +1,1 @@
+"""Keeps the database in step with the project's files."""

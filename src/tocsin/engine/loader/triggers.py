@@ -1,0 +1,115 @@
+"""Making a pipeline's stored triggers agree with its `triggers.yaml`. The file is never written here."""
+
+import logging
+from dataclasses import replace
+from datetime import datetime
+
+from tocsin.core.context import Node
+from tocsin.core.recording import record
+from tocsin.core.trigger_changes import blank_trigger, change_trigger, delete_trigger
+from tocsin.model.access import BUNDLE, TRIGGERS_FILE, digest_of
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.trigger import Decision, Flag, Outcome, Trigger
+from tocsin.project.triggers import Entry, TriggersFile, check_trigger
+from tocsin.rules.triggers.state import environment_flag, redefined
+from tocsin.store.db.database import Connection
+from tocsin.store.triggers import triggers
+
+log = logging.getLogger(__name__)
+
+_WHY_FLAGGED = {
+    Flag.NOT_IN_FILE: "it is no longer in {file}, and does not fire until it is back",
+    Flag.PIPELINE_MISSING: "{pipeline_is_gone}, and it does not fire until that is back",
+    Flag.OTHER_ENVIRONMENT: "its envs leave out this server's ENV, and it does not fire until they name it",
+}
+
+
+def with_trigger_variables(
+    connection: Connection, name: str, pipeline: Pipeline, file: TriggersFile
+) -> Pipeline:
+    """For its functions' parameters. A trigger that goes on from a broken file or entry still counts."""
+    if not any(block.function for block in pipeline.blocks):
+        return pipeline
+    definitions = [entry.definition for entry in file.entries.values()]
+    if file.error or not all(definitions):
+        definitions += [each.definition for each in triggers.of_pipeline(connection, name) if each.in_code]
+    names = sorted({name for each in definitions if each for name in each.variables})
+    return pipeline.model_copy(update={"trigger_variables": tuple(names)}) if names else pipeline
+
+
+def sync_triggers(
+    node: Node,
+    connection: Connection,
+    pipeline: str,
+    file: TriggersFile,
+    pipeline_exists: bool,
+    now: datetime,
+    in_bundle: bool = False,
+) -> None:
+    home = BUNDLE if in_bundle else TRIGGERS_FILE
+    gone = "its job is no longer in the bundle" if in_bundle else "its pipeline has no metadata.yaml"
+    stored = {trigger.name: trigger for trigger in triggers.of_pipeline(connection, pipeline)}
+    entries = file.entries
+    if file.error:
+        # What it held before keeps running. If it held nothing, a stand-in shows the error in the list.
+        names = [name for name, each in stored.items() if each.in_code and each.flag is not Flag.NOT_IN_FILE]
+        entries = {name: Entry(name, None, file.error) for name in names or [f"({home})"]}
+    alerted = set()
+    for name in dict.fromkeys([*stored, *entries]):
+        before = stored.get(name) or blank_trigger(pipeline, name, now)
+        entry = entries.get(name)
+        is_removed = before.in_code and entry is None
+        if is_removed and (file.prune or before.definition is None):
+            delete_trigger(node, connection, home, before, now)
+            continue
+        after = _following(before, entry) if entry else replace(before, error=None)
+        if not (entry and entry.definition):
+            after = _with_current_calendar(node, after)
+        stays_away = before.flag is Flag.NOT_IN_FILE and not (entry and entry.definition)
+        flag = (
+            Flag.NOT_IN_FILE
+            if is_removed or stays_away
+            else environment_flag(node.environment, after.definition)
+        )
+        after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
+        after = change_trigger(node, connection, home, before, after, now)
+        if before.active and after.flag:
+            stopped = Decision(
+                Outcome.WAITING, _WHY_FLAGGED[after.flag].format(file=home, pipeline_is_gone=gone)
+            )
+            record(node, connection, after, stopped, now)
+            log.warning("Trigger %s: %s", after.label, stopped.reason)
+        if after.error and after.error != before.error:
+            kept = "; the last good definition stays in use" if after.definition else ""
+            decision = Decision(Outcome.ERROR, after.error + kept)
+            # One broken file is one event.
+            record(node, connection, after, decision, now, is_alerted_already=after.error in alerted)
+            alerted.add(after.error)
+        elif before.error and not after.error:
+            # Also so that the same fault, should it return, is a new event.
+            record(node, connection, after, Decision(Outcome.WAITING, "its file is valid again"), now)
+
+
+def _with_current_calendar(node: Node, trigger: Trigger) -> Trigger:
+    """A definition that no file has just given follows the calendar that it names all the same."""
+    if not (trigger.definition and isinstance(trigger.definition.calendar, str)):
+        return trigger
+    settings = node.settings
+    definition, faults = check_trigger(
+        trigger.definition.written(), settings.watch.max_tables, settings.calendars
+    )
+    if definition is None:
+        return replace(trigger, error=trigger.error or "\n".join(map(str, faults)))
+    return replace(trigger, definition=definition)
+
+
+def _following(trigger: Trigger, entry: Entry) -> Trigger:
+    trigger = replace(trigger, in_code=True, error=entry.error)
+    if entry.definition is None:
+        return trigger
+    if token := entry.definition.token:
+        # It counts when it is new to the file, so that a rotation outlives the next sync.
+        digest = digest_of(token)
+        if digest != trigger.file_token_digest:
+            trigger = replace(trigger, token=token, file_token_digest=digest)
+    return redefined(trigger, entry.definition)

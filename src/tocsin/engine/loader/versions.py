@@ -1,0 +1,95 @@
+"""Keeps nodes with different versions of a pipeline's files from undoing each other's."""
+
+import hashlib
+import logging
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+
+from tocsin.core.context import Node
+from tocsin.project.pipelines import PipelineFile
+from tocsin.project.triggers import TriggersFile
+from tocsin.rules.file_versions import Verdict, on_going_back
+from tocsin.store.cluster import file_versions, nodes
+from tocsin.store.cluster.file_versions import Holding, Version
+from tocsin.store.db.database import Connection
+
+log = logging.getLogger(__name__)
+
+_ASK_EVERY = timedelta(seconds=2)
+_ABSENT = ""  # The digest of a pipeline that a node does not have. It counts as earlier than any other.
+_NO_VERSION = 0
+
+
+class VersionGate:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._ask_at: datetime | None = None  # Set while an offer may be waiting.
+
+    def admits(
+        self, connection: Connection, name: str, metadata: PipelineFile | None, triggers: TriggersFile
+    ) -> bool:
+        """Whether to store what this node has just read."""
+        node = self._node
+        if not node.db.is_shared:
+            return True
+        if not node.is_server:
+            return self._admits_a_command(connection, name)
+        version = file_versions.version_of(connection, name, self._digest(metadata, triggers))
+        in_use, before = (
+            file_versions.in_use(connection, name),
+            file_versions.holding(connection, node.id, name),
+        )
+        is_unchanged = before is not None and before.version_id == version.id
+        offered_at = before.offered_at if before and is_unchanged else None
+        file_versions.hold(connection, node.id, name, Holding(version.id, None))
+        if in_use == version or (in_use and is_unchanged and not offered_at):
+            return False
+        if in_use and _place(version) < _place(in_use):
+            now, judged_at = node.lease_time(connection), node.judging_time(connection)
+            verdict = on_going_back(file_versions.holders(connection, name), offered_at, judged_at)
+            if verdict is Verdict.WAIT:
+                file_versions.hold(connection, node.id, name, Holding(version.id, offered_at or now))
+                self._ask_at = node.clock() + _ASK_EVERY
+                log.warning("Pipeline %s: another node has later files, and those stay in use", name)
+            if verdict is not Verdict.APPLY:
+                return False
+        file_versions.put_in_use(connection, name, version.id)
+        return True
+
+    def answered(self, now: datetime) -> list[str]:
+        """The pipelines to offer again, since their wait is over."""
+        if self._ask_at is None or now < self._ask_at:
+            return []
+        with self._node.files_lock, self._node.db.read() as connection:
+            offers = file_versions.offers(connection, self._node.id)
+            judged_at = self._node.judging_time(connection)
+            self._ask_at = now + _ASK_EVERY if offers else None
+            return [
+                name
+                for name, offered_at in offers.items()
+                if on_going_back(file_versions.holders(connection, name), offered_at, judged_at)
+                is not Verdict.WAIT
+            ]
+
+    def _admits_a_command(self, connection: Connection, name: str) -> bool:
+        """Someone's working copy never redefines what running servers do."""
+        if nodes.live_servers(connection, self._node.judging_time(connection)):
+            return False
+        file_versions.put_in_use(connection, name, _NO_VERSION)
+        return True
+
+    def _digest(self, metadata: PipelineFile | None, triggers: TriggersFile) -> str:
+        """Of all that decides what is stored."""
+        if metadata is None:
+            return _ABSENT
+        sections: list[BaseModel | None] = [metadata.pipeline, self._node.settings.retry_config]
+        sections += self._node.settings.calendars.values()  # A trigger that no file holds may name one.
+        sections += [entry.definition for entry in triggers.entries.values()]
+        texts = [each and each.model_dump_json(exclude_unset=True) for each in sections]
+        rest = (metadata.problems, triggers.problems, triggers.text, self._node.environment)
+        return hashlib.sha256(ascii((texts, rest)).encode()).hexdigest()[:32]
+
+
+def _place(version: Version) -> int:
+    return 0 if version.digest == _ABSENT else version.id

@@ -1,0 +1,1 @@
+"""Fires the triggers that are due."""

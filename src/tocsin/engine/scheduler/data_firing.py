@@ -1,0 +1,154 @@
+"""Firing a trigger that watches something. Its changes pass to the run in the transaction that makes it."""
+
+import logging
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from tocsin.core import admission, enqueue, recording
+from tocsin.core.alert_outbox import raise_alert
+from tocsin.core.context import Node
+from tocsin.core.pending_changes import StoredInputs
+from tocsin.engine.scheduler.handover import hand_over
+from tocsin.model.alert import Alert
+from tocsin.model.data_trigger import DataState
+from tocsin.model.run import Origin, trigger_lane
+from tocsin.model.times import EPOCH
+from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.rules.alerts import about_backoff
+from tocsin.rules.triggers import backlog, conditions, data, timers
+from tocsin.rules.triggers.data import Step
+from tocsin.rules.triggers.schedule import RETRY_BROKEN_AFTER, Observation
+from tocsin.rules.triggers.slot_waits import earliest
+from tocsin.rules.triggers.timetable import is_recurring
+from tocsin.store.db.database import Connection
+from tocsin.store.db.savepoints import failure_of
+from tocsin.store.inputs import ledger
+from tocsin.store.runs import durations, runs
+from tocsin.store.triggers import data_states, triggers
+
+log = logging.getLogger(__name__)
+
+
+def fire_on_data(
+    node: Node,
+    connection: Connection,
+    trigger: Trigger,
+    target: enqueue.Runnable | None,
+    seen: Observation,
+    now: datetime,
+) -> None:
+    error = failure_of(connection, lambda: _consider(node, connection, trigger, target, seen, now))
+    if error is None:
+        return
+    # A fault of ours. This trigger's changes wait, and the others in the transaction go on.
+    next_at = trigger.next_at if trigger.definition and is_recurring(trigger.definition) else None
+    triggers.save(connection, replace(trigger, due_at=now + RETRY_BROKEN_AFTER, next_at=next_at))
+    reason = f"a run cannot be started ({type(error).__name__}); see the server's log"
+    if (state := data_states.get(connection, trigger.id)) and state.waiting_for != reason:
+        log.error("Trigger %s cannot be evaluated", trigger.label, exc_info=error)
+        recording.record(node, connection, trigger, Decision(Outcome.ERROR, reason), now)
+        data_states.save(connection, replace(state, waiting_for=reason))
+
+
+def _consider(
+    node: Node,
+    connection: Connection,
+    trigger: Trigger,
+    target: enqueue.Runnable | None,
+    seen: Observation,
+    now: datetime,
+) -> None:
+    state = data_states.get(connection, trigger.id)
+    assert state is not None
+    inputs, unfinished = (
+        StoredInputs(connection, trigger),
+        runs.unfinished(connection, trigger_lane(trigger.id)),
+    )
+    step = data.decide(trigger, state, inputs, seen, [each.id for each in unfinished], now)
+    if seen.obstacle:
+        step.state = replace(step.state, held_until=now)
+    elif not (step.starts or state.awaits_first_look):
+        _mind_backlog(connection, step, unfinished, now)
+    elif step.slot and unfinished:  # To see whether the new run only queues up behind them.
+        step.trigger = replace(step.trigger, due_at=now)
+    if triggers.save(connection, step.trigger) is None:
+        return
+    for decision in step.decisions:
+        recording.record(node, connection, trigger, decision, now)
+    for alert in step.alerts:
+        raise_alert(node, connection, alert, now)
+    state = step.state
+    if step.starts:
+        assert target is not None
+        state = _start(node, connection, target, step, inputs, now)
+    data_states.save(connection, state)
+
+
+def _start(
+    node: Node,
+    connection: Connection,
+    target: enqueue.Runnable,
+    step: Step,
+    inputs: StoredInputs,
+    now: datetime,
+) -> DataState:
+    trigger, state, slot, found = step.trigger, step.state, step.slot, step.starts
+    assert trigger.definition is not None
+    assert found is not None
+    needs, at = trigger.definition.needs, slot.at if slot else None
+    if at and not step.is_late:
+        if runs.by_key(connection, trigger_lane(trigger.id), Origin.SCHEDULE, at.isoformat()):
+            return state  # An edit moved the cursor back over a slot that has its run.
+        if reason := admission.reason_to_skip(node, connection, trigger, target):
+            recording.record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, at, at), now)
+            return state
+    run = enqueue.create_run(node, connection, target, data.order_for(step, inputs.join, now), now)
+    assert run is not None
+    handover = hand_over(connection, run, needs, inputs.tables, at, inputs.join)
+    event = handover.event(needs) | (
+        conditions.told_to_run(needs, found) if trigger.definition.combined else {}
+    )
+    origin = run.origin if slot else data.origin_of(len(handover.files), len(handover.tables))
+    runs.update(connection, run, event=event, origin=origin)
+    reason = (slot.reason if slot else "") or handover.reason
+    recording.record(node, connection, trigger, Decision(Outcome.FIRED, reason, at, at, run_id=run.id), now)
+    if slot:  # Its schedule sets its pace.
+        return timers.emptied(state, has_more=False)
+    has_more = (
+        bool(handover.files or handover.endings)
+        and not StoredInputs(connection, trigger).standing(None).lacking
+    )
+    limit = node.settings.watch.max_firings_per_minute
+    after = timers.fired(state, limit, has_more, now)
+    if after.backoff_seconds and not state.backoff_seconds:
+        raise_alert(node, connection, about_backoff(trigger, run.id, limit), now)
+    return after
+
+
+def _mind_backlog(
+    connection: Connection, step: Step, unfinished: list[runs.Unfinished], now: datetime
+) -> None:
+    trigger, lane = step.trigger, trigger_lane(step.trigger.id)
+    told_until = step.state.backlog_alerted_at or EPOCH
+    queued = (
+        each.created_at for each in unfinished if each.is_fresh_in_queue and each.created_at > told_until
+    )
+    waiting = backlog.Backlog(
+        pending_since=ledger.oldest_pending(connection, trigger.id, told_until),
+        queued_since=min(queued, default=None),
+        oldest_run=next(((each.id, each.started_at or each.created_at) for each in unfinished), None),
+        waiting_for=step.state.waiting_for,
+        held_until=step.state.held_until,
+    )
+
+    def usual(is_of_runs: bool) -> list[timedelta]:
+        if is_of_runs:
+            return [whole for _, whole in durations.recent(connection, "lane", lane, backlog.HISTORY)]
+        latest = runs.matching(connection, runs.RunFilter(trigger_id=trigger.id), None, backlog.HISTORY)
+        return [taken - came for came, taken in ledger.waits(connection, [run.id for run in latest])]
+
+    if isinstance(found := backlog.check(trigger, waiting, usual, now), Alert):
+        step.alerts.append(found)
+        step.state = replace(step.state, backlog_alerted_at=now)
+    elif found:
+        step.trigger = replace(trigger, due_at=earliest(trigger.due_at, found))

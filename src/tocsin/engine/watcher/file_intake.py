@@ -1,0 +1,152 @@
+"""Storing what a look at a location found, and what each of its triggers makes of it."""
+
+import posixpath
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from tocsin.core.context import Node
+from tocsin.core.crediting import Credits
+from tocsin.core.recording import record
+from tocsin.model.conditions import NO_NEEDS, FileNeed, Needs
+from tocsin.model.ledger import Credit, Feed, Input, InputKind
+from tocsin.model.observations import FileChanges, FileInfo
+from tocsin.model.times import as_nanoseconds, from_nanoseconds
+from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.rules.triggers import timers
+from tocsin.rules.triggers.files import Sighting, filter_of, intake
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import ledger, pending_files, seen_files
+from tocsin.store.triggers import data_states, triggers
+
+
+def store_changes(
+    node: Node, connection: Connection, here: int, changes: FileChanges, now: datetime
+) -> set[int]:
+    """`here` is the location's id. Returns the triggers that have something new to consider."""
+    finished = changes.new + changes.changed
+    known = seen_files.look_up(connection, here, [file.path for file in finished])
+    sightings = [Sighting(file, *known.get(file.path, (None, False))) for file in finished]
+    seen_files.save(connection, here, finished)
+    seen_files.mark_gone(connection, here, changes.removed, now)
+    returned = [each.file.path for each in sightings if each.has_returned]
+    affects_all = pending_files.set_present(connection, here, changes.removed + changes.growing, False)
+    affects_all |= pending_files.set_present(connection, here, returned, True)
+    affected = set()
+    # Paused triggers too: the location's memory is shared, so they hear of a file now or never.
+    for trigger_id, baseline_until, urls in seen_files.watches(connection, here):
+        trigger = triggers.get(connection, trigger_id)
+        if trigger and (wanted := _leading_here(_needs_of(trigger), urls)):
+            baseline_ns = as_nanoseconds(baseline_until) if baseline_until else None
+            has_news = _take(node, connection, trigger, here, sightings, wanted, baseline_ns, now)
+            if has_news or any(any(map(filter_of(need.wanted), changes.growing)) for need in wanted):
+                _restart_quiet_time(connection, trigger_id, has_news, now)
+            if has_news or affects_all:
+                affected.add(trigger_id)
+    return affected
+
+
+def catch_up(
+    node: Node,
+    connection: Connection,
+    trigger_id: int,
+    here: int,
+    urls: list[str],
+    since: datetime,
+    now: datetime,
+) -> None:
+    """For a trigger that is new here: what looks for its neighbours have found since it was made."""
+    if not (trigger := triggers.get(connection, trigger_id)):
+        return
+    wanted = _leading_here(_needs_of(trigger), urls)
+    for files in seen_files.arrived_after(connection, here, as_nanoseconds(since)):
+        sightings = [Sighting(file) for file in files]
+        if _take(node, connection, trigger, here, sightings, wanted, None, now):
+            _restart_quiet_time(connection, trigger_id, True, now)
+
+
+def _needs_of(trigger: Trigger) -> Needs:
+    return trigger.definition.needs if trigger.definition else NO_NEEDS
+
+
+def _leading_here(needs: Needs, urls: list[str] | None) -> list[FileNeed]:
+    """Just after an edit, a url may be another spelling of this place that has not been resolved yet."""
+    known = [need for need in needs.files if need.wanted.url in (urls or ())]
+    return known or (list(needs.files) if len(needs.urls) == 1 else [])
+
+
+def _restart_quiet_time(connection: Connection, trigger_id: int, has_news: bool, now: datetime) -> None:
+    """A file that is still growing only prolongs a wait; it begins none."""
+    if (state := data_states.get(connection, trigger_id)) and (has_news or state.first_change_at):
+        data_states.save(connection, timers.changed(state, now))
+
+
+def _take(
+    node: Node,
+    connection: Connection,
+    trigger: Trigger,
+    here: int,
+    sightings: list[Sighting],
+    wanted: list[FileNeed],
+    baseline_ns: int | None,
+    now: datetime,
+) -> bool:
+    def arrivals_of(paths: list[str]) -> dict[str, int]:
+        known = seen_files.look_up(connection, here, paths)
+        return {path: info.arrived_ns for path, (info, is_gone) in known.items() if not is_gone}
+
+    pending_among = partial(pending_files.among, connection, trigger.id, here)
+    found = intake(sightings, wanted, baseline_ns, pending_among, arrivals_of)
+    for reason, count in found.left_out.items():
+        record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, count=count), now)
+    if not (found.taken or found.releases) or (state := data_states.get(connection, trigger.id)) is None:
+        return False
+    judge, url, needs = (
+        Credits(connection, trigger, state, now),
+        seen_files.url_of(connection, here),
+        _needs_of(trigger),
+    )
+
+    def credited(file: FileInfo | None, key: str) -> tuple[datetime, Credit]:
+        at = judge.arrival(file and from_nanoseconds(file.arrived_ns))
+        return at, judge.of_change(Feed(InputKind.FILE, str(here), key if len(needs.files) > 1 else ""), at)
+
+    # One that no run has had replaces only what its forerunner replaced.
+    waiting = pending_among([file.path for file in found.taken if file.path in found.replaced])
+    rows = []
+    for file, keys in found.taken.items():
+        arrived_at, credit = credited(file, keys[0])
+        is_replaced = waiting.get(file.path, file.path in found.replaced)
+        row = Input(
+            kind=InputKind.FILE,
+            pipeline=trigger.pipeline,
+            trigger_id=trigger.id,
+            source=str(here),
+            item=file.path,
+            arrived_at=arrived_at,
+            rank=file.modified_ns,
+            meets=" ".join(keys),
+            details=_entry(url, file, is_replaced),
+            is_released=file.path not in found.unreleased,
+            **credit._asdict(),
+        )
+        rows.append(row)
+    ledger.put(connection, rows)
+    files = {each.file.path: each.file for each in sightings} if found.releases else {}
+    for need, folder in found.releases:
+        marker = credited(files.get(posixpath.join(folder, need.wanted.marker or "")), need.key)
+        pending_files.release(connection, trigger.id, needs.key_of(need), folder, marker)
+    return True
+
+
+def _entry(location: str, file: FileInfo, is_replaced: bool) -> dict[str, Any]:
+    """As a run's event has it."""
+    from tocsin.sources.files.locations import file_url
+
+    return {
+        "path": file.path,
+        "url": file_url(location, file.path),
+        "size": file.size,
+        "modified_at": from_nanoseconds(file.modified_ns).isoformat(),
+        "replaced": is_replaced,
+    }

@@ -1,0 +1,153 @@
+"""One watched location: looking at it, and keeping its memory in step with the database."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from tocsin.core.context import Node
+from tocsin.engine.watcher.claims import SourceClaims
+from tocsin.engine.watcher.file_intake import store_changes
+from tocsin.engine.watcher.poller import Report
+from tocsin.model.observations import Cause, FileChanges, FileInfo, WatchError
+from tocsin.model.times import as_nanoseconds
+from tocsin.model.trigger import Trigger
+from tocsin.sources.files.findings import BATCH_SIZE
+from tocsin.sources.files.folder_events import FolderEvents
+from tocsin.sources.files.locations import open_location
+from tocsin.sources.files.whole_files import Interest, WholeFiles
+from tocsin.sources.object_stores import options_for
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import pending_files, seen_files
+from tocsin.store.inputs.seen_files import LocationWatch
+from tocsin.store.triggers import triggers
+
+# A file that was there before the trigger may need a later look to settle. It gets this long.
+_BASELINE_PATIENCE = timedelta(seconds=10)
+
+
+class FileSource:
+    def __init__(
+        self,
+        node: Node,
+        claims: SourceClaims,
+        key: str,
+        location_id: int,
+        url: str,
+        events: FolderEvents,
+        wake: Callable[[], None],
+    ) -> None:
+        self.name = url
+        self._node = node
+        self._claims = claims
+        self._key = key
+        self._fence: int | None = None  # The claim under which it read what it remembers.
+        self._location_id = location_id
+        self._events = events
+        self._wake = wake
+        self._files: WholeFiles | None = None
+        self._interest = Interest(frozenset())
+        self._options: dict[str, str] | None = None
+        self._baselines: dict[int, datetime] = {}  # Triggers that a whole look has covered, and when.
+        self._were_growing: set[str] = set()
+
+    def look(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
+        files, was_opened = self._opened()
+        full = full or was_opened
+        watches = []
+        if full:
+            with self._node.db.read() as connection:
+                watches = seen_files.watches(connection, self._location_id)
+                self._interest = _interest_of(connection, watches, watchers)
+        interest = self._interest if full else self._interest._replace(baseline_ns=None)
+        try:
+            for changes in files.look(now, full, interest, report.progress):
+                self._store(changes, report)
+        except WatchError:
+            raise
+        except BaseException:
+            self.close()  # It remembers files that the database does not.
+            raise
+        finally:  # One unreadable file does not keep the others from settling.
+            report.recheck_at = files.recheck_at
+        if self._were_growing:
+            self._stop_holding_back(self._were_growing.difference(files.unfinished), report)
+        self._baselines = {each.trigger_id: now for each in watches if each.baseline_until} | self._baselines
+        self._end_baselines(files.location.recheck_at is None, now)
+        report.has_events = files.location.has_events
+
+    def close(self) -> None:
+        if self._files:
+            self._files.location.close()
+        self._files = None
+
+    def _opened(self) -> tuple[WholeFiles, bool]:
+        options = options_for(self.name, self._node.settings.storage)
+        fence = self._claims.fence(self._key)
+        if self._files and (options, fence) == (self._options, self._fence):
+            return self._files, False
+        self.close()
+        self._fence = fence
+        state = self._node.state_folder
+        if state.is_relative_to(self.name) and ".tocsin" not in state.relative_to(self.name).parts:
+            raise WatchError(f"{self.name} holds Tocsin's own state, so every run would start another")
+        with self._node.db.read() as connection:
+            self._were_growing = pending_files.held_back(connection, self._location_id)
+            known = seen_files.present(connection, self._location_id)
+            location = open_location(self.name, options, known, self._events, self._wake)
+        self._files, self._options = WholeFiles(location, self._look_up, self._page), options
+        return self._files, True
+
+    def _look_up(self, paths: list[str]) -> dict[str, tuple[FileInfo, bool]]:
+        with self._node.db.read() as connection:
+            return seen_files.look_up(connection, self._location_id, paths)
+
+    def _page(self, after: str) -> list[tuple[FileInfo, bool]]:
+        with self._node.db.read() as connection:
+            return seen_files.page(connection, self._location_id, after, BATCH_SIZE)
+
+    @contextmanager
+    def _write(self) -> Iterator[Connection]:
+        with self._node.db.write() as connection:
+            self._claims.require(connection, self._fence)
+            yield connection
+
+    def _end_baselines(self, is_settled: bool, now: datetime) -> None:
+        if done := [
+            each for each, at in self._baselines.items() if is_settled or now - at > _BASELINE_PATIENCE
+        ]:
+            with self._write() as connection:
+                seen_files.end_baselines(connection, self._location_id, done)
+            for each in done:
+                del self._baselines[each]
+
+    def _store(self, changes: FileChanges, report: Report) -> None:
+        here, now = self._location_id, self._node.clock()
+        recreated = [path for path, cause in changes.causes.items() if cause is Cause.RECREATED]
+        with self._write() as connection:
+            seen_files.amend(connection, here, changes.amended)
+            seen_files.mark_gone(connection, here, recreated, now)
+            report.changed |= store_changes(self._node, connection, here, changes, now)
+        self._were_growing.update(changes.growing)
+        self._were_growing.difference_update(file.path for file in changes.new)
+        self._stop_holding_back(
+            self._were_growing.intersection(file.path for file in changes.changed + changes.amended), report
+        )
+        report.progress()
+
+    def _stop_holding_back(self, paths: set[str], report: Report) -> None:
+        """A file that was written again, and ended up just as it was, is no news to a look."""
+        if paths:
+            with self._write() as connection:
+                report.changed |= pending_files.stop_holding_back(connection, self._location_id, paths)
+            self._were_growing -= paths
+
+
+def _interest_of(
+    connection: Connection, watches: list[LocationWatch], watchers: Mapping[int, Trigger]
+) -> Interest:
+    """Of paused triggers too, which take files all the same."""
+    found = (watchers.get(each.trigger_id) or triggers.get(connection, each.trigger_id) for each in watches)
+    needs = (need for each in found if each and each.definition for need in each.definition.needs.files)
+    baselines = [as_nanoseconds(each.baseline_until) for each in watches if each.baseline_until]
+    baseline_ns = min(baselines, default=None) if len(baselines) == len(watches) else None
+    return Interest(frozenset(need.wanted for need in needs), baseline_ns)

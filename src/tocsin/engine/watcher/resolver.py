@@ -1,0 +1,92 @@
+"""From the names in a data trigger to the storage behind them, and whether it may look there."""
+
+import logging
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tocsin.core import table_intake
+from tocsin.core.context import Node
+from tocsin.engine.watcher import file_intake
+from tocsin.model.access import ADMIN
+from tocsin.model.data_trigger import TableWatch
+from tocsin.model.observations import WatchError
+from tocsin.model.trigger import Trigger, TriggerDefinition
+from tocsin.runner import masking
+from tocsin.sources.catalog import Catalog, TableRef, UnknownTableError
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import seen_files
+from tocsin.store.triggers import data_states
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Resolution:
+    locations: dict[str, list[str]] = field(default_factory=dict)  # Each with the urls that lead to it.
+    failed_urls: list[str] = field(default_factory=list)
+    tables: dict[str, TableRef] = field(default_factory=dict)  # By key.
+    via: dict[str, list[str]] = field(default_factory=dict)  # By key, the watched names that lead to it.
+    unknown: list[str] = field(default_factory=list)  # Not in the catalog, yet or any more.
+    failed: list[str] = field(default_factory=list)  # Names that could not be resolved.
+    errors: list[str] = field(default_factory=list)
+    is_denied: bool = False
+
+
+def resolve(catalog: Catalog, definition: TriggerDefinition, run_as: str | None) -> Resolution:
+    """May block, if the catalog is a server."""
+    found = Resolution()
+    for url in definition.needs.urls:
+        try:
+            location = catalog.location_of(url)
+            found.locations.setdefault(location, []).append(url)
+        except Exception as error:
+            found.failed_urls.append(url)
+            found.errors.append(_text_of(error))
+    principal = None if run_as == ADMIN else run_as
+    for name in definition.needs.tables:
+        try:
+            for table in catalog.tables_of(name):
+                found.tables[table.key] = table
+                found.via.setdefault(table.key, []).append(name)
+            if principal and (missing := catalog.missing_for_table(principal, name)):
+                found.errors.append(missing)
+                found.is_denied = True
+        except UnknownTableError:
+            found.unknown.append(name)
+        except Exception as error:
+            found.failed.append(name)
+            found.errors.append(_text_of(error))
+            found.is_denied |= principal is not None  # Grants that cannot be checked are not assumed.
+    return found
+
+
+def _text_of(error: Exception) -> str:
+    """Even a fault of ours is that of one trigger alone."""
+    if isinstance(error, WatchError):
+        return masking.known.text(str(error))
+    log.error("A name could not be resolved", exc_info=error)
+    return f"the catalog cannot be read ({type(error).__name__}); see the server's log"
+
+
+def subscribe(
+    node: Node, connection: Connection, trigger: Trigger, found: Resolution, now: datetime
+) -> tuple[dict[str, int], list[str]]:
+    """Store what the trigger watches, keeping its place in all that it watched before.
+
+    Returns its locations' ids, and errors about tables that have left the catalog.
+    """
+    trigger_id, state = trigger.id, data_states.get(connection, trigger.id)
+    if state is None:
+        return {}, []  # It was deleted while we asked the catalog.
+    places = seen_files.watch(connection, trigger_id, found.locations, found.failed_urls, state.since, now)
+    for location, (here, baseline) in places.items():
+        if baseline:
+            file_intake.catch_up(node, connection, trigger_id, here, found.locations[location], baseline, now)
+    wanted = {
+        key: TableWatch(trigger_id=trigger_id, source=key, name=table.name, via=found.via[key])
+        for key, table in found.tables.items()
+    }
+    kept = table_intake.point_at(node, connection, trigger, wanted, {*found.unknown, *found.failed}, now)
+    dropped = {name for watch in kept for name in watch.via if name in found.unknown}
+    ids = {location: here for location, (here, _) in places.items()}
+    return ids, [f"table {name} is gone from the catalog" for name in sorted(dropped)]

@@ -1,0 +1,83 @@
+"""One watched table: looking at it, and moving each of its triggers' positions."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from datetime import datetime
+
+from tocsin.core.context import Node
+from tocsin.core.table_intake import store_look
+from tocsin.engine.watcher.poller import Report
+from tocsin.model.data_trigger import TableWatch
+from tocsin.model.observations import TableLook, WatchError
+from tocsin.model.trigger import Trigger
+from tocsin.rules.triggers import ranges
+from tocsin.sources.catalog import TableRef
+from tocsin.sources.files.folder_events import FolderEvents
+from tocsin.sources.tables.registry import TableReader, open_table
+from tocsin.sources.tables.table_ref import QuerySource
+from tocsin.store.inputs import table_ranges
+from tocsin.store.triggers import data_states
+
+
+class TableSource:
+    def __init__(self, node: Node, table: TableRef, events: FolderEvents, wake: Callable[[], None]) -> None:
+        self.name = table.name
+        self.table = table  # Replaced when the catalog changes how the same storage is reached.
+        self._node = node
+        self._events = events
+        self._wake = wake
+        self._reader: TableReader | None = None
+        self._opened_with: object = None
+        self._rearm: Callable[[], object] | None = None
+        self._open = ExitStack()
+
+    def look(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
+        reader = self._opened()
+        report.has_events = bool(self._rearm and self._rearm())
+        with self._node.db.read() as connection:
+            watches = [
+                each
+                for each in table_ranges.watches_on(connection, self.table.key)
+                if each.trigger_id in watchers
+            ]
+            states = data_states.of_triggers(
+                connection, [each.trigger_id for each in watches if each.cursor is None]
+            )
+        # Each trigger has its own position, so a paused one misses nothing. Equal positions share a read.
+        looks: dict[str, TableLook] = {}
+        moved: dict[int, tuple[TableWatch, TableLook]] = {}
+        is_dropped = False
+        for watch in watches:
+            since = states[watch.trigger_id].since if watch.trigger_id in states else now
+            position = json.dumps(watch.cursor or since.isoformat(), sort_keys=True)
+            if position not in looks:
+                looks[position] = reader.look(watch.cursor, since)
+            if looks[position].changed_at or ranges.after_look(watch, looks[position]) != watch:
+                moved[watch.trigger_id] = watch, looks[position]
+            is_dropped |= watch.has_existed and looks[position].version is None
+        if moved:
+            self._store(moved)
+            report.changed |= moved.keys()
+        if is_dropped:
+            raise WatchError(f"table {self.name} is gone: it was dropped, or its storage is not there")
+
+    def close(self) -> None:
+        self._open.close()
+        self._reader = self._rearm = None
+
+    def _opened(self) -> TableReader:
+        storage = self._node.settings.storage
+        reads_once = isinstance(self.table.source, QuerySource)
+        if self._reader is None or reads_once or self._opened_with != (self.table, storage):
+            self.close()
+            self._reader, self._opened_with = open_table(self.table, storage), (self.table, storage)
+            if self._reader.log_folder:
+                subscription = self._events.subscribe(self._reader.log_folder, self._wake)
+                self._rearm = self._open.enter_context(closing(subscription)).rearm
+        return self._reader
+
+    def _store(self, moved: dict[int, tuple[TableWatch, TableLook]]) -> None:
+        with self._node.db.write() as connection:
+            for watch, look in moved.values():
+                store_look(self._node, connection, watch, look, self._node.clock())

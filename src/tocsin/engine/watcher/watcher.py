@@ -1,0 +1,285 @@
+"""Keeps every data trigger's sources watched, shows their faults, and tells the scheduler of changes."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from tocsin.core import recording
+from tocsin.core.context import Node
+from tocsin.core.crediting import credit_what_has_no_slot
+from tocsin.engine.watcher.claims import SourceClaims
+from tocsin.engine.watcher.poller import Lookout, Lookouts, Source, Spawn
+from tocsin.engine.watcher.resolver import Resolution, resolve, subscribe
+from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.sources.catalog import Catalog
+from tocsin.store import pipelines
+from tocsin.store.cluster import source_claims
+from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.inputs import seen_files
+from tocsin.store.triggers import data_states, triggers
+
+if TYPE_CHECKING:
+    from tocsin.sources.files.folder_events import FolderEvents
+
+log = logging.getLogger(__name__)
+
+ASK_CATALOG_EVERY = timedelta(seconds=15)
+REMEMBER_GONE_FILES_FOR = timedelta(days=30)
+REVIEW_CLAIMS_EVERY = timedelta(seconds=3)
+_PRUNE_EVERY = timedelta(hours=1)
+_PRUNED_PER_STEP = 2000
+_TRIGGERS_PER_TRANSACTION = 50
+
+
+def in_thread(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, name="tocsin-look", daemon=True).start()
+
+
+@dataclass(eq=False)
+class _Watched:
+    trigger: Trigger
+    run_as: str | None
+    needs_server: bool = False
+    is_outdated: bool = False
+    resolution: Resolution | None = None
+    errors: list[str] = field(default_factory=list)
+    sources: dict[str, Callable[[], Source]] = field(default_factory=dict)
+    lookouts: dict[str, Lookout] = field(default_factory=dict)  # Of the sources that this node observes.
+
+
+class Watcher:
+    def __init__(self, node: Node, spawn: Spawn = in_thread) -> None:
+        self._node = node
+        self._spawn = spawn
+        self._lookouts = Lookouts(node, spawn)
+        self._claims = SourceClaims(node)
+        self._review_at = node.clock() if node.db.is_shared else None
+        self._last_edit: int | None = None
+        self._watched: dict[int, _Watched] = {}
+        self._resolved: deque[tuple[_Watched, Resolution]] = deque()
+        self._to_publish: dict[int, None] = {}  # In order, so that busy triggers starve no other.
+        self._settings_in_use: object = None
+        self._is_asking = False
+        self._ask_at: datetime | None = None
+        self._prune_at = node.clock() + timedelta(minutes=1)
+
+    def step(self, now: datetime) -> datetime | None:
+        settings, flag = self._node.settings, self._node.wakeups.watches_changed
+        if self._review_at and now >= self._review_at:
+            self._review_claims(now)
+        in_use = (settings.catalog, settings.storage, settings.watch)
+        if flag.is_set() or in_use != self._settings_in_use:
+            flag.clear()
+            # Should this fail, all is done again.
+            before, self._settings_in_use = self._settings_in_use, None
+            self._follow_definitions(everything=in_use != before)
+            self._settings_in_use = in_use
+        self._ask_the_catalog_server(now)
+        self._subscribe_some(now)
+        for standing, changed in self._lookouts.take_news(now):
+            self._to_publish |= dict.fromkeys(sorted(standing | changed))
+        self._publish(now)
+        if now >= self._prune_at:
+            self._prune(now)
+        times = [self._lookouts.start_due(now), self._prune_at, None if self._is_asking else self._ask_at]
+        times.append(self._review_at if self._watched else None)
+        return now if self._resolved or self._to_publish else min(filter(None, times))
+
+    def close(self) -> None:
+        self._lookouts.close()
+        if "_events" in vars(self):
+            self._events.close()
+
+    @cached_property
+    def _events(self) -> "FolderEvents":
+        from tocsin.sources.files.folder_events import FolderEvents
+
+        return FolderEvents()
+
+    def _review_claims(self, now: datetime) -> None:
+        with self._node.db.read() as connection:
+            if source_claims.last_edit(connection) != self._last_edit:  # In case its notice was lost.
+                self._node.wakeups.watches_changed.set()
+        if self._claims.review(dict.fromkeys(key for each in self._watched.values() for key in each.sources)):
+            self._settings_in_use = None  # That node's settings may have pointed a trigger elsewhere.
+        if moved := self._claims.take_moved():
+            for watched in self._watched.values():
+                if watched.resolution and not moved.isdisjoint(watched.sources):
+                    self._observe(watched, now)
+        self._review_at = now + REVIEW_CLAIMS_EVERY
+
+    def _follow_definitions(self, everything: bool) -> None:
+        with self._node.db.read() as connection:
+            self._last_edit = source_claims.last_edit(connection)
+            current = {trigger.id: trigger for trigger in data_states.data_triggers(connection)}
+            run_as = {
+                name: pipelines.last_good(connection, name).run_as
+                for name in {each.pipeline for each in current.values()}
+            }
+        for gone in self._watched.keys() - current.keys():
+            self._leave(self._watched.pop(gone), kept=())
+        settings = self._node.settings.catalog
+        local = Catalog(settings.model_copy(update={"unity": None}), self._node.root)
+        for trigger in current.values():
+            assert trigger.definition is not None
+            earlier = self._watched.get(trigger.id)
+            watched = _Watched(trigger, run_as[trigger.pipeline])
+            if earlier:
+                watched.sources, watched.lookouts = earlier.sources, earlier.lookouts
+            if earlier and not (everything or earlier.is_outdated) and _essence(earlier) == _essence(watched):
+                continue
+            self._watched[trigger.id] = watched
+            found = resolve(local, trigger.definition, watched.run_as)
+            # What the project's own files can answer never waits for a server.
+            watched.needs_server = bool(settings.unity and (found.errors or found.unknown))
+            if watched.needs_server:
+                self._ask_at = self._node.clock()
+            else:
+                self._resolved.append((watched, found))
+
+    def _ask_the_catalog_server(self, now: datetime) -> None:
+        if self._is_asking or self._ask_at is None or now < self._ask_at:
+            return
+        asking = [each for each in self._watched.values() if each.needs_server]
+        asking.sort(key=lambda each: each.resolution is not None)
+        self._is_asking, self._ask_at = bool(asking), now + ASK_CATALOG_EVERY if asking else None
+
+        def ask() -> None:
+            try:
+                for watched in asking:
+                    assert watched.trigger.definition is not None
+                    found = resolve(self._node.catalog, watched.trigger.definition, watched.run_as)
+                    if found != watched.resolution:
+                        self._resolved.append((watched, found))
+                        self._node.wakeups.watcher.set()
+            finally:
+                self._is_asking = False
+                self._node.wakeups.watcher.set()
+
+        if asking:
+            self._spawn(ask)
+
+    def _subscribe_some(self, now: datetime) -> None:
+        batch = list(self._resolved.copy())[:_TRIGGERS_PER_TRANSACTION]
+        if not batch:
+            return
+        stored = []
+        with self._node.db.write() as connection:
+            for watched, found in batch:
+                if self._is_current(connection, watched):
+                    location_ids, errors = subscribe(self._node, connection, watched.trigger, found, now)
+                    may_look = watched.trigger.active and not found.is_denied
+                    stored.append(
+                        (watched, found, errors, self._sources(found, location_ids) if may_look else {})
+                    )
+            self._claims.take_free(connection, {key for *_, sources in stored for key in sources})
+        for _ in batch:
+            self._resolved.popleft()
+        for watched, found, errors, sources in stored:
+            watched.resolution, watched.errors, watched.sources = found, found.errors + errors, sources
+            self._observe(watched, now)
+            self._to_publish[watched.trigger.id] = None
+
+    def _is_current(self, connection: Connection, watched: _Watched) -> bool:
+        """Another node may have followed an edit already, and that must not be undone."""
+        if self._watched.get(watched.trigger.id) is not watched:
+            return False
+        stored = triggers.get(connection, watched.trigger.id)
+        if stored and stored.definition == watched.trigger.definition:
+            return True
+        watched.is_outdated = True
+        self._node.wakeups.rewatch(connection)
+        return False
+
+    def _observe(self, watched: _Watched, now: datetime) -> None:
+        """Look at those of its sources that this node holds, and at no other."""
+        from tocsin.engine.watcher.tables import TableSource
+
+        assert watched.resolution is not None
+        held = {key: make for key, make in watched.sources.items() if self._claims.holds(key)}
+        self._leave(watched, kept=held)
+        for key, make in held.items():
+            lookout = watched.lookouts[key] = self._lookouts.join(key, watched.trigger, make, now)
+            if isinstance(lookout.source, TableSource):
+                lookout.source.table = watched.resolution.tables[lookout.source.table.key]
+
+    def _sources(self, found: Resolution, location_ids: dict[str, int]) -> dict[str, Callable[[], Source]]:
+        # On first use: a project without data triggers starts sooner without them.
+        from tocsin.engine.watcher.files import FileSource
+        from tocsin.engine.watcher.tables import TableSource
+
+        def waker(key: str) -> Callable[[], None]:
+            return partial(self._lookouts.wake, key)
+
+        sources: dict[str, Callable[[], Source]] = {
+            key: partial(TableSource, self._node, table, self._events, waker(key))
+            for key, table in found.tables.items()
+        }
+        for location, location_id in location_ids.items():
+            key = f"files {location}"
+            place = (location_id, location, self._events, waker(key))
+            sources[key] = partial(FileSource, self._node, self._claims, key, *place)
+        return sources
+
+    def _leave(self, watched: _Watched, kept: Container[str]) -> None:
+        for key in [key for key in watched.lookouts if key not in kept]:
+            self._lookouts.leave(watched.lookouts.pop(key), watched.trigger.id)
+
+    def _publish(self, now: datetime) -> None:
+        batch = list(self._to_publish)[:_TRIGGERS_PER_TRANSACTION]
+        ready = [
+            each for trigger_id in batch if (each := self._watched.get(trigger_id)) and _has_looked(each)
+        ]
+        if ready:
+            with self._node.db.write() as connection:
+                for watched in ready:
+                    self._publish_one(connection, watched, now)
+                after_commit(connection, self._node.wakeups.scheduler.set)
+        for trigger_id in batch:  # Those that were not ready come up again when their first looks end.
+            del self._to_publish[trigger_id]
+
+    def _publish_one(self, connection: Connection, watched: _Watched, now: datetime) -> None:
+        trigger = watched.trigger
+        if (state := data_states.get(connection, trigger.id)) is None or watched.resolution is None:
+            return
+        ours = {key: each.error for key, each in watched.lookouts.items()}
+        if (faults := self._claims.errors_of(connection, watched.sources, ours, now)) is None:
+            return
+        errors = [*watched.errors, *filter(None, faults)]
+        error = "; ".join(dict.fromkeys(errors)) or None if trigger.active else None
+        known = replace(state, error=error, is_denied=watched.resolution.is_denied, awaits_first_look=False)
+        if known != state:
+            data_states.save(connection, known)
+        if state.awaits_first_look and (stored := triggers.get(connection, trigger.id)):
+            credit_what_has_no_slot(connection, stored, state, now)
+        if error and not state.error:
+            log.warning("Trigger %s: %s", trigger.label, error)
+            recording.record(self._node, connection, trigger, Decision(Outcome.ERROR, error), now)
+        elif error != state.error:  # The same outage, however its wording changes, is alerted once.
+            sequel = "its error is over" if trigger.active else "not watching while it is disabled"
+            decision = Decision(Outcome.ERROR, error) if error else Decision(Outcome.WAITING, sequel)
+            recording.record(self._node, connection, trigger, decision, now, is_alerted_already=True)
+        data_states.make_due(connection, trigger.id, now)
+
+    def _prune(self, now: datetime) -> None:
+        has_more = False
+        if not self._resolved and all(each.resolution for each in self._watched.values()):
+            with self._node.db.write() as connection:
+                has_more = seen_files.prune(connection, now - REMEMBER_GONE_FILES_FOR, _PRUNED_PER_STEP)
+        self._prune_at = now + (timedelta(seconds=0.2) if has_more else _PRUNE_EVERY)
+
+
+def _has_looked(watched: _Watched) -> bool:
+    return watched.resolution is not None and not any(
+        watched.trigger.id in each.new_watchers for each in watched.lookouts.values()
+    )
+
+
+def _essence(watched: _Watched) -> object:
+    trigger = watched.trigger
+    return trigger.definition, trigger.active, trigger.cursor, trigger.returned_at, watched.run_as

@@ -1,0 +1,1 @@
+"""Executes blocks on this machine."""

@@ -1,0 +1,170 @@
+"""Executes blocks on this machine, in workers that a fork-server starts.
+
+A fork-server never changes. To preload a library or change the interpreter, a successor warms up
+beside it and then takes the new work, so no run waits for an import.
+"""
+
+import itertools
+import logging
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
+from tocsin.executors.orders import Orders
+from tocsin.executors.protocol import Event, Exited
+from tocsin.executors.reports import event_of
+from tocsin.model.settings import Settings, StartMethod
+from tocsin.model.webhook import SECRET_PREFIX
+from tocsin.project.settings import VARIABLES, interpreter
+from tocsin.runner.channel import Message
+
+log = logging.getLogger(__name__)
+
+_NOT_INHERITED = {*VARIABLES, "TOCSIN_TOKEN", "TOCSIN_URL"}
+
+
+def inherited_environment() -> dict[str, str]:
+    """The server's, less Tocsin's own settings."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _NOT_INHERITED and not name.startswith(("TOCSIN_VAR_", SECRET_PREFIX))
+    }
+
+
+class LocalExecutor(Orders):
+    """Only one thread may call this. `wake` is called from others, when there are events to take."""
+
+    def __init__(self, root: Path, settings: Callable[[], Settings], wake: Callable[[], None]) -> None:
+        super().__init__()
+        self._root = root
+        self._settings = settings
+        self._wake = wake
+        self._inbox: deque[tuple[ForkServerHandle, Message]] = deque()
+        self._numbers = itertools.count(1)
+        self._handles: set[ForkServerHandle] = set()
+        self._seen_imported: set[str] = set()
+        self._failed: set[Recipe] = set()
+        self._recipe_for: tuple[Settings, Recipe] | None = None
+        self._successor: ForkServerHandle | None = None
+        self._current: ForkServerHandle | None = None
+        self._vouched_until: float | None = None
+
+    def warm_up(self) -> None:
+        """Have a fork-server ready before the first run needs one."""
+        self._usable()
+
+    def new_process(self) -> int:
+        return next(self._numbers)
+
+    def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
+        is_fresh = process not in self._homes
+        if is_fresh:
+            self._homes[process] = self._usable()
+            self._homes[process].processes.add(process)
+        limit = self._settings().max_log_bytes
+        self._send(process, {"op": "run", "fresh": is_fresh, "job": job, "log": log_file, "log_limit": limit})
+
+    def vouch(self, until: float) -> None:
+        self._vouched_until = until
+        for handle in list(self._handles):
+            handle.vouch(until)
+
+    def take_events(self) -> list[Event]:
+        return [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
+
+    def maintain(self) -> None:
+        wanted = self._warm_recipe()
+        if (
+            self._current
+            and not self._successor
+            and self._current.recipe != wanted
+            and wanted not in self._failed
+        ):
+            self._successor = self._start(wanted)
+        for handle in self._handles - {self._current, self._successor}:
+            if not handle.processes:
+                self._handles.remove(handle)
+                handle.close()
+
+    def close(self) -> None:
+        for handle in self._handles:
+            handle.close(wait=True)
+        self._handles.clear()
+        self._homes.clear()
+        self._inbox.clear()
+        self._current = self._successor = None
+
+    def _usable(self) -> ForkServerHandle:
+        plain, current = self._plain_recipe(), self._current
+        if current is None or replace(current.recipe, preload=()) != plain or current.is_outdated():
+            current = self._current = self._start(plain)
+            self._successor = None
+        return current
+
+    def _plain_recipe(self) -> Recipe:
+        settings = self._settings()
+        if self._recipe_for is None or self._recipe_for[0] is not settings:
+            # System libraries on macOS are not safe to use after a fork.
+            method = settings.start_method or (
+                StartMethod.FORK if sys.platform == "linux" else StartMethod.SPAWN
+            )
+            python = interpreter(self._root, settings) or str(settings.python)
+            self._recipe_for = (settings, Recipe(python, method))
+        return self._recipe_for[1]
+
+    def _warm_recipe(self) -> Recipe:
+        plain, asked = self._plain_recipe(), self._settings().preload
+        if plain.start_method == StartMethod.SPAWN:
+            return plain
+        return replace(plain, preload=tuple(sorted(self._seen_imported)) if asked is None else asked)
+
+    def _start(self, recipe: Recipe) -> ForkServerHandle:
+        environment = inherited_environment()
+        if self._settings().python:  # So that a command finds the programs installed beside that Python.
+            environment["PATH"] = os.pathsep.join([os.path.dirname(recipe.python), *os.get_exec_path()])
+        handle = ForkServerHandle(recipe, self._root, environment, self._deliver)
+        self._handles.add(handle)
+        handle.vouch(self._vouched_until)
+        return handle
+
+    def _deliver(self, sender: ForkServerHandle, message: Message) -> None:
+        self._inbox.append((sender, message))
+        self._wake()
+
+    def _translate(self, sender: ForkServerHandle, message: Message) -> Iterator[Event]:
+        if sender not in self._handles:
+            return
+        process = message.get("process", 0)
+        match message["event"]:
+            case "ready":
+                sender.note_ready(message["files"])
+                if sender is self._successor:
+                    self._current, self._successor = sender, None
+            case "gone":
+                yield from self._lose(sender, message["cause"])
+            case kind:
+                if kind == "finished":
+                    self._seen_imported.update(message["imported"])
+                elif kind == "exited":
+                    sender.processes.discard(process)
+                    self._homes.pop(process, None)
+                yield event_of(message)
+
+    def _lose(self, handle: ForkServerHandle, cause: str) -> Iterator[Event]:
+        log.warning("Blocks lost their parent process: %s", cause)
+        if not handle.is_ready:
+            self._failed.add(handle.recipe)
+        if handle is self._current:
+            self._current = None
+        if handle is self._successor:
+            self._successor = None
+        for process in sorted(handle.processes):
+            del self._homes[process]
+            yield Exited(process, cause, is_our_fault=not handle.could_not_start())
+        handle.processes.clear()

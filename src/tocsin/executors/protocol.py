@@ -1,0 +1,109 @@
+"""What the dispatcher needs of something that executes blocks."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from tocsin.model.resources import Needs
+from tocsin.model.run import Summary
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The block has ended. Its process keeps its number for the next block, until it is released."""
+
+    process: int
+    output: bytes | None
+    error: str | None
+    summary: Summary | None = None
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The process is dead, and so is everything that it started."""
+
+    process: int
+    cause: str
+    is_our_fault: bool = False  # The executor broke, not the block.
+
+
+@dataclass(frozen=True)
+class ChildRequested:
+    process: int
+    call: int
+    pipeline: object
+    variables: object
+
+
+@dataclass(frozen=True)
+class ChildAwaited:
+    process: int
+    call: int
+    run_id: int
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A block has a question for the server, and waits for the reply."""
+
+    process: int
+    call: int
+    question: object
+
+
+@dataclass(frozen=True)
+class InputWanted:
+    """A block needs an output that is in the bucket. The executor answers this one itself."""
+
+    process: int
+    call: int
+    file: str
+
+
+@dataclass(frozen=True)
+class Reconsider:
+    """What `obstacle` said may no longer hold."""
+
+    process: int = 0
+
+
+Event = Finished | Exited | ChildRequested | ChildAwaited | Asked | InputWanted | Reconsider
+
+
+class Backend(Protocol):
+    """One place where processes run."""
+
+    def run(self, process: int, job: dict[str, Any], log_file: str) -> None: ...
+
+    def reply(self, process: int, call: int, answer: dict[str, Any]) -> None: ...
+
+    def release(self, process: int) -> None:
+        """Let an idle process exit."""
+
+    def stop(self, process: int) -> None:
+        """SIGTERM to the process's tree, and SIGKILL after a grace period."""
+
+    def vouch(self, until: float) -> None:
+        """Blocks are killed at this `time.monotonic()`, unless a later call moves it.
+
+        That needs no help from this process, which may be frozen. They exit as our fault. Before the
+        first call there is no limit. Any thread may call this one method, and it does not block.
+        """
+
+    def take_events(self) -> list[Event]: ...
+
+    def maintain(self) -> None:
+        """Called often, after the urgent work, for the executor's own upkeep."""
+
+    def close(self) -> None:
+        """Kill whatever still runs, and return once it is dead."""
+
+
+class Executor(Backend, Protocol):
+    def new_process(self) -> int:
+        """A number for a local process that `run` will start."""
+
+    def obstacle(self, needs: Needs) -> str | None:
+        """Why Ray cannot take such a block now, if it cannot. Asking sets about removing the obstacle."""
+
+    def take_seat(self, needs: Needs) -> int:
+        """A number for a process on Ray. If there is an obstacle, it exits at once and names it."""

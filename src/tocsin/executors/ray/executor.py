@@ -1,0 +1,274 @@
+"""The server's end of Ray. It asks the cluster for a seat first, and only then is a block given an attempt.
+
+So time in Ray's queue is not the block's, and an autoscaler sees what is wanted.
+"""
+
+import logging
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from tocsin.executors.local.executor import inherited_environment
+from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
+from tocsin.executors.orders import Orders
+from tocsin.executors.protocol import Event, Exited, Reconsider
+from tocsin.executors.reports import event_of
+from tocsin.executors.storage.run_files import RunFiles
+from tocsin.model.resources import Needs
+from tocsin.model.settings import Settings
+from tocsin.project import layout
+from tocsin.runner import masking
+from tocsin.runner.channel import Message
+
+log = logging.getLogger(__name__)
+
+_CONNECT_SECONDS = 120
+_LONGEST_PAUSE_SECONDS = 15
+_RECONSIDER_SECONDS = 3
+_UNUSED_SEAT_SECONDS = 1
+_UNWANTED_SECONDS = 15
+_IDLE_SECONDS = 600
+_MOST_SEATS_ASKED = 16
+_ALWAYS_FORWARDED = ("TOCSIN_SECRET_*", "ENV")
+
+
+def gateway_environment() -> dict[str, str]:
+    """Under `uv run`, Ray would ship the driver's working folder, and start its workers through uv."""
+    return inherited_environment() | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+
+
+class _Gateway(ForkServerHandle):
+    def __init__(
+        self, place: tuple[str, float], root: Path, deliver: Callable[[ForkServerHandle, Message], None]
+    ) -> None:
+        self.place = place  # The address, and how long silence is put up with.
+        self.nodes: list[Needs] = []
+        self.failure: str | None = None
+        self.heard_at = time.monotonic()
+        super().__init__(Recipe(sys.executable, ""), root, gateway_environment(), deliver)
+
+    def _command(self, descriptor: int) -> list[str]:
+        return [sys.executable, "-P", "-m", f"{__package__}.connect", *map(str, (descriptor, *self.place))]
+
+
+@dataclass
+class _Demand:
+    """The seats of one size."""
+
+    asked_at: float = 0
+    coming: set[int] = field(default_factory=set)
+    free: dict[int, float] = field(default_factory=dict)  # Since when.
+    pace: int = 1  # How many to ask for at once. It grows while each seat taken leaves a block waiting.
+    was_just_taken: bool = False
+
+
+class RayBackend(Orders):
+    def __init__(
+        self,
+        root: Path,
+        settings: Callable[[], Settings],
+        files: RunFiles,
+        numbers: Iterator[int],
+        wake: Callable[[], None],
+    ) -> None:
+        super().__init__()
+        self._root = root
+        self._settings = settings
+        self._files = files
+        self._numbers = numbers
+        self._wake = wake
+        self._inbox: deque[tuple[_Gateway, Message]] = deque()
+        self._gateways: set[_Gateway] = set()  # After a change of address, the old one finishes its blocks.
+        self._current: _Gateway | None = None
+        self._refused: list[Exited] = []
+        self._demands: dict[Needs, _Demand] = {}
+        self._vouched_until: float | None = None
+        self._trouble: str | None = None
+        self._pause = self._retry_at = self._reconsider_at = self._used_at = 0.0
+        self._is_awaited = False
+
+    def obstacle(self, needs: Needs) -> str | None:
+        self._used_at = now = time.monotonic()
+        demand = self._demands.get(needs)
+        if demand and demand.free:
+            return None
+        self._is_awaited = True
+        if (address := self._settings().ray.address) is None:
+            return "its block executes on Ray, and the setting ray.address is missing"
+        gateway = self._connected(address, now)
+        if gateway is None or not gateway.is_ready:
+            return self._trouble or f"connecting to the Ray cluster at {address}"
+        demand = self._demands.setdefault(needs, _Demand())
+        if demand.was_just_taken:
+            demand.pace = min(demand.pace + 1, _MOST_SEATS_ASKED)
+        elif not demand.coming:
+            demand.pace = 1
+        demand.asked_at, demand.was_just_taken = now, False
+        while len(demand.coming) < demand.pace:
+            demand.coming.add(process := next(self._numbers))
+            gateway.processes.add(process)
+            gateway.send({"op": "seat", "process": process, "needs": needs})
+        if any(needs.fit(node) for node in gateway.nodes):
+            return self._trouble or f"the Ray cluster has no room yet for {needs}"
+        largest = max(gateway.nodes, key=lambda node: (min(node.gpu, needs.gpu), node), default=Needs(0))
+        return f"no node of the Ray cluster has {needs}; the largest has {largest}"
+
+    def take_seat(self, needs: Needs) -> int:
+        if obstacle := self.obstacle(needs):
+            self._refused.append(Exited(next(self._numbers), f"the block could not start: {obstacle}"))
+            self._wake()
+            return self._refused[-1].process
+        demand = self._demands[needs]
+        del demand.free[process := next(iter(demand.free))]
+        demand.was_just_taken = True
+        assert self._current is not None
+        self._homes[process] = self._current
+        return process
+
+    def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
+        settings = self._settings()
+        ray, forwarded = settings.ray, (*_ALWAYS_FORWARDED, *settings.ray.environment)
+        named = {*ray.environment, *(job["secrets"] or ())}
+        withheld, job = job["withheld"], job | {"withheld": []}  # The worker's own variables are its own.
+        environment = {
+            name: value
+            for name, value in inherited_environment().items()
+            if name in named or (name not in withheld and any(fnmatchcase(name, each) for each in forwarded))
+        }
+        state = [layout.state_folder(self._root, settings.state_dir), self._files.folder.parent]
+        if settings.db and settings.db.startswith("sqlite:"):
+            database = self._root / settings.db.partition(":///")[2]
+            state += [Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm")]
+        project = {
+            "root": str(self._root),
+            "state": [os.path.realpath(path) for path in state],
+            "exclude": ray.exclude,
+            "include": ray.include,
+            "limit": ray.max_project_size,
+        }
+        order = {"op": "run", "job": job, "log": log_file, "log_limit": settings.max_log_bytes}
+        self._send(process, order | {"project": project, "python": ray.python, "environment": environment})
+
+    def vouch(self, until: float) -> None:
+        self._vouched_until = until
+        for gateway in list(self._gateways):
+            gateway.vouch(until)
+
+    def take_events(self) -> list[Event]:
+        events = [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
+        events += self._refused
+        self._refused.clear()
+        if self._is_awaited and (now := time.monotonic()) >= self._reconsider_at:
+            self._is_awaited, self._reconsider_at = False, now + _RECONSIDER_SECONDS
+            events.append(Reconsider())
+        return events
+
+    def maintain(self) -> None:
+        now = time.monotonic()
+        for needs, demand in list(self._demands.items()):
+            demand.was_just_taken = False
+            unwanted = [seat for seat, since in demand.free.items() if now - since > _UNUSED_SEAT_SECONDS]
+            if now - demand.asked_at > _UNWANTED_SECONDS:
+                unwanted += demand.coming
+                if not demand.free:
+                    del self._demands[needs]
+            for seat in unwanted:
+                demand.pace = 1
+                self._give_back(seat)
+        if self._current and not self._current.processes and now - self._used_at > _IDLE_SECONDS:
+            self._current = None
+        for gateway in list(self._gateways):
+            patience = gateway.place[1] if gateway.is_ready else _CONNECT_SECONDS
+            if gateway is not self._current and not gateway.processes:
+                self._gateways.remove(gateway)
+                gateway.close()
+            elif now - gateway.heard_at > patience:
+                gateway.failure = f"it has not answered for {patience:g} s"
+                gateway.kill()
+
+    def close(self) -> None:
+        for gateway in self._gateways:
+            gateway.close(wait=True)
+        for collection in (self._gateways, self._homes, self._demands, self._inbox):
+            collection.clear()
+        self._current = None
+
+    def _connected(self, address: str, now: float) -> _Gateway | None:
+        place = (address, self._settings().ray.timeout_seconds)
+        if self._current and self._current.place != place:
+            for demand in self._demands.values():
+                for seat in [*demand.coming, *demand.free]:
+                    self._give_back(seat)
+            self._current, self._trouble, self._retry_at = None, None, 0
+        if self._current is None and now >= self._retry_at:
+            self._current = _Gateway(place, self._root, self._deliver)
+            self._gateways.add(self._current)
+            self._current.vouch(self._vouched_until)
+        return self._current
+
+    def _give_back(self, seat: int) -> None:
+        assert self._current is not None
+        self._current.send({"op": "leave", "process": seat})
+        self._forget(self._current, seat)
+
+    def _forget(self, gateway: _Gateway, process: int) -> None:
+        gateway.processes.discard(process)
+        self._homes.pop(process, None)
+        for demand in self._demands.values():
+            demand.coming.discard(process)
+            demand.free.pop(process, None)
+
+    def _deliver(self, sender: ForkServerHandle, message: Message) -> None:
+        assert isinstance(sender, _Gateway)
+        sender.heard_at = time.monotonic()
+        if message["event"] != "beat":
+            self._inbox.append((sender, message))
+        if self._inbox or any(demand.free for demand in list(self._demands.values())):
+            self._wake()  # An unused seat must soon be given back.
+
+    def _translate(self, sender: _Gateway, message: Message) -> Iterator[Event]:
+        kind, process = message["event"], message.get("process", 0)
+        if sender not in self._gateways:
+            return
+        if kind == "nodes":
+            if not sender.is_ready:
+                log.info("Connected to the Ray cluster at %s", sender.place[0])
+                sender.is_ready, self._trouble, self._pause = True, None, 0
+            sender.nodes, self._reconsider_at = [Needs(*node) for node in message["nodes"]], 0
+        elif kind == "failure":
+            sender.failure = masking.known.text(message["cause"])
+        elif kind == "gone":
+            yield from self._lose(sender, sender.failure or "the process that talks to it ended")
+        elif process in self._homes:
+            if kind == "exited":
+                self._forget(sender, process)
+            yield event_of(message)
+        elif process in sender.processes and kind == "seated":
+            demand = next(demand for demand in self._demands.values() if process in demand.coming)
+            demand.coming.remove(process)
+            demand.free[process] = time.monotonic()
+            self._trouble, self._reconsider_at = None, 0
+        elif (
+            process in sender.processes
+        ):  # A seat was lost. Not asking again at once keeps that from looping.
+            self._trouble = masking.known.text(message["lost"])
+            self._forget(sender, process)
+
+    def _lose(self, gateway: _Gateway, cause: str) -> Iterator[Event]:
+        trouble = f"the Ray cluster at {gateway.place[0]} cannot be used: {cause}"
+        if gateway is self._current:
+            if trouble != self._trouble:
+                log.warning("Blocks are waiting: %s", trouble)
+                self._reconsider_at = 0
+            self._pause = min(2 * self._pause or 1, _LONGEST_PAUSE_SECONDS)
+            self._current, self._trouble, self._retry_at = None, trouble, time.monotonic() + self._pause
+        for process in sorted(gateway.processes):
+            if process in self._homes:
+                yield Exited(process, trouble, is_our_fault=True)
+            self._forget(gateway, process)

@@ -1,0 +1,57 @@
+"""What a worker's messages mean, wherever it runs."""
+
+import base64
+
+from tocsin.executors.protocol import (
+    Asked,
+    ChildAwaited,
+    ChildRequested,
+    Event,
+    Exited,
+    Finished,
+    InputWanted,
+)
+from tocsin.runner import masking
+from tocsin.runner.channel import Message
+from tocsin.runner.command_block import describe_exit
+
+_MAX_ERROR_LENGTH = 2000
+
+
+def event_of(message: Message) -> Event:
+    process = message["process"]
+    match message["event"]:
+        case "finished":
+            masking.known.add(message.get("secrets", ()))
+            output, error = message.get("output"), message.get("error")
+            return Finished(
+                process,
+                output and base64.b64decode(output),
+                error and _storable(error),
+                message.get("summary"),
+            )
+        case "exited":
+            return _exit(process, message)
+        case "start":
+            return ChildRequested(process, message["call"], message["pipeline"], message["variables"])
+        case "wait":
+            return ChildAwaited(process, message["call"], message["run_id"])
+        case "fetch":
+            return InputWanted(process, message["call"], message["file"])
+        case _:
+            return Asked(process, message["call"], message["question"])
+
+
+def _exit(process: int, message: Message) -> Exited:
+    if message.get("lapsed"):
+        return Exited(process, "the server did not renew its lease in time", is_our_fault=True)
+    if "lost" in message:
+        return Exited(process, _storable(message["lost"]), is_our_fault=True)
+    cause = describe_exit(message["code"]) if "code" in message else f"could not start: {message['error']}"
+    return Exited(process, _storable(f"the block's process {cause}"))
+
+
+def _storable(text: str) -> str:
+    """An error may hold a secret, or what no database takes: half a surrogate pair, or a NUL."""
+    text = masking.known.text(text)[:_MAX_ERROR_LENGTH]
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")

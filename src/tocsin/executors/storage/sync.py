@@ -1,0 +1,219 @@
+"""Keeps a bucket in step with what blocks write and read, in threads that the dispatcher never waits for.
+
+Workers know only files. A log is uploaded as it grows, an output before its block is reported as
+finished, and an input is downloaded when a block asks for it.
+"""
+
+import logging
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+from tocsin.executors.protocol import Event, Executor, Exited, Finished, InputWanted
+from tocsin.executors.storage.bucket import Bucket, StorageError
+from tocsin.executors.storage.log_uploads import LogUploads
+from tocsin.executors.storage.run_files import RunFiles
+from tocsin.model.resources import Needs
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 60.0
+_PAUSE_SECONDS = 1.0
+_Order = Callable[[], None]
+
+
+@dataclass
+class _Process:
+    folder: str = ""  # Its run's.
+    log_file: str = ""
+    output_file: str = ""
+    chores: SimpleQueue[Callable[[], None] | None] = field(default_factory=SimpleQueue)
+    is_stopping: bool = False
+    deferred: _Order | None = None
+    news: threading.Condition = field(default_factory=threading.Condition)
+
+
+class BucketBacked:
+    """An executor around another. Each process has a thread that passes its events on, in order."""
+
+    def __init__(self, inner: Executor, files: RunFiles, bucket: Bucket, wake: Callable[[], None]) -> None:
+        self._inner = inner
+        self._files = files
+        self._bucket = bucket
+        self._wake = wake
+        self._logs = LogUploads(files, bucket)
+        self._processes: dict[int, _Process] = {}
+        self._copies: dict[str, set[str]] = {}  # By run folder, the files that are also in the bucket.
+        self._ready: deque[tuple[int, Event | _Order]] = deque()
+
+    def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
+        if (state := self._processes.get(process)) is None:
+            return
+        if not state.folder:
+            state.folder = os.path.dirname(log_file)
+            self._copies.setdefault(state.folder, set())
+        state.log_file, state.output_file = log_file, job["output_file"]
+        job = job | {"inputs": [source | {"is_remote": True} for source in job["inputs"]]}
+        self._logs.begin(log_file)
+        state.deferred = partial(self._inner.run, process, job, log_file)
+        if job.get("is_continued") and not os.path.exists(log_file):
+            state.chores.put(partial(self._bring_log_back, process, state))
+        else:
+            _begin(state)
+
+    def stop(self, process: int) -> None:
+        if state := self._processes.get(process):
+            _begin(state)
+            _give_up(state)
+        self._inner.stop(process)
+
+    def take_events(self) -> list[Event]:
+        events = []
+        for event in self._inner.take_events():
+            if state := self._processes.get(event.process):
+                state.chores.put(partial(self._pass_on, state, event))
+            else:
+                events.append(event)
+        for process, item in (self._ready.popleft() for _ in range(len(self._ready))):
+            if process not in self._processes:
+                continue
+            if callable(item):
+                item()
+                continue
+            events.append(item)
+            if isinstance(item, Exited):
+                self._forget(process)
+        return events
+
+    def close(self) -> None:
+        self._inner.close()
+        for process in list(self._processes):
+            self._forget(process)
+        self._logs.flush()
+
+    def new_process(self) -> int:
+        return self._follow(self._inner.new_process())
+
+    def obstacle(self, needs: Needs) -> str | None:
+        return self._inner.obstacle(needs)
+
+    def take_seat(self, needs: Needs) -> int:
+        return self._follow(self._inner.take_seat(needs))
+
+    def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
+        self._inner.reply(process, call, answer)
+
+    def release(self, process: int) -> None:
+        self._inner.release(process)
+
+    def vouch(self, until: float) -> None:
+        self._inner.vouch(until)
+
+    def maintain(self) -> None:
+        self._inner.maintain()
+
+    def _follow(self, process: int) -> int:
+        state = self._processes[process] = _Process()
+        threading.Thread(target=_do_chores, args=[state], name="tocsin-bucket", daemon=True).start()
+        return process
+
+    def _forget(self, process: int) -> None:
+        state = self._processes.pop(process)
+        _give_up(state)
+        if all(other.folder != state.folder for other in self._processes.values()):
+            state.chores.put(partial(_delete, self._copies.pop(state.folder, set())))
+        if state.log_file:
+            self._logs.end(state.log_file)
+        state.chores.put(None)
+
+    def _hand_over(self, process: int, item: Event | _Order) -> None:
+        self._ready.append((process, item))
+        self._wake()
+
+    def _bring_log_back(self, process: int, state: _Process) -> None:
+        self._insist(state, partial(self._bucket.download, self._files.key(state.log_file), state.log_file))
+        self._hand_over(process, partial(_begin, state))
+
+    def _pass_on(self, state: _Process, event: Event) -> None:
+        if isinstance(event, InputWanted):
+            download = partial(self._bucket.download, self._files.key(event.file), event.file)
+            answer = {"error": self._transfer(state, event.file, download)}
+            self._hand_over(event.process, partial(self._inner.reply, event.process, event.call, answer))
+            return
+        if isinstance(event, Finished | Exited) and (log_file := state.log_file):
+            state.log_file = ""
+            uploaded = self._logs.end(log_file)
+            if isinstance(event, Finished):
+                event = self._with_output_stored(state, event, state.output_file)
+            uploaded()
+        self._hand_over(event.process, event)
+
+    def _with_output_stored(self, state: _Process, event: Finished, file: str) -> Finished:
+        if event.error is not None or event.output is not None or not os.path.exists(file):
+            return event
+        if error := self._transfer(state, file, partial(self._bucket.put, self._files.key(file), Path(file))):
+            return replace(event, error=f"its output cannot be stored: {error}", summary=None)
+        return event
+
+    def _transfer(self, state: _Process, file: str, request: Callable[[], None]) -> str | None:
+        self._copies.get(state.folder, set()).add(file)
+        return self._insist(state, request)
+
+    def _insist(self, state: _Process, request: Callable[[], None]) -> str | None:
+        """What went wrong, if the request still fails after a while. A stop does not wait for it."""
+        outcome: list[str | None] = []
+
+        def try_for_a_while() -> None:
+            deadline, error = time.monotonic() + PATIENCE_SECONDS, None
+            while not state.is_stopping:
+                try:
+                    request()
+                except StorageError as failure:
+                    if error != str(failure):
+                        log.warning("A block is waiting for storage: %s", failure)
+                    error = str(failure)
+                else:
+                    error = None
+                if error is None or time.monotonic() >= deadline:
+                    break
+                time.sleep(_PAUSE_SECONDS)
+            with state.news:
+                outcome.append(error)
+                state.news.notify_all()
+
+        threading.Thread(target=try_for_a_while, name="tocsin-bucket", daemon=True).start()
+        with state.news:
+            state.news.wait_for(lambda: outcome or state.is_stopping)
+        return "the block was stopped" if state.is_stopping else outcome[0]
+
+
+def _do_chores(state: _Process) -> None:
+    while chore := state.chores.get():
+        chore()
+
+
+def _begin(state: _Process) -> None:
+    if order := state.deferred:
+        state.deferred = None
+        order()
+
+
+def _give_up(state: _Process) -> None:
+    with state.news:
+        state.is_stopping = True
+        state.news.notify_all()
+
+
+def _delete(files: set[str]) -> None:
+    for file in files:
+        with suppress(OSError):
+            os.unlink(file)
+            os.rmdir(os.path.dirname(file))

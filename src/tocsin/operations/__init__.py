@@ -1,0 +1,1 @@
+"""What a request does, whether it comes by the API or the CLI."""

@@ -1,0 +1,117 @@
+"""Finding out who calls: by a token, a login session or a password."""
+
+import secrets
+import unicodedata
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from tocsin.core import audit
+from tocsin.core.context import Node
+from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User, digest_of
+from tocsin.model.errors import UnauthorizedError
+from tocsin.store.access import grants, users
+from tocsin.store.db.database import Connection
+
+SESSION_LIFE = timedelta(days=7)
+MAX_SESSIONS_EACH = 50
+WRONG_LOGIN = "wrong name or password"
+_NOBODY = "(unknown)"  # No principal can have this name.
+
+
+def new_token() -> str:
+    """The prefix lets secret scanners find it, and keeps it from beginning like an option."""
+    return f"tocsin_{secrets.token_urlsafe(32)}"
+
+
+def by_token(node: Node, token: str) -> Caller | None:
+    with node.db.read() as connection:
+        return _caller(connection, users.token_holder(connection, digest_of(token), node.clock()))
+
+
+def token_with_user(node: Node, token: str) -> tuple[int, User] | None:
+    with node.db.read() as connection:
+        found = users.live_token(connection, node.clock(), digest=digest_of(token))
+        user = users.get(connection, found.principal) if found else None
+    return (found.id, user) if found and user else None
+
+
+def by_session(node: Node, digest: str, token_id: int | None = None) -> Caller | None:
+    """A session that a token opened ends with that token."""
+    with node.db.read() as connection:
+        if token_id is not None and not users.live_token(connection, node.clock(), id=token_id):
+            return None
+        return _caller(connection, users.session_holder(connection, digest, node.clock()))
+
+
+def by_password(node: Node, name: str, password: str) -> User | None:
+    with node.db.read() as connection:
+        user = users.get(connection, name)
+    return user if is_password(password, user.password_hash if user else None) else None
+
+
+def open_session(
+    node: Node, digest: str, user: User | None, details: Mapping[str, Any] | None = None
+) -> Caller:
+    """For a user whose password was just checked, or without one for the built-in admin."""
+    name = user.name if user else ADMIN
+    with node.db.write() as connection:
+        if user and users.get(connection, name) != user:  # Removed or changed during the check.
+            raise UnauthorizedError(WRONG_LOGIN)
+        users.end_sessions(connection, name, keep_newest=MAX_SESSIONS_EACH - 1)
+        users.insert_session(connection, digest, name, node.clock() + SESSION_LIFE)
+        audit.happened(connection, name, Subject.LOGIN, "opened", name, node.clock(), new=details)
+        caller = _caller(connection, name)
+        assert caller is not None
+        return caller
+
+
+def record_refusal(node: Node, name: str, address: str) -> None:
+    """A name that nobody has is not kept: it may be a password typed in the wrong field."""
+    with node.db.write() as connection:
+        known = name if users.get(connection, name) else _NOBODY
+        audit.happened(
+            connection, _NOBODY, Subject.LOGIN, "refused", known, node.clock(), new={"address": address}
+        )
+
+
+def end_session(node: Node, digest: str, name: str) -> None:
+    with node.db.write() as connection:
+        users.end_session(connection, digest)
+        audit.happened(connection, name, Subject.LOGIN, "closed", name, node.clock())
+
+
+def _caller(connection: Connection, name: str | None) -> Caller | None:
+    if name == ADMIN:
+        return BUILT_IN_ADMIN
+    if name is None or (user := users.get(connection, name)) is None:
+        return None
+    held = [] if user.admin else grants.of_principal(connection, name)
+    held.sort(key=lambda grant: grant.level.rank)  # Of two on one pipeline, the higher comes last and counts.
+    return Caller(name, user.admin, user.kind, {grant.pipeline: grant.level for grant in held})
+
+
+def hash_password(password: str) -> str:
+    """Slow on purpose, as a check is: never do either on the event loop or in a write transaction."""
+    from argon2 import PasswordHasher
+
+    return PasswordHasher().hash(_normal(password))
+
+
+def is_password(password: str, password_hash: str | None) -> bool:
+    """It takes as long without a hash as with one, so the time does not tell which names exist."""
+    from argon2 import PasswordHasher
+    from argon2.exceptions import VerifyMismatchError
+
+    if password_hash is None:
+        hash_password(password)
+        return False
+    try:
+        return PasswordHasher().verify(password_hash, _normal(password))
+    except VerifyMismatchError:
+        return False
+
+
+def _normal(password: str) -> str:
+    """A terminal and a browser may compose the same accented letter differently."""
+    return unicodedata.normalize("NFKC", password)

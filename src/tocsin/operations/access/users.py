@@ -1,0 +1,165 @@
+"""Adding, changing and removing users, their tokens and their grants. Each change is audited."""
+
+from dataclasses import replace
+from typing import Any
+
+from tocsin.core import audit
+from tocsin.core.context import Node
+from tocsin.core.grants import change_grant
+from tocsin.model.access import (
+    ADMIN,
+    FILE_ACTORS,
+    Grant,
+    GrantSource,
+    Level,
+    Subject,
+    Token,
+    User,
+    UserKind,
+    digest_of,
+)
+from tocsin.model.access_requests import NewToken, NewUser
+from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, no_such_pipeline, suggestion
+from tocsin.operations.access import authentication
+from tocsin.operations.access.authentication import hash_password
+from tocsin.project.opening import open_source
+from tocsin.rules.triggers.timetable import in_zone
+from tocsin.store.access import grants, users
+from tocsin.store.db.database import Connection
+
+MAX_TOKENS_EACH = 100
+_NO_PASSWORD = "a service principal has tokens, and no password"
+
+
+def require_user(connection: Connection, name: str) -> User:
+    if name == ADMIN:
+        raise ConflictError(f"'{ADMIN}' is built in: it may do everything, and has only the admin token")
+    if (user := users.get(connection, name)) is None:
+        raise NotFoundError(f"no user is named {name!r:.110}{suggestion(name, users.names(connection))}")
+    return user
+
+
+def add(node: Node, wanted: NewUser, actor: str) -> User:
+    if wanted.name in (ADMIN, *FILE_ACTORS):
+        raise InvalidError.at("name", f"'{wanted.name}' is reserved; choose another")
+    if wanted.password and wanted.kind is UserKind.SERVICE_PRINCIPAL:
+        raise InvalidError.at("password", _NO_PASSWORD)
+    user = User(
+        name=wanted.name,
+        kind=wanted.kind,
+        admin=wanted.admin,
+        password_hash=wanted.password and hash_password(wanted.password),
+        created_at=node.clock(),
+    )
+    with node.db.write() as connection:
+        if not users.insert(connection, user):
+            raise ConflictError(f"name: there is already a user named '{user.name}'")
+        audit.happened(
+            connection, actor, Subject.USER, "created", user.name, user.created_at, new=_user_keys(user)
+        )
+    return user
+
+
+def set_admin(node: Node, name: str, admin: bool, actor: str) -> User:
+    with node.db.write() as connection:
+        before = require_user(connection, name)
+        after = replace(before, admin=admin)
+        if after != before:
+            users.save(connection, after)
+            old, new = _user_keys(before), _user_keys(after)
+            audit.happened(connection, actor, Subject.USER, "edited", name, node.clock(), old=old, new=new)
+        return after
+
+
+def set_password(node: Node, name: str, password: str, actor: str) -> None:
+    """It ends the user's login sessions. Their tokens go on working."""
+    password_hash = hash_password(password)
+    with node.db.write() as connection:
+        user = require_user(connection, name)
+        if user.kind is UserKind.SERVICE_PRINCIPAL:
+            raise ConflictError(_NO_PASSWORD)
+        users.save(connection, replace(user, password_hash=password_hash))
+        users.end_sessions(connection, name)
+        audit.happened(connection, actor, Subject.USER, "password changed", name, node.clock())
+
+
+def remove(node: Node, name: str, actor: str) -> None:
+    """With their sessions, tokens and grants. What a file grants to the name stays in that file."""
+    now = node.clock()
+    with node.db.write() as connection:
+        user = require_user(connection, name)
+        for each in grants.of_principal(connection, name):
+            if each.source is GrantSource.DATABASE:
+                change_grant(connection, actor, each, None, now)
+        users.delete(connection, name)
+        audit.happened(connection, actor, Subject.USER, "deleted", name, now, old=_user_keys(user))
+
+
+def create_token(node: Node, name: str, wanted: NewToken, actor: str) -> tuple[Token, str]:
+    """The stored token, and its secret, which cannot be had again."""
+    now, secret = node.clock(), authentication.new_token()
+    expires_at = wanted.expires_at and in_zone(wanted.expires_at, "UTC")
+    if expires_at and expires_at <= now:
+        raise InvalidError.at("expires_at", "must be in the future")
+    token = Token(
+        principal=name,
+        digest=digest_of(secret),
+        comment=wanted.comment,
+        created_at=now,
+        expires_at=expires_at,
+    )
+    with node.db.write() as connection:
+        require_user(connection, name)
+        if len(users.tokens_of(connection, name, None, MAX_TOKENS_EACH)) == MAX_TOKENS_EACH:
+            raise ConflictError(f"'{name}' has {MAX_TOKENS_EACH} tokens, which is the most; revoke one")
+        token = users.insert_token(connection, token)
+        audit.happened(connection, actor, Subject.TOKEN, "created", name, now, new=_token_keys(token))
+    return token, secret
+
+
+def revoke_token(node: Node, name: str, token_id: int, actor: str) -> None:
+    with node.db.write() as connection:
+        require_user(connection, name)
+        if (token := users.delete_token(connection, name, token_id)) is None:
+            raise NotFoundError(f"'{name}' has no token {token_id}")
+        audit.happened(
+            connection, actor, Subject.TOKEN, "revoked", name, node.clock(), old=_token_keys(token)
+        )
+
+
+def grant(node: Node, name: str, pipeline: str, level: Level, actor: str) -> User:
+    """It replaces an earlier grant that was made this way, and leaves one from the file alone."""
+    # The files, not the database: grants may be made before a server has ever read the project.
+    if pipeline not in (known := open_source(node.root, lambda: node.settings).look().revisions):
+        raise NotFoundError(no_such_pipeline(pipeline, known))
+    with node.db.write() as connection:
+        user = require_user(connection, name)
+        before = _held(connection, name, pipeline).get(GrantSource.DATABASE)
+        after = Grant(principal=name, pipeline=pipeline, source=GrantSource.DATABASE, level=level)
+        change_grant(connection, actor, before, after, node.clock())
+        return user
+
+
+def revoke(node: Node, name: str, pipeline: str, actor: str) -> User:
+    with node.db.write() as connection:
+        user, held = require_user(connection, name), _held(connection, name, pipeline)
+        if not held:
+            raise NotFoundError(f"'{name}' has no grant on {pipeline!r:.100}")
+        if GrantSource.DATABASE not in held:
+            file = open_source(node.root, lambda: node.settings).file_of(pipeline)
+            raise ConflictError(f"that grant is under `permissions` in {file}; remove it there")
+        change_grant(connection, actor, held[GrantSource.DATABASE], None, node.clock())
+        return user
+
+
+def _held(connection: Connection, name: str, pipeline: str) -> dict[GrantSource, Grant]:
+    return {each.source: each for each in grants.of_principal(connection, name) if each.pipeline == pipeline}
+
+
+def _user_keys(user: User) -> dict[str, Any]:
+    return {"kind": user.kind, "admin": user.admin}
+
+
+def _token_keys(token: Token) -> dict[str, Any]:
+    expires_at = token.expires_at and token.expires_at.isoformat()
+    return {"id": token.id, "comment": token.comment, "expires_at": expires_at}

@@ -1,0 +1,54 @@
+"""Executing one run in the calling process's own engine, for when no server is running."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tocsin.core import run_lifecycle
+from tocsin.core.context import Node
+from tocsin.engine.dispatcher.dispatcher import Dispatcher
+from tocsin.engine.lease import Lease
+from tocsin.engine.loader.loader import ProjectSync
+from tocsin.engine.loop import Loop
+from tocsin.executors.registry import open_executor
+from tocsin.model.requests import RunRequest
+from tocsin.model.run import Run
+from tocsin.operations import runs
+
+
+@contextmanager
+def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
+    """No trigger fires and no alert is sent. Leaving waits for the children that the run did not wait for."""
+    node.sends_alerts = False
+    executor = open_executor(node.root, lambda: node.settings, node.files, node.wakeups.dispatcher.set)
+    lease = Lease(node, is_server=False)
+    keeper = Loop("lease keeper", lease.step, node.clock, node.wakeups.lease)
+    try:
+        lease.begin()
+        keeper.start()
+        ProjectSync(node, with_triggers=False).load_all(node.clock())
+        run = runs.start_manual(node, request)
+        dispatcher = Dispatcher(node, executor, lease, only_run=run.id)
+        loop = Loop("dispatcher", dispatcher.step, node.clock, node.wakeups.dispatcher)
+
+        def is_news(record: logging.LogRecord) -> bool:
+            """The caller reports its own run's end. That of a child it may never see."""
+            return not record.getMessage().startswith(f"Run {run.id} of ")
+
+        run_lifecycle.log.addFilter(is_news)
+        loop.start()
+        try:
+            yield run
+            dispatcher.idle.wait()
+        except BaseException:
+            runs.abort(node, run.id)
+            dispatcher.wake()
+            dispatcher.idle.wait()
+            raise
+        finally:
+            loop.stop()
+            run_lifecycle.log.removeFilter(is_news)
+    finally:
+        executor.close()
+        keeper.stop()
+        lease.end()

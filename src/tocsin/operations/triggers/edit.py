@@ -1,0 +1,177 @@
+"""Creating, editing and deleting triggers. A trigger that lives in a file is changed there too."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from tocsin.core import enqueue
+from tocsin.core.context import Node
+from tocsin.core.trigger_changes import (
+    blank_trigger,
+    change_trigger,
+    delete_trigger,
+    new_token,
+    require_trigger,
+)
+from tocsin.model.access import ADMIN
+from tocsin.model.errors import ConflictError
+from tocsin.model.requests import TriggerFilter
+from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
+from tocsin.operations.triggers.drafts import checked, defined, drafted, with_status
+from tocsin.operations.triggers.enable import switch
+from tocsin.operations.triggers.entries import appended, edited, file_of, keys_of, place_of, require_revision
+from tocsin.project import trigger_writer
+from tocsin.project.triggers import TriggersFile
+from tocsin.rules.triggers.edits import asks_for_status
+from tocsin.rules.triggers.state import environment_flag, switched
+from tocsin.store import pipelines
+from tocsin.store.db.database import Connection
+from tocsin.store.triggers import triggers
+
+Vet = Callable[[TriggerDefinition], None]  # Raises if the caller may not set a trigger to this.
+
+
+def create(
+    node: Node,
+    pipeline: str,
+    raw: dict[str, Any],
+    in_code: bool = False,
+    *,
+    actor: str = ADMIN,
+    vet: Vet | None = None,
+) -> Trigger:
+    definition = checked(node, raw, asked=raw, was=None)
+    if vet:
+        vet(definition)
+    with node.files_lock:
+        file = file_of(node, pipeline) if in_code and _exists(node, pipeline) else None
+        text = file and appended(pipeline, file, definition)
+        now = node.clock()
+        with node.db.write() as connection:
+            if pipelines.get(connection, pipeline) is None:
+                raise enqueue.unknown_pipeline(connection, pipeline)
+            _require_free_name(connection, pipeline, definition.name, None)
+            blank = blank_trigger(pipeline, definition.name, now)
+            trigger = change_trigger(
+                node,
+                connection,
+                actor,
+                blank,
+                replace(defined(node, blank, definition), in_code=in_code),
+                now,
+            )
+            if file and text:
+                trigger_writer.write(node.root, pipeline, file, text)
+            return trigger
+
+
+def edit(
+    node: Node,
+    trigger_id: int,
+    changes: dict[str, Any],
+    revision: str | None = None,
+    *,
+    actor: str = ADMIN,
+    vet: Vet | None = None,
+) -> Trigger:
+    """Change the given keys only. With `revision`, refuse if the trigger has changed since that was read."""
+    with node.files_lock:
+        trigger = _current(node, trigger_id)
+        file, entry = place_of(node, trigger)
+        if revision:
+            require_revision(trigger, entry, revision)
+        if changes.keys() == {"status"} and (status := TriggerStatus._missing_(changes["status"])):
+            if vet and trigger.definition:
+                vet(with_status(trigger.definition, status))
+            return switch(node, actor, trigger.pipeline, [trigger], status)[0]
+        definition, edits = drafted(node, trigger, keys_of(trigger, file, entry), changes)
+        if vet:
+            vet(definition)
+        text = edited(trigger, file, entry, edits) if file and entry else None
+        now = node.clock()
+        with node.db.write() as connection:
+            before = require_trigger(connection, trigger_id)
+            if definition.name != before.name:
+                _require_free_name(connection, before.pipeline, definition.name, file)
+            after = defined(node, _without_supplement(before, changes), definition)
+            if asks_for_status(changes) and definition.declared_active is not None:
+                after = switched(replace(after, enabled=before.enabled), definition.declared_active)
+            after = change_trigger(node, connection, actor, before, after, now)
+            if file and text is not None:  # Last, so that a refusal here undoes the rest.
+                trigger_writer.write(node.root, before.pipeline, file, text)
+            return after
+
+
+def save_in_code(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
+    with node.files_lock:
+        trigger = _current(node, trigger_id)
+        if trigger.flag is Flag.PIPELINE_MISSING:
+            raise ConflictError(f"pipeline '{trigger.pipeline}' is missing")
+        if trigger.definition is None or (trigger.in_code and trigger.flag is not Flag.NOT_IN_FILE):
+            return trigger
+        # The file gets the status that the trigger has, so that saving starts and stops nothing.
+        is_on = trigger.enabled and trigger.flag is not Flag.NOT_IN_FILE
+        definition = with_status(
+            trigger.definition, TriggerStatus.ACTIVE if is_on else TriggerStatus.INACTIVE
+        )
+        file = file_of(node, trigger.pipeline)
+        text = appended(trigger.pipeline, file, definition)
+        with node.db.write() as connection:
+            before = require_trigger(connection, trigger_id)
+            after = replace(
+                before,
+                definition=definition,
+                enabled=is_on,
+                in_code=True,
+                flag=environment_flag(node.environment, definition),
+            )
+            after = change_trigger(node, connection, actor, before, after, node.clock())
+            trigger_writer.write(node.root, trigger.pipeline, file, text)
+            return after
+
+
+def delete(node: Node, trigger_id: int, *, actor: str = ADMIN) -> None:
+    """Its runs and decisions stay, and runs in progress go on."""
+    with node.files_lock:
+        trigger = _current(node, trigger_id)
+        file, entry = place_of(node, trigger)
+        if file and file.error:
+            raise ConflictError(f"mend the file first: {file.error}")
+        text = trigger_writer.without_entry(file, entry) if file and entry else None
+        with node.db.write() as connection:
+            delete_trigger(node, connection, actor, require_trigger(connection, trigger_id), node.clock())
+            if file and text is not None:
+                trigger_writer.write(node.root, trigger.pipeline, file, text)
+
+
+def rotate_token(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
+    with node.db.write() as connection:
+        trigger = require_trigger(connection, trigger_id)
+        if not (trigger.definition and trigger.definition.type is TriggerType.API):
+            raise ConflictError(f"trigger '{trigger.label}' is not an API trigger")
+        return change_trigger(
+            node, connection, actor, trigger, replace(trigger, token=new_token()), node.clock()
+        )
+
+
+def _without_supplement(trigger: Trigger, changes: dict[str, Any]) -> Trigger:
+    """So that a key which an edit removes does not come back."""
+    kept = {key: value for key, value in (trigger.supplement or {}).items() if key not in changes}
+    return replace(trigger, supplement=kept or None)
+
+
+def _require_free_name(connection: Connection, pipeline: str, name: str, file: TriggersFile | None) -> None:
+    if (file and name in file.entries) or triggers.matching(
+        connection, TriggerFilter(pipeline=(pipeline,), name=name), None, 1
+    ):
+        raise ConflictError(f"name: pipeline '{pipeline}' already has a trigger named '{name}'")
+
+
+def _exists(node: Node, pipeline: str) -> bool:
+    with node.db.read() as connection:
+        return pipelines.get(connection, pipeline) is not None
+
+
+def _current(node: Node, trigger_id: int) -> Trigger:
+    with node.db.read() as connection:
+        return require_trigger(connection, trigger_id)

@@ -1,0 +1,1 @@
+"""Checking a project's files without running or storing anything."""

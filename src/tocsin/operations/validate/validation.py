@@ -1,0 +1,191 @@
+"""Checking a project's files without running or storing anything."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from tocsin.engine.alerts import notifier
+from tocsin.engine.watcher.resolver import resolve
+from tocsin.model.alert import AlertSettings
+from tocsin.model.conditions import RunAfter
+from tocsin.model.data_trigger import FileArrival
+from tocsin.model.errors import Fault, KeyPath, Problem, no_such_pipeline
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.reasons import in_full
+from tocsin.model.settings import Settings
+from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, TriggerDefinition
+from tocsin.operations.validate import imports, mage
+from tocsin.project import layout, yaml_file
+from tocsin.project.functions import Functions
+from tocsin.project.opening import open_source
+from tocsin.project.settings import read_settings
+from tocsin.project.source import Source
+from tocsin.project.triggers import TriggersFile
+from tocsin.rules.runs.new import cycle_message
+from tocsin.rules.triggers import run_after
+from tocsin.rules.triggers.calendars import holiday_faults, lasting_closure
+from tocsin.rules.triggers.exclusions import warning_about
+from tocsin.rules.triggers.files import takes_nothing
+from tocsin.rules.triggers.timetable import is_recurring, timetable
+from tocsin.sources.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class Report:
+    pipelines: int
+    triggers: int
+    problems: list[Problem]
+
+    @property
+    def is_valid(self) -> bool:
+        return all(problem.severity != "error" for problem in self.problems)
+
+
+def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = None) -> Report:
+    settings, problems = read_settings(root, overrides or {}, despite_slips=True)
+    if settings:
+        destinations = _url_faults(
+            {("destinations", name): url for name, url in settings.destinations.items()}
+        )
+        problems += yaml_file.located(
+            root, layout.SETTINGS_FILE, [*_alert_faults(settings.alerts), *destinations]
+        )
+        for name, calendar in settings.calendars.items():
+            problems += yaml_file.located(
+                root, layout.SETTINGS_FILE, list(holiday_faults(calendar, ("calendars", name)))
+            )
+    if (root / "tocsin.yml").is_file():
+        hint = f"is not read; did you mean '{layout.SETTINGS_FILE}'?"
+        problems.append(Problem("tocsin.yml", None, "", hint, "warning"))
+    # A catalog server is not asked: checking files must work anywhere.
+    catalog = Catalog(settings.catalog, root) if settings and not settings.catalog.unity else None
+    in_use = settings or Settings.model_validate(overrides or {})
+    source = open_source(root, lambda: in_use)
+    listing = source.look()
+    problems += [*listing.problems, *source.strays()]
+    definitions = {name: source.read(name) for name in listing.revisions}
+    found = {name: each.metadata.pipeline for name, each in definitions.items() if each.metadata}
+    functions = Functions(root)
+    for name, definition in definitions.items():
+        triggers, pipeline = definition.triggers, found.get(name)
+        if definition.metadata:
+            problems += definition.metadata.problems
+        elif triggers.text is not None:
+            problems.append(
+                Problem(source.file_of(name), None, "", "is missing, so its triggers cannot fire")
+            )
+        run_as = pipeline.run_as if pipeline else None
+        faults = [
+            *_ended(triggers, now),
+            *_unset_secrets(triggers),
+            *_unresolved(triggers, catalog, run_as, found),
+        ]
+        problems += triggers.problems + definition.in_triggers(faults)
+        if pipeline:
+            faults = [
+                *_alert_faults(pipeline.alerts),
+                *_unknown_children(pipeline, found),
+                *functions.faults(pipeline, triggers),
+            ]
+            problems += definition.in_pipeline(faults)
+    problems += _cycle(source, found, {name: each.triggers for name, each in definitions.items()})
+    problems += mage.problems(root, in_use, found.values())
+    problems += imports.problems(root, in_use, found.values())
+    return Report(
+        len(found),
+        sum(len(each.triggers.entries) for each in definitions.values()),
+        sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)),
+    )
+
+
+def _alert_faults(settings: AlertSettings) -> Iterator[Fault]:
+    for path, route in [((), settings), *((("also", n), each) for n, each in enumerate(settings.also))]:
+        yield from _url_faults({("alerts", *path, "urls", n): url for n, url in enumerate(route.urls)})
+
+
+def _url_faults(urls: Mapping[KeyPath, str]) -> Iterator[Fault]:
+    for path, url in urls.items():
+        if fault := notifier.fault_in(url):
+            # Only a warning: the variables in it may be set where the server runs, and not here.
+            yield Fault(path, fault, "warning" if "${" in url else "error")
+
+
+def _ended(file: TriggersFile, now: datetime) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if (definition := entry.definition) is None:
+            continue
+        if not is_recurring(definition):
+            if reason := lasting_closure(definition, now):
+                yield Fault(entry.path, f"trigger '{entry.name}' will not fire: {reason}", "warning")
+            continue
+        slots = timetable(definition, now)
+        if warning := warning_about(slots, now):
+            yield Fault(entry.path, f"trigger '{entry.name}' {warning}", "warning")
+        elif slots.next_after(now) is None:
+            yield Fault(entry.path, f"trigger '{entry.name}' will never fire: it has no slot left", "warning")
+
+
+def _unset_secrets(file: TriggersFile) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if entry.definition and (signature := entry.definition.signature):
+            for name in signature.unset_in(os.environ):
+                message = f"{name} has no value here; it needs one where the server runs"
+                yield Fault((*entry.path, "signature", "secret_env"), message, "warning")
+
+
+def _unresolved(
+    file: TriggersFile, catalog: Catalog | None, run_as: str | None, pipelines: Collection[str]
+) -> Iterator[Fault]:
+    for entry in file.entries.values():
+        if (definition := entry.definition) and definition.timers:
+            [key] = definition.given(DATA_KEYS + CONDITION_KEYS)
+            for error in resolve(catalog, definition, run_as).errors if catalog else ():
+                # Only a warning: the server may be given another catalog, as TOCSIN_CATALOG.
+                yield Fault(entry.path + key, error, "warning")
+            for fault in _never_met(definition, pipelines):
+                yield fault._replace(path=entry.path + fault.path)
+
+
+def _never_met(definition: TriggerDefinition, pipelines: Collection[str]) -> Iterator[Fault]:
+    """Conditions that the project's own files show can never be met."""
+    for path, source in definition.sources.items():
+        if isinstance(source, FileArrival) and takes_nothing(source):
+            yield Fault(path, "can never be met: ignore leaves out every file that it would take")
+        for name in source.pipelines if isinstance(source, RunAfter) else ():
+            if name not in pipelines:
+                yield Fault(path, "can never be met: " + in_full(no_such_pipeline(name, pipelines)))
+
+
+def _unknown_children(pipeline: Pipeline, found: dict[str, Pipeline | None]) -> Iterator[Fault]:
+    for index, block in enumerate(pipeline.blocks):
+        if (child := block.run_pipeline) is not None and child not in found:
+            yield Fault(("blocks", index, "run_pipeline"), in_full(no_such_pipeline(child, found)))
+
+
+def _cycle(
+    source: Source, found: dict[str, Pipeline | None], files: dict[str, TriggersFile]
+) -> Iterator[Problem]:
+    entries = [(name, each) for name, file in files.items() for each in file.entries.values()]
+    defined = [(name, each.definition) for name, each in entries if each.definition]
+    paths = [each.path for _, each in entries if each.definition]
+    for index, circle in run_after.deadlocks(found, defined):
+        # Only a warning: a manual run, or a trigger made in the UI, sets them going.
+        message = f"its conditions are not met until one of these is run by hand: {' -> '.join(circle)}"
+        yield from source.read(circle[0]).in_triggers([Fault(paths[index], message, "warning")])
+    graph = run_after.starts(found, defined)
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        chain = error.args[1][::-1]
+        message, links = in_full(cycle_message(chain)), set(pairwise(chain))
+        for name, entry in entries:
+            upstreams = run_after.starters_of(entry.definition) if entry.definition else ()
+            if any((upstream, name) in links for upstream in upstreams):
+                yield from source.read(name).in_triggers([Fault(entry.path, message)])
+                return
+        yield Problem(source.file_of(chain[0]), None, "run_pipeline", message)

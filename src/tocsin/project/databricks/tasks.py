@@ -1,0 +1,309 @@
+"""A job's tasks as blocks."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from tocsin.model.errors import Fault, KeyPath, suggestion
+from tocsin.model.pipeline import Block
+from tocsin.model.validation import check
+from tocsin.project.databricks.config import Bundle, JobConfig, mappings_in
+from tocsin.project.databricks.names import variable_for
+from tocsin.project.databricks.schema import TASK_KINDS, Job, RunJobTask, Task, WheelTask
+from tocsin.runner.errors import BlockError
+from tocsin.runner.tasks import notebooks
+from tocsin.runner.tasks.references import FORMS, references_in
+
+# Python code may ask for any earlier task's values. It is given those of this many, the nearest first.
+MAX_READ_TASKS = 100
+_NOT_ONLY_ON_DATABRICKS = ("for_each_task",)
+_NAMED = ("base_parameters", "named_parameters", "job_parameters", "parameters")
+_CONTINUOUS_RETRIES = {"retries": 3, "delay": 5, "exponential_backoff": True}
+
+
+def kinds_in(raw: Mapping[Any, Any]) -> list[str]:
+    return [key for key, value in raw.items() if str(key).endswith("_task") and value is not None]
+
+
+def reference_faults(
+    path: KeyPath, text: str, parameters: Mapping[str, str] | None, earlier: Mapping[str, None]
+) -> Iterator[Fault]:
+    """Without `parameters`, the text is a parameter's own value."""
+    for name, parts in references_in(text):
+        if parts is None:
+            yield Fault(path, f"{{{{{name}}}}} is not a reference that Tocsin knows{suggestion(name, FORMS)}")
+        elif parameters is None and parts.keys() & {"parameter", "task"}:
+            yield Fault(path, f"a job's parameter cannot refer to {{{{{name}}}}}")
+        elif (parameter := parts.get("parameter")) and parameter not in (parameters or ()):
+            yield Fault(
+                path, f"the job has no parameter '{parameter}'{suggestion(parameter, parameters or ())}"
+            )
+        elif (task := parts.get("task")) and task not in earlier:
+            yield Fault(path, f"task '{task}' does not come before this one; add it to depends_on")
+
+
+class Tasks:
+    def __init__(
+        self, root: Path, bundle: Bundle, config: JobConfig, job: Job, commands: Mapping[int, Any]
+    ) -> None:
+        self.faults: list[Fault] = []
+        self.awaited_files: list[str] = []  # A change to one of these may mend the job.
+        self._root = root
+        self._bundle = bundle
+        self._config = config
+        self._job = job
+        self._commands = commands
+        self._raw = mappings_in(config.data, "tasks")
+        self._by_key = {task.task_key: task for task in job.tasks}
+        self._parameters = {each.name: variable_for(each.name) for each in job.parameters}
+
+    def blocks(self, shared: dict[str, Any], retries_by_itself: bool) -> list[dict[str, Any]]:
+        """`shared` holds the options that every task of the job gets."""
+        shared = shared | {"parameters": self._parameters}
+        return [
+            self._block(index, task, shared, retries_by_itself) for index, task in enumerate(self._job.tasks)
+        ]
+
+    def _block(
+        self, index: int, task: Task, shared: dict[str, Any], retries_by_itself: bool
+    ) -> dict[str, Any]:
+        at: KeyPath = ("tasks", index)
+        self._check_task(at, task)
+        options = (None if task.disabled else self._options(index, task)) or {"kind": "none"}
+        kind = options["kind"]
+        runs_python = kind in ("notebook", "python_file", "wheel")
+        reads = self._referenced(index, task, options)
+        if runs_python:
+            options["path"] = self._import_path(index)
+            reads += self._earlier(task, MAX_READ_TASKS)
+        return {
+            "uuid": task.task_key,
+            "upstream_blocks": [each.task_key for each in task.depends_on],
+            "when": {each.task_key: each.outcome for each in task.depends_on if each.outcome is not None},
+            "reads": list(dict.fromkeys(reads)),
+            "run_if": task.run_if,
+            "timeout": task.timeout_seconds or None,
+            "retry_config": _retries(task, retries_by_itself),
+            "runner": {
+                "module": "tasks.kinds",
+                "label": "disabled" if task.disabled else kind.replace("_", " "),
+                "file": options.get("notebook") or options.get("file"),
+                "options": shared | options,
+            },
+        } | ({"disabled": True} if task.disabled else {})
+
+    def _fault(self, path: KeyPath, message: str, is_warning: bool = False) -> None:
+        self.faults.append(Fault(path, message, "warning" if is_warning else "error"))
+
+    def _check_task(self, at: KeyPath, task: Task) -> None:
+        if self._by_key[task.task_key] is not task:
+            self._fault((*at, "task_key"), f"two tasks are named '{task.task_key}'")
+        for key in ("email_notifications", "webhook_notifications", "health"):
+            if any(isinstance(value, list) and value for value in getattr(task, key).values()):
+                self._fault((*at, key), "has no effect on a task; give it for the job", is_warning=True)
+        for position, dependency in enumerate(task.depends_on):
+            path, name = (*at, "depends_on", position), dependency.task_key
+            if name not in self._by_key:
+                self._fault((*path, "task_key"), f"no task is named '{name}'{suggestion(name, self._by_key)}")
+            elif dependency.outcome is not None and self._by_key[name].condition_task is None:
+                self._fault((*path, "outcome"), f"only a condition_task has an outcome, and '{name}' is none")
+
+    def _options(self, index: int, task: Task) -> dict[str, Any] | None:
+        at, kinds = ("tasks", index), kinds_in(self._raw[index])
+        if len(kinds) != 1:
+            self._fault(at, f"task '{task.task_key}' takes exactly one kind, such as {TASK_KINDS[0]}")
+            return None
+        path: KeyPath = (*at, kinds[0])
+        if index in self._commands:
+            return self._command(path, self._raw[index][kinds[0]], self._commands[index])
+        if notebook := task.notebook_task:
+            file = self._notebook(task, (*path, "notebook_path"), notebook.notebook_path, notebook.source)
+            return {"kind": "notebook", "notebook": file, "named": _texts(notebook.base_parameters)}
+        if python := task.spark_python_task:
+            file = self._file(task, (*path, "python_file"), python.python_file, python.source, ("",))
+            return {"kind": "python_file", "file": file, "arguments": python.parameters}
+        if task.python_wheel_task:
+            return self._wheel(index, path, task.python_wheel_task)
+        if condition := task.condition_task:
+            return {"kind": "condition", "op": condition.op, "arguments": [condition.left, condition.right]}
+        if task.run_job_task:
+            return self._run_job(task, path, task.run_job_task)
+        why = "is not supported" if kinds[0] in _NOT_ONLY_ON_DATABRICKS else "needs Databricks"
+        if hint := suggestion(kinds[0], TASK_KINDS) if _is_a_slip(kinds[0]) else "":
+            self._fault(path, f"unknown kind of task{hint}")
+        else:
+            self._refuse(task, path, f"a {kinds[0]} {why}")
+        return None
+
+    def _refuse(self, task: Task, path: KeyPath, why: str) -> None:
+        name = f"{self._config.key}.{task.task_key}"
+        self._fault(
+            path, f"{why}; to run a command in its place, set task_commands: {{{name}: ...}} in tocsin.yaml"
+        )
+
+    def _command(self, path: KeyPath, settings: Any, given: Any) -> dict[str, Any]:
+        block, faults = check(Block, {"uuid": "task", "command": given or ""})
+        for fault in faults:
+            self._fault(path, f"its entry in task_commands {fault.message}")
+        if isinstance(given, list) and any(isinstance(word, bool | float) for word in given):
+            self._fault(path, "its entry in task_commands needs quotes around words such as 3.10 and yes")
+        command = (block and block.command) or ()
+        if isinstance(command, str) and any(references_in(command)):
+            self._fault(path, "its entry in task_commands holds a reference, so write it as a list of words")
+        found = [settings[key] for key in _NAMED if isinstance(settings, dict) and key in settings]
+        named = _texts(found[0]) if found and isinstance(found[0], dict) else {}
+        return {
+            "kind": "command",
+            "named": named,
+            "shell" if isinstance(command, str) else "arguments": command,
+        }
+
+    def _file(
+        self, task: Task, path: KeyPath, given: str, source: str | None, suffixes: tuple[str, ...]
+    ) -> str | None:
+        # With git_source, paths start at the repository's top, and the project stands for that.
+        is_from_git = source.upper() == "GIT" if source else "git_source" in self._config.data
+        file = os.path.normpath(given) if is_from_git else self._config.path_from_root(path, given)
+        file = file.removeprefix(f"{self._root}/")
+        for suffix in suffixes:
+            if os.path.isfile(os.path.join(self._root, file + suffix)):
+                return file + suffix
+        self.awaited_files += [file + suffix for suffix in suffixes]
+        if re.match(r"/(Workspace|Repos|Users|Shared|Volumes)/|\w+:/", given):
+            self._refuse(task, path, "the file is not in the bundle but in a workspace or in storage")
+        else:
+            neighbours = glob.glob(os.path.join(glob.escape(os.path.dirname(file)), "*"), root_dir=self._root)
+            self._fault(path, f"there is no file {file}{suggestion(file, neighbours)}")
+        return None
+
+    def _notebook(self, task: Task, path: KeyPath, given: str, source: str | None) -> str | None:
+        if file := self._file(task, path, given, source, notebooks.SUFFIXES):
+            try:
+                notebooks.cells_of(str(self._root / file), file)
+            except BlockError as error:
+                self.awaited_files.append(file)
+                self._refuse(task, path, str(error))
+        return file
+
+    def _wheel(self, index: int, path: KeyPath, wheel: WheelTask) -> dict[str, Any]:
+        if wheel.parameters and wheel.named_parameters:
+            self._fault((*path, "named_parameters"), "cannot be combined with parameters")
+        own = [each for each in self._bundle.packages if _plain(each.name) == _plain(wheel.package_name)]
+        target = own[0].entry_points.get(wheel.entry_point) if own else None
+        if not own and not any(glob.glob(each, root_dir=self._root) for each in self._wheels(index)):
+            message = (
+                f"the bundle has neither source nor wheel of '{wheel.package_name}', so it must be installed"
+            )
+            self._fault((*path, "package_name"), message, is_warning=True)
+        return {
+            "kind": "wheel",
+            "package": wheel.package_name,
+            "entry_point": wheel.entry_point,
+            "target": target,
+            "arguments": wheel.parameters,
+            "named": _texts(wheel.named_parameters),
+        }
+
+    def _run_job(self, task: Task, path: KeyPath, call: RunJobTask) -> dict[str, Any] | None:
+        if (child := self._bundle.by_id.get(call.job_id)) is None:
+            self._refuse(task, (*path, "job_id"), f"job {call.job_id} is not in this bundle")
+            return None
+        names = child.parameter_names
+        for name in (name for name in call.job_parameters if name not in names):
+            message = f"job '{child.key}' has no such parameter{suggestion(name, names)}"
+            self._fault((*path, "job_parameters", name), message, is_warning=True)
+        return {
+            "kind": "run_job",
+            "job": child.key,
+            "named": _texts(call.job_parameters),
+            "its_parameters": {name: variable_for(name) for name in names},
+        }
+
+    def _import_path(self, index: int) -> list[str]:
+        return [glob.escape(each.folder) for each in self._bundle.packages] + self._wheels(index)
+
+    def _wheels(self, index: int) -> list[str]:
+        """Those that Python can import as they are: wheels without compiled code."""
+        raw = self._raw[index]
+        named: dict[KeyPath, Any] = {
+            ("tasks", index, "libraries", position): library.get("whl")
+            for position, library in enumerate(mappings_in(raw, "libraries"))
+        }
+        for position, environment in enumerate(mappings_in(self._config.data, "environments")):
+            spec = environment.get("spec")
+            wanted = spec.get("dependencies") if isinstance(spec, dict) else None
+            if isinstance(wanted, list) and environment.get("environment_key") == raw.get("environment_key"):
+                named |= {
+                    ("environments", position, "spec", "dependencies", at): each
+                    for at, each in enumerate(wanted)
+                }
+        patterns = {path: re.sub(r"\*\.whl$", "*-none-any.whl", str(each)) for path, each in named.items()}
+        return [
+            self._config.path_from_root(path, each)
+            for path, each in patterns.items()
+            if each.endswith("-none-any.whl")
+        ]
+
+    def _referenced(self, index: int, task: Task, options: dict[str, Any]) -> list[str]:
+        """The tasks that its references name. Faults are put at the text that holds the reference."""
+        texts = [
+            text
+            for text in (*options.get("arguments", ()), *options.get("named", {}).values())
+            if "{{" in text
+        ]
+        named = [
+            parts["task"] for text in texts for _, parts in references_in(text) if parts and "task" in parts
+        ]
+        earlier = self._earlier(task, len(self._by_key)) if named else {}
+        for text in texts:
+            path = _path_to(text, self._raw[index]) or ()
+            self.faults += reference_faults(("tasks", index, *path), text, self._parameters, earlier)
+        return named
+
+    def _earlier(self, task: Task, limit: int) -> dict[str, None]:
+        found: dict[str, None] = {}
+        reached = [task]
+        for each in reached:
+            for name in (dependency.task_key for dependency in each.depends_on):
+                if len(found) < limit and name not in found and name in self._by_key:
+                    found[name] = None
+                    reached.append(self._by_key[name])
+        return found
+
+
+def _is_a_slip(kind: str) -> bool:
+    """Every kind ends in _task, which makes all of them look alike."""
+    return bool(get_close_matches(kind, TASK_KINDS, cutoff=0.9))
+
+
+def _retries(task: Task, by_itself: bool) -> dict[str, Any]:
+    if task.max_retries is None and by_itself:
+        return _CONTINUOUS_RETRIES
+    return {
+        "retries": "unlimited" if task.max_retries == -1 else task.max_retries or 0,
+        "delay": task.min_retry_interval_millis / 1000,
+        "delay_from": "start",
+        "exponential_backoff": False,
+        "retry_on_timeout": task.retry_on_timeout,
+    }
+
+
+def _texts(values: Mapping[Any, Any]) -> dict[str, str]:
+    return {str(name): "" if value is None else str(value) for name, value in values.items()}
+
+
+def _plain(package: str | None) -> str:
+    return re.sub(r"[-_.]+", "_", package or "").lower()
+
+
+def _path_to(text: str, data: Any) -> KeyPath | None:
+    if not isinstance(data, dict | list):
+        return () if data == text else None
+    for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+        if (rest := _path_to(text, value)) is not None:
+            return (key, *rest)
+    return None

@@ -1,0 +1,58 @@
+"""What Mage would act on and Tocsin cannot. Passing over it would give a run that looks right and is not."""
+
+import json
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from tocsin.model.errors import Fault
+from tocsin.project.block_entries import Entry, configuration_of, has_action, lower
+from tocsin.project.mage.blocks import sql_faults
+
+_INSTEAD_OF_PIPELINE = {
+    "streaming": "run the consumer in a `command` block, with an @always_on trigger",
+    "integration": "run its Singer tap and target in a block such as `command: tap-postgres | target-csv`",
+    "pyspark": "submit the job in a block such as `command: [spark-submit, job.py]`",
+    "databricks": "start the job in a block such as `command: [databricks, jobs, run-now, JOB_ID]`",
+}
+
+
+def pipeline_faults(data: Entry) -> Iterator[Fault]:
+    if (kind := lower(data, "type")) not in ("", "python"):
+        yield _refusal("type", f"{kind} pipelines", _INSTEAD_OF_PIPELINE.get(kind))
+    extensions = data.get("extensions")
+    for name, extension in extensions.items() if isinstance(extensions, dict) else ():
+        if isinstance(extension, dict) and extension.get("blocks"):
+            instead = "move their checks into @test functions"
+            yield _refusal("extensions", f"{name} blocks", instead)
+
+
+def block_faults(block: Entry) -> Iterator[Fault]:
+    """The paths start at the block."""
+    kind, language, configuration = lower(block, "type"), lower(block, "language"), configuration_of(block)
+    if kind == "dbt":
+        yield _refusal("type", "dbt blocks", _use_command(_dbt_command(block)))
+    elif kind == "global_data_product":
+        yield _refusal("type", "global_data_product blocks", "use a `run_pipeline` block for its pipeline")
+    elif language == "sql" and block.get("runner"):
+        yield from sql_faults(configuration)
+    elif language == "r" and not has_action(block):
+        yield _refusal("language", "R blocks", _use_command(["Rscript", str(block.get("file_path"))]))
+    elif language not in ("", "python") and not has_action(block):
+        yield _refusal("language", f"{language} blocks", None)
+
+
+def _dbt_command(block: Entry) -> list[str]:
+    configuration = configuration_of(block)
+    file = PurePosixPath(str(configuration.get("file_path") or block["uuid"]))
+    if "models" in file.parts[1:]:
+        project = PurePosixPath(*file.parts[: file.parts.index("models", 1)])
+        return ["dbt", "build", "--project-dir", str(project), "--select", file.name.removesuffix(".sql")]
+    return ["dbt", "build", "--project-dir", str(configuration.get("dbt_project_name") or "dbt")]
+
+
+def _use_command(words: list[str]) -> str:
+    return f"use `command: {json.dumps(words, ensure_ascii=False)}`"
+
+
+def _refusal(key: str, what: str, instead: str | None) -> Fault:
+    return Fault((key,), f"Tocsin cannot run {what}" + (f"; {instead}" if instead else ""))

@@ -1,0 +1,279 @@
+"""Building views from what is stored."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from tocsin import __version__, schedules
+from tocsin.core.admission import limit_in_the_way
+from tocsin.core.context import Node
+from tocsin.model.backfill import Backfill
+from tocsin.model.data_trigger import DataState
+from tocsin.model.ledger import DATA_KINDS, Account, Input, InputKind
+from tocsin.model.pipeline import Block, Pipeline
+from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus
+from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
+from tocsin.queries import views
+from tocsin.rules import words
+from tocsin.rules.ledger import is_superseded, may_hold_inputs
+from tocsin.rules.runs.instances import Instance
+from tocsin.rules.runs.progress import Progress
+from tocsin.rules.runs.run_if import overall
+from tocsin.rules.triggers.state import starts_at
+from tocsin.rules.triggers.timetable import describe
+from tocsin.store import pipelines, project_state
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import ledger
+from tocsin.store.retention import pruned
+from tocsin.store.runs import attempts, runs
+from tocsin.store.runs.waits import of_queued
+from tocsin.store.triggers import data_states
+
+_NO_WORKER = "waiting for a free worker"
+_AS_DEFINED = (
+    "upstream_blocks",
+    "when",
+    "conditions",
+    "watches",
+    "check_every",
+    "dynamic",
+    "reduce_output",
+    "replicated_block",
+)
+_NOT_TRIED = {"retry_at": None, "check_at": None, "checks": None, "outcome": None, "attempts": ()}
+_REMOVED = {key: Block.model_fields[key].get_default(call_default_factory=True) for key in _AS_DEFINED} | {
+    "kind": None,
+    "label": "removed",
+    "items": None,
+}
+
+
+def project_view(node: Node, connection: Connection) -> views.ProjectView:
+    hold = project_state.hold_reason(connection)
+    return views.ProjectView(
+        name=node.root.name,
+        version=__version__,
+        environment=node.environment,
+        display_local_timezone=node.settings.display_local_timezone,
+        held=hold is not None,
+        hold_reason=hold,
+        error=node.settings_error,
+    )
+
+
+def pipeline_view(connection: Connection, row: pipelines.PipelineRow) -> views.PipelineView:
+    pipeline = pipelines.graph(connection, row.graph_id) if row.graph_id else Pipeline()
+    return views.PipelineView.model_validate(
+        vars(row)
+        | {"description": pipeline.description, "tags": pipeline.tags, "variables": pipeline.variables}
+        | {"blocks": [_block_fields(block) for block in pipeline.blocks]}
+    )
+
+
+def trigger_views(connection: Connection, shown: Sequence[Trigger], base_url: str) -> list[views.TriggerView]:
+    ids = [trigger.id for trigger in shown]
+    latest, states = runs.latest_of_triggers(connection, ids), data_states.of_triggers(connection, ids)
+    pending = ledger.count_pending(connection, InputKind.FILE, list(states)) if states else {}
+    owed = ledger.owed_by_triggers(connection, ids)
+    return [
+        _trigger_view(
+            trigger,
+            base_url,
+            states.get(trigger.id),
+            pending.get(trigger.id, 0),
+            owed[trigger.id],
+            latest.get(trigger.id),
+        )
+        for trigger in shown
+    ]
+
+
+def _trigger_view(
+    trigger: Trigger,
+    base_url: str,
+    state: DataState | None,
+    pending: int,
+    owed: dict[InputKind, int],
+    last_run: tuple[int, RunStatus] | None,
+) -> views.TriggerView:
+    run_id, run_status = last_run or (None, None)
+    definition, summary = trigger.definition, None
+    is_api = definition and definition.type is TriggerType.API
+    unset = definition.signature.fault_in(os.environ) if definition and definition.signature else None
+    with suppress(ValueError):  # A zone that is gone from this machine: the trigger's decisions say so.
+        summary = definition and describe(definition, trigger.first_enabled_at or trigger.created_at)
+    return views.TriggerView(
+        id=trigger.id,
+        pipeline=trigger.pipeline,
+        name=trigger.name,
+        type=definition and definition.type,
+        status=TriggerStatus.ACTIVE if trigger.active else TriggerStatus.INACTIVE,
+        flag=trigger.flag,
+        error="\n".join(filter(None, [trigger.error, state.error if state else None, unset])) or None,
+        waiting_for=state.waiting_for if state and trigger.active else None,
+        pending_files=pending if definition and definition.needs.files else None,
+        owed=owed,
+        frequency=definition and definition.frequency,
+        summary=summary,
+        timezone=definition and definition.zone,
+        next_at=trigger.next_at,
+        starts_at=trigger.next_at
+        if definition and definition.combined
+        else starts_at(trigger)
+        if trigger.next_at
+        else None,
+        url=f"{base_url}/api/pipeline_schedules/{trigger.id}/pipeline_runs/{quote(trigger.token, safe='')}"
+        if is_api
+        else None,
+        description=definition and definition.description,
+        tags=definition.tags if definition else (),
+        in_code=trigger.in_code,
+        failures_in_a_row=trigger.failures,
+        last_run_id=run_id,
+        last_run_status=run_status,
+        created_at=trigger.created_at,
+        definition=definition and definition.written(),
+        revision=definition and definition.revision,
+    )
+
+
+def run_views(connection: Connection, shown: Sequence[Run]) -> list[views.RunView]:
+    waits: dict[str, str] = {}
+    accounts = _accounts(connection, shown)
+    return [
+        views.RunView.model_validate(_run_fields(connection, run, waits, accounts[run.id])) for run in shown
+    ]
+
+
+def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = None) -> views.RunDetail:
+    tried = attempts.of_run(connection, run.id) if tried is None else tried
+    blocks = _blocks_of_run(run, pipelines.graph(connection, run.graph_id), tried)
+    fields = _run_fields(connection, run, {}, _accounts(connection, [run])[run.id])
+    event = _as_text(run.event) if "files" in run.event else run.event
+    return views.RunDetail.model_validate(fields | {"blocks": blocks, "event": event})
+
+
+def input_view(row: Input, zone: str) -> views.InputView:
+    is_data = row.kind in DATA_KINDS
+    details = _as_text(row.details) if is_data else {}
+    slot = row.date if row.kind is InputKind.SLOT else row.slot
+    if row.kind is InputKind.SLOT and slot:
+        name = words.local_time(slot, schedules.zone(zone))
+    else:
+        name = details.get("url") or details.get("name") or row.source or "an event"
+    return views.InputView.model_validate(
+        vars(row) | {"name": name, "run_id": row.run_id or None, "slot": slot, "details": details}
+    )
+
+
+def backfill_view(connection: Connection, backfill: Backfill) -> views.BackfillView:
+    (counts, superseded, unknown), request = pruned.backfill_totals(connection, backfill.id), backfill.request
+    done = backfill.already_done + superseded
+    not_started = max(0, backfill.total - done - unknown - sum(counts.values()))
+    return views.BackfillView.model_validate(
+        vars(backfill)
+        | {"name": request.name, "trigger_id": request.trigger_id, "request": request.written()}
+        | {"runs": counts, "already_done": done, "unknown": unknown, "not_started": not_started}
+    )
+
+
+def _as_text(event: dict[str, Any]) -> Any:
+    """A file's name need not be valid text. Blocks get it as it is; here its odd bytes show as `?`."""
+    return json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
+
+
+def _accounts(connection: Connection, shown: Sequence[Run]) -> dict[int, Account]:
+    return ledger.accounts(connection, [run.id for run in shown if run.status.ended and may_hold_inputs(run)])
+
+
+def _run_fields(connection: Connection, run: Run, waits: dict[str, str], account: Account) -> dict[str, Any]:
+    """`waits` remembers why queued runs wait, which is the same for all of one lane, graph and key."""
+    fields = vars(run) | {
+        "timezone": run.zone,
+        "ds": run.execution_date.astimezone(schedules.zone(run.zone)).date().isoformat(),
+        "downstream": run.has_downstream,
+        "owed": account.owed,
+        "superseded_by": account.superseded_by if is_superseded(account) else None,
+    }
+    if run.status is RunStatus.QUEUED:
+        if (kind := f"{run.lane}/{run.graph_id}/{run.concurrency_key}") not in waits:
+            limit = limit_in_the_way(connection, run)
+            waits[kind] = f"waiting: {limit}" if limit else of_queued(connection, run) or _NO_WORKER
+        return fields | {"reason": waits[kind]}
+    if run.stop_status:
+        return fields | {"reason": "stopping: " + str(run.reason)}
+    return fields
+
+
+def _block_fields(block: Block) -> dict[str, Any]:
+    label = block.runner.label if block.runner else block.type if block.kind == "mage" else block.kind
+    fields = {key: getattr(block, key) for key in _AS_DEFINED}
+    return fields | {"name": block.uuid, "kind": block.kind, "label": str(label).replace("_", " ")}
+
+
+def _blocks_of_run(run: Run, pipeline: Pipeline, tried: list[Attempt]) -> list[dict[str, Any]]:
+    progress = Progress(pipeline, run.allow_blocks_to_fail, tried)
+    by_name = defaultdict(list)
+    for attempt in tried:
+        by_name[attempt.block].append(attempt)
+    shown = {}
+    for block in pipeline.blocks:
+        instances = progress.instances.of_block(block.uuid)
+        each = [_instance_fields(run, progress, one, by_name.pop(one.name, [])) for one in instances]
+        if [one.name for one in instances] == [block.uuid] and not instances[0].place.is_void:
+            shown[block.uuid] = each[0] | _block_fields(block) | {"items": None}
+            continue
+        statuses = [fields["status"] for fields in each]
+        if not progress.instances.has_ended(block.uuid):
+            statuses.append(BlockStatus.CANCELLED if run.status.ended else BlockStatus.PENDING)
+        items = [
+            fields
+            for fields, one in zip(each, instances, strict=True)
+            if fields["attempts"] or not one.place.is_void
+        ]
+        shown[block.uuid] = (
+            _NOT_TRIED
+            | _block_fields(block)
+            | {"status": overall(statuses), "items": items if each else None}
+        )
+    # What a retry no longer runs: a block that was removed, or an item that was not returned again.
+    for name, earlier in by_name.items():
+        fields = _NOT_TRIED | {
+            "name": name,
+            "status": BlockStatus.EXCLUDED,
+            "attempts": list(map(vars, earlier)),
+        }
+        owner = name.partition(":")[0]
+        if pipeline.axes.get(owner):
+            items = shown[owner]["items"] = shown[owner]["items"] or []
+            items.append(fields)
+        else:
+            shown[name] = _REMOVED | fields
+    return list(shown.values())
+
+
+def _instance_fields(
+    run: Run, progress: Progress, instance: Instance, tried: list[Attempt]
+) -> dict[str, Any]:
+    status, pause = instance.status, progress.pauses.get(instance.name)
+    if run.status.ended and status in (BlockStatus.PENDING, BlockStatus.WAITING):
+        status, pause = BlockStatus.CANCELLED, None
+    has_failed = instance.latest and instance.latest.status is BlockStatus.FAILED
+    checks = (
+        sum((each.summary or {}).get("checks", 0) for each in tried if not each.superseded)
+        if instance.block.check_every
+        else None
+    )
+    return {
+        "name": instance.name,
+        "status": status,
+        "retry_at": pause if has_failed else None,
+        "check_at": None if has_failed else pause,
+        "checks": checks,
+        "outcome": instance.outcome if instance.block.uuid in progress.pipeline.questions else None,
+        "attempts": [vars(attempt) for attempt in tried],
+    }

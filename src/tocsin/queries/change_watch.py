@@ -1,0 +1,47 @@
+"""Telling one reader that what they may see has changed."""
+
+from collections.abc import Hashable
+
+from tocsin.core.context import Node
+from tocsin.model.access import Caller
+from tocsin.store import changes, project_state
+
+
+class ChangeWatch:
+    """Work on a hidden pipeline is no change, so not even its timing is given away."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._commits = node.db.commits()
+        self._mark: object = None
+        self._state: Hashable = None
+        self._ends: changes.Ends | None = None
+
+    def may_have_changed(self) -> bool:
+        """A few microseconds. The first answer is yes."""
+        before = self._mark
+        self._mark = (self._commits.mark(), self._node.settings, self._node.settings_error)
+        return self._mark != before
+
+    def has_changed_for(self, caller: Caller) -> bool:
+        """Ask it after each yes of `may_have_changed`."""
+        if caller.viewer is None:
+            self._state = self._ends = None
+            return True
+        with self._node.db.read() as connection:
+            project = (project_state.hold_reason(connection), self._node.settings.display_local_timezone)
+            state = (
+                project,
+                frozenset(caller.levels.items()),
+                changes.state_seen_by(connection, caller.viewer),
+            )
+            has_changed = (
+                self._ends is None
+                or state != self._state
+                or changes.has_history_after(connection, caller.viewer, self._ends)
+            )
+            self._state, self._ends = state, changes.history_ends(connection)
+        return has_changed
+
+    def close(self) -> None:
+        self._commits.close()

@@ -1,0 +1,152 @@
+"""Reading a run's logs, whole or as they grow."""
+
+import codecs
+import time
+from dataclasses import dataclass
+
+from tocsin.core.context import Node
+from tocsin.core.run_lifecycle import require_run
+from tocsin.executors.storage.bucket import StorageError
+from tocsin.model.errors import NotFoundError, suggestion
+from tocsin.model.run import OPEN, Attempt
+from tocsin.queries.build import run_detail
+from tocsin.queries.views import AttemptEnd, LogView, RunDetail, RunUpdate
+from tocsin.runner.log_file import LogReader, note_of_gap
+from tocsin.store import pipelines
+from tocsin.store.db.database import Connection
+from tocsin.store.runs import attempts
+
+PAGE_BYTES = 1024 * 1024
+FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 0.2
+_LONGEST_CHARACTER_BYTES = 4
+_CUT = "\n[tocsin] From here the log keeps only its newest lines: max_log_bytes is {:,}\n"
+# A poll reads every attempt. Without a rest in proportion, following a large run would slow that run down.
+_ATTEMPTS_WITHOUT_A_REST = 200
+_REST_SECONDS_FOR_EACH_ATTEMPT = 0.0003
+
+
+@dataclass(frozen=True)
+class LogChoice:
+    run_id: int
+    block: str | None = None
+    attempt: int | None = None
+
+    def includes(self, attempt: Attempt) -> bool:
+        """A block's name also stands for its items, which are named `block:item`."""
+        is_block = self.block is None or f"{attempt.block}:".startswith(f"{self.block}:")
+        return is_block and self.attempt in (None, attempt.number)
+
+
+def read_page(
+    node: Node, choice: LogChoice, start: tuple[int, int], limit: int
+) -> tuple[list[LogView], tuple[int, int] | None]:
+    """Logs from `start`, an attempt's position and a byte in its log, and where the next page starts."""
+    with node.db.read() as connection:
+        chosen = list(filter(choice.includes, _attempts(connection, choice)))
+    items: list[LogView] = []
+    (position, offset), room = start, PAGE_BYTES
+    while position < len(chosen):
+        if len(items) >= limit or room < _LONGEST_CHARACTER_BYTES:
+            return items, (position, offset)
+        view, size, is_all = _read(node, chosen[position], offset, room)
+        items.append(view)
+        room -= size
+        position, offset = (position + 1, 0) if is_all else (position, offset + size)
+    return items, None
+
+
+class Follower:
+    """Each `poll` gives new log text, attempts' ends, and the run if it has changed. Its end comes last."""
+
+    def __init__(
+        self, node: Node, choice: LogChoice, since_retry: bool = False, with_event: bool = True
+    ) -> None:
+        self._with_event = with_event
+        self._since_retry = since_retry
+        self.is_done = False
+        self._node = node
+        self._choice = choice
+        self._logs: dict[tuple[str, int], _FollowedLog | None] = {}  # None once one is read to its end.
+        self._last: RunDetail | None = None
+        self._rests_until = 0.0
+
+    def poll(self) -> list[LogView | AttemptEnd | RunUpdate]:
+        if time.monotonic() < self._rests_until:
+            return []
+        # The run is read first: an attempt that it shows as ended has a complete log.
+        with self._node.db.read() as connection:
+            tried = _attempts(connection, self._choice)
+            run = require_run(connection, self._choice.run_id, self._with_event)
+            detail = run_detail(connection, run, tried)
+        news: list[LogView | AttemptEnd | RunUpdate] = []
+        room = PAGE_BYTES
+        for attempt in filter(self._choice.includes, tried):
+            key = (attempt.block, attempt.number)
+            if key not in self._logs:
+                self._logs[key] = _FollowedLog(self._node, attempt)
+            if (log := self._logs[key]) is None:
+                continue
+            if self._since_retry and (detail.started_at is None or attempt.started_at < detail.started_at):
+                continue
+            text, size, is_all = log.next(attempt, room)
+            news += [LogView(block=attempt.block, attempt=attempt.number, text=text)] if text else []
+            room -= size
+            if not is_all:
+                return news
+            if attempt.status not in OPEN:
+                self._logs[key] = None
+                news.append(AttemptEnd.model_validate(vars(attempt)))
+        rest = (len(tried) - _ATTEMPTS_WITHOUT_A_REST) * _REST_SECONDS_FOR_EACH_ATTEMPT
+        self._rests_until = time.monotonic() + rest
+        if detail != self._last:
+            news.append(RunUpdate(run=detail))
+        self._last, self.is_done = detail, detail.status.ended
+        return news
+
+
+class _FollowedLog:
+    def __init__(self, node: Node, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._reader = LogReader(lambda offset, size: node.files.read_log(self._attempt, offset, size))
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._was_unreadable = False
+
+    def next(self, attempt: Attempt, room: int) -> tuple[str, int, bool]:
+        """New text, the bytes that it took, and whether that is all so far."""
+        self._attempt, was_cut = attempt, self._reader.limit is not None
+        try:
+            left_out, data, is_all = self._reader.next(room)
+        except StorageError as error:  # It is said once. The run's end still arrives.
+            text, self._was_unreadable = "" if self._was_unreadable else f"[tocsin] {error}\n", True
+            return text, 0, True
+        size, limit = len(data), self._reader.limit
+        if limit and left_out:
+            data = note_of_gap(left_out, limit) + data
+        elif limit and not was_cut:
+            data = _CUT.format(limit).encode() + data
+        return self._decoder.decode(data, is_all and attempt.status not in OPEN), size, is_all
+
+
+def next_pause(pause: float, had_news: bool) -> float:
+    """How long a follower waits before it looks again: briefly while things happen."""
+    return FIRST_PAUSE_SECONDS if had_news else min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _attempts(connection: Connection, choice: LogChoice) -> list[Attempt]:
+    run = require_run(connection, choice.run_id, with_event=False)
+    tried = attempts.of_run(connection, run.id)
+    blocks = {*pipelines.graph(connection, run.graph_id).by_name, *(attempt.block for attempt in tried)}
+    if choice.block is not None and choice.block not in blocks:
+        raise NotFoundError(
+            f"block: run {run.id} has no block {choice.block!r:.100}{suggestion(choice.block, blocks)}"
+        )
+    return tried
+
+
+def _read(node: Node, attempt: Attempt, offset: int, limit: int) -> tuple[LogView, int, bool]:
+    """Whole characters within `limit` bytes, the bytes that they took, and whether that is all so far."""
+    data = node.files.read_log(attempt, offset, limit)
+    is_all = len(data) < limit
+    text, size = codecs.utf_8_decode(data, "replace", is_all and attempt.status not in OPEN)
+    return LogView(block=attempt.block, attempt=attempt.number, text=text), size, is_all

@@ -1,0 +1,91 @@
+"""The load that the schedules will bring: over a week, and around one start."""
+
+from datetime import date, datetime, timedelta, tzinfo
+from heapq import nlargest
+
+from tocsin.core.context import Node
+from tocsin.queries.planning.calendar import left_out
+from tocsin.queries.planning.views import LoadGuidance, LoadHour, LoadShare, LoadView, LoadWindow
+from tocsin.rules.planning.forecast import ASSUMED_SECONDS, Forecast, Window, crowding, quieter
+from tocsin.rules.planning.plans import grouped
+from tocsin.schedules.local_days import hours_between, time_on
+from tocsin.store import calendar
+
+_HEAVIEST = 10
+_SUGGESTIONS = 3
+_WINDOW_MINUTES = 15
+_WINDOWS_EACH_WAY = 48
+
+
+def week(node: Node, zone: tzinfo, viewer: str | None) -> LoadView:
+    today = node.clock().astimezone(zone).date()
+    start, end = time_on(today, 0, zone), time_on(today + timedelta(days=7), 0, zone)
+    with node.db.read() as connection:
+        triggers = calendar.planned_triggers(connection, viewer)
+        durations = calendar.usual_durations(connection)
+    planned = grouped(triggers)
+    forecast = Forecast(planned, durations, [*hours_between(start, end, zone), end])
+    passes: dict[tuple[date, int], list[Window]] = {}
+    for window in forecast.windows:
+        local = window.start.astimezone(zone)
+        passes.setdefault((local.date(), local.hour), []).append(window)
+    shares, reasons = (
+        [each for each in forecast.shares if each.starts or each.busy_seconds],
+        left_out(planned),
+    )
+    return LoadView(
+        timezone=str(zone),
+        items=[
+            LoadHour(
+                date=day,
+                weekday=day.isoweekday(),
+                hour=hour,
+                starts=sum(window.starts for window in windows),
+                average=round(sum(window.average for window in windows) / len(windows), 3),
+                peak=max(window.peak for window in windows),
+            )
+            for (day, hour), windows in passes.items()
+        ],
+        heaviest=[
+            LoadShare(
+                trigger_id=share.trigger.id,
+                pipeline=share.trigger.pipeline,
+                name=share.trigger.name,
+                frequency=share.trigger.plan and share.trigger.plan.frequency,
+                starts=share.starts,
+                usual_seconds=durations.get(share.trigger.id),
+                busy_seconds=share.busy_seconds,
+            )
+            for share in nlargest(_HEAVIEST, shares, key=lambda share: share.busy_seconds)
+        ],
+        capacity=node.settings.concurrency,
+        without_history=sum(share.starts > 0 and share.trigger.id not in durations for share in shares),
+        assumed_seconds=ASSUMED_SECONDS,
+        incomplete=bool(reasons),
+        incomplete_reasons=reasons,
+    )
+
+
+def guidance(
+    node: Node, start: datetime, zone: tzinfo, viewer: str | None, without: int | None, now: datetime
+) -> LoadGuidance:
+    """For a `start` after `now`. The trigger `without` is being edited, so it is not in its own way."""
+    step = timedelta(minutes=_WINDOW_MINUTES)
+    bounds = [start + step * number for number in range(-_WINDOWS_EACH_WAY, _WINDOWS_EACH_WAY + 2)]
+    with node.db.read() as connection:
+        triggers = calendar.planned_triggers(connection, viewer)
+        durations = calendar.usual_durations(connection)
+    planned = grouped(trigger for trigger in triggers if trigger.id != without)
+    windows = Forecast(planned, durations, [bound for bound in bounds if bound > now]).windows
+    chosen = next(window for window in windows if window.start == start)
+
+    def shown(window: Window) -> LoadWindow:
+        return LoadWindow(at=window.start.astimezone(zone), starts=window.starts, peak=window.peak)
+
+    return LoadGuidance(
+        level=crowding(chosen, node.settings.concurrency),
+        window_minutes=_WINDOW_MINUTES,
+        capacity=node.settings.concurrency,
+        chosen=shown(chosen),
+        suggestions=list(map(shown, quieter(windows, chosen, _SUGGESTIONS))),
+    )

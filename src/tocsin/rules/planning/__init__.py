@@ -1,0 +1,1 @@
+"""What triggers will do, and why they did what they did."""

@@ -1,0 +1,1 @@
+"""What each kind of trigger makes of the time and of what has come."""

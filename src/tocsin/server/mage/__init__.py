@@ -1,0 +1,10 @@
+"""Mage's routes for runs, schedules, backfills and events, over the same operations as our own."""
+
+from fastapi import APIRouter, Depends
+
+from tocsin.server.auth import authenticate
+from tocsin.server.mage import backfills, events, runs, schedules
+
+router = APIRouter(prefix="/api", tags=["Mage"], dependencies=[Depends(authenticate)])
+for module in (runs, schedules, backfills, events):
+    router.include_router(module.router)

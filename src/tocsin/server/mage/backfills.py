@@ -1,0 +1,146 @@
+"""Mage's backfills, which are made first and started later."""
+
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+
+from tocsin import schedules
+from tocsin.core.backfill_state import require_backfill, slots_of
+from tocsin.model.access import Level
+from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
+from tocsin.model.errors import InvalidError
+from tocsin.model.fields import Count, Section
+from tocsin.model.run import RunDate, RunStatus, backfill_lane
+from tocsin.model.validation import require
+from tocsin.operations import backfills
+from tocsin.server.auth import ThisCaller
+from tocsin.server.guards import on
+from tocsin.server.inputs import MAX_PAGE, Id, IdempotencyKey, JsonBody, ThisNode
+from tocsin.server.mage import shapes
+from tocsin.server.mage.inputs import Windowed, any_of, changed, on_pipeline, unwrapped
+from tocsin.server.mage.shapes import Shape
+from tocsin.store.runs import counted_lists, runs
+
+router = APIRouter()
+_MAX_PREVIEW_OFFSET = 100_000
+_READ_ONLY = {
+    "completed_at",
+    "created_at",
+    "failed_at",
+    "id",
+    "metrics",
+    "pipeline",
+    "pipeline_run_dates",
+    "pipeline_schedule_id",
+    "pipeline_uuid",
+    "run_status_counts",
+    "started_at",
+    "total_run_count",
+    "updated_at",
+}
+
+
+class _Settings(Section):
+    pipeline_run_limit: Count | None = None
+
+
+class _Extras(Section):
+    """The keys of Mage's that a request of ours does not have."""
+
+    settings: _Settings | None = None
+
+
+@router.get("/backfills")
+def mage_list_backfills(request: Request, node: ThisNode, caller: ThisCaller, window: Windowed) -> Shape:
+    """By `pipeline_uuid`. Newest first."""
+    wanted = {"pipeline": any_of(request, "pipeline_uuid")}
+    with node.db.read() as connection:
+        ids, count = counted_lists.backfill_ids(
+            connection, wanted, caller.viewer, window.offset, window.limit
+        )
+        return window.answer("backfills", [_shape(require_backfill(connection, each)) for each in ids], count)
+
+
+@router.post("/pipelines/{pipeline}/backfills", dependencies=on_pipeline(Level.CAN_MANAGE_RUN))
+def mage_create_backfill(node: ThisNode, pipeline: str, body: JsonBody, key: IdempotencyKey = None) -> Shape:
+    """Nothing runs until its status is set to `initial`."""
+    sent = unwrapped(body, "backfill")
+    if sent.pop("status", None) is not None:
+        raise InvalidError.at("status", "make the backfill first, then start it with PUT /api/backfills/<id>")
+    return {"backfill": _shape(backfills.prepare(node, _request({"pipeline": pipeline}, sent), key))}
+
+
+@router.get("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
+def mage_get_backfill(
+    node: ThisNode,
+    backfill_id: Id,
+    include_preview_runs: bool = False,
+    limit: Annotated[int, Query(alias="_limit", ge=1, le=MAX_PAGE)] = MAX_PAGE,
+    offset: Annotated[int, Query(alias="_offset", ge=0, le=_MAX_PREVIEW_OFFSET)] = 0,
+) -> Shape:
+    with node.db.read() as connection:
+        backfill = require_backfill(connection, backfill_id)
+        counts = runs.count_by_status(connection, backfill_lane(backfill_id))
+    shown = _shape(backfill)
+    if include_preview_runs:
+        slots = slots_of(backfill)
+        dates = islice(slots, offset, offset + limit)
+        shown |= {
+            "total_run_count": backfill.total,
+            "run_status_counts": {shapes.status_word(key): count for key, count in counts.items() if count},
+            "pipeline_run_dates": [_preview(slots.date_of(date)) for date in dates],
+        }
+    return {"backfill": shown}
+
+
+@router.put("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
+def mage_change_backfill(node: ThisNode, backfill_id: Id, body: JsonBody) -> Shape:
+    """Status `initial` starts it and `cancelled` cancels it. Other keys may change until it starts."""
+    with node.db.read() as connection:
+        backfill = require_backfill(connection, backfill_id)
+    changes = changed(unwrapped(body, "backfill"), _shape(backfill))
+    if (status := changes.pop("status", None)) not in (None, "initial", RunStatus.CANCELLED):
+        raise InvalidError.at("status", "must be initial, to start it, or cancelled")
+    if changes.keys() - _READ_ONLY:
+        request = _request(backfill.request.written(), changes)
+        backfill = backfills.change(node, backfill_id, request)
+    if status:
+        operation = backfills.begin if status == "initial" else backfills.cancel
+        backfill = operation(node, backfill_id)
+    return {"backfill": _shape(backfill)}
+
+
+def _request(base: dict[str, Any], sent: dict[str, Any]) -> BackfillRequest:
+    keys = {key: value for key, value in sent.items() if key not in _READ_ONLY}
+    if keys.pop("block_uuid", None):
+        raise InvalidError.at("block_uuid", "a block cannot supply the dates; give a range and an interval")
+    if "trigger_id" in keys:
+        raise InvalidError.at("trigger_id", "unknown key; POST /api/v1/backfills takes it")
+    if keys.get("interval_type") == "custom":
+        keys["interval_type"] = IntervalType.SECOND
+    if settings := require(_Extras, {"settings": keys.pop("settings", None)}).settings:
+        keys["concurrency"] = settings.pipeline_run_limit
+    request = require(BackfillRequest, base | keys)
+    if request.interval_type is None:  # Mage's backfills never go by a trigger.
+        raise InvalidError.at("interval_type", "is required")
+    return request
+
+
+def _shape(backfill: Backfill) -> Shape:
+    slots = slots_of(backfill)
+    return shapes.backfill(backfill, slots.start, slots.end)
+
+
+def _preview(slot: RunDate) -> Shape:
+    date, previous, following = slot.execution_date, slot.previous_slot, slot.next_slot
+    local = date.astimezone(schedules.zone(slot.zone))
+    return {
+        "ds": f"{local:%Y-%m-%d}",
+        "hr": f"{local:%H}",
+        "execution_date": date.isoformat(),
+        "interval_start_datetime": date.isoformat(),
+        "interval_end_datetime": shapes.moment(following, "T"),
+        "interval_seconds": (following - date).total_seconds() if following else None,
+        "interval_start_datetime_previous": shapes.moment(previous, "T"),
+    }

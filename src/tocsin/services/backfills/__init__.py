@@ -1,1 +1,0 @@
-"""Backfills: the operations on them, and the loop that makes their runs."""

@@ -1,1 +1,0 @@
-"""Taking in a project's files, or only checking them."""

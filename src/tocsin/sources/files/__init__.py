@@ -1,0 +1,1 @@
+"""Observes folders and buckets."""

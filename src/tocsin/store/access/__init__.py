@@ -1,0 +1,1 @@
+"""Users, grants and the audit log."""

@@ -1,0 +1,1 @@
+"""Connections, transactions and migrations, and what all queries share."""

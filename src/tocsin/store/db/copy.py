@@ -1,0 +1,73 @@
+"""Copying a SQLite database into an empty PostgreSQL one. Import it on first use: it needs the driver."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from sqlalchemy import URL, Connection, NullPool, Table, create_engine, exc, func, inspect, select, text
+
+from tocsin.model.errors import ConflictError, TocsinError
+from tocsin.store.db.migrate import migrate
+from tocsin.store.db.postgres import WRITE_LOCK
+from tocsin.store.schema import node_tables
+from tocsin.store.schema.parts import metadata
+
+# What they say of nodes would be untrue in the new database.
+LEFT_EMPTY = [table for table in vars(node_tables).values() if isinstance(table, Table)]
+_LAST_ID = text("SELECT seq FROM sqlite_sequence WHERE name = :table")
+_SET_LAST_ID = text("SELECT setval(pg_get_serial_sequence(:table, 'id'), :last)")
+
+
+def copy_all(source: Connection, url: URL) -> dict[str, int]:
+    """In one transaction, the schema included. Returns how many rows each table has."""
+    with _transaction(url) as target:
+        target.execute(select(func.pg_advisory_xact_lock(WRITE_LOCK)))  # A node that starts now must wait.
+        if existing := inspect(target).get_table_names():
+            raise ConflictError(
+                f"the target is not empty: it has a table '{min(existing)}'. Give a newly created database"
+            )
+        migrate(target)
+        counts = {
+            table.name: _copy(table, source, target)
+            for table in metadata.sorted_tables
+            if table not in LEFT_EMPTY
+        }
+        target.exec_driver_sql("ANALYZE " + ", ".join(f'"{name}"' for name in counts))
+        return counts
+
+
+def _copy(table: Table, source: Connection, target: Connection) -> int:
+    # As stored, not as the model's values: an old row need not be valid by today's rules to be moved.
+    columns = ", ".join(f'"{column.name}"' for column in table.c)
+    driver: Any = target.connection.driver_connection
+    with driver.cursor() as cursor, cursor.copy(f'COPY "{table.name}" ({columns}) FROM STDIN') as copy:
+        for row in source.exec_driver_sql(f'SELECT {columns} FROM "{table.name}"'):
+            copy.write_row([_fitted(value) for value in row])
+    # Not the highest id that is left: those of deleted rows stand in URLs and folder names too.
+    if last := source.scalar(_LAST_ID, {"table": table.name}):
+        target.execute(_SET_LAST_ID, {"table": table.name, "last": last})
+    had, has = (
+        each.execute(select(func.count()).select_from(table)).scalar_one() for each in (source, target)
+    )
+    if had != has:
+        raise TocsinError(f"nothing was copied: {table.name} has {had:,} rows, and {has:,} arrived")
+    return has
+
+
+@contextmanager
+def _transaction(url: URL) -> Iterator[Connection]:
+    options = {"connect_timeout": "10", "client_encoding": "UTF8"}
+    engine = create_engine(url.set(query={**options, **url.query}), poolclass=NullPool, hide_parameters=True)
+    try:
+        with engine.begin() as connection:
+            yield connection
+    except (exc.DBAPIError, psycopg.Error) as error:
+        # The first line only: the others may quote a row, and rows hold tokens.
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        raise TocsinError(f"nothing was copied: {cause}") from None
+
+
+def _fitted(value: object) -> object:
+    """PostgreSQL's text cannot hold NUL."""
+    return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if isinstance(value, str) else value

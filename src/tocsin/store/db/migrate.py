@@ -1,0 +1,58 @@
+"""Bringing a database to the declared schema. Migrations go forward only."""
+
+from pathlib import Path
+
+from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
+
+from tocsin.model.errors import TocsinError
+from tocsin.store.schema import (
+    access_tables,
+    import_tables,
+    ledger_tables,
+    node_tables,
+    retention_tables,
+    tables,
+    watch_tables,
+)
+from tocsin.store.schema.parts import metadata
+
+DECLARED_IN = (
+    tables,
+    node_tables,
+    retention_tables,
+    watch_tables,
+    ledger_tables,
+    access_tables,
+    import_tables,
+)  # Importing these fills `metadata`.
+MIGRATIONS = Path(__file__).parents[1] / "migrations"
+REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+_version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
+
+
+def migrate(connection: Connection) -> None:
+    """Call it in a write transaction, which is the lock."""
+    existing = inspect(connection).get_table_names()
+    if not existing:
+        # Alembic is slow to import, and a test holds that its migrations arrive at this same schema.
+        metadata.create_all(connection, checkfirst=False)
+        _version.create(connection)
+        connection.execute(_version.insert().values(version_num=REVISIONS[-1]))
+        return
+    if _version.name not in existing or tables.facts.name not in existing:
+        raise TocsinError("the database holds another program's tables; give Tocsin a database of its own")
+    revision = connection.scalar(select(_version))
+    if revision not in REVISIONS:
+        raise TocsinError(f"the database was written by a newer Tocsin (schema {revision}); upgrade Tocsin")
+    if revision != REVISIONS[-1]:
+        upgrade(connection)
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, revision)

@@ -1,0 +1,1 @@
+"""Removing old history, and what is remembered of it."""

@@ -1,0 +1,1 @@
+"""Runs, their attempts, the queue and backfills."""

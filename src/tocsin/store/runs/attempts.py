@@ -1,0 +1,63 @@
+"""The attempts of runs' blocks."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, func, or_, select
+
+from tocsin.model.run import OPEN, Attempt, BlockStatus, RunStatus
+from tocsin.store.db.sql import fetch
+from tocsin.store.schema.tables import attempts, runs
+
+_c = attempts.c
+_IS_OPEN = or_(*(_c.status == status for status in OPEN))
+_INSERT = attempts.insert()
+_OF_RUN = (
+    select(attempts).where(_c.run_id == bindparam("run_id")).order_by(_c.started_at, _c.block, _c.number)
+)
+_UPDATE = attempts.update().where(
+    _c.run_id == bindparam("of_run"),
+    _c.block == bindparam("of_block"),
+    _c.number == bindparam("fence"),
+    _IS_OPEN,
+)
+
+
+def insert(connection: Connection, attempt: Attempt) -> None:
+    connection.execute(_INSERT, vars(attempt))
+
+
+def update(connection: Connection, attempt: Attempt) -> bool:
+    """The attempt's number is the fence: False if another node has since closed that attempt."""
+    values = {
+        name: getattr(attempt, name) for name in ("status", "finished_at", "error", "output", "summary")
+    }
+    keys = {"of_run": attempt.run_id, "of_block": attempt.block, "fence": attempt.number}
+    return bool(connection.execute(_UPDATE, values | keys).rowcount)
+
+
+def of_run(connection: Connection, run_id: int) -> list[Attempt]:
+    return fetch(connection, Attempt, _OF_RUN, {"run_id": run_id})
+
+
+def has_completed_any(connection: Connection, run_id: int) -> bool:
+    """Before any retry too."""
+    query = select(_c.number).where(_c.run_id == run_id, _c.status == BlockStatus.COMPLETED).limit(1)
+    return connection.scalar(query) is not None
+
+
+def interrupt(connection: Connection, run_id: int, now: datetime) -> None:
+    values = {"status": BlockStatus.INTERRUPTED, "finished_at": now, "error": "the server stopped"}
+    connection.execute(attempts.update().where(_c.run_id == run_id, _IS_OPEN).values(values))
+
+
+def supersede(connection: Connection, run_id: int, blocks: Collection[str]) -> None:
+    of_block = attempts.update().where(_c.run_id == run_id, _c.block == bindparam("of_block"))
+    if blocks:
+        connection.execute(of_block.values(superseded=True), [{"of_block": name} for name in blocks])
+
+
+def count_running(connection: Connection) -> int:
+    running_runs = select(runs.c.id).where(runs.c.status == RunStatus.RUNNING)
+    query = select(func.count()).where(_c.run_id.in_(running_runs), _c.status == BlockStatus.RUNNING)
+    return connection.scalar(query) or 0

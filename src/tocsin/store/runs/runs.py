@@ -1,0 +1,219 @@
+"""Runs: making, finding and changing them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import Connection, Select, bindparam, func, or_, select
+
+from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
+from tocsin.model.times import MICROSECOND
+from tocsin.model.trigger import Trigger
+from tocsin.store.access.grants import seen_by, seen_with_status
+from tocsin.store.db.sql import fetch, fetch_one, insert_if_new, newest_first, without_id
+from tocsin.store.runs import run_filters
+from tocsin.store.schema.tables import runs, triggers
+
+_c = runs.c
+# An event can list many thousands of files, so only what executes or shows one run loads it.
+_WITHOUT_EVENT = select(*(column for column in _c if column.name != "event"))
+_GET = select(runs).where(_c.id == bindparam("id"))
+_GET_WITHOUT_EVENT = _WITHOUT_EVENT.where(_c.id == bindparam("id"))
+_BY_KEY = select(runs).where(
+    _c.lane == bindparam("lane"), _c.origin == bindparam("origin"), _c.key == bindparam("key")
+)
+_INSERT = insert_if_new(runs).returning(_c.id)
+_UPDATE = runs.update().where(_c.id == bindparam("run_id"))
+_COUNT_QUEUED = select(func.count()).where(
+    _c.pipeline == bindparam("pipeline"), _c.status == RunStatus.QUEUED
+)
+_KEYS = select(_c.id, _c.concurrency_key).where(
+    _c.lane == bindparam("lane"), _c.status == bindparam("status")
+)
+_OF_KEY = _KEYS.where(_c.concurrency_key == bindparam("concurrency_key"))
+_UNFINISHED = select(_c.id, _c.created_at, _c.started_at, _c.retries).where(
+    or_(*((_c.lane == bindparam("lane")) & (_c.status == status) for status in UNFINISHED))
+)
+_PAST_SLA = _WITHOUT_EVENT.where(_c.sla_at <= bindparam("now")).order_by(_c.sla_at).limit(bindparam("limit"))
+_NEXT_SLA = select(func.min(_c.sla_at)).where(_c.sla_at.is_not(None))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFilter:
+    pipeline: str | None = None
+    trigger_id: int | None = None
+    backfill_id: int | None = None
+    parent_run_id: int | None = None
+    status: RunStatus | None = None
+    origin: Origin | None = None
+
+
+class Unfinished(NamedTuple):
+    id: int
+    created_at: datetime
+    started_at: datetime | None
+    retries: int
+
+    @property
+    def is_fresh_in_queue(self) -> bool:
+        """When a retried run came back to the queue is not recorded."""
+        return not (self.started_at or self.retries)
+
+
+def insert(connection: Connection, run: Run) -> Run | None:
+    """None if its slot or request has a run already."""
+    run_id = connection.execute(_INSERT, without_id(run)).scalar()
+    return None if run_id is None else replace(run, id=run_id)
+
+
+def update(connection: Connection, run: Run, **changes: Any) -> Run:
+    connection.execute(_UPDATE, {**changes, "run_id": run.id})
+    return replace(run, **changes)
+
+
+def get(connection: Connection, run_id: int, with_event: bool = True) -> Run | None:
+    return fetch_one(connection, Run, _GET if with_event else _GET_WITHOUT_EVENT, {"id": run_id})
+
+
+def by_key(connection: Connection, lane: str, origin: Origin, key: str) -> Run | None:
+    return fetch_one(connection, Run, _BY_KEY, {"lane": lane, "origin": origin, "key": key})
+
+
+def of_slot(connection: Connection, trigger: Trigger, slot: datetime) -> list[Run]:
+    """Its own run, and those for its late data."""
+    found = between(connection, trigger.pipeline, slot, slot + MICROSECOND)
+    own = (run for run in found if (run.trigger_id, run.origin) == (trigger.id, Origin.SCHEDULE))
+    return sorted(own, key=lambda run: run.id)
+
+
+def between(connection: Connection, pipeline: str, since: datetime, before: datetime) -> list[Run]:
+    """By execution date."""
+    query = _WITHOUT_EVENT.where(
+        _c.pipeline == pipeline, _c.execution_date >= since, _c.execution_date < before
+    )
+    return fetch(connection, Run, query)
+
+
+def matching(
+    connection: Connection, wanted: RunFilter, before: int | None, limit: int, viewer: str | None = None
+) -> list[Run]:
+    seen = seen_by(viewer, _c.pipeline)
+    if viewer and wanted.status:
+        seen = seen_with_status(viewer, _c.pipeline, _c.status, wanted.status)
+        wanted = replace(wanted, status=None)
+    given = {name: value for name, value in vars(wanted).items() if value is not None}
+    query = _WITHOUT_EVENT.where(seen, *run_filters.conditions(connection, given))
+    return fetch(connection, Run, newest_first(query, _c.id, before, limit))
+
+
+def children(
+    connection: Connection, parent_ids: Collection[int], limit: int | None = None, viewer: str | None = None
+) -> list[Run]:
+    query = _WITHOUT_EVENT.where(_c.parent_run_id.in_(parent_ids), seen_by(viewer, _c.pipeline))
+    return fetch(connection, Run, query.order_by(_c.id).limit(limit))
+
+
+def has_hidden_child(connection: Connection, parent_ids: Collection[int], viewer: str) -> bool:
+    query = select(_c.id).where(_c.parent_run_id.in_(parent_ids), ~seen_by(viewer, _c.pipeline))
+    return connection.scalar(query.limit(1)) is not None
+
+
+def pipelines_of(connection: Connection, run_ids: Collection[int]) -> dict[int, str]:
+    return dict(connection.execute(select(_c.id, _c.pipeline).where(_c.id.in_(run_ids))).all())
+
+
+def ancestors(connection: Connection, run: Run) -> list[Run]:
+    """The run's parent, grandparent and so on, outermost first."""
+    found: list[Run] = []
+    while run.parent_run_id is not None and (
+        parent := fetch_one(connection, Run, _WITHOUT_EVENT.where(_c.id == run.parent_run_id))
+    ):
+        found.insert(0, run := parent)
+    return found
+
+
+def ended_among(connection: Connection, run_ids: Collection[int]) -> list[Run]:
+    return fetch(connection, Run, _WITHOUT_EVENT.where(_c.id.in_(run_ids), _c.status.not_in(UNFINISHED)))
+
+
+def count_queued(connection: Connection, pipeline: str) -> int:
+    return connection.scalar(_COUNT_QUEUED, {"pipeline": pipeline}) or 0
+
+
+def ids_in(
+    connection: Connection, column: Literal["lane", "pipeline"], value: str, statuses: Sequence[RunStatus]
+) -> list[int]:
+    found = [
+        run_id
+        for status in statuses
+        for run_id in connection.scalars(_ids(column), {"value": value, "status": status})
+    ]
+    return sorted(found)
+
+
+@cache
+def _ids(column: str) -> Select[Any]:
+    return select(_c.id).where(_c[column] == bindparam("value"), _c.status == bindparam("status"))
+
+
+def unfinished(connection: Connection, lane: str) -> list[Unfinished]:
+    """Oldest first."""
+    return sorted(map(Unfinished._make, connection.execute(_UNFINISHED, {"lane": lane})))
+
+
+def running_keys(connection: Connection, lane: str) -> list[tuple[int, str | None]]:
+    """The id and concurrency key of each of the lane's running runs."""
+    rows = connection.execute(_KEYS, {"lane": lane, "status": RunStatus.RUNNING})
+    return [(run_id, key) for run_id, key in rows]
+
+
+def ids_with_key(connection: Connection, lane: str, key: str, status: RunStatus) -> list[int]:
+    return list(connection.scalars(_OF_KEY, {"lane": lane, "concurrency_key": key, "status": status}))
+
+
+def count_by_status(connection: Connection, lane: str) -> dict[RunStatus, int]:
+    rows = connection.execute(select(_c.status, func.count()).where(_c.lane == lane).group_by(_c.status))
+    return dict.fromkeys(RunStatus, 0) | dict(rows.all())
+
+
+def first_in(
+    connection: Connection, lane: str, statuses: Sequence[RunStatus], after: int, until: int
+) -> Run | None:
+    in_range = _WITHOUT_EVENT.where(_c.lane == lane, _c.id > after, _c.id <= until).order_by(_c.id).limit(1)
+    found = [
+        run for status in statuses for run in fetch(connection, Run, in_range.where(_c.status == status))
+    ]
+    return min(found, key=lambda run: run.id, default=None)
+
+
+def newest_between(connection: Connection, pipeline: str, since: datetime, until: datetime) -> int | None:
+    """Its id. By execution date, with both ends included."""
+    query = select(_c.id).where(_c.pipeline == pipeline, _c.execution_date.between(since, until))
+    found: int | None = connection.scalar(query.order_by(_c.execution_date.desc(), _c.id.desc()).limit(1))
+    return found
+
+
+def last_id(connection: Connection) -> int:
+    return connection.scalar(select(func.max(_c.id))) or 0
+
+
+def latest_of_triggers(
+    connection: Connection, trigger_ids: Collection[int]
+) -> dict[int, tuple[int, RunStatus]]:
+    """The id and status of each trigger's newest run."""
+    own = runs.alias("own").c
+    newest = select(func.max(own.id)).where(own.trigger_id == triggers.c.id).scalar_subquery()
+    ids = select(newest).where(triggers.c.id.in_(trigger_ids))
+    rows = connection.execute(select(_c.trigger_id, _c.id, _c.status).where(_c.id.in_(ids)))
+    return {trigger_id: (run_id, status) for trigger_id, run_id, status in rows}
+
+
+def past_sla(connection: Connection, now: datetime, limit: int) -> list[Run]:
+    return fetch(connection, Run, _PAST_SLA, {"now": now, "limit": limit})
+
+
+def next_sla(connection: Connection) -> datetime | None:
+    moment: datetime | None = connection.scalar(_NEXT_SLA)
+    return moment

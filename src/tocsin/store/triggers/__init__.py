@@ -1,0 +1,1 @@
+"""Triggers, their state and their decisions."""

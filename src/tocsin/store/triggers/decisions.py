@@ -1,0 +1,87 @@
+"""What triggers decided, and why."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from tocsin.model.trigger import Decision, Outcome
+from tocsin.store.db import bulk
+from tocsin.store.db.sql import fetch, newest_first
+from tocsin.store.schema.tables import decisions, triggers
+
+_c = decisions.c
+_INSERT = decisions.insert().returning(_c.id)
+_LATEST = (
+    select(decisions)
+    .where(_c.trigger_id == bindparam("trigger_id"))
+    .order_by(_c.id.desc())
+    .limit(bindparam("limit"))
+)
+_LAST_ID = select(func.max(_c.id)).where(_c.trigger_id == triggers.c.id).correlate(triggers).scalar_subquery()
+_LAST_OF_EACH = select(decisions).where(
+    _c.id.in_(select(_LAST_ID).where(triggers.c.id.in_(bindparam("ids"))))
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionRow(Decision):
+    id: int
+    trigger_id: int
+    first_at: datetime
+    last_at: datetime
+
+
+def record(connection: Connection, trigger_id: int, decision: Decision, now: datetime, reach: int = 1) -> int:
+    """Returns the id of its row, which it shares with an equal decision among the last `reach`."""
+    if decision.outcome is not Outcome.FIRED:
+        for row in connection.execute(_LATEST, {"trigger_id": trigger_id, "limit": reach}).mappings().all():
+            if changes := _repeated(row, decision, now):
+                connection.execute(decisions.update().where(_c.id == row["id"]), changes)
+                return int(row["id"])
+    return int(connection.execute(_INSERT, _new_row(trigger_id, decision, now)).scalar_one())
+
+
+def record_all(connection: Connection, made: Sequence[tuple[int, Decision]], now: datetime) -> list[int]:
+    """Like `record` for each trigger's id and decision in turn, in three statements at most."""
+    may_repeat = {trigger_id for trigger_id, decision in made if decision.outcome is not Outcome.FIRED}
+    stored = connection.execute(_LAST_OF_EACH, {"ids": list(may_repeat)}).mappings() if may_repeat else ()
+    latest = {row["trigger_id"]: dict(row) for row in stored}
+    rows, new, changed = [], [], {}
+    for trigger_id, decision in made:
+        if (row := latest.get(trigger_id)) and (changes := _repeated(row, decision, now)):
+            row.update(changes)
+            if "id" in row:
+                changed[row["id"]] = row
+        else:
+            latest[trigger_id] = row = _new_row(trigger_id, decision, now)
+            new.append(row)
+        rows.append(row)
+    if changed:
+        bulk.update(connection, decisions, list(changed.values()), ("count", "last_slot", "last_at"))
+    if new:
+        ids = sorted(each.id for each in bulk.insert_new(connection, decisions, new))
+        for row, row_id in zip(new, ids, strict=True):
+            row["id"] = row_id
+    return [row["id"] for row in rows]
+
+
+def page(connection: Connection, trigger_id: int, before: int | None, limit: int) -> list[DecisionRow]:
+    query = select(decisions).where(_c.trigger_id == trigger_id)
+    return fetch(connection, DecisionRow, newest_first(query, _c.id, before, limit))
+
+
+def _new_row(trigger_id: int, decision: Decision, now: datetime) -> dict[str, Any]:
+    return {**vars(decision), "trigger_id": trigger_id, "first_at": now, "last_at": now}
+
+
+def _repeated(row: Mapping[Any, Any], decision: Decision, now: datetime) -> dict[str, Any] | None:
+    """What changes in the row, if the decision shares it."""
+    outcome = decision.outcome
+    if outcome is Outcome.FIRED or (row["outcome"], row["reason"]) != (outcome, decision.reason):
+        return None
+    # Waiting is a state: noticing it again is not another slot.
+    count = row["count"] + (0 if outcome is Outcome.WAITING else decision.count)
+    return {"count": count, "last_slot": decision.last_slot or row["last_slot"], "last_at": now}

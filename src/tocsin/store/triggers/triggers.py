@@ -1,0 +1,108 @@
+"""Triggers: definitions, tokens and cursors."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, and_, bindparam, func, or_, select
+
+from tocsin.model.requests import TriggerFilter
+from tocsin.model.trigger import Trigger, TriggerStatus
+from tocsin.store.access.grants import seen_by
+from tocsin.store.db.sql import columns_of, fetch, fetch_one, without_id
+from tocsin.store.schema.tables import triggers
+
+_c = triggers.c
+_ALL = select(*columns_of(triggers, Trigger)).where(_c.deleted_at.is_(None))
+_GET = _ALL.where(_c.id == bindparam("id"))
+_OF_PIPELINE = _ALL.where(_c.pipeline == bindparam("pipeline")).order_by(_c.id)
+_DUE = (
+    _ALL.where(_c.due_at <= bindparam("now"))
+    .order_by(_c.due_at)
+    .limit(bindparam("limit"))
+    .with_for_update(skip_locked=True, key_share=True)
+)
+_NEXT_DUE = select(func.min(_c.due_at)).where(_c.due_at.is_not(None))
+_INSERT = triggers.insert().returning(_c.id)
+_SAVE = triggers.update().where(_c.id == bindparam("row_id"), _c.version == bindparam("seen_version"))
+
+
+def get(connection: Connection, trigger_id: int) -> Trigger | None:
+    return fetch_one(connection, Trigger, _GET, {"id": trigger_id})
+
+
+def pipeline_of(connection: Connection, trigger_id: int) -> str | None:
+    """Of a deleted trigger too. None if there never was such a trigger."""
+    pipeline: str | None = connection.scalar(select(_c.pipeline).where(_c.id == trigger_id))
+    return pipeline
+
+
+def of_pipeline(connection: Connection, pipeline: str) -> list[Trigger]:
+    return fetch(connection, Trigger, _OF_PIPELINE, {"pipeline": pipeline})
+
+
+def due(connection: Connection, now: datetime, limit: int) -> list[Trigger]:
+    return fetch(connection, Trigger, _DUE, {"now": now, "limit": limit})
+
+
+def next_due(connection: Connection) -> datetime | None:
+    moment: datetime | None = connection.scalar(_NEXT_DUE)
+    return moment
+
+
+def matching(
+    connection: Connection,
+    wanted: TriggerFilter,
+    after: int | None,
+    limit: int | None,
+    viewer: str | None = None,
+) -> list[Trigger]:
+    query = _ALL.where(_c.id > (after or 0), seen_by(viewer, _c.pipeline))
+    for name in ("pipeline", "type", "frequency"):
+        if values := getattr(wanted, name):
+            query = query.where(_c[name].in_(values))
+    if wanted.name is not None:
+        query = query.where(_c.name == wanted.name)
+    if len(set(wanted.status)) == 1:
+        is_active = and_(_c.enabled, _c.flag.is_(None), _c.definition.is_not(None))
+        query = query.where(is_active if TriggerStatus.ACTIVE in wanted.status else ~is_active)
+    if wanted.tag:
+        has_tags = (_c.tags.contains(f"\n{tag.casefold()}\n", autoescape=True) for tag in wanted.tag)
+        query = query.where(or_(*has_tags))
+    if wanted.search:
+        query = query.where(_c.search_text.contains(wanted.search.casefold(), autoescape=True))
+    return fetch(connection, Trigger, query.order_by(_c.id).limit(limit))
+
+
+def insert(connection: Connection, trigger: Trigger) -> Trigger:
+    return replace(trigger, id=connection.execute(_INSERT, _values(trigger)).scalar_one())
+
+
+def save(connection: Connection, trigger: Trigger) -> Trigger | None:
+    """Compare and set: None if someone else has written the trigger since it was read."""
+    saved = replace(trigger, version=trigger.version + 1)
+    values = {**_values(saved), "row_id": trigger.id, "seen_version": trigger.version}
+    return saved if connection.execute(_SAVE, values).rowcount else None
+
+
+def delete(connection: Connection, trigger_id: int, now: datetime) -> None:
+    """The row stays, since runs and decisions refer to it."""
+    values = {"deleted_at": now, "due_at": None, "token": "", "version": _c.version + 1}
+    connection.execute(triggers.update().where(_c.id == trigger_id).values(values))
+
+
+def recheck_postponed(connection: Connection) -> None:
+    values = {"due_at": _c.next_at, "version": _c.version + 1}
+    connection.execute(triggers.update().where(_c.due_at > _c.next_at).values(values))
+
+
+def _values(trigger: Trigger) -> dict[str, Any]:
+    definition = trigger.definition
+    tags = definition.tags if definition else ()
+    description = (definition and definition.description) or ""
+    return without_id(trigger) | {
+        "type": definition and definition.type,
+        "frequency": definition and definition.frequency,
+        "tags": "\n".join(["", *tags, ""]).casefold(),
+        "search_text": "\n".join([trigger.pipeline, trigger.name, description, *tags]).casefold(),
+    }
