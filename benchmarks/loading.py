@@ -11,7 +11,7 @@ from figures import figure
 from harness import scratch_project, until
 from measuring import cpu_seconds
 
-from tocsin.core.context import Node, utc_now
+from tocsin.core.context import Context, utc_now
 from tocsin.engine.loader.loader import ProjectSync
 from tocsin.project.settings import require_settings
 
@@ -76,7 +76,9 @@ def bundle(bench, count, per_file):
 
 def load_seconds(bench):
     """Into an empty database, without the server's own start."""
-    node = Node(bench.root, require_settings(bench.root, {"state_dir": "loading"}), {"state_dir": "loading"})
+    node = Context(
+        bench.root, require_settings(bench.root, {"state_dir": "loading"}), {"state_dir": "loading"}
+    )
     start = time.monotonic()
     ProjectSync(node).load_all(utc_now())
     measured = time.monotonic() - start

@@ -11,7 +11,7 @@ from sqlalchemy import create_engine, make_url
 sys.path.append(str(Path(__file__).parents[1]))
 
 from tests.support.postgres import Postgres
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.project.settings import read_settings
 
 DATABASES = ("sqlite", "postgres")
@@ -56,7 +56,7 @@ def sql(url):
 def open_node(bench):
     """The project in this process, with no loop running."""
     settings, _ = read_settings(bench.root, {})
-    return closing(Node(bench.root, settings))
+    return closing(Context(bench.root, settings))
 
 
 def family(pid):

@@ -5,7 +5,12 @@ from pathlib import Path
 
 # The safeguard, a file that has a part of it, that part's text, and what takes its place.
 CUTS = [
-    ("vouch", "engine/dispatcher/dispatcher.py", "self._lease.guard(term, self._executor.vouch)", "pass"),
+    (
+        "vouch",
+        "engine/dispatcher/dispatcher.py",
+        "self._lease.guard(term, self._executor.extend_lease)",
+        "pass",
+    ),
     (
         "check-in",
         "engine/dispatcher/dispatcher.py",

@@ -19,7 +19,7 @@ def log_in(client, name="ada", password=PASSWORD):
 
 
 def test_the_built_in_tokens_need_no_database(site, monkeypatch):
-    monkeypatch.setattr(site.rig.node.db, "read", None)
+    monkeypatch.setattr(site.rig.context.db, "read", None)
     for token in (site.keys.admin_token, site.keys.command_token):
         me = ok(site.client(token).get("/me"))
         assert me == {"name": "admin", "kind": "user", "admin": True, "pipelines": {}, "csrf_token": None}
@@ -28,7 +28,7 @@ def test_the_built_in_tokens_need_no_database(site, monkeypatch):
 def test_no_secret_is_stored_or_shown_again(site):
     ada = site.user("ada", password=PASSWORD)
     secrets = [PASSWORD, ada.headers["Authorization"].split()[1], site.browser("ada").cookies["tocsin_login"]]
-    stored = b"".join(file.read_bytes() for file in site.rig.node.state_folder.glob("tocsin.db*"))
+    stored = b"".join(file.read_bytes() for file in site.rig.context.state_folder.glob("tocsin.db*"))
     shown = "".join(site.admin.get(path).text for path in ("/users", "/users/ada/tokens", "/audit"))
     assert b"$argon2id$" in stored
     assert not any(secret.encode() in stored for secret in secrets)
@@ -94,7 +94,7 @@ def test_a_login_outlives_a_restart_but_not_the_admin_token(site):
 
 
 def test_the_oldest_of_too_many_logins_ends(site):
-    node = site.rig.node
+    node = site.rig.context
     for number in range(authentication.MAX_SESSIONS_EACH + 1):
         site.rig.now += timedelta(seconds=1)
         authentication.open_session(node, str(number), None)
@@ -115,7 +115,7 @@ def test_changing_a_password_takes_the_old_one_and_ends_logins(site):
 
 def test_a_password_that_changes_while_it_is_checked_opens_no_session(site):
     site.user("ada", password=PASSWORD)
-    node = site.rig.node
+    node = site.rig.context
     checked = authentication.by_password(node, "ada", PASSWORD)
     users.set_password(node, "ada", "another one", "admin")
     with pytest.raises(UnauthorizedError):
@@ -211,7 +211,7 @@ def test_limits_take_bounded_memory_and_a_flood_frees_no_name():
 
 def test_only_so_many_logins_wait_for_their_check(site, monkeypatch):
     monkeypatch.setattr(authentication, "is_password", lambda password, password_hash: False)
-    gate = PasswordGate(site.rig.node)
+    gate = PasswordGate(site.rig.context)
 
     async def all_at_once(count):
         checks = [gate.check(f"name {n}", "wrong", f"address {n}") for n in range(count)]

@@ -105,7 +105,7 @@ def call(client, method, path, things):
 def world(tmp_path_factory):
     made = World(tmp_path_factory.mktemp("project"))
     yield made
-    made.rig.node.close()
+    made.rig.context.close()
 
 
 def test_every_route_has_a_documented_rule(world):

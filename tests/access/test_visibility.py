@@ -63,13 +63,13 @@ def test_a_list_by_status_does_not_walk_the_hidden_runs(site):
     rig.finish(done := rig.start_run("orders"))
     rig.start_run("orders")
     rig.finish(rig.start_run("payroll"))
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         hidden = runs.get(connection, runs.last_id(connection))
         for _ in range(500):
             runs.insert(connection, hidden)
     assert [run["id"] for run in items(ada, "/runs", status="completed")] == [done]
     steps = []
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
         runs.matching(connection, runs.RunFilter(status="completed"), None, 10, "ada")
     assert 0 < len(steps) < 500

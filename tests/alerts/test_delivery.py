@@ -22,13 +22,13 @@ def failed_run(project, rig_at, url, **keys):
 
 
 def stored(rig):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         [delivery] = alerts.deliveries_of(connection, [1])
     return delivery
 
 
 def attempt(rig):
-    assert AlertSender(rig.node).deliver_next(stored(rig).destination, rig.now)
+    assert AlertSender(rig.context).deliver_next(stored(rig).destination, rig.now)
     return stored(rig)
 
 

@@ -90,13 +90,13 @@ def fill(project):
         )
     )
     leave_loose_ends(rig)
-    rig.node.close()
+    rig.context.close()
 
 
 def leave_loose_ends(rig):
     """On 6 June: a record that does not add up, and a slot that finds its queue full."""
     gappy, first, last = rig.trigger("gappy"), at("2024-06-06 10:00"), at("2024-06-06 12:00")
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         triggers.save(connection, replace(gappy, cursor=last, next_at=None, due_at=None))
         decisions.record(connection, gappy.id, Decision(Outcome.SKIPPED, "held", first, last, count=2), last)
     leap(rig, "2024-06-06 19:00")

@@ -172,7 +172,7 @@ def test_a_file_trigger_that_was_stored_without_on_change_starts_nothing_on_an_o
     rig.do(enable.set_hold, False)
     trigger = rig.trigger("file_arrival")
     written = trigger.definition.written() | {"file_arrival": {"url": "landing"}}
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         triggers.save(connection, replace(trigger, definition=TriggerDefinition.model_validate(written)))
     rig.close()
 

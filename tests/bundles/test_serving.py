@@ -20,7 +20,7 @@ def files_of(project):
 
 
 def errors(rig):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return {row.name: row.error for row in pipelines.page(connection, None, 100)}
 
 
@@ -121,7 +121,7 @@ def test_a_broken_file_removes_no_job_even_across_a_restart(project, rig_at):
         assert errors(rig)["a"].startswith("jobs/a.yml:2: is not valid YAML")
         assert errors(rig)["b"] is None
         assert rig.trigger("schedule").active
-        assert "jobs/a.yml" in rig.node.settings_error
+        assert "jobs/a.yml" in rig.context.settings_error
 
     project.write("jobs/a.yml", "targets: [\n")  # It may have held a change to any job.
     rig.sync()
@@ -129,7 +129,7 @@ def test_a_broken_file_removes_no_job_even_across_a_restart(project, rig_at):
 
     (project.root / "jobs/a.yml").unlink()
     rig.sync()
-    assert (errors(rig), rig.node.settings_error) == ({"b": None}, None)
+    assert (errors(rig), rig.context.settings_error) == ({"b": None}, None)
     assert rig.trigger("schedule").flag == "pipeline missing"
 
 
@@ -161,7 +161,7 @@ def test_each_notification_goes_to_its_own_recipients(project, rig_at):
         destinations={"email": "mailto://127.0.0.1?from=t@example.com", "chat": "json://127.0.0.1"}
     )
     rig = rig_at()
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         routes = enqueue.runnable(connection, "etl").pipeline.alerts.also
     assert [(route.urls, route.events) for route in routes] == [
         (

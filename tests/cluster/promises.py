@@ -206,7 +206,7 @@ class WithDeadline(Combined):
 
 def check_ledger(rig, dismissed):
     """It agrees with the runs. `dismissed` are those whose input was given up since they last ended."""
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         rows = connection.execute(inputs.select()).all()
     runs = {run.id: run for run in rig.runs()}
     for row in rows:

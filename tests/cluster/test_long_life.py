@@ -41,8 +41,8 @@ def multiply(connection, run_id, copies, now):
 
 def rows_read_for_a_page(rig, **wanted):
     """As the database counts them. SQLite counts instructions, of which a row takes about 50."""
-    with rig.node.db.read() as connection:
-        if rig.node.db.is_shared:
+    with rig.context.db.read() as connection:
+        if rig.context.db.is_shared:
             counter = text("SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables")
             before = connection.scalar(counter)
             page = runs.matching(connection, runs.RunFilter(**wanted), None, 50)
@@ -81,20 +81,20 @@ def test_pruning_a_long_history_spares_active_runs_fires_nothing_and_leaves_page
     rig = rig_at("2027-04-01 00:00")
     rig.finish(1)
     active = rig.start_run("etl")
-    with rig.node.db.read() as connection:
-        log = project.write(rig.node.files.log(attempts.of_run(connection, 1)[0]), "old")
+    with rig.context.db.read() as connection:
+        log = project.write(rig.context.files.log(attempts.of_run(connection, 1)[0]), "old")
     leap(rig, "2027-06-01 00:00")
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         multiply(connection, 1, HISTORY, rig.now)
     assert_pages_are_cheap(rig)
 
-    pruner, end = Pruner(rig.node), rig.now + timedelta(minutes=5)
+    pruner, end = Pruner(rig.context), rig.now + timedelta(minutes=5)
     while (due := pruner.step(rig.now)) < end:
         rig.now = due
     rig.restart()
 
     assert_pages_are_cheap(rig)
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         left, newest = connection.execute(text("SELECT count(*), max(id) FROM runs")).one()
     assert abs(left - HISTORY * 30 / 33) < HISTORY / 100
     assert (newest, rig.run(active).status, log.exists()) == (HISTORY + 2, "running", False)
@@ -106,8 +106,8 @@ def test_memory_files_and_connections_level_off(on_postgres, postgres, project):
 
     def work(ticks, count):
         for _ in range(ticks):
-            Scheduler(live.node, live.node.clock()).step(live.node.clock())
-            for wakeup in vars(live.node.wakeups).values():
+            Scheduler(live.context, live.context.clock()).step(live.context.clock())
+            for wakeup in vars(live.context.wakeups).values():
                 wakeup.set()
         for _ in range(count // 10):
             for run_id in [live.start() for _ in range(10)]:

@@ -24,8 +24,8 @@ def two_nodes(project, cluster):
 
 
 def observed(cluster):
-    counts = {each.id: each.sources for each in node_views(cluster.awake[0].node)}
-    return [counts[rig.node.id] for rig in cluster.awake]
+    counts = {each.id: each.sources for each in node_views(cluster.awake[0].context)}
+    return [counts[rig.context.node_id] for rig in cluster.awake]
 
 
 def let_files_arrive(cluster):
@@ -67,7 +67,7 @@ def test_a_look_that_outlasts_its_claim_stores_nothing(project, cluster, two_nod
     project.write("landing/new.csv", "x")
     looks.pop()()
 
-    with second.node.db.read() as connection:
+    with second.context.db.read() as connection:
         assert ledger.pending(connection, second.trigger("files").id) == []
     let_files_arrive(cluster)
     assert handed(second) == [["new.csv"]]

@@ -13,7 +13,7 @@ from tests.data_triggers.test_files import watching
 from tests.support.project import Project, schedule
 from tests.support.rig import at
 from tests.support.waiting import PATIENCE_SECONDS, until
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.alerts import notifier
 from tocsin.engine.alerts.sender import AlertSender
 from tocsin.engine.loader.loader import ProjectSync
@@ -183,10 +183,10 @@ def test_an_alert_that_went_out_as_an_outage_began_is_not_sent_again(project, cl
     project.pipeline("etl")
     late, first = cluster.start(), cluster.start()
     late.finish(late.start_run("etl"), error="boom")
-    with late.node.db.read() as connection:
+    with late.context.db.read() as connection:
         [destination] = alerts.next_due(connection)
     monkeypatch.setattr(notifier, "send", lambda *_: postgres.stop())
-    sender, other, served = AlertSender(late.node), AlertSender(first.node), []
+    sender, other, served = AlertSender(late.context), AlertSender(first.context), []
     with pytest.raises(UnavailableError):
         sender.deliver_next(destination, cluster.now)
     cluster.outage(70)
@@ -232,7 +232,7 @@ def test_a_command_just_after_an_outage_does_not_redefine_what_servers_run(proje
     project.pipeline("added")
     server, laptop = cluster.start(), copy_with(tmp_path, "@daily")
     cluster.outage(17)
-    with closing(Node(laptop.root, server.node.settings, clock=server.node.clock)) as node:
+    with closing(Context(laptop.root, server.context.settings, clock=server.context.clock)) as node:
         ProjectSync(node, with_triggers=False).load_all(cluster.now)
     cluster.thaw(server)
     assert server.run(server.start_run("added")).status == "running"

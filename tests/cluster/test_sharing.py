@@ -23,7 +23,7 @@ from tocsin.store import alerts
 
 def queue(rig, count, pipeline="etl"):
     for _ in range(count):
-        runs.start_manual(rig.node, RunRequest(pipeline=pipeline))
+        runs.start_manual(rig.context, RunRequest(pipeline=pipeline))
 
 
 def tries(rig, run_id=1):
@@ -86,14 +86,14 @@ def test_requests_that_race_on_two_nodes_cannot_both_pass_a_limit(project, clust
     def is_accepted(rig):
         together.wait()
         try:
-            return runs.start_by_api(rig.node, hook.id, hook.token, RunOptions(), {}, None).id
+            return runs.start_by_api(rig.context, hook.id, hook.token, RunOptions(), {}, None).id
         except ConflictError:
             return None
 
     with ThreadPoolExecutor(2) as threads:
         for _ in range(10):
             [run_id] = filter(None, threads.map(is_accepted, nodes))
-            runs.cancel(nodes[0].node, run_id)
+            runs.cancel(nodes[0].context, run_id)
 
 
 def test_a_parent_hears_at_once_of_its_child_on_another_node_and_a_cancel_reaches_both(project, cluster):
@@ -117,7 +117,7 @@ def test_a_cancel_counts_even_if_its_notice_comes_after_the_blocks_end(project, 
     first.start_run("etl")
     second.do(runs.cancel, 1)
     cluster._wait_for_notices()
-    first.node.wakeups.stop_asked.clear()
+    first.context.wakeups.stop_asked.clear()
 
     first.finish(1, "a")
 
@@ -206,18 +206,18 @@ def test_an_alert_is_sent_by_one_node_unless_that_one_dies_first(project, cluste
         project.pipeline("etl")
         first, second = cluster.start(), cluster.start()
         first.finish(first.start_run("etl"), error="boom")
-        with first.node.db.read() as connection:
+        with first.context.db.read() as connection:
             [destination] = alerts.next_due(connection)
 
         with monkeypatch.context() as dying:
             dying.setattr(notifier, "send", lambda *_: 1 / 0)
             with pytest.raises(ZeroDivisionError):
-                AlertSender(first.node).deliver_next(destination, cluster.now)
-        assert not AlertSender(second.node).deliver_next(destination, cluster.now)
+                AlertSender(first.context).deliver_next(destination, cluster.now)
+        assert not AlertSender(second.context).deliver_next(destination, cluster.now)
         cluster.now += timedelta(minutes=1)
         with ThreadPoolExecutor() as threads:
             sent = threads.map(
-                lambda rig: AlertSender(rig.node).deliver_next(destination, cluster.now), cluster.awake
+                lambda rig: AlertSender(rig.context).deliver_next(destination, cluster.now), cluster.awake
             )
 
     assert (sorted(sent), len(hook.accepted)) == ([False, True], 1)
@@ -230,9 +230,9 @@ def test_alerts_from_several_nodes_make_one_digest_which_one_of_them_sends(proje
     tries = []
 
     def raise_on(rig, number):
-        with rig.node.db.write() as connection:
+        with rig.context.db.write() as connection:
             alert = Alert(AlertKind.FAILURE, f"failure:{number}", "etl", f"alert {number}", "boom", number)
-            raise_alert(rig.node, connection, alert, cluster.now)
+            raise_alert(rig.context, connection, alert, cluster.now)
 
     def send(_url, message, _reached):
         tries.append(message.headlines or message.title)

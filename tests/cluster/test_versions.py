@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.project import Project, schedule
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.loader.loader import ProjectSync
 from tocsin.queries.node_views import node_views
 
@@ -49,8 +49,8 @@ def test_restarts_and_a_crash_never_bring_the_old_files_back(cluster, half_upgra
     cluster.sync()
     cluster.stop(old)
     old = cluster.start(old.project)
-    differing = {each.id: each.pipelines_differing for each in node_views(old.node)}
-    assert (differing[old.node.id], differing[new.node.id]) == (["added", "etl"], [])
+    differing = {each.id: each.pipelines_differing for each in node_views(old.context)}
+    assert (differing[old.context.node_id], differing[new.context.node_id]) == (["added", "etl"], [])
 
     cluster.stop(new)
     wait(cluster, 5)
@@ -93,6 +93,6 @@ def test_putting_the_old_files_back_counts_once_every_node_has_them(cluster, cop
 
 def test_a_commands_working_copy_does_not_redefine_what_servers_run(cluster, copy_with):
     server, laptop = cluster.start(copy_with(NEW)), copy_with(OLD)
-    with closing(Node(laptop.root, server.node.settings, clock=server.node.clock)) as node:
+    with closing(Context(laptop.root, server.context.settings, clock=server.context.clock)) as node:
         ProjectSync(node, with_triggers=False).load_all(cluster.now)
     assert server.run(server.start_run("added")).status == "running"

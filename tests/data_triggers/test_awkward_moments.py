@@ -33,7 +33,7 @@ def catch_up_with_the_disk(rig):
 
 
 def rows(rig, table):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return connection.scalar(select(func.count()).select_from(table))
 
 

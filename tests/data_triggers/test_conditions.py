@@ -122,7 +122,7 @@ def test_after_downtime_the_first_look_comes_before_the_verdict(project, rig_at,
     project.write("b/2.csv", "x")
     rig.restart(back)
     rig.do(edit.edit, 1, {"description": "Nor does an edit hurry it."})
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         data_states.make_due(connection, 1, rig.now)
     rig.scheduler.step(rig.now)
     assert verdicts(rig) == []
@@ -236,7 +236,7 @@ def test_retention_spares_a_failed_slot_that_holds_files(project, rig_at):
     for run_id in (1, 2, 3):
         rig.advance(f"0{5 + run_id}:05")
         rig.finish(run_id, error="it broke")
-    pruner = Pruner(rig.node)
+    pruner = Pruner(rig.context)
     for hours in range(1, 30):
         pruner.step(rig.now + timedelta(hours=hours))
     assert [run.id for run in rig.runs()] == [1, 3]

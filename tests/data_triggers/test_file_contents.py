@@ -64,7 +64,7 @@ def sizes(rig, **wanted):
 
 
 def stored(rig):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         rows = connection.execute(select(*(seen_files.c[name] for name in FileInfo._fields)))
         return {row.path: FileInfo._make(row) for row in rows}
 
@@ -192,7 +192,7 @@ def test_a_file_that_was_stored_without_a_tag_gets_one_and_starts_nothing(
     rig = rig_at()
     drop(rig, "waits")
     rig.finish_all()
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         connection.execute(seen_files.update().values(tag=""))
     decisions = rig.decisions("files")
 

@@ -130,7 +130,7 @@ def test_an_overwrite_fires_unless_on_change_is_off(project, landing, rig_at):
     assert [each.reason for each in rig.decisions("new only")] == [
         "files were overwritten, and on_change is off"
     ]
-    assert rig.node.meter.read([])["load"].decisions == {"fired": 1, "skipped": 1}
+    assert rig.context.meter.read([])["load"].decisions == {"fired": 1, "skipped": 1}
 
 
 def test_a_file_with_last_years_time_is_new_all_the_same(project, landing, rig_at):

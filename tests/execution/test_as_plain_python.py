@@ -101,7 +101,7 @@ def test_scripts_do_in_a_chain_what_they_do_alone(
 
     run = live.run()
 
-    with live.node.db.read() as connection:
+    with live.context.db.read() as connection:
         tried = attempts.of_run(connection, run.id)
     found = {
         each.block: outcome(

@@ -50,7 +50,7 @@ def test_json_passes_into_and_out_of_a_command(project, live):
     )
     assert live.printed() == "[1.5]"
     assert json.loads(project.read("seen.json"))["inputs"] == {"plain": {"rows": 2}}
-    assert not list(live.node.files.folder.rglob("*.json"))
+    assert not list(live.context.files.folder.rglob("*.json"))
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_a_new_python_setting_takes_effect_without_a_restart(project, live, pack
     assert live.printed() == sys.prefix
 
     project.settings(python="env/bin/python")
-    until(lambda: live.node.settings.python, "the setting is read")
+    until(lambda: live.context.settings.python, "the setting is read")
     assert live.printed() == str(project.root / "env")
 
 

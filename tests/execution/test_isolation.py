@@ -12,7 +12,7 @@ import pytest
 from tests.support.live import last_error
 from tests.support.project import command, function, gated
 from tests.support.waiting import is_alive, until
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.requests import RunRequest
 from tocsin.operations import runs
@@ -145,7 +145,7 @@ def test_a_cancelled_run_cleans_up_and_is_dead_when_it_says_so(project, live):
     live.chain(WITH_A_DAEMON, "start_and_wait")
     run_id = live.start()
     _, family = started_pids(project)
-    runs.cancel(live.node, run_id)
+    runs.cancel(live.context, run_id)
     run = live.ended(run_id)
 
     assert run.status == "cancelled"
@@ -157,7 +157,7 @@ def test_what_ignores_sigterm_is_killed(project, live):
     project.pipeline("etl", command("stubborn", "trap '' TERM; echo $$ > pid; exec sleep 600"))
     run_id = live.start()
     pid = int(project.wait_for_file("pid"))
-    runs.cancel(live.node, run_id)
+    runs.cancel(live.context, run_id)
 
     assert live.ended(run_id).status == "cancelled"
     assert not is_alive(pid)
@@ -251,7 +251,7 @@ def test_exit_handlers_and_open_files_finish_even_when_the_command_ends_with_the
         """,
     )
     project.pipeline("etl", function("step", "steps:step"))
-    node = Node(project.root, require_settings(project.root, {}))
+    node = Context(project.root, require_settings(project.root, {}))
     with closing(node), solo_run(node, RunRequest(pipeline="etl")):
         pass
     assert project.read("unclosed") == "flushed at exit"

@@ -46,7 +46,7 @@ def test_past_the_limit_a_log_keeps_its_start_and_its_end(project, live):
 def test_bytes_that_are_not_text_are_kept_and_shown_as_marks(live):
     live.chain("import os\ndef say():\n    os.write(1, b'a\\xff\\n')\n    print('\\udc80')", "say")
     run = live.run()
-    [item], _ = logs.read_page(live.node, logs.LogChoice(run.id), (0, 0), 10)
+    [item], _ = logs.read_page(live.context, logs.LogChoice(run.id), (0, 0), 10)
 
     assert live.log_bytes(run) == b"a\xff\n\\udc80\n"
     assert item.text == "a\ufffd\n\\udc80\n"
@@ -58,9 +58,9 @@ def test_pages_and_following_never_split_a_character(live):
 
     pages, start = [], (0, 0)
     while start:
-        items, start = logs.read_page(live.node, choice, start, 10)
+        items, start = logs.read_page(live.context, choice, start, 10)
         pages.append("".join(item.text for item in items))
-    follower, news = logs.Follower(live.node, choice), []
+    follower, news = logs.Follower(live.context, choice), []
     while not follower.is_done:
         news += follower.poll()
 

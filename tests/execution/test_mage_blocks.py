@@ -185,11 +185,11 @@ def test_the_keywords_of_an_api_run(project, live):
         variables={"a": "pipeline", "b": "pipeline", "c": "pipeline"},
     )
     project.triggers("etl", webhook(variables={"b": "trigger", "c": "trigger"}))
-    with live.node.db.read() as connection:
+    with live.context.db.read() as connection:
         [hook] = triggers.matching(connection, TriggerFilter(), None, None)
     event = {"top": 1, "a": "event", "ds": "event"}
     options = RunOptions(variables={"c": "run"}, execution_date="2027-03-01 14:30:00.25")
-    run = run_operations.start_by_api(live.node, hook.id, hook.token, options, event, None)
+    run = run_operations.start_by_api(live.context, hook.id, hook.token, options, event, None)
 
     assert keywords_seen(live, run.id) == {
         "top": 1,
@@ -216,10 +216,10 @@ def test_the_keywords_of_an_api_run(project, live):
 def test_the_interval_of_a_daily_backfill(project, live):
     project.pipeline("etl", block(project, "load", SHOW_KEYWORDS))
     days = {"start_datetime": "2024-01-01", "end_datetime": "2024-01-02", "interval_type": "day"}
-    backfills.start(live.node, BackfillRequest(pipeline="etl", **days))
+    backfills.start(live.context, BackfillRequest(pipeline="etl", **days))
 
     def second_run():
-        with live.node.db.read() as connection:
+        with live.context.db.read() as connection:
             return runs.get(connection, 2)
 
     assert interval(keywords_seen(live, until(second_run).id)) == (

@@ -61,7 +61,7 @@ def test_an_output_that_cannot_be_stored_fails_only_if_a_block_needs_it(live):
 
     live.chain(code, "give")
     assert "No block needs it" in live.printed()
-    assert not list(live.node.files.folder.rglob("*.pickle"))
+    assert not list(live.context.files.folder.rglob("*.pickle"))
 
 
 def test_an_output_that_the_disk_refuses_fails_even_the_last_block(live):
@@ -79,14 +79,14 @@ def test_an_output_that_the_disk_refuses_fails_even_the_last_block(live):
 
     assert run.status == "failed"
     assert last_error(run, "give").endswith("File too large")
-    assert not list(live.node.files.folder.rglob("*.pickle"))
+    assert not list(live.context.files.folder.rglob("*.pickle"))
 
 
 def test_a_lost_output_names_the_block_to_retry_from(project, live):
     live.chain("def give(): return bytes(10**5)\ndef take(value): open('mended')", "give", "take")
     failed = live.run()
     project.write("mended", "")
-    [stored] = live.node.files.folder.rglob("*.pickle")
+    [stored] = live.context.files.folder.rglob("*.pickle")
     stored.unlink()
 
     assert "the output of block 'give' cannot be read" in last_error(live.retry(failed), "take")
@@ -100,4 +100,4 @@ def test_a_blocks_name_cannot_choose_where_its_files_go(project, live):
     run = live.run()
 
     assert [live.log(run, name).strip() for name in names] == names
-    assert len(list((live.node.files.folder / "1").iterdir())) == 6
+    assert len(list((live.context.files.folder / "1").iterdir())) == 6

@@ -28,16 +28,16 @@ LARGE_THEN_SHAKY = """
 
 def elsewhere(live, folder):
     """The files as a node on another machine sees them."""
-    return open_run_files(live.root, folder, live.node.files.folder.name, lambda: live.node.settings)
+    return open_run_files(live.root, folder, live.context.files.folder.name, lambda: live.context.settings)
 
 
 def first_attempt(live, run_id):
-    with live.node.db.read() as connection:
+    with live.context.db.read() as connection:
         return next(iter(attempts.of_run(connection, run_id)), None)
 
 
 def local_files(live):
-    return list(live.node.files.folder.glob("*/*"))
+    return list(live.context.files.folder.glob("*/*"))
 
 
 def test_a_bucket_serves_live_logs_and_the_outputs_that_a_run_resumes_from(project, live, minio, tmp_path):
@@ -90,8 +90,8 @@ def test_a_missing_bucket_fails_only_the_block_that_needs_it(project, live, mini
     assert live.printed("small") == "kept"
     silent = logs.LogChoice(live.run("silent").id)
     with pytest.raises(StorageError, match="NoSuchBucket"):
-        logs.read_page(live.node, silent, (0, 0), 10)
-    note, _, last = logs.Follower(live.node, silent).poll()
+        logs.read_page(live.context, silent, (0, 0), 10)
+    note, _, last = logs.Follower(live.context, silent).poll()
     assert ("NoSuchBucket" in note.text, last.run.status) == (True, "completed")
 
     s3_client(minio.endpoint).create_bucket(Bucket=f"{minio.name}-new")
@@ -109,7 +109,7 @@ def test_a_bucket_that_hangs_holds_up_no_other_run_and_no_cancel(project, live, 
         with mute.accept()[0]:
             assert live.run("other").status == "completed"
             assert live.get(stuck).blocks[0].status == "running"
-            runs.abort(live.node, stuck)
+            runs.abort(live.context, stuck)
             assert live.ended(stuck).status == "cancelled"
 
 
@@ -120,7 +120,7 @@ def test_a_shared_folder_is_written_in_place(project, live, tmp_path):
 
     assert elsewhere(live, tmp_path / "other").read_log(made, 0, 100) == b"made\n"
     assert sorted(file.suffix for file in tmp_path.glob("shared/runs/*/1/*")) == [".log", ".pickle"]
-    live.node.files.delete_run(made.run_id)
+    live.context.files.delete_run(made.run_id)
     assert not list(tmp_path.glob("shared/runs/*/*"))
 
 

@@ -42,7 +42,7 @@ class Bench(Live):
 
     def define(self, pipeline, *blocks, **keys):
         self.project.pipeline(pipeline, *blocks, **keys)
-        node = self.node
+        node = self.context
         self._engine.sync.refresh(pipeline, node.clock())
 
     def numbers(self, file, line=0):

@@ -111,7 +111,7 @@ def test_a_log_is_live_and_cancelling_kills_all_that_the_block_started(bench):
     bench.steps("", command("stubborn", STUBBORN))
     run = bench.get(bench.start())
     until(lambda: bench.log(run) == "begun\n", "the log")
-    runs.abort(bench.node, run.id)
+    runs.abort(bench.context, run.id)
 
     assert bench.ended(run.id).status == "cancelled"
     assert not any(map(is_alive, bench.numbers("pids")))
@@ -144,7 +144,7 @@ def test_a_live_log_says_that_it_was_cut_and_goes_on_with_the_newest_lines(bench
         """
     bench.steps("", command("flood", script))
     run = bench.get(bench.start())
-    follower, followed = logs.Follower(bench.node, logs.LogChoice(run.id)), []
+    follower, followed = logs.Follower(bench.context, logs.LogChoice(run.id)), []
 
     def both_end_with(text):
         followed.extend(item.text for item in follower.poll() if item.type == "log")
@@ -157,7 +157,7 @@ def test_a_live_log_says_that_it_was_cut_and_goes_on_with_the_newest_lines(bench
     until(lambda: both_end_with("\n99999\n100000\nnewest\n"), "the newest line")
     assert "".join(followed).count("\n100000\n") == 1
     assert len(bench.log(run)) < 4100
-    runs.abort(bench.node, run.id)
+    runs.abort(bench.context, run.id)
     bench.ended(run.id)
 
 
@@ -189,11 +189,11 @@ def test_blocks_are_killed_when_the_lease_is_not_vouched_for(bench):
     bench.steps("", command("stubborn", STUBBORN, on_crash="fail"))
     run_id = bench.start()
     pids = bench.numbers("pids")
-    bench.executor.vouch(time.monotonic())
+    bench.executor.extend_lease(time.monotonic())
     try:
         run = bench.ended(run_id)
     finally:
-        bench.executor.vouch(time.monotonic() + 3600)
+        bench.executor.extend_lease(time.monotonic() + 3600)
 
     assert statuses(run, "stubborn") == ["interrupted"]
     assert last_error(run, "stubborn") == "the server did not renew its lease in time"

@@ -38,7 +38,7 @@ def test_runs_wait_with_the_reason_and_local_ones_pass_them(project):
             assert [live.get(run).status for run in waiting] == ["queued", "queued", "running"]
             assert [block.status for block in live.get(waiting[2]).blocks] == ["completed", "pending"]
             for run in waiting:
-                runs.abort(live.node, run)
+                runs.abort(live.context, run)
             assert [live.ended(run).status for run in waiting] == ["cancelled"] * 3
         finally:
             live.close()

@@ -88,7 +88,7 @@ def test_a_request_that_no_node_can_meet_waits_and_holds_up_nothing(bench):
         == "waiting: no node of the Ray cluster has 8 CPU; the largest has 2 CPU, 2 GiB of memory"
     )
     assert bench.run().status == "completed"
-    runs.abort(bench.node, held)
+    runs.abort(bench.context, held)
 
 
 def test_requests_are_held_for_as_long_as_the_block_executes(bench):

@@ -15,7 +15,7 @@ DAY = "Tue 2027-06-01"
 
 def ask(rig, name, time=None):
     trigger_id = rig.trigger(name).id
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return why(connection, BUILT_IN_ADMIN, trigger_id, time and at(time), rig.now)
 
 

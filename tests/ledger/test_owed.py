@@ -55,7 +55,7 @@ def metric(site, name):
 
 
 def prune(rig):
-    pruner = Pruner(rig.node)
+    pruner = Pruner(rig.context)
     for minutes in range(1, 40):
         pruner.step(rig.now + timedelta(days=3, minutes=minutes))
 
@@ -361,7 +361,7 @@ def test_retention_keeps_the_record_of_what_is_owed(rig_with, shop):
     ]
     prune(rig)
     assert [run.id for run in rig.runs()] == [2, 4]
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         assert ledger.of_run(connection, 1) == ledger.of_run(connection, 3) == []
 
 
@@ -448,11 +448,11 @@ def test_a_second_taker_gets_nothing_and_a_stale_look_moves_nothing(rig_with, sh
             "when": {"all": [{"table_update": ORDERS}, {"file_arrival": "landing"}, {"run_after": "x"}]},
         }
     )
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         [stale] = table_ranges.watches_of(connection, 1)
     shop.add_row(rig)
     drop(rig, a="1")
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         [watch] = table_ranges.watches_of(connection, 1)
         pending = table_ranges.pending_up_to(connection, watch)
         taken = [

@@ -119,10 +119,10 @@ def test_whose_value_it_is_in_real_runs(project, block, live):
     project.pipeline("hands_on", block("call", code), variables={"n": "4 + 4"})
 
     def call(event, **variables):
-        with live.node.db.read() as connection:
+        with live.context.db.read() as connection:
             [hook] = triggers.of_pipeline(connection, "etl")
         started = runs.start_by_api(
-            live.node, hook.id, hook.token, RunOptions(variables=variables), event, None
+            live.context, hook.id, hook.token, RunOptions(variables=variables), event, None
         )
         return live.ended(started.id)
 

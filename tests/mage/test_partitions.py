@@ -46,7 +46,7 @@ def read(project, block, live):
 
 def test_the_partition_of_every_kind_of_run_finds_it(project, block, live, read):
     def sources():
-        with live.node.db.read() as connection:
+        with live.context.db.read() as connection:
             return runs.matching(connection, runs.RunFilter(pipeline="source"), None, 100)
 
     project.triggers(
@@ -59,13 +59,13 @@ def test_the_partition_of_every_kind_of_run_finds_it(project, block, live, read)
     live.run("source", execution_date=day(1))
     until(lambda: any(run.trigger_name == "once" for run in sources()))
     yearly = 3 - next(run.trigger_id for run in sources() if run.trigger_name == "once")
-    run_operations.run_once(live.node, yearly, RunOptions())
+    run_operations.run_once(live.context, yearly, RunOptions())
     days = {"start_datetime": "2024-01-01", "end_datetime": "2024-01-02"}
     for request in (
         {"pipeline": "source", "interval_type": "day", "timezone": "UTC"},
         {"trigger_id": yearly},
     ):
-        backfills.start(live.node, BackfillRequest(**days, **request))
+        backfills.start(live.context, BackfillRequest(**days, **request))
     until(lambda: len(sources()) == 8)
 
     partitions = {live.log(live.ended(run.id)).strip(): str(run.id) for run in sources()}

@@ -117,7 +117,7 @@ def test_a_wait_for_a_child_can_time_out_and_a_cancelled_child_never_raises(proj
     project.pipeline("etl", block("call", f"    {TRIGGER}{body}"), command("after", "echo on", ["call"]))
     parent = live.start()
     until(lambda: (path := project.root / "work.started").exists() and len(path.read_text().split()) == 2)
-    runs.cancel(live.node, 3)
+    runs.cancel(live.context, 3)
     assert live.log(live.ended(parent)).splitlines() == [
         "run 2 of 'child' has not ended after 0.01 s",
         "cancelled",

@@ -280,10 +280,10 @@ def test_nothing_that_mage_ran_runs_again(project, rig_at, mage, in_file):
             "etl",
             *(schedule(name, case[0], settings=case[1], start_time=start) for name, case in cases.items()),
         )
-    mage_import.import_mage(rig.node, mage.url)
+    mage_import.import_mage(rig.context, mage.url)
     # No server runs, and Mage goes on with 10:00 and 11:00, until the release.
     rig.now = at("11:30")
-    enable.set_hold(rig.node, False)
+    enable.set_hold(rig.context, False)
     rig.restart()
     rig.advance("12:00")
     assert sorted((run.trigger_name, run.execution_date) for run in rig.runs()[5:]) == [

@@ -40,8 +40,8 @@ def used(project, rig_at):
     rig.now = at("10:00")
     rig.settle()
     rig.finish(2, error=ODD_TEXT)
-    with rig.node.db.read() as connection:
-        log = Path(rig.node.files.log(attempts.of_run(connection, 1)[0]))
+    with rig.context.db.read() as connection:
+        log = Path(rig.context.files.log(attempts.of_run(connection, 1)[0]))
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_text("hello\n")
     return rig, token
@@ -63,7 +63,7 @@ def test_a_sqlite_backup_is_whole_while_others_write_and_can_be_restored(project
     (rig, token), file = used, tmp_path / "backups" / "a?b.db"
     assert "No such file" in tocsin(project.root, "db", "backup", file)[2]
     file.parent.mkdir()
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         connection.exec_driver_sql("DELETE FROM grants")
         assert data(project.root, "db", "backup", file)["bytes"] == file.stat().st_size
     assert (list(file.parent.iterdir()), file.stat().st_mode & 0o777) == ([file], 0o600)

@@ -22,7 +22,7 @@ def history(project, rig_at):
 
 
 def totals(rig):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return run_totals.of_triggers(connection, [1, 2]), run_totals.batch_end(connection, 1)
 
 

@@ -28,7 +28,7 @@ def _small_batches(monkeypatch):
 
 def prune(rig, nodes=1):
     """One whole pass by each node's pruner, in turns."""
-    active = [Pruner(rig.node) for _ in range(nodes)]
+    active = [Pruner(rig.context) for _ in range(nodes)]
     rig.now += pruner.AFTER_START
     while active := [each for each in active if each.step(rig.now) < rig.now + pruner.BETWEEN_PASSES]:
         rig.now += pruner.BETWEEN_BATCHES
@@ -52,14 +52,14 @@ def ids(rig, **wanted):
 
 
 def count(rig, table):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return connection.scalar(select(func.count()).select_from(table))
 
 
 def files_of(rig, run_id):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         [attempt] = attempts.of_run(connection, run_id)
-    files = [Path(rig.node.files.log(attempt)), Path(rig.node.files.output(attempt))]
+    files = [Path(rig.context.files.log(attempt)), Path(rig.context.files.output(attempt))]
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("text")
@@ -203,7 +203,7 @@ def test_files_are_deleted_after_a_crash_or_a_failure(project, rig_at, monkeypat
         raise PermissionError("not now")
 
     with monkeypatch.context() as patch:
-        patch.setattr(type(rig.node.files), "delete_run", refuse)
+        patch.setattr(type(rig.context.files), "delete_run", refuse)
         prune(rig)
     assert (ids(rig), files[0].exists()) == ([2], True)
     assert "will try again: not now" in caplog.text
@@ -223,7 +223,7 @@ def test_a_run_that_is_retried_at_the_last_moment_stays(project, rig_at, monkeyp
 
     def read_then_retry(*arguments):
         page = read(*arguments)
-        runs.retry(rig.node, 1, RetryRequest())
+        runs.retry(rig.context, 1, RetryRequest())
         return page
 
     monkeypatch.setattr(old_runs, "oldest", read_then_retry)

@@ -182,7 +182,7 @@ def test_a_record_that_does_not_add_up_is_not_believed(project, site_at):
     project.triggers("etl", schedule("hourly", "0 10-14 * * *"))
     site = site_at()
     trigger, site.rig.now = site.rig.trigger("hourly"), at("15:00")
-    with site.rig.node.db.write() as connection:
+    with site.rig.context.db.write() as connection:
         triggers.save(connection, replace(trigger, cursor=at("15:00")))
         two_of_four = Decision(Outcome.SKIPPED, 'held by "ops\\é"', at("10:00"), at("13:00"), count=2)
         decisions.record(connection, trigger.id, two_of_four, at("13:00"))

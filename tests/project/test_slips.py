@@ -9,7 +9,7 @@ from tests.support.bundle import job, problems, task, write_jobs
 from tests.support.commands import tocsin
 from tests.support.project import command, schedule
 from tests.support.rig import at
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import TocsinError
 from tocsin.model.fields import INTERNAL_KEYS, Section
 from tocsin.model.pipeline import Pipeline
@@ -139,7 +139,7 @@ def test_no_server_starts_with_a_misspelt_setting(project):
     for data in slipped(Settings, {}):
         project.write("tocsin.yaml", data)
         with pytest.raises(TocsinError, match="unknown key"):
-            Node(project.root, Settings())
+            Context(project.root, Settings())
 
 
 def test_a_refused_start_does_not_use_up_start_held(project, rig_at):

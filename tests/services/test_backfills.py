@@ -40,7 +40,7 @@ def start(rig, *span, **keys):
 
 
 def shown(rig, backfill_id=1):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return build.backfill_view(connection, backfills.get(connection, backfill_id))
 
 
@@ -250,7 +250,7 @@ def test_a_bad_request_names_its_field_and_stores_nothing(rig, keys, field):
     add_trigger(rig, schedule("job", "@daily"))
     with pytest.raises(InvalidError, match=f"^{field}: "):
         start(rig, **keys)
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         assert backfills.page(connection, None, None, 1) == []
 
 
@@ -312,7 +312,7 @@ def test_a_prepared_backfill_begins_only_when_its_slots_have_come(rig):
 
 def test_a_stored_backfill_that_reaches_into_the_future_waits_for_each_slot(rig):
     stored = rig.do(backfill_operations.prepare, request("2027-06-01", "2027-06-03"))
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         backfills.save(connection, replace(stored, status=RunStatus.RUNNING))
     rig.restart()
     assert shown(rig).reason == "waiting for 2027-06-02 00:00:00 UTC to come"
@@ -413,14 +413,14 @@ def test_an_idempotency_key_makes_one_backfill_even_after_pruning(project, rig_a
 
 
 def test_two_requests_at_once_with_one_key_make_one_backfill(rig, monkeypatch):
-    both_have_looked, write = Barrier(2, timeout=30), rig.node.db.write
+    both_have_looked, write = Barrier(2, timeout=30), rig.context.db.write
 
     def write_together():
         both_have_looked.wait()
         return write()
 
     with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
-        patch.setattr(rig.node.db, "write", write_together)
-        made = list(pool.map(lambda _: backfill_operations.start(rig.node, request(), "k").id, range(2)))
-    with rig.node.db.read() as connection:
+        patch.setattr(rig.context.db, "write", write_together)
+        made = list(pool.map(lambda _: backfill_operations.start(rig.context, request(), "k").id, range(2)))
+    with rig.context.db.read() as connection:
         assert [each.id for each in backfills.page(connection, None, None, 9)] * 2 == made

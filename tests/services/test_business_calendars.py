@@ -42,7 +42,7 @@ def told(rig, name="t"):
 
 
 def day(rig, text):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         found = calendar.day_json(
             connection, date.fromisoformat(text), UTC, calendar.CalendarFilter(), None, rig.now
         )
@@ -53,7 +53,7 @@ def day(rig, text):
 
 
 def asked(rig, time=None):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return why.why(connection, Caller(ADMIN, admin=True), rig.trigger("t").id, time and at(time), rig.now)
 
 
@@ -64,7 +64,9 @@ def test_a_holiday_is_told_the_same_everywhere(serve):
     rig.advance("2027-07-02 07:00")
     assert rig.shown("t").starts_at == rig.shown("t").next_at == at("2027-07-06 06:00")
     assert asked(rig).next.startswith("It fires at Tue 2027-07-06 06:00")
-    assert preview.preview(rig.node, daily(calendar=US), None, None).next_times[0] == at("2027-07-06 06:00")
+    assert preview.preview(rig.context, daily(calendar=US), None, None).next_times[0] == at(
+        "2027-07-06 06:00"
+    )
     rig.advance("2027-07-05 06:00")
     assert told(rig)[1:] == [
         ("skipped", "not a working day: the weekend", 1),
@@ -186,8 +188,8 @@ def test_the_simulation_and_the_load_view_agree_with_the_scheduler(serve):
     moved = daily("moved", calendar=US, on_day_off="previous", schedule_interval="0 6 5 * *", spread="3h")
     rig = serve("2027-07-01 00:00", daily(calendar=US, spread="2h"), moved)
     start, end = rig.now, at("2027-07-07 00:00")
-    with rig.node.db.read() as connection:
-        scenario = scenarios.scenario(scenarios.recorded(connection), rig.node.settings, start, end)
+    with rig.context.db.read() as connection:
+        scenario = scenarios.scenario(scenarios.recorded(connection), rig.context.settings, start, end)
         planned = grouped(planned_triggers(connection, None))
     foreseen = list(Simulation(scenario, 100))
     hours = Forecast(planned, {}, [start + timedelta(hours=count) for count in range(145)]).windows

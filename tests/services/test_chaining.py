@@ -18,7 +18,7 @@ def statuses(rig):
 
 
 def graph_of(rig, run_id, limit=100):
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         return lineage(connection, runs.get(connection, run_id), limit)
 
 

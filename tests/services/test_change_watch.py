@@ -53,7 +53,7 @@ def work_on(site, pipeline):
     [(ADA, "orders", True), (ADA, "payroll", False), (BUILT_IN_ADMIN, "payroll", True)],
 )
 def test_a_reader_is_told_of_what_they_may_see_and_nothing_else(site, caller, pipeline, is_told):
-    with closing(ChangeWatch(site.rig.node)) as watch:
+    with closing(ChangeWatch(site.rig.context)) as watch:
 
         def look():
             return watch.may_have_changed() and watch.has_changed_for(caller)

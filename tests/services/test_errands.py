@@ -22,7 +22,7 @@ def rig(project, monkeypatch):
     project.pipeline("etl")
     project.triggers("etl", webhook())
     opened = Rig(project, "10:00")
-    opened.node.errands.are_taken = True
+    opened.context.errands.are_taken = True
     yield opened
     opened.close()
 
@@ -30,9 +30,11 @@ def rig(project, monkeypatch):
 @pytest.fixture
 def ask(rig):
     def offer(token=None, key=None, **variables):
-        hook, offered = rig.trigger("hook"), rig.node.errands._offered
+        hook, offered = rig.trigger("hook"), rig.context.errands._offered
         before, options = len(offered), RunOptions(variables=variables)
-        answer = threads.submit(runs.start_by_api, rig.node, hook.id, token or hook.token, options, {}, key)
+        answer = threads.submit(
+            runs.start_by_api, rig.context, hook.id, token or hook.token, options, {}, key
+        )
         until(lambda: len(offered) > before)
         return answer
 
@@ -41,14 +43,14 @@ def ask(rig):
 
 
 def fill_the_disk(rig, is_full=True):
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         connection.exec_driver_sql(f"PRAGMA max_page_count = {1 if is_full else 2**30}")
 
 
 def test_one_commit_stores_the_requests_and_starts_their_runs(rig, ask):
     first, wrong, repeat, second = ask(key="a"), ask(token="wrong"), ask(key="a"), ask()
     at_commit = []
-    event.listen(rig.node.db._backend._writer, "commit", lambda _: at_commit.append(first.done()))
+    event.listen(rig.context.db._backend._writer, "commit", lambda _: at_commit.append(first.done()))
 
     rig.dispatcher.step(rig.now)
 

@@ -26,13 +26,13 @@ def test_the_health_check_fails_while_the_scheduling_loop_is_frozen(rig_at, monk
             return await client.get("/healthz")
 
     def health():
-        for wakeup in vars(rig.node.wakeups).values():
+        for wakeup in vars(rig.context.wakeups).values():
             wakeup.set()
         return asyncio.run(ask())
 
     monkeypatch.setattr(Scheduler, "step", frozen_step)
-    with closing(Engine(rig.node)) as engine:
-        app = create_app(engine, Keys(rig.node))
+    with closing(Engine(rig.context)) as engine:
+        app = create_app(engine, Keys(rig.context))
         engine.start()
         try:
             assert health().status_code == 200

@@ -38,14 +38,14 @@ def test_a_project_that_is_gone_is_an_error_and_loses_no_slot(rig, caplog, tmp_p
     rig.sync()
     rig.advance("10:30")
 
-    assert "the project is gone" in rig.node.settings_error
+    assert "the project is gone" in rig.context.settings_error
     assert caplog.text.count("the project is gone") == 1
     assert len(rig.runs()) == 1
 
     away.rename(pipelines)
     rig.sync()
 
-    assert rig.node.settings_error is None
+    assert rig.context.settings_error is None
     assert rig.trigger("hourly").active
 
 

@@ -28,7 +28,7 @@ def fire(rig, time):
     def note(*details):
         statements.append(details)
 
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         engine = connection.engine
     event.listen(engine, "before_cursor_execute", note)
     rig.scheduler.step(rig.now)
@@ -171,7 +171,7 @@ def test_a_turn_that_has_used_its_time_leaves_the_rest_to_the_next(project, rig_
     project.triggers("etl", *hourly(20))
     rig = rig_at("09:30")
     readings = (at("10:00") + number * scheduler.LATER_TURNS / 3 for number in count())
-    monkeypatch.setattr(rig.node, "clock", lambda: next(readings))
+    monkeypatch.setattr(rig.context, "clock", lambda: next(readings))
 
     assert rig.scheduler.step(at("10:00")) == at("10:00")
     assert len(rig.runs()) == 2

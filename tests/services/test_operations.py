@@ -100,7 +100,7 @@ def test_a_deleted_trigger_leaves_its_history_and_frees_its_name(project, rig_at
 
     assert rig.triggers() == []
     assert [(run.trigger_name, run.status) for run in rig.runs(trigger_id=old)] == [("job", "completed")]
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         assert [each.run_id for each in decisions.page(connection, old, None, 10)] == [1]
     assert rig.do(edit.create, "etl", webhook("job")).id != old
 

@@ -105,7 +105,7 @@ def test_every_run_ends_in_order_and_within_its_limits(tmp_path_factory, random)
             assert run.status.ended
             assert run.status != "completed" or set(rig.blocks(run.id).values()) <= GOOD
     finally:
-        rig.node.close()
+        rig.context.close()
 
 
 @settings(max_examples=8)
@@ -147,4 +147,4 @@ def test_sensors_conditions_callbacks_and_items_end_too_and_nothing_is_done_twic
             run.status != "completed" or not {block.status for block in run.blocks if not block.watches} & BAD
         )
     finally:
-        rig.node.close()
+        rig.context.close()

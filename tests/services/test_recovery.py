@@ -7,7 +7,7 @@ from sqlalchemy import Engine, event
 
 from tests.support.project import command, schedule
 from tests.support.rig import ScriptedExecutor, at
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.dispatcher.dispatcher import Dispatcher
 from tocsin.engine.lease import Lease
 from tocsin.executors.protocol import Exited
@@ -73,7 +73,7 @@ def test_a_run_whose_worker_never_starts_alerts_once_with_the_cause(project, rig
 def test_a_crash_does_not_bring_back_a_run_that_was_being_cancelled(project, rig_at):
     project.pipeline("etl")
     rig = rig_at()
-    runs.cancel(rig.node, rig.start_run("etl"))
+    runs.cancel(rig.context, rig.start_run("etl"))
     rig.restart()
     assert (rig.run(1).status, rig.executing) == ("cancelled", [])
 
@@ -83,7 +83,7 @@ def command_and_server(project, rig_at):
     """A command that has no server holds run 1, and then a server starts."""
     chain(project)
     rig = rig_at("10:00")
-    with closing(Node(project.root, rig.node.settings, clock=lambda: rig.now)) as node:
+    with closing(Context(project.root, rig.context.settings, clock=lambda: rig.now)) as node:
         executor, lease = ScriptedExecutor(lambda: None), Lease(node, is_server=False)
         lease.begin()
         run = runs.start_manual(node, RunRequest(pipeline="etl"))
@@ -121,7 +121,7 @@ def test_an_expired_lease_moves_the_run_and_the_late_result_is_fenced_off(comman
 
 def test_an_attempt_that_another_node_closed_cannot_be_written(command_and_server):
     _, rig = command_and_server
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         [attempt] = attempts.of_run(connection, 1)
         attempts.interrupt(connection, 1, rig.now)
         assert not attempts.update(connection, attempt)

@@ -31,7 +31,7 @@ def outcomes(rig):
 
 def test_two_schedulers_and_a_restart_make_one_run(scheduled):
     rig = scheduled("09:30", "@hourly")
-    rival = Scheduler(rig.node, watching_since=rig.now)
+    rival = Scheduler(rig.context, watching_since=rig.now)
     rig.now = at("10:00")
 
     rival.step(rig.now)
@@ -285,7 +285,7 @@ def test_a_project_that_moves_in_starts_held_and_its_once_trigger_waits(project,
     rig.do(enable.set_hold, False)
     assert rig.executing == [(1, "only")]
     rig.restart()
-    with rig.node.db.read() as connection:
+    with rig.context.db.read() as connection:
         assert project_state.hold_reason(connection) is None
 
 

@@ -26,7 +26,7 @@ def test_text_stays_text_whether_the_rows_differ_or_not(rig, texts):
     [model] = rig.runs()
     new = [replace(model, key=str(n), reason=text, variables={"text": text}) for n, text in enumerate(texts)]
 
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         ids = firings.insert_runs(connection, new)
         stored = [runs.get(connection, ids[each.lane, each.key]) for each in new]
 
@@ -39,7 +39,7 @@ def test_a_slot_that_has_its_run_is_left_out_and_the_others_are_stored(rig):
     rig.advance("10:00")
     earlier = rig.runs()[0]
 
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         ids = firings.insert_runs(connection, [earlier, replace(earlier, key="later")])
 
     assert list(ids) == [(earlier.lane, "later")]
@@ -49,7 +49,7 @@ def test_a_slot_that_has_its_run_is_left_out_and_the_others_are_stored(rig):
 def test_a_trigger_that_was_written_since_it_was_read_keeps_its_cursor(rig):
     one, other = rig.triggers()
 
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         triggers.save(connection, one)
         advanced = firings.advance(connection, [replace(each, cursor=at("10:00")) for each in (one, other)])
 
@@ -65,7 +65,7 @@ def test_each_decision_gets_the_id_of_its_own_row(rig):
     skip, wait = Decision(Outcome.SKIPPED, "busy"), Decision(Outcome.WAITING, "full")
     made = [(other.id, skip), (one.id, wait), (other.id, skip), (one.id, skip)]
 
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         ids = decisions.record_all(connection, made, rig.now)
 
     assert [(each.id, each.count) for each in rig.decisions("other")] == [(ids[0], 2)]

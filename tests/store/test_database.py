@@ -29,5 +29,5 @@ def test_names_sort_by_their_bytes_and_any_text_can_be_stored_or_asked_for(on_ea
     assert [each["name"] for each in items(site.admin, "/pipelines")] == ["B", "a_b", "ab", "b"]
     assert ok(site.admin.get(f"/runs/{run_id}"))["variables"]["text"] == "a\0b"
     assert items(site.admin, "/runs", pipeline="b\0") == []
-    with site.rig.node.db.read() as connection:
+    with site.rig.context.db.read() as connection:
         assert trigger_lists.tag_counts(connection, None, None) == {"kept": 1}

@@ -87,7 +87,7 @@ def test_rows_that_another_session_has_locked_hold_up_nothing_else(on_postgres, 
     project.pipeline("etl")
     project.triggers("etl", schedule("locked", "@hourly"), schedule("free", "@hourly"))
     rig = rig_at("09:59:59")
-    runs.start_manual(rig.node, RunRequest(pipeline="etl"))
+    runs.start_manual(rig.context, RunRequest(pipeline="etl"))
 
     with psycopg.connect(on_postgres) as session:
         session.execute("SELECT FROM runs, triggers WHERE name = 'locked' FOR UPDATE")

@@ -24,7 +24,7 @@ class Cluster:
         """
         with patch("tocsin.engine.lease.sleep", sleep or self.advance):
             rig = Rig(project or self.project, clock=self)
-        rig.node.wakeups.all_heard = threading.Event()
+        rig.context.wakeups.all_heard = threading.Event()
         self.awake.append(rig)
         self.settle()
         return rig
@@ -95,12 +95,12 @@ class Cluster:
 
     def _wait_for_notices(self):
         """Notices arrive in order, so once this one has, all before it have."""
-        if not (self.awake and self.awake[0].node.db.is_shared):
+        if not (self.awake and self.awake[0].context.db.is_shared):
             return
         from tocsin.store.db.postgres_listener import CHANNEL
 
-        with self.awake[0].node.db.write_out_of_turn() as connection:
+        with self.awake[0].context.db.write_out_of_turn() as connection:
             connection.exec_driver_sql(f"NOTIFY {CHANNEL}, 'tests all_heard'")
         for rig in self.awake + self.frozen:
-            assert rig.node.wakeups.all_heard.wait(PATIENCE_SECONDS)
-            rig.node.wakeups.all_heard.clear()
+            assert rig.context.wakeups.all_heard.wait(PATIENCE_SECONDS)
+            rig.context.wakeups.all_heard.clear()

@@ -2,7 +2,7 @@
 
 from tests.support.project import function
 from tests.support.waiting import until
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.engine import Engine
 from tocsin.model.requests import RetryRequest, RunRequest
 from tocsin.operations import runs as run_operations
@@ -22,21 +22,21 @@ class Live:
     @property
     def node(self):
         if self._engine is None:
-            self._engine = Engine(Node(self.root, require_settings(self.root, {})))
+            self._engine = Engine(Context(self.root, require_settings(self.root, {})))
             self._engine.start()
-        return self._engine.node
+        return self._engine.context
 
     @property
     def executor(self):
         return self._engine._executor
 
     def start(self, pipeline="etl", **request):
-        node = self.node
+        node = self.context
         self._engine.sync.refresh(pipeline, node.clock())
         return run_operations.start_manual(node, RunRequest(pipeline=pipeline, **request)).id
 
     def get(self, run_id):
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             return build.run_detail(connection, runs.get(connection, run_id))
 
     def ended(self, run_id):
@@ -46,13 +46,13 @@ class Live:
         return self.ended(self.start(pipeline, **request))
 
     def retry(self, run, **request):
-        return self.ended(run_operations.retry(self.node, run.id, RetryRequest(**request)).id)
+        return self.ended(run_operations.retry(self.context, run.id, RetryRequest(**request)).id)
 
     def log_bytes(self, run, block=None):
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             tried = attempts.of_run(connection, run.id)
         return b"".join(
-            self.node.files.read_log(each, 0, 2**26) for each in tried if block in (None, each.block)
+            self.context.files.read_log(each, 0, 2**26) for each in tried if block in (None, each.block)
         )
 
     def log(self, run, block=None):
@@ -74,7 +74,7 @@ class Live:
     def close(self):
         if self._engine:
             self._engine.close()
-            self._engine.node.close()
+            self._engine.context.close()
             self._engine = None
 
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from sqlalchemy import create_engine
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.backfill_feeder import BackfillFeeder
 from tocsin.engine.dispatcher.dispatcher import Dispatcher
 from tocsin.engine.lease import Lease
@@ -51,7 +51,7 @@ class ScriptedExecutor:
     def __init__(self, wake):
         self.executing = {}  # By (run id, block): its process and job.
         self.events = []
-        self.vouched_until = float("inf")
+        self.lease_until = float("inf")
         self._wake = wake
         self._numbers = itertools.count(1)
 
@@ -72,12 +72,12 @@ class ScriptedExecutor:
         process, _ = self.executing.pop((run_id, block))
         self.report(Finished(process, None if error else pickle.dumps(None), error))
 
-    def vouch(self, until):
-        self.vouched_until = until
+    def extend_lease(self, until):
+        self.lease_until = until
 
     def watch_the_lease(self, now):
         """What the fork-server does by itself, even if its server is frozen."""
-        while self.executing and now.timestamp() >= self.vouched_until:
+        while self.executing and now.timestamp() >= self.lease_until:
             _, (process, _) = self.executing.popitem()
             self.report(Exited(process, "its node's lease ran out", is_our_fault=True))
 
@@ -101,7 +101,7 @@ class Rig:
         """Rigs share a `clock`, which is anything with a `now`, to be nodes of one cluster."""
         self.project = project
         self._clock = clock or SimpleNamespace(now=at(start))
-        self.node = None
+        self.context = None
         self.start()
 
     @property
@@ -116,21 +116,21 @@ class Rig:
         root = self.project.root
         settings = require_settings(root, {})
         backend = "postgres" if (settings.db or "").startswith("postgres") else "sqlite"
-        with patch(f"tocsin.store.{backend}.create_engine", _engine_that_compiles_once):
-            self.node = node = Node(root, settings, clock=lambda: self.now)
-        self.executor = ScriptedExecutor(node.wakeups.dispatcher.set)
-        self.lease = Lease(node)
-        self.dispatcher = Dispatcher(node, self.executor, self.lease)
-        self.scheduler = Scheduler(node, watching_since=self.lease.begin())
-        self.reader = ProjectSync(node)
-        self.watcher = Watcher(node, spawn=lambda look: self.spawn(look))
+        with patch(f"tocsin.store.db.{backend}.create_engine", _engine_that_compiles_once):
+            self.context = context = Context(root, settings, clock=lambda: self.now)
+        self.executor = ScriptedExecutor(context.wakeups.dispatcher.set)
+        self.lease = Lease(context)
+        self.dispatcher = Dispatcher(context, self.executor, self.lease)
+        self.scheduler = Scheduler(context, watching_since=self.lease.begin())
+        self.reader = ProjectSync(context)
+        self.watcher = Watcher(context, spawn=lambda look: self.spawn(look))
         self._services = [
-            (self.lease.step, node.wakeups.lease),
-            (self.watcher.step, node.wakeups.watcher),
-            (self.scheduler.step, node.wakeups.scheduler),
-            (BackfillFeeder(node).step, node.wakeups.backfills),
-            (self.dispatcher.step, node.wakeups.dispatcher),
-            (SlaWatch(node).step, node.wakeups.sla),
+            (self.lease.step, context.wakeups.lease),
+            (self.watcher.step, context.wakeups.watcher),
+            (self.scheduler.step, context.wakeups.scheduler),
+            (BackfillFeeder(context).step, context.wakeups.backfills),
+            (self.dispatcher.step, context.wakeups.dispatcher),
+            (SlaWatch(context).step, context.wakeups.sla),
         ]
         self._due = dict.fromkeys((step for step, _ in self._services), self.now)
         self.reader.load_all(self.now)
@@ -149,14 +149,14 @@ class Rig:
         self.settle()
 
     def close(self):
-        if self.node.db.is_shared:  # Or else the next node would have to wait the lease out.
+        if self.context.db.is_shared:  # Or else the next node would have to wait the lease out.
             self.lease.end()
         self.crash()
 
     def crash(self):
         self.executor.close()
         self.watcher.close()
-        self.node.close()
+        self.context.close()
 
     def restart(self, time=None):
         """Die at once, with no drain, and come back at `time`."""
@@ -219,7 +219,7 @@ class Rig:
 
     def do(self, operation, *arguments, **options):
         """Call an operation of `services`, and let the loops react."""
-        result = operation(self.node, *arguments, **options)
+        result = operation(self.context, *arguments, **options)
         self.settle()
         return result
 
@@ -233,7 +233,7 @@ class Rig:
         ).id
 
     def triggers(self, **wanted):
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             return triggers.matching(connection, TriggerFilter(**wanted), None, None)
 
     def trigger(self, name):
@@ -243,17 +243,17 @@ class Rig:
     def shown(self, name):
         """The trigger as the API shows it."""
         trigger = self.trigger(name)
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             return build.trigger_views(connection, [trigger], "")[0]
 
     def runs(self, **wanted):
         """Oldest first."""
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             return runs.matching(connection, runs.RunFilter(**wanted), None, 100_000)[::-1]
 
     def run(self, run_id):
         """As the API shows it."""
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             return build.run_detail(connection, runs.get(connection, run_id))
 
     def blocks(self, run_id):
@@ -265,9 +265,9 @@ class Rig:
     def decisions(self, name):
         """Oldest first."""
         trigger_id = self.trigger(name).id
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             return decisions.page(connection, trigger_id, None, 100_000)[::-1]
 
     def alerts(self):
-        with self.node.db.read() as connection:
+        with self.context.db.read() as connection:
             return alerts.page(connection, alerts.AlertFilter(), None, 100_000)[::-1]

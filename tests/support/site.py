@@ -26,9 +26,9 @@ class _InProcess(httpx.BaseTransport):
 class Site:
     def __init__(self, rig):
         self.rig = rig
-        self.keys = Keys(rig.node)
+        self.keys = Keys(rig.context)
         engine = SimpleNamespace(
-            node=rig.node, sync=rig.reader, is_draining=False, stalled_loops=lambda now: []
+            context=rig.context, sync=rig.reader, is_draining=False, stalled_loops=lambda now: []
         )
         self.app = create_app(engine, self.keys)
         self.admin = self.client(self.keys.admin_token)

@@ -104,7 +104,7 @@ def test_a_bad_signature_gets_401_on_every_url_and_few_rows(site):
 
     trigger = rig.trigger("stripe")
     alias = {"token_digest": digest_of("old"), "own_token_digest": digest_of(trigger.token), "revision": ""}
-    with rig.node.db.write() as connection:
+    with rig.context.db.write() as connection:
         number = rig.trigger("plain").id
         imports.save_alias(connection, Alias(source_key="k", trigger_id=trigger.id, number=number, **alias))
     forms = [

@@ -13,7 +13,7 @@ from shutil import which
 from tocsin.cli import output
 from tocsin.cli.follow import LogPrinter, show_progress
 from tocsin.cli.offline import follow_here
-from tocsin.core.context import Node, utc_now
+from tocsin.core.context import Context, utc_now
 from tocsin.engine.loader.loader import ProjectSync
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import TocsinError
@@ -41,27 +41,27 @@ def begin_at_midnight(root: Path) -> None:
         moment.replace(hour=0, minute=0, second=0, microsecond=0) for moment in (now, now.astimezone())
     ]
     dawn = min(midnights).astimezone(UTC) - timedelta(seconds=1)
-    with closing(Node(root, require_settings(root, {}), clock=lambda: dawn)) as node:
-        ProjectSync(node).load_all(dawn)
+    with closing(Context(root, require_settings(root, {}), clock=lambda: dawn)) as context:
+        ProjectSync(context).load_all(dawn)
 
 
-def begin_tour(node: Node) -> None:
-    threading.Thread(target=_tour, args=[node], name="tocsin-demo", daemon=True).start()
+def begin_tour(context: Context) -> None:
+    threading.Thread(target=_tour, args=[context], name="tocsin-demo", daemon=True).start()
 
 
-def _tour(node: Node) -> None:
+def _tour(context: Context) -> None:
     try:
         print()
-        run = run_operations.start_manual(node, RunRequest(pipeline=_PIPELINE))
-        show_progress(follow_here(node, run.id))
-        _show_children(node, run.id)
-        _backfill_last_week(node)
+        run = run_operations.start_manual(context, RunRequest(pipeline=_PIPELINE))
+        show_progress(follow_here(context, run.id))
+        _show_children(context, run.id)
+        _backfill_last_week(context)
     except TocsinError as error:
         log.warning("The demo's first run did not go as planned: %s", error)
     command = "tocsin" if which("tocsin") else shlex.quote(os.path.abspath(sys.argv[0]))
     output.say(
         f"\nIt is catching up on today's schedules (some of `rates` fail on purpose), and runs until Ctrl-C."
-        f"\nOpen the link above. In another terminal:\n  cd {shlex.quote(str(node.root))}"
+        f"\nOpen the link above. In another terminal:\n  cd {shlex.quote(str(context.root))}"
     )
     for arguments, purpose in _THINGS_TO_TRY:
         output.say(f"  {command} {arguments}  ", output.text(f"# {purpose}", "dim"))
@@ -69,22 +69,22 @@ def _tour(node: Node) -> None:
     print(flush=True)
 
 
-def _show_children(node: Node, run_id: int) -> None:
-    with node.db.read() as connection:
+def _show_children(context: Context, run_id: int) -> None:
+    with context.db.read() as connection:
         children = runs.children(connection, [run_id])
     for child in children:
         output.say(f"\nIts child, run {child.id} of {child.pipeline}, printed:")
         printer = LogPrinter(with_names=False)
-        for item in follow_here(node, child.id):
+        for item in follow_here(context, child.id):
             if item["type"] == "log":
                 printer.write(item)
 
 
-def _backfill_last_week(node: Node) -> None:
-    with node.db.read() as connection:
+def _backfill_last_week(context: Context) -> None:
+    with context.db.read() as connection:
         if backfills.page(connection, _PIPELINE, None, 1):
             return
-    today = node.clock().date()
+    today = context.clock().date()
     week = {"start_datetime": today - timedelta(days=7), "end_datetime": today - timedelta(days=1)}
     request = {"pipeline": _PIPELINE, "name": "last week", "interval_type": "day", "concurrency": 2}
-    backfill_operations.start(node, BackfillRequest.model_validate(request | week))
+    backfill_operations.start(context, BackfillRequest.model_validate(request | week))

@@ -13,7 +13,7 @@ from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
     from tocsin.cli.api import Api
-    from tocsin.core.context import Node
+    from tocsin.core.context import Context
     from tocsin.mage_import.report import Report
 
 _VARIABLE = "MAGE_DATABASE_CONNECTION_URL"
@@ -39,7 +39,7 @@ def import_mage(
     """Bring over Mage's triggers, with their URLs, tags and runs. Repeat it to bring what is new."""
     from tocsin import mage_import
     from tocsin.cli.api import Api
-    from tocsin.core.context import Node
+    from tocsin.core.context import Context
     from tocsin.project.layout import find_project
     from tocsin.project.settings import require_settings
 
@@ -47,11 +47,11 @@ def import_mage(
     api, settings = Api(root, None, None), require_settings(root, overrides)
     if not (address := address or os.environ.get(_VARIABLE)):  # Now with the project's .env.
         raise InvalidError.at("DB_URL", f"give Mage's database, or set {_VARIABLE}")
-    with closing(Node(root, settings, overrides)) as node:
+    with closing(Context(root, settings, overrides)) as context:
         if api.has_server:
-            _require_same_database(api, node)
+            _require_same_database(api, context)
         report = mage_import.import_mage(
-            node, address, repo_path=repo_path, dry_run=dry_run, has_server=api.has_server
+            context, address, repo_path=repo_path, dry_run=dry_run, has_server=api.has_server
         )
     if as_json:
         output.print_json(report.as_data())
@@ -59,13 +59,13 @@ def import_mage(
         _print(report)
 
 
-def _require_same_database(api: "Api", node: "Node") -> None:
+def _require_same_database(api: "Api", context: "Context") -> None:
     """The server may have been given another, and would never see the import."""
     from tocsin.model.requests import TriggerFilter
     from tocsin.store import pipelines
     from tocsin.store.triggers import triggers
 
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         names = [row.name for row in pipelines.page(connection, None, 1)]
         first = [
             each.created_at.isoformat() for each in triggers.matching(connection, TriggerFilter(), None, 1)

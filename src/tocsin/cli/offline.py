@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.requests import RunRequest
 from tocsin.model.validation import require
 from tocsin.operations.local_run import solo_run
@@ -26,15 +26,15 @@ def request_without_server(
     from tocsin.server.app import create_app
     from tocsin.server.auth import Keys
 
-    async def send(node: Node) -> httpx.Response:
-        keys = Keys(node)
-        transport = httpx.ASGITransport(create_app(Engine(node), keys))
+    async def send(context: Context) -> httpx.Response:
+        keys = Keys(context)
+        transport = httpx.ASGITransport(create_app(Engine(context), keys))
         headers = {"Authorization": f"Bearer {token or keys.command_token}"}
-        async with httpx.AsyncClient(transport=transport, base_url=node.url, headers=headers) as client:
+        async with httpx.AsyncClient(transport=transport, base_url=context.url, headers=headers) as client:
             return await client.request(method, path, **options)
 
-    with closing(_opened(root, overrides)) as node:
-        return asyncio.run(send(node))
+    with closing(_opened(root, overrides)) as context:
+        return asyncio.run(send(context))
 
 
 @contextmanager
@@ -50,12 +50,12 @@ def run_here(
         if with_scratch_state:
             folder = stack.enter_context(TemporaryDirectory(prefix="tocsin-", ignore_cleanup_errors=True))
             overrides = (overrides or {}) | {"state_dir": folder, "db": None, "storage_url": None}
-        node = stack.enter_context(closing(_opened(root, overrides or {})))
-        yield follow_here(node, stack.enter_context(solo_run(node, wanted)).id)
+        context = stack.enter_context(closing(_opened(root, overrides or {})))
+        yield follow_here(context, stack.enter_context(solo_run(context, wanted)).id)
 
 
-def follow_here(node: Node, run_id: int) -> Iterator[dict[str, Any]]:
-    follower, pause = logs.Follower(node, logs.LogChoice(run_id)), logs.FIRST_PAUSE_SECONDS
+def follow_here(context: Context, run_id: int) -> Iterator[dict[str, Any]]:
+    follower, pause = logs.Follower(context, logs.LogChoice(run_id)), logs.FIRST_PAUSE_SECONDS
     while True:
         news = follower.poll()
         yield from (each.model_dump(mode="json") for each in news)
@@ -64,5 +64,5 @@ def follow_here(node: Node, run_id: int) -> Iterator[dict[str, Any]]:
         time.sleep(pause := logs.next_pause(pause, bool(news)))
 
 
-def _opened(root: Path, overrides: dict[str, Any]) -> Node:
-    return Node(root, require_settings(root, overrides, despite_slips=True), overrides)
+def _opened(root: Path, overrides: dict[str, Any]) -> Context:
+    return Context(root, require_settings(root, overrides, despite_slips=True), overrides)

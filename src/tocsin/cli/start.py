@@ -15,7 +15,7 @@ from tocsin.cli import output
 from tocsin.cli.options import Json, ProjectArgument, Target, overrides_for
 
 if TYPE_CHECKING:
-    from tocsin.core.context import Node
+    from tocsin.core.context import Context
     from tocsin.engine.engine import Engine
     from tocsin.server.auth import Keys
 
@@ -95,7 +95,7 @@ def validate(
         raise typer.Exit(1)
 
 
-def _serve(root: Path, overrides: dict[str, Any], then: "Callable[[Node], None] | None" = None) -> None:
+def _serve(root: Path, overrides: dict[str, Any], then: "Callable[[Context], None] | None" = None) -> None:
     gc.disable()  # Imports make no garbage, and looking for it would add a tenth to the start.
     from tocsin.server.serve import serve
 
@@ -105,7 +105,7 @@ def _serve(root: Path, overrides: dict[str, Any], then: "Callable[[Node], None] 
     def on_ready(engine: "Engine", keys: "Keys") -> None:
         _print_banner(engine, keys)
         if then:
-            then(engine.node)
+            then(engine.context)
 
     serve(root, overrides, on_ready)
 
@@ -114,18 +114,18 @@ def _print_banner(engine: "Engine", keys: "Keys") -> None:
     from tocsin.model.operating import LogFormat
     from tocsin.store import project_state
 
-    node, sync = engine.node, engine.sync
-    with node.db.read() as connection:
+    context, sync = engine.context, engine.sync
+    with context.db.read() as connection:
         hold = project_state.hold_reason(connection)
-    if node.settings.log_format is LogFormat.JSON:  # Such logs are shipped elsewhere, so no login link.
+    if context.settings.log_format is LogFormat.JSON:  # Such logs are shipped elsewhere, so no login link.
         held = f"; no schedule fires: {hold}" if hold else ""
-        fields = {"url": node.url, "version": __version__}
-        logging.getLogger(__name__).info("Tocsin is running %s%s", node.root, held, extra=fields)
+        fields = {"url": context.url, "version": __version__}
+        logging.getLogger(__name__).info("Tocsin is running %s%s", context.root, held, extra=fields)
         return
     lines = [
-        f"Tocsin {__version__} is running {node.root} at {node.url}",
-        f"  Log in:       {node.link(f'/login?code={keys.login_code}')}",
-        f"  Admin token:  {'as set' if node.settings.admin_token else keys.token_file}",
+        f"Tocsin {__version__} is running {context.root} at {context.url}",
+        f"  Log in:       {context.link(f'/login?code={keys.login_code}')}",
+        f"  Admin token:  {'as set' if context.settings.admin_token else keys.token_file}",
     ]
     if sync.bundle:
         lines.append(f"  Jobs from:    {sync.bundle}" + (f", target {sync.target}" if sync.target else ""))

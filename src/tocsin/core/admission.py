@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.enqueue import Runnable, runnable
 from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError
 from tocsin.model.pipeline import Pipeline
@@ -17,18 +17,18 @@ from tocsin.store.runs.queue import QueuedRun
 from tocsin.store.triggers import triggers
 
 
-def queue_room(node: Node, connection: Connection, pipeline: str) -> int:
-    return node.settings.max_queued_runs - runs.count_queued(connection, pipeline)
+def queue_room(context: Context, connection: Connection, pipeline: str) -> int:
+    return context.settings.max_queued_runs - runs.count_queued(connection, pipeline)
 
 
-def require_queue_room(node: Node, connection: Connection, pipeline: str, beside: int = 0) -> None:
+def require_queue_room(context: Context, connection: Connection, pipeline: str, beside: int = 0) -> None:
     """`beside` so many runs that are promised, and not yet made."""
-    if queue_room(node, connection, pipeline) <= beside:
-        limit = node.settings.max_queued_runs
+    if queue_room(context, connection, pipeline) <= beside:
+        limit = context.settings.max_queued_runs
         raise QueueFullError(f"the queue of pipeline '{pipeline}' is full (max_queued_runs is {limit})")
 
 
-def require_room_for_key(node: Node, connection: Connection, target: Runnable, order: RunOrder) -> None:
+def require_room_for_key(context: Context, connection: Connection, target: Runnable, order: RunOrder) -> None:
     trigger = order.trigger
     if not (trigger and trigger.definition and (concurrency := trigger.definition.concurrency)):
         return
@@ -39,7 +39,7 @@ def require_room_for_key(node: Node, connection: Connection, target: Runnable, o
     )
     if reason := keyed.reason_to_skip(concurrency, key, sorted(queued + running)):
         raise ConflictError(reason)
-    if reason := keyed.past_its_share(key, len(queued), queue_room(node, connection, target.name)):
+    if reason := keyed.past_its_share(key, len(queued), queue_room(context, connection, target.name)):
         raise QueueFullError(reason)
 
 
@@ -93,12 +93,14 @@ def limits_of_lane(connection: Connection, run: QueuedRun | Run) -> LaneLimits:
     return LaneLimits(reached, concurrency, runs.running_keys(connection, run.lane) if concurrency else [])
 
 
-def reason_to_skip(node: Node, connection: Connection, trigger: Trigger, target: Runnable) -> str | None:
+def reason_to_skip(
+    context: Context, connection: Connection, trigger: Trigger, target: Runnable
+) -> str | None:
     assert trigger.definition is not None
     applying = admission.to_fire(target.pipeline, trigger.definition)
     if reason := first_reached(connection, applying, target.name, trigger_lane(trigger.id), UNFINISHED):
         return reason
-    return admission.workers_all_taken(node.settings, lambda: demand_for_workers(connection))
+    return admission.workers_all_taken(context.settings, lambda: demand_for_workers(connection))
 
 
 def demand_for_workers(connection: Connection) -> int:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from tocsin.core import alert_destinations
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.alert import Alert, Delivery, DeliveryStatus
 from tocsin.rules.deliveries import first_try
 from tocsin.store import alerts, pipelines
@@ -14,13 +14,13 @@ from tocsin.store.db.database import Connection, after_commit
 _NO_SERVER = "`tocsin run` had no server, and only a server sends alerts"
 
 
-def raise_alert(node: Node, connection: Connection, alert: Alert, now: datetime) -> None:
-    raise_alerts(node, connection, [alert], now)
+def raise_alert(context: Context, connection: Connection, alert: Alert, now: datetime) -> None:
+    raise_alerts(context, connection, [alert], now)
 
 
-def raise_alerts(node: Node, connection: Connection, raised: Sequence[Alert], now: datetime) -> None:
+def raise_alerts(context: Context, connection: Connection, raised: Sequence[Alert], now: datetime) -> None:
     settings, by_name = (
-        node.settings,
+        context.settings,
         pipelines.last_good_of(connection, {alert.pipeline for alert in raised}),
     )
     kept, plans = [], {}
@@ -40,7 +40,7 @@ def raise_alerts(node: Node, connection: Connection, raised: Sequence[Alert], no
         kind, wanted, period = plans[key]
         for digest, destination in wanted.items():
             delivery = Delivery(alert_id=alert_id, destination=digest, name=destination.name, due_at=now)
-            if not node.sends_alerts:
+            if not context.sends_alerts:
                 delivery = replace(delivery, status=DeliveryStatus.SKIPPED, error=_NO_SERVER, due_at=None)
             elif period:
                 turn = digest, kind
@@ -49,4 +49,4 @@ def raise_alerts(node: Node, connection: Connection, raised: Sequence[Alert], no
             deliveries.append(delivery)
     alerts.insert_deliveries(connection, deliveries)
     alerts.save_turns(connection, taken)
-    after_commit(connection, node.wakeups.alerts.set)
+    after_commit(connection, context.wakeups.alerts.set)

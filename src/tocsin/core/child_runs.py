@@ -5,7 +5,7 @@ import json
 from datetime import datetime
 
 from tocsin.core import admission, enqueue
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import ConflictError
 from tocsin.model.reasons import Kind, mention
 from tocsin.model.requests import ChildRequest
@@ -18,7 +18,7 @@ from tocsin.store.runs import runs
 
 
 def start_child(
-    node: Node,
+    context: Context,
     connection: Connection,
     parent: Run,
     block: str,
@@ -36,7 +36,7 @@ def start_child(
         return existing
     _refuse_cycles(connection, [run.pipeline for run in chain], request.pipeline)
     target = enqueue.runnable(connection, request.pipeline)
-    admission.require_queue_room(node, connection, target.name)
+    admission.require_queue_room(context, connection, target.name)
     order = RunOrder(
         origin=Origin.DEPENDENCY,
         date=parent.date,
@@ -47,7 +47,7 @@ def start_child(
         parent_run_id=parent.id,
         parent_block=block,
     )
-    child = enqueue.create_run(node, connection, target, order, now)
+    child = enqueue.create_run(context, connection, target, order, now)
     assert child is not None
     return child
 

@@ -62,7 +62,7 @@ class Wakeups:
         after_commit(connection, self.watcher.set)
 
 
-class Node:
+class Context:
     def __init__(
         self,
         root: Path,
@@ -70,7 +70,7 @@ class Node:
         overrides: Mapping[str, Any] | None = None,
         clock: Callable[[], datetime] | None = None,
     ) -> None:
-        self.id = secrets.token_hex(6)
+        self.node_id = secrets.token_hex(6)
         self.is_server = False  # Until it begins a server's lease.
         self.root = root
         self.settings = settings  # Replaced whenever tocsin.yaml changes.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.ledger_entries import slot_is_taken
 from tocsin.model.errors import ConflictError, NotFoundError, no_such_pipeline
 from tocsin.model.pipeline import Pipeline
@@ -39,7 +39,7 @@ def unknown_pipeline(connection: Connection, name: str) -> NotFoundError:
 
 
 def create_run(
-    node: Node, connection: Connection, target: Runnable, order: RunOrder, now: datetime
+    context: Context, connection: Connection, target: Runnable, order: RunOrder, now: datetime
 ) -> Run | None:
     """None if the order's key has a run already.
 
@@ -48,7 +48,7 @@ def create_run(
     run = runs.insert(connection, new_run(order, target.name, target.graph_id, target.pipeline, now))
     if run and run.is_dated and not ledger.add(connection, slot_of(run, target.pipeline)):
         raise slot_is_taken(run)
-    after_commit(connection, node.wakeups.dispatcher.set)
+    after_commit(connection, context.wakeups.dispatcher.set)
     if run and run.sla_at:
-        after_commit(connection, node.wakeups.sla.set)
+        after_commit(connection, context.wakeups.sla.set)
     return run

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.crediting import Credits
 from tocsin.core.recording import record
 from tocsin.model.ledger import Ending
@@ -14,7 +14,7 @@ from tocsin.store.runs import runs
 from tocsin.store.triggers import data_states
 
 
-def tell_followers(node: Node, connection: Connection, run: Run, now: datetime) -> None:
+def tell_followers(context: Context, connection: Connection, run: Run, now: datetime) -> None:
     """Paused ones too: like any change, it waits until a run holds it."""
     if not (followers := run_endings.followers_of(connection, run.pipeline)):
         return
@@ -47,5 +47,5 @@ def tell_followers(node: Node, connection: Connection, run: Run, now: datetime) 
             run_endings.add(connection, trigger, ending, run, credit)
             data_states.save(connection, timers.changed(state, now))
         elif trigger.active:
-            record(node, connection, trigger, refusal, now)
-    after_commit(connection, node.wakeups.scheduler.set)
+            record(context, connection, trigger, refusal, now)
+    after_commit(connection, context.wakeups.scheduler.set)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from tocsin.core import enqueue, recording
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import Input, InputKind
 from tocsin.model.run import Origin, RunDate
@@ -37,7 +37,7 @@ def keep(
     ledger.add(connection, row)
 
 
-def start_kept(node: Node, connection: Connection, trigger: Trigger, now: datetime) -> None:
+def start_kept(context: Context, connection: Connection, trigger: Trigger, now: datetime) -> None:
     """They were accepted, so a limit makes their runs wait and skips none. An inactive trigger keeps them."""
     if not (trigger.active and (kept := ledger.pending(connection, trigger.id, InputKind.EVENT))):
         return
@@ -50,7 +50,7 @@ def start_kept(node: Node, connection: Connection, trigger: Trigger, now: dateti
     for row in kept:
         order = order_for(trigger, row.details["event"], row.details["key"], row.arrived_at)
         if ledger.take_event(connection, row) and (
-            run := enqueue.create_run(node, connection, target, order, now)
+            run := enqueue.create_run(context, connection, target, order, now)
         ):
             fired = Decision(Outcome.FIRED, "an event matched its pattern during the hold", run_id=run.id)
-            recording.record(node, connection, trigger, fired, now)
+            recording.record(context, connection, trigger, fired, now)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.recording import record
 from tocsin.model.errors import ConflictError
 from tocsin.model.ledger import DATA_KINDS, Input, InputKind, InputState
@@ -114,7 +114,7 @@ def take_over(connection: Connection, old: Run, new: Run) -> None:
 
 
 def drop_unwatched(
-    node: Node,
+    context: Context,
     connection: Connection,
     trigger: Trigger,
     kind: InputKind,
@@ -124,4 +124,4 @@ def drop_unwatched(
     """The pending input of that kind from other sources than `kept`. Someone's edit has given it up."""
     if dropped := ledger.drop_pending(connection, trigger.id, kind, kept):
         reason = f"it no longer watches where {in_words(dropped)} came from, so no run gets that"
-        record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, count=dropped.total()), now)
+        record(context, connection, trigger, Decision(Outcome.SKIPPED, reason, count=dropped.total()), now)

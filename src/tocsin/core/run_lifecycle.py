@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from tocsin.core import ledger_entries
 from tocsin.core.alert_outbox import raise_alert
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.enqueue import Runnable
 from tocsin.core.followers import tell_followers
 from tocsin.core.trigger_changes import lead_of, save_trigger
@@ -34,21 +34,21 @@ def require_run(connection: Connection, run_id: int, with_event: bool = True) ->
 
 
 def end_run(
-    node: Node, connection: Connection, run: Run, status: RunStatus, reason: str | None, now: datetime
+    context: Context, connection: Connection, run: Run, status: RunStatus, reason: str | None, now: datetime
 ) -> Run:
     if run.sla_at and run.sla_at < now:
-        run = miss_sla(node, connection, run, now)
+        run = miss_sla(context, connection, run, now)
     was_stopped_by_timeout = run.timed_out and run.timeout_status is not TimeoutStatus.WARNING
     run = runs.update(
         connection, run, status=status, reason=reason, finished_at=now, sla_at=None, stop_status=None
     )
-    after_commit(connection, lambda: node.meter.run_ended(run))
+    after_commit(connection, lambda: context.meter.run_ended(run))
     if alert := alert_rules.about_ending(run, was_stopped_by_timeout):
-        raise_alert(node, connection, alert, now)
+        raise_alert(context, connection, alert, now)
     ledger_entries.settle(connection, run)
-    tell_followers(node, connection, run, now)
+    tell_followers(context, connection, run, now)
     if run.is_dated:  # A backfill's own run, or one that a backfill's slot may be waiting for.
-        after_commit(connection, node.wakeups.backfills.set)
+        after_commit(connection, context.wakeups.backfills.set)
     if run.trigger_id and not run.backfill_id and (trigger := triggers.get(connection, run.trigger_id)):
         if (
             trigger.definition
@@ -58,7 +58,7 @@ def end_run(
             data_states.save(connection, replace(state, last_run_ended_at=now))
         changed = after_run(trigger, run, now, lead_of(connection, trigger))
         if changed != trigger:
-            save_trigger(node, connection, changed)
+            save_trigger(context, connection, changed)
     if status is not RunStatus.COMPLETED:
         fields = {"run_id": run.id, "pipeline": run.pipeline, "status": status}
         after_commit(
@@ -68,11 +68,11 @@ def end_run(
     return run
 
 
-def miss_sla(node: Node, connection: Connection, run: Run, now: datetime) -> Run:
+def miss_sla(context: Context, connection: Connection, run: Run, now: datetime) -> Run:
     assert run.sla_at is not None
     cause = f"It was due to be done by {words.moment(run.sla_at)}, and was still {run.status}."
-    raise_alert(node, connection, alert_rules.about_run(AlertKind.SLA, run, cause), now)
-    after_commit(connection, lambda: node.meter.sla_missed(run.pipeline))
+    raise_alert(context, connection, alert_rules.about_run(AlertKind.SLA, run, cause), now)
+    after_commit(connection, lambda: context.meter.sla_missed(run.pipeline))
     return runs.update(connection, run, sla_at=None, sla_missed=True)
 
 
@@ -80,23 +80,23 @@ def as_parent(run: Run) -> str:
     return mention(Kind.PARENT, run.pipeline, run_id=str(run.id))
 
 
-def cancel_family(node: Node, connection: Connection, run: Run, reason: str, now: datetime) -> None:
+def cancel_family(context: Context, connection: Connection, run: Run, reason: str, now: datetime) -> None:
     """Cancel a run and all below it. A running one ends once the dispatcher has seen its processes die."""
     family = [(run, reason)]
     while family:
         member, why = family.pop()
         if member.status is RunStatus.QUEUED:
-            end_run(node, connection, member, RunStatus.CANCELLED, why, now)
+            end_run(context, connection, member, RunStatus.CANCELLED, why, now)
         elif member.status is RunStatus.RUNNING and member.stop_status is None:
             runs.update(connection, member, stop_status=RunStatus.CANCELLED, reason=why)
         family += [
             (child, as_parent(member) + " was cancelled") for child in runs.children(connection, [member.id])
         ]
-    node.wakeups.recheck(connection, node.wakeups.stop_asked)
+    context.wakeups.recheck(connection, context.wakeups.stop_asked)
 
 
 def requeue(
-    node: Node, connection: Connection, run: Run, target: Runnable, redo: set[str], now: datetime
+    context: Context, connection: Connection, run: Run, target: Runnable, redo: set[str], now: datetime
 ) -> Run:
     """Run again what did not complete, the blocks in `redo`, and all after those.
 
@@ -109,8 +109,8 @@ def requeue(
     trigger = triggers.get(connection, run.trigger_id) if run.trigger_id else None
     definition = trigger.definition if trigger else None
     settings = definition.settings if definition else run
-    node.wakeups.recheck(connection, node.wakeups.queue_changed)
-    after_commit(connection, node.wakeups.sla.set)
+    context.wakeups.recheck(connection, context.wakeups.queue_changed)
+    after_commit(connection, context.wakeups.sla.set)
     return runs.update(
         connection,
         run,

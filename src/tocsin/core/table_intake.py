@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from tocsin.core import ledger_entries
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.crediting import Credits
 from tocsin.core.recording import record
 from tocsin.model.data_trigger import TableWatch
@@ -20,7 +20,9 @@ from tocsin.store.triggers import data_states, triggers
 _LONGEST_RANGE = timedelta(minutes=15)
 
 
-def store_look(node: Node, connection: Connection, watch: TableWatch, look: TableLook, now: datetime) -> None:
+def store_look(
+    context: Context, connection: Connection, watch: TableWatch, look: TableLook, now: datetime
+) -> None:
     """`watch` is as it was read before the look. If it has moved since, the look is of no use."""
     trigger, state = triggers.get(connection, watch.trigger_id), data_states.get(connection, watch.trigger_id)
     moved = ranges.after_look(watch, look)
@@ -60,11 +62,11 @@ def store_look(node: Node, connection: Connection, watch: TableWatch, look: Tabl
     table_ranges.move(connection, moved, ended)
     data_states.save(connection, timers.changed(state, now))
     if note := ranges.gap_in_words(watch, look):
-        record(node, connection, trigger, Decision(Outcome.WAITING, note), now)
+        record(context, connection, trigger, Decision(Outcome.WAITING, note), now)
 
 
 def point_at(
-    node: Node,
+    context: Context,
     connection: Connection,
     trigger: Trigger,
     wanted: Mapping[str, TableWatch],
@@ -83,11 +85,11 @@ def point_at(
         if (old := left.pop(watch.name, None)) and old.cursor:
             watch, note = ranges.repointed(old, watch)
             table_ranges.rename_source(connection, trigger.id, old.source, source)
-            record(node, connection, trigger, Decision(Outcome.WAITING, note), now)
+            record(context, connection, trigger, Decision(Outcome.WAITING, note), now)
         table_ranges.watch(connection, watch)
     kept = [each for each in left.values() if set(absent).intersection(each.via)]
     sources = {*wanted, *(each.source for each in kept)}
     if earlier.keys() - sources:
         table_ranges.drop_watches(connection, trigger.id, sources)
-        ledger_entries.drop_unwatched(node, connection, trigger, InputKind.RANGE, sources, now)
+        ledger_entries.drop_unwatched(context, connection, trigger, InputKind.RANGE, sources, now)
     return kept

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from tocsin.core import audit, held_events, ledger_entries
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.crediting import credit_what_has_no_slot
 from tocsin.core.recording import record
 from tocsin.model.conditions import NO_NEEDS
@@ -44,35 +44,37 @@ def blank_trigger(pipeline: str, name: str, now: datetime) -> Trigger:
 
 
 def change_trigger(
-    node: Node, connection: Connection, actor: str, before: Trigger, after: Trigger, now: datetime
+    context: Context, connection: Connection, actor: str, before: Trigger, after: Trigger, now: datetime
 ) -> Trigger:
     """Store `after` with its cursor put right. A trigger without an id is new."""
     if before.id and after == before:
         return before
     after, abandoned = reconciled(before, after, now, lead_of(connection, after))
-    after = save_trigger(node, connection, after) if before.id else triggers.insert(connection, after)
+    after = save_trigger(context, connection, after) if before.id else triggers.insert(connection, after)
     if abandoned:
-        record(node, connection, after, abandoned, now)
-    _follow_watches(node, connection, before, after, now)
+        record(context, connection, after, abandoned, now)
+    _follow_watches(context, connection, before, after, now)
     if before.definition and before.definition.type is TriggerType.EVENT:
-        held_events.start_kept(node, connection, after, now)
+        held_events.start_kept(context, connection, after, now)
     audit.trigger_changed(connection, actor, before if before.id else None, after, now)
-    after_commit(connection, node.wakeups.scheduler.set)
-    node.wakeups.recheck(connection, node.wakeups.queue_changed)  # Its limits may be others now.
+    after_commit(connection, context.wakeups.scheduler.set)
+    context.wakeups.recheck(connection, context.wakeups.queue_changed)  # Its limits may be others now.
     return after
 
 
-def delete_trigger(node: Node, connection: Connection, actor: str, trigger: Trigger, now: datetime) -> None:
+def delete_trigger(
+    context: Context, connection: Connection, actor: str, trigger: Trigger, now: datetime
+) -> None:
     triggers.delete(connection, trigger.id, now)
-    _follow_watches(node, connection, trigger, None, now)
+    _follow_watches(context, connection, trigger, None, now)
     ledger.forget_trigger(connection, trigger.id)
     audit.trigger_changed(connection, actor, trigger, None, now)
 
 
-def save_trigger(node: Node, connection: Connection, trigger: Trigger) -> Trigger:
+def save_trigger(context: Context, connection: Connection, trigger: Trigger) -> Trigger:
     if (saved := triggers.save(connection, trigger)) is None:
         raise ConflictError(f"trigger '{trigger.label}' was changed at the same moment; try again")
-    after_commit(connection, node.wakeups.scheduler.set)
+    after_commit(connection, context.wakeups.scheduler.set)
     return saved
 
 
@@ -86,14 +88,14 @@ def lead_of(connection: Connection, trigger: Trigger) -> timedelta | None:
 
 
 def _follow_watches(
-    node: Node, connection: Connection, before: Trigger, after: Trigger | None, now: datetime
+    context: Context, connection: Connection, before: Trigger, after: Trigger | None, now: datetime
 ) -> None:
     """Keep what it has stored of its sources in step. When it began to watch them is its baseline."""
     old, new = (each.definition.needs if each and each.definition else NO_NEEDS for each in (before, after))
     if not (old.leaves or new.leaves):
         return
     trigger_id = (after or before).id
-    node.wakeups.rewatch(connection)
+    context.wakeups.rewatch(connection)
     if old.upstreams != new.upstreams:
         run_endings.follow(connection, trigger_id, new.upstreams)
     for kind, is_dropped, kept in (
@@ -102,7 +104,7 @@ def _follow_watches(
         (InputKind.UPSTREAM_RUN, old.upstreams != new.upstreams, new.upstreams),
     ):
         if is_dropped:
-            ledger_entries.drop_unwatched(node, connection, after or before, kind, kept, now)
+            ledger_entries.drop_unwatched(context, connection, after or before, kind, kept, now)
     if not (after and new.leaves):
         data_states.forget(connection, trigger_id)
         return

@@ -6,7 +6,7 @@ from itertools import islice
 
 from tocsin.core import admission, enqueue
 from tocsin.core.backfill_state import coverage, slots_of
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.ledger_entries import slot_is_taken
 from tocsin.core.run_lifecycle import requeue
 from tocsin.model.backfill import Backfill
@@ -30,22 +30,22 @@ _QUEUE_FULL = "waiting for room in the pipeline's queue (max_queued_runs)"
 
 
 class BackfillFeeder:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     def step(self, now: datetime) -> datetime | None:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             running = backfills.running(connection)
         return min(filter(None, [self._feed(each, now) for each in running]), default=None)
 
     def _feed(self, backfill_id: int, now: datetime) -> datetime | None:
         """Gives when to look again, if no run ends before."""
         try:
-            with self._node.db.write() as connection:
+            with self._context.db.write() as connection:
                 backfill = backfills.get(connection, backfill_id, to_change=True)
                 if backfill is None or backfill.status is not RunStatus.RUNNING:
                     return None
-                fed, due = _fed(self._node, connection, backfill, now)
+                fed, due = _fed(self._context, connection, backfill, now)
                 if fed == backfill:
                     return due
                 backfills.save(connection, fed)
@@ -55,7 +55,7 @@ class BackfillFeeder:
 
 
 def _fed(
-    node: Node, connection: Connection, backfill: Backfill, now: datetime
+    context: Context, connection: Connection, backfill: Backfill, now: datetime
 ) -> tuple[Backfill, datetime | None]:
     try:
         slots = slots_of(backfill)
@@ -68,7 +68,7 @@ def _fed(
         target = enqueue.runnable(connection, backfill.pipeline)
     except (ConflictError, NotFoundError) as error:  # As in the middle of a deployment.
         return replace(backfill, reason=f"waiting for its pipeline: {error!s}"), now + RECHECK_AFTER
-    step = _Step(node, connection, backfill, target, backfill.request.concurrency - len(unfinished), now)
+    step = _Step(context, connection, backfill, target, backfill.request.concurrency - len(unfinished), now)
     step.resume_waiting()
     if backfill.retry_until_run is None:
         step.create_some()
@@ -86,17 +86,17 @@ class _Step:
 
     def __init__(
         self,
-        node: Node,
+        context: Context,
         connection: Connection,
         backfill: Backfill,
         target: enqueue.Runnable,
         places: int,
         now: datetime,
     ) -> None:
-        self._node, self._connection, self._target, self._now = node, connection, target, now
+        self._context, self._connection, self._target, self._now = context, connection, target, now
         self._slots, self._lane = slots_of(backfill), backfill_lane(backfill.id)
         self._places = min(places, RUNS_PER_STEP + len(backfill.waiting))
-        self._room = admission.queue_room(node, connection, backfill.pipeline) if places > 0 else 0
+        self._room = admission.queue_room(context, connection, backfill.pipeline) if places > 0 else 0
         self.backfill = replace(backfill, reason=None)
         self.due: datetime | None = None
 
@@ -165,9 +165,9 @@ class _Step:
         return True
 
     def _start(self, slot: datetime, failed: Run | None) -> None:
-        node, connection, backfill = self._node, self._connection, self.backfill
+        context, connection, backfill = self._context, self._connection, self.backfill
         if failed:
-            run: Run | None = requeue(node, connection, failed, self._target, set(), self._now)
+            run: Run | None = requeue(context, connection, failed, self._target, set(), self._now)
         else:
             order = RunOrder(
                 origin=Origin.BACKFILL,
@@ -177,7 +177,7 @@ class _Step:
                 variables=backfill.request.variables,
                 backfill_id=backfill.id,
             )
-            run = enqueue.create_run(node, connection, self._target, order, self._now)
+            run = enqueue.create_run(context, connection, self._target, order, self._now)
         # Only now that the slot is held can no other backfill complete it unseen.
         if run and backfill.request.only_missing and slot in self._coverage([slot]).done:
             raise slot_is_taken(run)

@@ -4,7 +4,7 @@ import logging
 import threading
 from datetime import datetime
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.alerts.sender import AlertSender
 from tocsin.engine.backfill_feeder import BackfillFeeder
 from tocsin.engine.dispatcher.dispatcher import Dispatcher
@@ -23,47 +23,47 @@ log = logging.getLogger(__name__)
 
 
 class Engine:
-    def __init__(self, node: Node) -> None:
-        self.node = node
-        self.sync = ProjectSync(node)
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.sync = ProjectSync(context)
         self.is_draining = False
         self._has_started = threading.Event()
         self._executor: Executor | None = None  # Only an engine that starts needs one.
-        wakeups, clock = node.wakeups, node.clock
-        self._lease = Lease(node)
+        wakeups, clock = context.wakeups, context.clock
+        self._lease = Lease(context)
         self._lease_keeper = Loop("lease keeper", self._lease.step, clock, wakeups.lease)
-        self._scheduler = Scheduler(node, watching_since=clock())
-        self._watcher = Watcher(node)
+        self._scheduler = Scheduler(context, watching_since=clock())
+        self._watcher = Watcher(context)
         self._sources = [
             Loop("watcher", self._watcher.step, clock, wakeups.watcher),
             Loop("scheduler", self._scheduler.step, clock, wakeups.scheduler),
             Loop("project reader", self.sync.step, clock, threading.Event()),
-            Loop("backfill feeder", BackfillFeeder(node).step, clock, wakeups.backfills),
+            Loop("backfill feeder", BackfillFeeder(context).step, clock, wakeups.backfills),
         ]
         self._followers = [
-            Loop("SLA watch", SlaWatch(node).step, clock, wakeups.sla),
-            Loop("alert sender", AlertSender(node).step, clock, wakeups.alerts),
+            Loop("SLA watch", SlaWatch(context).step, clock, wakeups.sla),
+            Loop("alert sender", AlertSender(context).step, clock, wakeups.alerts),
         ]
         # Apart from the others: a slow bucket may hold it up, and the node is healthy all the same.
-        self._pruner = Loop("pruner", Pruner(node).step, clock, threading.Event())
+        self._pruner = Loop("pruner", Pruner(context).step, clock, threading.Event())
 
     def start(self) -> None:
-        node = self.node
+        context = self.context
         self._executor = open_executor(
-            node.root, lambda: node.settings, node.files, node.wakeups.dispatcher.set
+            context.root, lambda: context.settings, context.files, context.wakeups.dispatcher.set
         )
-        self._dispatcher = Dispatcher(node, self._executor, self._lease)
+        self._dispatcher = Dispatcher(context, self._executor, self._lease)
         self._followers.insert(
-            0, Loop("dispatcher", self._dispatcher.step, node.clock, node.wakeups.dispatcher)
+            0, Loop("dispatcher", self._dispatcher.step, context.clock, context.wakeups.dispatcher)
         )
         self._scheduler.watching_since = self._lease.begin()
         self._lease_keeper.start()
-        self.sync.load_all(self.node.clock())
+        self.sync.load_all(self.context.clock())
         for loop in self._followers + self._sources:
             loop.start()
         self._pruner.start()
         # Among several nodes, the one that is asked need not be the one that starts the run.
-        node.errands.are_taken = not node.db.is_shared
+        context.errands.are_taken = not context.db.is_shared
         self._has_started.set()
 
     def stalled_loops(self, now: datetime) -> list[str]:
@@ -74,12 +74,12 @@ class Engine:
         """Start nothing new, give the runs in progress `drain_seconds` to end, and suspend the rest."""
         self._has_started.wait()  # A signal may come while the project loads.
         self.is_draining = self._lease.is_draining = True
-        self.node.wakeups.lease.set()
+        self.context.wakeups.lease.set()
         self._dispatcher.drain()
         for loop in self._sources:
             loop.stop()
         if not self._dispatcher.idle.wait(0.2):
-            seconds = self.node.settings.drain_seconds
+            seconds = self.context.settings.drain_seconds
             log.info("Waiting up to %g s for the runs in progress; signal again to stop them now", seconds)
             self._dispatcher.idle.wait(seconds)
         self._dispatcher.suspend()

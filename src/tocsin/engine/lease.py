@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from time import sleep
 
 from tocsin import __version__
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import UnavailableError
 from tocsin.model.node import LEASE, Member
 from tocsin.rules.outages import ended_by_renewal
@@ -31,11 +31,11 @@ _LOOK_EVERY_SECONDS = 1
 class Lease:
     """A term is a stretch without a lapse. Within one, no other node can have taken its runs."""
 
-    def __init__(self, node: Node, is_server: bool = True) -> None:
+    def __init__(self, context: Context, is_server: bool = True) -> None:
         self.is_draining = False
-        self._node = node
+        self._context = context
         self._is_server = is_server
-        self._is_endless = is_server and not node.db.is_shared
+        self._is_endless = is_server and not context.db.is_shared
         self._member: Member | None = None
         self._lock = threading.Lock()
         self._term = 0
@@ -46,19 +46,19 @@ class Lease:
     def term(self) -> int | None:
         """None while the lease has lapsed."""
         with self._lock:
-            return self._term if self._node.ticks() < self._trusted_until else None
+            return self._term if self._context.ticks() < self._trusted_until else None
 
     def begin(self) -> datetime:
         """Returns since when some server has been watching the schedules."""
-        node = self._node
-        node.is_server = self._is_server
-        node.db.listen()
-        with node.db.read() as connection:
-            started_at = node.lease_time(connection)
+        context = self._context
+        context.is_server = self._is_server
+        context.db.listen()
+        with context.db.read() as connection:
+            started_at = context.lease_time(connection)
         member = Member(
-            id=node.id,
+            id=context.node_id,
             is_server=False,  # Until it is known whether there are others.
-            url=node.url,
+            url=context.url,
             host=socket.gethostname(),
             pid=os.getpid(),
             version=__version__,
@@ -67,21 +67,21 @@ class Lease:
             seen_at=started_at,
             lease_until=None,
         )
-        if node.db.is_shared:
+        if context.db.is_shared:
             self._wait_for_overdue_servers(member)
-        with node.db.write() as connection:
-            sent_at, now = node.ticks(), self._time_of_renewal(connection)
-            if node.is_server:  # Only one server opens a SQLite file, so the one before it is dead.
+        with context.db.write() as connection:
+            sent_at, now = context.ticks(), self._time_of_renewal(connection)
+            if context.is_server:  # Only one server opens a SQLite file, so the one before it is dead.
                 nodes.end_unleased(connection, now)
             nodes.forget_ended(connection, now - _REMEMBER_ENDED_FOR)
             others = nodes.live_servers(connection, now)
-            if node.is_server and not others:
+            if context.is_server and not others:
                 # No trigger fires until a look has added what came during the downtime. In this
                 # transaction, or two nodes that start together would each leave it to the other.
                 data_states.make_none_due(connection)
             self._member = replace(
                 member,
-                is_server=node.is_server,
+                is_server=context.is_server,
                 watching_since=min([started_at, *(each.watching_since for each in others)]),
                 seen_at=now,
                 lease_until=None if self._is_endless else now + LEASE,
@@ -98,26 +98,26 @@ class Lease:
             return renew_at
         if self._trust(self._renew(self._member)):
             log.warning("This node's lease had run out, which stops its blocks. It holds a new one now")
-            self._node.wakeups.dispatcher.set()
+            self._context.wakeups.dispatcher.set()
         return now + RENEW_EVERY
 
-    def guard(self, term: int, vouch: Callable[[float], None]) -> None:
+    def guard(self, term: int, extend_lease: Callable[[float], None]) -> None:
         """Pass each renewal of this term on to an executor. Call it once what was lost has been let go."""
         with self._lock:
-            if self._guarded != (term, vouch) and not self._is_endless:
-                self._guarded = term, vouch
+            if self._guarded != (term, extend_lease) and not self._is_endless:
+                self._guarded = term, extend_lease
                 if term == self._term:
-                    vouch(self._trusted_until)
+                    extend_lease(self._trusted_until)
 
     def end(self) -> None:
         """Once the renewals have stopped and the blocks are dead: others need not wait the lease out."""
         if (member := self._member) is None:
             return
-        node, self._member = self._node, None
-        with suppress(UnavailableError), node.db.write() as connection:
+        context, self._member = self._context, None
+        with suppress(UnavailableError), context.db.write() as connection:
             now = self._time_of_renewal(connection)
             nodes.save(connection, replace(member, seen_at=now, lease_until=now, has_stopped=True))
-            for signal in (node.wakeups.node_left, node.wakeups.dispatcher):
+            for signal in (context.wakeups.node_left, context.wakeups.dispatcher):
                 tell_others(connection, signal)
 
     def _wait_for_overdue_servers(self, member: Member) -> None:
@@ -129,16 +129,16 @@ class Lease:
                 sleep(_LOOK_EVERY_SECONDS)
 
     def _are_all_servers_overdue(self) -> bool:
-        node = self._node
-        with node.db.read() as connection:
-            servers = nodes.live_servers(connection, node.judging_time(connection))
-            return bool(servers) and not nodes.live_servers(connection, node.lease_time(connection))
+        context = self._context
+        with context.db.read() as connection:
+            servers = nodes.live_servers(connection, context.judging_time(connection))
+            return bool(servers) and not nodes.live_servers(connection, context.lease_time(connection))
 
     def _renew(self, member: Member) -> float:
         """Returns the ticks from before it was sent."""
-        node = self._node
-        with node.db.write_out_of_turn() as connection:
-            sent_at, seen_at = node.ticks(), self._time_of_renewal(connection)
+        context = self._context
+        with context.db.write_out_of_turn() as connection:
+            sent_at, seen_at = context.ticks(), self._time_of_renewal(connection)
             renewed = replace(
                 member, seen_at=seen_at, lease_until=seen_at + LEASE, is_draining=self.is_draining
             )
@@ -148,8 +148,8 @@ class Lease:
 
     def _time_of_renewal(self, connection: Connection) -> datetime:
         """Storing it as `seen_at` would hide an outage that ends with it, so that is recorded first."""
-        now = self._node.lease_time(connection)
-        if self._node.db.is_shared:
+        now = self._context.lease_time(connection)
+        if self._context.db.is_shared:
             outage = ended_by_renewal(*nodes.renewals(connection), now)
             if outage and nodes.is_any_alive(connection, outage.suspected_at):
                 nodes.record_outage(connection, outage)
@@ -160,7 +160,7 @@ class Lease:
         if self._is_endless:
             return False
         with self._lock:
-            has_lapsed = self._node.ticks() >= self._trusted_until
+            has_lapsed = self._context.ticks() >= self._trusted_until
             self._term += has_lapsed
             self._trusted_until = sent_at + TRUSTED_FOR.total_seconds()
             if self._guarded and self._guarded[0] == self._term:

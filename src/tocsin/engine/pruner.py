@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import TocsinError
 from tocsin.model.operating import RetentionSettings
 from tocsin.rules import words
@@ -29,17 +29,17 @@ Batches = Iterator[None]  # Each `yield` ends a step. No transaction is open acr
 class Pruner:
     """Any number of nodes may prune at once: whoever comes second finds the rows gone."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._settings = node.settings.retention
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._settings = context.settings.retention
         self._pass: Batches | None = None
-        self._due_at = node.clock() + AFTER_START
+        self._due_at = context.clock() + AFTER_START
         self._removed = 0
         self._files_failure: Exception | None = None
 
     def step(self, now: datetime) -> datetime | None:
-        if self._settings != self._node.settings.retention:
-            self._settings, self._pass, self._due_at = self._node.settings.retention, None, now
+        if self._settings != self._context.settings.retention:
+            self._settings, self._pass, self._due_at = self._context.settings.retention, None, now
         if now < self._due_at:
             return self._due_at
         batches, self._pass = self._pass or self._whole_pass(self._settings, now), None
@@ -48,7 +48,7 @@ class Pruner:
         except StopIteration:
             self._due_at = now + BETWEEN_PASSES
         else:
-            self._pass, self._due_at = batches, self._node.clock() + BETWEEN_BATCHES
+            self._pass, self._due_at = batches, self._context.clock() + BETWEEN_BATCHES
         return self._due_at
 
     def _whole_pass(self, settings: RetentionSettings, now: datetime) -> Batches:
@@ -75,14 +75,14 @@ class Pruner:
     def _pipelines(self) -> Iterator[str]:
         name = ""
         while True:
-            with self._node.db.read() as connection:
+            with self._context.db.read() as connection:
                 following = old_runs.pipeline_after(connection, name)
             if following is None:
                 return
             yield (name := following)
 
     def _prune_runs(self, pipeline: str, settings: RetentionSettings, now: datetime) -> Batches:
-        db, after = self._node.db, 0
+        db, after = self._context.db, 0
         with db.read() as connection:
             surplus = settings.max_runs and old_runs.last_surplus_id(connection, pipeline, settings.max_runs)
         limits = Limits(retention.days_before(now, settings.days), surplus)
@@ -105,7 +105,7 @@ class Pruner:
             yield
 
     def _prune_records(self, records: old_records.Records, before: datetime) -> Batches:
-        db, after = self._node.db, 0
+        db, after = self._context.db, 0
         while True:
             with db.read() as connection:
                 if not (page := records.page(connection, before, after, BATCH)):
@@ -114,47 +114,47 @@ class Pruner:
             if expired:
                 with db.write() as connection:
                     records.delete(
-                        connection, records.expired(connection, expired, before), self._node.clock()
+                        connection, records.expired(connection, expired, before), self._context.clock()
                     )
             yield
 
     def _prune_graphs(self) -> Batches:
         while True:
-            with self._node.db.read() as connection:
+            with self._context.db.read() as connection:
                 if not (unused := old_records.unused_graphs(connection, BATCH)):
                     return
-            with self._node.db.write() as connection:
+            with self._context.db.write() as connection:
                 old_records.delete_graphs_if_unused(connection, unused)
             yield
 
     def _tally(self) -> Batches:
         while True:
-            with self._node.db.read() as connection:
+            with self._context.db.read() as connection:
                 if not (until := run_totals.batch_end(connection, TALLY_BATCH)):
                     return
-            with self._node.db.write() as connection:
+            with self._context.db.write() as connection:
                 run_totals.tally(connection, until)
             yield
 
     def _delete_files(self) -> Batches:
         """A run is struck off the list only once its files are gone, so a crash leaves none behind."""
-        node, after = self._node, 0
+        context, after = self._context, 0
         while True:
-            with node.db.read() as connection:
+            with context.db.read() as connection:
                 if not (run_ids := pruned.with_files_left(connection, after, BATCH)):
                     break
-            gone, until = [], node.clock() + _FILES_TIME_PER_STEP
+            gone, until = [], context.clock() + _FILES_TIME_PER_STEP
             for after in run_ids:
                 try:
-                    node.files.delete_run(after)
+                    context.files.delete_run(after)
                     gone.append(after)
                 except (OSError, TocsinError) as error:
                     self._files_failure = error
-                if node.clock() > until:
+                if context.clock() > until:
                     break
-            if not gone and node.clock() > until:
+            if not gone and context.clock() > until:
                 break  # The storage does not answer.
-            with node.db.write() as connection:
+            with context.db.write() as connection:
                 pruned.files_are_gone(connection, gone)
             yield
 

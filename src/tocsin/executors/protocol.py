@@ -82,7 +82,7 @@ class Backend(Protocol):
     def stop(self, process: int) -> None:
         """SIGTERM to the process's tree, and SIGKILL after a grace period."""
 
-    def vouch(self, until: float) -> None:
+    def extend_lease(self, until: float) -> None:
         """Blocks are killed at this `time.monotonic()`, unless a later call moves it.
 
         That needs no help from this process, which may be frozen. They exit as our fault. Before the

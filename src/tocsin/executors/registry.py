@@ -30,7 +30,7 @@ class Router:
         self._ray: RayBackend | None = None
         self._backends: list[Backend] = [self._local]
         self._homes: dict[int, Backend] = {}
-        self._vouched_until: float | None = None
+        self._lease_until: float | None = None
 
     def warm_up(self) -> None:
         self._local.warm_up()
@@ -62,10 +62,10 @@ class Router:
         if home := self._homes.get(process):
             home.stop(process)
 
-    def vouch(self, until: float) -> None:
-        self._vouched_until = until
+    def extend_lease(self, until: float) -> None:
+        self._lease_until = until
         for backend in self._backends:
-            backend.vouch(until)
+            backend.extend_lease(until)
 
     def take_events(self) -> list[Event]:
         events = [event for backend in self._backends for event in backend.take_events()]
@@ -89,8 +89,8 @@ class Router:
 
             self._ray = RayBackend(self._root, self._settings, self._files, self._numbers, self._wake)
             self._backends.append(self._ray)
-            if self._vouched_until is not None:
-                self._ray.vouch(self._vouched_until)
+            if self._lease_until is not None:
+                self._ray.extend_lease(self._lease_until)
         return self._ray
 
 

@@ -1,6 +1,6 @@
 """`tocsin import-mage`: taking over the triggers and the history in a Mage server's database."""
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.loader.loader import ProjectSync
 from tocsin.mage_import.history import RUNS_PER_BATCH, HistoryImport
 from tocsin.mage_import.report import Report
@@ -12,24 +12,29 @@ from tocsin.store import pipelines, project_state
 
 
 def import_mage(
-    node: Node, address: str, *, repo_path: str | None = None, dry_run: bool = False, has_server: bool = False
+    context: Context,
+    address: str,
+    *,
+    repo_path: str | None = None,
+    dry_run: bool = False,
+    has_server: bool = False,
 ) -> Report:
     """Without a server to have done so, it reads the project's files first."""
     with opened(address) as source:
         found = source.triggers()
         if not has_server:
-            ProjectSync(node, with_triggers=False).load_all(node.clock())
-        with node.db.read() as connection:
+            ProjectSync(context, with_triggers=False).load_all(context.clock())
+        with context.db.read() as connection:
             names, is_held = (
                 set(pipelines.names(connection)),
                 project_state.hold_reason(connection) is not None,
             )
         repo_path = _chosen_project(found, names, repo_path)
         triggers = TriggerImport(
-            node, repo_path, is_held=is_held, dry_run=dry_run, reads_files=not has_server
+            context, repo_path, is_held=is_held, dry_run=dry_run, reads_files=not has_server
         )
         results = triggers.take(found)
-        history = HistoryImport(node, triggers.fates, dry_run)
+        history = HistoryImport(context, triggers.fates, dry_run)
         for batch in source.runs(RUNS_PER_BATCH):
             history.take(batch)
         return Report(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tocsin.core import enqueue
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.mage_import.report import RunResults
 from tocsin.mage_import.source import translation
 from tocsin.mage_import.source.block_runs import attempts_of
@@ -24,15 +24,15 @@ _ENDING = ("status", "reason", "sla_missed", "started_at", "finished_at")
 
 
 class HistoryImport:
-    def __init__(self, node: Node, fates: dict[int, Fate], dry_run: bool) -> None:
-        self._node = node
+    def __init__(self, context: Context, fates: dict[int, Fate], dry_run: bool) -> None:
+        self._context = context
         self._fates = fates
         self._dry_run = dry_run
         self._targets: dict[str, enqueue.Runnable | str] = {}
         self.results = RunResults()
 
     def take(self, batch: list[MageRun]) -> None:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             known = imports.runs_among(connection, [old.source_key for old in batch])
             drafts = [
                 (old, run)
@@ -40,7 +40,7 @@ class HistoryImport:
                 if (run := self._draft(connection, old, known.get(old.source_key)))
             ]
         if drafts and not self._dry_run:
-            with self._node.db.write() as connection:
+            with self._context.db.write() as connection:
                 _store(connection, drafts)
 
     def _draft(self, connection: Connection, old: MageRun, earlier: ImportedRun | None) -> Run | None:

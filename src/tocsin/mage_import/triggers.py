@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from tocsin.core import enqueue
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.trigger_changes import blank_trigger, change_trigger, lead_of, new_token, save_trigger
 from tocsin.engine.loader.triggers import sync_triggers
 from tocsin.mage_import.report import TriggerResult
@@ -44,15 +44,15 @@ class _DryRunError(Exception):
 
 class TriggerImport:
     def __init__(
-        self, node: Node, repo_path: str | None, *, is_held: bool, dry_run: bool, reads_files: bool
+        self, context: Context, repo_path: str | None, *, is_held: bool, dry_run: bool, reads_files: bool
     ) -> None:
-        self._node = node
+        self._context = context
         self._repo_path = repo_path
         self._is_held = is_held
         self._dry_run = dry_run
         self._reads_files = reads_files
         self.fates: dict[int, Fate] = {}
-        with node.db.read() as connection:
+        with context.db.read() as connection:
             self._aliases = {alias.source_key: alias for alias in imports.all_aliases(connection)}
             self._pipelines = pipelines.names(connection)
 
@@ -65,12 +65,12 @@ class TriggerImport:
             by_pipeline[old.pipeline].append(old)
         for pipeline in dict.fromkeys([*by_pipeline, *(self._pipelines if self._reads_files else ())]):
             exists = pipeline in self._pipelines
-            file = file_of(self._node, pipeline) if self._reads_files and exists else None
-            with suppress(_DryRunError), self._node.db.write() as connection:
-                now = self._node.clock()
+            file = file_of(self._context, pipeline) if self._reads_files and exists else None
+            with suppress(_DryRunError), self._context.db.write() as connection:
+                now = self._context.clock()
                 stored = {each.id for each in triggers.of_pipeline(connection, pipeline)}
                 if file:
-                    sync_triggers(self._node, connection, pipeline, file, True, now)
+                    sync_triggers(self._context, connection, pipeline, file, True, now)
                 self._take_pipeline(connection, pipeline, by_pipeline[pipeline], results, now)
                 if self._dry_run:
                     for result in (results[old.id] for old in by_pipeline[pipeline]):
@@ -124,7 +124,7 @@ class TriggerImport:
         now: datetime,
     ) -> Trigger:
         """It refuses before it writes anything."""
-        node, alias, name = self._node, self._aliases.get(old.source_key), old.name.strip()
+        context, alias, name = self._context, self._aliases.get(old.source_key), old.name.strip()
         before = triggers.get(connection, alias.trigger_id) if alias else named.get(name)
         if alias and before is None:
             raise ConflictError("it was imported before, and has been deleted here")
@@ -139,9 +139,9 @@ class TriggerImport:
             definition = self._definition(old, before.name if before else name, alias, result)
             after, revision = self._redefined(before, old, definition, alias, result, now)
         base = before or replace(after, definition=None, enabled=False, spent=False)
-        after = change_trigger(node, connection, ACTOR, base, _having_run(after, old, result, now), now)
+        after = change_trigger(context, connection, ACTOR, base, _having_run(after, old, result, now), now)
         if (moved := _past_its_slots(connection, after, old, now)) != after:
-            after = save_trigger(node, connection, moved)
+            after = save_trigger(context, connection, moved)
         token_digest = digest_of(old.token) if old.token else None
         is_same_url = alias is not None and alias.token_digest == token_digest
         self._aliases[old.source_key] = new_alias = Alias(
@@ -190,12 +190,12 @@ class TriggerImport:
         revision = _revision(definition)
         if before is None:
             return defined(
-                self._node, blank_trigger(old.pipeline, definition.name, now), definition
+                self._context, blank_trigger(old.pipeline, definition.name, now), definition
             ), revision
         if alias and alias.revision == revision:
             return before, revision
         if alias and before.definition and _revision(before.definition) == alias.revision:
-            return defined(self._node, before, definition), revision
+            return defined(self._context, before, definition), revision
         if before.definition and _revision(before.definition) == revision:
             return before, revision
         result.notes.append("it was defined otherwise here, and that definition stays")
@@ -203,14 +203,19 @@ class TriggerImport:
 
     def _part_shared_urls(self, results: dict[int, TriggerResult]) -> None:
         """Copied pipelines share a token, so an old URL may be, word for word, another trigger's new one."""
-        with self._node.db.write() as connection:
+        with self._context.db.write() as connection:
             for alias in list(self._aliases.values()):
                 other = triggers.get(connection, alias.number) if alias.number != alias.trigger_id else None
                 if other is None or digest_of(other.token) != alias.token_digest:
                     continue
                 token = new_token()
                 change_trigger(
-                    self._node, connection, ACTOR, other, replace(other, token=token), self._node.clock()
+                    self._context,
+                    connection,
+                    ACTOR,
+                    other,
+                    replace(other, token=token),
+                    self._context.clock(),
                 )
                 for own in imports.all_aliases(connection):
                     if (own.trigger_id, own.own_token_digest) == (other.id, alias.token_digest):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tocsin.core import enqueue
 from tocsin.core.backfill_state import coverage, reopened, require_backfill, slots_of
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import cancel_family
 from tocsin.core.trigger_changes import require_definition, require_trigger
 from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
@@ -25,9 +25,9 @@ _NOT_STARTED = "it has not been started"
 _CHOSEN_BY_DEFAULT = {"pipeline", "trigger_id", "interval_type"}
 
 
-def preview(node: Node, request: BackfillRequest) -> BackfillPreview:
-    now = node.clock()
-    with node.db.read() as connection:
+def preview(context: Context, request: BackfillRequest) -> BackfillPreview:
+    now = context.clock()
+    with context.db.read() as connection:
         backfill = _drafted(connection, request, now)
         slots, history = slots_of(backfill), Coverage({})
         slots.require_past(now)
@@ -51,21 +51,21 @@ def preview(node: Node, request: BackfillRequest) -> BackfillPreview:
     )
 
 
-def start(node: Node, request: BackfillRequest, key: str | None = None) -> Backfill:
+def start(context: Context, request: BackfillRequest, key: str | None = None) -> Backfill:
     """Stores one row, however long the range: the feeder makes the runs as there is room."""
-    return _create(node, request, key, RunStatus.RUNNING)
+    return _create(context, request, key, RunStatus.RUNNING)
 
 
-def prepare(node: Node, request: BackfillRequest, key: str | None = None) -> Backfill:
+def prepare(context: Context, request: BackfillRequest, key: str | None = None) -> Backfill:
     """Store a backfill that stays queued until `begin`. Until then its range may reach into the future."""
-    return _create(node, request, key, RunStatus.QUEUED)
+    return _create(context, request, key, RunStatus.QUEUED)
 
 
-def change(node: Node, backfill_id: int, request: BackfillRequest) -> Backfill:
+def change(context: Context, backfill_id: int, request: BackfillRequest) -> Backfill:
     """Of one that is only prepared."""
-    with node.db.read() as connection:
-        draft = _drafted(connection, request, node.clock(), RunStatus.QUEUED)
-    with node.db.write() as connection:
+    with context.db.read() as connection:
+        draft = _drafted(connection, request, context.clock(), RunStatus.QUEUED)
+    with context.db.write() as connection:
         earlier = require_backfill(connection, backfill_id, to_change=True)
         if earlier.status is not RunStatus.QUEUED:
             raise ConflictError(f"backfill {backfill_id} is {earlier.status}, and can no longer be changed")
@@ -74,22 +74,22 @@ def change(node: Node, backfill_id: int, request: BackfillRequest) -> Backfill:
         return backfill
 
 
-def begin(node: Node, backfill_id: int) -> Backfill:
+def begin(context: Context, backfill_id: int) -> Backfill:
     """Start a prepared backfill, or retry one that has ended. A running one just goes on."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         backfill = require_backfill(connection, backfill_id)
-    return backfill if backfill.status is RunStatus.RUNNING else retry(node, backfill_id)
+    return backfill if backfill.status is RunStatus.RUNNING else retry(context, backfill_id)
 
 
-def cancel(node: Node, backfill_id: int) -> Backfill:
-    now = node.clock()
-    with node.db.write() as connection:
+def cancel(context: Context, backfill_id: int) -> Backfill:
+    now = context.clock()
+    with context.db.write() as connection:
         backfill = require_backfill(connection, backfill_id, to_change=True)
         if backfill.status in (RunStatus.COMPLETED, RunStatus.FAILED):
             raise ConflictError(f"backfill {backfill_id} has already {backfill.status}")
         for run_id in runs.ids_in(connection, "lane", backfill_lane(backfill_id), UNFINISHED):
             if run := runs.get(connection, run_id):
-                cancel_family(node, connection, run, f"backfill {backfill_id} was cancelled", now)
+                cancel_family(context, connection, run, f"backfill {backfill_id} was cancelled", now)
         backfill = replace(
             backfill, status=RunStatus.CANCELLED, reason="cancelled on request", finished_at=now
         )
@@ -97,31 +97,31 @@ def cancel(node: Node, backfill_id: int) -> Backfill:
         return backfill
 
 
-def retry(node: Node, backfill_id: int) -> Backfill:
+def retry(context: Context, backfill_id: int) -> Backfill:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         backfill = require_backfill(connection, backfill_id, to_change=True)
         if backfill.status is RunStatus.COMPLETED:
             raise ConflictError(f"backfill {backfill_id} completed: none of its runs failed")
         enqueue.runnable(connection, backfill.pipeline)
         if backfill.status is RunStatus.QUEUED:
-            slots_of(backfill).require_past(node.clock())
+            slots_of(backfill).require_past(context.clock())
         backfill = replace(reopened(backfill), retry_after_run=0, retry_until_run=runs.last_id(connection))
         backfills.save(connection, backfill)
-        after_commit(connection, node.wakeups.backfills.set)
+        after_commit(connection, context.wakeups.backfills.set)
         return backfill
 
 
-def _create(node: Node, request: BackfillRequest, key: str | None, status: RunStatus) -> Backfill:
-    now = node.clock()
-    with node.db.read() as connection:
+def _create(context: Context, request: BackfillRequest, key: str | None, status: RunStatus) -> Backfill:
+    now = context.clock()
+    with context.db.read() as connection:
         if earlier := _made_by(connection, request, key):
             return earlier
         draft = replace(_drafted(connection, request, now, status), key=key or None)
     if status is RunStatus.RUNNING:
         slots_of(draft).require_past(now)
-    with node.db.write() as connection:
-        after_commit(connection, node.wakeups.backfills.set)
+    with context.db.write() as connection:
+        after_commit(connection, context.wakeups.backfills.set)
         backfill = backfills.insert(connection, draft) or _made_by(connection, request, key)
         assert backfill is not None
         return backfill

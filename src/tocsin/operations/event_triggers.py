@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from tocsin.core import admission, enqueue, held_events, recording
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import ConflictError, ForbiddenError, QueueFullError
 from tocsin.model.ledger import InputKind
@@ -29,13 +29,13 @@ class Delivery:
     held: list[Trigger]  # Each gets its run when the project is released.
 
 
-def deliver(node: Node, caller: Caller, event: dict[str, Any], key: str | None) -> Delivery:
+def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | None) -> Delivery:
     """A trigger gets one run, however many of its patterns match.
 
     A full queue starts nothing at all, so that the sender can simply send the event again.
     """
-    now, delivery = node.clock(), Delivery([], [], [])
-    with node.db.write() as connection:
+    now, delivery = context.clock(), Delivery([], [], [])
+    with context.db.write() as connection:
         waiting = []
         for trigger in _matching(connection, caller, event):
             if not caller.may(Level.CAN_MANAGE_RUN, trigger.pipeline):
@@ -49,11 +49,11 @@ def deliver(node: Node, caller: Caller, event: dict[str, Any], key: str | None) 
         if delivery.skipped and not (waiting or delivery.started):
             raise ForbiddenError(delivery.skipped[0][1])
         hold = project_state.hold_reason(connection)
-        full = _full_queue(node, connection, waiting)
+        full = _full_queue(context, connection, waiting)
         for trigger in waiting:
             order = held_events.order_for(trigger, event, key, now)
-            decision = _decide(node, connection, order, full, hold, delivery, now)
-            recording.record(node, connection, trigger, decision, now)
+            decision = _decide(context, connection, order, full, hold, delivery, now)
+            recording.record(context, connection, trigger, decision, now)
     if full:
         raise QueueFullError(full)
     return delivery
@@ -70,19 +70,19 @@ def _matching(connection: Connection, caller: Caller, event: dict[str, Any]) -> 
     ]
 
 
-def _full_queue(node: Node, connection: Connection, waiting: list[Trigger]) -> str | None:
+def _full_queue(context: Context, connection: Connection, waiting: list[Trigger]) -> str | None:
     try:
         for pipeline in {trigger.pipeline for trigger in waiting if trigger.active}:
             ids = [each.id for each in triggers.of_pipeline(connection, pipeline)]
             kept = sum(ledger.count_pending(connection, InputKind.EVENT, ids).values())
-            admission.require_queue_room(node, connection, pipeline, beside=kept)
+            admission.require_queue_room(context, connection, pipeline, beside=kept)
     except QueueFullError as error:
         return str(error)
     return None
 
 
 def _decide(
-    node: Node,
+    context: Context,
     connection: Connection,
     order: RunOrder,
     obstacle: str | None,
@@ -94,16 +94,16 @@ def _decide(
     if obstacle is None:
         try:
             if hold:
-                open_target(node, connection, order.trigger, TriggerType.EVENT)
+                open_target(context, connection, order.trigger, TriggerType.EVENT)
                 held_events.keep(connection, order.trigger, order.event, order.key, now)
                 into.held.append(order.trigger)
                 return Decision(Outcome.WAITING, f"events are kept for their runs: {hold}")
-            target = target_of_request(node, connection, order.trigger, TriggerType.EVENT)
-            admission.require_room_for_key(node, connection, target, order)
+            target = target_of_request(context, connection, order.trigger, TriggerType.EVENT)
+            admission.require_room_for_key(context, connection, target, order)
         except (ConflictError, QueueFullError) as error:
             obstacle = str(error)
         else:
-            run = enqueue.create_run(node, connection, target, order, now)
+            run = enqueue.create_run(context, connection, target, order, now)
             assert run is not None
             into.started.append(run)
             return Decision(Outcome.FIRED, "an event matched its pattern", run_id=run.id)

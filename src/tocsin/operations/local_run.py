@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tocsin.core import run_lifecycle
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.dispatcher.dispatcher import Dispatcher
 from tocsin.engine.lease import Lease
 from tocsin.engine.loader.loader import ProjectSync
@@ -17,19 +17,21 @@ from tocsin.operations import runs
 
 
 @contextmanager
-def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
+def solo_run(context: Context, request: RunRequest) -> Iterator[Run]:
     """No trigger fires and no alert is sent. Leaving waits for the children that the run did not wait for."""
-    node.sends_alerts = False
-    executor = open_executor(node.root, lambda: node.settings, node.files, node.wakeups.dispatcher.set)
-    lease = Lease(node, is_server=False)
-    keeper = Loop("lease keeper", lease.step, node.clock, node.wakeups.lease)
+    context.sends_alerts = False
+    executor = open_executor(
+        context.root, lambda: context.settings, context.files, context.wakeups.dispatcher.set
+    )
+    lease = Lease(context, is_server=False)
+    keeper = Loop("lease keeper", lease.step, context.clock, context.wakeups.lease)
     try:
         lease.begin()
         keeper.start()
-        ProjectSync(node, with_triggers=False).load_all(node.clock())
-        run = runs.start_manual(node, request)
-        dispatcher = Dispatcher(node, executor, lease, only_run=run.id)
-        loop = Loop("dispatcher", dispatcher.step, node.clock, node.wakeups.dispatcher)
+        ProjectSync(context, with_triggers=False).load_all(context.clock())
+        run = runs.start_manual(context, request)
+        dispatcher = Dispatcher(context, executor, lease, only_run=run.id)
+        loop = Loop("dispatcher", dispatcher.step, context.clock, context.wakeups.dispatcher)
 
         def is_news(record: logging.LogRecord) -> bool:
             """The caller reports its own run's end. That of a child it may never see."""
@@ -41,7 +43,7 @@ def solo_run(node: Node, request: RunRequest) -> Iterator[Run]:
             yield run
             dispatcher.idle.wait()
         except BaseException:
-            runs.abort(node, run.id)
+            runs.abort(context, run.id)
             dispatcher.wake()
             dispatcher.idle.wait()
             raise

@@ -8,7 +8,7 @@ from typing import Any
 
 from tocsin.core import admission, audit, enqueue, ledger_entries, recording
 from tocsin.core.backfill_state import reopen_for_run
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import cancel_family, requeue, require_run
 from tocsin.core.trigger_changes import require_definition, require_trigger
 from tocsin.model.access import ADMIN, Subject, digest_of
@@ -41,11 +41,11 @@ SKIPPED = "skipped: "  # Begins the reason of a run that was made only to be ski
 
 
 def start_manual(
-    node: Node, request: RunRequest, key: str | None = None, on_limit: OnLimit | None = OnLimit.WAIT
+    context: Context, request: RunRequest, key: str | None = None, on_limit: OnLimit | None = OnLimit.WAIT
 ) -> Run:
     """`on_limit` is for when the pipeline's runs are at their limit. None leaves it to the pipeline."""
-    now = node.clock()
-    with node.db.write() as connection:
+    now = context.clock()
+    with context.db.write() as connection:
         lane = lane_of(request.pipeline, Origin.MANUAL, None)
         if key and (earlier := runs.by_key(connection, lane, Origin.MANUAL, key)):
             return earlier
@@ -53,21 +53,23 @@ def start_manual(
         # Triggers go on with the last good definition, but someone who has just edited wants the edit.
         if (row := pipelines.get(connection, request.pipeline)) and row.error:
             raise ConflictError(f"pipeline '{row.name}' is invalid: {row.error}")
-        run = _create(node, connection, request.pipeline, _order(Origin.MANUAL, request, now, key=key), now)
+        run = _create(
+            context, connection, request.pipeline, _order(Origin.MANUAL, request, now, key=key), now
+        )
         return run if on_limit is OnLimit.WAIT else _skipped_at_limit(connection, run, on_limit, now)
 
 
-def run_once(node: Node, trigger_id: int, options: RunOptions) -> Run:
+def run_once(context: Context, trigger_id: int, options: RunOptions) -> Run:
     """With the trigger's variables and settings, whether it is enabled or not. Its cursor does not move."""
-    now = node.clock()
-    with node.db.write() as connection:
+    now = context.clock()
+    with context.db.write() as connection:
         trigger = require_trigger(connection, trigger_id)
         require_definition(trigger)
         run = _create(
-            node, connection, trigger.pipeline, _order(Origin.MANUAL, options, now, trigger=trigger), now
+            context, connection, trigger.pipeline, _order(Origin.MANUAL, options, now, trigger=trigger), now
         )
         recording.record(
-            node, connection, trigger, Decision(Outcome.FIRED, "run once, on request", run_id=run.id), now
+            context, connection, trigger, Decision(Outcome.FIRED, "run once, on request", run_id=run.id), now
         )
         return run
 
@@ -87,7 +89,7 @@ def authenticate(connection: Connection, trigger_id: int, token: str) -> Trigger
 
 
 def start_by_api(
-    node: Node,
+    context: Context,
     trigger_id: int,
     token: str,
     options: RunOptions,
@@ -96,7 +98,7 @@ def start_by_api(
     passed: Signature | None = None,
 ) -> Run:
     """When this returns, the run is on disk. A refusal is recorded as a decision before it is raised."""
-    now = node.clock()
+    now = context.clock()
 
     def store(connection: Connection) -> Run | TocsinError:
         trigger = authenticate(connection, trigger_id, token)
@@ -105,50 +107,54 @@ def start_by_api(
         if key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
             if passed:
                 repeat = Decision(Outcome.SKIPPED, "a delivery came again, and already has its run")
-                recording.record(node, connection, trigger, repeat, now, from_anyone=True)
+                recording.record(context, connection, trigger, repeat, now, from_anyone=True)
             return earlier
         pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
         order = _order(Origin.API, options, now, trigger=trigger, key=key, event=event)
         try:
-            target = target_of_request(node, connection, trigger, TriggerType.API)
-            admission.require_room_for_key(node, connection, target, order)
+            target = target_of_request(context, connection, trigger, TriggerType.API)
+            admission.require_room_for_key(context, connection, target, order)
         except (ConflictError, QueueFullError) as refusal:
-            recording.record(node, connection, trigger, Decision(Outcome.SKIPPED, str(refusal)), now)
+            recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, str(refusal)), now)
             return refusal
-        run = enqueue.create_run(node, connection, target, order, now)
+        run = enqueue.create_run(context, connection, target, order, now)
         assert run is not None
         fired = Decision(Outcome.FIRED, "API request", run_id=run.id)
-        recording.record(node, connection, trigger, fired, now)
+        recording.record(context, connection, trigger, fired, now)
         return run
 
-    if isinstance(outcome := node.errands.write(store), TocsinError):
+    if isinstance(outcome := context.errands.write(store), TocsinError):
         raise outcome
     return outcome
 
 
-def cancel(node: Node, run_id: int) -> Run:
-    with node.db.write() as connection:
+def cancel(context: Context, run_id: int) -> Run:
+    with context.db.write() as connection:
         run = require_run(connection, run_id)
         if run.status in (RunStatus.COMPLETED, RunStatus.FAILED):
             raise ConflictError(f"run {run_id} has already {run.status}")
-        cancel_family(node, connection, run, "cancelled on request", node.clock())
+        cancel_family(context, connection, run, "cancelled on request", context.clock())
         return require_run(connection, run_id)
 
 
-def abort(node: Node, run_id: int) -> None:
+def abort(context: Context, run_id: int) -> None:
     """Cancel whatever is left of a run's family, even if the run itself has ended."""
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         cancel_family(
-            node, connection, require_run(connection, run_id), "its command was interrupted", node.clock()
+            context,
+            connection,
+            require_run(connection, run_id),
+            "its command was interrupted",
+            context.clock(),
         )
 
 
-def retry(node: Node, run_id: int, request: RetryRequest) -> Run:
+def retry(context: Context, run_id: int, request: RetryRequest) -> Run:
     """The run keeps its id, execution date, variables and event. Earlier attempts keep their logs.
 
     If later runs have taken over a part of its data, it starts afresh with the rest.
     """
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         run = require_run(connection, run_id)
         if not run.status.ended:
             raise ConflictError(f"run {run_id} is still {run.status}; cancel it first")
@@ -172,50 +178,50 @@ def retry(node: Node, run_id: int, request: RetryRequest) -> Run:
                 raise ConflictError(refusal)
             if (event := ledger_entries.without_superseded_data(connection, run)) is not None:
                 run, redo = runs.update(connection, run, event=event), set(blocks)
-        admission.require_queue_room(node, connection, run.pipeline)
+        admission.require_queue_room(context, connection, run.pipeline)
         reopen_for_run(connection, run)
         return requeue(
-            node,
+            context,
             connection,
             run,
             target,
             set(blocks) if request.blocks is RetryScope.ALL else redo,
-            node.clock(),
+            context.clock(),
         )
 
 
-def dismiss(node: Node, run_id: int, actor: str = ADMIN) -> Counter[InputKind]:
+def dismiss(context: Context, run_id: int, actor: str = ADMIN) -> Counter[InputKind]:
     """Give up what the run owes, and count it. A retry can still process it."""
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         run = require_run(connection, run_id, with_event=False)
         if not run.status.ended:
             raise ConflictError(f"run {run_id} is still {run.status}, and owes nothing yet")
         dismissed = ledger.dismiss(connection, run_id, None)
-        audit.dismissed(connection, actor, Subject.RUN, str(run_id), run.pipeline, dismissed, node.clock())
+        audit.dismissed(connection, actor, Subject.RUN, str(run_id), run.pipeline, dismissed, context.clock())
         return dismissed
 
 
 def dismiss_all(
-    node: Node, trigger_id: int, request: DismissRequest, actor: str = ADMIN
+    context: Context, trigger_id: int, request: DismissRequest, actor: str = ADMIN
 ) -> Counter[InputKind]:
     """The same for every run of a trigger, even those that retention has removed."""
-    now = node.clock()
-    with node.db.write() as connection:
+    now = context.clock()
+    with context.db.write() as connection:
         trigger = require_trigger(connection, trigger_id)
         dismissed = ledger.dismiss(connection, None, trigger_id)
         if request.waiting:
             dismissed += ledger.drop_pending(connection, trigger_id)
             if trigger.definition and trigger.definition.timers:
                 data_states.make_due(connection, trigger_id, now)
-                after_commit(connection, node.wakeups.scheduler.set)
+                after_commit(connection, context.wakeups.scheduler.set)
         audit.dismissed(connection, actor, Subject.TRIGGER, trigger.name, trigger.pipeline, dismissed, now)
         return dismissed
 
 
-def run_again(node: Node, pipeline: str, run_ids: Sequence[int]) -> list[Run]:
+def run_again(context: Context, pipeline: str, run_ids: Sequence[int]) -> list[Run]:
     """For each run, a new one with its execution date, variables and event. All are made, or none."""
-    now, made = node.clock(), []
-    with node.db.write() as connection:
+    now, made = context.clock(), []
+    with context.db.write() as connection:
         for run_id in dict.fromkeys(run_ids):
             old = runs.get(connection, run_id)
             if old is None or old.pipeline != pipeline:
@@ -234,25 +240,27 @@ def run_again(node: Node, pipeline: str, run_ids: Sequence[int]) -> list[Run]:
                 event=ledger_entries.without_superseded_data(connection, old) or old.event,
                 has_downstream=old.has_downstream,
             )
-            made.append(run := _create(node, connection, pipeline, order, now))
+            made.append(run := _create(context, connection, pipeline, order, now))
             ledger_entries.take_over(connection, old, run)
             if trigger:
                 decision = Decision(Outcome.FIRED, f"run {old.id} again, on request", run_id=run.id)
-                recording.record(node, connection, trigger, decision, now)
+                recording.record(context, connection, trigger, decision, now)
     return made
 
 
 def target_of_request(
-    node: Node, connection: Connection, trigger: Trigger, kind: TriggerType
+    context: Context, connection: Connection, trigger: Trigger, kind: TriggerType
 ) -> enqueue.Runnable:
-    target = open_target(node, connection, trigger, kind)
-    if reason := admission.reason_to_skip(node, connection, trigger, target):
+    target = open_target(context, connection, trigger, kind)
+    if reason := admission.reason_to_skip(context, connection, trigger, target):
         raise ConflictError(reason)
-    admission.require_queue_room(node, connection, trigger.pipeline)
+    admission.require_queue_room(context, connection, trigger.pipeline)
     return target
 
 
-def open_target(node: Node, connection: Connection, trigger: Trigger, kind: TriggerType) -> enqueue.Runnable:
+def open_target(
+    context: Context, connection: Connection, trigger: Trigger, kind: TriggerType
+) -> enqueue.Runnable:
     """If the trigger takes such requests at all, whatever is running."""
     if trigger.definition is None:
         raise ConflictError("the trigger is invalid; `tocsin validate` says why")
@@ -262,7 +270,7 @@ def open_target(node: Node, connection: Connection, trigger: Trigger, kind: Trig
         )
     if not trigger.active:
         raise ConflictError("the trigger is disabled" + (f" ({trigger.flag})" if trigger.flag else ""))
-    if closed := closure_at(trigger.definition, node.clock()):
+    if closed := closure_at(trigger.definition, context.clock()):
         raise ConflictError(closed.reason)
     return enqueue.runnable(connection, trigger.pipeline)
 
@@ -280,10 +288,10 @@ def _order(
     )
 
 
-def _create(node: Node, connection: Connection, pipeline: str, order: RunOrder, now: datetime) -> Run:
+def _create(context: Context, connection: Connection, pipeline: str, order: RunOrder, now: datetime) -> Run:
     target = enqueue.runnable(connection, pipeline)
-    admission.require_queue_room(node, connection, pipeline)
-    run = enqueue.create_run(node, connection, target, order, now)
+    admission.require_queue_room(context, connection, pipeline)
+    run = enqueue.create_run(context, connection, target, order, now)
     assert run is not None
     return run
 

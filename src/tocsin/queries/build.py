@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from tocsin import __version__, schedules
 from tocsin.core.admission import limit_in_the_way
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.backfill import Backfill
 from tocsin.model.data_trigger import DataState
 from tocsin.model.ledger import DATA_KINDS, Account, Input, InputKind
@@ -52,16 +52,16 @@ _REMOVED = {key: Block.model_fields[key].get_default(call_default_factory=True) 
 }
 
 
-def project_view(node: Node, connection: Connection) -> views.ProjectView:
+def project_view(context: Context, connection: Connection) -> views.ProjectView:
     hold = project_state.hold_reason(connection)
     return views.ProjectView(
-        name=node.root.name,
+        name=context.root.name,
         version=__version__,
-        environment=node.environment,
-        display_local_timezone=node.settings.display_local_timezone,
+        environment=context.environment,
+        display_local_timezone=context.settings.display_local_timezone,
         held=hold is not None,
         hold_reason=hold,
-        error=node.settings_error,
+        error=context.settings_error,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.access import Caller
 from tocsin.store import changes, project_state
 
@@ -10,9 +10,9 @@ from tocsin.store import changes, project_state
 class ChangeWatch:
     """Work on a hidden pipeline is no change, so not even its timing is given away."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._commits = node.db.commits()
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._commits = context.db.commits()
         self._mark: object = None
         self._state: Hashable = None
         self._ends: changes.Ends | None = None
@@ -20,7 +20,7 @@ class ChangeWatch:
     def may_have_changed(self) -> bool:
         """A few microseconds. The first answer is yes."""
         before = self._mark
-        self._mark = (self._commits.mark(), self._node.settings, self._node.settings_error)
+        self._mark = (self._commits.mark(), self._context.settings, self._context.settings_error)
         return self._mark != before
 
     def has_changed_for(self, caller: Caller) -> bool:
@@ -28,8 +28,8 @@ class ChangeWatch:
         if caller.viewer is None:
             self._state = self._ends = None
             return True
-        with self._node.db.read() as connection:
-            project = (project_state.hold_reason(connection), self._node.settings.display_local_timezone)
+        with self._context.db.read() as connection:
+            project = (project_state.hold_reason(connection), self._context.settings.display_local_timezone)
             state = (
                 project,
                 frozenset(caller.levels.items()),

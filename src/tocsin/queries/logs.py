@@ -4,7 +4,7 @@ import codecs
 import time
 from dataclasses import dataclass
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import require_run
 from tocsin.executors.storage.bucket import StorageError
 from tocsin.model.errors import NotFoundError, suggestion
@@ -39,17 +39,17 @@ class LogChoice:
 
 
 def read_page(
-    node: Node, choice: LogChoice, start: tuple[int, int], limit: int
+    context: Context, choice: LogChoice, start: tuple[int, int], limit: int
 ) -> tuple[list[LogView], tuple[int, int] | None]:
     """Logs from `start`, an attempt's position and a byte in its log, and where the next page starts."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         chosen = list(filter(choice.includes, _attempts(connection, choice)))
     items: list[LogView] = []
     (position, offset), room = start, PAGE_BYTES
     while position < len(chosen):
         if len(items) >= limit or room < _LONGEST_CHARACTER_BYTES:
             return items, (position, offset)
-        view, size, is_all = _read(node, chosen[position], offset, room)
+        view, size, is_all = _read(context, chosen[position], offset, room)
         items.append(view)
         room -= size
         position, offset = (position + 1, 0) if is_all else (position, offset + size)
@@ -60,12 +60,12 @@ class Follower:
     """Each `poll` gives new log text, attempts' ends, and the run if it has changed. Its end comes last."""
 
     def __init__(
-        self, node: Node, choice: LogChoice, since_retry: bool = False, with_event: bool = True
+        self, context: Context, choice: LogChoice, since_retry: bool = False, with_event: bool = True
     ) -> None:
         self._with_event = with_event
         self._since_retry = since_retry
         self.is_done = False
-        self._node = node
+        self._context = context
         self._choice = choice
         self._logs: dict[tuple[str, int], _FollowedLog | None] = {}  # None once one is read to its end.
         self._last: RunDetail | None = None
@@ -75,7 +75,7 @@ class Follower:
         if time.monotonic() < self._rests_until:
             return []
         # The run is read first: an attempt that it shows as ended has a complete log.
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             tried = _attempts(connection, self._choice)
             run = require_run(connection, self._choice.run_id, self._with_event)
             detail = run_detail(connection, run, tried)
@@ -84,7 +84,7 @@ class Follower:
         for attempt in filter(self._choice.includes, tried):
             key = (attempt.block, attempt.number)
             if key not in self._logs:
-                self._logs[key] = _FollowedLog(self._node, attempt)
+                self._logs[key] = _FollowedLog(self._context, attempt)
             if (log := self._logs[key]) is None:
                 continue
             if self._since_retry and (detail.started_at is None or attempt.started_at < detail.started_at):
@@ -106,9 +106,9 @@ class Follower:
 
 
 class _FollowedLog:
-    def __init__(self, node: Node, attempt: Attempt) -> None:
+    def __init__(self, context: Context, attempt: Attempt) -> None:
         self._attempt = attempt
-        self._reader = LogReader(lambda offset, size: node.files.read_log(self._attempt, offset, size))
+        self._reader = LogReader(lambda offset, size: context.files.read_log(self._attempt, offset, size))
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._was_unreadable = False
 
@@ -144,9 +144,9 @@ def _attempts(connection: Connection, choice: LogChoice) -> list[Attempt]:
     return tried
 
 
-def _read(node: Node, attempt: Attempt, offset: int, limit: int) -> tuple[LogView, int, bool]:
+def _read(context: Context, attempt: Attempt, offset: int, limit: int) -> tuple[LogView, int, bool]:
     """Whole characters within `limit` bytes, the bytes that they took, and whether that is all so far."""
-    data = node.files.read_log(attempt, offset, limit)
+    data = context.files.read_log(attempt, offset, limit)
     is_all = len(data) < limit
     text, size = codecs.utf_8_decode(data, "replace", is_all and attempt.status not in OPEN)
     return LogView(block=attempt.block, attempt=attempt.number, text=text), size, is_all

@@ -11,7 +11,7 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from tocsin import __version__
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.metrics import MAX_PIPELINES, OTHERS, Histogram, Readings
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import UnavailableError
@@ -41,21 +41,21 @@ class _Collected:
         return self.families
 
 
-def exposition(node: Node, caller: Caller, stalled_loops: int) -> bytes:
+def exposition(context: Context, caller: Caller, stalled_loops: int) -> bytes:
     """While the database is away, it holds what the node itself knows."""
     names: list[str] = []
     try:
-        with node.db.read() as connection:
+        with context.db.read() as connection:
             names = sorted(pipelines.names(connection))
-            of_project = list(_of_project(connection, caller, _seen(caller, names), node.clock()))
-            of_project.append(_nodes(connection, node.lease_time(connection)))
+            of_project = list(_of_project(connection, caller, _seen(caller, names), context.clock()))
+            of_project.append(_nodes(connection, context.lease_time(connection)))
     except UnavailableError:
         of_project = []
-    readings = node.meter.read(names)
+    readings = context.meter.read(names)
     families = [
         *of_project,
         _gauge("database_up", "1 if this node could read the database.", bool(of_project)),
-        *_of_node(node, stalled_loops),
+        *_of_node(context, stalled_loops),
         *_of_events({name: readings[name] for name in _seen(caller, readings)}),
         *PROCESS_COLLECTOR.collect(),
     ]
@@ -109,14 +109,14 @@ def _nodes(connection: Connection, now: datetime) -> Metric:
     return family
 
 
-def _of_node(node: Node, stalled_loops: int) -> Iterator[Metric]:
+def _of_node(context: Context, stalled_loops: int) -> Iterator[Metric]:
     build = GaugeMetricFamily("tocsin_build_info", "This node's version.", labels=["version"])
     build.add_metric([__version__], 1)
     yield build
     yield _gauge("stalled_loops", "Loops that have stopped ticking.", stalled_loops)
-    yield _gauge("settings_error", "1 while tocsin.yaml is invalid.", bool(node.settings_error))
+    yield _gauge("settings_error", "1 while tocsin.yaml is invalid.", bool(context.settings_error))
     yield _gauge(
-        "state_free_bytes", "Room on the state folder's disk.", shutil.disk_usage(node.state_folder).free
+        "state_free_bytes", "Room on the state folder's disk.", shutil.disk_usage(context.state_folder).free
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.node import NodeStatus
 from tocsin.queries.views import Moment, View
 from tocsin.store.cluster import file_versions, nodes, source_claims
@@ -27,19 +27,20 @@ class NodeView(View):
     is_this_node: bool
 
 
-def node_views(node: Node) -> list[NodeView]:
+def node_views(context: Context) -> list[NodeView]:
     """The living first, and then the latest to start."""
-    with node.db.read() as connection:
-        now, servers = node.lease_time(connection), nodes.servers(connection)
+    with context.db.read() as connection:
+        now, servers = context.lease_time(connection), nodes.servers(connection)
         runs, differing = queue.count_by_node(connection), file_versions.differing(connection)
         sources = (
             source_claims.count_by_node(connection)
-            if node.db.is_shared
-            else {node.id: data_states.count_sources(connection)}
+            if context.db.is_shared
+            else {context.node_id: data_states.count_sources(connection)}
         )
     # SQLite's server has no lease. If another process is answering for it, it has died.
     servers = [
-        each if each.lease_until or each.id == node.id else replace(each, lease_until=now) for each in servers
+        each if each.lease_until or each.id == context.node_id else replace(each, lease_until=now)
+        for each in servers
     ]
     servers.sort(key=lambda each: (each.is_alive(now), each.started_at, each.id), reverse=True)
     return [
@@ -51,11 +52,11 @@ def node_views(node: Node) -> list[NodeView]:
             pid=each.pid,
             version=each.version,
             started_at=each.started_at,
-            seen_at=now if each.id == node.id else each.seen_at,
+            seen_at=now if each.id == context.node_id else each.seen_at,
             runs=runs.get(each.id, 0),
             sources=sources.get(each.id, 0) if each.is_alive(now) else 0,
             pipelines_differing=differing.get(each.id, []) if each.is_alive(now) else [],
-            is_this_node=each.id == node.id,
+            is_this_node=each.id == context.node_id,
         )
         for each in servers
     ]

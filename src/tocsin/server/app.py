@@ -34,8 +34,8 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine, app.state.keys, app.state.is_closing = engine, keys, False
-    app.state.password_gate = PasswordGate(engine.node)
-    app.add_middleware(PathPrefix, node=engine.node)
+    app.state.password_gate = PasswordGate(engine.context)
+    app.add_middleware(PathPrefix, context=engine.context)
     errors.install(app)
     ui.install(app)
     app.include_router(webhooks.router)

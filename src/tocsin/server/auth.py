@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.requests import HTTPConnection
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.access import BUILT_IN_ADMIN, Caller
 from tocsin.model.errors import ForbiddenError, UnauthorizedError
 from tocsin.operations.access import admin_keys, authentication
@@ -39,18 +39,18 @@ Cookie = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=Fals
 
 
 class Keys:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self.token_file = node.state_folder / "admin-token"
-        self.admin_token = node.settings.admin_token or self._stored_token()
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.token_file = context.state_folder / "admin-token"
+        self.admin_token = context.settings.admin_token or self._stored_token()
         # Commands in the project folder use this one, so a token from the environment is never written down.
         self.command_token = secrets.token_urlsafe(32)
         masking.known.add([self.admin_token, self.command_token])
         # The link is printed, and so may end up in a log: it works once, and not for long.
         self.login_code: str | None = secrets.token_urlsafe(16)
-        self._login_ends_at = node.clock() + LOGIN_LINK_LIFE
-        if node.db.is_shared:
-            admin_keys.publish_login_code(node, self.session_digest(self.login_code), self._login_ends_at)
+        self._login_ends_at = context.clock() + LOGIN_LINK_LIFE
+        if context.db.is_shared:
+            admin_keys.publish_login_code(context, self.session_digest(self.login_code), self._login_ends_at)
 
     def accepts(self, token: str) -> bool:
         return self.is_admin_token(token) | _same(token, self.command_token)
@@ -63,8 +63,8 @@ class Keys:
         return _keyed(self.admin_token, cookie)
 
     def redeem(self, code: str, now: datetime) -> None:
-        if self._node.db.is_shared:
-            is_good = admin_keys.take_login_code(self._node, self.session_digest(code), now)
+        if self._context.db.is_shared:
+            is_good = admin_keys.take_login_code(self._context, self.session_digest(code), now)
         else:
             is_good = bool(self.login_code and _same(code, self.login_code) and now < self._login_ends_at)
         if not is_good:
@@ -76,25 +76,27 @@ class Keys:
     def _stored_token(self) -> str:
         stored = self.token_file.read_text(encoding="utf-8").strip() if self.token_file.exists() else ""
         token = stored or secrets.token_urlsafe(32)
-        if self._node.db.is_shared:
-            token = admin_keys.admin_token(self._node, token)
+        if self._context.db.is_shared:
+            token = admin_keys.admin_token(self._context, token)
         if token != stored:
             write_secret(self.token_file, token + "\n")
         return token
 
 
 async def authenticate(request: Request, bearer: Bearer, cookie: Cookie) -> Caller:
-    keys, node = keys_of(request), engine_of(request).node
+    keys, context = keys_of(request), engine_of(request).context
     caller: Caller | None
     if bearer and keys.accepts(bearer.credentials):
         caller = BUILT_IN_ADMIN
     elif bearer:
-        if not (caller := await run_in_threadpool(authentication.by_token, node, bearer.credentials)):
+        if not (caller := await run_in_threadpool(authentication.by_token, context, bearer.credentials)):
             raise UnauthorizedError("Authorization: wrong token, or one that has expired or been revoked")
     elif cookie:
         digest = keys.session_digest(cookie)
         if not (
-            caller := await run_in_threadpool(authentication.by_session, node, digest, token_behind(cookie))
+            caller := await run_in_threadpool(
+                authentication.by_session, context, digest, token_behind(cookie)
+            )
         ):
             raise UnauthorizedError("this login has ended; log in again")
         # SameSite is not enough: a page on another port of this host counts as the same site.

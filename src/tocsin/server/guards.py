@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from tocsin.model.access import Level
 from tocsin.operations.access import authorization
 from tocsin.server.auth import ThisCaller
-from tocsin.server.inputs import MAX_ID, ThisNode
+from tocsin.server.inputs import MAX_ID, ThisContext
 
 
 async def _admin(caller: ThisCaller) -> None:
@@ -28,11 +28,11 @@ def on(thing: authorization.Thing, needed: Level) -> list[Any]:
     """A level on the pipeline of the thing whose id is in the path."""
 
     async def guard(
-        node: ThisNode,
+        context: ThisContext,
         caller: ThisCaller,
         thing_id: Annotated[int, Path(alias=f"{thing}_id", ge=0, le=MAX_ID)],
     ) -> None:
         if not caller.admin:
-            await run_in_threadpool(authorization.require_on, node, caller, needed, thing, thing_id)
+            await run_in_threadpool(authorization.require_on, context, caller, needed, thing, thing_id)
 
     return [Depends(guard)]

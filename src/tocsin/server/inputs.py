@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Header, Path, Query, Request
 from starlette.exceptions import HTTPException
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.engine import Engine
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Section
@@ -30,8 +30,8 @@ def engine_of(request: Request) -> Engine:
     return engine
 
 
-async def _node(request: Request) -> Node:
-    return engine_of(request).node
+async def _context(request: Request) -> Context:
+    return engine_of(request).context
 
 
 async def json_body(request: Request) -> Any:
@@ -40,7 +40,7 @@ async def json_body(request: Request) -> Any:
 
 
 async def raw_body(request: Request) -> bytes:
-    limit, content = engine_of(request).node.settings.max_body_bytes, bytearray()
+    limit, content = engine_of(request).context.settings.max_body_bytes, bytearray()
     async for chunk in request.stream():
         content += chunk
         if len(content) > limit:
@@ -64,7 +64,7 @@ def takes(model: type[Section]) -> dict[str, Any]:
 
 
 def base_url(request: Request) -> str:
-    return (engine_of(request).node.settings.public_url or str(request.base_url)).rstrip("/")
+    return (engine_of(request).context.settings.public_url or str(request.base_url)).rstrip("/")
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ async def _paging(limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100, cursor:
     return Paging(limit, cursor or None)
 
 
-ThisNode = Annotated[Node, Depends(_node)]
+ThisContext = Annotated[Context, Depends(_context)]
 JsonBody = Annotated[dict[str, Any], Depends(_json_object)]
 Paged = Annotated[Paging, Depends(_paging)]
 Id = Annotated[int, Path(ge=0, le=MAX_ID)]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.access import User
 from tocsin.model.errors import TooManyAttemptsError
 from tocsin.operations.access import authentication
@@ -19,8 +19,8 @@ _THREADS = 2  # A check takes 64 MiB.
 class PasswordGate:
     """Use it on the event loop only. A flood of logins takes no thread that another request needs."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._limits = LoginLimits()
         self._threads = ThreadPoolExecutor(_THREADS, "tocsin-password")
         self._waiting = 0
@@ -28,12 +28,12 @@ class PasswordGate:
     async def check(self, name: str, password: str, address: str) -> User | None:
         if self._waiting >= MAX_WAITING:
             raise TooManyAttemptsError(1)
-        if wait := self._limits.admit(name, address, self._node.clock()):
+        if wait := self._limits.admit(name, address, self._context.clock()):
             raise TooManyAttemptsError(math.ceil(wait.total_seconds()))
         self._waiting += 1
         try:
             user = await asyncio.wrap_future(
-                self._threads.submit(authentication.by_password, self._node, name, password)
+                self._threads.submit(authentication.by_password, self._context, name, password)
             )
         finally:
             self._waiting -= 1

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.operating import path_prefix
 
 _SLASH_REDIRECT = 307
@@ -14,12 +14,12 @@ _SLASH_REDIRECT = 307
 class PathPrefix:
     """Routes see paths without the prefix, so commands and probes that come directly need not know it."""
 
-    def __init__(self, app: ASGIApp, node: Node) -> None:
+    def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
-        self._node = node
+        self._context = context
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        public_url = self._node.settings.public_url
+        public_url = self._context.settings.public_url
         if not public_url or scope["type"] != "http":
             await self._app(scope, receive, send)
             return

@@ -15,7 +15,7 @@ from typing import Any
 
 import uvicorn
 
-from tocsin.core.context import Node, database_file, make_state_folder
+from tocsin.core.context import Context, database_file, make_state_folder
 from tocsin.engine.engine import Engine
 from tocsin.model.errors import TocsinError
 from tocsin.project.server_file import ServerAddress, announce, sole_server
@@ -79,15 +79,15 @@ def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, 
     with ExitStack() as stack:
         stack.enter_context(sole_server(state_folder, database_file(root, settings)))
         listener = stack.enter_context(_listen(settings.host, settings.port))
-        node = stack.enter_context(closing(Node(root, settings, overrides)))
+        context = stack.enter_context(closing(Context(root, settings, overrides)))
         host, port = listener.getsockname()[:2]
         host = _ANY_ADDRESS.get(host, host)
-        node.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        engine, keys = stack.enter_context(closing(Engine(node))), Keys(node)
+        context.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        engine, keys = stack.enter_context(closing(Engine(context))), Keys(context)
         server = _Server(engine, keys)
         with server.capture_signals():
             engine.start()
-            announce(state_folder, ServerAddress(node.url, os.getpid(), keys.command_token))
+            announce(state_folder, ServerAddress(context.url, os.getpid(), keys.command_token))
             on_ready(engine, keys)
             gc.freeze()  # All that is loaded by now stays, so no collection need pause a run to look at it.
             server.run([listener])

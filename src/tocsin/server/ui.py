@@ -44,7 +44,7 @@ def _answer(request: Request) -> Response:
     section, _, rest = request.scope["path"].removeprefix("/").partition("/")
     if request.method in ("GET", "HEAD"):
         if section in _SECTIONS:
-            return _page(engine_of(request).node.settings)
+            return _page(engine_of(request).context.settings)
         if section == "assets" and (file := _assets().get(rest)):
             return _asset(file, compressed=takes_gzip(request))
     raise HTTPException(404)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tocsin.core import alert_destinations
 from tocsin.core.alert_destinations import Destination
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.alerts import sending
 from tocsin.model.alert import Delivery
 from tocsin.model.errors import UnavailableError
@@ -34,8 +34,8 @@ class _Batch(NamedTuple):
 
 
 class AlertSender:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._busy: set[str] = set()
         # By destination, results that the database was away for, each with the delivery as it is stored.
         self._unsaved: dict[str, list[tuple[Delivery, Delivery]]] = {}
@@ -45,7 +45,7 @@ class AlertSender:
         for destination in list(self._unsaved):
             if destination not in busy:
                 self._save(destination)
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             due = {name: at for name, at in alerts.next_due(connection).items() if name not in busy}
             if due and self._awaits_others(connection, now):
                 return now + timedelta(seconds=1)
@@ -56,15 +56,15 @@ class AlertSender:
 
     def deliver_next(self, destination: str, now: datetime) -> bool:
         """Try the destination's oldest due delivery, with those that can join it. False if it has none."""
-        node = self._node
-        with node.db.write() if node.db.is_shared else node.db.read() as connection:
+        context = self._context
+        with context.db.write() if context.db.is_shared else context.db.read() as connection:
             first = alerts.first_due(connection, destination, now)
             if first is None:
                 return False
             batch = self._batch_of(connection, first, now)
             stored = batch.deliveries
-            if node.db.is_shared:  # No other node sends them, unless this one dies first.
-                until = node.clock() + _RESERVED_FOR
+            if context.db.is_shared:  # No other node sends them, unless this one dies first.
+                until = context.clock() + _RESERVED_FOR
                 stored = [replace(each, due_at=until, is_sending=True) for each in stored]
                 alerts.save_deliveries(connection, list(zip(batch.deliveries, stored, strict=True)))
             # Another node's settings may have the URL.
@@ -72,12 +72,12 @@ class AlertSender:
         reached = set(first.reached.split())
         error: str | None = "its URL is no longer in the settings"
         if batch.destination:
-            error = sending.send(node, batch.destination, batch.alerts, reached)
+            error = sending.send(context, batch.destination, batch.alerts, reached)
         if error is None:
             results = rules.sent(stored)
         else:
             raised_at = [alert.created_at for alert in batch.alerts]
-            results = rules.failed(stored, raised_at, list(reached), error, may_retry, node.clock())
+            results = rules.failed(stored, raised_at, list(reached), error, may_retry, context.clock())
             others = f" and {len(stored) - 1} more" if len(stored) > 1 else ""
             name = batch.destination.name if batch.destination else first.name or destination
             log.warning("Alert %d%s could not be sent to %s: %s", first.alert_id, others, name, error)
@@ -86,7 +86,7 @@ class AlertSender:
         return True
 
     def _batch_of(self, connection: Connection, first: Delivery, now: datetime) -> _Batch:
-        settings = self._node.settings
+        settings = self._context.settings
         [alert] = alerts.with_ids(connection, [first.alert_id])
 
         @cache
@@ -110,23 +110,23 @@ class AlertSender:
 
     def _awaits_others(self, connection: Connection, now: datetime) -> bool:
         """After an outage, another node may have yet to record what it sent."""
-        judged_at = self._node.judging_time(connection)
+        judged_at = self._context.judging_time(connection)
         return judged_at < now - timedelta(seconds=1) and any(
-            each.id != self._node.id for each in nodes.live_servers(connection, judged_at)
+            each.id != self._context.node_id for each in nodes.live_servers(connection, judged_at)
         )
 
     def _save(self, destination: str) -> None:
-        with self._node.db.write() as connection:
+        with self._context.db.write() as connection:
             alerts.save_deliveries(connection, self._unsaved[destination])
         del self._unsaved[destination]
 
     def _serve(self, destination: str) -> None:
         try:
-            while self.deliver_next(destination, self._node.clock()):
+            while self.deliver_next(destination, self._context.clock()):
                 pass
         except UnavailableError as error:
             log.error("Alerts wait: %s", error)
             return  # Without a wakeup: the next poll tries again.
         finally:
             self._busy.discard(destination)
-        self._node.wakeups.alerts.set()
+        self._context.wakeups.alerts.set()

@@ -10,12 +10,12 @@ from typing import Any
 
 from tocsin.core import child_runs
 from tocsin.core.alert_outbox import raise_alert
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import as_parent, cancel_family
 from tocsin.engine.dispatcher import worker_requests
 from tocsin.engine.dispatcher.job_spec import job_for
 from tocsin.engine.dispatcher.own_variables import own_variables
-from tocsin.engine.dispatcher.reservations import Gate
+from tocsin.engine.dispatcher.reservations import Reservations
 from tocsin.executors.protocol import Asked, ChildAwaited, ChildRequested, Event, Executor, Exited, Finished
 from tocsin.model.alert import AlertKind
 from tocsin.model.errors import TocsinError
@@ -37,7 +37,7 @@ CALLBACK_GRACE_SECONDS = 60
 
 
 @dataclass
-class Step:
+class Transaction:
     """One transaction of the dispatcher. Processes hear of it only after it is committed."""
 
     connection: Connection
@@ -46,7 +46,7 @@ class Step:
 
 
 @dataclass(eq=False)
-class Work:
+class OpenAttempt:
     """An open attempt."""
 
     owner: "ActiveRun"
@@ -60,18 +60,18 @@ class Work:
 
 
 @dataclass
-class Floor:
+class WorkerPool:
     """What all of a node's active runs share."""
 
-    node: Node
+    context: Context
     executor: Executor
-    by_process: dict[int, Work] = field(default_factory=dict)
-    holding_capacity: set[Work] = field(default_factory=set)
-    waiting_for: dict[int, set[Work]] = field(default_factory=dict)
-    gate: Gate = field(init=False)
+    by_process: dict[int, OpenAttempt] = field(default_factory=dict)
+    holding_capacity: set[OpenAttempt] = field(default_factory=set)
+    waiting_for: dict[int, set[OpenAttempt]] = field(default_factory=dict)
+    reservations: Reservations = field(init=False)
 
     def __post_init__(self) -> None:
-        self.gate = Gate(self.node, self.executor)
+        self.reservations = Reservations(self.context, self.executor)
 
 
 class LostRunError(Exception):
@@ -79,11 +79,11 @@ class LostRunError(Exception):
 
 
 class ActiveRun:
-    def __init__(self, floor: Floor, run: Run, progress: Progress, now: datetime) -> None:
+    def __init__(self, workers: WorkerPool, run: Run, progress: Progress, now: datetime) -> None:
         self.run = run
         self.progress = progress
-        self.work: dict[str, Work] = {}
-        self._floor = floor
+        self.work: dict[str, OpenAttempt] = {}
+        self._workers = workers
         # Each claim gets a fresh clock: time in the queue, or while the server was down, does not count.
         self._timeout = run.timeout or progress.pipeline.timeout or 0
         self._deadline = (
@@ -105,15 +105,15 @@ class ActiveRun:
         return self.progress.result, self.progress.cause
 
     def next_block(self) -> Instance | None:
-        allows = partial(self._floor.gate.is_open, self.run, self.progress.pipeline)
+        allows = partial(self._workers.reservations.is_open, self.run, self.progress.pipeline)
         return None if self._is_suspended else self.progress.next_block(allows)
 
     def next_deadline(self) -> datetime | None:
         times = [self._deadline, self.progress.pauses.earliest(), self._work_deadlines.earliest()]
         return min(filter(None, times), default=None)
 
-    def start(self, step: Step, instance: Instance, process: int | None = None) -> None:
-        floor = self._floor
+    def start(self, step: Transaction, instance: Instance, process: int | None = None) -> None:
+        workers = self._workers
         if work := self.work.get(instance.name):  # A sensor's next check belongs to the same attempt.
             self._update(step, work, status=BlockStatus.RUNNING, summary=Summary(checks=_checks(work)))
         else:
@@ -121,42 +121,44 @@ class ActiveRun:
         if (deadline := self._work_deadlines.get(instance.name)) and deadline <= step.now:
             self._time_out_work(step, work)
             if process:
-                step.orders.append(partial(floor.executor.release, process))
+                step.orders.append(partial(workers.executor.release, process))
         elif instance.block.run_pipeline:
             self._run_child(step, work, instance.block)
         else:
-            work.process = process or floor.gate.new_process(self.run, self.progress.pipeline, work.block)
-            floor.by_process[work.process] = work
-            floor.holding_capacity.add(work)
-            job = job_for(self.run, self.progress, work.attempt, floor.node.root, floor.node.files)
-            job |= floor.node.credentials.for_job(self.progress.pipeline)
+            work.process = process or workers.reservations.new_process(
+                self.run, self.progress.pipeline, work.block
+            )
+            workers.by_process[work.process] = work
+            workers.holding_capacity.add(work)
+            job = job_for(self.run, self.progress, work.attempt, workers.context.root, workers.context.files)
+            job |= workers.context.credentials.for_job(self.progress.pipeline)
             job["keeps_process"] = self._keeps_process(work.block)
             job["declared"] = self._declared(step) if work.block.function else ()
             job["own_variables"] = own_variables(step.connection, self.run) if work.block.runner else ()
             step.orders.append(
-                partial(floor.executor.run, work.process, job, floor.node.files.log(work.attempt))
+                partial(workers.executor.run, work.process, job, workers.context.files.log(work.attempt))
             )
 
-    def on_event(self, step: Step, work: Work, event: Event) -> None:
+    def on_event(self, step: Transaction, work: OpenAttempt, event: Event) -> None:
         if isinstance(event, Exited):
             status = BlockStatus.INTERRUPTED if event.is_our_fault else BlockStatus.FAILED
             self._close(step, work, *(work.verdict or (status, event.cause)))
         elif work.verdict:
             if isinstance(event, Finished):  # It swallowed the signal, so what it returned may be partial.
-                step.orders.append(partial(self._floor.executor.release, event.process))
+                step.orders.append(partial(self._workers.executor.release, event.process))
         elif isinstance(event, Finished):
             self._on_finished(step, work, event)
         elif isinstance(event, ChildRequested):
             self._on_child_requested(step, work, event)
         elif isinstance(event, Asked):
             self.run, answer = worker_requests.answer(
-                self._floor.node, step.connection, self.run, event.question
+                self._workers.context, step.connection, self.run, event.question
             )
             self._reply(step, work, event.call, answer)
         elif isinstance(event, ChildAwaited):
             self._on_child_awaited(step, work, event)
 
-    def on_child_ended(self, step: Step, work: Work, child: Run) -> None:
+    def on_child_ended(self, step: Transaction, work: OpenAttempt, child: Run) -> None:
         failure = child_runs.failure_of(child)
         if work.process is None:
             ending = work.verdict or (BlockStatus(child.status), failure)
@@ -166,17 +168,17 @@ class ActiveRun:
             del work.awaited[call]
             self._reply(step, work, call, {"status": child.status, "failure": failure})
         if not work.awaited:
-            self._floor.holding_capacity.add(work)
+            self._workers.holding_capacity.add(work)
             self._update(step, work, status=BlockStatus.RUNNING)
 
-    def on_time(self, step: Step) -> None:
+    def on_time(self, step: Transaction) -> None:
         self.progress.end_pauses(step.now)
         if self._deadline and self._deadline <= step.now and not self.ending:
             self._time_out(step)
         for name in self._work_deadlines.take_due(step.now):
             self._time_out_work(step, self.work[name])
 
-    def stop(self, step: Step, status: RunStatus, reason: str | None) -> None:
+    def stop(self, step: Transaction, status: RunStatus, reason: str | None) -> None:
         if self.run.stop_status:
             return
         # Stored first, so that a crash while the processes die cannot bring the run back.
@@ -191,7 +193,7 @@ class ActiveRun:
                     work.attempt.block, step.now + timedelta(seconds=CALLBACK_GRACE_SECONDS)
                 )
 
-    def suspend(self, step: Step) -> None:
+    def suspend(self, step: Transaction) -> None:
         """Stop executing, for the next server to resume."""
         self._is_suspended = True
         for work in list(self.work.values()):
@@ -199,16 +201,16 @@ class ActiveRun:
             if work.process is None:
                 self._close(step, work, *work.verdict)
             else:
-                step.orders.append(partial(self._floor.executor.stop, work.process))
+                step.orders.append(partial(self._workers.executor.stop, work.process))
 
-    def abandon(self, step: Step) -> None:
+    def abandon(self, step: Transaction) -> None:
         """Kill its processes and store nothing: the run is no longer ours."""
         for work in list(self.work.values()):
             if work.process is not None:
-                step.orders.append(partial(self._floor.executor.stop, work.process))
+                step.orders.append(partial(self._workers.executor.stop, work.process))
             self._forget(work)
 
-    def _open(self, step: Step, instance: Instance) -> Work:
+    def _open(self, step: Transaction, instance: Instance) -> OpenAttempt:
         block = instance.block
         attempt = Attempt(
             run_id=self.run.id,
@@ -223,10 +225,10 @@ class ActiveRun:
             # A sensor's clock runs through restarts: with one a day, it might otherwise never time out.
             since = instance.trying_since if block.check_every else None
             self._work_deadlines.set(instance.name, (since or step.now) + timedelta(seconds=timeout))
-        work = self.work[instance.name] = Work(self, attempt, block)
+        work = self.work[instance.name] = OpenAttempt(self, attempt, block)
         return work
 
-    def _on_finished(self, step: Step, work: Work, event: Finished) -> None:
+    def _on_finished(self, step: Transaction, work: OpenAttempt, event: Finished) -> None:
         summary = event.summary
         if work.block.check_every:
             summary = (summary or Summary()) | Summary(checks=_checks(work) + 1)
@@ -234,7 +236,7 @@ class ActiveRun:
                 summary["check_at"] = (step.now + timedelta(seconds=work.block.check_every)).isoformat()
                 self._update(step, work, status=BlockStatus.WAITING, summary=summary)
                 self._let_go_of_process(work)
-                step.orders.append(partial(self._floor.executor.release, event.process))
+                step.orders.append(partial(self._workers.executor.release, event.process))
                 return
         status = BlockStatus.COMPLETED if event.error is None else BlockStatus.FAILED
         work.attempt = replace(work.attempt, summary=summary)
@@ -245,7 +247,7 @@ class ActiveRun:
         if follower := next((each for each in followers if self._may_follow(work.block, each.block)), None):
             self.start(step, follower, event.process)
         else:
-            step.orders.append(partial(self._floor.executor.release, event.process))
+            step.orders.append(partial(self._workers.executor.release, event.process))
 
     def _keeps_process(self, block: Block) -> bool:
         """Only if another block is sure to come: the last must wait for what the process still does."""
@@ -253,7 +255,7 @@ class ActiveRun:
             self._may_follow(block, each) for each in self.progress.sure_followers(block)
         )
 
-    def _declared(self, step: Step) -> tuple[str, ...]:
+    def _declared(self, step: Transaction) -> tuple[str, ...]:
         """The pipeline's variables, and those of the `run_pipeline` block that started this run."""
         run, declared = self.run, self.progress.pipeline.declared
         if run.parent_run_id and (parent := runs.get(step.connection, run.parent_run_id, with_event=False)):
@@ -265,10 +267,10 @@ class ActiveRun:
         """Whether the follower can execute in the place that the block leaves."""
         if follower.run_pipeline:
             return False
-        needs = partial(self._floor.gate.needs, self.progress.pipeline)
+        needs = partial(self._workers.reservations.needs, self.progress.pipeline)
         return needs(block) == needs(follower)
 
-    def _run_child(self, step: Step, work: Work, block: Block) -> None:
+    def _run_child(self, step: Transaction, work: OpenAttempt, block: Block) -> None:
         child = self._start_child(step, work, {"pipeline": block.run_pipeline, "variables": block.variables})
         if isinstance(child, str):
             self._close(step, work, BlockStatus.FAILED, child)
@@ -277,25 +279,25 @@ class ActiveRun:
         else:
             self._close(step, work, BlockStatus.COMPLETED, None, _child_output(child))
 
-    def _on_child_requested(self, step: Step, work: Work, event: ChildRequested) -> None:
+    def _on_child_requested(self, step: Transaction, work: OpenAttempt, event: ChildRequested) -> None:
         child = self._start_child(step, work, {"pipeline": event.pipeline, "variables": event.variables})
         answer = (
             {"refused": child} if isinstance(child, str) else {"run_id": child.id, "status": child.status}
         )
         self._reply(step, work, event.call, answer)
 
-    def _on_child_awaited(self, step: Step, work: Work, event: ChildAwaited) -> None:
+    def _on_child_awaited(self, step: Transaction, work: OpenAttempt, event: ChildAwaited) -> None:
         child = runs.get(step.connection, event.run_id)
         if child is None or child.parent_run_id != self.run.id:
             self._reply(
                 step, work, event.call, {"refused": "a block can wait only for a child of its own run"}
             )
             return
-        self._floor.holding_capacity.discard(work)
+        self._workers.holding_capacity.discard(work)
         self._update(step, work, status=BlockStatus.WAITING)
         self._await(step, work, event.call, child)
 
-    def _start_child(self, step: Step, work: Work, wanted: dict[str, object]) -> Run | str:
+    def _start_child(self, step: Transaction, work: OpenAttempt, wanted: dict[str, object]) -> Run | str:
         """The child, or why there is none."""
         block, request = work.attempt.block, child_runs.digest_of(wanted)
         work.calls[request] += 1
@@ -304,84 +306,91 @@ class ActiveRun:
         )
         try:
             return child_runs.start_child(
-                self._floor.node, step.connection, self.run, block, call, wanted, step.now
+                self._workers.context, step.connection, self.run, block, call, wanted, step.now
             )
         except TocsinError as refusal:
             return str(refusal)
 
-    def _await(self, step: Step, work: Work, call: int | None, child: Run) -> None:
+    def _await(self, step: Transaction, work: OpenAttempt, call: int | None, child: Run) -> None:
         work.awaited[call] = child.id
         if child.status.ended:
             self.on_child_ended(step, work, child)
         else:
-            self._floor.waiting_for.setdefault(child.id, set()).add(work)
+            self._workers.waiting_for.setdefault(child.id, set()).add(work)
 
-    def _reply(self, step: Step, work: Work, call: int | None, answer: dict[str, Any]) -> None:
+    def _reply(self, step: Transaction, work: OpenAttempt, call: int | None, answer: dict[str, Any]) -> None:
         assert work.process is not None
         assert call is not None
         work.told += [each for each in answer.values() if isinstance(each, Reason)]
-        step.orders.append(partial(self._floor.executor.reply, work.process, call, answer))
+        step.orders.append(partial(self._workers.executor.reply, work.process, call, answer))
 
-    def _time_out(self, step: Step) -> None:
+    def _time_out(self, step: Transaction) -> None:
         self._deadline = None
         self.run = run = runs.update(step.connection, self.run, timed_out=True)
         reason = f"timed out after {words.duration(self._timeout)}"
         goes_on = run.timeout_status is TimeoutStatus.WARNING
         cause = f"It {reason}, and {'is left to finish' if goes_on else f'ends as {run.timeout_status}'}."
-        raise_alert(self._floor.node, step.connection, about_run(AlertKind.TIMEOUT, run, cause), step.now)
+        raise_alert(
+            self._workers.context, step.connection, about_run(AlertKind.TIMEOUT, run, cause), step.now
+        )
         if not goes_on:
             self.stop(step, RunStatus(run.timeout_status), reason)
 
-    def _time_out_work(self, step: Step, work: Work) -> None:
+    def _time_out_work(self, step: Transaction, work: OpenAttempt) -> None:
         if not work.verdict:
             summary = (work.attempt.summary or Summary()) | Summary(timed_out=True)
             work.attempt = replace(work.attempt, summary=summary)
         timeout = work.block.timeout or CALLBACK_GRACE_SECONDS
         self._stop_work(step, work, BlockStatus.FAILED, f"timed out after {words.duration(timeout)}")
 
-    def _stop_work(self, step: Step, work: Work, status: BlockStatus, error: str) -> None:
+    def _stop_work(self, step: Transaction, work: OpenAttempt, status: BlockStatus, error: str) -> None:
         """The attempt stays open until its process, or the child that it stands for, is dead."""
         work.verdict = work.verdict or (status, error)
         self._work_deadlines.drop(work.attempt.block)
         for child_id in work.awaited.values():
             if child := runs.get(step.connection, child_id):
                 reason = as_parent(self.run) + " stopped waiting for it"
-                cancel_family(self._floor.node, step.connection, child, reason, step.now)
+                cancel_family(self._workers.context, step.connection, child, reason, step.now)
         if work.process is not None:
-            step.orders.append(partial(self._floor.executor.stop, work.process))
+            step.orders.append(partial(self._workers.executor.stop, work.process))
         elif not work.awaited:
             self._close(step, work, *work.verdict)
 
     def _close(
-        self, step: Step, work: Work, status: BlockStatus, error: str | None, output: bytes | None = None
+        self,
+        step: Transaction,
+        work: OpenAttempt,
+        status: BlockStatus,
+        error: str | None,
+        output: bytes | None = None,
     ) -> None:
         self._update(step, work, status=status, error=error, output=output, finished_at=step.now)
         self._forget(work)
 
-    def _update(self, step: Step, work: Work, **changes: Any) -> None:
+    def _update(self, step: Transaction, work: OpenAttempt, **changes: Any) -> None:
         attempt = replace(work.attempt, **changes)
         if not attempts.update(step.connection, attempt):
             raise LostRunError
         work.attempt = attempt
         self.progress.record(attempt)
 
-    def _forget(self, work: Work) -> None:
+    def _forget(self, work: OpenAttempt) -> None:
         del self.work[work.attempt.block]
         self._work_deadlines.drop(work.attempt.block)
         self._let_go_of_process(work)
 
-    def _let_go_of_process(self, work: Work) -> None:
-        self._floor.holding_capacity.discard(work)
-        self._floor.by_process.pop(work.process or 0, None)
+    def _let_go_of_process(self, work: OpenAttempt) -> None:
+        self._workers.holding_capacity.discard(work)
+        self._workers.by_process.pop(work.process or 0, None)
         for child_id in work.awaited.values():
-            waiters = self._floor.waiting_for.get(child_id, set())
+            waiters = self._workers.waiting_for.get(child_id, set())
             waiters.discard(work)
             if not waiters:
-                self._floor.waiting_for.pop(child_id, None)
+                self._workers.waiting_for.pop(child_id, None)
         work.process, work.awaited = None, {}
 
 
-def _checks(work: Work) -> int:
+def _checks(work: OpenAttempt) -> int:
     return (work.attempt.summary or {}).get("checks", 0)
 
 

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import end_run
-from tocsin.engine.dispatcher.active_run import ActiveRun, Floor, LostRunError, Step
+from tocsin.engine.dispatcher.active_run import ActiveRun, LostRunError, Transaction, WorkerPool
 from tocsin.engine.dispatcher.run_queue import RunQueue
 from tocsin.engine.dispatcher.sharing import Sharing
 from tocsin.engine.lease import Lease
@@ -37,9 +37,11 @@ STARTS_PER_STEP = 50
 class Dispatcher:
     """With `only_run`, it executes just that run and those below it, as a command without a server does."""
 
-    def __init__(self, node: Node, executor: Executor, lease: Lease, only_run: int | None = None) -> None:
+    def __init__(
+        self, context: Context, executor: Executor, lease: Lease, only_run: int | None = None
+    ) -> None:
         self.idle = threading.Event()  # Set while there is nothing to wait for.
-        self._node = node
+        self._context = context
         self._executor = executor
         self._lease = lease
         self._term: int | None = None
@@ -60,12 +62,12 @@ class Dispatcher:
 
     def step(self, now: datetime) -> datetime | None:
         self._events += self._executor.take_events()
-        if self._node.db.is_shared and self._has_nothing_to_write(now):
+        if self._context.db.is_shared and self._has_nothing_to_write(now):
             self._executor.maintain()
             return self._next_step_at(now)
-        errands = self._node.errands
+        errands = self._context.errands
         if errands and not self._may_carry_errands():
-            with errands.answering() as do_errands, self._node.db.write() as connection:
+            with errands.answering() as do_errands, self._context.db.write() as connection:
                 do_errands(connection)
         with errands.answering() as do_errands:
             self._commit_and_order(now, do_errands)
@@ -79,9 +81,9 @@ class Dispatcher:
 
     def wake(self) -> None:
         """After this, `idle` speaks of a step that has yet to come."""
-        with self._node.db.between_writes():  # So that a step in progress cannot report the old idleness.
+        with self._context.db.between_writes():  # So that a step in progress cannot report the old idleness.
             self.idle.clear()
-        self._node.wakeups.dispatcher.set()
+        self._context.wakeups.dispatcher.set()
 
     def _may_carry_errands(self) -> bool:
         """A commit that fails kills the blocks, which a request alone must not bring about.
@@ -93,32 +95,34 @@ class Dispatcher:
     def _commit_and_order(self, now: datetime, do_errands: Callable[[Connection], None]) -> None:
         step = None
         try:
-            with self._node.db.write() as connection:
+            with self._context.db.write() as connection:
                 if (term := self._lease.term) is None:
-                    self._node.wakeups.lease.set()
+                    self._context.wakeups.lease.set()
                     raise UnavailableError("this node's lease has run out")
                 if self._may_carry_errands():
                     do_errands(connection)
-                self._work(step := Step(connection, now), term)
+                self._work(step := Transaction(connection, now), term)
         except Exception:
             if step:
                 # Memory may be ahead of the database now. Recover as from a crash, from what is stored.
                 self._executor.close()
                 self._forget_everything()
             raise
-        self._lease.guard(term, self._executor.vouch)
+        self._lease.guard(term, self._executor.extend_lease)
         for order in step.orders:
             order()
 
     def _forget_everything(self) -> None:
-        self._floor = Floor(self._node, self._executor)
+        self._workers = WorkerPool(self._context, self._executor)
         self._events: list[Event] = []
         self._active: dict[int, ActiveRun] = {}
         self._wanting: dict[str, dict[ActiveRun, None]] = {}  # By lane, runs that have a block ready.
         self._touched: deque[ActiveRun] = deque()
         self._turns = Turns()
-        self._queue = RunQueue(self._turns, self._floor.gate, self._is_ours, self._node.db.is_shared)
-        self._sharing = Sharing(self._node)
+        self._queue = RunQueue(
+            self._turns, self._workers.reservations, self._is_ours, self._context.db.is_shared
+        )
+        self._sharing = Sharing(self._context)
         self._round_at: datetime | None = None
 
     def _next_step_at(self, now: datetime) -> datetime | None:
@@ -128,7 +132,7 @@ class Dispatcher:
 
     def _has_nothing_to_write(self, now: datetime) -> bool:
         """Every node is woken for every run. Most can see without the write lock that it is not for them."""
-        wakeups = self._node.wakeups
+        wakeups = self._context.wakeups
         if (
             self._events
             or self._family is not None
@@ -138,24 +142,24 @@ class Dispatcher:
             or any(at and at <= now for at in (self._round_at or now, self.next_deadline()))
         ):
             return False
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             self._queue.read(connection, from_the_start=False)
             self._look_at_others(connection, now)
             return not ((self._turns and self._has_room()) or self._ended_children(connection))
 
-    def _work(self, step: Step, term: int) -> None:
-        wakeups, is_shared = self._node.wakeups, self._node.db.is_shared
-        held_before = len(self._floor.holding_capacity)
+    def _work(self, step: Transaction, term: int) -> None:
+        wakeups, is_shared = self._context.wakeups, self._context.db.is_shared
+        held_before = len(self._workers.holding_capacity)
         has_lapsed, self._term = self._term not in (None, term), term
         is_round = _take(wakeups.node_left) or self._round_at is None or step.now >= self._round_at
         if _take(wakeups.stop_asked) or is_round or has_lapsed or is_shared:
-            self._check_in(step)
+            self._verify_ownership(step)
         if self._round_at is None:  # After a failed step, the database still counts our runs as ours.
-            for run_id in queue.held_by(step.connection, self._node.id):
+            for run_id in queue.held_by(step.connection, self._context.node_id):
                 self._resume(step, runs.get(step.connection, run_id))
         if is_round and self._family is None and not self._is_draining:
-            judged_at = self._node.judging_time(step.connection)
-            for run in queue.take_over(step.connection, self._node.id, judged_at):
+            judged_at = self._context.judging_time(step.connection)
+            for run in queue.take_over(step.connection, self._context.node_id, judged_at):
                 self._resume(step, run)
         if is_round:
             self._round_at = step.now + ROUND_EVERY
@@ -163,7 +167,7 @@ class Dispatcher:
         for event in events:
             if isinstance(event, Reconsider):
                 self._reconsider()
-            elif work := self._floor.by_process.get(event.process):
+            elif work := self._workers.by_process.get(event.process):
                 self._act(step, work.owner, partial(work.owner.on_event, step, work, event))
         for active in list(self._active.values()):
             if self._is_suspending:
@@ -175,16 +179,16 @@ class Dispatcher:
         if is_shared:
             self._look_at_others(step.connection, step.now)
         self._fill(step)
-        if len(self._floor.holding_capacity) < held_before:
+        if len(self._workers.holding_capacity) < held_before:
             tell_others(step.connection, wakeups.dispatcher)
         if self._family is not None:  # A child that this step made must count as work to wait for.
             self._queue.read(step.connection, from_the_start=False)
-        self._floor.gate.store_reasons(step.connection)
+        self._workers.reservations.store_reasons(step.connection)
         self._note_idleness()
 
-    def _check_in(self, step: Step) -> None:
+    def _verify_ownership(self, step: Transaction) -> None:
         """The fence. Until the commit, no other node can take a run that is ours now, or cancel it."""
-        held = queue.held_by(step.connection, self._node.id) if self._active else {}
+        held = queue.held_by(step.connection, self._context.node_id) if self._active else {}
         for run_id, active in list(self._active.items()):
             if run_id not in held:
                 self._lose(step, active)
@@ -194,25 +198,27 @@ class Dispatcher:
             self._tell_parents(step, child)
 
     def _ended_children(self, connection: Connection) -> list[Run]:
-        return runs.ended_among(connection, list(self._floor.waiting_for)) if self._floor.waiting_for else []
+        return (
+            runs.ended_among(connection, list(self._workers.waiting_for)) if self._workers.waiting_for else []
+        )
 
     def _look_at_others(self, connection: Connection, now: datetime) -> None:
         if self._turns:
-            self._sharing.look(connection, now, len(self._floor.holding_capacity), self._queue.count())
+            self._sharing.look(connection, now, len(self._workers.holding_capacity), self._queue.count())
 
     def _reconsider(self) -> None:
-        for run_id, pipeline in self._floor.gate.take_held().items():
+        for run_id, pipeline in self._workers.reservations.take_held().items():
             self._queue.on_run_ended(pipeline)
             if active := self._active.get(run_id):
                 self._touched.append(active)
 
-    def _resume(self, step: Step, run: Run | None) -> None:
+    def _resume(self, step: Transaction, run: Run | None) -> None:
         assert run is not None
         log.info("Resuming run %d of %s", run.id, run.pipeline)
         attempts.interrupt(step.connection, run.id, step.now)
         self._touched.append(self._activate(step, run, has_attempts=True))
 
-    def _act(self, step: Step, active: ActiveRun, action: Callable[[], None]) -> None:
+    def _act(self, step: Transaction, active: ActiveRun, action: Callable[[], None]) -> None:
         try:
             action()
         except LostRunError:
@@ -220,7 +226,7 @@ class Dispatcher:
         else:
             self._touched.append(active)
 
-    def _follow_up(self, step: Step) -> None:
+    def _follow_up(self, step: Transaction) -> None:
         """Ending a run touches its waiting parent, which may end in turn."""
         while self._touched:
             active = self._touched.popleft()
@@ -237,21 +243,21 @@ class Dispatcher:
                 self._wanting.setdefault(active.run.lane, {})[active] = None
                 self._turns.join(active.run.lane)
 
-    def _end(self, step: Step, active: ActiveRun, status: RunStatus, reason: str | None) -> None:
+    def _end(self, step: Transaction, active: ActiveRun, status: RunStatus, reason: str | None) -> None:
         self._drop(active)
-        if run := queue.release(step.connection, active.run.id, self._node.id):
-            self._tell_parents(step, end_run(self._node, step.connection, run, status, reason, step.now))
-            wakeups = self._node.wakeups
+        if run := queue.release(step.connection, active.run.id, self._context.node_id):
+            self._tell_parents(step, end_run(self._context, step.connection, run, status, reason, step.now))
+            wakeups = self._context.wakeups
             if self._is_draining or self._family is not None:  # Or else we start what waited for this run.
                 tell_others(step.connection, wakeups.queue_changed)
             if run.parent_run_id or self._is_draining or self._family is not None:
                 tell_others(step.connection, wakeups.dispatcher)
 
-    def _tell_parents(self, step: Step, child: Run) -> None:
-        for work in self._floor.waiting_for.pop(child.id, ()):
+    def _tell_parents(self, step: Transaction, child: Run) -> None:
+        for work in self._workers.waiting_for.pop(child.id, ()):
             self._act(step, work.owner, partial(work.owner.on_child_ended, step, work, child))
 
-    def _lose(self, step: Step, active: ActiveRun) -> None:
+    def _lose(self, step: Transaction, active: ActiveRun) -> None:
         log.warning("Run %d was taken over by another node; stopping its blocks here", active.run.id)
         active.abandon(step)
         self._drop(active)
@@ -262,10 +268,10 @@ class Dispatcher:
         self._queue.on_run_ended(active.run.pipeline)
 
     def _has_room(self) -> bool:
-        executing = len(self._floor.holding_capacity) + self._sharing.elsewhere.executing
-        return executing < self._node.settings.concurrency and not self._is_suspending
+        executing = len(self._workers.holding_capacity) + self._sharing.elsewhere.executing
+        return executing < self._context.settings.concurrency and not self._is_suspending
 
-    def _fill(self, step: Step) -> None:
+    def _fill(self, step: Transaction) -> None:
         starts, left_to_others = 0, []
         while starts < STARTS_PER_STEP and self._turns and self._has_room():
             lane = self._turns.take()
@@ -273,7 +279,7 @@ class Dispatcher:
                 if lane not in self._queue or not self._takes_new_runs_of(lane):
                     self._wanting.pop(lane, None)
                     continue  # It costs no query, so it does not count against the step.
-                if self._sharing.leaves_to_others(len(self._floor.holding_capacity), step.now):
+                if self._sharing.leaves_to_others(len(self._workers.holding_capacity), step.now):
                     left_to_others.append(lane)
                     continue
             starts += 1
@@ -287,7 +293,7 @@ class Dispatcher:
         self._sharing.end_step(has_left_some=bool(left_to_others), has_more=starts == STARTS_PER_STEP)
         self._turns.put_back(left_to_others)
 
-    def _next_in(self, step: Step, lane: str) -> ActiveRun | None:
+    def _next_in(self, step: Transaction, lane: str) -> ActiveRun | None:
         """Runs in progress come before queued ones."""
         wanting = self._wanting.get(lane, {})
         while wanting:
@@ -297,17 +303,17 @@ class Dispatcher:
         self._wanting.pop(lane, None)
         while self._takes_new_runs_of(lane) and (queued := self._queue.pop(step.connection, lane)):
             step.now = max(step.now, queued.created_at)  # It may have been made while we waited for the lock.
-            if run := queue.claim(step.connection, queued.id, self._node.id, step.now):
+            if run := queue.claim(step.connection, queued.id, self._context.node_id, step.now):
                 return self._activate(step, run, has_attempts=run.retries > 0)
         return None
 
     def _takes_new_runs_of(self, lane: str) -> bool:
         return not self._is_draining or lane.startswith(Origin.DEPENDENCY)
 
-    def _activate(self, step: Step, run: Run, has_attempts: bool) -> ActiveRun:
+    def _activate(self, step: Transaction, run: Run, has_attempts: bool) -> ActiveRun:
         earlier = attempts.of_run(step.connection, run.id) if has_attempts else []
         progress = Progress(pipelines.graph(step.connection, run.graph_id), run.allow_blocks_to_fail, earlier)
-        active = self._active[run.id] = ActiveRun(self._floor, run, progress, step.now)
+        active = self._active[run.id] = ActiveRun(self._workers, run, progress, step.now)
         return active
 
     def _is_ours(self, run: QueuedRun) -> bool:
@@ -317,7 +323,7 @@ class Dispatcher:
 
     def _note_idleness(self) -> None:
         is_busy = bool(
-            self._floor.by_process or self._floor.waiting_for or (self._turns and self._has_room())
+            self._workers.by_process or self._workers.waiting_for or (self._turns and self._has_room())
         )
         if self._is_suspending:
             is_busy = bool(self._active)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.executors.protocol import Executor
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.resources import ExecutorKind, Needs, Placed, needs_of
@@ -18,11 +18,11 @@ from tocsin.store.runs.queue import QueuedRun
 _STOPPING_PATIENCE = timedelta(seconds=60)
 
 
-class Gate:
+class Reservations:
     """A block that is held back has no attempt and no capacity, so it delays nothing else."""
 
-    def __init__(self, node: Node, executor: Executor) -> None:
-        self._node = node
+    def __init__(self, context: Context, executor: Executor) -> None:
+        self._context = context
         self._executor = executor
         self._held: dict[int, str] = {}  # By run, its pipeline.
         self._stopping_since: dict[int, datetime] = {}
@@ -31,7 +31,7 @@ class Gate:
 
     def needs(self, pipeline: Pipeline, block: Block) -> Needs | None:
         """None for a block that executes here. Only blocks with equal needs may follow in one place."""
-        return None if block.kind == "run_pipeline" else needs_of(block, pipeline, self._node.settings)
+        return None if block.kind == "run_pipeline" else needs_of(block, pipeline, self._context.settings)
 
     def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
         if (needs := self.needs(pipeline, block)) is None:
@@ -40,7 +40,7 @@ class Gate:
             return True
         self._held[run.id] = run.pipeline
         if isinstance(run, Run) and run.stop_status:
-            now = self._node.clock()
+            now = self._context.clock()
             return now - self._stopping_since.setdefault(run.id, now) >= _STOPPING_PATIENCE
         if self._told.get(run.id) != obstacle:
             self._told[run.id] = self._untold[run.id] = obstacle
@@ -77,7 +77,7 @@ class Gate:
 
     def _admits(self, connection: Connection, run: QueuedRun) -> bool:
         pipeline = pipelines.graph(connection, run.graph_id)
-        places: tuple[Placed, ...] = (self._node.settings, pipeline, *pipeline.blocks)
+        places: tuple[Placed, ...] = (self._context.settings, pipeline, *pipeline.blocks)
         if all(place.executor is not ExecutorKind.RAY for place in places):
             return True
         progress = Progress(pipeline, True, attempts.of_run(connection, run.id) if run.retries else ())

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from tocsin.core.admission import limits_of_lane
-from tocsin.engine.dispatcher.reservations import Gate
+from tocsin.engine.dispatcher.reservations import Reservations
 from tocsin.rules.runs.fairness import Turns
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import queue
@@ -13,10 +13,10 @@ from tocsin.store.runs.queue import QueuedRun
 
 class RunQueue:
     def __init__(
-        self, turns: Turns, gate: Gate, is_ours: Callable[[QueuedRun], bool], is_shared: bool
+        self, turns: Turns, reservations: Reservations, is_ours: Callable[[QueuedRun], bool], is_shared: bool
     ) -> None:
         self._turns = turns
-        self._gate = gate
+        self._reservations = reservations
         self._is_ours = is_ours
         self._is_shared = is_shared
         self._lanes: dict[str, deque[QueuedRun]] = {}
@@ -52,7 +52,7 @@ class RunQueue:
         found = limits_of_lane(connection, waiting[0])
         full = found.full_keys()
         free = (each for each in waiting if each.concurrency_key not in full)
-        if found.reached or not (run := self._gate.first_admitted(connection, free)):
+        if found.reached or not (run := self._reservations.first_admitted(connection, free)):
             self._at_limit.setdefault(waiting[0].pipeline, {})[lane] = None
             return None
         if len(waiting) == 1:

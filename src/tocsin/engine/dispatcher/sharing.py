@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.rules.sharing import COURTESY, Load, share
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
@@ -10,21 +10,21 @@ from tocsin.store.runs import queue
 
 
 class Sharing:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, context: Context) -> None:
         self.elsewhere = Load()
         self.holds_back_until: datetime | None = None
-        self._node = node
+        self._context = context
         self._courteous_until: datetime | None = None
         self._share: int | None = None
 
     def look(self, connection: Connection, now: datetime, here: int, queued: int) -> None:
         """In a write transaction, what it finds holds until the commit."""
-        node = self._node
-        self.elsewhere = queue.load_elsewhere(connection, node.id)
+        context = self._context
+        self.elsewhere = queue.load_elsewhere(connection, context.node_id)
         servers = {each.id for each in nodes.live_servers(connection, now) if not each.is_draining}
-        has_peers = node.id in servers and len(servers) > 1
+        has_peers = context.node_id in servers and len(servers) > 1
         self._share = (
-            share(node.settings.concurrency, here, self.elsewhere, queued, len(servers))
+            share(context.settings.concurrency, here, self.elsewhere, queued, len(servers))
             if has_peers
             else None
         )

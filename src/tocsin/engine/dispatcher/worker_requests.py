@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tocsin.core import enqueue
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import ConflictError, NotFoundError, TocsinError, suggestion
 from tocsin.model.fields import Section, Time, Variables
 from tocsin.model.partition import partition_of, second_of
@@ -35,7 +35,7 @@ class _Question(Section):
     drop: tuple[str, ...] = ()
 
 
-def answer(node: Node, connection: Connection, asker: Run, asked: object) -> tuple[Run, Answer]:
+def answer(context: Context, connection: Connection, asker: Run, asked: object) -> tuple[Run, Answer]:
     """The asking run, whose variables may have changed, and the reply."""
     try:
         question = require(_Question, asked)
@@ -46,10 +46,10 @@ def answer(node: Node, connection: Connection, asker: Run, asked: object) -> tup
         if question.about == "status":
             return asker, _status(connection, question, asker.execution_date)
         if question.about == "output":
-            return asker, _output(node, connection, question, asker)
+            return asker, _output(context, connection, question, asker)
         if question.about == "partition":
             return asker, {"partition": partition_of(_named_run(connection, question))}
-        return _variables(node, connection, question, asker)
+        return _variables(context, connection, question, asker)
     except TocsinError as refusal:
         return asker, {"refused": str(refusal)}
 
@@ -74,7 +74,7 @@ def _named_run(connection: Connection, question: _Question) -> Run:
     return run
 
 
-def _output(node: Node, connection: Connection, question: _Question, asker: Run) -> Answer:
+def _output(context: Context, connection: Connection, question: _Question, asker: Run) -> Answer:
     family = [run for run in (asker, *runs.ancestors(connection, asker)) if run.pipeline == question.pipeline]
     if question.partition is None:
         candidates, where = _nearest_runs(connection, question.pipeline, asker, family), "yet"
@@ -86,7 +86,7 @@ def _output(node: Node, connection: Connection, question: _Question, asker: Run)
     for run in candidates:
         if attempt := _completion(connection, run, question.block):
             inline = attempt.output and base64.b64encode(attempt.output).decode()
-            place = {"file": node.files.output(attempt), "inline": inline or None, "is_remote": True}
+            place = {"file": context.files.output(attempt), "inline": inline or None, "is_remote": True}
             return {"source": {"block": attempt.block} | place}
     raise NotFoundError(f"block '{question.block}' of '{question.pipeline}' has not completed {where}")
 
@@ -125,8 +125,10 @@ def _runs_of_partition(connection: Connection, pipeline: str, partition: str) ->
     return found
 
 
-def _variables(node: Node, connection: Connection, question: _Question, asker: Run) -> tuple[Run, Answer]:
-    before, after = variable_writer.change(node.root, question.pipeline, question.put, question.drop)
+def _variables(
+    context: Context, connection: Connection, question: _Question, asker: Run
+) -> tuple[Run, Answer]:
+    before, after = variable_writer.change(context.root, question.pipeline, question.put, question.drop)
     if question.pipeline == asker.pipeline and after != before:
         # The run's later blocks see the change, except where its trigger or request gave the value.
         defaults = pipelines.graph(connection, asker.graph_id).variables

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from tocsin.core.alert_outbox import raise_alert
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.grants import sync_grants
 from tocsin.core.hold import hold_other_jobs
 from tocsin.engine.loader.triggers import sync_triggers, with_trigger_variables
@@ -44,13 +44,13 @@ _Files = tuple[PipelineFile | None, TriggersFile]
 
 
 class ProjectSync:
-    def __init__(self, node: Node, with_triggers: bool = True) -> None:
+    def __init__(self, context: Context, with_triggers: bool = True) -> None:
         self.bundle: str | None = None  # The file that the jobs come from, once they are loaded.
         self.target: str | None = None
-        self._node = node
+        self._context = context
         self._with_triggers = with_triggers
-        self._gate = VersionGate(node)
-        self._source = open_source(node.root, lambda: node.settings)
+        self._gate = VersionGate(context)
+        self._source = open_source(context.root, lambda: context.settings)
         self._loaded: dict[str, Hashable] = {}
         self._unsettled: dict[str, Hashable] = {}
         self._missing_files: dict[str, list[str]] = {}
@@ -62,7 +62,7 @@ class ProjectSync:
         self._unsettled_problems: tuple[Problem, ...] = ()
 
     def load_all(self, now: datetime) -> None:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             known = pipelines.names(connection)
         self._load_settings(self._stamp_settings(), now)
         listing = self._source.look()
@@ -70,9 +70,9 @@ class ProjectSync:
         if not listing.revisions and (error := error_text(listing.problems)):
             raise TocsinError(error)
         if listing.bundle and self._with_triggers:
-            node = self._node
-            with node.db.write() as connection:
-                hold_other_jobs(connection, node.root, node.settings, listing.bundle, listing.target)
+            context = self._context
+            with context.db.write() as connection:
+                hold_other_jobs(connection, context.root, context.settings, listing.bundle, listing.target)
         self._show(listing.problems)
         self._load({name: listing.revisions.get(name) for name in sorted({*listing.revisions, *known})}, now)
 
@@ -113,18 +113,18 @@ class ProjectSync:
 
     def _project_is_gone(self) -> bool:
         """As in the middle of a deployment, or with a lost mount. That is a fault, and removes nothing."""
-        node = self._node
+        context = self._context
         if self._source.is_there():
             return False
-        message = f"the project is gone from {node.root}; its last good definitions stay in use"
-        if node.settings_error != message:
+        message = f"the project is gone from {context.root}; its last good definitions stay in use"
+        if context.settings_error != message:
             log.error("%s", message)
-            node.settings_error = message
+            context.settings_error = message
             self._settings_stamp = _STALE  # Reading them again clears the error.
         return True
 
     def _stamp(self, file: str) -> Hashable:
-        return stamp_of(f"{self._node.root}/{file}")
+        return stamp_of(f"{self._context.root}/{file}")
 
     def _stamp_settings(self) -> Hashable:
         return self._stamp(layout.SETTINGS_FILE), self._stamp(layout.MAGE_SETTINGS_FILE)
@@ -137,16 +137,16 @@ class ProjectSync:
         told = set(self._shared_problems)
         _report(problem for problem in problems if problem not in told and self._with_triggers)
         self._shared_problems = problems
-        self._node.settings_error = error_text([*self._settings_problems, *problems])
+        self._context.settings_error = error_text([*self._settings_problems, *problems])
 
     def _load_settings(self, stamp: Hashable, now: datetime) -> None:
-        node, before = self._node, self._node.settings
-        settings, self._settings_problems = read_settings(node.root, node.overrides)
+        context, before = self._context, self._context.settings
+        settings, self._settings_problems = read_settings(context.root, context.overrides)
         self._settings_stamp = stamp
         _report(self._settings_problems)
         self._show(self._shared_problems)
         if self._with_triggers and (error := error_text(self._settings_problems)):
-            with node.db.write() as connection:
+            with context.db.write() as connection:
                 self._alert(connection, "", "The settings have an error", f"{error}; those in use stay", now)
         if settings is None or settings == before:
             return
@@ -154,31 +154,31 @@ class ProjectSync:
             if getattr(settings, key) != getattr(before, key):
                 log.warning("The new value of %s takes effect at the next start", key)
         settings = settings.model_copy(update={key: getattr(before, key) for key in RESTART_KEYS})
-        node.credentials.note_settings(settings)
-        node.settings = settings
-        node.wakeups.dispatcher.set()
-        node.wakeups.watcher.set()
+        context.credentials.note_settings(settings)
+        context.settings = settings
+        context.wakeups.dispatcher.set()
+        context.wakeups.watcher.set()
         if _bearing_on_pipelines(settings) != _bearing_on_pipelines(before):
             self._loaded = dict.fromkeys(self._loaded, _STALE)
 
     def _load(self, revisions: dict[str, Hashable], now: datetime) -> None:
         """The revisions are from before the reading, so a change during it is seen by the next step."""
-        node, names = self._node, deque(revisions)
+        context, names = self._context, deque(revisions)
         while names:
-            with node.files_lock:
+            with context.files_lock:
                 states, read, triggers = {}, dict[str, _Files](), 0
                 while names and len(read) < _PIPELINES_PER_BATCH and triggers < _TRIGGERS_PER_BATCH:
                     name = names.popleft()
                     states[name], read[name] = self._state(name, revisions[name]), self._read(name)
                     triggers += len(read[name][1].entries)
-                with node.db.write() as connection:
+                with context.db.write() as connection:
                     for name, files in read.items():
                         if error := failure_of(
                             connection, partial(self._store, connection, name, files, now)
                         ):
                             self._store(connection, name, self._unloadable(name, error), now)
-                    node.wakeups.recheck(connection, node.wakeups.queue_changed)
-                    node.wakeups.rewatch(connection)  # A run_as may be another now.
+                    context.wakeups.recheck(connection, context.wakeups.queue_changed)
+                    context.wakeups.rewatch(connection)  # A run_as may be another now.
                 self._loaded.update(states)
 
     def _read(self, name: str) -> _Files:
@@ -187,7 +187,7 @@ class ProjectSync:
         except Exception as error:
             return self._unloadable(name, error)
         if definition.metadata and definition.metadata.pipeline:
-            self._node.credentials.note_pipeline(name, definition.metadata.pipeline)
+            self._context.credentials.note_pipeline(name, definition.metadata.pipeline)
         return definition.metadata, definition.triggers
 
     def _unloadable(self, name: str, error: Exception) -> _Files:
@@ -197,7 +197,7 @@ class ProjectSync:
         return PipelineFile(None, [problem]), TriggersFile(error=str(problem))
 
     def _store(self, connection: Connection, name: str, files: _Files, now: datetime) -> None:
-        node, (metadata, triggers), in_bundle = self._node, files, self.bundle is not None
+        context, (metadata, triggers), in_bundle = self._context, files, self.bundle is not None
         problems = [*(metadata.problems if metadata else ()), *triggers.problems]
         if metadata and metadata.missing_files:
             self._missing_files[name] = metadata.missing_files
@@ -209,7 +209,9 @@ class ProjectSync:
             pipelines.remove(connection, name)
             sync_grants(connection, name, {}, now, in_bundle)
         else:
-            pipeline = metadata.pipeline and metadata.pipeline.with_retry_defaults(node.settings.retry_config)
+            pipeline = metadata.pipeline and metadata.pipeline.with_retry_defaults(
+                context.settings.retry_config
+            )
             pipeline = pipeline and with_trigger_variables(connection, name, pipeline, triggers)
             error = error_text(metadata.problems)
             pipelines.save(connection, name, pipeline, error, problems)
@@ -225,7 +227,7 @@ class ProjectSync:
             if pipeline:
                 sync_grants(connection, name, pipeline.permissions, now, in_bundle)
         if self._with_triggers:
-            sync_triggers(node, connection, name, triggers, metadata is not None, now, in_bundle)
+            sync_triggers(context, connection, name, triggers, metadata is not None, now, in_bundle)
             told = {*self._shared_problems, *self._reported.get(name, ())}
             _report(problem for problem in problems if problem not in told)
             self._reported[name] = problems
@@ -233,7 +235,9 @@ class ProjectSync:
     def _alert(self, connection: Connection, pipeline: str, title: str, cause: str, now: datetime) -> None:
         """At most once a day, however many nodes read the file, and however often."""
         key = f"file:{now.date()}:{digest_of(pipeline + cause)}"
-        raise_alert(self._node, connection, Alert(AlertKind.TRIGGER_ERROR, key, pipeline, title, cause), now)
+        raise_alert(
+            self._context, connection, Alert(AlertKind.TRIGGER_ERROR, key, pipeline, title, cause), now
+        )
 
 
 def _bearing_on_pipelines(settings: Settings) -> object:

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from datetime import datetime
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.recording import record
 from tocsin.core.trigger_changes import blank_trigger, change_trigger, delete_trigger
 from tocsin.model.access import BUNDLE, TRIGGERS_FILE, digest_of
@@ -38,7 +38,7 @@ def with_trigger_variables(
 
 
 def sync_triggers(
-    node: Node,
+    context: Context,
     connection: Connection,
     pipeline: str,
     file: TriggersFile,
@@ -60,41 +60,41 @@ def sync_triggers(
         entry = entries.get(name)
         is_removed = before.in_code and entry is None
         if is_removed and (file.prune or before.definition is None):
-            delete_trigger(node, connection, home, before, now)
+            delete_trigger(context, connection, home, before, now)
             continue
         after = _following(before, entry) if entry else replace(before, error=None)
         if not (entry and entry.definition):
-            after = _with_current_calendar(node, after)
+            after = _with_current_calendar(context, after)
         stays_away = before.flag is Flag.NOT_IN_FILE and not (entry and entry.definition)
         flag = (
             Flag.NOT_IN_FILE
             if is_removed or stays_away
-            else environment_flag(node.environment, after.definition)
+            else environment_flag(context.environment, after.definition)
         )
         after = replace(after, flag=flag if pipeline_exists else Flag.PIPELINE_MISSING)
-        after = change_trigger(node, connection, home, before, after, now)
+        after = change_trigger(context, connection, home, before, after, now)
         if before.active and after.flag:
             stopped = Decision(
                 Outcome.WAITING, _WHY_FLAGGED[after.flag].format(file=home, pipeline_is_gone=gone)
             )
-            record(node, connection, after, stopped, now)
+            record(context, connection, after, stopped, now)
             log.warning("Trigger %s: %s", after.label, stopped.reason)
         if after.error and after.error != before.error:
             kept = "; the last good definition stays in use" if after.definition else ""
             decision = Decision(Outcome.ERROR, after.error + kept)
             # One broken file is one event.
-            record(node, connection, after, decision, now, is_alerted_already=after.error in alerted)
+            record(context, connection, after, decision, now, is_alerted_already=after.error in alerted)
             alerted.add(after.error)
         elif before.error and not after.error:
             # Also so that the same fault, should it return, is a new event.
-            record(node, connection, after, Decision(Outcome.WAITING, "its file is valid again"), now)
+            record(context, connection, after, Decision(Outcome.WAITING, "its file is valid again"), now)
 
 
-def _with_current_calendar(node: Node, trigger: Trigger) -> Trigger:
+def _with_current_calendar(context: Context, trigger: Trigger) -> Trigger:
     """A definition that no file has just given follows the calendar that it names all the same."""
     if not (trigger.definition and isinstance(trigger.definition.calendar, str)):
         return trigger
-    settings = node.settings
+    settings = context.settings
     definition, faults = check_trigger(
         trigger.definition.written(), settings.watch.max_tables, settings.calendars
     )

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.project.pipelines import PipelineFile
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.file_versions import Verdict, on_going_back
@@ -22,35 +22,35 @@ _NO_VERSION = 0
 
 
 class VersionGate:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._ask_at: datetime | None = None  # Set while an offer may be waiting.
 
     def admits(
         self, connection: Connection, name: str, metadata: PipelineFile | None, triggers: TriggersFile
     ) -> bool:
         """Whether to store what this node has just read."""
-        node = self._node
-        if not node.db.is_shared:
+        context = self._context
+        if not context.db.is_shared:
             return True
-        if not node.is_server:
+        if not context.is_server:
             return self._admits_a_command(connection, name)
         version = file_versions.version_of(connection, name, self._digest(metadata, triggers))
         in_use, before = (
             file_versions.in_use(connection, name),
-            file_versions.holding(connection, node.id, name),
+            file_versions.holding(connection, context.node_id, name),
         )
         is_unchanged = before is not None and before.version_id == version.id
         offered_at = before.offered_at if before and is_unchanged else None
-        file_versions.hold(connection, node.id, name, Holding(version.id, None))
+        file_versions.hold(connection, context.node_id, name, Holding(version.id, None))
         if in_use == version or (in_use and is_unchanged and not offered_at):
             return False
         if in_use and _place(version) < _place(in_use):
-            now, judged_at = node.lease_time(connection), node.judging_time(connection)
+            now, judged_at = context.lease_time(connection), context.judging_time(connection)
             verdict = on_going_back(file_versions.holders(connection, name), offered_at, judged_at)
             if verdict is Verdict.WAIT:
-                file_versions.hold(connection, node.id, name, Holding(version.id, offered_at or now))
-                self._ask_at = node.clock() + _ASK_EVERY
+                file_versions.hold(connection, context.node_id, name, Holding(version.id, offered_at or now))
+                self._ask_at = context.clock() + _ASK_EVERY
                 log.warning("Pipeline %s: another node has later files, and those stay in use", name)
             if verdict is not Verdict.APPLY:
                 return False
@@ -61,9 +61,9 @@ class VersionGate:
         """The pipelines to offer again, since their wait is over."""
         if self._ask_at is None or now < self._ask_at:
             return []
-        with self._node.files_lock, self._node.db.read() as connection:
-            offers = file_versions.offers(connection, self._node.id)
-            judged_at = self._node.judging_time(connection)
+        with self._context.files_lock, self._context.db.read() as connection:
+            offers = file_versions.offers(connection, self._context.node_id)
+            judged_at = self._context.judging_time(connection)
             self._ask_at = now + _ASK_EVERY if offers else None
             return [
                 name
@@ -74,7 +74,7 @@ class VersionGate:
 
     def _admits_a_command(self, connection: Connection, name: str) -> bool:
         """Someone's working copy never redefines what running servers do."""
-        if nodes.live_servers(connection, self._node.judging_time(connection)):
+        if nodes.live_servers(connection, self._context.judging_time(connection)):
             return False
         file_versions.put_in_use(connection, name, _NO_VERSION)
         return True
@@ -83,11 +83,11 @@ class VersionGate:
         """Of all that decides what is stored."""
         if metadata is None:
             return _ABSENT
-        sections: list[BaseModel | None] = [metadata.pipeline, self._node.settings.retry_config]
-        sections += self._node.settings.calendars.values()  # A trigger that no file holds may name one.
+        sections: list[BaseModel | None] = [metadata.pipeline, self._context.settings.retry_config]
+        sections += self._context.settings.calendars.values()  # A trigger that no file holds may name one.
         sections += [entry.definition for entry in triggers.entries.values()]
         texts = [each and each.model_dump_json(exclude_unset=True) for each in sections]
-        rest = (metadata.problems, triggers.problems, triggers.text, self._node.environment)
+        rest = (metadata.problems, triggers.problems, triggers.text, self._context.environment)
         return hashlib.sha256(ascii((texts, rest)).encode()).hexdigest()[:32]
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from tocsin.core import admission, enqueue, recording
 from tocsin.core.alert_outbox import raise_alert
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.pending_changes import StoredInputs
 from tocsin.engine.scheduler.handover import hand_over
 from tocsin.model.alert import Alert
@@ -30,14 +30,14 @@ log = logging.getLogger(__name__)
 
 
 def fire_on_data(
-    node: Node,
+    context: Context,
     connection: Connection,
     trigger: Trigger,
     target: enqueue.Runnable | None,
     seen: Observation,
     now: datetime,
 ) -> None:
-    error = failure_of(connection, lambda: _consider(node, connection, trigger, target, seen, now))
+    error = failure_of(connection, lambda: _consider(context, connection, trigger, target, seen, now))
     if error is None:
         return
     # A fault of ours. This trigger's changes wait, and the others in the transaction go on.
@@ -46,12 +46,12 @@ def fire_on_data(
     reason = f"a run cannot be started ({type(error).__name__}); see the server's log"
     if (state := data_states.get(connection, trigger.id)) and state.waiting_for != reason:
         log.error("Trigger %s cannot be evaluated", trigger.label, exc_info=error)
-        recording.record(node, connection, trigger, Decision(Outcome.ERROR, reason), now)
+        recording.record(context, connection, trigger, Decision(Outcome.ERROR, reason), now)
         data_states.save(connection, replace(state, waiting_for=reason))
 
 
 def _consider(
-    node: Node,
+    context: Context,
     connection: Connection,
     trigger: Trigger,
     target: enqueue.Runnable | None,
@@ -74,18 +74,18 @@ def _consider(
     if triggers.save(connection, step.trigger) is None:
         return
     for decision in step.decisions:
-        recording.record(node, connection, trigger, decision, now)
+        recording.record(context, connection, trigger, decision, now)
     for alert in step.alerts:
-        raise_alert(node, connection, alert, now)
+        raise_alert(context, connection, alert, now)
     state = step.state
     if step.starts:
         assert target is not None
-        state = _start(node, connection, target, step, inputs, now)
+        state = _start(context, connection, target, step, inputs, now)
     data_states.save(connection, state)
 
 
 def _start(
-    node: Node,
+    context: Context,
     connection: Connection,
     target: enqueue.Runnable,
     step: Step,
@@ -99,10 +99,10 @@ def _start(
     if at and not step.is_late:
         if runs.by_key(connection, trigger_lane(trigger.id), Origin.SCHEDULE, at.isoformat()):
             return state  # An edit moved the cursor back over a slot that has its run.
-        if reason := admission.reason_to_skip(node, connection, trigger, target):
-            recording.record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, at, at), now)
+        if reason := admission.reason_to_skip(context, connection, trigger, target):
+            recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, reason, at, at), now)
             return state
-    run = enqueue.create_run(node, connection, target, data.order_for(step, inputs.join, now), now)
+    run = enqueue.create_run(context, connection, target, data.order_for(step, inputs.join, now), now)
     assert run is not None
     handover = hand_over(connection, run, needs, inputs.tables, at, inputs.join)
     event = handover.event(needs) | (
@@ -111,17 +111,19 @@ def _start(
     origin = run.origin if slot else data.origin_of(len(handover.files), len(handover.tables))
     runs.update(connection, run, event=event, origin=origin)
     reason = (slot.reason if slot else "") or handover.reason
-    recording.record(node, connection, trigger, Decision(Outcome.FIRED, reason, at, at, run_id=run.id), now)
+    recording.record(
+        context, connection, trigger, Decision(Outcome.FIRED, reason, at, at, run_id=run.id), now
+    )
     if slot:  # Its schedule sets its pace.
         return timers.emptied(state, has_more=False)
     has_more = (
         bool(handover.files or handover.endings)
         and not StoredInputs(connection, trigger).standing(None).lacking
     )
-    limit = node.settings.watch.max_firings_per_minute
+    limit = context.settings.watch.max_firings_per_minute
     after = timers.fired(state, limit, has_more, now)
     if after.backoff_seconds and not state.backoff_seconds:
-        raise_alert(node, connection, about_backoff(trigger, run.id, limit), now)
+        raise_alert(context, connection, about_backoff(trigger, run.id, limit), now)
     return after
 
 

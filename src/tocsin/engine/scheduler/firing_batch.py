@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tocsin.core import recording
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.enqueue import Runnable
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Run
@@ -29,8 +29,8 @@ class Start:
 class FiringBatch:
     """Nothing is sure to be stored before `flush`, which ends it."""
 
-    def __init__(self, node: Node, connection: Connection, now: datetime) -> None:
-        self._node, self._connection, self._now = node, connection, now
+    def __init__(self, context: Context, connection: Connection, now: datetime) -> None:
+        self._context, self._connection, self._now = context, connection, now
         self._made: list[tuple[Trigger, Decision | Start]] = []
         self._to_advance: list[Trigger] = []
         self._to_start: list[Start] = []
@@ -51,7 +51,7 @@ class FiringBatch:
 
     def store_runs(self) -> None:
         """So that those started so far have their ids."""
-        connection, wakeups = self._connection, self._node.wakeups
+        connection, wakeups = self._connection, self._context.wakeups
         if self._to_advance:
             self._advanced |= firings.advance(connection, self._to_advance)
         starts = [each for each in self._to_start if each.run.trigger_id in self._advanced]
@@ -74,7 +74,7 @@ class FiringBatch:
             for trigger, each in self._made
             if trigger.id in self._advanced and (decision := _decision_of(each))
         ]
-        recording.record_all(self._node, self._connection, decided, self._now)
+        recording.record_all(self._context, self._connection, decided, self._now)
 
 
 def _decision_of(made: Decision | Start) -> Decision | None:

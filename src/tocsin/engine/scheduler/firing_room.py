@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from tocsin.core import admission, enqueue
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.enqueue import Runnable
 from tocsin.engine.scheduler.firing_batch import FiringBatch, Start
 from tocsin.model.run import RunStatus, trigger_lane
@@ -21,9 +21,9 @@ class FiringRoom:
     """It counts the runs that the batch has yet to store. Nothing else may make runs while it is in use."""
 
     def __init__(
-        self, node: Node, connection: Connection, due: Sequence[Trigger], batch: FiringBatch
+        self, context: Context, connection: Connection, due: Sequence[Trigger], batch: FiringBatch
     ) -> None:
-        self._settings, self._connection, self._due, self._batch = node.settings, connection, due, batch
+        self._settings, self._connection, self._due, self._batch = context.settings, connection, due, batch
         found = firings.graphs_and_queues(connection, {trigger.pipeline for trigger in due})
         self._queued = {name: queued for name, _, queued in found}
         self._targets = {

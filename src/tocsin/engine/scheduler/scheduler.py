@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.enqueue import Runnable
 from tocsin.core.trigger_changes import lead_of
 from tocsin.engine.scheduler.data_firing import fire_on_data
@@ -34,37 +34,37 @@ _RETRY_LOCKED_AFTER = timedelta(seconds=0.5)
 
 
 class Scheduler:
-    def __init__(self, node: Node, watching_since: datetime) -> None:
-        self._node = node
+    def __init__(self, context: Context, watching_since: datetime) -> None:
+        self._context = context
         self.watching_since = watching_since
         self._is_behind = False
 
     def step(self, now: datetime) -> datetime | None:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             due_at = triggers.next_due(connection)
         if due_at is None or due_at > now:
             self._is_behind = False
             return due_at
-        with self._node.db.write() as connection:
+        with self._context.db.write() as connection:
             has_fired = self._take_turn(connection, now)
             due_at = triggers.next_due(connection)
         self._is_behind = due_at is not None and due_at <= now
         return now + _RETRY_LOCKED_AFTER if self._is_behind and not has_fired else due_at
 
     def _take_turn(self, connection: Connection, now: datetime) -> bool:
-        ends_at = self._node.clock() + (LATER_TURNS if self._is_behind else FIRST_TURN)
+        ends_at = self._context.clock() + (LATER_TURNS if self._is_behind else FIRST_TURN)
         hold, has_fired = project_state.hold_reason(connection), False
         for due in _batches(connection, now):
-            batch, has_fired = FiringBatch(self._node, connection, now), True
-            room = FiringRoom(self._node, connection, due, batch)
+            batch, has_fired = FiringBatch(self._context, connection, now), True
+            room = FiringRoom(self._context, connection, due, batch)
             for trigger in due:
                 target, seen = self._observe(connection, room, trigger, hold)
                 if _watches(trigger):
-                    fire_on_data(self._node, connection, trigger, target, seen, now)
+                    fire_on_data(self._context, connection, trigger, target, seen, now)
                 else:
                     _gather(batch, room, trigger, target, _firing_of(trigger, seen, now))
             batch.flush()
-            if self._node.clock() >= ends_at:
+            if self._context.clock() >= ends_at:
                 break
         return has_fired
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.crediting import Credits
 from tocsin.core.recording import record
 from tocsin.model.conditions import NO_NEEDS, FileNeed, Needs
@@ -21,7 +21,7 @@ from tocsin.store.triggers import data_states, triggers
 
 
 def store_changes(
-    node: Node, connection: Connection, here: int, changes: FileChanges, now: datetime
+    context: Context, connection: Connection, here: int, changes: FileChanges, now: datetime
 ) -> set[int]:
     """`here` is the location's id. Returns the triggers that have something new to consider."""
     finished = changes.new + changes.changed
@@ -38,7 +38,7 @@ def store_changes(
         trigger = triggers.get(connection, trigger_id)
         if trigger and (wanted := _leading_here(_needs_of(trigger), urls)):
             baseline_ns = as_nanoseconds(baseline_until) if baseline_until else None
-            has_news = _take(node, connection, trigger, here, sightings, wanted, baseline_ns, now)
+            has_news = _take(context, connection, trigger, here, sightings, wanted, baseline_ns, now)
             if has_news or any(any(map(filter_of(need.wanted), changes.growing)) for need in wanted):
                 _restart_quiet_time(connection, trigger_id, has_news, now)
             if has_news or affects_all:
@@ -47,7 +47,7 @@ def store_changes(
 
 
 def catch_up(
-    node: Node,
+    context: Context,
     connection: Connection,
     trigger_id: int,
     here: int,
@@ -61,7 +61,7 @@ def catch_up(
     wanted = _leading_here(_needs_of(trigger), urls)
     for files in seen_files.arrived_after(connection, here, as_nanoseconds(since)):
         sightings = [Sighting(file) for file in files]
-        if _take(node, connection, trigger, here, sightings, wanted, None, now):
+        if _take(context, connection, trigger, here, sightings, wanted, None, now):
             _restart_quiet_time(connection, trigger_id, True, now)
 
 
@@ -82,7 +82,7 @@ def _restart_quiet_time(connection: Connection, trigger_id: int, has_news: bool,
 
 
 def _take(
-    node: Node,
+    context: Context,
     connection: Connection,
     trigger: Trigger,
     here: int,
@@ -98,7 +98,7 @@ def _take(
     pending_among = partial(pending_files.among, connection, trigger.id, here)
     found = intake(sightings, wanted, baseline_ns, pending_among, arrivals_of)
     for reason, count in found.left_out.items():
-        record(node, connection, trigger, Decision(Outcome.SKIPPED, reason, count=count), now)
+        record(context, connection, trigger, Decision(Outcome.SKIPPED, reason, count=count), now)
     if not (found.taken or found.releases) or (state := data_states.get(connection, trigger.id)) is None:
         return False
     judge, url, needs = (

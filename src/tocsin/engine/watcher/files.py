@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.watcher.claims import SourceClaims
 from tocsin.engine.watcher.file_intake import store_changes
 from tocsin.engine.watcher.poller import Report
@@ -28,7 +28,7 @@ _BASELINE_PATIENCE = timedelta(seconds=10)
 class FileSource:
     def __init__(
         self,
-        node: Node,
+        context: Context,
         claims: SourceClaims,
         key: str,
         location_id: int,
@@ -37,7 +37,7 @@ class FileSource:
         wake: Callable[[], None],
     ) -> None:
         self.name = url
-        self._node = node
+        self._context = context
         self._claims = claims
         self._key = key
         self._fence: int | None = None  # The claim under which it read what it remembers.
@@ -55,7 +55,7 @@ class FileSource:
         full = full or was_opened
         watches = []
         if full:
-            with self._node.db.read() as connection:
+            with self._context.db.read() as connection:
                 watches = seen_files.watches(connection, self._location_id)
                 self._interest = _interest_of(connection, watches, watchers)
         interest = self._interest if full else self._interest._replace(baseline_ns=None)
@@ -81,16 +81,16 @@ class FileSource:
         self._files = None
 
     def _opened(self) -> tuple[WholeFiles, bool]:
-        options = options_for(self.name, self._node.settings.storage)
+        options = options_for(self.name, self._context.settings.storage)
         fence = self._claims.fence(self._key)
         if self._files and (options, fence) == (self._options, self._fence):
             return self._files, False
         self.close()
         self._fence = fence
-        state = self._node.state_folder
+        state = self._context.state_folder
         if state.is_relative_to(self.name) and ".tocsin" not in state.relative_to(self.name).parts:
             raise WatchError(f"{self.name} holds Tocsin's own state, so every run would start another")
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             self._were_growing = pending_files.held_back(connection, self._location_id)
             known = seen_files.present(connection, self._location_id)
             location = open_location(self.name, options, known, self._events, self._wake)
@@ -98,16 +98,16 @@ class FileSource:
         return self._files, True
 
     def _look_up(self, paths: list[str]) -> dict[str, tuple[FileInfo, bool]]:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             return seen_files.look_up(connection, self._location_id, paths)
 
     def _page(self, after: str) -> list[tuple[FileInfo, bool]]:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             return seen_files.page(connection, self._location_id, after, BATCH_SIZE)
 
     @contextmanager
     def _write(self) -> Iterator[Connection]:
-        with self._node.db.write() as connection:
+        with self._context.db.write() as connection:
             self._claims.require(connection, self._fence)
             yield connection
 
@@ -121,12 +121,12 @@ class FileSource:
                 del self._baselines[each]
 
     def _store(self, changes: FileChanges, report: Report) -> None:
-        here, now = self._location_id, self._node.clock()
+        here, now = self._location_id, self._context.clock()
         recreated = [path for path, cause in changes.causes.items() if cause is Cause.RECREATED]
         with self._write() as connection:
             seen_files.amend(connection, here, changes.amended)
             seen_files.mark_gone(connection, here, recreated, now)
-            report.changed |= store_changes(self._node, connection, here, changes, now)
+            report.changed |= store_changes(self._context, connection, here, changes, now)
         self._were_growing.update(changes.growing)
         self._were_growing.difference_update(file.path for file in changes.new)
         self._stop_holding_back(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import UnavailableError
 from tocsin.model.observations import WatchError
 from tocsin.model.trigger import Trigger
@@ -51,7 +51,7 @@ class Source(Protocol):
 
 
 @dataclass(eq=False)
-class Lookout:
+class WatchedSource:
     key: str
     source: Source
     watchers: dict[int, Trigger] = field(default_factory=dict)
@@ -74,31 +74,31 @@ class _Look:
     is_overdue: bool = False
 
 
-class Lookouts:
+class Poller:
     """Only `wake` may be called from other threads."""
 
-    def __init__(self, node: Node, spawn: Spawn) -> None:
-        self._node = node
+    def __init__(self, context: Context, spawn: Spawn) -> None:
+        self._context = context
         self._spawn = spawn
-        self._by_key: dict[str, Lookout] = {}
-        self._looks: dict[Lookout, _Look] = {}
-        self._due: list[tuple[datetime, int, Lookout]] = []
+        self._by_key: dict[str, WatchedSource] = {}
+        self._looks: dict[WatchedSource, _Look] = {}
+        self._due: list[tuple[datetime, int, WatchedSource]] = []
         self._ties = itertools.count()
         self._woken: deque[str] = deque()
-        self._ended: deque[tuple[Lookout, Report]] = deque()
-        self._polled: set[Lookout] = set()
+        self._ended: deque[tuple[WatchedSource, Report]] = deque()
+        self._polled: set[WatchedSource] = set()
         self._is_closed = False
 
-    def join(self, key: str, trigger: Trigger, make: Callable[[], Source], now: datetime) -> Lookout:
+    def join(self, key: str, trigger: Trigger, make: Callable[[], Source], now: datetime) -> WatchedSource:
         if (lookout := self._by_key.get(key)) is None:
-            lookout = self._by_key[key] = Lookout(key, make())
+            lookout = self._by_key[key] = WatchedSource(key, make())
         lookout.watchers[trigger.id] = trigger
         lookout.new_watchers.add(trigger.id)
         lookout.full_at = None
         self._plan(lookout, now)
         return lookout
 
-    def leave(self, lookout: Lookout, trigger_id: int) -> None:
+    def leave(self, lookout: WatchedSource, trigger_id: int) -> None:
         del lookout.watchers[trigger_id]
         lookout.new_watchers.discard(trigger_id)
         if lookout not in self._looks:
@@ -108,7 +108,7 @@ class Lookouts:
         if (lookout := self._by_key.get(key)) and not lookout.is_woken:
             lookout.is_woken = True
             self._woken.append(key)
-            self._node.wakeups.watcher.set()
+            self._context.wakeups.watcher.set()
 
     def take_news(self, now: datetime) -> Iterator[tuple[set[int], set[int]]]:
         """For each look that ended or is overdue: whose standing may have changed, and who has new data."""
@@ -148,7 +148,7 @@ class Lookouts:
             if lookout not in self._looks:
                 lookout.source.close()
 
-    def _plan(self, lookout: Lookout, now: datetime) -> None:
+    def _plan(self, lookout: WatchedSource, now: datetime) -> None:
         if lookout in self._looks:
             return  # It is planned again when that look ends.
         full_at = lookout.full_at or now
@@ -159,7 +159,7 @@ class Lookouts:
         if len(self._due) > 4 * len(self._by_key) + 100:  # Every event leaves an outdated entry behind.
             self._due = sorted(entry for entry in self._due if entry[0] == entry[2].due_at)
 
-    def _start(self, lookout: Lookout, now: datetime) -> None:
+    def _start(self, lookout: WatchedSource, now: datetime) -> None:
         is_full = lookout.full_at is None or lookout.full_at <= now
         look = self._looks[lookout] = _Look(
             now, now, is_full, dict(lookout.watchers), set(lookout.new_watchers)
@@ -167,7 +167,7 @@ class Lookouts:
         lookout.is_woken, lookout.due_at, lookout.recheck_at = False, None, None
 
         def heard() -> None:
-            look.heard_at = self._node.clock()
+            look.heard_at = self._context.clock()
 
         def run() -> None:
             report = Report(progress=heard)
@@ -185,11 +185,11 @@ class Lookouts:
                     f"{lookout.source.name} cannot be read ({type(error).__name__}); see the server's log"
                 )
             self._ended.append((lookout, report))
-            self._node.wakeups.watcher.set()
+            self._context.wakeups.watcher.set()
 
         self._spawn(run)
 
-    def _conclude(self, lookout: Lookout, report: Report, now: datetime) -> tuple[set[int], set[int]]:
+    def _conclude(self, lookout: WatchedSource, report: Report, now: datetime) -> tuple[set[int], set[int]]:
         look, earlier_error = self._looks.pop(lookout), lookout.error
         if self._retire_if_unwatched(lookout):
             return set(), report.changed
@@ -210,7 +210,7 @@ class Lookouts:
             (self._polled.discard if has_events else self._polled.add)(lookout)
             asked = [each.definition.timers for each in lookout.watchers.values() if each.definition]
             interval = look_interval(
-                self._node.settings.watch, asked, has_events, lookout.took, len(self._polled)
+                self._context.settings.watch, asked, has_events, lookout.took, len(self._polled)
             )
             lookout.full_at = now + interval if look.is_full else min(lookout.full_at or now, now + interval)
         if lookout.watchers.keys() - look.watchers.keys() or lookout.new_watchers:
@@ -218,7 +218,7 @@ class Lookouts:
         self._plan(lookout, now)
         return (set(lookout.watchers) if lookout.error != earlier_error else covered), report.changed
 
-    def _retire_if_unwatched(self, lookout: Lookout) -> bool:
+    def _retire_if_unwatched(self, lookout: WatchedSource) -> bool:
         if not lookout.watchers:
             lookout.source.close()
             lookout.due_at = None
@@ -228,4 +228,4 @@ class Lookouts:
 
     @property
     def _timeout(self) -> timedelta:
-        return timedelta(seconds=self._node.settings.watch.timeout_seconds)
+        return timedelta(seconds=self._context.settings.watch.timeout_seconds)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from tocsin.core import table_intake
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.engine.watcher import file_intake
 from tocsin.model.access import ADMIN
 from tocsin.model.data_trigger import TableWatch
@@ -69,7 +69,7 @@ def _text_of(error: Exception) -> str:
 
 
 def subscribe(
-    node: Node, connection: Connection, trigger: Trigger, found: Resolution, now: datetime
+    context: Context, connection: Connection, trigger: Trigger, found: Resolution, now: datetime
 ) -> tuple[dict[str, int], list[str]]:
     """Store what the trigger watches, keeping its place in all that it watched before.
 
@@ -81,12 +81,14 @@ def subscribe(
     places = seen_files.watch(connection, trigger_id, found.locations, found.failed_urls, state.since, now)
     for location, (here, baseline) in places.items():
         if baseline:
-            file_intake.catch_up(node, connection, trigger_id, here, found.locations[location], baseline, now)
+            file_intake.catch_up(
+                context, connection, trigger_id, here, found.locations[location], baseline, now
+            )
     wanted = {
         key: TableWatch(trigger_id=trigger_id, source=key, name=table.name, via=found.via[key])
         for key, table in found.tables.items()
     }
-    kept = table_intake.point_at(node, connection, trigger, wanted, {*found.unknown, *found.failed}, now)
+    kept = table_intake.point_at(context, connection, trigger, wanted, {*found.unknown, *found.failed}, now)
     dropped = {name for watch in kept for name in watch.via if name in found.unknown}
     ids = {location: here for location, (here, _) in places.items()}
     return ids, [f"table {name} is gone from the catalog" for name in sorted(dropped)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from datetime import datetime
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.table_intake import store_look
 from tocsin.engine.watcher.poller import Report
 from tocsin.model.data_trigger import TableWatch
@@ -21,10 +21,12 @@ from tocsin.store.triggers import data_states
 
 
 class TableSource:
-    def __init__(self, node: Node, table: TableRef, events: FolderEvents, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, context: Context, table: TableRef, events: FolderEvents, wake: Callable[[], None]
+    ) -> None:
         self.name = table.name
         self.table = table  # Replaced when the catalog changes how the same storage is reached.
-        self._node = node
+        self._context = context
         self._events = events
         self._wake = wake
         self._reader: TableReader | None = None
@@ -35,7 +37,7 @@ class TableSource:
     def look(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
         reader = self._opened()
         report.has_events = bool(self._rearm and self._rearm())
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             watches = [
                 each
                 for each in table_ranges.watches_on(connection, self.table.key)
@@ -67,7 +69,7 @@ class TableSource:
         self._reader = self._rearm = None
 
     def _opened(self) -> TableReader:
-        storage = self._node.settings.storage
+        storage = self._context.settings.storage
         reads_once = isinstance(self.table.source, QuerySource)
         if self._reader is None or reads_once or self._opened_with != (self.table, storage):
             self.close()
@@ -78,6 +80,6 @@ class TableSource:
         return self._reader
 
     def _store(self, moved: dict[int, tuple[TableWatch, TableLook]]) -> None:
-        with self._node.db.write() as connection:
+        with self._context.db.write() as connection:
             for watch, look in moved.values():
-                store_look(self._node, connection, watch, look, self._node.clock())
+                store_look(self._context, connection, watch, look, self._context.clock())

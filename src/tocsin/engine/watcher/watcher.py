@@ -10,10 +10,10 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from tocsin.core import recording
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.crediting import credit_what_has_no_slot
 from tocsin.engine.watcher.claims import SourceClaims
-from tocsin.engine.watcher.poller import Lookout, Lookouts, Source, Spawn
+from tocsin.engine.watcher.poller import Poller, Source, Spawn, WatchedSource
 from tocsin.engine.watcher.resolver import Resolution, resolve, subscribe
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.sources.catalog import Catalog
@@ -49,16 +49,18 @@ class _Watched:
     resolution: Resolution | None = None
     errors: list[str] = field(default_factory=list)
     sources: dict[str, Callable[[], Source]] = field(default_factory=dict)
-    lookouts: dict[str, Lookout] = field(default_factory=dict)  # Of the sources that this node observes.
+    lookouts: dict[str, WatchedSource] = field(
+        default_factory=dict
+    )  # Of the sources that this node observes.
 
 
 class Watcher:
-    def __init__(self, node: Node, spawn: Spawn = in_thread) -> None:
-        self._node = node
+    def __init__(self, context: Context, spawn: Spawn = in_thread) -> None:
+        self._context = context
         self._spawn = spawn
-        self._lookouts = Lookouts(node, spawn)
-        self._claims = SourceClaims(node)
-        self._review_at = node.clock() if node.db.is_shared else None
+        self._lookouts = Poller(context, spawn)
+        self._claims = SourceClaims(context)
+        self._review_at = context.clock() if context.db.is_shared else None
         self._last_edit: int | None = None
         self._watched: dict[int, _Watched] = {}
         self._resolved: deque[tuple[_Watched, Resolution]] = deque()
@@ -66,10 +68,10 @@ class Watcher:
         self._settings_in_use: object = None
         self._is_asking = False
         self._ask_at: datetime | None = None
-        self._prune_at = node.clock() + timedelta(minutes=1)
+        self._prune_at = context.clock() + timedelta(minutes=1)
 
     def step(self, now: datetime) -> datetime | None:
-        settings, flag = self._node.settings, self._node.wakeups.watches_changed
+        settings, flag = self._context.settings, self._context.wakeups.watches_changed
         if self._review_at and now >= self._review_at:
             self._review_claims(now)
         in_use = (settings.catalog, settings.storage, settings.watch)
@@ -102,9 +104,9 @@ class Watcher:
         return FolderEvents()
 
     def _review_claims(self, now: datetime) -> None:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             if source_claims.last_edit(connection) != self._last_edit:  # In case its notice was lost.
-                self._node.wakeups.watches_changed.set()
+                self._context.wakeups.watches_changed.set()
         if self._claims.review(dict.fromkeys(key for each in self._watched.values() for key in each.sources)):
             self._settings_in_use = None  # That node's settings may have pointed a trigger elsewhere.
         if moved := self._claims.take_moved():
@@ -114,7 +116,7 @@ class Watcher:
         self._review_at = now + REVIEW_CLAIMS_EVERY
 
     def _follow_definitions(self, everything: bool) -> None:
-        with self._node.db.read() as connection:
+        with self._context.db.read() as connection:
             self._last_edit = source_claims.last_edit(connection)
             current = {trigger.id: trigger for trigger in data_states.data_triggers(connection)}
             run_as = {
@@ -123,8 +125,8 @@ class Watcher:
             }
         for gone in self._watched.keys() - current.keys():
             self._leave(self._watched.pop(gone), kept=())
-        settings = self._node.settings.catalog
-        local = Catalog(settings.model_copy(update={"unity": None}), self._node.root)
+        settings = self._context.settings.catalog
+        local = Catalog(settings.model_copy(update={"unity": None}), self._context.root)
         for trigger in current.values():
             assert trigger.definition is not None
             earlier = self._watched.get(trigger.id)
@@ -138,7 +140,7 @@ class Watcher:
             # What the project's own files can answer never waits for a server.
             watched.needs_server = bool(settings.unity and (found.errors or found.unknown))
             if watched.needs_server:
-                self._ask_at = self._node.clock()
+                self._ask_at = self._context.clock()
             else:
                 self._resolved.append((watched, found))
 
@@ -153,13 +155,13 @@ class Watcher:
             try:
                 for watched in asking:
                     assert watched.trigger.definition is not None
-                    found = resolve(self._node.catalog, watched.trigger.definition, watched.run_as)
+                    found = resolve(self._context.catalog, watched.trigger.definition, watched.run_as)
                     if found != watched.resolution:
                         self._resolved.append((watched, found))
-                        self._node.wakeups.watcher.set()
+                        self._context.wakeups.watcher.set()
             finally:
                 self._is_asking = False
-                self._node.wakeups.watcher.set()
+                self._context.wakeups.watcher.set()
 
         if asking:
             self._spawn(ask)
@@ -169,10 +171,10 @@ class Watcher:
         if not batch:
             return
         stored = []
-        with self._node.db.write() as connection:
+        with self._context.db.write() as connection:
             for watched, found in batch:
                 if self._is_current(connection, watched):
-                    location_ids, errors = subscribe(self._node, connection, watched.trigger, found, now)
+                    location_ids, errors = subscribe(self._context, connection, watched.trigger, found, now)
                     may_look = watched.trigger.active and not found.is_denied
                     stored.append(
                         (watched, found, errors, self._sources(found, location_ids) if may_look else {})
@@ -193,7 +195,7 @@ class Watcher:
         if stored and stored.definition == watched.trigger.definition:
             return True
         watched.is_outdated = True
-        self._node.wakeups.rewatch(connection)
+        self._context.wakeups.rewatch(connection)
         return False
 
     def _observe(self, watched: _Watched, now: datetime) -> None:
@@ -217,13 +219,13 @@ class Watcher:
             return partial(self._lookouts.wake, key)
 
         sources: dict[str, Callable[[], Source]] = {
-            key: partial(TableSource, self._node, table, self._events, waker(key))
+            key: partial(TableSource, self._context, table, self._events, waker(key))
             for key, table in found.tables.items()
         }
         for location, location_id in location_ids.items():
             key = f"files {location}"
             place = (location_id, location, self._events, waker(key))
-            sources[key] = partial(FileSource, self._node, self._claims, key, *place)
+            sources[key] = partial(FileSource, self._context, self._claims, key, *place)
         return sources
 
     def _leave(self, watched: _Watched, kept: Container[str]) -> None:
@@ -236,10 +238,10 @@ class Watcher:
             each for trigger_id in batch if (each := self._watched.get(trigger_id)) and _has_looked(each)
         ]
         if ready:
-            with self._node.db.write() as connection:
+            with self._context.db.write() as connection:
                 for watched in ready:
                     self._publish_one(connection, watched, now)
-                after_commit(connection, self._node.wakeups.scheduler.set)
+                after_commit(connection, self._context.wakeups.scheduler.set)
         for trigger_id in batch:  # Those that were not ready come up again when their first looks end.
             del self._to_publish[trigger_id]
 
@@ -259,17 +261,17 @@ class Watcher:
             credit_what_has_no_slot(connection, stored, state, now)
         if error and not state.error:
             log.warning("Trigger %s: %s", trigger.label, error)
-            recording.record(self._node, connection, trigger, Decision(Outcome.ERROR, error), now)
+            recording.record(self._context, connection, trigger, Decision(Outcome.ERROR, error), now)
         elif error != state.error:  # The same outage, however its wording changes, is alerted once.
             sequel = "its error is over" if trigger.active else "not watching while it is disabled"
             decision = Decision(Outcome.ERROR, error) if error else Decision(Outcome.WAITING, sequel)
-            recording.record(self._node, connection, trigger, decision, now, is_alerted_already=True)
+            recording.record(self._context, connection, trigger, decision, now, is_alerted_already=True)
         data_states.make_due(connection, trigger.id, now)
 
     def _prune(self, now: datetime) -> None:
         has_more = False
         if not self._resolved and all(each.resolution for each in self._watched.values()):
-            with self._node.db.write() as connection:
+            with self._context.db.write() as connection:
                 has_more = seen_files.prune(connection, now - REMEMBER_GONE_FILES_FOR, _PRUNED_PER_STEP)
         self._prune_at = now + (timedelta(seconds=0.2) if has_more else _PRUNE_EVERY)
 

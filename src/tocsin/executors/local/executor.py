@@ -53,7 +53,7 @@ class LocalExecutor(Orders):
         self._recipe_for: tuple[Settings, Recipe] | None = None
         self._successor: ForkServerHandle | None = None
         self._current: ForkServerHandle | None = None
-        self._vouched_until: float | None = None
+        self._lease_until: float | None = None
 
     def warm_up(self) -> None:
         """Have a fork-server ready before the first run needs one."""
@@ -70,10 +70,10 @@ class LocalExecutor(Orders):
         limit = self._settings().max_log_bytes
         self._send(process, {"op": "run", "fresh": is_fresh, "job": job, "log": log_file, "log_limit": limit})
 
-    def vouch(self, until: float) -> None:
-        self._vouched_until = until
+    def extend_lease(self, until: float) -> None:
+        self._lease_until = until
         for handle in list(self._handles):
-            handle.vouch(until)
+            handle.extend_lease(until)
 
     def take_events(self) -> list[Event]:
         return [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
@@ -130,7 +130,7 @@ class LocalExecutor(Orders):
             environment["PATH"] = os.pathsep.join([os.path.dirname(recipe.python), *os.get_exec_path()])
         handle = ForkServerHandle(recipe, self._root, environment, self._deliver)
         self._handles.add(handle)
-        handle.vouch(self._vouched_until)
+        handle.extend_lease(self._lease_until)
         return handle
 
     def _deliver(self, sender: ForkServerHandle, message: Message) -> None:

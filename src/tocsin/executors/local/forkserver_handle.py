@@ -85,7 +85,7 @@ class ForkServerHandle:
                 self._write(encode({"op": "mask", "secrets": known}))
             self._write(encode(message))
 
-    def vouch(self, until: float | None) -> None:
+    def extend_lease(self, until: float | None) -> None:
         """For any thread. What cannot be sent at once, or need not be, goes ahead of the next message."""
         if until is None:
             return

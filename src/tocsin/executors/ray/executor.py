@@ -88,7 +88,7 @@ class RayBackend(Orders):
         self._current: _Gateway | None = None
         self._refused: list[Exited] = []
         self._demands: dict[Needs, _Demand] = {}
-        self._vouched_until: float | None = None
+        self._lease_until: float | None = None
         self._trouble: str | None = None
         self._pause = self._retry_at = self._reconsider_at = self._used_at = 0.0
         self._is_awaited = False
@@ -155,10 +155,10 @@ class RayBackend(Orders):
         order = {"op": "run", "job": job, "log": log_file, "log_limit": settings.max_log_bytes}
         self._send(process, order | {"project": project, "python": ray.python, "environment": environment})
 
-    def vouch(self, until: float) -> None:
-        self._vouched_until = until
+    def extend_lease(self, until: float) -> None:
+        self._lease_until = until
         for gateway in list(self._gateways):
-            gateway.vouch(until)
+            gateway.extend_lease(until)
 
     def take_events(self) -> list[Event]:
         events = [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
@@ -209,7 +209,7 @@ class RayBackend(Orders):
         if self._current is None and now >= self._retry_at:
             self._current = _Gateway(place, self._root, self._deliver)
             self._gateways.add(self._current)
-            self._current.vouch(self._vouched_until)
+            self._current.extend_lease(self._lease_until)
         return self._current
 
     def _give_back(self, seat: int) -> None:

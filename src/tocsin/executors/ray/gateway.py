@@ -32,7 +32,7 @@ class Gateway:
         self.timeout = timeout
         self._server = server
         self._sending = threading.Lock()
-        self._vouched_until = math.inf
+        self._lease_until = math.inf
         self._head_asked_at = math.inf  # While its answer is awaited.
         self._seats: dict[int, Seat] = {}
         self._packing = threading.Lock()
@@ -60,7 +60,7 @@ class Gateway:
 
     def lease(self) -> float:
         """A duration, since other machines have other clocks."""
-        return min(self._vouched_until - shared_clock(), _LEASE_SHARE * self.timeout)
+        return min(self._lease_until - shared_clock(), _LEASE_SHARE * self.timeout)
 
     def is_held_up_by_the_head(self) -> bool:
         """Then no lease is extended, though the server renews its own."""
@@ -118,7 +118,7 @@ class Gateway:
         with suppress(OSError), self._server.makefile("rb") as lines:
             for order in map(json.loads, lines):
                 if order["op"] == "vouch":
-                    self._vouched_until = order["until"]
+                    self._lease_until = order["until"]
                 elif order["op"] == "mask":  # They stay on this machine, where the logs are written.
                     masking.known.add(order["secrets"])
                 elif order["op"] == "seat":

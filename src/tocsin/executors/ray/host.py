@@ -108,7 +108,7 @@ class _Host:
         if lease is not None and lease < -self._timeout:
             raise TimeoutError("the server did not renew its lease in time")
         if lease is not None and self._forkserver:
-            self._forkserver.vouch(asked_at + lease)
+            self._forkserver.extend_lease(asked_at + lease)
         return lease is not None
 
     def _keep_beating(self) -> None:

@@ -114,8 +114,8 @@ class BucketBacked:
     def release(self, process: int) -> None:
         self._inner.release(process)
 
-    def vouch(self, until: float) -> None:
-        self._inner.vouch(until)
+    def extend_lease(self, until: float) -> None:
+        self._inner.extend_lease(until)
 
     def maintain(self) -> None:
         self._inner.maintain()

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from tocsin.core import audit
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User, digest_of
 from tocsin.model.errors import UnauthorizedError
 from tocsin.store.access import grants, users
@@ -24,61 +24,61 @@ def new_token() -> str:
     return f"tocsin_{secrets.token_urlsafe(32)}"
 
 
-def by_token(node: Node, token: str) -> Caller | None:
-    with node.db.read() as connection:
-        return _caller(connection, users.token_holder(connection, digest_of(token), node.clock()))
+def by_token(context: Context, token: str) -> Caller | None:
+    with context.db.read() as connection:
+        return _caller(connection, users.token_holder(connection, digest_of(token), context.clock()))
 
 
-def token_with_user(node: Node, token: str) -> tuple[int, User] | None:
-    with node.db.read() as connection:
-        found = users.live_token(connection, node.clock(), digest=digest_of(token))
+def token_with_user(context: Context, token: str) -> tuple[int, User] | None:
+    with context.db.read() as connection:
+        found = users.live_token(connection, context.clock(), digest=digest_of(token))
         user = users.get(connection, found.principal) if found else None
     return (found.id, user) if found and user else None
 
 
-def by_session(node: Node, digest: str, token_id: int | None = None) -> Caller | None:
+def by_session(context: Context, digest: str, token_id: int | None = None) -> Caller | None:
     """A session that a token opened ends with that token."""
-    with node.db.read() as connection:
-        if token_id is not None and not users.live_token(connection, node.clock(), id=token_id):
+    with context.db.read() as connection:
+        if token_id is not None and not users.live_token(connection, context.clock(), id=token_id):
             return None
-        return _caller(connection, users.session_holder(connection, digest, node.clock()))
+        return _caller(connection, users.session_holder(connection, digest, context.clock()))
 
 
-def by_password(node: Node, name: str, password: str) -> User | None:
-    with node.db.read() as connection:
+def by_password(context: Context, name: str, password: str) -> User | None:
+    with context.db.read() as connection:
         user = users.get(connection, name)
     return user if is_password(password, user.password_hash if user else None) else None
 
 
 def open_session(
-    node: Node, digest: str, user: User | None, details: Mapping[str, Any] | None = None
+    context: Context, digest: str, user: User | None, details: Mapping[str, Any] | None = None
 ) -> Caller:
     """For a user whose password was just checked, or without one for the built-in admin."""
     name = user.name if user else ADMIN
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         if user and users.get(connection, name) != user:  # Removed or changed during the check.
             raise UnauthorizedError(WRONG_LOGIN)
         users.end_sessions(connection, name, keep_newest=MAX_SESSIONS_EACH - 1)
-        users.insert_session(connection, digest, name, node.clock() + SESSION_LIFE)
-        audit.happened(connection, name, Subject.LOGIN, "opened", name, node.clock(), new=details)
+        users.insert_session(connection, digest, name, context.clock() + SESSION_LIFE)
+        audit.happened(connection, name, Subject.LOGIN, "opened", name, context.clock(), new=details)
         caller = _caller(connection, name)
         assert caller is not None
         return caller
 
 
-def record_refusal(node: Node, name: str, address: str) -> None:
+def record_refusal(context: Context, name: str, address: str) -> None:
     """A name that nobody has is not kept: it may be a password typed in the wrong field."""
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         known = name if users.get(connection, name) else _NOBODY
         audit.happened(
-            connection, _NOBODY, Subject.LOGIN, "refused", known, node.clock(), new={"address": address}
+            connection, _NOBODY, Subject.LOGIN, "refused", known, context.clock(), new={"address": address}
         )
 
 
-def end_session(node: Node, digest: str, name: str) -> None:
-    with node.db.write() as connection:
+def end_session(context: Context, digest: str, name: str) -> None:
+    with context.db.write() as connection:
         users.end_session(connection, digest)
-        audit.happened(connection, name, Subject.LOGIN, "closed", name, node.clock())
+        audit.happened(connection, name, Subject.LOGIN, "closed", name, context.clock())
 
 
 def _caller(connection: Connection, name: str | None) -> Caller | None:

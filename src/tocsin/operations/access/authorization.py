@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import ForbiddenError, NotFoundError, no_such_pipeline
 from tocsin.store import pipelines
@@ -25,19 +25,19 @@ def require_admin(caller: Caller) -> None:
         raise ForbiddenError(f"this takes an admin, which '{caller.name}' is not")
 
 
-def require_on_pipeline(node: Node, caller: Caller, needed: Level, pipeline: str) -> None:
+def require_on_pipeline(context: Context, caller: Caller, needed: Level, pipeline: str) -> None:
     if caller.level_on(pipeline) is None:
-        with node.db.read() as connection:
+        with context.db.read() as connection:
             seen = filter(caller.level_on, pipelines.names(connection))
         raise NotFoundError(no_such_pipeline(pipeline, seen))
     _require_level(caller, needed, pipeline)
 
 
-def require_on(node: Node, caller: Caller, needed: Level, thing: Thing, thing_id: int) -> None:
+def require_on(context: Context, caller: Caller, needed: Level, thing: Thing, thing_id: int) -> None:
     """Nothing ever moves to another pipeline, so the answer holds for the operation that follows."""
     if caller.admin:
         return
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         pipeline = _PIPELINE_OF[thing](connection, thing_id)
     if pipeline is None or caller.level_on(pipeline) is None:
         raise NotFoundError(f"there is no {thing} {thing_id}")

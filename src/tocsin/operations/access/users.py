@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tocsin.core import audit
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.grants import change_grant
 from tocsin.model.access import (
     ADMIN,
@@ -39,7 +39,7 @@ def require_user(connection: Connection, name: str) -> User:
     return user
 
 
-def add(node: Node, wanted: NewUser, actor: str) -> User:
+def add(context: Context, wanted: NewUser, actor: str) -> User:
     if wanted.name in (ADMIN, *FILE_ACTORS):
         raise InvalidError.at("name", f"'{wanted.name}' is reserved; choose another")
     if wanted.password and wanted.kind is UserKind.SERVICE_PRINCIPAL:
@@ -49,9 +49,9 @@ def add(node: Node, wanted: NewUser, actor: str) -> User:
         kind=wanted.kind,
         admin=wanted.admin,
         password_hash=wanted.password and hash_password(wanted.password),
-        created_at=node.clock(),
+        created_at=context.clock(),
     )
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         if not users.insert(connection, user):
             raise ConflictError(f"name: there is already a user named '{user.name}'")
         audit.happened(
@@ -60,33 +60,33 @@ def add(node: Node, wanted: NewUser, actor: str) -> User:
     return user
 
 
-def set_admin(node: Node, name: str, admin: bool, actor: str) -> User:
-    with node.db.write() as connection:
+def set_admin(context: Context, name: str, admin: bool, actor: str) -> User:
+    with context.db.write() as connection:
         before = require_user(connection, name)
         after = replace(before, admin=admin)
         if after != before:
             users.save(connection, after)
             old, new = _user_keys(before), _user_keys(after)
-            audit.happened(connection, actor, Subject.USER, "edited", name, node.clock(), old=old, new=new)
+            audit.happened(connection, actor, Subject.USER, "edited", name, context.clock(), old=old, new=new)
         return after
 
 
-def set_password(node: Node, name: str, password: str, actor: str) -> None:
+def set_password(context: Context, name: str, password: str, actor: str) -> None:
     """It ends the user's login sessions. Their tokens go on working."""
     password_hash = hash_password(password)
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         user = require_user(connection, name)
         if user.kind is UserKind.SERVICE_PRINCIPAL:
             raise ConflictError(_NO_PASSWORD)
         users.save(connection, replace(user, password_hash=password_hash))
         users.end_sessions(connection, name)
-        audit.happened(connection, actor, Subject.USER, "password changed", name, node.clock())
+        audit.happened(connection, actor, Subject.USER, "password changed", name, context.clock())
 
 
-def remove(node: Node, name: str, actor: str) -> None:
+def remove(context: Context, name: str, actor: str) -> None:
     """With their sessions, tokens and grants. What a file grants to the name stays in that file."""
-    now = node.clock()
-    with node.db.write() as connection:
+    now = context.clock()
+    with context.db.write() as connection:
         user = require_user(connection, name)
         for each in grants.of_principal(connection, name):
             if each.source is GrantSource.DATABASE:
@@ -95,9 +95,9 @@ def remove(node: Node, name: str, actor: str) -> None:
         audit.happened(connection, actor, Subject.USER, "deleted", name, now, old=_user_keys(user))
 
 
-def create_token(node: Node, name: str, wanted: NewToken, actor: str) -> tuple[Token, str]:
+def create_token(context: Context, name: str, wanted: NewToken, actor: str) -> tuple[Token, str]:
     """The stored token, and its secret, which cannot be had again."""
-    now, secret = node.clock(), authentication.new_token()
+    now, secret = context.clock(), authentication.new_token()
     expires_at = wanted.expires_at and in_zone(wanted.expires_at, "UTC")
     if expires_at and expires_at <= now:
         raise InvalidError.at("expires_at", "must be in the future")
@@ -108,7 +108,7 @@ def create_token(node: Node, name: str, wanted: NewToken, actor: str) -> tuple[T
         created_at=now,
         expires_at=expires_at,
     )
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         require_user(connection, name)
         if len(users.tokens_of(connection, name, None, MAX_TOKENS_EACH)) == MAX_TOKENS_EACH:
             raise ConflictError(f"'{name}' has {MAX_TOKENS_EACH} tokens, which is the most; revoke one")
@@ -117,38 +117,38 @@ def create_token(node: Node, name: str, wanted: NewToken, actor: str) -> tuple[T
     return token, secret
 
 
-def revoke_token(node: Node, name: str, token_id: int, actor: str) -> None:
-    with node.db.write() as connection:
+def revoke_token(context: Context, name: str, token_id: int, actor: str) -> None:
+    with context.db.write() as connection:
         require_user(connection, name)
         if (token := users.delete_token(connection, name, token_id)) is None:
             raise NotFoundError(f"'{name}' has no token {token_id}")
         audit.happened(
-            connection, actor, Subject.TOKEN, "revoked", name, node.clock(), old=_token_keys(token)
+            connection, actor, Subject.TOKEN, "revoked", name, context.clock(), old=_token_keys(token)
         )
 
 
-def grant(node: Node, name: str, pipeline: str, level: Level, actor: str) -> User:
+def grant(context: Context, name: str, pipeline: str, level: Level, actor: str) -> User:
     """It replaces an earlier grant that was made this way, and leaves one from the file alone."""
     # The files, not the database: grants may be made before a server has ever read the project.
-    if pipeline not in (known := open_source(node.root, lambda: node.settings).look().revisions):
+    if pipeline not in (known := open_source(context.root, lambda: context.settings).look().revisions):
         raise NotFoundError(no_such_pipeline(pipeline, known))
-    with node.db.write() as connection:
+    with context.db.write() as connection:
         user = require_user(connection, name)
         before = _held(connection, name, pipeline).get(GrantSource.DATABASE)
         after = Grant(principal=name, pipeline=pipeline, source=GrantSource.DATABASE, level=level)
-        change_grant(connection, actor, before, after, node.clock())
+        change_grant(connection, actor, before, after, context.clock())
         return user
 
 
-def revoke(node: Node, name: str, pipeline: str, actor: str) -> User:
-    with node.db.write() as connection:
+def revoke(context: Context, name: str, pipeline: str, actor: str) -> User:
+    with context.db.write() as connection:
         user, held = require_user(connection, name), _held(connection, name, pipeline)
         if not held:
             raise NotFoundError(f"'{name}' has no grant on {pipeline!r:.100}")
         if GrantSource.DATABASE not in held:
-            file = open_source(node.root, lambda: node.settings).file_of(pipeline)
+            file = open_source(context.root, lambda: context.settings).file_of(pipeline)
             raise ConflictError(f"that grant is under `permissions` in {file}; remove it there")
-        change_grant(connection, actor, held[GrantSource.DATABASE], None, node.clock())
+        change_grant(connection, actor, held[GrantSource.DATABASE], None, context.clock())
         return user
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Caller
 from tocsin.model.conditions import NO_NEEDS, Needs, RunAfter
@@ -28,7 +28,7 @@ from tocsin.store.inputs import run_endings
 
 
 def vet_for(
-    node: Node,
+    context: Context,
     caller: Caller,
     trigger_id: int | None = None,
     changes: dict[str, Any] | None = None,
@@ -40,7 +40,7 @@ def vet_for(
         needs = definition.needs
         if not (needs.runs or (needs.files and not caller.admin)):
             return
-        with node.db.read() as connection:
+        with context.db.read() as connection:
             before = None if trigger_id is None else require_trigger(connection, trigger_id)
             was = before.definition if before else None
             checked = (
@@ -55,7 +55,7 @@ def vet_for(
             if isinstance(source, FileArrival) and source.url not in checked.urls and not caller.admin:
                 field = Fault((*path, "url") if definition.combined else ("file_arrival", "url"), "").field
                 try:
-                    missing = node.catalog.missing_for_location(caller.name, source.url)
+                    missing = context.catalog.missing_for_location(caller.name, source.url)
                 except WatchError as error:
                     raise ConflictError(f"{field}: cannot tell who may read it: {error}") from None
                 if missing:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.business_calendar import NAMED_CALENDAR
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
@@ -13,14 +13,14 @@ from tocsin.rules.triggers.state import environment_flag, redefined
 
 
 def drafted(
-    node: Node, trigger: Trigger, raw: dict[str, Any], changes: dict[str, Any]
+    context: Context, trigger: Trigger, raw: dict[str, Any], changes: dict[str, Any]
 ) -> tuple[TriggerDefinition, Edits]:
     """What `changes` make of an entry, and the edits to its keys. A token is never among those."""
     edits = edits_for(
         raw, {key: value for key, value in changes.items() if key not in ("token", NAMED_CALENDAR)}
     )
     was = trigger.definition
-    definition = checked(node, applied(raw, edits) | {"token": changes.get("token")}, changes, was)
+    definition = checked(context, applied(raw, edits) | {"token": changes.get("token")}, changes, was)
     if isinstance(edits.get(("name",)), str):
         edits["name",] = definition.name  # Trimmed.
     if was and definition.declared_active is None and definition.starts_active != was.starts_active:
@@ -32,10 +32,10 @@ def drafted(
 
 
 def checked(
-    node: Node, raw: dict[str, Any], asked: dict[str, Any], was: TriggerDefinition | None
+    context: Context, raw: dict[str, Any], asked: dict[str, Any], was: TriggerDefinition | None
 ) -> TriggerDefinition:
     """An unknown key is an error if the request brought it, and none of its business otherwise."""
-    definition, faults = check_trigger(raw, node.settings.watch.max_tables, node.settings.calendars)
+    definition, faults = check_trigger(raw, context.settings.watch.max_tables, context.settings.calendars)
     faults = [
         fault for fault in faults if fault.severity == "error" or value_at(asked, fault.path) is not None
     ]
@@ -46,11 +46,11 @@ def checked(
     return definition
 
 
-def defined(node: Node, trigger: Trigger, definition: TriggerDefinition) -> Trigger:
+def defined(context: Context, trigger: Trigger, definition: TriggerDefinition) -> Trigger:
     flag = (
         trigger.flag
         if trigger.flag in (Flag.NOT_IN_FILE, Flag.PIPELINE_MISSING)
-        else environment_flag(node.environment, definition)
+        else environment_flag(context.environment, definition)
     )
     return replace(
         redefined(trigger, definition),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tocsin.core import enqueue
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.trigger_changes import (
     blank_trigger,
     change_trigger,
@@ -32,7 +32,7 @@ Vet = Callable[[TriggerDefinition], None]  # Raises if the caller may not set a 
 
 
 def create(
-    node: Node,
+    context: Context,
     pipeline: str,
     raw: dict[str, Any],
     in_code: bool = False,
@@ -40,33 +40,33 @@ def create(
     actor: str = ADMIN,
     vet: Vet | None = None,
 ) -> Trigger:
-    definition = checked(node, raw, asked=raw, was=None)
+    definition = checked(context, raw, asked=raw, was=None)
     if vet:
         vet(definition)
-    with node.files_lock:
-        file = file_of(node, pipeline) if in_code and _exists(node, pipeline) else None
+    with context.files_lock:
+        file = file_of(context, pipeline) if in_code and _exists(context, pipeline) else None
         text = file and appended(pipeline, file, definition)
-        now = node.clock()
-        with node.db.write() as connection:
+        now = context.clock()
+        with context.db.write() as connection:
             if pipelines.get(connection, pipeline) is None:
                 raise enqueue.unknown_pipeline(connection, pipeline)
             _require_free_name(connection, pipeline, definition.name, None)
             blank = blank_trigger(pipeline, definition.name, now)
             trigger = change_trigger(
-                node,
+                context,
                 connection,
                 actor,
                 blank,
-                replace(defined(node, blank, definition), in_code=in_code),
+                replace(defined(context, blank, definition), in_code=in_code),
                 now,
             )
             if file and text:
-                trigger_writer.write(node.root, pipeline, file, text)
+                trigger_writer.write(context.root, pipeline, file, text)
             return trigger
 
 
 def edit(
-    node: Node,
+    context: Context,
     trigger_id: int,
     changes: dict[str, Any],
     revision: str | None = None,
@@ -75,36 +75,36 @@ def edit(
     vet: Vet | None = None,
 ) -> Trigger:
     """Change the given keys only. With `revision`, refuse if the trigger has changed since that was read."""
-    with node.files_lock:
-        trigger = _current(node, trigger_id)
-        file, entry = place_of(node, trigger)
+    with context.files_lock:
+        trigger = _current(context, trigger_id)
+        file, entry = place_of(context, trigger)
         if revision:
             require_revision(trigger, entry, revision)
         if changes.keys() == {"status"} and (status := TriggerStatus._missing_(changes["status"])):
             if vet and trigger.definition:
                 vet(with_status(trigger.definition, status))
-            return switch(node, actor, trigger.pipeline, [trigger], status)[0]
-        definition, edits = drafted(node, trigger, keys_of(trigger, file, entry), changes)
+            return switch(context, actor, trigger.pipeline, [trigger], status)[0]
+        definition, edits = drafted(context, trigger, keys_of(trigger, file, entry), changes)
         if vet:
             vet(definition)
         text = edited(trigger, file, entry, edits) if file and entry else None
-        now = node.clock()
-        with node.db.write() as connection:
+        now = context.clock()
+        with context.db.write() as connection:
             before = require_trigger(connection, trigger_id)
             if definition.name != before.name:
                 _require_free_name(connection, before.pipeline, definition.name, file)
-            after = defined(node, _without_supplement(before, changes), definition)
+            after = defined(context, _without_supplement(before, changes), definition)
             if asks_for_status(changes) and definition.declared_active is not None:
                 after = switched(replace(after, enabled=before.enabled), definition.declared_active)
-            after = change_trigger(node, connection, actor, before, after, now)
+            after = change_trigger(context, connection, actor, before, after, now)
             if file and text is not None:  # Last, so that a refusal here undoes the rest.
-                trigger_writer.write(node.root, before.pipeline, file, text)
+                trigger_writer.write(context.root, before.pipeline, file, text)
             return after
 
 
-def save_in_code(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
-    with node.files_lock:
-        trigger = _current(node, trigger_id)
+def save_in_code(context: Context, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
+    with context.files_lock:
+        trigger = _current(context, trigger_id)
         if trigger.flag is Flag.PIPELINE_MISSING:
             raise ConflictError(f"pipeline '{trigger.pipeline}' is missing")
         if trigger.definition is None or (trigger.in_code and trigger.flag is not Flag.NOT_IN_FILE):
@@ -114,43 +114,45 @@ def save_in_code(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
         definition = with_status(
             trigger.definition, TriggerStatus.ACTIVE if is_on else TriggerStatus.INACTIVE
         )
-        file = file_of(node, trigger.pipeline)
+        file = file_of(context, trigger.pipeline)
         text = appended(trigger.pipeline, file, definition)
-        with node.db.write() as connection:
+        with context.db.write() as connection:
             before = require_trigger(connection, trigger_id)
             after = replace(
                 before,
                 definition=definition,
                 enabled=is_on,
                 in_code=True,
-                flag=environment_flag(node.environment, definition),
+                flag=environment_flag(context.environment, definition),
             )
-            after = change_trigger(node, connection, actor, before, after, node.clock())
-            trigger_writer.write(node.root, trigger.pipeline, file, text)
+            after = change_trigger(context, connection, actor, before, after, context.clock())
+            trigger_writer.write(context.root, trigger.pipeline, file, text)
             return after
 
 
-def delete(node: Node, trigger_id: int, *, actor: str = ADMIN) -> None:
+def delete(context: Context, trigger_id: int, *, actor: str = ADMIN) -> None:
     """Its runs and decisions stay, and runs in progress go on."""
-    with node.files_lock:
-        trigger = _current(node, trigger_id)
-        file, entry = place_of(node, trigger)
+    with context.files_lock:
+        trigger = _current(context, trigger_id)
+        file, entry = place_of(context, trigger)
         if file and file.error:
             raise ConflictError(f"mend the file first: {file.error}")
         text = trigger_writer.without_entry(file, entry) if file and entry else None
-        with node.db.write() as connection:
-            delete_trigger(node, connection, actor, require_trigger(connection, trigger_id), node.clock())
+        with context.db.write() as connection:
+            delete_trigger(
+                context, connection, actor, require_trigger(connection, trigger_id), context.clock()
+            )
             if file and text is not None:
-                trigger_writer.write(node.root, trigger.pipeline, file, text)
+                trigger_writer.write(context.root, trigger.pipeline, file, text)
 
 
-def rotate_token(node: Node, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
-    with node.db.write() as connection:
+def rotate_token(context: Context, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
+    with context.db.write() as connection:
         trigger = require_trigger(connection, trigger_id)
         if not (trigger.definition and trigger.definition.type is TriggerType.API):
             raise ConflictError(f"trigger '{trigger.label}' is not an API trigger")
         return change_trigger(
-            node, connection, actor, trigger, replace(trigger, token=new_token()), node.clock()
+            context, connection, actor, trigger, replace(trigger, token=new_token()), context.clock()
         )
 
 
@@ -167,11 +169,11 @@ def _require_free_name(connection: Connection, pipeline: str, name: str, file: T
         raise ConflictError(f"name: pipeline '{pipeline}' already has a trigger named '{name}'")
 
 
-def _exists(node: Node, pipeline: str) -> bool:
-    with node.db.read() as connection:
+def _exists(context: Context, pipeline: str) -> bool:
+    with context.db.read() as connection:
         return pipelines.get(connection, pipeline) is not None
 
 
-def _current(node: Node, trigger_id: int) -> Trigger:
-    with node.db.read() as connection:
+def _current(context: Context, trigger_id: int) -> Trigger:
+    with context.db.read() as connection:
         return require_trigger(connection, trigger_id)

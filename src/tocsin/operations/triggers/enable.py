@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import groupby
 
 from tocsin.core import audit, held_events
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.recording import record
 from tocsin.core.trigger_changes import change_trigger, lead_of, require_definition, require_trigger
 from tocsin.model.access import ADMIN, Subject
@@ -31,7 +31,7 @@ ON_HOLD = "the project is on hold until `tocsin release`"
 
 
 def switch(
-    node: Node, actor: str, pipeline: str, chosen: list[Trigger], status: TriggerStatus
+    context: Context, actor: str, pipeline: str, chosen: list[Trigger], status: TriggerStatus
 ) -> list[Trigger]:
     """An operator must always be able to stop a trigger, so this works on a broken or read-only file too."""
     is_on = status is TriggerStatus.ACTIVE
@@ -39,26 +39,26 @@ def switch(
         require_definition(trigger)
         if trigger.flag:
             raise ConflictError(f"trigger '{trigger.label}' cannot be enabled: {trigger.flag}")
-    written = _write_statuses(node, pipeline, [each.name for each in chosen if each.in_code], status)
-    changed, now = [], node.clock()
-    with node.db.write() as connection:
+    written = _write_statuses(context, pipeline, [each.name for each in chosen if each.in_code], status)
+    changed, now = [], context.clock()
+    with context.db.write() as connection:
         for before in (require_trigger(connection, each.id) for each in chosen):
             after = switched(before, is_on)
             if before.definition and (before.name in written or not before.in_code):
                 after = replace(after, definition=with_status(before.definition, status))
-            changed.append(change_trigger(node, connection, actor, before, after, now))
+            changed.append(change_trigger(context, connection, actor, before, after, now))
     return changed
 
 
 def disable_matching(
-    node: Node,
+    context: Context,
     wanted: TriggerFilter,
     *,
     actor: str = ADMIN,
     may_change: Callable[[str], bool] = lambda pipeline: True,
 ) -> list[Trigger]:
-    with node.files_lock:
-        with node.db.read() as connection:
+    with context.files_lock:
+        with context.db.read() as connection:
             found = [
                 each
                 for each in triggers.matching(connection, wanted, None, None)
@@ -68,27 +68,27 @@ def disable_matching(
         return [
             trigger
             for pipeline, group in groupby(found, key=lambda trigger: trigger.pipeline)
-            for trigger in switch(node, actor, pipeline, list(group), TriggerStatus.INACTIVE)
+            for trigger in switch(context, actor, pipeline, list(group), TriggerStatus.INACTIVE)
         ]
 
 
-def set_hold(node: Node, is_held: bool, *, actor: str = ADMIN) -> None:
-    with node.db.write() as connection:
+def set_hold(context: Context, is_held: bool, *, actor: str = ADMIN) -> None:
+    with context.db.write() as connection:
         if is_held != bool(project_state.hold_reason(connection)):
             action = "held" if is_held else "released"
-            audit.happened(connection, actor, Subject.PROJECT, action, node.root.name, node.clock())
+            audit.happened(connection, actor, Subject.PROJECT, action, context.root.name, context.clock())
         if not is_held and (hold := project_state.hold_reason(connection)):
-            _skip_held_slots(node, connection, hold, node.clock())
+            _skip_held_slots(context, connection, hold, context.clock())
         project_state.set_hold(
             connection, (ON_HOLD if actor == ADMIN else f"{ON_HOLD} (held by {actor})") if is_held else None
         )
         triggers.recheck_postponed(connection)
         for trigger in triggers.matching(connection, TriggerFilter(type=(TriggerType.EVENT,)), None, None):
-            held_events.start_kept(node, connection, trigger, node.clock())
-        after_commit(connection, node.wakeups.scheduler.set)
+            held_events.start_kept(context, connection, trigger, context.clock())
+        after_commit(connection, context.wakeups.scheduler.set)
 
 
-def _skip_held_slots(node: Node, connection: Connection, hold: str, now: datetime) -> None:
+def _skip_held_slots(context: Context, connection: Connection, hold: str, now: datetime) -> None:
     """Those that fell while no server ran to skip them. They would be caught up on once the hold is gone."""
     seen = Observation(now, room=0, obstacle=Decision(Outcome.SKIPPED, hold))
     for trigger in triggers.matching(connection, TriggerFilter(status=(TriggerStatus.ACTIVE,)), None, None):
@@ -97,12 +97,12 @@ def _skip_held_slots(node: Node, connection: Connection, hold: str, now: datetim
                 firing = fire(trigger, replace(seen, lead=lead_of(connection, trigger)), now)
                 if triggers.save(connection, firing.trigger):
                     for decision in firing.decisions:
-                        record(node, connection, trigger, decision, now)
+                        record(context, connection, trigger, decision, now)
 
 
-def _write_statuses(node: Node, pipeline: str, names: list[str], status: TriggerStatus) -> set[str]:
+def _write_statuses(context: Context, pipeline: str, names: list[str], status: TriggerStatus) -> set[str]:
     """Returns the names whose entries now say so."""
-    file = file_of(node, pipeline) if names else TriggersFile()
+    file = file_of(context, pipeline) if names else TriggersFile()
     entries = [entry for name in names if (entry := file.entries.get(name)) and entry.definition]
     statuses = {
         entry.path + path: value
@@ -112,6 +112,6 @@ def _write_statuses(node: Node, pipeline: str, names: list[str], status: Trigger
     }
     with suppress(UnwritableError):
         if statuses:
-            trigger_writer.write(node.root, pipeline, file, trigger_writer.with_statuses(file, statuses))
+            trigger_writer.write(context.root, pipeline, file, trigger_writer.with_statuses(file, statuses))
         return {entry.name for entry in entries}
     return set()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.business_calendar import NAMED_CALENDAR
 from tocsin.model.errors import ConflictError
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition
@@ -13,17 +13,19 @@ from tocsin.project.triggers import Entry, TriggersFile, read_triggers
 from tocsin.rules.triggers.edits import Edits, value_at
 
 
-def file_of(node: Node, pipeline: str) -> TriggersFile:
-    if bundle := bundle_file(node.root, node.settings.bundle):
+def file_of(context: Context, pipeline: str) -> TriggersFile:
+    if bundle := bundle_file(context.root, context.settings.bundle):
         return InBundle(bundle=bundle)
-    return read_triggers(node.root, pipeline, node.settings.watch.max_tables, node.settings.calendars)
+    return read_triggers(
+        context.root, pipeline, context.settings.watch.max_tables, context.settings.calendars
+    )
 
 
-def place_of(node: Node, trigger: Trigger) -> tuple[TriggersFile | None, Entry | None]:
+def place_of(context: Context, trigger: Trigger) -> tuple[TriggersFile | None, Entry | None]:
     """The file that the trigger lives in, as it is now, and its entry there."""
     if not trigger.in_code or trigger.flag is Flag.NOT_IN_FILE:
         return None, None
-    file = file_of(node, trigger.pipeline)
+    file = file_of(context, trigger.pipeline)
     entry = file.entries.get(trigger.name)
     if isinstance(file, InBundle) and trigger.flag is not Flag.PIPELINE_MISSING:
         entry = Entry(trigger.name, None, raw=trigger.definition.written() if trigger.definition else {})

@@ -3,7 +3,7 @@
 from datetime import date, datetime, timedelta, tzinfo
 from heapq import nlargest
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.queries.planning.calendar import left_out
 from tocsin.queries.planning.views import LoadGuidance, LoadHour, LoadShare, LoadView, LoadWindow
 from tocsin.rules.planning.forecast import ASSUMED_SECONDS, Forecast, Window, crowding, quieter
@@ -17,10 +17,10 @@ _WINDOW_MINUTES = 15
 _WINDOWS_EACH_WAY = 48
 
 
-def week(node: Node, zone: tzinfo, viewer: str | None) -> LoadView:
-    today = node.clock().astimezone(zone).date()
+def week(context: Context, zone: tzinfo, viewer: str | None) -> LoadView:
+    today = context.clock().astimezone(zone).date()
     start, end = time_on(today, 0, zone), time_on(today + timedelta(days=7), 0, zone)
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         triggers = calendar.planned_triggers(connection, viewer)
         durations = calendar.usual_durations(connection)
     planned = grouped(triggers)
@@ -58,7 +58,7 @@ def week(node: Node, zone: tzinfo, viewer: str | None) -> LoadView:
             )
             for share in nlargest(_HEAVIEST, shares, key=lambda share: share.busy_seconds)
         ],
-        capacity=node.settings.concurrency,
+        capacity=context.settings.concurrency,
         without_history=sum(share.starts > 0 and share.trigger.id not in durations for share in shares),
         assumed_seconds=ASSUMED_SECONDS,
         incomplete=bool(reasons),
@@ -67,12 +67,12 @@ def week(node: Node, zone: tzinfo, viewer: str | None) -> LoadView:
 
 
 def guidance(
-    node: Node, start: datetime, zone: tzinfo, viewer: str | None, without: int | None, now: datetime
+    context: Context, start: datetime, zone: tzinfo, viewer: str | None, without: int | None, now: datetime
 ) -> LoadGuidance:
     """For a `start` after `now`. The trigger `without` is being edited, so it is not in its own way."""
     step = timedelta(minutes=_WINDOW_MINUTES)
     bounds = [start + step * number for number in range(-_WINDOWS_EACH_WAY, _WINDOWS_EACH_WAY + 2)]
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         triggers = calendar.planned_triggers(connection, viewer)
         durations = calendar.usual_durations(connection)
     planned = grouped(trigger for trigger in triggers if trigger.id != without)
@@ -83,9 +83,9 @@ def guidance(
         return LoadWindow(at=window.start.astimezone(zone), starts=window.starts, peak=window.peak)
 
     return LoadGuidance(
-        level=crowding(chosen, node.settings.concurrency),
+        level=crowding(chosen, context.settings.concurrency),
         window_minutes=_WINDOW_MINUTES,
-        capacity=node.settings.concurrency,
+        capacity=context.settings.concurrency,
         chosen=shown(chosen),
         suggestions=list(map(shown, quieter(windows, chosen, _SUGGESTIONS))),
     )

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from tocsin import schedules
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import ONCE, Trigger
 from tocsin.project.triggers import check_trigger
@@ -15,13 +15,15 @@ from tocsin.rules.triggers.timetable import describe, is_recurring, start_of, ti
 _TIMES = 5
 
 
-def preview(node: Node, draft: dict[str, Any], edited: Trigger | None, viewer: str | None) -> SchedulePreview:
+def preview(
+    context: Context, draft: dict[str, Any], edited: Trigger | None, viewer: str | None
+) -> SchedulePreview:
     definition, faults = check_trigger(
-        {"name": "draft"} | draft, node.settings.watch.max_tables, node.settings.calendars
+        {"name": "draft"} | draft, context.settings.watch.max_tables, context.settings.calendars
     )
     if definition is None or faults:
         raise InvalidError(faults)
-    now, zone, start = node.clock(), schedules.zone(definition.zone), start_of(definition)
+    now, zone, start = context.clock(), schedules.zone(definition.zone), start_of(definition)
     anchor = (edited and edited.first_enabled_at) or now.replace(microsecond=0)
     times: list[datetime] = []
     guidance = None
@@ -32,7 +34,7 @@ def preview(node: Node, draft: dict[str, Any], edited: Trigger | None, viewer: s
     elif definition.preset and start and start > now:
         times = [start]
         if definition.preset == ONCE:
-            guidance = forecast.guidance(node, start, zone, viewer, edited.id if edited else None, now)
+            guidance = forecast.guidance(context, start, zone, viewer, edited.id if edited else None, now)
     return SchedulePreview(
         summary=describe(definition, anchor),
         timezone=definition.zone,

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import InvalidError
 from tocsin.model.simulation import SimulationRequest, Start, Totals
 from tocsin.model.times import in_utc
@@ -36,16 +36,16 @@ class SimulationView(View):
     totals: Totals
 
 
-def simulation_view(node: Node, request: SimulationRequest, viewer: str | None) -> SimulationView:
+def simulation_view(context: Context, request: SimulationRequest, viewer: str | None) -> SimulationView:
     zone = require_zone(request.timezone, "timezone")
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         cast = scenarios.recorded(connection, viewer)
         screened = redact.reasons_for(connection, viewer)
     events, faults = scenarios.resolved_events(request.events, cast, zone)
     if faults:
         raise InvalidError(faults)
     start, end = in_utc(request.start_datetime, zone), in_utc(request.end_datetime, zone)
-    simulation = Simulation(scenarios.scenario(cast, node.settings, start, end, events), MAX_STARTS)
+    simulation = Simulation(scenarios.scenario(cast, context.settings, start, end, events), MAX_STARTS)
     items, count = [], 0
     for each in simulation:
         is_plain = isinstance(each, Start) and not (each.queued_behind or each.sla_at_risk)

@@ -13,7 +13,7 @@ from fastapi.routing import APIRoute
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import require_run
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, TocsinError, suggestion
@@ -29,7 +29,7 @@ from tocsin.queries import build, redact
 from tocsin.server.auth import ThisCaller, authenticate
 from tocsin.server.databricks import shapes
 from tocsin.server.databricks.shapes import Shape
-from tocsin.server.inputs import MAX_ID, IdFilter, JsonBody, ThisNode, base_url, engine_of
+from tocsin.server.inputs import MAX_ID, IdFilter, JsonBody, ThisContext, base_url, engine_of
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import runs
@@ -112,7 +112,7 @@ async def databricks_config() -> Shape:
 
 @_jobs.get("/list")
 def list_jobs(
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     name: str | None = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
@@ -130,59 +130,59 @@ def list_jobs(
                     yield row.name, pipeline
             after = rows[-1].name
 
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         found = list(islice(matching(connection), limit + 1))
     jobs = [shapes.job(key, pipeline, expand_tasks) for key, pipeline in found[:limit]]
     return _page("jobs", jobs, found[limit - 1][0] if len(found) > limit else None)
 
 
 @_jobs.get("/get")
-def get_job(node: ThisNode, caller: ThisCaller, job_id: QueryId) -> Shape:
-    name = _pipeline_of(node, caller, job_id)
-    with node.db.read() as connection:
+def get_job(context: ThisContext, caller: ThisCaller, job_id: QueryId) -> Shape:
+    name = _pipeline_of(context, caller, job_id)
+    with context.db.read() as connection:
         return shapes.job(name, pipelines.last_good(connection, name), with_tasks=True)
 
 
 @_jobs.post("/run-now")
-def run_job_now(request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody) -> Shape:
+def run_job_now(request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody) -> Shape:
     """`{job_id, job_parameters, idempotency_token}`. A token counts for its job only."""
     wanted, sync = require(_RunNow, body), engine_of(request).sync
-    name = _pipeline_of(node, caller, wanted.job_id)
-    authorization.require_on_pipeline(node, caller, Level.CAN_MANAGE_RUN, name)
-    sync.refresh(name, node.clock())
+    name = _pipeline_of(context, caller, wanted.job_id)
+    authorization.require_on_pipeline(context, caller, Level.CAN_MANAGE_RUN, name)
+    sync.refresh(name, context.clock())
     if sync.bundle:  # A job takes only the parameters that it declares. Other pipelines take any variable.
-        _require_declared(node, name, wanted.job_parameters)
+        _require_declared(context, name, wanted.job_parameters)
     variables = {variable_for(parameter): value for parameter, value in wanted.job_parameters.items()}
     key = f"jobs/{wanted.idempotency_token}" if wanted.idempotency_token else None
     on_limit = (OnLimit.WAIT if wanted.queue.enabled else OnLimit.SKIP) if wanted.queue else None
     run = run_operations.start_manual(
-        node, require(RunRequest, {"pipeline": name, "variables": variables}), key, on_limit
+        context, require(RunRequest, {"pipeline": name, "variables": variables}), key, on_limit
     )
     return {"run_id": run.id, "number_in_job": run.id}
 
 
 @_jobs.get("/runs/get")
-def get_job_run(request: Request, node: ThisNode, caller: ThisCaller, run_id: QueryId) -> Shape:
-    authorization.require_on(node, caller, Level.CAN_VIEW, "run", run_id)
-    with node.db.read() as connection:
+def get_job_run(request: Request, context: ThisContext, caller: ThisCaller, run_id: QueryId) -> Shape:
+    authorization.require_on(context, caller, Level.CAN_VIEW, "run", run_id)
+    with context.db.read() as connection:
         detail = build.run_detail(connection, require_run(connection, run_id, False))
         return shapes.run(redact.run_list(connection, caller, [detail])[0], base_url(request))
 
 
 @_jobs.post("/runs/cancel")
-def cancel_job_run(node: ThisNode, caller: ThisCaller, body: JsonBody) -> Shape:
+def cancel_job_run(context: ThisContext, caller: ThisCaller, body: JsonBody) -> Shape:
     """`{run_id}`. A run that has ended stays as it is."""
     run_id = require(_Cancel, body).run_id
-    authorization.require_on(node, caller, Level.CAN_MANAGE_RUN, "run", run_id)
+    authorization.require_on(context, caller, Level.CAN_MANAGE_RUN, "run", run_id)
     with suppress(ConflictError):
-        run_operations.cancel(node, run_id)
+        run_operations.cancel(context, run_id)
     return {}
 
 
 @_jobs.get("/runs/list")
 def list_job_runs(
     request: Request,
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     job_id: IdFilter = None,
     active_only: bool = False,
@@ -194,12 +194,12 @@ def list_job_runs(
     """Newest first."""
     if active_only and completed_only:
         raise InvalidError.at("completed_only", "cannot be combined with active_only")
-    name, limit = None if job_id is None else _pipeline_of(node, caller, job_id), limit or 25
+    name, limit = None if job_id is None else _pipeline_of(context, caller, job_id), limit or 25
     statuses = [each for each in RunStatus if (completed_only if each.ended else active_only)]
     filters = [runs.RunFilter(pipeline=name, status=each) for each in statuses] or [
         runs.RunFilter(pipeline=name)
     ]
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         pages = (runs.matching(connection, each, page_token, limit + 1, caller.viewer) for each in filters)
         found = sorted(chain(*pages), key=lambda run: -run.id)
         views = build.run_views(connection, found[:limit])
@@ -209,16 +209,16 @@ def list_job_runs(
     return _page("runs", shown, str(found[limit - 1].id) if len(found) > limit else None)
 
 
-def _pipeline_of(node: Node, caller: Caller, wanted: int) -> str:
-    with node.db.read() as connection:
+def _pipeline_of(context: Context, caller: Caller, wanted: int) -> str:
+    with context.db.read() as connection:
         for name in pipelines.names(connection):
             if caller.level_on(name) and job_id(name) == wanted:
                 return name
     raise NotFoundError(f"there is no job {wanted}")
 
 
-def _require_declared(node: Node, name: str, given: dict[str, str]) -> None:
-    with node.db.read() as connection:
+def _require_declared(context: Context, name: str, given: dict[str, str]) -> None:
+    with context.db.read() as connection:
         pipeline = pipelines.last_good(connection, name)
     declared = list(map(parameter_for, pipeline.variables))
     # A job that cannot run has a better refusal coming.

@@ -16,7 +16,7 @@ from tocsin.model.validation import require
 from tocsin.operations import backfills
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
-from tocsin.server.inputs import MAX_PAGE, Id, IdempotencyKey, JsonBody, ThisNode
+from tocsin.server.inputs import MAX_PAGE, Id, IdempotencyKey, JsonBody, ThisContext
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Windowed, any_of, changed, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
@@ -52,10 +52,12 @@ class _Extras(Section):
 
 
 @router.get("/backfills")
-def mage_list_backfills(request: Request, node: ThisNode, caller: ThisCaller, window: Windowed) -> Shape:
+def mage_list_backfills(
+    request: Request, context: ThisContext, caller: ThisCaller, window: Windowed
+) -> Shape:
     """By `pipeline_uuid`. Newest first."""
     wanted = {"pipeline": any_of(request, "pipeline_uuid")}
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         ids, count = counted_lists.backfill_ids(
             connection, wanted, caller.viewer, window.offset, window.limit
         )
@@ -63,23 +65,25 @@ def mage_list_backfills(request: Request, node: ThisNode, caller: ThisCaller, wi
 
 
 @router.post("/pipelines/{pipeline}/backfills", dependencies=on_pipeline(Level.CAN_MANAGE_RUN))
-def mage_create_backfill(node: ThisNode, pipeline: str, body: JsonBody, key: IdempotencyKey = None) -> Shape:
+def mage_create_backfill(
+    context: ThisContext, pipeline: str, body: JsonBody, key: IdempotencyKey = None
+) -> Shape:
     """Nothing runs until its status is set to `initial`."""
     sent = unwrapped(body, "backfill")
     if sent.pop("status", None) is not None:
         raise InvalidError.at("status", "make the backfill first, then start it with PUT /api/backfills/<id>")
-    return {"backfill": _shape(backfills.prepare(node, _request({"pipeline": pipeline}, sent), key))}
+    return {"backfill": _shape(backfills.prepare(context, _request({"pipeline": pipeline}, sent), key))}
 
 
 @router.get("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
 def mage_get_backfill(
-    node: ThisNode,
+    context: ThisContext,
     backfill_id: Id,
     include_preview_runs: bool = False,
     limit: Annotated[int, Query(alias="_limit", ge=1, le=MAX_PAGE)] = MAX_PAGE,
     offset: Annotated[int, Query(alias="_offset", ge=0, le=_MAX_PREVIEW_OFFSET)] = 0,
 ) -> Shape:
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         backfill = require_backfill(connection, backfill_id)
         counts = runs.count_by_status(connection, backfill_lane(backfill_id))
     shown = _shape(backfill)
@@ -95,19 +99,19 @@ def mage_get_backfill(
 
 
 @router.put("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
-def mage_change_backfill(node: ThisNode, backfill_id: Id, body: JsonBody) -> Shape:
+def mage_change_backfill(context: ThisContext, backfill_id: Id, body: JsonBody) -> Shape:
     """Status `initial` starts it and `cancelled` cancels it. Other keys may change until it starts."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         backfill = require_backfill(connection, backfill_id)
     changes = changed(unwrapped(body, "backfill"), _shape(backfill))
     if (status := changes.pop("status", None)) not in (None, "initial", RunStatus.CANCELLED):
         raise InvalidError.at("status", "must be initial, to start it, or cancelled")
     if changes.keys() - _READ_ONLY:
         request = _request(backfill.request.written(), changes)
-        backfill = backfills.change(node, backfill_id, request)
+        backfill = backfills.change(context, backfill_id, request)
     if status:
         operation = backfills.begin if status == "initial" else backfills.cancel
-        backfill = operation(node, backfill_id)
+        backfill = operation(context, backfill_id)
     return {"backfill": _shape(backfill)}
 
 

@@ -6,7 +6,7 @@ from tocsin.model.requests import WebhookRequest
 from tocsin.model.validation import require
 from tocsin.operations import event_triggers
 from tocsin.server.auth import ThisCaller
-from tocsin.server.inputs import IdempotencyKey, JsonBody, ThisNode
+from tocsin.server.inputs import IdempotencyKey, JsonBody, ThisContext
 from tocsin.server.mage import shapes
 from tocsin.server.mage.shapes import Shape
 
@@ -14,10 +14,12 @@ router = APIRouter()
 
 
 @router.post("/events")
-def mage_send_event(node: ThisNode, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None) -> Shape:
+def mage_send_event(
+    context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+) -> Shape:
     """Fire each event trigger that matches the body, on the pipelines that the caller may run."""
     event = require(WebhookRequest, {"event": body}).event
-    delivery = event_triggers.deliver(node, caller, event, key or None)
+    delivery = event_triggers.deliver(context, caller, event, key or None)
     return {
         "event": event,
         "pipeline_runs": [shapes.pipeline_run(run, run.variables, run.event) for run in delivery.started],

@@ -13,7 +13,7 @@ from tocsin.model.fields import MAX_COUNT
 from tocsin.model.requests import MAX_FILTER_VALUES
 from tocsin.operations.access import authorization
 from tocsin.server.auth import ThisCaller
-from tocsin.server.inputs import MAX_PAGE, ThisNode, engine_of
+from tocsin.server.inputs import MAX_PAGE, ThisContext, engine_of
 from tocsin.server.mage.shapes import Shape
 from tocsin.store import pipelines
 
@@ -72,10 +72,10 @@ def changed(sent: dict[str, Any], shown: Shape) -> dict[str, Any]:
 def on_pipeline(needed: Level) -> list[Any]:
     """A level on the pipeline in the path, which must exist."""
 
-    def guard(request: Request, node: ThisNode, caller: ThisCaller, pipeline: str) -> None:
-        authorization.require_on_pipeline(node, caller, needed, pipeline)
-        engine_of(request).sync.refresh(pipeline, node.clock())
-        with node.db.read() as connection:
+    def guard(request: Request, context: ThisContext, caller: ThisCaller, pipeline: str) -> None:
+        authorization.require_on_pipeline(context, caller, needed, pipeline)
+        engine_of(request).sync.refresh(pipeline, context.clock())
+        with context.db.read() as connection:
             if pipelines.get(connection, pipeline) is None:
                 raise enqueue.unknown_pipeline(connection, pipeline)
 

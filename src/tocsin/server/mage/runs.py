@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import require_run
 from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Caller, Level
@@ -19,7 +19,7 @@ from tocsin.operations.access import authorization
 from tocsin.queries import build, redact
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
-from tocsin.server.inputs import MAX_ID, MAX_PAGE, Id, IdFilter, JsonBody, ThisNode, engine_of
+from tocsin.server.inputs import MAX_ID, MAX_PAGE, Id, IdFilter, JsonBody, ThisContext, engine_of
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
@@ -62,78 +62,80 @@ class _PipelineChange(Section):
 
 @router.get("/pipeline_runs")
 def mage_list_runs(
-    request: Request, node: ThisNode, caller: ThisCaller, window: Windowed, backfill_id: IdFilter = None
+    request: Request, context: ThisContext, caller: ThisCaller, window: Windowed, backfill_id: IdFilter = None
 ) -> Shape:
     """By `pipeline_uuid` and `status`. Latest execution date first."""
-    return _listed(request, node, caller, window, backfill_id=[] if backfill_id is None else [backfill_id])
+    return _listed(request, context, caller, window, backfill_id=[] if backfill_id is None else [backfill_id])
 
 
 @router.get("/pipeline_schedules/{trigger_id}/pipeline_runs", dependencies=on("trigger", Level.CAN_VIEW))
 def mage_list_runs_of_schedule(
-    request: Request, node: ThisNode, caller: ThisCaller, window: Windowed, trigger_id: Id
+    request: Request, context: ThisContext, caller: ThisCaller, window: Windowed, trigger_id: Id
 ) -> Shape:
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         require_trigger(connection, trigger_id)
-    return _listed(request, node, caller, window, trigger_id=[trigger_id])
+    return _listed(request, context, caller, window, trigger_id=[trigger_id])
 
 
 @router.post(
     "/pipeline_schedules/{trigger_id}/pipeline_runs", dependencies=on("trigger", Level.CAN_MANAGE_RUN)
 )
-def mage_start_run(node: ThisNode, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Shape:
+def mage_start_run(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Shape:
     """It works on a disabled trigger too, and leaves it disabled."""
-    run = runs.run_once(node, trigger_id, require(_NewRun, unwrapped(body, "pipeline_run")))
-    return mage_get_run(node, caller, run.id)
+    run = runs.run_once(context, trigger_id, require(_NewRun, unwrapped(body, "pipeline_run")))
+    return mage_get_run(context, caller, run.id)
 
 
 @router.get("/pipeline_runs/{run_id}", dependencies=on("run", Level.CAN_VIEW))
-def mage_get_run(node: ThisNode, caller: ThisCaller, run_id: Id) -> Shape:
-    run = get_run(node, caller, run_id)
+def mage_get_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> Shape:
+    run = get_run(context, caller, run_id)
     return {"pipeline_run": shapes.counted_run(run) | {"block_runs": shapes.block_runs(run, " ")}}
 
 
 @router.put("/pipeline_runs/{run_id}", dependencies=on("run", Level.CAN_MANAGE_RUN))
 def mage_change_run(
-    request: Request, node: ThisNode, caller: ThisCaller, run_id: Id, body: JsonBody
+    request: Request, context: ThisContext, caller: ThisCaller, run_id: Id, body: JsonBody
 ) -> Shape:
     """Cancel it, or run its unfinished blocks again."""
     wanted = require(_RunChange, unwrapped(body, "pipeline_run"))
     if wanted.pipeline_run_action:
-        engine_of(request).sync.refresh(get_run(node, caller, run_id, event=False).pipeline, node.clock())
+        engine_of(request).sync.refresh(
+            get_run(context, caller, run_id, event=False).pipeline, context.clock()
+        )
         retry = RetryRequest(blocks=RetryScope.FAILED, from_block=wanted.from_block_uuid, force=wanted.force)
-        runs.retry(node, run_id, retry)
+        runs.retry(context, run_id, retry)
     elif wanted.status == RunStatus.CANCELLED:
-        runs.cancel(node, run_id)
+        runs.cancel(context, run_id)
     else:
         raise InvalidError.at("pipeline_run", "give status: cancelled, or pipeline_run_action: retry_blocks")
-    return mage_get_run(node, caller, run_id)
+    return mage_get_run(context, caller, run_id)
 
 
 @router.put("/pipelines/{pipeline}", dependencies=on_pipeline(Level.CAN_MANAGE_RUN))
-def mage_run_again(node: ThisNode, caller: ThisCaller, pipeline: str, body: JsonBody) -> Shape:
+def mage_run_again(context: ThisContext, caller: ThisCaller, pipeline: str, body: JsonBody) -> Shape:
     """With `status: retry`, each of `pipeline_runs` gets a new run of the same date."""
     wanted = require(_PipelineChange, unwrapped(body, "pipeline"))
-    made = runs.run_again(node, pipeline, [each.id for each in wanted.pipeline_runs])
-    shown = [shapes.counted_run(get_run(node, caller, run.id)) for run in made]
+    made = runs.run_again(context, pipeline, [each.id for each in wanted.pipeline_runs])
+    shown = [shapes.counted_run(get_run(context, caller, run.id)) for run in made]
     return {"pipeline": {"uuid": pipeline, "name": pipeline, "pipeline_runs": shown}}
 
 
 @router.get("/block_runs")
 def mage_list_block_runs(
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     window: Windowed,
     pipeline_run_id: Annotated[int, Query(ge=0, le=MAX_ID)],
 ) -> Shape:
-    authorization.require_on(node, caller, Level.CAN_VIEW, "run", pipeline_run_id)
-    blocks = shapes.block_runs(get_run(node, caller, pipeline_run_id, event=False), "T")
+    authorization.require_on(context, caller, Level.CAN_VIEW, "run", pipeline_run_id)
+    blocks = shapes.block_runs(get_run(context, caller, pipeline_run_id, event=False), "T")
     return window.answer("block_runs", blocks[window.part], len(blocks))
 
 
-def _listed(request: Request, node: Node, caller: Caller, window: Window, **wanted: list[Any]) -> Shape:
+def _listed(request: Request, context: Context, caller: Caller, window: Window, **wanted: list[Any]) -> Shape:
     wanted["pipeline"] = any_of(request, "pipeline_uuid")
     wanted["status"] = [_STATUSES[word] for word in any_of(request, "status", _STATUSES)]
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         ids, count = counted_lists.run_ids(connection, wanted, caller.viewer, window.offset, window.limit)
         details = []
         for run_id in ids:

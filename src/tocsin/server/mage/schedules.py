@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.trigger_changes import new_token, require_trigger
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import InvalidError
@@ -16,7 +16,7 @@ from tocsin.operations.access.vetting import vet_for
 from tocsin.operations.triggers import edit
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
-from tocsin.server.inputs import Id, JsonBody, ThisNode
+from tocsin.server.inputs import Id, JsonBody, ThisContext
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, changed, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
@@ -41,40 +41,42 @@ _READ_ONLY = {
 
 
 @router.get("/pipeline_schedules")
-def mage_list_schedules(request: Request, node: ThisNode, caller: ThisCaller, window: Windowed) -> Shape:
+def mage_list_schedules(
+    request: Request, context: ThisContext, caller: ThisCaller, window: Windowed
+) -> Shape:
     """By `status`, `schedule_type`, `schedule_interval` and `tag`. Newest first."""
-    return _listed(request, node, caller, window, any_of(request, "pipeline_uuid"))
+    return _listed(request, context, caller, window, any_of(request, "pipeline_uuid"))
 
 
 @router.get("/pipelines/{pipeline}/pipeline_schedules", dependencies=on_pipeline(Level.CAN_VIEW))
 def mage_list_schedules_of_pipeline(
-    request: Request, node: ThisNode, caller: ThisCaller, window: Windowed, pipeline: str
+    request: Request, context: ThisContext, caller: ThisCaller, window: Windowed, pipeline: str
 ) -> Shape:
-    return _listed(request, node, caller, window, [pipeline])
+    return _listed(request, context, caller, window, [pipeline])
 
 
 @router.post("/pipelines/{pipeline}/pipeline_schedules", dependencies=on_pipeline(Level.CAN_MANAGE))
-def mage_create_schedule(node: ThisNode, caller: ThisCaller, pipeline: str, body: JsonBody) -> Shape:
+def mage_create_schedule(context: ThisContext, caller: ThisCaller, pipeline: str, body: JsonBody) -> Shape:
     """It is inactive, unless `status` says otherwise."""
     keys = _writable(unwrapped(body, "pipeline_schedule"), None)
     created = edit.create(
-        node, pipeline, keys, actor=caller.name, vet=vet_for(node, caller, pipeline=pipeline)
+        context, pipeline, keys, actor=caller.name, vet=vet_for(context, caller, pipeline=pipeline)
     )
-    return {"pipeline_schedule": _shape(node, caller, created)}
+    return {"pipeline_schedule": _shape(context, caller, created)}
 
 
 @router.get("/pipeline_schedules/{trigger_id}", dependencies=on("trigger", Level.CAN_VIEW))
-def mage_get_schedule(node: ThisNode, caller: ThisCaller, trigger_id: Id) -> Shape:
-    with node.db.read() as connection:
-        return {"pipeline_schedule": _shape(node, caller, require_trigger(connection, trigger_id))}
+def mage_get_schedule(context: ThisContext, caller: ThisCaller, trigger_id: Id) -> Shape:
+    with context.db.read() as connection:
+        return {"pipeline_schedule": _shape(context, caller, require_trigger(connection, trigger_id))}
 
 
 @router.put("/pipeline_schedules/{trigger_id}", dependencies=_MANAGERS)
-def mage_edit_schedule(node: ThisNode, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Shape:
+def mage_edit_schedule(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Shape:
     """Change the given keys. `rotate_token: true` gives it a new token."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         trigger = require_trigger(connection, trigger_id)
-    shown = _shape(node, caller, trigger)
+    shown = _shape(context, caller, trigger)
     sent = unwrapped(body, "pipeline_schedule")
     if not isinstance(rotates := sent.pop("rotate_token", None), bool | None):
         raise InvalidError.at("rotate_token", "must be true or false")
@@ -86,16 +88,16 @@ def mage_edit_schedule(node: ThisNode, caller: ThisCaller, trigger_id: Id, body:
     if rotates:
         changes["token"] = new_token()
     if changes:
-        vet = vet_for(node, caller, trigger_id, changes)
-        edit.edit(node, trigger_id, changes, actor=caller.name, vet=vet)
-    return mage_get_schedule(node, caller, trigger_id)
+        vet = vet_for(context, caller, trigger_id, changes)
+        edit.edit(context, trigger_id, changes, actor=caller.name, vet=vet)
+    return mage_get_schedule(context, caller, trigger_id)
 
 
 @router.delete("/pipeline_schedules/{trigger_id}", dependencies=_MANAGERS)
-def mage_delete_schedule(node: ThisNode, caller: ThisCaller, trigger_id: Id) -> Shape:
+def mage_delete_schedule(context: ThisContext, caller: ThisCaller, trigger_id: Id) -> Shape:
     """Its runs stay."""
-    answer = mage_get_schedule(node, caller, trigger_id)
-    edit.delete(node, trigger_id, actor=caller.name)
+    answer = mage_get_schedule(context, caller, trigger_id)
+    edit.delete(context, trigger_id, actor=caller.name)
     return answer
 
 
@@ -106,12 +108,14 @@ def _writable(sent: dict[str, Any], schedule_type: str | None) -> dict[str, Any]
     return {key: value for key, value in sent.items() if key not in left_out}
 
 
-def _shape(node: Node, caller: Caller, trigger: Trigger) -> Shape:
+def _shape(context: Context, caller: Caller, trigger: Trigger) -> Shape:
     with_token = caller.may(Level.CAN_MANAGE, trigger.pipeline)
-    return shapes.pipeline_schedule(trigger, str(node.root), with_token)
+    return shapes.pipeline_schedule(trigger, str(context.root), with_token)
 
 
-def _listed(request: Request, node: Node, caller: Caller, window: Window, pipelines: Sequence[str]) -> Shape:
+def _listed(
+    request: Request, context: Context, caller: Caller, window: Window, pipelines: Sequence[str]
+) -> Shape:
     filters = {
         "pipeline": pipelines,
         "type": [_TYPES[word] for word in any_of(request, "schedule_type", _TYPES)],
@@ -119,14 +123,14 @@ def _listed(request: Request, node: Node, caller: Caller, window: Window, pipeli
         "frequency": any_of(request, "schedule_interval"),
         "tag": any_of(request, "tag"),
     }
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         found = triggers.matching(connection, require(TriggerFilter, filters), None, None, caller.viewer)
         page = found[::-1][window.part]
         ids = [trigger.id for trigger in page]
         latest, counts = runs.latest_of_triggers(connection, ids), run_totals.of_triggers(connection, ids)
     statuses = {trigger_id: shapes.status_word(status) for trigger_id, (_, status) in latest.items()}
     shown = [
-        _shape(node, caller, each)
+        _shape(context, caller, each)
         | {"last_pipeline_run_status": statuses.get(each.id), "pipeline_runs_count": counts.get(each.id, 0)}
         for each in page
     ]

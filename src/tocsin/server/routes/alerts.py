@@ -13,7 +13,7 @@ from tocsin.queries.alert_views import AlertTestView, AlertView, alert_views
 from tocsin.queries.views import Page
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import ADMINS
-from tocsin.server.inputs import MAX_ID, JsonBody, Paged, ThisNode, takes
+from tocsin.server.inputs import MAX_ID, JsonBody, Paged, ThisContext, takes
 from tocsin.store import alerts
 
 router = APIRouter(prefix="/alerts", tags=["Project"])
@@ -22,7 +22,7 @@ _Bound = Annotated[int | None, Query(ge=0, le=MAX_ID)]
 
 @router.get("")
 def list_alerts(
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     paging: Paged,
     pipeline: str | None = None,
@@ -32,18 +32,18 @@ def list_alerts(
 ) -> Page[AlertView]:
     """`first` and `last` are ids, and are included."""
     wanted = alerts.AlertFilter(pipeline, kind, first, last)
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         rows = alerts.page(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
         return paging.page(
             rows,
             lambda shown: [
-                redact.alert(caller, view) for view in alert_views(connection, node.settings, shown)
+                redact.alert(caller, view) for view in alert_views(connection, context.settings, shown)
             ],
         )
 
 
 @router.post("/test", dependencies=ADMINS, openapi_extra=takes(AlertTestRequest))
-def test_alerts(node: ThisNode, body: JsonBody) -> Page[AlertTestView]:
+def test_alerts(context: ThisContext, body: JsonBody) -> Page[AlertTestView]:
     """Send a test to each destination of a pipeline, or of the whole project, and wait for the answers."""
-    results = sending.send_test(node, require(AlertTestRequest, body).pipeline)
+    results = sending.send_test(context, require(AlertTestRequest, body).pipeline)
     return Page(items=[AlertTestView(name=destination.name, error=error) for destination, error in results])

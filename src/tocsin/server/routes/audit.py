@@ -7,7 +7,7 @@ from tocsin.queries import redact
 from tocsin.queries.access_views import AuditView
 from tocsin.queries.views import Page
 from tocsin.server.auth import ThisCaller
-from tocsin.server.inputs import IdFilter, Paged, ThisNode
+from tocsin.server.inputs import IdFilter, Paged, ThisContext
 from tocsin.store.access import audit
 
 router = APIRouter(tags=["Audit"])
@@ -15,7 +15,7 @@ router = APIRouter(tags=["Audit"])
 
 @router.get("/audit")
 def list_audit(
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     paging: Paged,
     pipeline: str | None = None,
@@ -25,6 +25,6 @@ def list_audit(
 ) -> Page[AuditView]:
     """Newest first. Anyone but an admin gets only the entries about their pipelines' triggers."""
     wanted = audit.AuditFilter(pipeline=pipeline, trigger_id=trigger_id, actor=actor, subject=subject)
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         rows = audit.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
     return paging.page(rows, lambda shown: [redact.audit_entry(caller, row) for row in shown])

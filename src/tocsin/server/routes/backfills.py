@@ -12,7 +12,7 @@ from tocsin.queries import build
 from tocsin.queries.views import BackfillPreview, BackfillView, Page
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
-from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisNode, engine_of, takes
+from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisContext, engine_of, takes
 from tocsin.store.runs import backfills
 
 router = APIRouter(prefix="/backfills", tags=["Backfills"])
@@ -20,49 +20,51 @@ router = APIRouter(prefix="/backfills", tags=["Backfills"])
 
 @router.get("")
 def list_backfills(
-    node: ThisNode, caller: ThisCaller, paging: Paged, pipeline: str | None = None
+    context: ThisContext, caller: ThisCaller, paging: Paged, pipeline: str | None = None
 ) -> Page[BackfillView]:
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         rows = backfills.page(connection, pipeline, paging.number, paging.limit + 1, caller.viewer)
         return paging.page(rows, lambda shown: [build.backfill_view(connection, row) for row in shown])
 
 
 @router.post("", status_code=201, openapi_extra=takes(BackfillRequest))
 def start_backfill(
-    request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
 ) -> BackfillView:
     """It starts at once. Both ends of the range are included, and no slot may be in the future."""
-    return get_backfill(node, backfill_operations.start(node, _wanted(request, caller, body), key).id)
+    return get_backfill(context, backfill_operations.start(context, _wanted(request, caller, body), key).id)
 
 
 @router.post("/preview", openapi_extra=takes(BackfillRequest))
-def preview_backfill(request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody) -> BackfillPreview:
+def preview_backfill(
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody
+) -> BackfillPreview:
     """What the same request would run."""
-    return backfill_operations.preview(node, _wanted(request, caller, body))
+    return backfill_operations.preview(context, _wanted(request, caller, body))
 
 
 @router.get("/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
-def get_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
-    with node.db.read() as connection:
+def get_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
+    with context.db.read() as connection:
         return build.backfill_view(connection, require_backfill(connection, backfill_id))
 
 
 @router.post("/{backfill_id}/cancel", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
-def cancel_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
-    return get_backfill(node, backfill_operations.cancel(node, backfill_id).id)
+def cancel_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
+    return get_backfill(context, backfill_operations.cancel(context, backfill_id).id)
 
 
 @router.post("/{backfill_id}/retry", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
-def retry_backfill(node: ThisNode, backfill_id: Id) -> BackfillView:
+def retry_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
-    return get_backfill(node, backfill_operations.retry(node, backfill_id).id)
+    return get_backfill(context, backfill_operations.retry(context, backfill_id).id)
 
 
 def _wanted(request: Request, caller: Caller, body: JsonBody) -> BackfillRequest:
     wanted, engine = require(BackfillRequest, body), engine_of(request)
     if wanted.trigger_id:
-        authorization.require_on(engine.node, caller, Level.CAN_MANAGE_RUN, "trigger", wanted.trigger_id)
+        authorization.require_on(engine.context, caller, Level.CAN_MANAGE_RUN, "trigger", wanted.trigger_id)
     if wanted.pipeline:
-        authorization.require_on_pipeline(engine.node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
-        engine.sync.refresh(wanted.pipeline, engine.node.clock())
+        authorization.require_on_pipeline(engine.context, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
+        engine.sync.refresh(wanted.pipeline, engine.context.clock())
     return wanted

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from tocsin.model.errors import UnauthorizedError, UnavailableError
 from tocsin.queries.change_watch import ChangeWatch
 from tocsin.server.auth import Bearer, Cookie, authenticate
-from tocsin.server.inputs import ThisNode
+from tocsin.server.inputs import ThisContext
 
 router = APIRouter(tags=["Project"])
 
@@ -21,12 +21,12 @@ _PAUSES_PER_SIGN_OF_LIFE = 30
 
 @router.get("/changes", response_class=StreamingResponse)
 async def follow_changes(
-    request: Request, node: ThisNode, bearer: Bearer, cookie: Cookie
+    request: Request, context: ThisContext, bearer: Bearer, cookie: Cookie
 ) -> StreamingResponse:
     """Server-sent events without content: `change` when it is time to read again, and `alive` in between."""
 
     async def events() -> AsyncIterator[str]:
-        with suppress(UnauthorizedError, UnavailableError), closing(ChangeWatch(node)) as watch:
+        with suppress(UnauthorizedError, UnavailableError), closing(ChangeWatch(context)) as watch:
             quiet_pauses = 0
             while True:
                 if await run_in_threadpool(watch.may_have_changed):

@@ -15,6 +15,6 @@ async def health(request: Request) -> JSONResponse:
     engine = engine_of(request)
     if engine.is_draining:
         return error_response(503, "the server is stopping")
-    if stalled := engine.stalled_loops(engine.node.clock()):
+    if stalled := engine.stalled_loops(engine.context.clock()):
         return error_response(503, f"stalled: {', '.join(stalled)}")
     return JSONResponse({"status": "ok"})

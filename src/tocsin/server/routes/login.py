@@ -15,7 +15,7 @@ from tocsin.model.validation import require
 from tocsin.operations.access import authentication
 from tocsin.queries.access_views import MeView
 from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of, new_cookie
-from tocsin.server.inputs import JsonBody, ThisNode, base_url, engine_of, takes
+from tocsin.server.inputs import JsonBody, ThisContext, base_url, engine_of, takes
 from tocsin.server.password_gate import address_of, user_with_password
 
 open_router = APIRouter(tags=["Login"])
@@ -35,7 +35,7 @@ async def login(request: Request, response: Response, body: JsonBody) -> MeView:
     name = given.name.strip().lower()
     if (user := await user_with_password(request, name, given.password)) is None:
         await run_in_threadpool(
-            authentication.record_refusal, engine_of(request).node, name, address_of(request)
+            authentication.record_refusal, engine_of(request).context, name, address_of(request)
         )
         raise UnauthorizedError(authentication.WRONG_LOGIN)
     return await _open_session(request, response, "password", user)
@@ -44,23 +44,25 @@ async def login(request: Request, response: Response, body: JsonBody) -> MeView:
 @open_router.post(
     "/api/v1/login/token", dependencies=[Depends(_declared_as_json)], openapi_extra=takes(TokenLogin)
 )
-async def login_by_token(request: Request, response: Response, node: ThisNode, body: JsonBody) -> MeView:
+async def login_by_token(
+    request: Request, response: Response, context: ThisContext, body: JsonBody
+) -> MeView:
     """It sets the login cookie, which lasts no longer than the token."""
     token = require(TokenLogin, body).token
     if keys_of(request).is_admin_token(token):
         return await _open_session(request, response, "token", None)
-    if (found := await run_in_threadpool(authentication.token_with_user, node, token)) is None:
+    if (found := await run_in_threadpool(authentication.token_with_user, context, token)) is None:
         raise UnauthorizedError("wrong token, or one that has expired or been revoked")
     token_id, user = found
     return await _open_session(request, response, "token", user, token_id)
 
 
 @open_router.get("/login", status_code=303)
-async def login_by_link(request: Request, node: ThisNode, code: str = "") -> RedirectResponse:
+async def login_by_link(request: Request, context: ThisContext, code: str = "") -> RedirectResponse:
     """The link that `tocsin start` prints. It logs a browser in as `admin`, once."""
-    first_page = f"{prefix}/triggers" if (prefix := path_prefix(node.settings.public_url)) else "triggers"
+    first_page = f"{prefix}/triggers" if (prefix := path_prefix(context.settings.public_url)) else "triggers"
     try:
-        await run_in_threadpool(keys_of(request).redeem, code, node.clock())
+        await run_in_threadpool(keys_of(request).redeem, code, context.clock())
     except UnauthorizedError:
         if "text/html" not in request.headers.get("Accept", ""):
             raise
@@ -72,11 +74,11 @@ async def login_by_link(request: Request, node: ThisNode, code: str = "") -> Red
 
 @router.post("/logout", status_code=204)
 def logout(
-    request: Request, response: Response, node: ThisNode, caller: ThisCaller, session: ThisSession
+    request: Request, response: Response, context: ThisContext, caller: ThisCaller, session: ThisSession
 ) -> None:
     """End the cookie's session. It does nothing to a token."""
     if session:
-        authentication.end_session(node, keys_of(request).session_digest(session), caller.name)
+        authentication.end_session(context, keys_of(request).session_digest(session), caller.name)
         response.delete_cookie(COOKIE, **_cookie_flags(request))
 
 
@@ -93,7 +95,7 @@ async def _open_session(
     digest = keys_of(request).session_digest(cookie)
     details = {"by": means, "token_id": token_id, "address": address_of(request)}
     caller = await run_in_threadpool(
-        authentication.open_session, engine_of(request).node, digest, user, details
+        authentication.open_session, engine_of(request).context, digest, user, details
     )
     response.set_cookie(
         COOKIE, cookie, int(authentication.SESSION_LIFE.total_seconds()), **_cookie_flags(request)
@@ -104,7 +106,7 @@ async def _open_session(
 def _cookie_flags(request: Request) -> dict[str, Any]:
     is_https = request.url.scheme == "https" or base_url(request).lower().startswith("https:")
     # Lax, so that the link in an alert opens logged in.
-    path = path_prefix(engine_of(request).node.settings.public_url) or "/"
+    path = path_prefix(engine_of(request).context.settings.public_url) or "/"
     return {"httponly": True, "samesite": "lax", "secure": is_https, "path": path}
 
 

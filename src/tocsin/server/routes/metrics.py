@@ -14,5 +14,5 @@ def get_metrics(request: Request, caller: ThisCaller) -> Response:
     from tocsin.queries import metrics
 
     engine = engine_of(request)
-    stalled = engine.stalled_loops(engine.node.clock())
-    return Response(metrics.exposition(engine.node, caller, len(stalled)), media_type=metrics.MEDIA_TYPE)
+    stalled = engine.stalled_loops(engine.context.clock())
+    return Response(metrics.exposition(engine.context, caller, len(stalled)), media_type=metrics.MEDIA_TYPE)

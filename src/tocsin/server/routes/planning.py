@@ -18,7 +18,7 @@ from tocsin.queries.planning.views import CalendarDay, LoadView, SchedulePreview
 from tocsin.queries.views import Page
 from tocsin.rules.triggers.timetable import require_zone
 from tocsin.server.auth import ThisCaller
-from tocsin.server.inputs import JsonBody, ThisNode, takes
+from tocsin.server.inputs import JsonBody, ThisContext, takes
 from tocsin.server.ui import takes_gzip
 from tocsin.store.triggers import trigger_lists
 
@@ -47,7 +47,7 @@ Zone = Annotated[tzinfo, Depends(_zone)]
 @router.get("/calendar", response_model=CalendarDay)
 def get_calendar(
     request: Request,
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     zone: Zone,
     day: Annotated[str | None, Query(alias="date", description="Today in the zone, unless given.")] = None,
@@ -56,9 +56,9 @@ def get_calendar(
     status: Annotated[tuple[StartStatus, ...], Query()] = (),
 ) -> Response:
     """A day's slots of the active recurring schedules, as they are set now. Landing times are left out."""
-    now, wanted = node.clock(), calendar.CalendarFilter(search, tag, status)
+    now, wanted = context.clock(), calendar.CalendarFilter(search, tag, status)
     chosen = _day(day) if day else now.astimezone(zone).date()
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         body = calendar.day_json(connection, chosen, zone, wanted, caller.viewer, now).encode()
     headers = {"Vary": "Accept-Encoding"}
     if len(body) > _WORTH_COMPRESSING and takes_gzip(request):
@@ -67,36 +67,36 @@ def get_calendar(
 
 
 @router.get("/load")
-def get_load(node: ThisNode, caller: ThisCaller, zone: Zone) -> LoadView:
+def get_load(context: ThisContext, caller: ThisCaller, zone: Zone) -> LoadView:
     """Planned starts and expected runs at once, by hour, before any limit holds a run back."""
-    return forecast.week(node, zone, caller.viewer)
+    return forecast.week(context, zone, caller.viewer)
 
 
 @router.post("/schedules/preview", openapi_extra=takes(ScheduleDraft))
-def preview_schedule(node: ThisNode, caller: ThisCaller, body: JsonBody) -> SchedulePreview:
+def preview_schedule(context: ThisContext, caller: ThisCaller, body: JsonBody) -> SchedulePreview:
     """Give the keys of a triggers.yaml entry; `name` is optional. Nothing is saved."""
     trigger_id, edited = require(ScheduleDraft, {"trigger_id": body.pop("trigger_id", None)}).trigger_id, None
     if trigger_id is not None:
-        authorization.require_on(node, caller, Level.CAN_VIEW, "trigger", trigger_id)
-        with node.db.read() as connection:
+        authorization.require_on(context, caller, Level.CAN_VIEW, "trigger", trigger_id)
+        with context.db.read() as connection:
             edited = require_trigger(connection, trigger_id)
-    return preview.preview(node, body, edited, caller.viewer)
+    return preview.preview(context, body, edited, caller.viewer)
 
 
 @router.get("/tags")
-def list_tags(node: ThisNode, caller: ThisCaller, pipeline: str | None = None) -> Page[TagView]:
+def list_tags(context: ThisContext, caller: ThisCaller, pipeline: str | None = None) -> Page[TagView]:
     """Every tag that a trigger has, by name."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         counts = trigger_lists.tag_counts(connection, pipeline, caller.viewer)
     return Page(items=[TagView(name=name, triggers=count) for name, count in counts.items()])
 
 
 @router.get("/trigger_filters")
 def list_trigger_filters(
-    node: ThisNode, caller: ThisCaller, pipeline: str | None = None
+    context: ThisContext, caller: ThisCaller, pipeline: str | None = None
 ) -> TriggerFilterValues:
     """The values that the filters of `GET /triggers` can match."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         types = trigger_lists.values_of(connection, "type", pipeline, caller.viewer)
         return TriggerFilterValues(
             pipeline=trigger_lists.values_of(connection, "pipeline", pipeline, caller.viewer),

@@ -11,40 +11,40 @@ from tocsin.queries.access_views import PipelineWithLevel
 from tocsin.queries.views import Page, ProjectView
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import ADMINS
-from tocsin.server.inputs import Paged, ThisNode, engine_of
+from tocsin.server.inputs import Paged, ThisContext, engine_of
 from tocsin.store import pipelines
 
 router = APIRouter(tags=["Project"])
 
 
 @router.get("/project")
-def get_project(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
+def get_project(request: Request, context: ThisContext, caller: ThisCaller) -> ProjectView:
     """Only admins are shown `error`."""
-    with node.db.read() as connection:
-        view = build.project_view(node, connection)
+    with context.db.read() as connection:
+        view = build.project_view(context, connection)
     sync = engine_of(request).sync
     shown = {"bundle": sync.bundle, "target": sync.target, "error": view.error if caller.admin else None}
     return view.model_copy(update=shown)
 
 
 @router.post("/project/hold", dependencies=ADMINS)
-def hold(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
+def hold(request: Request, context: ThisContext, caller: ThisCaller) -> ProjectView:
     """No trigger fires by itself until the release. Manual and API runs still work."""
-    enable.set_hold(node, True, actor=caller.name)
-    return get_project(request, node, caller)
+    enable.set_hold(context, True, actor=caller.name)
+    return get_project(request, context, caller)
 
 
 @router.post("/project/release", dependencies=ADMINS)
-def release(request: Request, node: ThisNode, caller: ThisCaller) -> ProjectView:
-    enable.set_hold(node, False, actor=caller.name)
-    return get_project(request, node, caller)
+def release(request: Request, context: ThisContext, caller: ThisCaller) -> ProjectView:
+    enable.set_hold(context, False, actor=caller.name)
+    return get_project(request, context, caller)
 
 
 @router.get("/pipelines")
 def list_pipelines(
-    node: ThisNode, caller: ThisCaller, paging: Paged, search: str = ""
+    context: ThisContext, caller: ThisCaller, paging: Paged, search: str = ""
 ) -> Page[PipelineWithLevel]:
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         rows = pipelines.page(connection, paging.cursor, paging.limit + 1, caller.viewer, search)
         return paging.page(
             rows,
@@ -56,9 +56,9 @@ def list_pipelines(
 
 
 @router.get("/pipelines/{name}")
-def get_pipeline(node: ThisNode, caller: ThisCaller, name: str) -> PipelineWithLevel:
-    authorization.require_on_pipeline(node, caller, Level.CAN_VIEW, name)
-    with node.db.read() as connection:
+def get_pipeline(context: ThisContext, caller: ThisCaller, name: str) -> PipelineWithLevel:
+    authorization.require_on_pipeline(context, caller, Level.CAN_VIEW, name)
+    with context.db.read() as connection:
         if (row := pipelines.get(connection, name)) is None:
             raise enqueue.unknown_pipeline(connection, name)
         return redact.pipeline_list(connection, caller, [build.pipeline_view(connection, row)])[0]

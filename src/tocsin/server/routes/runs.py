@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import require_run
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import NotFoundError, UnauthorizedError
@@ -38,7 +38,7 @@ from tocsin.server.inputs import (
     IdFilter,
     JsonBody,
     Paged,
-    ThisNode,
+    ThisContext,
     engine_of,
     takes,
 )
@@ -51,7 +51,7 @@ _VIEWERS, _RUNNERS = on("run", Level.CAN_VIEW), on("run", Level.CAN_MANAGE_RUN)
 
 @router.get("")
 def list_runs(
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     paging: Paged,
     pipeline: str | None = None,
@@ -70,7 +70,7 @@ def list_runs(
         status=status,
         origin=origin,
     )
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         if parent_run_id and not all(
             map(caller.level_on, runs.pipelines_of(connection, [parent_run_id]).values())
         ):
@@ -83,57 +83,62 @@ def list_runs(
 
 @router.post("", status_code=201, openapi_extra=takes(RunRequest))
 def start_run(
-    request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
 ) -> RunDetail:
     wanted = require(RunRequest, body)
-    authorization.require_on_pipeline(node, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
-    engine_of(request).sync.refresh(wanted.pipeline, node.clock())
-    return get_run(node, caller, run_operations.start_manual(node, wanted, key or None).id)
+    authorization.require_on_pipeline(context, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
+    engine_of(request).sync.refresh(wanted.pipeline, context.clock())
+    return get_run(context, caller, run_operations.start_manual(context, wanted, key or None).id)
 
 
 @router.get("/{run_id}", dependencies=_VIEWERS)
-def get_run(node: ThisNode, caller: ThisCaller, run_id: Id, event: WithEvent = True) -> RunDetail:
-    with node.db.read() as connection:
+def get_run(context: ThisContext, caller: ThisCaller, run_id: Id, event: WithEvent = True) -> RunDetail:
+    with context.db.read() as connection:
         detail = build.run_detail(connection, require_run(connection, run_id, event))
         return redact.run_list(connection, caller, [detail])[0]
 
 
 @router.post("/{run_id}/cancel", dependencies=_RUNNERS)
-def cancel_run(node: ThisNode, caller: ThisCaller, run_id: Id) -> RunDetail:
+def cancel_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> RunDetail:
     """It reaches the run's children too. The status becomes `cancelled` once every process is dead."""
-    return get_run(node, caller, run_operations.cancel(node, run_id).id)
+    return get_run(context, caller, run_operations.cancel(context, run_id).id)
 
 
 @router.post("/{run_id}/retry", dependencies=_RUNNERS, openapi_extra=takes(RetryRequest))
-def retry_run(request: Request, node: ThisNode, caller: ThisCaller, run_id: Id, body: JsonBody) -> RunDetail:
+def retry_run(
+    request: Request, context: ThisContext, caller: ThisCaller, run_id: Id, body: JsonBody
+) -> RunDetail:
     """The same run goes back to the queue."""
     wanted = require(RetryRequest, body)
-    engine_of(request).sync.refresh(get_run(node, caller, run_id).pipeline, node.clock())
-    return get_run(node, caller, run_operations.retry(node, run_id, wanted).id)
+    engine_of(request).sync.refresh(get_run(context, caller, run_id).pipeline, context.clock())
+    return get_run(context, caller, run_operations.retry(context, run_id, wanted).id)
 
 
 @router.post("/{run_id}/dismiss", dependencies=_RUNNERS)
-def dismiss_run(node: ThisNode, caller: ThisCaller, run_id: Id) -> Dismissal:
+def dismiss_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> Dismissal:
     """Give up the files, ranges and slot that a failed or cancelled run owes."""
-    return Dismissal(dismissed=run_operations.dismiss(node, run_id, caller.name))
+    return Dismissal(dismissed=run_operations.dismiss(context, run_id, caller.name))
 
 
 @router.get("/{run_id}/lineage", dependencies=_VIEWERS)
 def get_lineage(
-    node: ThisNode, caller: ThisCaller, run_id: Id, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 200
+    context: ThisContext,
+    caller: ThisCaller,
+    run_id: Id,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 200,
 ) -> LineageView:
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         return lineage(connection, require_run(connection, run_id), limit, caller)
 
 
 @router.get("/{run_id}/logs", dependencies=_VIEWERS)
 def get_logs(
-    node: ThisNode, run_id: Id, paging: Paged, block: str | None = None, attempt: IdFilter = None
+    context: ThisContext, run_id: Id, paging: Paged, block: str | None = None, attempt: IdFilter = None
 ) -> Page[LogView]:
     """Each attempt's output so far, oldest first. A long log goes on over several pages."""
     position, offset = paging.numbers(2) if paging.cursor else (0, 0)
     items, rest = logs.read_page(
-        node, logs.LogChoice(run_id, block, attempt), (position, offset), paging.limit
+        context, logs.LogChoice(run_id, block, attempt), (position, offset), paging.limit
     )
     return Page(items=items, next_cursor=rest and f"{rest[0]}.{rest[1]}")
 
@@ -141,7 +146,7 @@ def get_logs(
 @router.get("/{run_id}/follow", dependencies=_VIEWERS, response_class=StreamingResponse)
 async def follow_run(
     request: Request,
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     bearer: Bearer,
     cookie: Cookie,
@@ -152,9 +157,9 @@ async def follow_run(
     event: WithEvent = True,
 ) -> StreamingResponse:
     """One JSON object a line until the run ends. Its `type` is `log`, `attempt` (one ended) or `run`."""
-    follower = logs.Follower(node, logs.LogChoice(run_id, block, attempt), since_retry, event)
+    follower = logs.Follower(context, logs.LogChoice(run_id, block, attempt), since_retry, event)
     first = await run_in_threadpool(
-        _news, node, caller, follower, run_id
+        _news, context, caller, follower, run_id
     )  # Here, while a 404 can still be sent.
 
     async def lines() -> AsyncIterator[str]:
@@ -167,7 +172,7 @@ async def follow_run(
             await asyncio.sleep(pause := logs.next_pause(pause, bool(news)))
             try:  # A stream can last for hours, and must not outlast the right to read it.
                 reader = await authenticate(request, bearer, cookie)
-                news = await run_in_threadpool(_news, node, reader, follower, run_id)
+                news = await run_in_threadpool(_news, context, reader, follower, run_id)
             except (UnauthorizedError, NotFoundError):
                 return
 
@@ -175,14 +180,14 @@ async def follow_run(
 
 
 def _news(
-    node: Node, caller: Caller, follower: logs.Follower, run_id: int
+    context: Context, caller: Caller, follower: logs.Follower, run_id: int
 ) -> list[LogView | AttemptEnd | RunUpdate]:
-    authorization.require_on(node, caller, Level.CAN_VIEW, "run", run_id)
+    authorization.require_on(context, caller, Level.CAN_VIEW, "run", run_id)
     news = follower.poll()
     for index, each in enumerate(() if caller.admin else news):
         if isinstance(each, AttemptEnd):
             news[index] = redact.attempt(caller, each)
         elif isinstance(each, RunUpdate):
-            with node.db.read() as connection:
+            with context.db.read() as connection:
                 news[index] = RunUpdate(run=redact.run_list(connection, caller, [each.run])[0])
     return news

@@ -21,7 +21,7 @@ from tocsin.queries.access_views import TriggerWithLevel
 from tocsin.queries.views import DecisionView, Dismissal, InputView, Page, RunDetail
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
-from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, base_url, engine_of, takes
+from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, base_url, engine_of, takes
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
 from tocsin.store.runs import run_totals
@@ -35,7 +35,7 @@ _REPEATED = Query(max_length=MAX_FILTER_VALUES, description="Repeat it to match 
 @router.get("")
 def list_triggers(
     request: Request,
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     paging: Paged,
     pipeline: Annotated[tuple[str, ...], _REPEATED] = (),
@@ -49,35 +49,37 @@ def list_triggers(
     wanted = TriggerFilter(
         pipeline=pipeline, name=name, type=type, status=status, frequency=frequency, tag=tag, search=search
     )
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         rows = triggers.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
         return paging.page(rows, lambda shown: _views(request, connection, caller, shown))
 
 
 @router.post("", status_code=201, openapi_extra=takes(NewTrigger))
-def create_trigger(request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody) -> TriggerWithLevel:
+def create_trigger(
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody
+) -> TriggerWithLevel:
     """Give `pipeline` and the keys of a triggers.yaml entry. With `in_code`, it goes into that file."""
     place = require(NewTrigger, {key: body.pop(key, None) for key in NewTrigger.model_fields})
-    authorization.require_on_pipeline(node, caller, Level.CAN_MANAGE, place.pipeline)
-    engine_of(request).sync.refresh(place.pipeline, node.clock())
+    authorization.require_on_pipeline(context, caller, Level.CAN_MANAGE, place.pipeline)
+    engine_of(request).sync.refresh(place.pipeline, context.clock())
     created = edit.create(
-        node,
+        context,
         place.pipeline,
         body,
         place.in_code,
         actor=caller.name,
-        vet=vet_for(node, caller, pipeline=place.pipeline),
+        vet=vet_for(context, caller, pipeline=place.pipeline),
     )
     return _shown(request, caller, [created])[0]
 
 
 @router.post("/disable", openapi_extra=takes(TriggerFilter))
 def disable_triggers(
-    request: Request, node: ThisNode, caller: ThisCaller, body: JsonBody
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody
 ) -> Page[TriggerWithLevel]:
     """Disable every matching trigger that the caller manages, and list them. An empty filter matches all."""
     disabled = enable.disable_matching(
-        node,
+        context,
         require(TriggerFilter, body),
         actor=caller.name,
         may_change=partial(caller.may, Level.CAN_MANAGE),
@@ -86,15 +88,17 @@ def disable_triggers(
 
 
 @router.get("/{trigger_id}", dependencies=_VIEWERS)
-def get_trigger(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
-    with node.db.read() as connection:
+def get_trigger(
+    request: Request, context: ThisContext, caller: ThisCaller, trigger_id: Id
+) -> TriggerWithLevel:
+    with context.db.read() as connection:
         return _views(request, connection, caller, [require_trigger(connection, trigger_id)])[0]
 
 
 @router.patch("/{trigger_id}", dependencies=_MANAGERS, openapi_extra=takes(TriggerDefinition))
 def edit_trigger(
     request: Request,
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     trigger_id: Id,
     body: JsonBody,
@@ -102,14 +106,14 @@ def edit_trigger(
 ) -> TriggerWithLevel:
     """Change the given keys; null removes one. A trigger that lives in a file is changed there too."""
     revision = if_match and if_match.strip('"')
-    vet = vet_for(node, caller, trigger_id, body)
-    edited = edit.edit(node, trigger_id, body, revision, actor=caller.name, vet=vet)
+    vet = vet_for(context, caller, trigger_id, body)
+    edited = edit.edit(context, trigger_id, body, revision, actor=caller.name, vet=vet)
     return _shown(request, caller, [edited])[0]
 
 
 @router.delete("/{trigger_id}", status_code=204, dependencies=_MANAGERS)
-def delete_trigger(node: ThisNode, caller: ThisCaller, trigger_id: Id) -> None:
-    edit.delete(node, trigger_id, actor=caller.name)
+def delete_trigger(context: ThisContext, caller: ThisCaller, trigger_id: Id) -> None:
+    edit.delete(context, trigger_id, actor=caller.name)
 
 
 @router.post(
@@ -118,28 +122,34 @@ def delete_trigger(node: ThisNode, caller: ThisCaller, trigger_id: Id) -> None:
     dependencies=on("trigger", Level.CAN_MANAGE_RUN),
     openapi_extra=takes(RunOptions),
 )
-def run_once(node: ThisNode, trigger_id: Id, body: JsonBody) -> RunDetail:
+def run_once(context: ThisContext, trigger_id: Id, body: JsonBody) -> RunDetail:
     """Start a run now, with the trigger's variables and settings. It works on a disabled trigger too."""
-    run = runs.run_once(node, trigger_id, require(RunOptions, body))
-    with node.db.read() as connection:
+    run = runs.run_once(context, trigger_id, require(RunOptions, body))
+    with context.db.read() as connection:
         return build.run_detail(connection, run, [])
 
 
 @router.post("/{trigger_id}/rotate_token", dependencies=_MANAGERS)
-def rotate_token(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
+def rotate_token(
+    request: Request, context: ThisContext, caller: ThisCaller, trigger_id: Id
+) -> TriggerWithLevel:
     """Give an API trigger a new URL. The old one stops working at once."""
-    return _shown(request, caller, [edit.rotate_token(node, trigger_id, actor=caller.name)])[0]
+    return _shown(request, caller, [edit.rotate_token(context, trigger_id, actor=caller.name)])[0]
 
 
 @router.post("/{trigger_id}/save_in_code", dependencies=_MANAGERS)
-def save_in_code(request: Request, node: ThisNode, caller: ThisCaller, trigger_id: Id) -> TriggerWithLevel:
-    return _shown(request, caller, [edit.save_in_code(node, trigger_id, actor=caller.name)])[0]
+def save_in_code(
+    request: Request, context: ThisContext, caller: ThisCaller, trigger_id: Id
+) -> TriggerWithLevel:
+    return _shown(request, caller, [edit.save_in_code(context, trigger_id, actor=caller.name)])[0]
 
 
 @router.get("/{trigger_id}/decisions", dependencies=_VIEWERS)
-def list_decisions(node: ThisNode, caller: ThisCaller, trigger_id: Id, paging: Paged) -> Page[DecisionView]:
+def list_decisions(
+    context: ThisContext, caller: ThisCaller, trigger_id: Id, paging: Paged
+) -> Page[DecisionView]:
     """Newest first. A deleted trigger keeps its decisions."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         if triggers.pipeline_of(connection, trigger_id) is None:
             require_trigger(connection, trigger_id)
         rows = decisions.page(connection, trigger_id, paging.number, paging.limit + 1)
@@ -148,14 +158,14 @@ def list_decisions(node: ThisNode, caller: ThisCaller, trigger_id: Id, paging: P
 
 @router.get("/{trigger_id}/inputs", dependencies=_VIEWERS)
 def list_inputs(
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     trigger_id: Id,
     paging: Paged,
     state: Literal["owed", "pending"] = "owed",
 ) -> Page[InputView]:
     """What its runs owe, or what no run holds yet. Newest first."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         zone = require_trigger(connection, trigger_id).zone
         rows = ledger.page(connection, trigger_id, InputState(state), paging.number, paging.limit + 1)
     return paging.page(
@@ -168,14 +178,14 @@ def list_inputs(
     dependencies=on("trigger", Level.CAN_MANAGE_RUN),
     openapi_extra=takes(DismissRequest),
 )
-def dismiss_inputs(node: ThisNode, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Dismissal:
+def dismiss_inputs(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Dismissal:
     """Give up all that its runs owe."""
     wanted = require(DismissRequest, body)
-    return Dismissal(dismissed=runs.dismiss_all(node, trigger_id, wanted, caller.name))
+    return Dismissal(dismissed=runs.dismiss_all(context, trigger_id, wanted, caller.name))
 
 
 def _shown(request: Request, caller: Caller, changed: list[Trigger]) -> list[TriggerWithLevel]:
-    with engine_of(request).node.db.read() as connection:
+    with engine_of(request).context.db.read() as connection:
         return _views(request, connection, caller, changed)
 
 

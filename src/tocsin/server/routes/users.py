@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.access import User
 from tocsin.model.access_requests import NewGrant, NewPassword, NewToken, NewUser, UserChange
 from tocsin.model.errors import ForbiddenError, InvalidError
@@ -14,7 +14,7 @@ from tocsin.queries.access_views import NewTokenView, TokenView, UserView, user_
 from tocsin.queries.views import Page
 from tocsin.server.auth import ThisCaller, ThisSession, token_behind
 from tocsin.server.guards import ADMINS, SELF_OR_ADMINS
-from tocsin.server.inputs import Id, JsonBody, Paged, ThisNode, takes
+from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, takes
 from tocsin.server.password_gate import user_with_password
 from tocsin.store.access import users
 
@@ -22,40 +22,42 @@ router = APIRouter(prefix="/users", tags=["Users"])
 
 
 @router.get("", dependencies=ADMINS)
-def list_users(node: ThisNode, paging: Paged) -> Page[UserView]:
+def list_users(context: ThisContext, paging: Paged) -> Page[UserView]:
     """By name. The built-in `admin` is not among them."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         rows = users.page(connection, paging.cursor, paging.limit + 1)
         return paging.page(rows, lambda shown: [user_view(connection, row) for row in shown], "name")
 
 
 @router.post("", status_code=201, dependencies=ADMINS, openapi_extra=takes(NewUser))
-def add_user(node: ThisNode, caller: ThisCaller, body: JsonBody) -> UserView:
-    return _shown(node, user_operations.add(node, require(NewUser, body), caller.name))
+def add_user(context: ThisContext, caller: ThisCaller, body: JsonBody) -> UserView:
+    return _shown(context, user_operations.add(context, require(NewUser, body), caller.name))
 
 
 @router.get("/{name}", dependencies=SELF_OR_ADMINS)
-def get_user(node: ThisNode, name: str) -> UserView:
-    with node.db.read() as connection:
+def get_user(context: ThisContext, name: str) -> UserView:
+    with context.db.read() as connection:
         return user_view(connection, require_user(connection, name))
 
 
 @router.patch("/{name}", dependencies=ADMINS, openapi_extra=takes(UserChange))
-def edit_user(node: ThisNode, caller: ThisCaller, name: str, body: JsonBody) -> UserView:
-    return _shown(node, user_operations.set_admin(node, name, require(UserChange, body).admin, caller.name))
+def edit_user(context: ThisContext, caller: ThisCaller, name: str, body: JsonBody) -> UserView:
+    return _shown(
+        context, user_operations.set_admin(context, name, require(UserChange, body).admin, caller.name)
+    )
 
 
 @router.delete("/{name}", status_code=204, dependencies=ADMINS)
-def remove_user(node: ThisNode, caller: ThisCaller, name: str) -> None:
+def remove_user(context: ThisContext, caller: ThisCaller, name: str) -> None:
     """Their logins and tokens stop working at once."""
-    user_operations.remove(node, name, caller.name)
+    user_operations.remove(context, name, caller.name)
 
 
 @router.put(
     "/{name}/password", status_code=204, dependencies=SELF_OR_ADMINS, openapi_extra=takes(NewPassword)
 )
 async def set_password(
-    request: Request, node: ThisNode, caller: ThisCaller, name: str, body: JsonBody
+    request: Request, context: ThisContext, caller: ThisCaller, name: str, body: JsonBody
 ) -> None:
     """It ends all of the user's logins. Anyone but an admin must give `current_password`."""
     wanted = require(NewPassword, body)
@@ -64,13 +66,13 @@ async def set_password(
             raise InvalidError.at("current_password", "is required")
         if await user_with_password(request, name, wanted.current_password) is None:
             raise ForbiddenError("current_password: wrong password")
-    await run_in_threadpool(user_operations.set_password, node, name, wanted.password, caller.name)
+    await run_in_threadpool(user_operations.set_password, context, name, wanted.password, caller.name)
 
 
 @router.get("/{name}/tokens", dependencies=SELF_OR_ADMINS)
-def list_tokens(node: ThisNode, name: str, paging: Paged) -> Page[TokenView]:
+def list_tokens(context: ThisContext, name: str, paging: Paged) -> Page[TokenView]:
     """Newest first, expired ones included."""
-    with node.db.read() as connection:
+    with context.db.read() as connection:
         require_user(connection, name)
         rows = users.tokens_of(connection, name, paging.number, paging.limit + 1)
     return paging.page(rows, lambda shown: [TokenView.model_validate(vars(row)) for row in shown])
@@ -78,34 +80,39 @@ def list_tokens(node: ThisNode, name: str, paging: Paged) -> Page[TokenView]:
 
 @router.post("/{name}/tokens", status_code=201, dependencies=SELF_OR_ADMINS, openapi_extra=takes(NewToken))
 def create_token(
-    response: Response, node: ThisNode, caller: ThisCaller, session: ThisSession, name: str, body: JsonBody
+    response: Response,
+    context: ThisContext,
+    caller: ThisCaller,
+    session: ThisSession,
+    name: str,
+    body: JsonBody,
 ) -> NewTokenView:
     """Anyone but an admin must be logged in: a token that made tokens would outlive its own end."""
     if not (caller.admin or (session and token_behind(session) is None)):
         raise ForbiddenError("a token cannot make another; log in with a password, or ask an admin")
-    token, secret = user_operations.create_token(node, name, require(NewToken, body), caller.name)
+    token, secret = user_operations.create_token(context, name, require(NewToken, body), caller.name)
     response.headers["Cache-Control"] = "no-store"
     return NewTokenView.model_validate(vars(token) | {"token": secret})
 
 
 @router.delete("/{name}/tokens/{token_id}", status_code=204, dependencies=SELF_OR_ADMINS)
-def revoke_token(node: ThisNode, caller: ThisCaller, name: str, token_id: Id) -> None:
-    user_operations.revoke_token(node, name, token_id, caller.name)
+def revoke_token(context: ThisContext, caller: ThisCaller, name: str, token_id: Id) -> None:
+    user_operations.revoke_token(context, name, token_id, caller.name)
 
 
 @router.put("/{name}/grants/{pipeline}", dependencies=ADMINS, openapi_extra=takes(NewGrant))
-def set_grant(node: ThisNode, caller: ThisCaller, name: str, pipeline: str, body: JsonBody) -> UserView:
+def set_grant(context: ThisContext, caller: ThisCaller, name: str, pipeline: str, body: JsonBody) -> UserView:
     """If the pipeline's file grants a level too, the higher counts."""
     level = require(NewGrant, body).level
-    return _shown(node, user_operations.grant(node, name, pipeline, level, caller.name))
+    return _shown(context, user_operations.grant(context, name, pipeline, level, caller.name))
 
 
 @router.delete("/{name}/grants/{pipeline}", dependencies=ADMINS)
-def revoke_grant(node: ThisNode, caller: ThisCaller, name: str, pipeline: str) -> UserView:
+def revoke_grant(context: ThisContext, caller: ThisCaller, name: str, pipeline: str) -> UserView:
     """The answer shows what is left, such as a grant in the pipeline's file."""
-    return _shown(node, user_operations.revoke(node, name, pipeline, caller.name))
+    return _shown(context, user_operations.revoke(context, name, pipeline, caller.name))
 
 
-def _shown(node: Node, user: User) -> UserView:
-    with node.db.read() as connection:
+def _shown(context: Context, user: User) -> UserView:
+    with context.db.read() as connection:
         return user_view(connection, user)

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, Response
 
-from tocsin.core.context import Node
+from tocsin.core.context import Context
 from tocsin.model.errors import InvalidError, UnauthorizedError
 from tocsin.model.payloads import as_request, parsed_json
 from tocsin.model.requests import WebhookRequest
@@ -37,18 +37,18 @@ async def fire_by_header(
 
 async def _fire(request: Request, trigger_id: int, token: str, key: str | None) -> Response:
     raw = RawRequest(request.headers, await raw_body(request))
-    return await run_in_threadpool(_answer, engine_of(request).node, trigger_id, token, raw, key or None)
+    return await run_in_threadpool(_answer, engine_of(request).context, trigger_id, token, raw, key or None)
 
 
-def _answer(node: Node, trigger_id: int, token: str, raw: RawRequest, key: str | None) -> Response:
+def _answer(context: Context, trigger_id: int, token: str, raw: RawRequest, key: str | None) -> Response:
     """A plain request pays for no look at whether its trigger wants a signature, unless it is refused."""
-    if raw.has_signature and (answer := _signed(node, trigger_id, token, raw)):
+    if raw.has_signature and (answer := _signed(context, trigger_id, token, raw)):
         return answer
     try:
         wanted = as_request(parsed_json(raw.body))
-        run = runs.start_by_api(node, trigger_id, token, wanted.pipeline_run, wanted.event, key)
+        run = runs.start_by_api(context, trigger_id, token, wanted.pipeline_run, wanted.event, key)
     except (InvalidError, SignatureNeededError):
-        if answer := _signed(node, trigger_id, token, raw):
+        if answer := _signed(context, trigger_id, token, raw):
             return answer
         raise
     # Only what was sent: a trigger's token does not entitle its holder to read the pipeline's variables.
@@ -57,8 +57,8 @@ def _answer(node: Node, trigger_id: int, token: str, raw: RawRequest, key: str |
     )
 
 
-def _signed(node: Node, trigger_id: int, token: str, raw: RawRequest) -> Response | None:
-    if (received := webhooks.receive(node, trigger_id, token, raw)) is None:
+def _signed(context: Context, trigger_id: int, token: str, raw: RawRequest) -> Response | None:
+    if (received := webhooks.receive(context, trigger_id, token, raw)) is None:
         return None
     scheme, outcome = received
     if isinstance(outcome, Handshake):

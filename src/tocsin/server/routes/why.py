@@ -13,14 +13,14 @@ from tocsin.queries.planning.simulate import SimulationView, simulation_view
 from tocsin.queries.planning.why import WhyView, why
 from tocsin.server.auth import ThisCaller
 from tocsin.server.guards import on
-from tocsin.server.inputs import Id, JsonBody, ThisNode, takes
+from tocsin.server.inputs import Id, JsonBody, ThisContext, takes
 
 router = APIRouter()
 
 
 @router.get("/triggers/{trigger_id}/why", tags=["Triggers"], dependencies=on("trigger", Level.CAN_VIEW))
 def explain_trigger(
-    node: ThisNode,
+    context: ThisContext,
     caller: ThisCaller,
     trigger_id: Id,
     at: Annotated[str | None, Query(description="Without an offset, in the trigger's zone.")] = None,
@@ -30,11 +30,11 @@ def explain_trigger(
         moment = parse_time(at) if at else None
     except ValueError as error:
         raise InvalidError.at("at", str(error)) from None
-    with node.db.read() as connection:
-        return why(connection, caller, trigger_id, moment, node.clock())
+    with context.db.read() as connection:
+        return why(connection, caller, trigger_id, moment, context.clock())
 
 
 @router.post("/simulations", tags=["Planning"], openapi_extra=takes(SimulationRequest))
-def simulate(node: ThisNode, caller: ThisCaller, body: JsonBody) -> SimulationView:
+def simulate(context: ThisContext, caller: ThisCaller, body: JsonBody) -> SimulationView:
     """What the triggers that the caller may view would do, going by recorded durations. Nothing is stored."""
-    return simulation_view(node, require(SimulationRequest, body), caller.viewer)
+    return simulation_view(context, require(SimulationRequest, body), caller.viewer)
