@@ -10,8 +10,64 @@ from collections.abc import Generator, Mapping
 from typing import Any, Self
 
 import psycopg
+from psycopg.abc import Buffer
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import URL, Engine, create_engine, event
 
+from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS
+
+# The URL's own options come first. These keep a lost network from hanging a thread for minutes.
+_CONNECT = {
+    "application_name": "tocsin",
+    "client_encoding": "UTF8",
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "10000",
+}
 _ASK_AFTER_SECONDS = 3  # Longer than a wait for a lock.
+
+
+def open_engine(url: URL, size: int) -> Engine:
+    """A pool of up to `size` connections. They begin no transaction by themselves, and may turn out dead."""
+    engine = create_engine(
+        _with_defaults(url),
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+        pool_size=size,
+        max_overflow=0,
+        pool_timeout=BUSY_TIMEOUT_SECONDS,
+        pool_use_lifo=True,
+        use_native_hstore=False,
+    )
+    event.listen(engine, "do_connect", _connect)
+    return engine
+
+
+def listener_options(url: URL) -> Mapping[str, Any]:
+    """The URL as libpq's options."""
+    _, options = url.get_dialect()().create_connect_args(_with_defaults(url))
+    return options
+
+
+def _with_defaults(url: URL) -> URL:
+    return url.set(query={**_CONNECT, **url.query})
+
+
+def _connect(
+    _dialect: object, _record: object, _arguments: object, options: Mapping[str, Any]
+) -> "WatchfulConnection":
+    connection = WatchfulConnection.open(options)
+    connection.adapters.register_dumper(str, _TextWithoutNul)
+    return connection
+
+
+class _TextWithoutNul(StrDumperUnknown):
+    """PostgreSQL's text cannot hold NUL, and a block's error or a name in a request may."""
+
+    def dump(self, obj: str) -> Buffer | None:
+        return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
 
 
 class WatchfulConnection(psycopg.Connection[Any]):
