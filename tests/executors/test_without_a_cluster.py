@@ -14,7 +14,7 @@ from tests.support.waiting import until
 from tocsin.executors.ray import packaging
 from tocsin.executors.ray.executor import gateway_environment
 from tocsin.model.pipeline import Pipeline
-from tocsin.model.resources import Needs, needs_of
+from tocsin.model.resources import LOCAL, Reservation, reservation_of
 from tocsin.model.settings import Settings
 from tocsin.model.validation import check
 from tocsin.operations import runs
@@ -77,7 +77,10 @@ def test_the_nearest_level_decides_key_by_key():
     )
     stored = Pipeline.model_validate(pipeline.written())
 
-    assert [needs_of(block, stored, project) for block in stored.blocks] == [Needs(0, 0.5, 3 * 2**29), None]
+    assert [reservation_of(block, stored, project) for block in stored.blocks] == [
+        Reservation("ray", 0, 0.5, 3 * 2**29),
+        LOCAL,
+    ]
 
 
 def test_what_is_shipped(project, tmp_path):

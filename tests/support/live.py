@@ -20,7 +20,7 @@ class Live:
         self._engine = None
 
     @property
-    def node(self):
+    def context(self):
         if self._engine is None:
             self._engine = Engine(Context(self.root, require_settings(self.root, {})))
             self._engine.start()

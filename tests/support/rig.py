@@ -55,7 +55,10 @@ class ScriptedExecutor:
         self._wake = wake
         self._numbers = itertools.count(1)
 
-    def new_process(self):
+    def blocked_reason(self, reservation):
+        return None
+
+    def reserve(self, reservation):
         return next(self._numbers)
 
     def run(self, process, job, log_file):

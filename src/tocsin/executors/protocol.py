@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from tocsin.model.resources import Needs
+from tocsin.model.resources import Reservation
 from tocsin.model.run import Summary
 
 
@@ -61,7 +61,7 @@ class InputWanted:
 
 @dataclass(frozen=True)
 class Reconsider:
-    """What `obstacle` said may no longer hold."""
+    """What `blocked_reason` said may no longer hold."""
 
     process: int = 0
 
@@ -99,11 +99,11 @@ class Backend(Protocol):
 
 
 class Executor(Backend, Protocol):
-    def new_process(self) -> int:
-        """A number for a local process that `run` will start."""
+    def blocked_reason(self, reservation: Reservation) -> str | None:
+        """Why such a block cannot start now, if it cannot. It is cheap, and sets about making room.
 
-    def obstacle(self, needs: Needs) -> str | None:
-        """Why Ray cannot take such a block now, if it cannot. Asking sets about removing the obstacle."""
+        A `Reconsider` event says when to ask again.
+        """
 
-    def take_seat(self, needs: Needs) -> int:
-        """A number for a process on Ray. If there is an obstacle, it exits at once and names it."""
+    def reserve(self, reservation: Reservation) -> int:
+        """A number for a process that `run` will start. If it is blocked, it exits at once and says why."""

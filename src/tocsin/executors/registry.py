@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tocsin.executors.local.executor import LocalExecutor
 from tocsin.executors.protocol import Backend, Event, Executor, Exited
 from tocsin.executors.storage.run_files import RunFiles
-from tocsin.model.resources import Needs
+from tocsin.model.resources import LOCAL, Reservation
 from tocsin.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,15 +35,14 @@ class Router:
     def warm_up(self) -> None:
         self._local.warm_up()
 
-    def new_process(self) -> int:
-        self._homes[process := next(self._numbers)] = self._local
-        return process
+    def blocked_reason(self, reservation: Reservation) -> str | None:
+        return None if reservation == LOCAL else self._cluster().blocked_reason(reservation)
 
-    def obstacle(self, needs: Needs) -> str | None:
-        return self._cluster().obstacle(needs)
-
-    def take_seat(self, needs: Needs) -> int:
-        self._homes[process := self._cluster().take_seat(needs)] = self._cluster()
+    def reserve(self, reservation: Reservation) -> int:
+        if reservation == LOCAL:
+            self._homes[process := next(self._numbers)] = self._local
+        else:
+            self._homes[process := self._cluster().reserve(reservation)] = self._cluster()
         return process
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:

@@ -1,4 +1,4 @@
-"""Where a block executes, and what it asks of a Ray cluster."""
+"""Where a block executes, and what it asks for there."""
 
 import re
 from typing import Annotated, Any, NamedTuple, Protocol
@@ -72,20 +72,24 @@ class RaySettings(Section):
     timeout_seconds: Seconds = Field(default=20, ge=4)
 
 
-class Needs(NamedTuple):
-    """What a block holds on one Ray node while it executes. Memory is in bytes."""
+class Reservation(NamedTuple):
+    """What a block holds while it executes. Memory is in bytes.
 
+    The next block of a chain may keep the process number if its reservation is equal.
+    """
+
+    executor: str
     cpu: float = 1
     gpu: float = 0
     memory: int = 0
-
-    def fit(self, other: "Needs") -> bool:
-        return all(ours <= theirs for ours, theirs in zip(self, other, strict=True))
 
     def __str__(self) -> str:
         size = f"{self.memory / 2**30:.4g} GiB" if self.memory >= 2**30 else f"{self.memory / 2**20:.4g} MiB"
         parts = [f"{self.cpu:g} CPU", self.gpu and f"{self.gpu:g} GPU", self.memory and f"{size} of memory"]
         return ", ".join(part for part in parts if part)
+
+
+LOCAL = Reservation("local")  # This machine sets nothing aside, so all its blocks have the same.
 
 
 class Placed(Protocol):
@@ -96,11 +100,12 @@ class Placed(Protocol):
     def resources(self) -> Resources | None: ...
 
 
-def needs_of(block: Placed, pipeline: Placed, project: Placed) -> Needs | None:
-    """None for a block that executes locally. Key by key, the nearest level that speaks decides."""
-    if (block.executor or pipeline.executor or project.executor) is not ExecutorKind.RAY:
-        return None
+def reservation_of(block: Placed, pipeline: Placed, settings: Placed) -> Reservation:
+    """Key by key, the nearest level that speaks decides."""
+    executor = block.executor or pipeline.executor or settings.executor or LOCAL.executor
+    if executor == LOCAL.executor:
+        return LOCAL
     asked: dict[str, Any] = {}
-    for level in (project, pipeline, block):
+    for level in (settings, pipeline, block):
         asked |= level.resources.model_dump(exclude_none=True) if level.resources else {}
-    return Needs(**asked)
+    return Reservation(str(executor), **asked)

@@ -125,7 +125,7 @@ class ActiveRun:
         elif instance.block.run_pipeline:
             self._run_child(step, work, instance.block)
         else:
-            work.process = process or workers.reservations.new_process(
+            work.process = process or workers.reservations.reserve(
                 self.run, self.progress.pipeline, work.block
             )
             workers.by_process[work.process] = work
@@ -241,7 +241,7 @@ class ActiveRun:
         status = BlockStatus.COMPLETED if event.error is None else BlockStatus.FAILED
         work.attempt = replace(work.attempt, summary=summary)
         self._close(step, work, status, event.error and quoting(event.error, work.told), event.output)
-        # A chain keeps its capacity, and on Ray its seat.
+        # A chain keeps its capacity and its reservation.
         may_go_on = event.error is None and not self._is_suspended and self.progress.next_block()
         followers = self.progress.followers() if may_go_on else ()
         if follower := next((each for each in followers if self._may_follow(work.block, each.block)), None):
@@ -267,8 +267,8 @@ class ActiveRun:
         """Whether the follower can execute in the place that the block leaves."""
         if follower.run_pipeline:
             return False
-        needs = partial(self._workers.reservations.needs, self.progress.pipeline)
-        return needs(block) == needs(follower)
+        reservation = partial(self._workers.reservations.of, self.progress.pipeline)
+        return reservation(block) == reservation(follower)
 
     def _run_child(self, step: Transaction, work: OpenAttempt, block: Block) -> None:
         child = self._start_child(step, work, {"pipeline": block.run_pipeline, "variables": block.variables})

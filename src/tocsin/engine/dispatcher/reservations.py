@@ -1,4 +1,4 @@
-"""Holds back the blocks that a Ray cluster cannot take yet, and records why their runs wait."""
+"""Holds back the blocks that their executor cannot take yet, and records why their runs wait."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from tocsin.core.context import Context
 from tocsin.executors.protocol import Executor
 from tocsin.model.pipeline import Block, Pipeline
-from tocsin.model.resources import ExecutorKind, Needs, Placed, needs_of
+from tocsin.model.resources import LOCAL, Reservation, reservation_of
 from tocsin.model.run import Run
 from tocsin.rules.runs.progress import Progress
 from tocsin.store import pipelines
@@ -29,30 +29,30 @@ class Reservations:
         self._told: dict[int, str] = {}
         self._untold: dict[int, str | None] = {}
 
-    def needs(self, pipeline: Pipeline, block: Block) -> Needs | None:
-        """None for a block that executes here. Only blocks with equal needs may follow in one place."""
-        return None if block.kind == "run_pipeline" else needs_of(block, pipeline, self._context.settings)
+    def of(self, pipeline: Pipeline, block: Block) -> Reservation:
+        """A block that only starts a child run has no process, so it waits for no executor."""
+        if block.kind == "run_pipeline":
+            return LOCAL
+        return reservation_of(block, pipeline, self._context.settings)
 
     def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
-        if (needs := self.needs(pipeline, block)) is None:
-            return True
-        if (obstacle := self._executor.obstacle(needs)) is None:
+        if (reason := self._executor.blocked_reason(self.of(pipeline, block))) is None:
             return True
         self._held[run.id] = run.pipeline
         if isinstance(run, Run) and run.stop_status:
             now = self._context.clock()
             return now - self._stopping_since.setdefault(run.id, now) >= _STOPPING_PATIENCE
-        if self._told.get(run.id) != obstacle:
-            self._told[run.id] = self._untold[run.id] = obstacle
+        if self._told.get(run.id) != reason:
+            self._told[run.id] = self._untold[run.id] = reason
         return False
 
-    def new_process(self, run: Run, pipeline: Pipeline, block: Block) -> int:
+    def reserve(self, run: Run, pipeline: Pipeline, block: Block) -> int:
         """For a block that `is_open` has just let through."""
-        needs = self.needs(pipeline, block)
-        if needs or run.reason:
+        reservation = self.of(pipeline, block)
+        if reservation != LOCAL or run.reason:
             self._told.pop(run.id, None)
             self._untold[run.id] = None
-        return self._executor.take_seat(needs) if needs else self._executor.new_process()
+        return self._executor.reserve(reservation)
 
     def first_admitted(self, connection: Connection, lane: Iterable[QueuedRun]) -> QueuedRun | None:
         """The oldest run that has a block to begin with. One made after an edit may pass those held."""
@@ -71,14 +71,13 @@ class Reservations:
         return held
 
     def store_reasons(self, connection: Connection) -> None:
-        for run_id, obstacle in self._untold.items():
-            waits.note(connection, run_id, obstacle and f"waiting: {obstacle}")
+        for run_id, reason in self._untold.items():
+            waits.note(connection, run_id, reason and f"waiting: {reason}")
         self._untold.clear()
 
     def _admits(self, connection: Connection, run: QueuedRun) -> bool:
         pipeline = pipelines.graph(connection, run.graph_id)
-        places: tuple[Placed, ...] = (self._context.settings, pipeline, *pipeline.blocks)
-        if all(place.executor is not ExecutorKind.RAY for place in places):
+        if all(self.of(pipeline, block) == LOCAL for block in pipeline.blocks):
             return True
         progress = Progress(pipeline, True, attempts.of_run(connection, run.id) if run.retries else ())
         return not progress.next_block() or bool(

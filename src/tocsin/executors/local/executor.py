@@ -4,7 +4,6 @@ A fork-server never changes. To preload a library or change the interpreter, a s
 beside it and then takes the new work, so no run waits for an import.
 """
 
-import itertools
 import logging
 import os
 import sys
@@ -46,7 +45,6 @@ class LocalExecutor(Orders):
         self._settings = settings
         self._wake = wake
         self._inbox: deque[tuple[ForkServerHandle, Message]] = deque()
-        self._numbers = itertools.count(1)
         self._handles: set[ForkServerHandle] = set()
         self._seen_imported: set[str] = set()
         self._failed: set[Recipe] = set()
@@ -58,9 +56,6 @@ class LocalExecutor(Orders):
     def warm_up(self) -> None:
         """Have a fork-server ready before the first run needs one."""
         self._usable()
-
-    def new_process(self) -> int:
-        return next(self._numbers)
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         is_fresh = process not in self._homes

@@ -4,6 +4,7 @@ So time in Ray's queue is not the block's, and an autoscaler sees what is wanted
 """
 
 import logging
+import operator
 import os
 import sys
 import time
@@ -20,7 +21,7 @@ from tocsin.executors.orders import Orders
 from tocsin.executors.protocol import Event, Exited, Reconsider
 from tocsin.executors.reports import event_of
 from tocsin.executors.storage.run_files import RunFiles
-from tocsin.model.resources import Needs
+from tocsin.model.resources import Reservation
 from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.runner import masking
@@ -48,7 +49,7 @@ class _Gateway(ForkServerHandle):
         self, place: tuple[str, float], root: Path, deliver: Callable[[ForkServerHandle, Message], None]
     ) -> None:
         self.place = place  # The address, and how long silence is put up with.
-        self.nodes: list[Needs] = []
+        self.nodes: list[Reservation] = []
         self.failure: str | None = None
         self.heard_at = time.monotonic()
         super().__init__(Recipe(sys.executable, ""), root, gateway_environment(), deliver)
@@ -87,13 +88,13 @@ class RayBackend(Orders):
         self._gateways: set[_Gateway] = set()  # After a change of address, the old one finishes its blocks.
         self._current: _Gateway | None = None
         self._refused: list[Exited] = []
-        self._demands: dict[Needs, _Demand] = {}
+        self._demands: dict[Reservation, _Demand] = {}
         self._lease_until: float | None = None
         self._trouble: str | None = None
         self._pause = self._retry_at = self._reconsider_at = self._used_at = 0.0
         self._is_awaited = False
 
-    def obstacle(self, needs: Needs) -> str | None:
+    def blocked_reason(self, needs: Reservation) -> str | None:
         self._used_at = now = time.monotonic()
         demand = self._demands.get(needs)
         if demand and demand.free:
@@ -113,15 +114,16 @@ class RayBackend(Orders):
         while len(demand.coming) < demand.pace:
             demand.coming.add(process := next(self._numbers))
             gateway.processes.add(process)
-            gateway.send({"op": "seat", "process": process, "needs": needs})
-        if any(needs.fit(node) for node in gateway.nodes):
+            gateway.send({"op": "seat", "process": process, "needs": needs[1:]})
+        if any(all(map(operator.le, needs[1:], node[1:])) for node in gateway.nodes):
             return self._trouble or f"the Ray cluster has no room yet for {needs}"
-        largest = max(gateway.nodes, key=lambda node: (min(node.gpu, needs.gpu), node), default=Needs(0))
+        nodes = gateway.nodes or [Reservation("ray", 0)]
+        largest = max(nodes, key=lambda node: (min(node.gpu, needs.gpu), node))
         return f"no node of the Ray cluster has {needs}; the largest has {largest}"
 
-    def take_seat(self, needs: Needs) -> int:
-        if obstacle := self.obstacle(needs):
-            self._refused.append(Exited(next(self._numbers), f"the block could not start: {obstacle}"))
+    def reserve(self, needs: Reservation) -> int:
+        if reason := self.blocked_reason(needs):
+            self._refused.append(Exited(next(self._numbers), f"the block could not start: {reason}"))
             self._wake()
             return self._refused[-1].process
         demand = self._demands[needs]
@@ -240,7 +242,7 @@ class RayBackend(Orders):
             if not sender.is_ready:
                 log.info("Connected to the Ray cluster at %s", sender.place[0])
                 sender.is_ready, self._trouble, self._pause = True, None, 0
-            sender.nodes, self._reconsider_at = [Needs(*node) for node in message["nodes"]], 0
+            sender.nodes, self._reconsider_at = [Reservation("ray", *node) for node in message["nodes"]], 0
         elif kind == "failure":
             sender.failure = masking.known.text(message["cause"])
         elif kind == "gone":

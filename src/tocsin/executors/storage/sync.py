@@ -21,7 +21,7 @@ from tocsin.executors.protocol import Event, Executor, Exited, Finished, InputWa
 from tocsin.executors.storage.bucket import Bucket, StorageError
 from tocsin.executors.storage.log_uploads import LogUploads
 from tocsin.executors.storage.run_files import RunFiles
-from tocsin.model.resources import Needs
+from tocsin.model.resources import Reservation
 
 log = logging.getLogger(__name__)
 
@@ -99,14 +99,11 @@ class BucketBacked:
             self._forget(process)
         self._logs.flush()
 
-    def new_process(self) -> int:
-        return self._follow(self._inner.new_process())
+    def blocked_reason(self, reservation: Reservation) -> str | None:
+        return self._inner.blocked_reason(reservation)
 
-    def obstacle(self, needs: Needs) -> str | None:
-        return self._inner.obstacle(needs)
-
-    def take_seat(self, needs: Needs) -> int:
-        return self._follow(self._inner.take_seat(needs))
+    def reserve(self, reservation: Reservation) -> int:
+        return self._follow(self._inner.reserve(reservation))
 
     def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
         self._inner.reply(process, call, answer)
