@@ -1,4 +1,5 @@
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
@@ -6,6 +7,7 @@ from tests.support.project import command, webhook
 from tests.support.site import Site, ok
 from tocsin.model.access import BUILT_IN_ADMIN, Caller, Level
 from tocsin.queries.change_watch import ChangeWatch
+from tocsin.store.schema.tables import runs
 
 ADA = Caller("ada", levels={"orders": Level.CAN_VIEW})
 DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02", "interval_type": "day"}
@@ -36,7 +38,7 @@ def work_on(site, pipeline):
     ok(site.admin.post(f"/runs/{run_id}/retry"))
     rig.settle()
     rig.finish(run_id, "second")
-    yield "a retry starts and ends between two looks"
+    yield "a retry starts and ends between two polls"
     backfill = ok(site.admin.post("/backfills", json={"pipeline": pipeline} | DAYS))
     yield "a backfill is made"
     ok(site.admin.post(f"/backfills/{backfill['id']}/cancel"))
@@ -55,12 +57,37 @@ def work_on(site, pipeline):
 def test_a_reader_is_told_of_what_they_may_see_and_nothing_else(site, caller, pipeline, is_told):
     with closing(ChangeWatch(site.rig.context)) as watch:
 
-        def look():
+        def poll():
             return watch.may_have_changed() and watch.has_changed_for(caller)
 
-        assert look()
+        assert poll()
         for step in work_on(site, pipeline):
-            assert look() == is_told, step
+            assert poll() == is_told, step
             assert not watch.may_have_changed(), step
         ok(site.admin.post("/project/hold"))
-        assert look()
+        assert poll()
+
+
+@pytest.mark.parametrize("pipeline", ["orders", "payroll"])
+def test_a_run_that_commits_after_one_with_a_higher_id_is_a_change_for_its_own_readers(site, pipeline):
+    rig = site.rig
+    rig.start_run("orders")
+    rig.finish_all()
+    with rig.context.db.read() as connection:
+        ended = connection.execute(runs.select()).one()._asdict()
+    with closing(ChangeWatch(rig.context)) as watch:
+
+        def is_told_of(run_id, pipeline):
+            with rig.context.db.write() as connection:
+                connection.execute(
+                    runs.insert(), ended | {"id": run_id, "pipeline": pipeline, "created_at": rig.now}
+                )
+            return watch.may_have_changed() and watch.has_changed_for(ADA)
+
+        assert is_told_of(10, "orders")
+        rig.now += timedelta(hours=1)
+        assert not is_told_of(20, "payroll")  # Nor is it a change that her earlier runs have grown old.
+        assert is_told_of(30, "orders")
+        rig.now += timedelta(seconds=10)
+        assert not is_told_of(40, "payroll")
+        assert is_told_of(15, pipeline) == (pipeline == "orders")

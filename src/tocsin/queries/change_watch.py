@@ -1,6 +1,7 @@
 """Telling one reader that what they may see has changed."""
 
 from collections.abc import Hashable
+from functools import partial
 
 from tocsin.core.context import Context
 from tocsin.model.access import Caller
@@ -15,7 +16,8 @@ class ChangeWatch:
         self._commits = context.db.commits()
         self._mark: object = None
         self._state: Hashable = None
-        self._ends: changes.Ends | None = None
+        self._history_marks: changes.Marks = {}
+        self._history: Hashable = None
 
     def may_have_changed(self) -> bool:
         """A few microseconds. The first answer is yes."""
@@ -26,7 +28,7 @@ class ChangeWatch:
     def has_changed_for(self, caller: Caller) -> bool:
         """Ask it after each yes of `may_have_changed`."""
         if caller.viewer is None:
-            self._state = self._ends = None
+            self._state = None
             return True
         with self._context.db.read() as connection:
             project = (project_state.hold_reason(connection), self._context.settings.display_local_timezone)
@@ -35,12 +37,10 @@ class ChangeWatch:
                 frozenset(caller.levels.items()),
                 changes.state_seen_by(connection, caller.viewer),
             )
-            has_changed = (
-                self._ends is None
-                or state != self._state
-                or changes.has_history_after(connection, caller.viewer, self._ends)
-            )
-            self._state, self._ends = state, changes.history_ends(connection)
+            history = partial(changes.history_seen_by, connection, caller.viewer)
+            has_changed = state != self._state or history(self._history_marks) != self._history
+            self._history_marks = changes.history_marks(connection, self._context.clock())
+            self._state, self._history = state, history(self._history_marks)
         return has_changed
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Whether a commit changed anything that one reader may see."""
 
 from collections.abc import Hashable
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, literal_column, select
@@ -20,24 +21,35 @@ from tocsin.store.schema.tables import (
 )
 from tocsin.store.schema.watch_tables import data_states
 
-Ends = dict[Table, int]
+Marks = dict[Table, int]
 
-# Tables that grow without bound. Writes take turns, so no row appears below an id that has been seen.
-_HISTORY = (runs, backfills, alerts, audit)
-
-
-def history_ends(connection: Connection) -> Ends:
-    return {table: connection.scalar(select(func.max(table.c.id))) or 0 for table in _HISTORY}
+# Tables that grow without bound, each with the time at which a row was made.
+_HISTORY = (runs.c.created_at, backfills.c.created_at, alerts.c.created_at, audit.c.at)
+# Writers run side by side, so a row may commit after one with a higher id, though not this long after.
+_LAG = timedelta(minutes=1)
 
 
-def has_history_after(connection: Connection, viewer: str, ends: Ends) -> bool:
-    for table in _HISTORY:
-        pipeline = table.c.pipeline
-        # Only the new rows are read: an expression keeps SQLite from starting at the pipeline's index.
-        newer = select(pipeline).where(table.c.id > ends[table])
-        if connection.scalar(newer.where(seen_by(viewer, pipeline.concat(""))).limit(1)) is not None:
-            return True
-    return False
+def history_marks(connection: Connection, now: datetime) -> Marks:
+    """For each table, an id below which no row is still to come."""
+    marks = {}
+    for made_at in _HISTORY:
+        ids = made_at.table.c.id
+        older = select(ids).where(made_at < now - _LAG).order_by(ids.desc())
+        marks[made_at.table] = connection.scalar(older.limit(1)) or 0
+    return marks
+
+
+def history_seen_by(connection: Connection, viewer: str, marks: Marks) -> Hashable:
+    """The viewer's rows above the marks. Only its equality means anything, under the same marks."""
+    return tuple(
+        connection.scalar(
+            # An expression keeps SQLite from starting at the pipeline's index, and reading older rows.
+            select(func.sum(table.c.id)).where(
+                table.c.id > mark, seen_by(viewer, table.c.pipeline.concat(""))
+            )
+        )
+        for table, mark in marks.items()
+    )
 
 
 def state_seen_by(connection: Connection, viewer: str) -> Hashable:
@@ -67,7 +79,7 @@ _STATE: list[tuple[Select[Any], ColumnElement[str]]] = [
         select(*_RUN_MARKS, func.sum(runs.c.id)).where(runs.c.status.in_(UNFINISHED)).group_by(*_RUN_MARKS),
         runs.c.pipeline,
     ),
-    # A retry may begin and end between two looks.
+    # A retry may begin and end between two polls.
     (select(func.sum(runs.c.retries)).where(runs.c.retries > literal_column("0")), runs.c.pipeline),
     (
         select(attempts.c.status, func.count())
