@@ -11,7 +11,7 @@ from tocsin.model.ledger import Ending, Feed, InputKind, Precedent
 from tocsin.model.run import Origin, RunStatus, trigger_lane
 from tocsin.model.trigger import Trigger
 from tocsin.rules.triggers import conditions, joining
-from tocsin.rules.triggers.conditions import Counted, Evidence, Standing
+from tocsin.rules.triggers.conditions import ConditionState, Counted, PendingChanges
 from tocsin.rules.triggers.freshness import waits_for_fresh_data
 from tocsin.rules.triggers.joining import Join
 from tocsin.rules.triggers.run_after import MAX_ENDINGS_PER_RUN
@@ -31,27 +31,27 @@ class StoredInputs:
         self._connection, self._trigger, self._needs = connection, trigger, trigger.definition.needs
         self._has_slots = is_recurring(trigger.definition)
         self._goes_by_slots = waits_for_fresh_data(trigger.definition)
-        self._standings: dict[datetime | None, Standing] = {}
-        self.join: Join | None = None  # Without a schedule: the upstream runs that `standing` went by.
+        self._states: dict[datetime | None, ConditionState] = {}
+        self.join: Join | None = None  # Without a schedule: the upstream runs that `condition_state` went by.
 
     @cached_property
     def tables(self) -> list[TableWatch]:
         return table_ranges.watches_of(self._connection, self._trigger.id) if self._needs.tables else []
 
-    def standing(self, slot: datetime | None) -> Standing:
+    def condition_state(self, slot: datetime | None) -> ConditionState:
         slot = slot if self._goes_by_slots else None
-        if slot not in self._standings:
-            self._standings[slot] = self._judge(slot)
-        return self._standings[slot]
+        if slot not in self._states:
+            self._states[slot] = self._judge(slot)
+        return self._states[slot]
 
-    def late_slots(self) -> Iterator[tuple[datetime, Standing, bool]]:
+    def late_slots(self) -> Iterator[tuple[datetime, ConditionState, bool]]:
         connection, trigger_id, needs = self._connection, self._trigger.id, self._needs
         for slot in credits.late_slots(connection, trigger_id):
             taken = credits.taken_for(connection, trigger_id, slot)
             keys = " ".join(meets for kind, _, meets, _ in taken if kind is InputKind.FILE)
-            pending = self._evidence(slot, taken)
+            pending = self._pending_changes(slot, taken)
             had_files = [need for need in needs.files if keys and (needs.key_of(need) or "") in keys]
-            found = conditions.standing(needs, replace(pending, met_before=had_files))
+            found = conditions.condition_state(needs, replace(pending, met_before=had_files))
             run = runs.by_key(connection, trigger_lane(trigger_id), Origin.SCHEDULE, slot.isoformat())
             yield slot, found, run is not None
 
@@ -82,23 +82,23 @@ class StoredInputs:
             return [Feed(InputKind.UPSTREAM_RUN, need.name)]
         return [Feed(InputKind.RANGE, watch.source) for watch in self.tables if need.name in watch.via]
 
-    def _judge(self, slot: datetime | None) -> Standing:
+    def _judge(self, slot: datetime | None) -> ConditionState:
         connection, trigger_id, needs = self._connection, self._trigger.id, self._needs
-        evidence = self._evidence(slot, [])
+        changes = self._pending_changes(slot, [])
         if self._has_slots or not needs.runs:
-            return conditions.standing(needs, replace(evidence, counted=self.counted()))
-        data = replace(evidence, endings=())
+            return conditions.condition_state(needs, replace(changes, counted=self.counted()))
+        data = replace(changes, endings=())
         has_data = bool(data.with_files or data.changed)
         arrivals = ledger.arrivals_of_data(connection, trigger_id) if has_data else None
 
-        def judged(pending: list[Ending]) -> Standing:
+        def judged(pending: list[Ending]) -> ConditionState:
             reach = joining.reach_of(pending) if len(needs.upstreams) > 1 else None
             followed = run_endings.followed(connection, trigger_id, *reach) if reach else []
             found, self.join = joining.judge(needs, data, arrivals, pending + followed)
             return found
 
         found = judged(
-            oldest := run_endings.oldest(connection, trigger_id, _FEW_ENDINGS) if evidence.endings else []
+            oldest := run_endings.oldest(connection, trigger_id, _FEW_ENDINGS) if changes.endings else []
         )
         assert self.join is not None
         if len(oldest) < _FEW_ENDINGS or not (found.lacking or self.join.takes_data):
@@ -107,7 +107,7 @@ class StoredInputs:
         others = run_endings.newest(connection, trigger_id, MAX_ENDINGS_PER_RUN, required)
         return judged(list({each.id: each for each in oldest + others}.values()))
 
-    def _evidence(self, slot: datetime | None, also: credits.Kinds) -> Evidence:
+    def _pending_changes(self, slot: datetime | None, also: credits.Kinds) -> PendingChanges:
         connection, trigger_id, needs = self._connection, self._trigger.id, self._needs
         ready, held = [], []
         for need in needs.files:
@@ -117,7 +117,7 @@ class StoredInputs:
             elif need.wanted.marker and pending_files.has_any(connection, trigger_id, False, key):
                 held.append(need)
         kinds = also + (credits.counting(connection, trigger_id, slot) if needs.tables or needs.runs else [])
-        return Evidence(
+        return PendingChanges(
             with_files=ready,
             before_marker=held,
             tables=self.tables,

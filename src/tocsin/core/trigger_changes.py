@@ -8,7 +8,7 @@ from tocsin.core import audit, held_events, ledger_entries
 from tocsin.core.context import Context
 from tocsin.core.crediting import credit_what_has_no_slot
 from tocsin.core.recording import record
-from tocsin.model.conditions import NO_NEEDS
+from tocsin.model.conditions import NO_CONDITIONS
 from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import InputKind
@@ -91,7 +91,9 @@ def _follow_watches(
     context: Context, connection: Connection, before: Trigger, after: Trigger | None, now: datetime
 ) -> None:
     """Keep what it has stored of its sources in step. When it began to watch them is its baseline."""
-    old, new = (each.definition.needs if each and each.definition else NO_NEEDS for each in (before, after))
+    old, new = (
+        each.definition.needs if each and each.definition else NO_CONDITIONS for each in (before, after)
+    )
     if not (old.leaves or new.leaves):
         return
     trigger_id = (after or before).id

@@ -197,15 +197,15 @@ Need = FileNeed | TableNeed | RunNeed
 
 
 @dataclass(frozen=True)
-class Needs:
+class ConditionTree:
     """Any data trigger's conditions in one shape: a tree with one folder, table or pipeline at each leaf."""
 
     is_all: bool
-    parts: tuple["Need | Needs", ...]
+    parts: tuple["Need | ConditionTree", ...]
 
     @cached_property
     def leaves(self) -> tuple[Need, ...]:
-        found = (part.leaves if isinstance(part, Needs) else (part,) for part in self.parts)
+        found = (part.leaves if isinstance(part, ConditionTree) else (part,) for part in self.parts)
         return tuple(dict.fromkeys(leaf for leaves in found for leaf in leaves))
 
     @cached_property
@@ -233,19 +233,21 @@ class Needs:
         return need.key if len(self.files) > 1 else None
 
 
-NO_NEEDS = Needs(True, ())
+NO_CONDITIONS = ConditionTree(True, ())
 
 
-def needs_of(written: Clause | Source) -> Needs:
+def needs_of(written: Clause | Source) -> ConditionTree:
     if isinstance(written, FileArrival):
-        return Needs(True, (FileNeed(written),))
+        return ConditionTree(True, (FileNeed(written),))
     if isinstance(written, TableUpdate):
-        return Needs(written.condition is Condition.ALL_UPDATED, tuple(map(TableNeed, written.table_names)))
+        return ConditionTree(
+            written.condition is Condition.ALL_UPDATED, tuple(map(TableNeed, written.table_names))
+        )
     if isinstance(written, RunAfter):
-        return Needs(True, tuple(RunNeed(name, written.outcome) for name in written.pipelines))
+        return ConditionTree(True, tuple(RunNeed(name, written.outcome) for name in written.pipelines))
     if source := written.file_arrival or written.table_update or written.run_after:
         return needs_of(source)
-    is_all, parts = written.all is not None, list[Need | Needs]()
+    is_all, parts = written.all is not None, list[Need | ConditionTree]()
     for inner in map(needs_of, written.all or written.any or ()):
         parts += inner.parts if inner.is_all == is_all or len(inner.parts) == 1 else [inner]
-    return Needs(is_all, tuple(dict.fromkeys(parts)))
+    return ConditionTree(is_all, tuple(dict.fromkeys(parts)))

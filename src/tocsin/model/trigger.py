@@ -21,11 +21,11 @@ from tocsin.model.business_calendar import (
     WorkingDayNumbers,
 )
 from tocsin.model.conditions import (
-    NO_NEEDS,
+    NO_CONDITIONS,
     AtDeadline,
+    ConditionTree,
     Deadline,
     Duration,
-    Needs,
     OnLateData,
     RunAfter,
     Source,
@@ -302,8 +302,8 @@ class TriggerDefinition(LakeflowTrigger):
         return self.combined or self.files or self.tables or self.run_after
 
     @cached_property
-    def needs(self) -> Needs:
-        return needs_of(self.timers) if self.timers else NO_NEEDS
+    def needs(self) -> ConditionTree:
+        return needs_of(self.timers) if self.timers else NO_CONDITIONS
 
     @property
     def sources(self) -> dict[KeyPath, Source]:

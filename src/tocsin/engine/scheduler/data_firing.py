@@ -8,7 +8,7 @@ from tocsin.core import admission, enqueue, recording
 from tocsin.core.alert_outbox import raise_alert
 from tocsin.core.context import Context
 from tocsin.core.pending_changes import StoredInputs
-from tocsin.engine.scheduler.handover import hand_over
+from tocsin.engine.scheduler.consume import consume
 from tocsin.model.alert import Alert
 from tocsin.model.data_trigger import DataState
 from tocsin.model.run import Origin, trigger_lane
@@ -104,21 +104,21 @@ def _start(
             return state
     run = enqueue.create_run(context, connection, target, data.order_for(step, inputs.join, now), now)
     assert run is not None
-    handover = hand_over(connection, run, needs, inputs.tables, at, inputs.join)
-    event = handover.event(needs) | (
+    consumed = consume(connection, run, needs, inputs.tables, at, inputs.join)
+    event = consumed.event(needs) | (
         conditions.told_to_run(needs, found) if trigger.definition.combined else {}
     )
-    origin = run.origin if slot else data.origin_of(len(handover.files), len(handover.tables))
+    origin = run.origin if slot else data.origin_of(len(consumed.files), len(consumed.tables))
     runs.update(connection, run, event=event, origin=origin)
-    reason = (slot.reason if slot else "") or handover.reason
+    reason = (slot.reason if slot else "") or consumed.reason
     recording.record(
         context, connection, trigger, Decision(Outcome.FIRED, reason, at, at, run_id=run.id), now
     )
     if slot:  # Its schedule sets its pace.
         return timers.emptied(state, has_more=False)
     has_more = (
-        bool(handover.files or handover.endings)
-        and not StoredInputs(connection, trigger).standing(None).lacking
+        bool(consumed.files or consumed.endings)
+        and not StoredInputs(connection, trigger).condition_state(None).lacking
     )
     limit = context.settings.watch.max_firings_per_minute
     after = timers.fired(state, limit, has_more, now)

@@ -8,7 +8,7 @@ from typing import Any
 from tocsin.core.context import Context
 from tocsin.core.crediting import Credits
 from tocsin.core.recording import record
-from tocsin.model.conditions import NO_NEEDS, FileNeed, Needs
+from tocsin.model.conditions import NO_CONDITIONS, ConditionTree, FileNeed
 from tocsin.model.ledger import Credit, Feed, Input, InputKind
 from tocsin.model.observations import FileChanges, FileInfo
 from tocsin.model.times import as_nanoseconds, from_nanoseconds
@@ -65,11 +65,11 @@ def catch_up(
             _restart_quiet_time(connection, trigger_id, True, now)
 
 
-def _needs_of(trigger: Trigger) -> Needs:
-    return trigger.definition.needs if trigger.definition else NO_NEEDS
+def _needs_of(trigger: Trigger) -> ConditionTree:
+    return trigger.definition.needs if trigger.definition else NO_CONDITIONS
 
 
-def _leading_here(needs: Needs, urls: list[str] | None) -> list[FileNeed]:
+def _leading_here(needs: ConditionTree, urls: list[str] | None) -> list[FileNeed]:
     """Just after an edit, a url may be another spelling of this place that has not been resolved yet."""
     known = [need for need in needs.files if need.wanted.url in (urls or ())]
     return known or (list(needs.files) if len(needs.urls) == 1 else [])

@@ -6,7 +6,7 @@ from typing import Any
 from tocsin.core.context import Context
 from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Caller
-from tocsin.model.conditions import NO_NEEDS, Needs, RunAfter
+from tocsin.model.conditions import NO_CONDITIONS, ConditionTree, RunAfter
 from tocsin.model.data_trigger import FileArrival
 from tocsin.model.errors import (
     ConflictError,
@@ -44,7 +44,9 @@ def vet_for(
             before = None if trigger_id is None else require_trigger(connection, trigger_id)
             was = before.definition if before else None
             checked = (
-                was.needs if before and was and not _turns_on(before, definition, changes or {}) else NO_NEEDS
+                was.needs
+                if before and was and not _turns_on(before, definition, changes or {})
+                else NO_CONDITIONS
             )
             _require_upstreams(connection, caller, definition, checked)
             if new := set(run_after.starters_of(definition)).difference(
@@ -65,7 +67,7 @@ def vet_for(
 
 
 def _require_upstreams(
-    connection: Connection, caller: Caller, definition: TriggerDefinition, checked: Needs
+    connection: Connection, caller: Caller, definition: TriggerDefinition, checked: ConditionTree
 ) -> None:
     """One that is hidden is refused in the words used for one that does not exist."""
     for path, source in definition.sources.items():

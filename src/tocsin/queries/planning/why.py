@@ -89,7 +89,7 @@ class _Inquiry:
             pipeline_fault=pipeline_fault,
             secret_fault=signature.fault_in(os.environ) if signature else None,
             data=data_states.get(connection, trigger.id),
-            standing=self._inputs.standing(trigger.next_at) if self._inputs else None,
+            condition_state=self._inputs.condition_state(trigger.next_at) if self._inputs else None,
             oldest_queued=self._run(min(queued, default=None)),
             latest=self._decided(latest, latest.last_at) if latest else None,
             owed=ledger.owed_by_triggers(connection, [trigger.id])[trigger.id],

@@ -8,7 +8,7 @@ from functools import partial
 from tocsin import schedules
 from tocsin.model.access import FILE_ACTORS, AuditEntry
 from tocsin.model.calendar import StartStatus
-from tocsin.model.conditions import AtDeadline, Needs
+from tocsin.model.conditions import AtDeadline, ConditionTree
 from tocsin.model.data_trigger import DataState
 from tocsin.model.ledger import InputKind
 from tocsin.model.reasons import MayView, worded
@@ -19,7 +19,7 @@ from tocsin.rules.ledger import in_words
 from tocsin.rules.planning.calendar import Verdict
 from tocsin.rules.triggers import slot_waits
 from tocsin.rules.triggers.calendars import blackout_at, closure_at
-from tocsin.rules.triggers.conditions import Counted, Standing, awaited, counted_in_words
+from tocsin.rules.triggers.conditions import ConditionState, Counted, awaited, counted_in_words
 from tocsin.rules.triggers.spread import delay_of
 from tocsin.rules.triggers.state import starts_at
 from tocsin.rules.triggers.timetable import is_recurring
@@ -56,7 +56,7 @@ class Present:
     pipeline_fault: str | None = None
     secret_fault: str | None = None
     data: DataState | None = None
-    standing: Standing | None = None
+    condition_state: ConditionState | None = None
     oldest_queued: Run | None = None
     latest: Decided | None = None
     owed: Mapping[InputKind, int] = field(default_factory=dict)
@@ -247,7 +247,7 @@ class Explainer:
             state = self._read(data.waiting_for or "it is queued")
             return f"The slot of {self._time(data.open_slot)} is open: {state}"
         if self._trigger.definition and is_recurring(self._trigger.definition):
-            lacking = self._present.standing and self._present.standing.lacking
+            lacking = self._present.condition_state and self._present.condition_state.lacking
             return (
                 f"Its next slot still needs {self._read(lacking)}"
                 if lacking
@@ -259,15 +259,15 @@ class Explainer:
         return data.waiting_for and _capitalised(self._read(data.waiting_for)) + timer
 
     def _progress(self) -> str | None:
-        found, definition = self._present.standing, self._trigger.definition
+        found, definition = self._present.condition_state, self._trigger.definition
         if not (found and found.met and found.lacking and definition):
             return None
-        met = Needs(True, tuple(need for need in definition.needs.leaves if need in found.met))
+        met = ConditionTree(True, tuple(need for need in definition.needs.leaves if need in found.met))
         return f"It already has {self._read(awaited(met))}"
 
     def _counted(self, data: DataState) -> list[str]:
         """Less what has been said: an open slot's own reason tells of the changes that it cannot use."""
-        found = self._present.standing
+        found = self._present.condition_state
         if found is None or (data.open_slot and data.open_slot == self._trigger.next_at):
             return []
         return [self._told(each) for each in found.counted]

@@ -15,7 +15,7 @@ from tocsin.model.observations import FileInfo
 from tocsin.model.run import RunStatus
 from tocsin.model.trigger import Trigger
 from tocsin.rules.triggers import conditions, freshness, joining, timers
-from tocsin.rules.triggers.conditions import Counted, Evidence, Standing
+from tocsin.rules.triggers.conditions import ConditionState, Counted, PendingChanges
 from tocsin.rules.triggers.files import Sighting, intake
 from tocsin.rules.triggers.freshness import Crediting
 from tocsin.rules.triggers.joining import Join
@@ -30,7 +30,7 @@ def folder_key(url: str) -> str:
     return normpath(url)
 
 
-class Handed(NamedTuple):
+class Consumed(NamedTuple):
     files: int
     tables: list[str]
     endings: list[Ending]
@@ -127,25 +127,25 @@ class SimulatedData:
         self._heard.append(_Heard(replace(ending, id=next(self._ids)), credit))
         self.state = timers.changed(self.state, ending.finished_at)
 
-    def standing(self, slot: datetime | None) -> Standing:
-        evidence = self._evidence(slot)
+    def condition_state(self, slot: datetime | None) -> ConditionState:
+        changes = self._pending_changes(slot)
         if self._has_slots or not self.needs.runs:
-            return conditions.standing(self.needs, evidence)
+            return conditions.condition_state(self.needs, changes)
         heard = [each.ending for each in self._heard] + self._followed
-        found, self.join = joining.judge(self.needs, replace(evidence, endings=()), self._arrivals, heard)
+        found, self.join = joining.judge(self.needs, replace(changes, endings=()), self._arrivals, heard)
         return found
 
-    def late_slots(self) -> Iterator[tuple[datetime, Standing, bool]]:
+    def late_slots(self) -> Iterator[tuple[datetime, ConditionState, bool]]:
         credits = [
             *(each for files in self._ready.values() for each in files.values()),
             *(each for changes in self._changed.values() for each in changes),
             *(each.credit for each in self._heard if not each.ending.is_withdrawn),
         ]
         for slot in sorted({each.slot for each in credits if each.is_late and each.slot}):
-            evidence = replace(self._evidence(slot), met_before=self._met_for.get(slot, ()))
-            yield slot, conditions.standing(self.needs, evidence), slot in self._met_for
+            changes = replace(self._pending_changes(slot), met_before=self._met_for.get(slot, ()))
+            yield slot, conditions.condition_state(self.needs, changes), slot in self._met_for
 
-    def hand_over(self, slot: datetime | None, found: Standing) -> Handed:
+    def consume(self, slot: datetime | None, found: ConditionState) -> Consumed:
         if slot:
             self._met_for = dict(sorted({**self._met_for, slot: found.met}.items())[-freshness.HISTORY :])
             self._latest = {need: each for need, each in self._latest.items() if each.slot > slot}
@@ -160,7 +160,7 @@ class SimulatedData:
         if self.join and self.join.date and len(self.needs.upstreams) > 1:
             self._remember(endings, self.join.date.execution_date)
         if self.join and not self.join.takes_data:
-            return Handed(0, [], endings)
+            return Consumed(0, [], endings)
         files, self._arrivals = 0, None
         for need, ready in self._ready.items():
             due = (place for place, credit in ready.items() if credit.is_due_by(slot))
@@ -173,7 +173,7 @@ class SimulatedData:
         )
         for name in tables:
             self._changed[name] = {each for each in self._changed[name] if not each.is_due_by(slot)}
-        return Handed(files, tables, endings)
+        return Consumed(files, tables, endings)
 
     def own_run_ends(self, now: datetime) -> None:
         self.state = replace(self.state, last_run_ended_at=now)
@@ -208,11 +208,11 @@ class SimulatedData:
             self._latest |= {need: Counted(need, now, credit.slot) for need in needs}
         return credit
 
-    def _evidence(self, slot: datetime | None) -> Evidence:
+    def _pending_changes(self, slot: datetime | None) -> PendingChanges:
         ready = [
             need for need, files in self._ready.items() if any(e.counts_for(slot) for e in files.values())
         ]
-        return Evidence(
+        return PendingChanges(
             with_files=ready,
             before_marker=[need for need, files in self._held.items() if files and need not in ready],
             tables=[

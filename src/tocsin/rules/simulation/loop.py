@@ -158,7 +158,7 @@ class Simulation:
         elif step.starts:
             self._waiting_for.pop(trigger.id, None)
             date = watching.order_for(step, data.join, now).date
-            files, tables, endings = data.hand_over(slot.at if slot else None, step.starts)
+            files, tables, endings = data.consume(slot.at if slot else None, step.starts)
             reason = conditions.what_came(files, tables, [each.pipeline for each in endings])
             if slot:
                 sla_from = slot.at if slot.is_punctual else now
@@ -168,7 +168,7 @@ class Simulation:
                 run = workers.add(lane, watching.origin_of(files, len(tables)), date, reason, now, now)
                 run.causes = frozenset(name for each in endings for name in each.causes)
                 rate = self._scenario.settings.watch.max_firings_per_minute
-                data.state = timers.fired(data.state, rate, not data.standing(None).lacking, now)
+                data.state = timers.fired(data.state, rate, not data.condition_state(None).lacking, now)
 
     def _decide(self, trigger: Trigger, decision: Decision, now: datetime) -> None:
         if decision.outcome is not Outcome.WAITING:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from tocsin import schedules
-from tocsin.model.conditions import FileNeed, Need, Needs, RunNeed, RunOutcome, TableNeed
+from tocsin.model.conditions import ConditionTree, FileNeed, Need, RunNeed, RunOutcome, TableNeed
 from tocsin.model.data_trigger import TableWatch
 from tocsin.model.reasons import Kind, joined, mention
 from tocsin.model.run import RunDate, RunStatus
@@ -31,7 +31,7 @@ class Counted(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class PendingChanges:
     """What has come and counts."""
 
     with_files: Collection[FileNeed] = ()
@@ -45,7 +45,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ConditionState:
     met: frozenset[Need]
     lacking: str | None  # None once the conditions as a whole are met.
     has_changes: bool
@@ -56,7 +56,9 @@ def ends_as_needed(need: RunNeed, pipeline: str, status: RunStatus) -> bool:
     return need.name == pipeline and status in _STATUSES[need.outcome]
 
 
-def met_by_ending(needs: Needs, pipeline: str, status: RunStatus, is_withdrawn: bool) -> list[RunNeed]:
+def met_by_ending(
+    needs: ConditionTree, pipeline: str, status: RunStatus, is_withdrawn: bool
+) -> list[RunNeed]:
     """A withdrawn success has still ended."""
     return [
         need
@@ -66,32 +68,32 @@ def met_by_ending(needs: Needs, pipeline: str, status: RunStatus, is_withdrawn: 
     ]
 
 
-def met_by(needs: Needs, evidence: Evidence) -> frozenset[Need]:
+def met_by(needs: ConditionTree, changes: PendingChanges) -> frozenset[Need]:
     """A view has changed once any table under it has."""
     changed = {
         name
-        for watch in evidence.tables
-        if watch.source in evidence.changed and watch.version is not None
+        for watch in changes.tables
+        if watch.source in changes.changed and watch.version is not None
         for name in watch.via
     }
     return frozenset[Need](
         [
-            *evidence.met_before,
-            *evidence.with_files,
+            *changes.met_before,
+            *changes.with_files,
             *(TableNeed(name) for name in needs.tables if name in changed),
-            *(need for each in evidence.endings for need in met_by_ending(needs, *each)),
+            *(need for each in changes.endings for need in met_by_ending(needs, *each)),
         ]
     )
 
 
-def is_met(needs: Needs, met: frozenset[Need]) -> bool:
+def is_met(needs: ConditionTree, met: frozenset[Need]) -> bool:
     return _unmet(needs, met) is None
 
 
-def standing(needs: Needs, evidence: Evidence) -> Standing:
-    existing = {name for each in evidence.tables if each.has_existed or not each.cursor for name in each.via}
-    withdrawn = {pipeline for pipeline, _, is_withdrawn in evidence.endings if is_withdrawn}
-    met, date = met_by(needs, evidence), evidence.date
+def condition_state(needs: ConditionTree, changes: PendingChanges) -> ConditionState:
+    existing = {name for each in changes.tables if each.has_existed or not each.cursor for name in each.via}
+    withdrawn = {pipeline for pipeline, _, is_withdrawn in changes.endings if is_withdrawn}
+    met, date = met_by(needs, changes), changes.date
     of_date = f" for {words.local_time(date.execution_date, schedules.zone(date.zone))}" if date else ""
 
     def tables(names: list[str], joint: str) -> str:
@@ -102,13 +104,13 @@ def standing(needs: Needs, evidence: Evidence) -> Standing:
         if isinstance(need, RunNeed):
             since = " (a later run did not complete)" if need.name in withdrawn else of_date
             return f"{_AWAITED[need.outcome]} " + run_of(need.name) + since
-        if need in evidence.before_marker:
+        if need in changes.before_marker:
             return f"the marker {need.wanted.marker} in {need.wanted.url}"
         return f"new files in {need.name}"
 
     rest = _unmet(needs, met)
-    has_changes = bool(met or evidence.before_marker or withdrawn)
-    return Standing(met, _worded(rest, tables, other) if rest else None, has_changes, evidence.counted)
+    has_changes = bool(met or changes.before_marker or withdrawn)
+    return ConditionState(met, _worded(rest, tables, other) if rest else None, has_changes, changes.counted)
 
 
 def counted_in_words(counted: Counted, zone: str) -> str:
@@ -119,13 +121,13 @@ def counted_in_words(counted: Counted, zone: str) -> str:
     return f"the {what} in {need.name} at {at} counted for the slot of {slot}"
 
 
-def awaited(needs: Needs) -> str:
+def awaited(needs: ConditionTree) -> str:
     """These conditions in the words used for those that are lacking."""
     existing = TableWatch(trigger_id=0, source="", name="", via=list(needs.tables))
-    return standing(needs, Evidence(tables=[existing])).lacking or ""
+    return condition_state(needs, PendingChanges(tables=[existing])).lacking or ""
 
 
-def described(needs: Needs) -> str:
+def described(needs: ConditionTree) -> str:
     """Follows `When`, `once` or `only if`."""
 
     def tables(names: list[str], joint: str) -> str:
@@ -152,7 +154,7 @@ def what_came(
     return joined("; ", found)
 
 
-def told_to_run(needs: Needs, found: Standing) -> dict[str, Any]:
+def told_to_run(needs: ConditionTree, found: ConditionState) -> dict[str, Any]:
     listed = [{"kind": need.kind, "name": need.name, "met": need in found.met} for need in needs.leaves]
     return {"conditions": listed, "conditions_met": found.lacking is None}
 
@@ -161,24 +163,24 @@ def run_of(pipeline: str) -> str:
     return "run of " + mention(Kind.PIPELINE, pipeline)
 
 
-def _unmet(needs: Needs, met: frozenset[Need]) -> Needs | None:
+def _unmet(needs: ConditionTree, met: frozenset[Need]) -> ConditionTree | None:
     parts = [
-        _unmet(part, met) if isinstance(part, Needs) else None if part in met else part
+        _unmet(part, met) if isinstance(part, ConditionTree) else None if part in met else part
         for part in needs.parts
     ]
     rest = tuple(part for part in parts if part is not None)
     is_met = not rest if needs.is_all else len(rest) < len(parts)
-    return None if is_met else Needs(needs.is_all, rest)
+    return None if is_met else ConditionTree(needs.is_all, rest)
 
 
 def _worded(
-    needs: Needs, tables: Callable[[list[str], str], str], other: Callable[[FileNeed | RunNeed], str]
+    needs: ConditionTree, tables: Callable[[list[str], str], str], other: Callable[[FileNeed | RunNeed], str]
 ) -> str:
     joint = " and " if needs.is_all else " or "
     names = [part.name for part in needs.parts if isinstance(part, TableNeed)]
     phrases = [tables(names, joint)] if names else []
     for part in needs.parts:
-        if isinstance(part, Needs):
+        if isinstance(part, ConditionTree):
             inner = _worded(part, tables, other)
             phrases.append("(" + inner + ")" if len(needs.parts) > 1 and len(part.leaves) > 1 else inner)
         elif not isinstance(part, TableNeed):

@@ -17,7 +17,7 @@ from tocsin.rules.runs import admission
 from tocsin.rules.runs.new import RunOrder, order_for_slot
 from tocsin.rules.triggers import timers
 from tocsin.rules.triggers.calendars import blackout_at, closure_at, end_time_of
-from tocsin.rules.triggers.conditions import Standing, counted_in_words
+from tocsin.rules.triggers.conditions import ConditionState, counted_in_words
 from tocsin.rules.triggers.joining import Join
 from tocsin.rules.triggers.schedule import MAX_LATENESS, Firing, Observation, Slot, fire, watched_since
 from tocsin.rules.triggers.slot_waits import actions_of, deadline_of, earliest, ends_of_wait
@@ -29,10 +29,10 @@ from tocsin.rules.triggers.timetable import TICK, is_recurring, start_of, timeta
 class Inputs(Protocol):
     """What has come for the trigger."""
 
-    def standing(self, slot: datetime | None) -> Standing:
+    def condition_state(self, slot: datetime | None) -> ConditionState:
         """By the pending input that counts for that slot. Without a slot, for the next run."""
 
-    def late_slots(self) -> Iterable[tuple[datetime, Standing, bool]]:
+    def late_slots(self) -> Iterable[tuple[datetime, ConditionState, bool]]:
         """Each decided slot that has pending late input, oldest first: by all it has had, and if it ran."""
 
 
@@ -42,7 +42,7 @@ class Step:
     state: DataState
     decisions: list[Decision] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
-    starts: Standing | None = None  # A run, on these grounds. It takes all that has come for it.
+    starts: ConditionState | None = None  # A run, on these grounds. It takes all that has come for it.
     slot: Slot | None = None  # That run's. It has a reason only if what came is not the reason.
     is_late: bool = False  # That slot had been decided, and runs for its late data.
     is_again: bool = False  # It has had a run, too.
@@ -60,7 +60,7 @@ def decide(
     definition = trigger.definition
     assert definition is not None
     if not is_recurring(definition):
-        found = inputs.standing(None)
+        found = inputs.condition_state(None)
         step = _on_change(trigger, timers.emptied(state, found.has_changes), found, seen, unfinished, now)
     elif state.awaits_first_look:  # The look makes it due again.
         step = Step(replace(trigger, due_at=None), state)
@@ -97,7 +97,7 @@ def silence_alert_at(definition: TriggerDefinition, state: DataState) -> datetim
 def _on_change(
     trigger: Trigger,
     state: DataState,
-    found: Standing,
+    found: ConditionState,
     seen: Observation,
     unfinished: Sequence[int],
     now: datetime,
@@ -141,7 +141,7 @@ def _between_slots(
     late_slots = inputs.late_slots() if definition.on_late_data is OnLateData.RERUN else ()
     late = next((each for each in late_slots if each[2] or not each[1].lacking), None)
     if late is None:
-        has_changes = inputs.standing(trigger.next_at).has_changes
+        has_changes = inputs.condition_state(trigger.next_at).has_changes
         return _on_slot(trigger, timers.emptied(state, has_changes), inputs, seen, now)
     obstacle = seen.obstacle.reason if seen.obstacle else admission.QUEUE_IS_FULL if seen.room <= 0 else None
     situation = Situation(busy_with=unfinished, obstacle=obstacle)
@@ -175,7 +175,7 @@ def _on_slot(trigger: Trigger, state: DataState, inputs: Inputs, seen: Observati
         )
         return step
     slot = firing.slots[0]
-    found, (deadline, last_call) = inputs.standing(slot.at), ends_of_wait(trigger, slot.at)
+    found, (deadline, last_call) = inputs.condition_state(slot.at), ends_of_wait(trigger, slot.at)
     is_over = last_call is not None and last_call <= now
     lacking = "the grants to see its tables" if state.is_denied else found.lacking
     if lacking:
@@ -228,7 +228,7 @@ def _next_slot(trigger: Trigger, state: DataState, seen: Observation, now: datet
     return fire(trigger, replace(seen, room=min(seen.room, 1)), now)
 
 
-def _counted_elsewhere(found: Standing, definition: TriggerDefinition) -> str:
+def _counted_elsewhere(found: ConditionState, definition: TriggerDefinition) -> str:
     """Or it would seem to wait for something that has come."""
     unmet = [each for each in found.counted if each.need not in found.met]
     return joined("", ("; " + counted_in_words(each, definition.zone) for each in unmet))

@@ -7,11 +7,18 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 
 from tocsin import schedules
-from tocsin.model.conditions import Need, Needs
+from tocsin.model.conditions import ConditionTree, Need
 from tocsin.model.ledger import Ending
 from tocsin.model.run import RunDate
 from tocsin.model.trigger import ZONE_KEYS, Trigger
-from tocsin.rules.triggers.conditions import Evidence, Standing, is_met, met_by, met_by_ending, standing
+from tocsin.rules.triggers.conditions import (
+    ConditionState,
+    PendingChanges,
+    condition_state,
+    is_met,
+    met_by,
+    met_by_ending,
+)
 
 DAY = timedelta(days=1)
 REACH = 2 * DAY  # Two runs of one date, in any two zones, lie no further apart.
@@ -73,8 +80,8 @@ def belong_together(one: RunDate, other: RunDate) -> bool:
 
 
 def judge(
-    needs: Needs, data: Evidence, arrivals: Arrivals | None, heard: Sequence[Ending]
-) -> tuple[Standing, Join]:
+    needs: ConditionTree, data: PendingChanges, arrivals: Arrivals | None, heard: Sequence[Ending]
+) -> tuple[ConditionState, Join]:
     """`heard` holds the pending runs, and those already followed that could be their partners.
 
     `data` is about files and tables, and `arrivals` says when the first and the last of those came.
@@ -83,7 +90,7 @@ def judge(
     useless = [each for each in heard if each.is_pending and not met_by_ending(needs, *each.kind)]
     kinds = {each.kind for each in (*join.endings, *useless)}
     data = data if join.takes_data else replace(data, with_files=(), changed=())
-    return standing(needs, replace(data, endings=kinds, date=join.date)), join
+    return condition_state(needs, replace(data, endings=kinds, date=join.date)), join
 
 
 def reach_of(pending: Sequence[Ending]) -> tuple[datetime, datetime] | None:
@@ -94,7 +101,7 @@ def reach_of(pending: Sequence[Ending]) -> tuple[datetime, datetime] | None:
 
 
 def _choose(
-    needs: Needs, by_data: Collection[Need], arrivals: Arrivals | None, heard: Sequence[Ending]
+    needs: ConditionTree, by_data: Collection[Need], arrivals: Arrivals | None, heard: Sequence[Ending]
 ) -> Join:
     def suffice(endings: Iterable[Ending], also: Collection[Need] = ()) -> bool:
         kinds = {each.kind for each in endings}

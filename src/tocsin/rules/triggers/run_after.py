@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from tocsin.model.conditions import AtDeadline, Need, Needs, RunNeed
+from tocsin.model.conditions import AtDeadline, ConditionTree, Need, RunNeed
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import RunStatus
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerDefinition
@@ -93,8 +93,8 @@ def deadlocks(
 
 
 def _can_fire(definition: TriggerDefinition, stuck: Collection[str]) -> bool:
-    def can_be_met(need: Need | Needs) -> bool:
-        if isinstance(need, Needs):
+    def can_be_met(need: Need | ConditionTree) -> bool:
+        if isinstance(need, ConditionTree):
             return (all if need.is_all else any)(map(can_be_met, need.parts))
         return not (isinstance(need, RunNeed) and need.name in stuck)
 

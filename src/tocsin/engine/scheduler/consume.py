@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from tocsin.model.conditions import Needs
+from tocsin.model.conditions import ConditionTree
 from tocsin.model.data_trigger import MAX_FILES_PER_RUN, TableWatch
 from tocsin.model.ledger import Credit, Ending, Input, InputState
 from tocsin.model.run import Run
@@ -17,7 +17,7 @@ from tocsin.store.inputs import ledger, pending_files, run_endings, table_ranges
 
 
 @dataclass
-class Handover:
+class Consumed:
     files: list[dict[str, Any]] = field(default_factory=list)
     tables: list[ranges.Entry] = field(default_factory=list)
     endings: list[Ending] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Handover:
         tables, upstreams = [each["name"] for each in self.tables], [each.pipeline for each in self.endings]
         return conditions.what_came(len(self.files), tables, upstreams, self.taken_along)
 
-    def event(self, needs: Needs) -> dict[str, Any]:
+    def event(self, needs: ConditionTree) -> dict[str, Any]:
         """With a list, even an empty one, for each kind of thing that the trigger watches."""
         kinds = (
             ("files", needs.files, self.files),
@@ -38,17 +38,17 @@ class Handover:
         return {key: listed for key, is_watched, listed in kinds if is_watched}
 
 
-def hand_over(
+def consume(
     connection: Connection,
     run: Run,
-    needs: Needs,
+    needs: ConditionTree,
     tables: Sequence[TableWatch],
     slot: datetime | None,
     join: Join | None,
-) -> Handover:
+) -> Consumed:
     """All that is pending, less what is for a later slot or for another date than the `join`'s."""
     assert run.trigger_id is not None
-    trigger_id, now, found = run.trigger_id, run.created_at, Handover()
+    trigger_id, now, found = run.trigger_id, run.created_at, Consumed()
     if join:
         found.endings = sorted([*join.endings, *join.merged], key=lambda each: each.id)
         run_endings.take(connection, found.endings, run.id, now)
