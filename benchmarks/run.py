@@ -11,8 +11,8 @@ from pathlib import Path
 from figures import COLLECTED_IN
 
 USUAL = ("reactions", "command_line", "frames", "graphs", "loading", "simulating", "burst", "pages")
-USUAL += ("folder_scan", "table_poll", "landing", "log_throughput")
-LONG = ("watching", "comparing", "idle", "history", "retention", "endurance", "run_cost")
+USUAL += ("folder_scan", "table_poll", "landing", "log_throughput", "run_cost")
+LONG = ("watching", "comparing", "idle", "history", "retention", "endurance")
 PEERS = ("beside_peers",)
 
 
@@ -24,7 +24,8 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.names) - {*USUAL, *LONG, *PEERS}:
         parser.error(f"no benchmark is named {min(unknown)}")
-    names = [*(options.names or USUAL), *PEERS * options.peers, *LONG * options.long]
+    # The peers come first, since `run_cost` measures DBOS only once that is installed.
+    names = [*PEERS * options.peers, *(options.names or USUAL), *LONG * options.long]
     environment = os.environ.copy()
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each start would be timed with its compiling.
     environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])

@@ -18,7 +18,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from common import HERE, PEERS_DIR, Meter, alive, kill_tree, pss_mb, wait_for
+from common import HERE, ONLY_LOOPBACK, PEERS_DIR, Meter, alive, kill_tree, pss_mb, wait_for
 
 SETTLE_SECONDS = 3
 FRAME_ROWS = 10_000
@@ -239,20 +239,14 @@ def main():
                 finally:
                     kill_tree()
             else:
-                if not (cls.venv() / ".installed").exists():
-                    cls.install()
+                cls.prepare(phase)
                 if phase == "restart":
                     time.sleep(max(0, math.ceil(killed_at(cls) / 60) * 60 + 62 - time.time()))
                 failed |= bool(
                     subprocess.call(
                         [
                             *(["flock", "-o", args.lock] if args.lock else []),
-                            "unshare",
-                            "-n",
-                            "sh",
-                            "-c",
-                            'ip link set lo up && exec "$@"',
-                            "sh",
+                            *ONLY_LOOPBACK,
                             sys.executable,
                             __file__,
                             name,

@@ -16,11 +16,13 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 PEERS_DIR = Path(os.environ.get("PEERS_DIR") or Path(tempfile.gettempdir()) / "peers").resolve()
 HZ = os.sysconf("SC_CLK_TCK")
+# Put before a command, which then has a network of its own, with only loopback. It needs root.
+ONLY_LOOPBACK = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def descendants():
-    """{pid: (state, CPU seconds including reaped children)} of every process under this one."""
+def descendants(of=None):
+    """{pid: (state, CPU seconds including reaped children)} of every process under this one, or `of`."""
     kids, info = {}, {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
@@ -29,7 +31,7 @@ def descendants():
             continue
         kids.setdefault(int(f[1]), []).append(int(pid))
         info[int(pid)] = (f[0], sum(map(int, f[11:15])) / HZ)
-    found, todo = {}, list(kids.get(os.getpid(), ()))
+    found, todo = {}, list(kids.get(of or os.getpid(), ()))
     while todo:
         pid = todo.pop()
         found[pid] = info[pid]
@@ -65,6 +67,12 @@ def kill_tree():
         time.sleep(0.1)
 
 
+def busy_seconds():
+    """Of all the machine's cores."""
+    f = list(map(int, Path("/proc/stat").read_text().split("\n")[0].split()[1:]))
+    return (f[0] + f[1] + f[2] + f[5] + f[6]) / HZ
+
+
 class Meter:
     """CPU used by the peer, and by everything else on the machine, since construction."""
 
@@ -73,9 +81,7 @@ class Meter:
 
     @staticmethod
     def _read():
-        f = list(map(int, Path("/proc/stat").read_text().split("\n")[0].split()[1:]))
-        busy = (f[0] + f[1] + f[2] + f[5] + f[6]) / HZ
-        return time.monotonic(), sum(c for _, c in descendants().values()), busy
+        return time.monotonic(), sum(c for _, c in descendants().values()), busy_seconds()
 
     def stop(self):
         wall, own, busy = (b - a for a, b in zip(self.start, self._read(), strict=False))
@@ -104,10 +110,11 @@ class Driver:
     poll_cycle = 10  # seconds between the peer's looks for new runs
     prefetch = 0  # seconds before a tick in which the peer is already working on it
 
-    def __init__(self, work, schedules=0, cron="* * * * *", not_before=0, frame_rows=0):
+    def __init__(self, work, schedules=0, cron="* * * * *", not_before=0, frame_rows=0, database=None):
         ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: orphans stay in our tree
         self.work, self.procs, self.headers = work, [], {}
         self.frame_rows = frame_rows  # Above 0, the steps pass a pandas frame. Mage and Tocsin only.
+        self.database = database  # A URL in place of the peer's own SQLite file. DBOS and Tocsin only.
         work.mkdir(parents=True, exist_ok=True)
         shutil.copy(HERE / "workload.py", work)
         (work / "marks").touch()
@@ -129,6 +136,16 @@ class Driver:
     @classmethod
     def venv(cls):
         return PEERS_DIR / cls.name
+
+    @classmethod
+    def is_installed(cls):
+        return (cls.venv() / ".installed").exists()
+
+    @classmethod
+    def prepare(cls, phase):
+        """Install what the phase needs, if it is missing."""
+        if not cls.is_installed():
+            cls.install()
 
     @classmethod
     def install(cls):

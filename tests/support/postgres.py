@@ -73,6 +73,10 @@ class Postgres:
     def log(self):
         return (self._folder / "log").read_text()
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def url(self, database):
         return f"postgresql://tocsin:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
@@ -115,7 +119,7 @@ class Postgres:
     @contextmanager
     def frozen(self):
         """It answers nothing, and its connections stay open."""
-        main = psutil.Process(self._process.pid)
+        main = psutil.Process(self.pid)
         main.suspend()
         until(lambda: main.status() == psutil.STATUS_STOPPED, "PostgreSQL's halt")
         processes = [*main.children(), main]

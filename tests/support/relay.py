@@ -1,18 +1,27 @@
-"""A loopback port that passes connections on to another, until it is told to fall silent."""
+"""A loopback port that passes connections on to another: at once, late, or not at all."""
 
+import select
 import socket
 import threading
+import time
+from collections import deque
 from contextlib import contextmanager, suppress
 
 
 class Relay:
-    def __init__(self, to_port):
-        self._to_port = to_port
+    def __init__(self, to_port, delay=0):
+        """Each round trip takes `delay` seconds more."""
+        self._to_port, self._delay = to_port, delay
+        self._connections = []
         self._is_open = threading.Event()
         self._is_open.set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         _in_background(self._accept)
+
+    @property
+    def round_trips(self):
+        return sum(each.round_trips for each in self._connections)
 
     def rerouted(self, url):
         return url.replace(f":{self._to_port}/", f":{self.port}/")
@@ -40,17 +49,49 @@ class Relay:
         with suppress(OSError), near, socket.create_connection(("127.0.0.1", self._to_port)) as far:
             for each in (near, far):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            answers = _in_background(self._pass_on, far, near)
-            self._pass_on(near, far)
+            self._connections.append(turns := _Turns())
+            answers = _in_background(self._pass_on, _received(far, self._delay), near, turns.answer)
+            self._pass_on(_received(near, 0), far, turns.ask)
             answers.join()
 
-    def _pass_on(self, source, target):
+    def _pass_on(self, pieces, target, note):
         with suppress(OSError):
-            while (data := source.recv(65536)) and self._is_open.wait():
+            for data in pieces:
+                self._is_open.wait()
+                note()
                 target.sendall(data)
         self._is_open.wait()
         with suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
+
+
+class _Turns:
+    """What a client sends before it has heard anything new belongs to one round trip."""
+
+    def __init__(self):
+        self.round_trips, self._is_answered = 0, True
+
+    def ask(self):
+        self.round_trips += self._is_answered
+        self._is_answered = False
+
+    def answer(self):
+        self._is_answered = True
+
+
+def _received(source, delay):
+    """Each piece `delay` after it came. It reads on meanwhile, so that delays do not add up."""
+    held = deque()
+    while True:
+        if held and not select.select([source], [], [], max(0, held[0][0] - time.monotonic()))[0]:
+            yield held.popleft()[1]
+        elif not (data := source.recv(65536)):
+            yield from (data for _, data in held)
+            return
+        elif delay:
+            held.append((time.monotonic() + delay, data))
+        else:
+            yield data
 
 
 def _in_background(work, *arguments):

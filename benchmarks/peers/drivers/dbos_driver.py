@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from dbos import DBOS
 import workload
 
-DBOS(config={"name": "bench", "system_database_url": "sqlite:///bench.sqlite", "enable_otlp": False})
+DBOS(config={"name": "bench", "system_database_url": os.environ["BENCH_DATABASE"], "enable_otlp": False})
 first, middle, last = (DBOS.step()(f) for f in (workload.first, workload.middle, workload.last))
 
 @DBOS.workflow()
@@ -52,6 +52,7 @@ class Peer(Driver):
     start_budget, poll_cycle = 5, 0
 
     def configure(self):
+        self.env["BENCH_DATABASE"] = self.database or "sqlite:///bench.sqlite"
         self.write("app.py", APP)
 
     def start(self):

@@ -18,7 +18,7 @@ class Peer(Mage):
     @classmethod
     def install(cls):
         """Always measure the checkout as it is now: run the install phase first."""
-        if (cls.venv() / ".installed").exists():
+        if cls.is_installed():
             subprocess.run(
                 [
                     "uv",
@@ -36,9 +36,18 @@ class Peer(Mage):
             )
         return super().install()
 
+    @classmethod
+    def prepare(cls, phase):
+        super().prepare(phase)
+        if phase.startswith("frames"):  # Its blocks then run in Mage's environment.
+            Mage.prepare(phase)
+
     def configure(self):
         self.env["TOCSIN_ADMIN_TOKEN"] = token = "bench-admin-token-0123456789abcdef"
         self.headers = {"Authorization": f"Bearer {token}"}
+        self.env["TOCSIN_START_HELD"] = "false"
+        if self.database:
+            self.env["TOCSIN_DB"] = self.database
         if self.frame_rows:  # The very pandas that Mage uses.
             self.env["TOCSIN_PYTHON"] = str(Mage.venv())
         if not (self.work / "proj").exists():
