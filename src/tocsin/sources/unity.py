@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from tocsin.model.catalog import UnitySettings, privilege_spelling
 from tocsin.model.observations import WatchError
-from tocsin.sources.placeholders import filled_in
+from tocsin.sources.object_stores import filled_in
 
 API_PATH = "/api/2.1/unity-catalog"
 CACHE_SECONDS = 10.0

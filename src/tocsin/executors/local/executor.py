@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
-from tocsin.executors.orders import Orders
+from tocsin.executors.messages import Orders, event_of
 from tocsin.executors.protocol import Event, Exited
-from tocsin.executors.reports import event_of
 from tocsin.model.settings import Settings, StartMethod
 from tocsin.model.webhook import SECRET_PREFIX
 from tocsin.project.settings import VARIABLES, interpreter

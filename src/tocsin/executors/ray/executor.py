@@ -17,9 +17,8 @@ from typing import Any
 
 from tocsin.executors.local.executor import inherited_environment
 from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
-from tocsin.executors.orders import Orders
+from tocsin.executors.messages import Orders, event_of
 from tocsin.executors.protocol import Event, Exited, Reconsider
-from tocsin.executors.reports import event_of
 from tocsin.executors.storage.run_files import RunFiles
 from tocsin.model.resources import Reservation
 from tocsin.model.settings import Settings

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from tocsin.model.observations import TableLook, WatchError
-from tocsin.sources.placeholders import filled_in
+from tocsin.sources.object_stores import filled_in
 from tocsin.sources.tables.iceberg_history import look_at
 from tocsin.sources.tables.table_ref import IcebergSource
 

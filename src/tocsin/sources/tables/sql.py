@@ -19,7 +19,7 @@ from tocsin.model import database_url
 from tocsin.model.observations import TableLook, WatchError
 from tocsin.rules import words
 from tocsin.rules.triggers import sql_cursor
-from tocsin.sources.placeholders import filled_in
+from tocsin.sources.object_stores import filled_in
 from tocsin.sources.tables.table_ref import QuerySource
 
 _MAX_CAUSE = 300

@@ -1,7 +1,9 @@
-"""What a worker's messages mean, wherever it runs."""
+"""The orders to a worker and its reports, which read the same wherever it runs."""
 
 import base64
+from typing import Any
 
+from tocsin.executors.local.forkserver_handle import ForkServerHandle
 from tocsin.executors.protocol import (
     Asked,
     ChildAwaited,
@@ -16,6 +18,24 @@ from tocsin.runner.channel import Message
 from tocsin.runner.command_block import describe_exit
 
 _MAX_ERROR_LENGTH = 2000
+
+
+class Orders:
+    def __init__(self) -> None:
+        self._homes: dict[int, ForkServerHandle] = {}  # By living process.
+
+    def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
+        self._send(process, {"op": "reply", "call": call, **answer})
+
+    def release(self, process: int) -> None:
+        self._send(process, {"op": "release"})
+
+    def stop(self, process: int) -> None:
+        self._send(process, {"op": "stop"})
+
+    def _send(self, process: int, message: Message) -> None:
+        if home := self._homes.get(process):
+            home.send({**message, "process": process})
 
 
 def event_of(message: Message) -> Event:
