@@ -35,7 +35,7 @@ def bare_scan(folder: str) -> None:
 
 def count_new(location: Location) -> int:
     settled = datetime.now(UTC) + timedelta(minutes=1)
-    return sum(len(batch.new) for batch in location.look(settled, full=True))
+    return sum(len(batch.new) for batch in location.poll(settled, full=True))
 
 
 def seconds(work: Callable[[], object]) -> float:

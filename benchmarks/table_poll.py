@@ -36,15 +36,15 @@ def measure(root: Path) -> dict[int, float]:
         folder = root / str(commits)
         write_table(folder, commits)
         reader = open_table(TableRef("main.silver.orders", DeltaSource(str(folder))), {})
-        watched[commits] = reader, reader.look(None, datetime.now(UTC)).cursor
+        watched[commits] = reader, reader.poll(None, datetime.now(UTC)).cursor
     since = datetime.now(UTC)
     seconds: dict[int, list[float]] = {commits: [] for commits in watched}
     for _ in range(POLLS):
         for commits, (reader, cursor) in watched.items():
             start = perf_counter()
-            look = reader.look(cursor, since)
+            poll = reader.poll(cursor, since)
             seconds[commits].append(perf_counter() - start)
-            assert (look.version, look.changed_at) == (commits - 1, None)
+            assert (poll.version, poll.changed_at) == (commits - 1, None)
     return {commits: median(times) for commits, times in seconds.items()}
 
 

@@ -33,7 +33,7 @@ class Shop:
 
     def ask(self, query, seconds=60, url=None):
         reader = QueryReader(ORDERS, QuerySource(url or self.url, query, seconds, self.root))
-        return reader.look(None, at("09:00")).cursor["cursor"]
+        return reader.poll(None, at("09:00")).cursor["cursor"]
 
     def error(self, *arguments, **options):
         with pytest.raises(WatchError) as raised:

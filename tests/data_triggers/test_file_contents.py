@@ -29,7 +29,7 @@ LARGE = 200  # With `slow_reading`.
 @pytest.fixture
 def slow_reading(monkeypatch):
     """Ten bytes a look."""
-    monkeypatch.setattr(digests, "BYTES_PER_LOOK", 10)
+    monkeypatch.setattr(digests, "BYTES_PER_POLL", 10)
     monkeypatch.setattr(LocalFolder, "reading", Reading("sha256", chunk_bytes=10, overhead_bytes=0))
 
 

@@ -21,7 +21,7 @@ class Watched:
         """The paths of each kind that was found. They stay in `found` if the look fails."""
         self.now += timedelta(seconds=after)
         self.found, self.batch_sizes = {}, []
-        for batch in self.location.look(self.now, full or self.is_polled):
+        for batch in self.location.poll(self.now, full or self.is_polled):
             self._keep(batch)
         assert self.location.file_count == len(self.files)
         return self.found

@@ -10,7 +10,7 @@ class Watch:
         self.first = self.look()
 
     def look(self):
-        look = self.reader.look(self.cursor, self.since)
+        look = self.reader.poll(self.cursor, self.since)
         self.cursor = json.loads(json.dumps(look.cursor))
         return look
 

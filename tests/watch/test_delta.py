@@ -462,7 +462,7 @@ def test_a_failing_store_is_an_error_without_credentials(minio):
     wrong = {minio.url: minio.options | {"secret_access_key": "wrong-secret"}}
     reader = open_table(TableRef("a.b.c", DeltaSource(table.location)), wrong)
     with pytest.raises(WatchError, match="403") as refusal:
-        reader.look(seen.cursor, NOON)
+        reader.poll(seen.cursor, NOON)
     assert "wrong-secret" not in str(refusal.value)
     absent = open_table(TableRef("a.b.c", DeltaSource("s3://absent/orders")), {"s3://absent": minio.options})
     with pytest.raises(WatchError, match="404"):

@@ -257,7 +257,7 @@ def test_a_hanging_catalog_is_left_and_holds_few_threads(unity, tmp_path):
     reader = IcebergReader(IcebergSource("lake", "a.b", tmp_path, {"uri": unity.url}), {}, timeout=0.1)
     for _ in range(MAX_OPEN_LOADS + 3):
         with pytest.raises(WatchError, match=r"no answer in 0\.1 s"):
-            reader.look(None, datetime.now(UTC))
+            reader.poll(None, datetime.now(UTC))
     assert len(unity.requests) <= MAX_OPEN_LOADS
 
 

@@ -10,7 +10,7 @@ from tocsin.core.crediting import Credits
 from tocsin.core.recording import record
 from tocsin.model.data_trigger import TableWatch
 from tocsin.model.ledger import Feed, Input, InputKind
-from tocsin.model.observations import TableLook
+from tocsin.model.observations import TablePoll
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules.triggers import ranges, timers
 from tocsin.store.db.database import Connection
@@ -21,7 +21,7 @@ _LONGEST_RANGE = timedelta(minutes=15)
 
 
 def store_look(
-    context: Context, connection: Connection, watch: TableWatch, look: TableLook, now: datetime
+    context: Context, connection: Connection, watch: TableWatch, look: TablePoll, now: datetime
 ) -> None:
     """`watch` is as it was read before the look. If it has moved since, the look is of no use."""
     trigger, state = triggers.get(connection, watch.trigger_id), data_states.get(connection, watch.trigger_id)

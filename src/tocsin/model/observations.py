@@ -1,4 +1,4 @@
-"""What looking at a location or a table gives."""
+"""What polling a location or a table gives."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -46,14 +46,14 @@ class FileChanges:
     new: list[FileInfo] = field(default_factory=list)
     changed: list[FileInfo] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    growing: list[str] = field(default_factory=list)  # Still being written, and changed since the last look.
+    growing: list[str] = field(default_factory=list)  # Still being written, and changed since the last poll.
     causes: dict[str, Cause] = field(default_factory=dict)  # By path, for those that changed.
     amended: list[FileInfo] = field(default_factory=list)  # No news: only what is kept of them changes.
 
 
 @dataclass(frozen=True)
-class TableLook:
-    cursor: dict[str, Any]  # JSON, to hand to the next look.
+class TablePoll:
+    cursor: dict[str, Any]  # JSON, to hand to the next poll.
     version: int | None  # None while the table does not exist.
     changed_at: datetime | None = None  # If its data changed: when the latest such commit was made.
     version_before: int | None = None  # If so, the version before the first such commit.

@@ -29,7 +29,7 @@ _CLIENT_OPTIONS = {
     "timeout",
 }
 _TIMEOUTS = {"connect_timeout": "5s", "timeout": "20s"}
-# The next look is the real retry.
+# The next poll is the real retry.
 _RETRIES = {
     "max_retries": 2,
     "retry_timeout": timedelta(seconds=10),

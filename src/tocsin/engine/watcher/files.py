@@ -60,7 +60,7 @@ class FileSource:
                 self._interest = _interest_of(connection, watches, watchers)
         interest = self._interest if full else self._interest._replace(baseline_ns=None)
         try:
-            for changes in files.look(now, full, interest, report.progress):
+            for changes in files.poll(now, full, interest, report.progress):
                 self._store(changes, report)
         except WatchError:
             raise

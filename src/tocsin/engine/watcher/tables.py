@@ -9,7 +9,7 @@ from tocsin.core.context import Context
 from tocsin.core.table_intake import store_look
 from tocsin.engine.watcher.poller import Report
 from tocsin.model.data_trigger import TableWatch
-from tocsin.model.observations import TableLook, WatchError
+from tocsin.model.observations import TablePoll, WatchError
 from tocsin.model.trigger import Trigger
 from tocsin.rules.triggers import ranges
 from tocsin.sources.catalog import TableRef
@@ -47,14 +47,14 @@ class TableSource:
                 connection, [each.trigger_id for each in watches if each.cursor is None]
             )
         # Each trigger has its own position, so a paused one misses nothing. Equal positions share a read.
-        looks: dict[str, TableLook] = {}
-        moved: dict[int, tuple[TableWatch, TableLook]] = {}
+        looks: dict[str, TablePoll] = {}
+        moved: dict[int, tuple[TableWatch, TablePoll]] = {}
         is_dropped = False
         for watch in watches:
             since = states[watch.trigger_id].since if watch.trigger_id in states else now
             position = json.dumps(watch.cursor or since.isoformat(), sort_keys=True)
             if position not in looks:
-                looks[position] = reader.look(watch.cursor, since)
+                looks[position] = reader.poll(watch.cursor, since)
             if looks[position].changed_at or ranges.after_look(watch, looks[position]) != watch:
                 moved[watch.trigger_id] = watch, looks[position]
             is_dropped |= watch.has_existed and looks[position].version is None
@@ -79,7 +79,7 @@ class TableSource:
                 self._rearm = self._open.enter_context(closing(subscription)).rearm
         return self._reader
 
-    def _store(self, moved: dict[int, tuple[TableWatch, TableLook]]) -> None:
+    def _store(self, moved: dict[int, tuple[TableWatch, TablePoll]]) -> None:
         with self._context.db.write() as connection:
             for watch, look in moved.values():
                 store_look(self._context, connection, watch, look, self._context.clock())

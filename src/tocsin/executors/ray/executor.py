@@ -1,4 +1,4 @@
-"""The server's end of Ray. It asks the cluster for a seat first, and only then is a block given an attempt.
+"""The server's end of Ray. A block is given an attempt only once the cluster has made its reservation.
 
 So time in Ray's queue is not the block's, and an autoscaler sees what is wanted.
 """
@@ -31,10 +31,10 @@ log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 120
 _LONGEST_PAUSE_SECONDS = 15
 _RECONSIDER_SECONDS = 3
-_UNUSED_SEAT_SECONDS = 1
+_UNUSED_SECONDS = 1
 _UNWANTED_SECONDS = 15
 _IDLE_SECONDS = 600
-_MOST_SEATS_ASKED = 16
+_MOST_ASKED = 16
 _ALWAYS_FORWARDED = ("TOCSIN_SECRET_*", "ENV")
 
 
@@ -59,12 +59,12 @@ class _Gateway(ForkServerHandle):
 
 @dataclass
 class _Demand:
-    """The seats of one size."""
+    """The reservations of one size."""
 
     asked_at: float = 0
     coming: set[int] = field(default_factory=set)
     free: dict[int, float] = field(default_factory=dict)  # Since when.
-    pace: int = 1  # How many to ask for at once. It grows while each seat taken leaves a block waiting.
+    pace: int = 1  # How many to ask for at once. It grows while each one taken leaves a block waiting.
     was_just_taken: bool = False
 
 
@@ -93,9 +93,9 @@ class RayBackend(Orders):
         self._pause = self._retry_at = self._reconsider_at = self._used_at = 0.0
         self._is_awaited = False
 
-    def blocked_reason(self, needs: Reservation) -> str | None:
+    def blocked_reason(self, reservation: Reservation) -> str | None:
         self._used_at = now = time.monotonic()
-        demand = self._demands.get(needs)
+        demand = self._demands.get(reservation)
         if demand and demand.free:
             return None
         self._is_awaited = True
@@ -104,28 +104,28 @@ class RayBackend(Orders):
         gateway = self._connected(address, now)
         if gateway is None or not gateway.is_ready:
             return self._trouble or f"connecting to the Ray cluster at {address}"
-        demand = self._demands.setdefault(needs, _Demand())
+        demand = self._demands.setdefault(reservation, _Demand())
         if demand.was_just_taken:
-            demand.pace = min(demand.pace + 1, _MOST_SEATS_ASKED)
+            demand.pace = min(demand.pace + 1, _MOST_ASKED)
         elif not demand.coming:
             demand.pace = 1
         demand.asked_at, demand.was_just_taken = now, False
         while len(demand.coming) < demand.pace:
             demand.coming.add(process := next(self._numbers))
             gateway.processes.add(process)
-            gateway.send({"op": "seat", "process": process, "needs": needs[1:]})
-        if any(all(map(operator.le, needs[1:], node[1:])) for node in gateway.nodes):
-            return self._trouble or f"the Ray cluster has no room yet for {needs}"
+            gateway.send({"op": "reserve", "process": process, "resources": reservation[1:]})
+        if any(all(map(operator.le, reservation[1:], node[1:])) for node in gateway.nodes):
+            return self._trouble or f"the Ray cluster has no room yet for {reservation}"
         nodes = gateway.nodes or [Reservation("ray", 0)]
-        largest = max(nodes, key=lambda node: (min(node.gpu, needs.gpu), node))
-        return f"no node of the Ray cluster has {needs}; the largest has {largest}"
+        largest = max(nodes, key=lambda node: (min(node.gpu, reservation.gpu), node))
+        return f"no node of the Ray cluster has {reservation}; the largest has {largest}"
 
-    def reserve(self, needs: Reservation) -> int:
-        if reason := self.blocked_reason(needs):
+    def reserve(self, reservation: Reservation) -> int:
+        if reason := self.blocked_reason(reservation):
             self._refused.append(Exited(next(self._numbers), f"the block could not start: {reason}"))
             self._wake()
             return self._refused[-1].process
-        demand = self._demands[needs]
+        demand = self._demands[reservation]
         del demand.free[process := next(iter(demand.free))]
         demand.was_just_taken = True
         assert self._current is not None
@@ -172,16 +172,16 @@ class RayBackend(Orders):
 
     def maintain(self) -> None:
         now = time.monotonic()
-        for needs, demand in list(self._demands.items()):
+        for reservation, demand in list(self._demands.items()):
             demand.was_just_taken = False
-            unwanted = [seat for seat, since in demand.free.items() if now - since > _UNUSED_SEAT_SECONDS]
+            unwanted = [process for process, since in demand.free.items() if now - since > _UNUSED_SECONDS]
             if now - demand.asked_at > _UNWANTED_SECONDS:
                 unwanted += demand.coming
                 if not demand.free:
-                    del self._demands[needs]
-            for seat in unwanted:
+                    del self._demands[reservation]
+            for process in unwanted:
                 demand.pace = 1
-                self._give_back(seat)
+                self._give_back(process)
         if self._current and not self._current.processes and now - self._used_at > _IDLE_SECONDS:
             self._current = None
         for gateway in list(self._gateways):
@@ -204,8 +204,8 @@ class RayBackend(Orders):
         place = (address, self._settings().ray.timeout_seconds)
         if self._current and self._current.place != place:
             for demand in self._demands.values():
-                for seat in [*demand.coming, *demand.free]:
-                    self._give_back(seat)
+                for process in [*demand.coming, *demand.free]:
+                    self._give_back(process)
             self._current, self._trouble, self._retry_at = None, None, 0
         if self._current is None and now >= self._retry_at:
             self._current = _Gateway(place, self._root, self._deliver)
@@ -213,10 +213,10 @@ class RayBackend(Orders):
             self._current.extend_lease(self._lease_until)
         return self._current
 
-    def _give_back(self, seat: int) -> None:
+    def _give_back(self, process: int) -> None:
         assert self._current is not None
-        self._current.send({"op": "leave", "process": seat})
-        self._forget(self._current, seat)
+        self._current.send({"op": "leave", "process": process})
+        self._forget(self._current, process)
 
     def _forget(self, gateway: _Gateway, process: int) -> None:
         gateway.processes.discard(process)
@@ -231,7 +231,7 @@ class RayBackend(Orders):
         if message["event"] != "beat":
             self._inbox.append((sender, message))
         if self._inbox or any(demand.free for demand in list(self._demands.values())):
-            self._wake()  # An unused seat must soon be given back.
+            self._wake()  # An unused reservation must soon be given back.
 
     def _translate(self, sender: _Gateway, message: Message) -> Iterator[Event]:
         kind, process = message["event"], message.get("process", 0)
@@ -250,14 +250,13 @@ class RayBackend(Orders):
             if kind == "exited":
                 self._forget(sender, process)
             yield event_of(message)
-        elif process in sender.processes and kind == "seated":
+        elif process in sender.processes and kind == "reserved":
             demand = next(demand for demand in self._demands.values() if process in demand.coming)
             demand.coming.remove(process)
             demand.free[process] = time.monotonic()
             self._trouble, self._reconsider_at = None, 0
-        elif (
-            process in sender.processes
-        ):  # A seat was lost. Not asking again at once keeps that from looping.
+        elif process in sender.processes:
+            # A reservation was lost. Not asking again at once keeps that from looping.
             self._trouble = masking.known.text(message["lost"])
             self._forget(sender, process)
 

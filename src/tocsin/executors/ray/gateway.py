@@ -17,7 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from tocsin.executors.ray import packaging
 from tocsin.executors.ray.exchange import Exchange, first_line
 from tocsin.executors.ray.host import beat_seconds, host
-from tocsin.executors.ray.reservation import NODE_DIED, Seat
+from tocsin.executors.ray.remote_process import NODE_DIED, RemoteProcess
 from tocsin.runner import masking
 from tocsin.runner.channel import Message, encode, shared_clock
 
@@ -34,7 +34,7 @@ class Gateway:
         self._sending = threading.Lock()
         self._lease_until = math.inf
         self._head_asked_at = math.inf  # While its answer is awaited.
-        self._seats: dict[int, Seat] = {}
+        self._processes: dict[int, RemoteProcess] = {}
         self._packing = threading.Lock()
         self._packed: tuple[list[packaging.Entry], Any] | None = None
         self._node = ray.get_runtime_context().get_node_id()
@@ -51,8 +51,8 @@ class Gateway:
         known = None
         while True:
             for process in ray.get(self.exchange.pulse.remote(self.lease(), self.timeout)):
-                if seat := self._seats.get(process):
-                    seat.lose(f"its Ray worker was silent for {self.timeout:g} s")
+                if remote := self._processes.get(process):
+                    remote.lose(f"its Ray worker was silent for {self.timeout:g} s")
             nodes = self._living_nodes()
             self.tell({"event": "beat"} if nodes == known else {"event": "nodes", "nodes": nodes})
             known = nodes
@@ -73,7 +73,7 @@ class Gateway:
     def forget(self, process: int) -> bool:
         """True for the first caller."""
         self.exchange.close.remote(process)
-        return self._seats.pop(process, None) is not None
+        return self._processes.pop(process, None) is not None
 
     def project(self, wanted: Message) -> Any:
         """The project as it is now, in Ray's object store."""
@@ -108,9 +108,9 @@ class Gateway:
         dead = {node["NodeID"] for node in nodes if not node["Alive"]}
         if self._node in dead:
             raise RuntimeError("the Ray node on the server's machine died")
-        for seat in list(self._seats.values()):
-            if seat.node in dead:
-                seat.lose(NODE_DIED)
+        for remote in list(self._processes.values()):
+            if remote.node in dead:
+                remote.lose(NODE_DIED)
         sizes = [node["Resources"] for node in nodes if node["Alive"]]
         return sorted([size.get(name, 0) for name in ("CPU", "GPU", "memory")] for size in sizes)
 
@@ -121,24 +121,26 @@ class Gateway:
                     self._lease_until = order["until"]
                 elif order["op"] == "mask":  # They stay on this machine, where the logs are written.
                     masking.known.add(order["secrets"])
-                elif order["op"] == "seat":
-                    seat = self._seats[order["process"]] = Seat(self, order["process"], order["needs"])
-                    self.in_background(seat.serve)
-                elif order["process"] in self._seats:
+                elif order["op"] == "reserve":
+                    remote = self._processes[order["process"]] = RemoteProcess(
+                        self, order["process"], order["resources"]
+                    )
+                    self.in_background(remote.serve)
+                elif order["process"] in self._processes:
                     with suppress(KeyError):
-                        self._seats[order["process"]].orders.put(order)
+                        self._processes[order["process"]].orders.put(order)
         self._leave()
 
     def _leave(self) -> NoReturn:
         """The server is gone. Ray would end the hosts of a dead driver too, but without waiting for them."""
-        seats = list(self._seats.values())
-        self.exchange.close.remote(*(seat.process for seat in seats))
-        if tasks := [seat.task for seat in seats if seat.node]:
+        remotes = list(self._processes.values())
+        self.exchange.close.remote(*(remote.process for remote in remotes))
+        if tasks := [remote.task for remote in remotes if remote.node]:
             ray.wait(tasks, num_returns=len(tasks), timeout=_FAREWELL_SECONDS)
         os._exit(0)
 
     def _listen(self) -> None:
         while True:
             for report in ray.get(self.exchange.take_reports.remote()):
-                if seat := self._seats.get(report["process"]):
-                    seat.hear(report)
+                if remote := self._processes.get(report["process"]):
+                    remote.hear(report)

@@ -62,7 +62,7 @@ class _Host:
     def run(self) -> str | None:
         try:
             if self._beat():
-                self._report({"event": "seated", "node": ray.get_runtime_context().get_node_id()})
+                self._report({"event": "reserved", "node": ray.get_runtime_context().get_node_id()})
                 for work in (self._keep_beating, self._obey, self._listen):
                     threading.Thread(target=self._until_over, args=[work], daemon=True).start()
                 # Ray lends out a task's CPUs while its main thread waits, and that child may need them.

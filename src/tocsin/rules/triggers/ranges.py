@@ -12,13 +12,13 @@ from typing import Any
 
 from tocsin.model.data_trigger import TableWatch
 from tocsin.model.ledger import Input
-from tocsin.model.observations import TableLook
+from tocsin.model.observations import TablePoll
 
 Entry = dict[str, Any]
 _STARTS = ("previous_version", "previous_cursor")
 
 
-def after_look(watch: TableWatch, look: TableLook) -> TableWatch:
+def after_look(watch: TableWatch, look: TablePoll) -> TableWatch:
     previous = watch.previous_version
     if look.was_replaced:
         previous = None
@@ -103,7 +103,7 @@ def repointed(old: TableWatch, new: TableWatch) -> tuple[TableWatch, str]:
     return replace(old, source=new.source, via=new.via), f"{edited}; it goes on from {place}"
 
 
-def gap_in_words(watch: TableWatch, look: TableLook) -> str | None:
+def gap_in_words(watch: TableWatch, look: TablePoll) -> str | None:
     if not (look.was_replaced and (position := (watch.cursor or {}).get("cursor")) is not None):
         return None
     return (

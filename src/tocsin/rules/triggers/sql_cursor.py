@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from tocsin.model.observations import TableLook
+from tocsin.model.observations import TablePoll
 
 MAX_LENGTH = 1000
 
@@ -33,19 +33,19 @@ def reading_of(value: object) -> Reading:
     return Reading("text", text)
 
 
-def look_from(stored: dict[str, Any] | None, reading: Reading | None, now: datetime) -> TableLook:
+def look_from(stored: dict[str, Any] | None, reading: Reading | None, now: datetime) -> TablePoll:
     """The first reading is the baseline. No reading, as from an empty table, is no change."""
     found = {"kind": reading.kind, "cursor": reading.value} if reading else {"kind": None, "cursor": None}
     if stored is None:
-        return TableLook(found | {"previous_cursor": found["cursor"], "changes": 0}, version=0)
+        return TablePoll(found | {"previous_cursor": found["cursor"], "changes": 0}, version=0)
     before = Reading(stored["kind"], stored["cursor"]) if stored["kind"] else None
     if reading is None or (before and _order(before) == _order(reading)):
-        return TableLook(stored, stored["changes"])
+        return TablePoll(stored, stored["changes"])
     # Rows at or below the old cursor may be new, so it no longer says what has been read.
     went_back = before is not None and (before.kind != reading.kind or _order(reading) < _order(before))
     version = stored["changes"] + 1
     cursor = found | {"previous_cursor": None if went_back else stored["previous_cursor"], "changes": version}
-    return TableLook(cursor, version, changed_at=now, version_before=version - 1, was_replaced=went_back)
+    return TablePoll(cursor, version, changed_at=now, version_before=version - 1, was_replaced=went_back)
 
 
 def _order(reading: Reading) -> tuple[str, Decimal | str]:

@@ -54,7 +54,7 @@ class DigestBacklog:
         done = []
         while self._queue and not reader.is_spent:
             path, digest = self._queue.popitem(last=False)
-            with suppress(ReadError):  # If it has changed, a look will give it again.
+            with suppress(ReadError):  # If it has changed, a poll will give it again.
                 if file := reader.read_chunk(digest):
                     done.append(file)
                 else:

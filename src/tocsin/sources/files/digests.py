@@ -1,4 +1,4 @@
-"""Takes the digests of files a chunk at a time, so that a look can stop anywhere and the next go on."""
+"""Takes the digests of files a chunk at a time, so that a poll can stop anywhere and the next go on."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from tocsin.model.observations import FileInfo
 
 # Some 10 ms of hashing, for which a new file may have to wait.
-BYTES_PER_LOOK = 8 * 2**20
+BYTES_PER_POLL = 8 * 2**20
 _OVERHEADS_PER_FAILURE = 8  # It may have been a timeout.
 
 
@@ -46,12 +46,12 @@ class Digest:
 
 
 class Reader:
-    """One look's share of the reading."""
+    """One poll's share of the reading."""
 
     def __init__(self, location: Readable, progress: Callable[[], None]) -> None:
         self._location = location
         self._progress = progress
-        self._left = BYTES_PER_LOOK
+        self._left = BYTES_PER_POLL
 
     @property
     def is_spent(self) -> bool:

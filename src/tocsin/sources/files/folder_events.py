@@ -1,6 +1,6 @@
 """File events for every watched folder of a server, from one inotify instance and one thread.
 
-Events only make things sooner. Where there are none, watching gives nothing and looks find the changes.
+Events only make things sooner. Where there are none, watching gives nothing and polls find the changes.
 """
 
 import logging

@@ -42,7 +42,7 @@ class LocalFolder:
         self._snapshot = Snapshot(known)
         self._tree = TreeEvents(root, events, wake)
         self._return_of_root = Subscription(events, root, wake)
-        self._identity: tuple[int, int] | None = None  # Of the root, at the last look that came to its end.
+        self._identity: tuple[int, int] | None = None  # Of the root, at the last poll that came to its end.
         self._has_looked = False
         self._unsettled: dict[str, _Unsettled] = {}
         self._unreadable_folders: dict[str, str] = {}
@@ -59,11 +59,11 @@ class LocalFolder:
     def unfinished(self) -> Collection[str]:
         return self._unsettled.keys()
 
-    def look(
+    def poll(
         self, now: datetime, full: bool, progress: Callable[[], None] = lambda: None
     ) -> Iterator[FileChanges]:
         self._progress = progress
-        return in_batches(self._look(now, full))
+        return in_batches(self._poll(now, full))
 
     def settling_time(self, file: FileInfo, written_for: timedelta) -> timedelta:
         return timedelta(0) if file.size else EMPTY_FILE_TIME
@@ -98,12 +98,12 @@ class LocalFolder:
         self._tree.close()
         self._return_of_root.close()
 
-    def _look(self, now: datetime, full: bool) -> Iterator[Finding]:
+    def _poll(self, now: datetime, full: bool) -> Iterator[Finding]:
         touched = self._tree.take()
         last_identity, self._identity = self._identity, None
         self.recheck_at = None
         identity = self._identify_root()
-        # What could not be read is tried at every look, so that the error lasts as long as its cause.
+        # What could not be read is tried at every poll, so that the error lasts as long as its cause.
         trees = {""} if full or identity != last_identity else touched.folders.union(self._unreadable_folders)
         paths = touched.files.union(self._unsettled, self._unreadable_files)
         self._unreadable_folders, self._unreadable_files = {}, {}
@@ -123,7 +123,7 @@ class LocalFolder:
         for path in sorted(paths):
             yield from self._visit(path, path.rpartition("/")[0] in listed, missing, now)
 
-        # Files also seem to be gone when their mount goes during the look.
+        # Files also seem to be gone when their mount goes during the poll.
         if self._identify_root() == identity:
             yield from (("removed", path) for path in missing if self._snapshot.remove(path))
             yield from self._sweep(rescanned, listed)

@@ -41,19 +41,19 @@ class RemoteFolder:
         self._options = options
         self._snapshot = Snapshot(known)
         self._store: ObjectStore | None = None
-        self._has_listed = False  # To the end, in the last look.
+        self._has_listed = False  # To the end, in the last poll.
         self._markers: set[tuple[str, bytes]] = set()  # Remembered, to ask about each only once.
 
     @property
     def file_count(self) -> int:
         return self._snapshot.file_count
 
-    def look(
+    def poll(
         self, now: datetime, full: bool, progress: Callable[[], None] = lambda: None
     ) -> Iterator[FileChanges]:
-        """There are no events, so a partial look has nothing to visit."""
+        """There are no events, so a partial poll has nothing to visit."""
         self._has_listed = False
-        return in_batches(self._look(progress) if full else ())
+        return in_batches(self._poll(progress) if full else ())
 
     def settling_time(self, file: FileInfo, written_for: timedelta) -> timedelta:
         return azure_settling_time(file.size, written_for) if self._is_azure else timedelta(0)
@@ -86,7 +86,7 @@ class RemoteFolder:
         store = self._store = self._store or open_store(self._url, self._options)
         return store
 
-    def _look(self, progress: Callable[[], None]) -> Iterator[Finding]:
+    def _poll(self, progress: Callable[[], None]) -> Iterator[Finding]:
         store = self._opened()
         for files in self._snapshot.folders.values():
             files.mark_all_unseen()

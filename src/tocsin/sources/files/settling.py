@@ -34,7 +34,7 @@ def time_to_wait(
     still_for: timedelta,
     age: timedelta,
 ) -> timedelta | None:
-    """None for a finished local file. `still_for` is by our own looks, and `age` by its change time."""
+    """None for a finished local file. `still_for` is by our own polls, and `age` by its change time."""
     while_open = min(max(still_for, GROWTH_INTERVAL), _LONGEST_INTERVAL)
     if has_writer:
         # The kernel tells of a close just before it completes it.

@@ -99,7 +99,7 @@ class Snapshot:
 
     @property
     def file_count(self) -> int:
-        # Copied first, because another thread may be looking.
+        # Copied first, because another thread may be polling.
         return sum(files.count for files in list(self.folders.values()))
 
     def files_in(self, folder: str) -> FolderFiles:

@@ -1,4 +1,4 @@
-"""Gathers the events below one folder into the paths that its next look must visit."""
+"""Gathers the events below one folder into the paths that its next poll must visit."""
 
 import os
 import time
@@ -13,7 +13,7 @@ from tocsin.sources.files.linux import Event
 from tocsin.sources.files.settling import GROWTH_INTERVAL, Activity
 from tocsin.sources.files.snapshot import join
 
-# Past this many paths a full look is asked for, which needs no memory.
+# Past this many paths a full poll is asked for, which needs no memory.
 MOST_PATHS = 50_000
 
 
@@ -35,7 +35,7 @@ class TreeEvents:
         self._folder_of: dict[int, str] = {}
         self._doubted: set[int] = set()
         self._touched = Touched()
-        self._finished_before_look: set[str] = set()
+        self._finished_before_poll: set[str] = set()
         self._unfinished: dict[str, Activity] = {}
         self._causes: dict[str, Cause] = {}
         self._last_move: tuple[int, Activity | None] = (0, None)
@@ -49,15 +49,15 @@ class TreeEvents:
             self._has_woken = True  # The caller is awake.
             self._events.catch_up()
             touched, self._touched = self._touched, Touched()
-            self._finished_before_look = touched.finished
+            self._finished_before_poll = touched.finished
             self._has_woken = False
             return touched
 
     def activity(self, path: str) -> Activity | None:
-        """Includes what happened since `take`, because a look can be long."""
+        """Includes what happened since `take`, because a poll can be long."""
         if activity := self._unfinished.get(path):
             return activity
-        is_finished = path in self._finished_before_look or path in self._touched.finished
+        is_finished = path in self._finished_before_poll or path in self._touched.finished
         return Activity.FINISHED if is_finished else None
 
     def take_cause(self, path: str) -> Cause:
@@ -165,7 +165,7 @@ class TreeEvents:
         self._unfinished.pop(path, None)
 
     def _is_growth_news(self) -> bool:
-        """A look that finds a file growing asks for the next one itself, so most writes need not wake."""
+        """A poll that finds a file growing asks for the next one itself, so most writes need not wake."""
         now = time.monotonic()
         if now - self._last_growth_wake < GROWTH_INTERVAL.total_seconds():
             return False

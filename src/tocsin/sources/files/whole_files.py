@@ -1,4 +1,4 @@
-"""Keeps what a look finds from the triggers until it is whole, and until it is known whether it is new.
+"""Keeps what a poll finds from the triggers until it is whole, and until it is known whether it is new.
 
 A file waits here while it may still be filled, or while it is compared with an earlier one of the same name
 and size. A marker waits for the files that came before it. None of this is stored: after a restart, such a
@@ -77,16 +77,16 @@ class WholeFiles:
         times = (held.until for held in self._settling.values() if held.until > self._now)
         return min(filter(None, chain(times, [self.location.recheck_at])), default=None)
 
-    def look(
+    def poll(
         self, now: datetime, full: bool, interest: Interest, progress: Callable[[], None]
     ) -> Iterator[FileChanges]:
-        """As `Location.look`. Each batch must be stored before the next is asked for."""
+        """As `Location.poll`. Each batch must be stored before the next is asked for."""
         if interest.wanted != self._interest.wanted:
             self._backlog.widen()
         self._now, self._interest, self._reader = now, interest, Reader(self.location, progress)
         is_idle, failure = not full, None
         try:
-            for changes in self.location.look(now, full, progress):
+            for changes in self.location.poll(now, full, progress):
                 is_idle = False
                 self._sort_out(changes)
                 yield from self._hand_over()
@@ -219,7 +219,7 @@ class WholeFiles:
                 held.tries = _MOST_TRIES if error.is_lasting else held.tries + 1
                 if error.is_lasting:
                     self._go_on_with(held)
-                else:  # If it has changed or gone, a look will say so.
+                else:  # If it has changed or gone, a poll will say so.
                     held.until, self._settling[path] = self._now + _RETRY_AFTER, held
 
     def _conclude(self, held: _Held, read: FileInfo) -> None:

@@ -1,7 +1,7 @@
 """Whether a Delta table's data changed, told from its log.
 
 A cursor holds the last version seen and a fingerprint of that commit. While the commit is intact, newer ones
-are found by name, so the log is listed only at a first look, after a clean-up and after a drop.
+are found by name, so the log is listed only at a first poll, after a clean-up and after a drop.
 """
 
 from bisect import bisect_left
@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from tocsin.model.observations import TableLook, WatchError
+from tocsin.model.observations import TablePoll, WatchError
 from tocsin.sources.tables.delta_log import Commit, DeltaLog, LogFile
 
 _TRIES = 3
@@ -33,13 +33,13 @@ class DeltaReader:
         self._log = DeltaLog(location, storage)
         self.log_folder = self._log.local_path
 
-    def look(self, cursor: dict[str, Any] | None, since: datetime) -> TableLook:
+    def poll(self, cursor: dict[str, Any] | None, since: datetime) -> TablePoll:
         with self._log.folder.errors():
             for _ in range(_TRIES):
                 # A clean-up or a drop can take a commit away between finding it and reading it.
                 with suppress(FileNotFoundError):
-                    look = _Look(self._log)
-                    return look.first(since) if cursor is None else look.after(_position_in(cursor))
+                    poll = _Poll(self._log)
+                    return poll.first(since) if cursor is None else poll.after(_position_in(cursor))
         raise WatchError(f"The Delta log at {self._log.location} names commits that cannot be opened")
 
 
@@ -47,21 +47,21 @@ def _position_in(cursor: dict[str, Any]) -> _Position:
     return _Position(**{key: cursor[key] for key in _Position._fields if key in cursor})
 
 
-class _Look:
+class _Poll:
     def __init__(self, log: DeltaLog) -> None:
         self._log = log
         self._commits: dict[int, Commit] = {}
         self._checkpoints: dict[int, str] = {}
         self._origin: str | None = None
 
-    def first(self, since: datetime) -> TableLook:
+    def first(self, since: datetime) -> TablePoll:
         kept = self._kept_versions()
         if kept is None:
-            return TableLook(_Position()._asdict(), None)
+            return TablePoll(_Position()._asdict(), None)
         recent = _count_while(lambda back: back < len(kept) and self._commit(kept[-1 - back]).made_at > since)
         return self._report(range(kept.stop - recent, kept.stop))
 
-    def after(self, seen: _Position) -> TableLook:
+    def after(self, seen: _Position) -> TablePoll:
         file = self._log.file_of(seen.version) if seen.version >= 0 else None
         if file is None or not self._is_same_commit(seen, file):
             return self._resynchronise(seen, is_other_commit=file is not None)
@@ -71,7 +71,7 @@ class _Look:
         # A commit that has grown was read while a writer without atomic writes was still at it.
         unread = range(following if file.size == seen.size else seen.version, stop)
         if not unread:
-            return TableLook(seen._asdict(), seen.version, was_replaced=seen.replaced)
+            return TablePoll(seen._asdict(), seen.version, was_replaced=seen.replaced)
         return self._report(unread, replaced=seen.replaced)
 
     def _is_same_commit(self, seen: _Position, file: LogFile) -> bool:
@@ -81,15 +81,15 @@ class _Look:
             return True
         return self._log.digest_of(seen.version, seen.size) == seen.digest
 
-    def _resynchronise(self, seen: _Position, is_other_commit: bool) -> TableLook:
+    def _resynchronise(self, seen: _Position, is_other_commit: bool) -> TablePoll:
         kept = self._kept_versions()
         if kept is None or self._is_remnant(seen, kept):
             # The position stays, so that a table that comes back is known again.
-            return TableLook(seen._asdict(), None)
+            return TablePoll(seen._asdict(), None)
         if is_other_commit or kept.stop <= seen.version:
             return self._report(kept, replaced=True, lost_from=0 if kept.start else None)
         if seen.version in kept:
-            raise FileNotFoundError  # It came back between the two questions: look again.
+            raise FileNotFoundError  # It came back between the two questions: poll again.
         following = seen.version + 1
         lost_from = following if kept.start > following else None
         return self._report(kept, replaced=seen.replaced, lost_from=lost_from)
@@ -117,14 +117,14 @@ class _Look:
             self._origin = self._log.digest_of(0, size)
         return range(start, stop)
 
-    def _report(self, unread: range, replaced: bool = False, lost_from: int | None = None) -> TableLook:
+    def _report(self, unread: range, replaced: bool = False, lost_from: int | None = None) -> TablePoll:
         """`lost_from` is the first of some commits that were cleaned up unseen. They count as a change."""
         newest = unread.stop - 1
         first = lost_from if lost_from is not None else next(filter(self._changes_data, unread), None)
         if first is None:
-            return TableLook(self._position_at(newest, replaced)._asdict(), newest, was_replaced=replaced)
+            return TablePoll(self._position_at(newest, replaced)._asdict(), newest, was_replaced=replaced)
         last = next(filter(self._changes_data, reversed(unread)), None)
-        return TableLook(
+        return TablePoll(
             self._position_at(newest, replaced=False)._asdict(),
             newest,
             changed_at=self._time_of(min(unread.start, newest) if last is None else last),

@@ -9,9 +9,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-from tocsin.model.observations import TableLook, WatchError
+from tocsin.model.observations import TablePoll, WatchError
 from tocsin.sources.object_stores import filled_in
-from tocsin.sources.tables.iceberg_history import look_at
+from tocsin.sources.tables.iceberg_history import poll_of
 from tocsin.sources.tables.table_ref import IcebergSource
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ TIMEOUT_SECONDS = 30.0
 MAX_OPEN_LOADS = 4
 
 _SQLITE = re.compile(r"(sqlite[\w+]*:///)([^?]+)(.*)", re.DOTALL)
-# An observer creates nothing, and gives up on storage before the look's own limit.
+# An observer creates nothing, and gives up on storage before the poll's own limit.
 _DEFAULTS = {"init_catalog_tables": "false", "s3.connect-timeout": "5", "s3.request-timeout": "20"}
 # By the name of the error's class or of a base. Its text is never shown, since it may quote a credential.
 _CAUSES = {
@@ -54,7 +54,7 @@ class IcebergReader:
         self._open_loads = threading.Semaphore(MAX_OPEN_LOADS)
         self._idle_catalogs: list[Catalog] = []
 
-    def look(self, cursor: dict[str, Any] | None, since: datetime) -> TableLook:
+    def poll(self, cursor: dict[str, Any] | None, since: datetime) -> TablePoll:
         try:
             import pyiceberg.catalog  # noqa: F401
         except ImportError:
@@ -68,7 +68,7 @@ class IcebergReader:
             metadata = loaded.result(self._timeout)
         except TimeoutError:
             raise self._failure(f"there was no answer in {self._timeout:g} s") from None
-        return look_at(metadata, cursor, since)
+        return poll_of(metadata, cursor, since)
 
     def _load_into(self, loaded: "Future[TableMetadata | None]") -> None:
         try:

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tocsin.model.observations import TableLook
+from tocsin.model.observations import TablePoll
 from tocsin.model.times import EPOCH
 
 if TYPE_CHECKING:
@@ -34,11 +34,11 @@ class _Position(NamedTuple):
     replaced: bool = False  # Kept until the new table's first data change has been reported.
 
 
-def look_at(metadata: "TableMetadata | None", cursor: dict[str, Any] | None, since: datetime) -> TableLook:
+def poll_of(metadata: "TableMetadata | None", cursor: dict[str, Any] | None, since: datetime) -> TablePoll:
     seen = _Position(**{key: value for key, value in (cursor or {}).items() if key in _Position._fields})
     if metadata is None:
         # The position stays, so that a table that comes back is known again.
-        return TableLook(seen._asdict(), None)
+        return TablePoll(seen._asdict(), None)
     uuid = _identity(metadata)
     lineage = _lineage(metadata, metadata.current_snapshot_id)
     if cursor is None:
@@ -50,9 +50,9 @@ def look_at(metadata: "TableMetadata | None", cursor: dict[str, Any] | None, sin
     change = _change_after(seen, metadata, lineage)
     if change is None:
         position = _Position(uuid, version, sequence, seen.replaced)
-        return TableLook(position._asdict(), version, was_replaced=seen.replaced)
+        return TablePoll(position._asdict(), version, was_replaced=seen.replaced)
     milliseconds, before = change
-    return TableLook(
+    return TablePoll(
         _Position(uuid, version, sequence)._asdict(),
         version,
         changed_at=_time(milliseconds),

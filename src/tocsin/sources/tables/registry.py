@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Protocol
 
-from tocsin.model.observations import TableLook
+from tocsin.model.observations import TablePoll
 from tocsin.sources.tables.delta import DeltaReader
 from tocsin.sources.tables.iceberg import IcebergReader
 from tocsin.sources.tables.table_ref import DeltaSource, QuerySource, TableRef
@@ -15,7 +15,7 @@ class TableReader(Protocol):
     def log_folder(self) -> str | None:
         """The local folder in which each commit appears as a file, if there is one. It may not exist yet."""
 
-    def look(self, cursor: dict[str, Any] | None, since: datetime) -> TableLook:
+    def poll(self, cursor: dict[str, Any] | None, since: datetime) -> TablePoll:
         """What changed after `cursor`, or, without one, after `since`. On WatchError, keep the cursor."""
 
 

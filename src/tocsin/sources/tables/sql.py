@@ -16,7 +16,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_ur
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
 from tocsin.model import database_url
-from tocsin.model.observations import TableLook, WatchError
+from tocsin.model.observations import TablePoll, WatchError
 from tocsin.rules import words
 from tocsin.rules.triggers import sql_cursor
 from tocsin.sources.object_stores import filled_in
@@ -28,14 +28,14 @@ _SQLITE_MAY = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTI
 
 
 class QueryReader:
-    """It asks once, however many triggers look through it. Each round of looks takes a new one."""
+    """It asks once, however many triggers poll through it. Each round of polls takes a new one."""
 
     log_folder = None
 
     def __init__(self, name: str, source: QuerySource) -> None:
         self._name, self._source = name, source
 
-    def look(self, cursor: dict[str, Any] | None, since: datetime) -> TableLook:
+    def poll(self, cursor: dict[str, Any] | None, since: datetime) -> TablePoll:
         return sql_cursor.look_from(cursor, self._reading, datetime.now(UTC))
 
     @cached_property
@@ -95,7 +95,7 @@ def _parsed(address: str, root: Path, field: str) -> URL:
 
 @lru_cache(maxsize=256)
 def _engine(url: URL, seconds: float) -> Engine:
-    """It keeps no connection between looks."""
+    """It keeps no connection between polls."""
     patience = str(ceil(seconds))
     defaults = {
         "sqlite": {"timeout": str(seconds)},

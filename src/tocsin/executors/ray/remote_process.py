@@ -21,16 +21,16 @@ if TYPE_CHECKING:
 NODE_DIED = "its Ray node died"
 
 
-class Seat:
+class RemoteProcess:
     """Its own thread sends the orders, so a large input delays no other."""
 
-    def __init__(self, gateway: "Gateway", process: int, needs: list[float]) -> None:
+    def __init__(self, gateway: "Gateway", process: int, resources: list[float]) -> None:
         self.process = process
         self.orders: SimpleQueue[Message | None] = SimpleQueue()
         self.task: Any = None
-        self.node: str | None = None  # Once it is seated.
+        self.node: str | None = None  # Once Ray has placed it.
         self._gateway = gateway
-        self._needs = needs
+        self._resources = resources
         self._hearing = threading.RLock()
         self._job: Message = {}
         self._inputs: dict[str, Message] = {}
@@ -40,7 +40,7 @@ class Seat:
         self._fetches: dict[int, str] = {}  # By call, the files that the server is getting from its bucket.
 
     def serve(self) -> None:
-        gateway, (cpu, gpu, memory) = self._gateway, self._needs
+        gateway, (cpu, gpu, memory) = self._gateway, self._resources
         ray.get(gateway.exchange.open.remote(self.process, gateway.lease()))
         task = gateway.host.options(num_cpus=cpu, num_gpus=gpu, memory=memory or None)
         self.task = task.remote(gateway.exchange, self.process, gateway.timeout)
@@ -77,7 +77,7 @@ class Seat:
                     self._end(report)
                 case "fetch":
                     self._fetch(report)
-                case "seated" | "start" | "wait" | "ask":
+                case "reserved" | "start" | "wait" | "ask":
                     self.node = report.get("node", self.node)
                     self._gateway.tell(report)
 
