@@ -38,7 +38,7 @@ starts AS (
     FROM numbers
 )
 INSERT INTO runs (
-    pipeline, graph_id, origin, lane, key, status, trigger_id, trigger_name, execution_date, created_at,
+    pipeline, graph_id, origin, queue, key, status, trigger_id, trigger_name, execution_date, created_at,
     started_at, finished_at, variables, event, allow_blocks_to_fail, timeout_status, timed_out, sla_missed,
     retries
 )

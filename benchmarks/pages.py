@@ -25,7 +25,7 @@ FILL = """
 WITH RECURSIVE days(ago) AS (SELECT :days UNION ALL SELECT ago - 1 FROM days WHERE ago > 1),
 starts AS (SELECT trigger_id, :midnight - ago * 86400 + second AS at FROM days, slots)
 INSERT INTO runs (
-    pipeline, graph_id, origin, lane, key, status, trigger_id, trigger_name, execution_date, created_at,
+    pipeline, graph_id, origin, queue, key, status, trigger_id, trigger_name, execution_date, created_at,
     started_at, finished_at, variables, event, allow_blocks_to_fail, timeout_status, timed_out, sla_missed,
     retries
 )
@@ -36,7 +36,7 @@ FROM starts JOIN triggers ON id = trigger_id JOIN pipelines ON pipelines.name = 
 """
 CHILDREN = """
 INSERT INTO runs (
-    pipeline, graph_id, origin, lane, status, parent_run_id, execution_date, created_at, started_at,
+    pipeline, graph_id, origin, queue, status, parent_run_id, execution_date, created_at, started_at,
     finished_at, variables, event, allow_blocks_to_fail, timeout_status, timed_out, sla_missed, retries
 )
 SELECT 'pipeline_0', graph_id, 'dependency', 'dependency:pipeline_0', status, id, execution_date, created_at,

@@ -23,7 +23,7 @@ def fill(database, count, days):
     now = int(time.time() * 10**6)
     moment = f"{now - days * DAY} + n * {days * DAY // count}"
     own = dict.fromkeys(("execution_date", "created_at", "started_at", "finished_at"), moment)
-    own |= {"id": "n + 1", "pipeline": "t.pipeline", "trigger_id": "t.id", "lane": "'trigger:' || t.id"}
+    own |= {"id": "n + 1", "pipeline": "t.pipeline", "trigger_id": "t.id", "queue": "'trigger:' || t.id"}
 
     def columns(table, changes):
         names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]

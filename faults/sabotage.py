@@ -33,8 +33,8 @@ CUTS = [
     (
         "key-lookup",
         "operations/runs.py",
-        "if key and (earlier := runs.by_key(connection, trigger_lane",
-        "if False and (earlier := runs.by_key(connection, trigger_lane",
+        "if key and (earlier := runs.by_key(connection, trigger_queue",
+        "if False and (earlier := runs.by_key(connection, trigger_queue",
     ),
     (
         "compare-and-set",

@@ -28,7 +28,7 @@ def multiply(connection, run_id, copies, now):
     span = timedelta(days=33) // timedelta(microseconds=1)
     time = f"{int(now.timestamp() * 1e6) - span} + CAST(n AS BIGINT) * {span // copies}"
     trigger = f"n % {TRIGGERS} + 1"
-    changed = {"trigger_id": trigger, "lane": f"'trigger:' || ({trigger})", "key": "CAST(n AS TEXT)"}
+    changed = {"trigger_id": trigger, "queue": f"'trigger:' || ({trigger})", "key": "CAST(n AS TEXT)"}
     changed |= dict.fromkeys(["execution_date", "created_at", "started_at", "finished_at"], time)
     values = {f'"{name}"': changed.get(name, f'"{name}"') for name in runs_table.c.keys() if name != "id"}  # noqa: SIM118
     numbers = (

@@ -59,7 +59,7 @@ def test_a_run_in_progress_gets_the_last_worker_from_a_node_with_a_backlog(proje
     assert busy.executing == [(2, "only")]
 
     cluster.finish(2)
-    cluster.finish(3)  # The lanes take turns there too.
+    cluster.finish(3)  # The queues take turns there too.
 
     assert (busy.executing, other.executing) == ([], [(1, "only")])
 

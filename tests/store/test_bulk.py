@@ -28,7 +28,7 @@ def test_text_stays_text_whether_the_rows_differ_or_not(rig, texts):
 
     with rig.context.db.write() as connection:
         ids = firings.insert_runs(connection, new)
-        stored = [runs.get(connection, ids[each.lane, each.key]) for each in new]
+        stored = [runs.get(connection, ids[each.queue, each.key]) for each in new]
 
     assert [replace(each, id=model.id) for each in stored] == [
         replace(each, reason=each.reason.replace("\0", "\N{REPLACEMENT CHARACTER}")) for each in new
@@ -42,7 +42,7 @@ def test_a_slot_that_has_its_run_is_left_out_and_the_others_are_stored(rig):
     with rig.context.db.write() as connection:
         ids = firings.insert_runs(connection, [earlier, replace(earlier, key="later")])
 
-    assert list(ids) == [(earlier.lane, "later")]
+    assert list(ids) == [(earlier.queue, "later")]
     assert len(rig.runs()) == 3
 
 

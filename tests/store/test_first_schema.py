@@ -64,6 +64,7 @@ def test_every_value_is_still_there_after_all_migrations(database):
     Database(database).close()
     after = contents(database)
     [row] = [place for place, kind in enumerate(after["inputs.kind"]) if kind == "file"]
+    after["runs.lane"] = after["runs.queue"]
     after |= {old: (after[new][row],) for old, new in MOVED.items()}
     after["pending_files.location_id"] = (int(after["inputs.source"][row]),)
     after["pending_files.size"] = (json.loads(after["inputs.details"][row])["size"],)

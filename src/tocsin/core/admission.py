@@ -6,14 +6,14 @@ from tocsin.core.context import Context
 from tocsin.core.enqueue import Runnable, runnable
 from tocsin.model.errors import ConflictError, NotFoundError, QueueFullError
 from tocsin.model.pipeline import Pipeline
-from tocsin.model.run import UNFINISHED, Run, RunStatus, trigger_lane
+from tocsin.model.run import UNFINISHED, Run, RunStatus, trigger_queue
 from tocsin.model.trigger import Trigger
 from tocsin.model.webhook import KeyedConcurrency
 from tocsin.rules.runs import admission, keyed
 from tocsin.rules.runs.new import RunOrder, variables_of
 from tocsin.store.db.database import Connection
-from tocsin.store.runs import attempts, queue, runs
-from tocsin.store.runs.queue import QueuedRun
+from tocsin.store.runs import attempts, claims, runs
+from tocsin.store.runs.claims import QueuedRun
 from tocsin.store.triggers import triggers
 
 
@@ -35,7 +35,7 @@ def require_room_for_key(context: Context, connection: Connection, target: Runna
     key = keyed.key_of(concurrency, variables_of(order, target.pipeline), order.event)
     assert key is not None
     queued, running = (
-        runs.ids_with_key(connection, trigger_lane(trigger.id), key, each) for each in UNFINISHED
+        runs.ids_with_key(connection, trigger_queue(trigger.id), key, each) for each in UNFINISHED
     )
     if reason := keyed.reason_to_skip(concurrency, key, sorted(queued + running)):
         raise ConflictError(reason)
@@ -47,22 +47,22 @@ def first_reached(
     connection: Connection,
     applying: list[admission.Limit],
     pipeline: str,
-    lane: str,
+    queue: str,
     statuses: tuple[RunStatus, ...],
 ) -> str | None:
     """Why a limit leaves no room for another run, counting the runs in `statuses`."""
 
     def run_ids_in(scope: admission.Scope) -> list[int]:
         if scope == "trigger":
-            return runs.ids_in(connection, "lane", lane, statuses)
+            return runs.ids_in(connection, "queue", queue, statuses)
         return runs.ids_in(connection, "pipeline", pipeline, statuses)
 
     return admission.first_reached(applying, run_ids_in)
 
 
 @dataclass(frozen=True)
-class LaneLimits:
-    """What holds back the queued runs of one lane."""
+class QueueLimits:
+    """What holds back the queued runs of one queue."""
 
     reached: str | None  # For all of them.
     concurrency: KeyedConcurrency | None
@@ -73,11 +73,11 @@ class LaneLimits:
 
 
 def limit_in_the_way(connection: Connection, run: QueuedRun | Run) -> str | None:
-    found = limits_of_lane(connection, run)
+    found = limits_of_queue(connection, run)
     return found.full_keys().get(run.concurrency_key or "") or found.reached
 
 
-def limits_of_lane(connection: Connection, run: QueuedRun | Run) -> LaneLimits:
+def limits_of_queue(connection: Connection, run: QueuedRun | Run) -> QueueLimits:
     """Limits are read as they are defined now, so that raising one frees the runs behind it."""
     try:
         pipeline = runnable(connection, run.pipeline).pipeline
@@ -89,8 +89,8 @@ def limits_of_lane(connection: Connection, run: QueuedRun | Run) -> LaneLimits:
         admission.to_start(pipeline, definition),
         definition.concurrency if definition else None,
     )
-    reached = first_reached(connection, applying, run.pipeline, run.lane, (RunStatus.RUNNING,))
-    return LaneLimits(reached, concurrency, runs.running_keys(connection, run.lane) if concurrency else [])
+    reached = first_reached(connection, applying, run.pipeline, run.queue, (RunStatus.RUNNING,))
+    return QueueLimits(reached, concurrency, runs.running_keys(connection, run.queue) if concurrency else [])
 
 
 def reason_to_skip(
@@ -98,18 +98,18 @@ def reason_to_skip(
 ) -> str | None:
     assert trigger.definition is not None
     applying = admission.to_fire(target.pipeline, trigger.definition)
-    if reason := first_reached(connection, applying, target.name, trigger_lane(trigger.id), UNFINISHED):
+    if reason := first_reached(connection, applying, target.name, trigger_queue(trigger.id), UNFINISHED):
         return reason
     return admission.workers_all_taken(context.settings, lambda: demand_for_workers(connection))
 
 
 def demand_for_workers(connection: Connection) -> int:
     """Blocks that execute, and queued runs that only the lack of a worker holds back."""
-    lanes: dict[str, list[QueuedRun]] = {}
-    for run in queue.queued(connection, after=0):
-        lanes.setdefault(run.lane, []).append(run)
+    queues: dict[str, list[QueuedRun]] = {}
+    for run in claims.queued(connection, after=0):
+        queues.setdefault(run.queue, []).append(run)
     ready = 0
-    for queued in lanes.values():
-        if not (found := limits_of_lane(connection, queued[0])).reached:
+    for queued in queues.values():
+        if not (found := limits_of_queue(connection, queued[0])).reached:
             ready += keyed.count_ready(found.concurrency, queued, found.running)
     return attempts.count_running(connection) + ready

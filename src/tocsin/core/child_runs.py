@@ -9,7 +9,7 @@ from tocsin.core.context import Context
 from tocsin.model.errors import ConflictError
 from tocsin.model.reasons import Kind, mention
 from tocsin.model.requests import ChildRequest
-from tocsin.model.run import Origin, Run, RunStatus, lane_of
+from tocsin.model.run import Origin, Run, RunStatus, queue_of
 from tocsin.model.validation import require
 from tocsin.rules.runs.new import RunOrder, chain_refusal
 from tocsin.store import pipelines
@@ -30,9 +30,9 @@ def start_child(
     request = require(ChildRequest, wanted)
     key = f"{parent.id}/{call}/{block}"
     chain = [*runs.ancestors(connection, parent), parent]
-    # A lane for each source, so that a schedule's children never queue behind a backfill's.
-    lane = f"{lane_of(request.pipeline, Origin.DEPENDENCY, None)}/{chain[0].lane}"
-    if existing := runs.by_key(connection, lane, Origin.DEPENDENCY, key):
+    # A queue for each source, so that a schedule's children never queue behind a backfill's.
+    queue = f"{queue_of(request.pipeline, Origin.DEPENDENCY, None)}/{chain[0].queue}"
+    if existing := runs.by_key(connection, queue, Origin.DEPENDENCY, key):
         return existing
     _refuse_cycles(connection, [run.pipeline for run in chain], request.pipeline)
     target = enqueue.runnable(connection, request.pipeline)
@@ -42,7 +42,7 @@ def start_child(
         date=parent.date,
         has_downstream=parent.has_downstream,
         key=key,
-        lane=lane,
+        queue=queue,
         variables=request.variables,
         parent_run_id=parent.id,
         parent_block=block,

@@ -8,7 +8,7 @@ from functools import cached_property
 from tocsin.model.conditions import FileNeed, Need, RunNeed
 from tocsin.model.data_trigger import TableWatch
 from tocsin.model.ledger import Ending, Feed, InputKind, Precedent
-from tocsin.model.run import Origin, RunStatus, trigger_lane
+from tocsin.model.run import Origin, RunStatus, trigger_queue
 from tocsin.model.trigger import Trigger
 from tocsin.rules.triggers import conditions, joining
 from tocsin.rules.triggers.conditions import ConditionState, Counted, PendingChanges
@@ -52,7 +52,7 @@ class StoredInputs:
             pending = self._pending_changes(slot, taken)
             had_files = [need for need in needs.files if keys and (needs.key_of(need) or "") in keys]
             found = conditions.condition_state(needs, replace(pending, met_before=had_files))
-            run = runs.by_key(connection, trigger_lane(trigger_id), Origin.SCHEDULE, slot.isoformat())
+            run = runs.by_key(connection, trigger_queue(trigger_id), Origin.SCHEDULE, slot.isoformat())
             yield slot, found, run is not None
 
     def counted(self, late_for: datetime | None = None) -> list[Counted]:

@@ -12,7 +12,7 @@ from tocsin.model.conditions import NO_CONDITIONS
 from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import InputKind
-from tocsin.model.run import trigger_lane
+from tocsin.model.run import trigger_queue
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerType
 from tocsin.rules.triggers import landing
 from tocsin.rules.triggers.freshness import basis_of
@@ -82,7 +82,7 @@ def lead_of(connection: Connection, trigger: Trigger) -> timedelta | None:
     """For a landing time. A trigger with no history of its own goes by its pipeline's."""
     if not (trigger.definition and trigger.definition.settings.landing_time_enabled):
         return None
-    own = durations.recent(connection, "lane", trigger_lane(trigger.id), landing.HISTORY)
+    own = durations.recent(connection, "queue", trigger_queue(trigger.id), landing.HISTORY)
     history = own or durations.recent(connection, "pipeline", trigger.pipeline, landing.HISTORY)
     return landing.lead_time([since_creation for _, since_creation in history])
 

@@ -11,7 +11,7 @@ from tocsin.core.ledger_entries import slot_is_taken
 from tocsin.core.run_lifecycle import requeue
 from tocsin.model.backfill import Backfill
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
-from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, backfill_lane
+from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, backfill_queue
 from tocsin.model.trigger import Trigger
 from tocsin.rules import words
 from tocsin.rules.runs.coverage import Coverage
@@ -61,7 +61,7 @@ def _fed(
         slots = slots_of(backfill)
     except InvalidError as error:
         return replace(backfill, status=RunStatus.FAILED, reason=str(error), finished_at=now), None
-    unfinished = runs.ids_in(connection, "lane", backfill_lane(backfill.id), UNFINISHED)
+    unfinished = runs.ids_in(connection, "queue", backfill_queue(backfill.id), UNFINISHED)
     if not (backfill.waiting or backfill.retry_until_run is not None or any(slots.beyond(backfill.cursor))):
         return replace(backfill, reason=None) if unfinished else _finished(connection, backfill, now), None
     try:
@@ -94,7 +94,7 @@ class _Step:
         now: datetime,
     ) -> None:
         self._context, self._connection, self._target, self._now = context, connection, target, now
-        self._slots, self._lane = slots_of(backfill), backfill_lane(backfill.id)
+        self._slots, self._queue = slots_of(backfill), backfill_queue(backfill.id)
         self._places = min(places, RUNS_PER_STEP + len(backfill.waiting))
         self._room = admission.queue_room(context, connection, backfill.pipeline) if places > 0 else 0
         self.backfill = replace(backfill, reason=None)
@@ -104,7 +104,7 @@ class _Step:
         waiting, self.backfill = self.backfill.waiting, replace(self.backfill, waiting=[])
         for key in waiting:
             slot = datetime.fromisoformat(key)
-            run = runs.by_key(self._connection, self._lane, Origin.BACKFILL, key)
+            run = runs.by_key(self._connection, self._queue, Origin.BACKFILL, key)
             if run and run.status not in UNSUCCESSFUL:  # Someone has retried it.
                 continue
             if not self._settle(slot, run, self._coverage([slot])):
@@ -114,7 +114,7 @@ class _Step:
         until = self.backfill.retry_until_run or 0
         for _ in range(RUNS_PER_STEP):
             after = self.backfill.retry_after_run or 0
-            if (run := runs.first_in(self._connection, self._lane, UNSUCCESSFUL, after, until)) is None:
+            if (run := runs.first_in(self._connection, self._queue, UNSUCCESSFUL, after, until)) is None:
                 self.backfill = replace(self.backfill, retry_after_run=None, retry_until_run=None)
                 return
             slot = run.execution_date

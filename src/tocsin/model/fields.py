@@ -157,3 +157,4 @@ Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_not_a_f
 SecondsOrZero = Annotated[float, Field(ge=0, le=MAX_SECONDS), BeforeValidator(_not_a_flag)]
 Count = Annotated[int, Field(gt=0, le=MAX_COUNT), BeforeValidator(_not_a_flag)]
 CountOrZero = Annotated[int, Field(ge=0, le=MAX_COUNT), BeforeValidator(_not_a_flag)]
+Priority = Annotated[int, Field(ge=-1000, le=1000), BeforeValidator(_not_a_flag)]

@@ -19,6 +19,7 @@ from tocsin.model.fields import (
     JsonObject,
     Name,
     OneOrMany,
+    Priority,
     Seconds,
     SecondsOrZero,
     Section,
@@ -171,6 +172,7 @@ class Block(Section):
     on_crash: OnCrash = OnCrash.RESUME
     executor: ExecutorKind | None = None
     resources: Resources | None = None
+    pool: Name | None = None
     when: dict[Name, bool] = Field(default_factory=dict)
     conditions: Names = ()
     reads: Names = ()
@@ -260,6 +262,7 @@ class Pipeline(Section):
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     concurrency_config: ConcurrencyConfig = Field(default_factory=ConcurrencyConfig)
     timeout: Seconds | None = None
+    priority: Priority = 0
     result_from: ResultFrom = ResultFrom.ALL_BLOCKS
     run_pipeline_in_one_process: bool = False
     executor: ExecutorKind | None = None

@@ -70,9 +70,10 @@ class Run:
     pipeline: str
     graph_id: str  # The pipeline as it was defined when the run was made.
     origin: Origin
-    lane: str  # Runs of one lane start in order, and lanes take turns.
-    key: str | None = None  # With lane and origin, names the slot or request: it gets one run.
-    concurrency_key: str | None = None  # Such as `customer=42`. A lane's runs of one key share a limit.
+    queue: str  # Runs of one queue start in order, and queues take turns.
+    priority: int = 0
+    key: str | None = None  # With queue and origin, names the slot or request: it gets one run.
+    concurrency_key: str | None = None  # Such as `customer=42`. A queue's runs of one key share a limit.
     status: RunStatus = RunStatus.QUEUED
     reason: str | None = None  # Why it failed or was cancelled.
     trigger_id: int | None = None
@@ -106,17 +107,17 @@ class Run:
         return RunDate(self.execution_date, self.zone, self.is_dated, self.previous_slot, self.next_slot)
 
 
-def lane_of(pipeline: str, origin: Origin, trigger_id: int | None, backfill_id: int | None = None) -> str:
+def queue_of(pipeline: str, origin: Origin, trigger_id: int | None, backfill_id: int | None = None) -> str:
     if backfill_id is not None:
-        return backfill_lane(backfill_id)
-    return f"{origin}:{pipeline}" if trigger_id is None else trigger_lane(trigger_id)
+        return backfill_queue(backfill_id)
+    return f"{origin}:{pipeline}" if trigger_id is None else trigger_queue(trigger_id)
 
 
-def trigger_lane(trigger_id: int) -> str:
+def trigger_queue(trigger_id: int) -> str:
     return f"trigger:{trigger_id}"
 
 
-def backfill_lane(backfill_id: int) -> str:
+def backfill_queue(backfill_id: int) -> str:
     return f"backfill:{backfill_id}"
 
 
@@ -143,3 +144,16 @@ class Attempt:
     output: bytes | None = None  # A small pickled result; a large one is in the attempt's output file.
     summary: Summary | None = None
     superseded: bool = False  # A retry of the run asked for this block again.
+    pool: str | None = None  # It holds one of that pool's slots until it has finished.
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolWaiter:
+    """A run that has a block ready for a slot of a pool."""
+
+    pool: str
+    run_id: int
+    block: str
+    priority: int
+    since: datetime
+    times_passed: int = 0  # By runs of a higher priority, since it became the one that has waited longest.

@@ -8,7 +8,7 @@ from tocsin.model.alert import AlertSettings
 from tocsin.model.business_calendar import Calendar
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.data_trigger import WatchSettings
-from tocsin.model.fields import Choice, Count, JsonObject, OneOrMany, SecondsOrZero, Section
+from tocsin.model.fields import Choice, Count, JsonObject, Name, OneOrMany, SecondsOrZero, Section
 from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
 from tocsin.model.resources import ExecutorKind, RaySettings, Resources
@@ -45,6 +45,7 @@ class Settings(Section):
     ray: RaySettings = Field(default_factory=RaySettings)
     concurrency: Count = 32
     on_concurrency_reached: OnLimit = OnLimit.WAIT
+    pools: dict[Name, Count] = Field(default_factory=dict)
     max_queued_runs: Count = 10_000
     max_body_bytes: Count = MEBIBYTE
     max_log_bytes: int = Field(default=10 * MEBIBYTE, ge=1024)

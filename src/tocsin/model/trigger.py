@@ -40,6 +40,7 @@ from tocsin.model.fields import (
     Count,
     Name,
     OneOrMany,
+    Priority,
     Seconds,
     SecondsOrZero,
     Section,
@@ -130,6 +131,7 @@ class TriggerSettings(Section):
     timeout_status: TimeoutStatus = TimeoutStatus.FAILED
     pipeline_run_limit: Count | None = None
     on_pipeline_run_limit_reached: OnLimit | None = None
+    priority: Priority | None = None
 
 
 class QuartzSchedule(Section):

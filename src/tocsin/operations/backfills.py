@@ -10,7 +10,7 @@ from tocsin.core.run_lifecycle import cancel_family
 from tocsin.core.trigger_changes import require_definition, require_trigger
 from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
 from tocsin.model.errors import ConflictError, InvalidError
-from tocsin.model.run import UNFINISHED, Origin, RunStatus, backfill_lane
+from tocsin.model.run import UNFINISHED, Origin, RunStatus, backfill_queue
 from tocsin.queries.views import BackfillPreview
 from tocsin.rules.runs.backfills import default_trigger, range_of
 from tocsin.rules.runs.coverage import Coverage
@@ -87,7 +87,7 @@ def cancel(context: Context, backfill_id: int) -> Backfill:
         backfill = require_backfill(connection, backfill_id, to_change=True)
         if backfill.status in (RunStatus.COMPLETED, RunStatus.FAILED):
             raise ConflictError(f"backfill {backfill_id} has already {backfill.status}")
-        for run_id in runs.ids_in(connection, "lane", backfill_lane(backfill_id), UNFINISHED):
+        for run_id in runs.ids_in(connection, "queue", backfill_queue(backfill_id), UNFINISHED):
             if run := runs.get(connection, run_id):
                 cancel_family(context, connection, run, f"backfill {backfill_id} was cancelled", now)
         backfill = replace(

@@ -10,7 +10,7 @@ from tocsin.model.access import Caller, Level
 from tocsin.model.errors import ConflictError, ForbiddenError, QueueFullError
 from tocsin.model.ledger import InputKind
 from tocsin.model.requests import TriggerFilter
-from tocsin.model.run import Origin, Run, trigger_lane
+from tocsin.model.run import Origin, Run, trigger_queue
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
 from tocsin.operations.runs import open_target, target_of_request
 from tocsin.rules.runs.new import RunOrder
@@ -41,10 +41,10 @@ def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | 
             if not caller.may(Level.CAN_MANAGE_RUN, trigger.pipeline):
                 reason = f"this takes {Level.CAN_MANAGE_RUN} on pipeline '{trigger.pipeline}'"
                 delivery.skipped.append((trigger, reason))
-            elif key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
+            elif key and (earlier := runs.by_key(connection, trigger_queue(trigger.id), Origin.API, key)):
                 delivery.started.append(earlier)
             else:
-                pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
+                pruned.refuse_used_key(connection, trigger_queue(trigger.id), Origin.API, key)
                 waiting.append(trigger)
         if delivery.skipped and not (waiting or delivery.started):
             raise ForbiddenError(delivery.skipped[0][1])

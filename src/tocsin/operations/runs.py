@@ -24,7 +24,7 @@ from tocsin.model.errors import (
 from tocsin.model.ledger import InputKind
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.requests import DismissRequest, RetryRequest, RetryScope, RunOptions, RunRequest
-from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, lane_of, trigger_lane
+from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, queue_of, trigger_queue
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
 from tocsin.model.webhook import Signature, SignatureNeededError
 from tocsin.rules.runs import admission as limits
@@ -46,10 +46,10 @@ def start_manual(
     """`on_limit` is for when the pipeline's runs are at their limit. None leaves it to the pipeline."""
     now = context.clock()
     with context.db.write() as connection:
-        lane = lane_of(request.pipeline, Origin.MANUAL, None)
-        if key and (earlier := runs.by_key(connection, lane, Origin.MANUAL, key)):
+        queue = queue_of(request.pipeline, Origin.MANUAL, None)
+        if key and (earlier := runs.by_key(connection, queue, Origin.MANUAL, key)):
             return earlier
-        pruned.refuse_used_key(connection, lane, Origin.MANUAL, key)
+        pruned.refuse_used_key(connection, queue, Origin.MANUAL, key)
         # Triggers go on with the last good definition, but someone who has just edited wants the edit.
         if (row := pipelines.get(connection, request.pipeline)) and row.error:
             raise ConflictError(f"pipeline '{row.name}' is invalid: {row.error}")
@@ -104,12 +104,12 @@ def start_by_api(
         trigger = authenticate(connection, trigger_id, token)
         if trigger.definition and trigger.definition.signature not in (None, passed):
             raise SignatureNeededError("signature: the trigger's has just changed; send the request again")
-        if key and (earlier := runs.by_key(connection, trigger_lane(trigger.id), Origin.API, key)):
+        if key and (earlier := runs.by_key(connection, trigger_queue(trigger.id), Origin.API, key)):
             if passed:
                 repeat = Decision(Outcome.SKIPPED, "a delivery came again, and already has its run")
                 recording.record(context, connection, trigger, repeat, now, from_anyone=True)
             return earlier
-        pruned.refuse_used_key(connection, trigger_lane(trigger.id), Origin.API, key)
+        pruned.refuse_used_key(connection, trigger_queue(trigger.id), Origin.API, key)
         order = _order(Origin.API, options, now, trigger=trigger, key=key, event=event)
         try:
             target = target_of_request(context, connection, trigger, TriggerType.API)
@@ -233,7 +233,7 @@ def run_again(context: Context, pipeline: str, run_ids: Sequence[int]) -> list[R
             trigger = triggers.get(connection, old.trigger_id) if old.trigger_id else None
             order = RunOrder(
                 origin=Origin.MANUAL if old.origin is Origin.DEPENDENCY else old.origin,
-                lane=lane_of(pipeline, Origin.MANUAL, trigger.id if trigger else None),
+                queue=queue_of(pipeline, Origin.MANUAL, trigger.id if trigger else None),
                 date=old.date,
                 trigger=trigger,
                 variables=old.variables,

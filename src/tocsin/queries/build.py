@@ -191,7 +191,7 @@ def _accounts(connection: Connection, shown: Sequence[Run]) -> dict[int, Account
 
 
 def _run_fields(connection: Connection, run: Run, waits: dict[str, str], account: Account) -> dict[str, Any]:
-    """`waits` remembers why queued runs wait, which is the same for all of one lane, graph and key."""
+    """`waits` remembers why queued runs wait, which is the same for all of one queue, graph and key."""
     fields = vars(run) | {
         "timezone": run.zone,
         "ds": run.execution_date.astimezone(schedules.zone(run.zone)).date().isoformat(),
@@ -200,7 +200,7 @@ def _run_fields(connection: Connection, run: Run, waits: dict[str, str], account
         "superseded_by": account.superseded_by if is_superseded(account) else None,
     }
     if run.status is RunStatus.QUEUED:
-        if (kind := f"{run.lane}/{run.graph_id}/{run.concurrency_key}") not in waits:
+        if (kind := f"{run.queue}/{run.graph_id}/{run.concurrency_key}") not in waits:
             limit = limit_in_the_way(connection, run)
             waits[kind] = f"waiting: {limit}" if limit else of_queued(connection, run) or _NO_WORKER
         return fields | {"reason": waits[kind]}

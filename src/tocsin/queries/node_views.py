@@ -8,7 +8,7 @@ from tocsin.core.context import Context
 from tocsin.model.node import NodeStatus
 from tocsin.queries.views import Moment, View
 from tocsin.store.cluster import file_versions, nodes, source_claims
-from tocsin.store.runs import queue
+from tocsin.store.runs import claims
 from tocsin.store.triggers import data_states
 
 
@@ -31,7 +31,7 @@ def node_views(context: Context) -> list[NodeView]:
     """The living first, and then the latest to start."""
     with context.db.read() as connection:
         now, servers = context.lease_time(connection), nodes.servers(connection)
-        runs, differing = queue.count_by_node(connection), file_versions.differing(connection)
+        runs, differing = claims.count_by_node(connection), file_versions.differing(connection)
         sources = (
             source_claims.count_by_node(connection)
             if context.db.is_shared

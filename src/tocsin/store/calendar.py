@@ -27,7 +27,7 @@ from sqlalchemy import (
 from tocsin.model.access import Changes
 from tocsin.model.calendar import Plan, PlannedTrigger, StartStatus, plan_of
 from tocsin.model.ledger import InputKind, InputState
-from tocsin.model.run import Origin, RunStatus, trigger_lane
+from tocsin.model.run import Origin, RunStatus, trigger_queue
 from tocsin.model.trigger import Decision, Flag, TriggerType
 from tocsin.store.access.grants import seen_by
 from tocsin.store.inputs.ledger import chunks, is_in, is_kind
@@ -92,26 +92,26 @@ class SlotRuns(NamedTuple):
 def slot_runs(
     connection: Connection, trigger_ids: Collection[int], start: datetime, end: datetime
 ) -> dict[str, SlotRuns]:
-    """By lane."""
+    """By queue."""
     # This reads only an index, and fetches one row a trigger: a row a run takes several times as long.
     all_keys, all_ids = (func.aggregate_strings(column, " ") for column in (_r.key, cast(_r.id, Text)))
     query = (
-        select(_r.lane, all_keys, all_ids, func.min(_r.id), func.max(_r.id))
-        .where(_r.lane.in_(bindparam("lanes")), _has_slot_between(start, end))
-        .group_by(_r.lane)
+        select(_r.queue, all_keys, all_ids, func.min(_r.id), func.max(_r.id))
+        .where(_r.queue.in_(bindparam("queues")), _has_slot_between(start, end))
+        .group_by(_r.queue)
     )
     places = cache(lambda keys: {key: place for place, key in enumerate(keys.split())})
-    lanes, found = list(map(trigger_lane, trigger_ids)), {}
-    for first in range(0, len(lanes), _IDS_PER_QUERY):
-        rows = connection.execute(query, {"lanes": lanes[first : first + _IDS_PER_QUERY]}).all()
-        for lane, keys, ids, least, greatest in rows:
-            found[lane] = SlotRuns(places(keys), ids.split(), least, greatest)
+    queues, found = list(map(trigger_queue, trigger_ids)), {}
+    for first in range(0, len(queues), _IDS_PER_QUERY):
+        rows = connection.execute(query, {"queues": queues[first : first + _IDS_PER_QUERY]}).all()
+        for queue, keys, ids, least, greatest in rows:
+            found[queue] = SlotRuns(places(keys), ids.split(), least, greatest)
     return found
 
 
 class Rerun(NamedTuple):
     run_id: int
-    lane: str
+    queue: str
     slot: datetime
     status: StartStatus
 
@@ -122,9 +122,9 @@ def reruns(connection: Connection, start: datetime, end: datetime) -> list[Rerun
         _r.origin == Origin.SCHEDULE, _r.key >= "version"
     )  # Not a slot, which begins with a digit.
     # Few triggers have any. Theirs are then found by date, however long their history is.
-    has_any = exists().where(_r.lane == "trigger:" + cast(_t.id, Text), is_rerun)
+    has_any = exists().where(_r.queue == "trigger:" + cast(_t.id, Text), is_rerun)
     recurring = select(_t.pipeline).where(_t.enabled, _t.type == TriggerType.SCHEDULE, has_any)
-    query = select(_r.id, _r.lane, _r.execution_date, type_coerce(_r.status, Word(StartStatus))).where(
+    query = select(_r.id, _r.queue, _r.execution_date, type_coerce(_r.status, Word(StartStatus))).where(
         _r.pipeline.in_(recurring),
         _r.execution_date >= start,
         _r.execution_date < end,
@@ -229,7 +229,7 @@ def changes_since(connection: Connection, start: datetime) -> dict[int, list[tup
 
 def usual_durations(connection: Connection) -> dict[int, float]:
     """Each enabled schedule's mean over its latest completed runs, or else its pipeline's, in seconds."""
-    own = _mean_duration(_r.lane == "trigger:" + cast(_t.id, Text))
+    own = _mean_duration(_r.queue == "trigger:" + cast(_t.id, Text))
     query = select(_t.id, func.coalesce(own, _mean_duration(_r.pipeline == _t.pipeline))).where(
         _t.deleted_at.is_(None), _t.enabled, _t.type == TriggerType.SCHEDULE
     )

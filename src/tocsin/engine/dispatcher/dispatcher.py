@@ -25,8 +25,8 @@ from tocsin.rules.runs.fairness import Turns
 from tocsin.rules.runs.progress import Progress
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection, tell_others
-from tocsin.store.runs import attempts, queue, runs
-from tocsin.store.runs.queue import QueuedRun
+from tocsin.store.runs import attempts, claims, runs
+from tocsin.store.runs.claims import QueuedRun
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class Dispatcher:
         self._workers = WorkerPool(self._context, self._executor)
         self._events: list[Event] = []
         self._active: dict[int, ActiveRun] = {}
-        self._wanting: dict[str, dict[ActiveRun, None]] = {}  # By lane, runs that have a block ready.
+        self._wanting: dict[str, dict[ActiveRun, None]] = {}  # By queue, runs that have a block ready.
         self._touched: deque[ActiveRun] = deque()
         self._turns = Turns()
         self._queue = RunQueue(
@@ -155,11 +155,11 @@ class Dispatcher:
         if _take(wakeups.stop_asked) or is_round or has_lapsed or is_shared:
             self._verify_ownership(step)
         if self._round_at is None:  # After a failed step, the database still counts our runs as ours.
-            for run_id in queue.held_by(step.connection, self._context.node_id):
+            for run_id in claims.held_by(step.connection, self._context.node_id):
                 self._resume(step, runs.get(step.connection, run_id))
         if is_round and self._family is None and not self._is_draining:
             judged_at = self._context.judging_time(step.connection)
-            for run in queue.take_over(step.connection, self._context.node_id, judged_at):
+            for run in claims.take_over(step.connection, self._context.node_id, judged_at):
                 self._resume(step, run)
         if is_round:
             self._round_at = step.now + ROUND_EVERY
@@ -188,7 +188,7 @@ class Dispatcher:
 
     def _verify_ownership(self, step: Transaction) -> None:
         """The fence. Until the commit, no other node can take a run that is ours now, or cancel it."""
-        held = queue.held_by(step.connection, self._context.node_id) if self._active else {}
+        held = claims.held_by(step.connection, self._context.node_id) if self._active else {}
         for run_id, active in list(self._active.items()):
             if run_id not in held:
                 self._lose(step, active)
@@ -240,12 +240,12 @@ class Dispatcher:
                 runs.update(step.connection, active.run, owner=None)
                 self._drop(active)
             elif active.next_block():
-                self._wanting.setdefault(active.run.lane, {})[active] = None
-                self._turns.join(active.run.lane)
+                self._wanting.setdefault(active.run.queue, {})[active] = None
+                self._turns.join(active.run.queue)
 
     def _end(self, step: Transaction, active: ActiveRun, status: RunStatus, reason: str | None) -> None:
         self._drop(active)
-        if run := queue.release(step.connection, active.run.id, self._context.node_id):
+        if run := claims.release(step.connection, active.run.id, self._context.node_id):
             self._tell_parents(step, end_run(self._context, step.connection, run, status, reason, step.now))
             wakeups = self._context.wakeups
             if self._is_draining or self._family is not None:  # Or else we start what waited for this run.
@@ -264,7 +264,7 @@ class Dispatcher:
 
     def _drop(self, active: ActiveRun) -> None:
         self._active.pop(active.run.id, None)
-        self._wanting.get(active.run.lane, {}).pop(active, None)
+        self._wanting.get(active.run.queue, {}).pop(active, None)
         self._queue.on_run_ended(active.run.pipeline)
 
     def _has_room(self) -> bool:
@@ -274,41 +274,41 @@ class Dispatcher:
     def _fill(self, step: Transaction) -> None:
         starts, left_to_others = 0, []
         while starts < STARTS_PER_STEP and self._turns and self._has_room():
-            lane = self._turns.take()
-            if not self._wanting.get(lane):
-                if lane not in self._queue or not self._takes_new_runs_of(lane):
-                    self._wanting.pop(lane, None)
+            queue = self._turns.take()
+            if not self._wanting.get(queue):
+                if queue not in self._queue or not self._takes_new_runs_of(queue):
+                    self._wanting.pop(queue, None)
                     continue  # It costs no query, so it does not count against the step.
                 if self._sharing.leaves_to_others(len(self._workers.holding_capacity), step.now):
-                    left_to_others.append(lane)
+                    left_to_others.append(queue)
                     continue
             starts += 1
-            if active := self._next_in(step, lane):
+            if active := self._next_in(step, queue):
                 if block := active.next_block():
                     self._act(step, active, partial(active.start, step, block))
                 else:
                     self._touched.append(active)  # A retry that had nothing left to run.
-                self._turns.served(lane)
+                self._turns.served(queue)
                 self._follow_up(step)
         self._sharing.end_step(has_left_some=bool(left_to_others), has_more=starts == STARTS_PER_STEP)
         self._turns.put_back(left_to_others)
 
-    def _next_in(self, step: Transaction, lane: str) -> ActiveRun | None:
+    def _next_in(self, step: Transaction, queue: str) -> ActiveRun | None:
         """Runs in progress come before queued ones."""
-        wanting = self._wanting.get(lane, {})
+        wanting = self._wanting.get(queue, {})
         while wanting:
             if (active := next(iter(wanting))).next_block():
                 return active
             del wanting[active]
-        self._wanting.pop(lane, None)
-        while self._takes_new_runs_of(lane) and (queued := self._queue.pop(step.connection, lane)):
+        self._wanting.pop(queue, None)
+        while self._takes_new_runs_of(queue) and (queued := self._queue.pop(step.connection, queue)):
             step.now = max(step.now, queued.created_at)  # It may have been made while we waited for the lock.
-            if run := queue.claim(step.connection, queued.id, self._context.node_id, step.now):
+            if run := claims.claim(step.connection, queued.id, self._context.node_id, step.now):
                 return self._activate(step, run, has_attempts=run.retries > 0)
         return None
 
-    def _takes_new_runs_of(self, lane: str) -> bool:
-        return not self._is_draining or lane.startswith(Origin.DEPENDENCY)
+    def _takes_new_runs_of(self, queue: str) -> bool:
+        return not self._is_draining or queue.startswith(Origin.DEPENDENCY)
 
     def _activate(self, step: Transaction, run: Run, has_attempts: bool) -> ActiveRun:
         earlier = attempts.of_run(step.connection, run.id) if has_attempts else []

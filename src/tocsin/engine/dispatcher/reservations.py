@@ -12,7 +12,7 @@ from tocsin.rules.runs.progress import Progress
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import attempts, waits
-from tocsin.store.runs.queue import QueuedRun
+from tocsin.store.runs.claims import QueuedRun
 
 # A run that is stopping still owes its callbacks, but must end even if the cluster never comes back.
 _STOPPING_PATIENCE = timedelta(seconds=60)
@@ -54,10 +54,10 @@ class Reservations:
             self._untold[run.id] = None
         return self._executor.reserve(reservation)
 
-    def first_admitted(self, connection: Connection, lane: Iterable[QueuedRun]) -> QueuedRun | None:
+    def first_admitted(self, connection: Connection, queue: Iterable[QueuedRun]) -> QueuedRun | None:
         """The oldest run that has a block to begin with. One made after an edit may pass those held."""
         refused = set()
-        for run in lane:
+        for run in queue:
             if (version := (run.graph_id, run.retries and run.id)) not in refused:
                 if self._admits(connection, run):
                     return run

@@ -6,7 +6,7 @@ from tocsin.core.context import Context
 from tocsin.rules.sharing import COURTESY, Load, share
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
-from tocsin.store.runs import queue
+from tocsin.store.runs import claims
 
 
 class Sharing:
@@ -20,7 +20,7 @@ class Sharing:
     def look(self, connection: Connection, now: datetime, here: int, queued: int) -> None:
         """In a write transaction, what it finds holds until the commit."""
         context = self._context
-        self.elsewhere = queue.load_elsewhere(connection, context.node_id)
+        self.elsewhere = claims.load_elsewhere(connection, context.node_id)
         servers = {each.id for each in nodes.live_servers(connection, now) if not each.is_draining}
         has_peers = context.node_id in servers and len(servers) > 1
         self._share = (

@@ -11,7 +11,7 @@ from tocsin.core.pending_changes import StoredInputs
 from tocsin.engine.scheduler.consume import consume
 from tocsin.model.alert import Alert
 from tocsin.model.data_trigger import DataState
-from tocsin.model.run import Origin, trigger_lane
+from tocsin.model.run import Origin, trigger_queue
 from tocsin.model.times import EPOCH
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules.alerts import about_backoff
@@ -62,7 +62,7 @@ def _consider(
     assert state is not None
     inputs, unfinished = (
         StoredInputs(connection, trigger),
-        runs.unfinished(connection, trigger_lane(trigger.id)),
+        runs.unfinished(connection, trigger_queue(trigger.id)),
     )
     step = data.decide(trigger, state, inputs, seen, [each.id for each in unfinished], now)
     if seen.obstacle:
@@ -97,7 +97,7 @@ def _start(
     assert found is not None
     needs, at = trigger.definition.needs, slot.at if slot else None
     if at and not step.is_late:
-        if runs.by_key(connection, trigger_lane(trigger.id), Origin.SCHEDULE, at.isoformat()):
+        if runs.by_key(connection, trigger_queue(trigger.id), Origin.SCHEDULE, at.isoformat()):
             return state  # An edit moved the cursor back over a slot that has its run.
         if reason := admission.reason_to_skip(context, connection, trigger, target):
             recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, reason, at, at), now)
@@ -130,7 +130,7 @@ def _start(
 def _mind_backlog(
     connection: Connection, step: Step, unfinished: list[runs.Unfinished], now: datetime
 ) -> None:
-    trigger, lane = step.trigger, trigger_lane(step.trigger.id)
+    trigger, queue = step.trigger, trigger_queue(step.trigger.id)
     told_until = step.state.backlog_alerted_at or EPOCH
     queued = (
         each.created_at for each in unfinished if each.is_fresh_in_queue and each.created_at > told_until
@@ -145,7 +145,7 @@ def _mind_backlog(
 
     def usual(is_of_runs: bool) -> list[timedelta]:
         if is_of_runs:
-            return [whole for _, whole in durations.recent(connection, "lane", lane, backlog.HISTORY)]
+            return [whole for _, whole in durations.recent(connection, "queue", queue, backlog.HISTORY)]
         latest = runs.matching(connection, runs.RunFilter(trigger_id=trigger.id), None, backlog.HISTORY)
         return [taken - came for came, taken in ledger.waits(connection, [run.id for run in latest])]
 

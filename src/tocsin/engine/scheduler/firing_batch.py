@@ -60,7 +60,7 @@ class FiringBatch:
             return
         run_ids = firings.insert_runs(connection, [each.run for each in starts])
         for each in starts:
-            each.run_id = run_ids.get((each.run.lane, each.run.key))
+            each.run_id = run_ids.get((each.run.queue, each.run.key))
         dated = [each for each in starts if each.run_id and each.run.is_dated]
         ledger.add_slots(connection, [slot_of(each.run, each.pipeline, each.run_id) for each in dated])
         after_commit(connection, wakeups.dispatcher.set)

@@ -8,7 +8,7 @@ from tocsin.core import admission, enqueue
 from tocsin.core.context import Context
 from tocsin.core.enqueue import Runnable
 from tocsin.engine.scheduler.firing_batch import FiringBatch, Start
-from tocsin.model.run import RunStatus, trigger_lane
+from tocsin.model.run import RunStatus, trigger_queue
 from tocsin.model.trigger import Trigger
 from tocsin.rules.runs import admission as limits
 from tocsin.rules.triggers.schedule import Slot
@@ -57,18 +57,18 @@ class FiringRoom:
         """After `reason_to_skip` has found none."""
         start = self._batch.start(trigger, target, slot)
         self._queued[target.name] += 1
-        self._started["trigger", start.run.lane].append(start)
+        self._started["trigger", start.run.queue].append(start)
         self._started["pipeline", target.name].append(start)
         if self._demand is not None:
             applying, running = limits.to_start(target.pipeline, trigger.definition), (RunStatus.RUNNING,)
-            if not admission.first_reached(self._connection, applying, target.name, start.run.lane, running):
+            if not admission.first_reached(self._connection, applying, target.name, start.run.queue, running):
                 self._demand += 1
 
     @cached_property
     def _unfinished(self) -> dict[limits.Scope, dict[str, list[int]]]:
         """From before the batch: `_reached` asks for it before any of the batch's runs is stored."""
         return {
-            "trigger": firings.unfinished(self._connection, "lane", self._limited("trigger")),
+            "trigger": firings.unfinished(self._connection, "queue", self._limited("trigger")),
             "pipeline": firings.unfinished(self._connection, "pipeline", self._limited("pipeline")),
         }
 
@@ -95,4 +95,4 @@ class FiringRoom:
 
 
 def _counted_by(scope: limits.Scope, trigger: Trigger) -> str:
-    return trigger_lane(trigger.id) if scope == "trigger" else trigger.pipeline
+    return trigger_queue(trigger.id) if scope == "trigger" else trigger.pipeline

@@ -13,7 +13,7 @@ from tocsin.engine.scheduler.data_firing import fire_on_data
 from tocsin.engine.scheduler.firing_batch import FiringBatch
 from tocsin.engine.scheduler.firing_room import FiringRoom
 from tocsin.model.errors import ConflictError, NotFoundError
-from tocsin.model.run import UNFINISHED, trigger_lane
+from tocsin.model.run import UNFINISHED, trigger_queue
 from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
 from tocsin.rules.triggers.schedule import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, fire
 from tocsin.rules.triggers.timetable import is_recurring
@@ -88,7 +88,7 @@ class Scheduler:
             obstacle=obstacle,
             lead=lead_of(connection, trigger),
             has_unfinished_run=definition.preset == ALWAYS_ON
-            and bool(runs.ids_in(connection, "lane", trigger_lane(trigger.id), UNFINISHED)),
+            and bool(runs.ids_in(connection, "queue", trigger_queue(trigger.id), UNFINISHED)),
         )
 
 

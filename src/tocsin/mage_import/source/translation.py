@@ -77,7 +77,7 @@ def run_of(old: MageRun, trigger: Trigger | None, name: str | None, graph_id: st
         if trigger and has_slot
         else date,
         trigger=trigger,
-        lane=None if trigger else f"imported:{old.pipeline}",
+        queue=None if trigger else f"imported:{old.pipeline}",
         key=old.execution_date.isoformat() if has_slot else None,  # As the scheduler names that slot.
         variables=_own_variables(old.variables),
         event=old.event,

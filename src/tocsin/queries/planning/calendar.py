@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from tocsin.model.calendar import PlannedTrigger, StartStatus
-from tocsin.model.run import trigger_lane
+from tocsin.model.run import trigger_queue
 from tocsin.queries import redact
 from tocsin.queries.planning.day_runs import runs_of_day
 from tocsin.queries.planning.views import CalendarDay, CalendarTrigger
@@ -104,7 +104,7 @@ def _starts(
     by_slot: defaultdict[str, list[str]] = defaultdict(list)
     counts, listed = dict.fromkeys(StartStatus, 0), set()
     for group, trigger, count in shown:
-        places, ids, _, _ = runs.by_lane.get(trigger_lane(trigger.id), _NO_RUNS)
+        places, ids, _, _ = runs.by_queue.get(trigger_queue(trigger.id), _NO_RUNS)
         opening, plain, past = f'{{"trigger_id":{trigger.id},"scheduled_at":"', 0, None
         has_calendar = group.timetable.calendar is not None
         for at, key, local in slots_of(group, count):

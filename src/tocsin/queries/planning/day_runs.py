@@ -17,23 +17,23 @@ _ENDED_BADLY = (StartStatus.FAILED, StartStatus.CANCELLED)
 class DayRuns:
     """Ids are text, as in `SlotRuns`."""
 
-    by_lane: dict[str, calendar.SlotRuns]
+    by_queue: dict[str, calendar.SlotRuns]
     statuses: dict[str, StartStatus]  # A run that is not here has completed.
     downstream: dict[str, int]
-    stand_ins: dict[str, str] = field(default_factory=dict)  # The run to show in place of one in `by_lane`.
-    reasons: dict[str, str] = field(default_factory=dict)  # By the run in `by_lane`.
+    stand_ins: dict[str, str] = field(default_factory=dict)  # The run to show in place of one in `by_queue`.
+    reasons: dict[str, str] = field(default_factory=dict)  # By the run in `by_queue`.
 
 
 def runs_of_day(
     connection: Connection, trigger_ids: Collection[int], day: tuple[datetime, datetime], viewer: str | None
 ) -> DayRuns:
-    by_lane = calendar.slot_runs(connection, trigger_ids, *day)
+    by_queue = calendar.slot_runs(connection, trigger_ids, *day)
     span = (
-        min((each.least_id for each in by_lane.values()), default=0),
-        max((each.greatest_id for each in by_lane.values()), default=0),
+        min((each.least_id for each in by_queue.values()), default=0),
+        max((each.greatest_id for each in by_queue.values()), default=0),
     )
     found = DayRuns(
-        by_lane,
+        by_queue,
         calendar.statuses_other_than_completed(connection, span),
         calendar.downstream_counts(connection, span, *day, viewer),
     )
@@ -47,14 +47,14 @@ def runs_of_day(
 
 def _put_in_reruns(connection: Connection, found: DayRuns, reruns: Iterable[calendar.Rerun]) -> None:
     earlier: dict[str, list[int]] = {}
-    for run_id, lane, slot, status in reruns:
-        own = found.by_lane.get(lane) or calendar.SlotRuns({}, [], 0, 0)
+    for run_id, queue, slot, status in reruns:
+        own = found.by_queue.get(queue) or calendar.SlotRuns({}, [], 0, 0)
         if (key := slot.isoformat()) in own.places:
             before, own.ids[own.places[key]] = own.ids[own.places[key]], str(run_id)
             earlier[str(run_id)] = [*earlier.pop(before, ()), int(before)]
         else:  # Its first run has been pruned.
             places = own.places | {key: len(own.ids)}
-            found.by_lane[lane] = own._replace(places=places, ids=[*own.ids, str(run_id)])
+            found.by_queue[queue] = own._replace(places=places, ids=[*own.ids, str(run_id)])
         found.statuses[str(run_id)] = status
     owed = _owed(connection, [each for ids in earlier.values() for each in ids])
     for latest, ids in earlier.items():

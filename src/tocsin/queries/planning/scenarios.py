@@ -15,7 +15,7 @@ from tocsin.model.ledger import Precedent
 from tocsin.model.observations import WatchError
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.requests import TriggerFilter
-from tocsin.model.run import trigger_lane
+from tocsin.model.run import trigger_queue
 from tocsin.model.settings import Settings
 from tocsin.model.simulation import EventsFile, OutsideEvent, Pace, Scenario
 from tocsin.model.times import in_utc
@@ -55,7 +55,7 @@ def recorded(connection: Connection, viewer: str | None = None) -> Cast:
     cast = Cast()
     for trigger in triggers.matching(connection, TriggerFilter(), None, None, viewer):
         cast.triggers[trigger.label] = trigger
-        if history := durations.recent(connection, "lane", trigger_lane(trigger.id), landing.HISTORY):
+        if history := durations.recent(connection, "queue", trigger_queue(trigger.id), landing.HISTORY):
             cast.trigger_paces[trigger.label] = pace_of(history)
         if waits_for_fresh_data(trigger.definition):
             cast.precedents[trigger.label] = StoredInputs(connection, trigger).precedents()

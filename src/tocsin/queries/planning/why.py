@@ -14,7 +14,7 @@ from tocsin.model.calendar import PlannedTrigger, StartStatus
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import InputKind
 from tocsin.model.reasons import worded
-from tocsin.model.run import Origin, Run, RunStatus, trigger_lane
+from tocsin.model.run import Origin, Run, RunStatus, trigger_queue
 from tocsin.model.trigger import Trigger
 from tocsin.queries import build, redact
 from tocsin.queries.views import Moment, View
@@ -67,7 +67,7 @@ def why(
 class _Inquiry:
     def __init__(self, connection: Connection, caller: Caller, trigger: Trigger, now: datetime) -> None:
         self._connection, self._caller, self._trigger, self._now = connection, caller, trigger, now
-        self._lane = trigger_lane(trigger.id)
+        self._queue = trigger_queue(trigger.id)
         self._inputs = (
             StoredInputs(connection, trigger) if trigger.definition and trigger.definition.timers else None
         )
@@ -79,7 +79,7 @@ class _Inquiry:
             enqueue.runnable(connection, trigger.pipeline)
         except (ConflictError, NotFoundError) as error:
             pipeline_fault = str(error)
-        queued = runs.ids_in(connection, "lane", self._lane, (RunStatus.QUEUED,))
+        queued = runs.ids_in(connection, "queue", self._queue, (RunStatus.QUEUED,))
         latest = trigger_history.latest_decision(connection, trigger.id)
         signature = trigger.definition.signature if trigger.definition else None
         return Present(
@@ -181,7 +181,7 @@ class _Inquiry:
         return Decided(at, row, self._run(row.run_id))
 
     def _run_for(self, slot: datetime) -> Run | None:
-        return self._shown(runs.by_key(self._connection, self._lane, Origin.SCHEDULE, slot.isoformat()))
+        return self._shown(runs.by_key(self._connection, self._queue, Origin.SCHEDULE, slot.isoformat()))
 
     def _run(self, run_id: int | None) -> Run | None:
         return self._shown(runs.get(self._connection, run_id, with_event=False) if run_id else None)

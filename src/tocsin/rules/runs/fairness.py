@@ -7,7 +7,7 @@ MAX_TIMES_PASSED = 3
 
 
 class Turns:
-    """Lanes that have work waiting take turns, one block each."""
+    """Queues that have work waiting take turns, one block each."""
 
     def __init__(self) -> None:
         # Sets that keep their order. A plain dictionary gets slower with each entry taken from its front.
@@ -18,29 +18,29 @@ class Turns:
     def __bool__(self) -> bool:
         return bool(self._live or self._backfills)
 
-    def join(self, lane: str) -> None:
+    def join(self, queue: str) -> None:
         """Go to the back of the line, unless already in it."""
-        self._line_of(lane).setdefault(lane)
+        self._line_of(queue).setdefault(queue)
 
     def take(self) -> str:
-        """The lane whose turn it is. It leaves the line."""
+        """The queue whose turn it is. It leaves the line."""
         is_backfills_turn = self._backfills and (not self._live or self._times_passed >= MAX_TIMES_PASSED)
-        lane, _ = (self._backfills if is_backfills_turn else self._live).popitem(last=False)
-        return lane
+        queue, _ = (self._backfills if is_backfills_turn else self._live).popitem(last=False)
+        return queue
 
-    def put_back(self, lanes: list[str]) -> None:
+    def put_back(self, queues: list[str]) -> None:
         """These were taken but not served, so they keep their places."""
-        for lane in reversed(lanes):
-            self.join(lane)
-            self._line_of(lane).move_to_end(lane, last=False)
+        for queue in reversed(queues):
+            self.join(queue)
+            self._line_of(queue).move_to_end(queue, last=False)
 
-    def served(self, lane: str) -> None:
-        """The lane used its turn, and may have more work."""
-        if self._line_of(lane) is self._backfills:
+    def served(self, queue: str) -> None:
+        """The queue used its turn, and may have more work."""
+        if self._line_of(queue) is self._backfills:
             self._times_passed = 0
         elif self._backfills:
             self._times_passed += 1
-        self.join(lane)
+        self.join(queue)
 
-    def _line_of(self, lane: str) -> OrderedDict[str, None]:
-        return self._backfills if lane.startswith("backfill:") else self._live
+    def _line_of(self, queue: str) -> OrderedDict[str, None]:
+        return self._backfills if queue.startswith("backfill:") else self._live

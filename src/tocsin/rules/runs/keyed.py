@@ -47,7 +47,7 @@ def full_keys(concurrency: KeyedConcurrency, running: Iterable[tuple[int, str | 
 def count_ready(
     concurrency: KeyedConcurrency | None, queued: Collection[Keyed], running: Iterable[tuple[int, str | None]]
 ) -> int:
-    """How many of a lane's queued runs their keys would let start."""
+    """How many of a queue's queued runs their keys would let start."""
     if concurrency is None:
         return len(queued)
     taken, waiting = Counter(key for _, key in running), Counter(run.concurrency_key for run in queued)

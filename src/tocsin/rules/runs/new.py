@@ -7,8 +7,8 @@ from typing import Any
 
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.reasons import Kind, joined, mention
-from tocsin.model.run import Origin, Run, RunDate, lane_of
-from tocsin.model.trigger import Trigger, TriggerSettings
+from tocsin.model.run import Origin, Run, RunDate, queue_of
+from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerSettings
 from tocsin.rules.runs.keyed import key_of
 from tocsin.rules.triggers.schedule import Slot
 from tocsin.rules.triggers.timetable import TICK, in_zone, is_recurring, timetable, timetable_of
@@ -26,7 +26,7 @@ class RunOrder:
     date: RunDate
     trigger: Trigger | None = None
     key: str | None = None
-    lane: str | None = None  # That of its backfill, trigger or origin, unless given.
+    queue: str | None = None  # That of its backfill, trigger or origin, unless given.
     variables: dict[str, Any] = field(default_factory=dict)
     event: dict[str, Any] = field(default_factory=dict)
     has_downstream: bool = True
@@ -34,6 +34,7 @@ class RunOrder:
     backfill_id: int | None = None
     parent_run_id: int | None = None
     parent_block: str | None = None
+    least_priority: int | None = None  # A parent's, which would otherwise wait behind what it outranks.
 
 
 @lru_cache(maxsize=1024)  # The triggers that are due together mostly ask the same.
@@ -74,6 +75,12 @@ def variables_of(order: RunOrder, pipeline: Pipeline) -> dict[str, Any]:
     return pipeline.variables | (definition.variables if definition else {}) | order.variables
 
 
+def priority_of(pipeline: Pipeline, definition: TriggerDefinition | None, least: int | None = None) -> int:
+    chosen = definition.settings.priority if definition else None
+    priority = pipeline.priority if chosen is None else chosen
+    return priority if least is None else max(priority, least)
+
+
 def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: datetime) -> Run:
     trigger = order.trigger
     definition = trigger.definition if trigger else None
@@ -84,7 +91,8 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         pipeline=name,
         graph_id=graph_id,
         origin=order.origin,
-        lane=order.lane or lane_of(name, order.origin, trigger.id if trigger else None, order.backfill_id),
+        queue=order.queue or queue_of(name, order.origin, trigger.id if trigger else None, order.backfill_id),
+        priority=priority_of(pipeline, definition, order.least_priority),
         key=order.key,
         concurrency_key=key_of(definition.concurrency, variables, order.event) if definition else None,
         trigger_id=trigger.id if trigger else None,

@@ -15,7 +15,7 @@ class PastRun:
     id: int
     pipeline: str
     origin: Origin
-    lane: str
+    queue: str
     key: str | None
     status: RunStatus
     trigger_id: int | None

@@ -16,7 +16,7 @@ from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Tr
 from tocsin.rules.runs import admission, keyed
 from tocsin.rules.runs.new import RunOrder, order_for_slot, variables_of
 from tocsin.rules.simulation.data import SimulatedData, folder_key
-from tocsin.rules.simulation.workers import Lane, SimulatedRun, Workers
+from tocsin.rules.simulation.workers import Queue, SimulatedRun, Workers
 from tocsin.rules.triggers import conditions, landing, run_after, timers
 from tocsin.rules.triggers import data as watching
 from tocsin.rules.triggers.calendars import closure_at
@@ -60,7 +60,7 @@ class Simulation:
         self._workers = Workers(scenario, self.totals)
         self._events = deque(each for each in scenario.events if scenario.start <= each.at < scenario.end)
         self._triggers: dict[int, Trigger] = {}
-        self._lanes = {each.id: Lane(scenario, each.pipeline, each) for each in scenario.triggers}
+        self._queues = {each.id: Queue(scenario, each.pipeline, each) for each in scenario.triggers}
         self._ids = {each.label: each.id for each in scenario.triggers}
         self._due: list[tuple[datetime, int]] = []
         self._waiting_for: dict[int, str] = {}
@@ -104,22 +104,22 @@ class Simulation:
             heappush(self._due, (trigger.due_at, trigger.id))
 
     def _fire(self, trigger: Trigger, now: datetime) -> None:
-        definition, lane, workers = trigger.definition, self._lanes[trigger.id], self._workers
+        definition, queue, workers = trigger.definition, self._queues[trigger.id], self._workers
         assert definition is not None
-        reason = None if is_recurring(definition) else workers.reason_to_skip(lane)
+        reason = None if is_recurring(definition) else workers.reason_to_skip(queue)
         seen = Observation(
             self._scenario.start,
-            room=min(SLOTS_PER_FIRING, workers.room(lane)),
+            room=min(SLOTS_PER_FIRING, workers.room(queue)),
             obstacle=Decision(Outcome.WAITING, reason) if reason else None,
-            lead=lane.pace.lead if lane.pace else None,
-            has_unfinished_run=definition.preset == ALWAYS_ON and bool(workers.unfinished(lane)),
+            lead=queue.pace.lead if queue.pace else None,
+            has_unfinished_run=definition.preset == ALWAYS_ON and bool(workers.unfinished(queue)),
         )
         firing = fire(trigger, seen, now)
         self._save(firing.trigger)
         for decision in firing.decisions:
             self._decide(trigger, decision, now)
         for slot in firing.slots:
-            if reason := workers.reason_to_skip(lane):
+            if reason := workers.reason_to_skip(queue):
                 self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
             else:
                 self._waiting_for.pop(trigger.id, None)
@@ -127,7 +127,7 @@ class Simulation:
                 # Only a follower needs the interval, which takes as long to work out as the rest of a start.
                 is_followed = ("run", trigger.pipeline) in self._watchers
                 date = order_for_slot(trigger, slot).date if is_followed else RunDate(slot.at)
-                workers.add(lane, Origin.SCHEDULE, date, slot.reason, now, sla_from)
+                workers.add(queue, Origin.SCHEDULE, date, slot.reason, now, sla_from)
 
     def _watch(self, trigger: Trigger) -> None:
         assert trigger.definition is not None
@@ -146,14 +146,14 @@ class Simulation:
         self._save(replace(self._triggers[trigger_id], due_at=now))
 
     def _fire_on_data(self, trigger: Trigger, now: datetime) -> None:
-        lane, workers, data = self._lanes[trigger.id], self._workers, self._data[trigger.id]
-        seen = Observation(self._scenario.start, room=workers.room(lane))
-        step = watching.decide(trigger, data.state, data, seen, workers.unfinished(lane), now)
+        queue, workers, data = self._queues[trigger.id], self._workers, self._data[trigger.id]
+        seen = Observation(self._scenario.start, room=workers.room(queue))
+        step = watching.decide(trigger, data.state, data, seen, workers.unfinished(queue), now)
         data.state, slot = step.state, step.slot
         self._save(step.trigger)
         for decision in step.decisions:
             self._decide(trigger, decision, now)
-        if slot and not step.is_late and (reason := workers.reason_to_skip(lane)):
+        if slot and not step.is_late and (reason := workers.reason_to_skip(queue)):
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         elif step.starts:
             self._waiting_for.pop(trigger.id, None)
@@ -162,10 +162,10 @@ class Simulation:
             reason = conditions.what_came(files, tables, [each.pipeline for each in endings])
             if slot:
                 sla_from = slot.at if slot.is_punctual else now
-                workers.add(lane, Origin.SCHEDULE, date, slot.reason or reason, now, sla_from)
+                workers.add(queue, Origin.SCHEDULE, date, slot.reason or reason, now, sla_from)
                 data.state = timers.emptied(data.state, has_more=False)
             else:
-                run = workers.add(lane, watching.origin_of(files, len(tables)), date, reason, now, now)
+                run = workers.add(queue, watching.origin_of(files, len(tables)), date, reason, now, now)
                 run.causes = frozenset(name for each in endings for name in each.causes)
                 rate = self._scenario.settings.watch.max_firings_per_minute
                 data.state = timers.fired(data.state, rate, not data.condition_state(None).lacking, now)
@@ -183,18 +183,18 @@ class Simulation:
         )
 
     def _on_ending(self, run: SimulatedRun, now: datetime) -> None:
-        lane = run.lane
+        queue = run.queue
         if self._data:
             self._tell_watchers(run, now)
-        if lane.trigger_id is not None:
-            before = self._triggers[lane.trigger_id]
-            after = after_run(before, run, now, lane.pace.lead if lane.pace else None)
+        if queue.trigger_id is not None:
+            before = self._triggers[queue.trigger_id]
+            after = after_run(before, run, now, queue.pace.lead if queue.pace else None)
             if after is not before:
                 self._save(after)
 
     def _tell_watchers(self, run: SimulatedRun, now: datetime) -> None:
-        pipeline = run.lane.pipeline
-        if own := self._data.get(run.lane.trigger_id or 0):
+        pipeline = run.queue.pipeline
+        if own := self._data.get(run.queue.trigger_id or 0):
             own.own_run_ends(now)
         if not (followers := self._watchers.get(("run", pipeline))):
             return
@@ -225,8 +225,8 @@ class Simulation:
     def _on_event(self, event: OutsideEvent, now: datetime) -> None:
         # With --diff, the earlier files may lack what an event names.
         if event.pipeline and event.pipeline in self._scenario.pipelines:
-            lane = Lane(self._scenario, event.pipeline, None)
-            self._workers.add(lane, Origin.MANUAL, RunDate(now), "run on request", now, now)
+            queue = Queue(self._scenario, event.pipeline, None)
+            self._workers.add(queue, Origin.MANUAL, RunDate(now), "run on request", now, now)
         elif event.file:
             self._on_file(event.file, now)
         elif event.table:
@@ -237,25 +237,25 @@ class Simulation:
             self._on_request(self._triggers[self._ids[event.trigger]], event, now)
 
     def _on_request(self, trigger: Trigger, request: OutsideEvent, now: datetime) -> None:
-        lane = self._lanes[trigger.id]
+        queue = self._queues[trigger.id]
         order = RunOrder(
             origin=Origin.API, date=RunDate(now, trigger.zone), trigger=trigger, variables=request.variables
         )
         variables = variables_of(order, self._scenario.pipelines[trigger.pipeline])
-        key = keyed.key_of(lane.concurrency, variables, request.event)
+        key = keyed.key_of(queue.concurrency, variables, request.event)
         if not trigger.active:
             reason: str | None = "the trigger is disabled"
         elif trigger.definition and (closed := closure_at(trigger.definition, now)):
             reason = closed.reason
-        elif self._workers.room(lane) <= 0:
+        elif self._workers.room(queue) <= 0:
             reason = admission.QUEUE_IS_FULL
         else:
-            reason = self._workers.reason_to_skip(lane) or self._workers.refusal_of_key(lane, key)
+            reason = self._workers.reason_to_skip(queue) or self._workers.refusal_of_key(queue, key)
         if reason:
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         else:
             self._workers.give_key(
-                self._workers.add(lane, Origin.API, order.date, "API request", now, now), key
+                self._workers.add(queue, Origin.API, order.date, "API request", now, now), key
             )
 
     def _most_starts(self, trigger: Trigger) -> int:
@@ -268,7 +268,7 @@ class Simulation:
                 slots = replace(slots, schedule=slots.calendar.base)
             return slots.count_between(start - TICK, end - TICK)
         if definition.preset == ALWAYS_ON:
-            return (end - start) // max(self._lanes[trigger.id].takes, MIN_RESTART_SPACING)
+            return (end - start) // max(self._queues[trigger.id].takes, MIN_RESTART_SPACING)
         return int(definition.preset is not None)
 
     def _require_at_most(self, starts: int) -> None:

@@ -11,7 +11,7 @@ from tocsin.model.access import Level
 from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Count, Section
-from tocsin.model.run import RunDate, RunStatus, backfill_lane
+from tocsin.model.run import RunDate, RunStatus, backfill_queue
 from tocsin.model.validation import require
 from tocsin.operations import backfills
 from tocsin.server.auth import ThisCaller
@@ -85,7 +85,7 @@ def mage_get_backfill(
 ) -> Shape:
     with context.db.read() as connection:
         backfill = require_backfill(connection, backfill_id)
-        counts = runs.count_by_status(connection, backfill_lane(backfill_id))
+        counts = runs.count_by_status(connection, backfill_queue(backfill_id))
     shown = _shape(backfill)
     if include_preview_runs:
         slots = slots_of(backfill)

@@ -45,6 +45,8 @@ def superseded_among(connection: Connection, run_ids: Collection[int]) -> set[in
     return {run_id for query in queries for run_id in connection.scalars(query)}
 
 
-def count_superseded(connection: Connection, lane: str) -> dict[RunStatus, int]:
-    query = _SUPERSEDED.with_only_columns(_r.status, func.count()).where(_r.lane == lane).group_by(_r.status)
+def count_superseded(connection: Connection, queue: str) -> dict[RunStatus, int]:
+    query = (
+        _SUPERSEDED.with_only_columns(_r.status, func.count()).where(_r.queue == queue).group_by(_r.status)
+    )
     return dict(connection.execute(query).all())

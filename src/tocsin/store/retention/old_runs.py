@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
-from tocsin.model.run import RunStatus, trigger_lane
+from tocsin.model.run import RunStatus, trigger_queue
 from tocsin.rules.runs.retention import PastRun
 from tocsin.rules.triggers import landing
 from tocsin.store.db.sql import columns_of, fetch, newest_first
@@ -75,7 +75,7 @@ def landing_history(connection: Connection, pipeline: str) -> set[int]:
         cast(triggers.c.definition, Text).contains("landing_time_enabled"),
     )
     sources: list[ColumnElement[bool]] = [
-        _c.lane == trigger_lane(trigger_id)
+        _c.queue == trigger_queue(trigger_id)
         for trigger_id, definition in connection.execute(query)
         if definition.settings.landing_time_enabled
     ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, case, func, select
 
 from tocsin.model.errors import ConflictError
-from tocsin.model.run import Origin, RunStatus, backfill_lane, trigger_lane
+from tocsin.model.run import Origin, RunStatus, backfill_queue, trigger_queue
 from tocsin.rules.runs.retention import PastRun, has_callers_key
 from tocsin.store.db.sql import insert_if_new
 from tocsin.store.inputs import slot_runs
@@ -20,10 +20,10 @@ Span = tuple[datetime, datetime]
 
 _UNKNOWN, _SUPERSEDED = "unknown", "superseded"
 _n, _s, _k = pruned_counts.c, pruned_spans.c, pruned_keys.c
-_BY_KEY = select(_k.run_id).where(*(_k[name] == bindparam(name) for name in ("lane", "origin", "key")))
+_BY_KEY = select(_k.run_id).where(*(_k[name] == bindparam(name) for name in ("queue", "origin", "key")))
 _ADD = (
     pruned_counts.update()
-    .where(_n.lane == bindparam("of_lane"), _n.what == bindparam("of_what"))
+    .where(_n.queue == bindparam("of_queue"), _n.what == bindparam("of_what"))
     .values(total=_n.total + bindparam("more"))
 )
 _FIRST, _LAST = (bindparam(name, type_=_s.first_date.type) for name in ("new_first_date", "new_last_date"))
@@ -45,18 +45,18 @@ class BackfillTotals(NamedTuple):
 
 def remember(connection: Connection, gone: Sequence[PastRun], now: datetime) -> None:
     counts = Counter[tuple[str, str]](
-        (trigger_lane(run.trigger_id), run.status) for run in gone if run.trigger_id
+        (trigger_queue(run.trigger_id), run.status) for run in gone if run.trigger_id
     )
     superseded = slot_runs.superseded_among(connection, [run.id for run in gone if run.backfill_id])
     counts.update(
-        (backfill_lane(run.backfill_id), _SUPERSEDED if run.id in superseded else run.status)
+        (backfill_queue(run.backfill_id), _SUPERSEDED if run.id in superseded else run.status)
         for run in gone
         if run.backfill_id
     )
     add(connection, counts)
     widen_spans(connection, [(run.pipeline, run.trigger_id, run.execution_date) for run in gone])
     keys = [
-        {"lane": run.lane, "origin": run.origin, "key": run.key, "run_id": run.id, "pruned_at": now}
+        {"queue": run.queue, "origin": run.origin, "key": run.key, "run_id": run.id, "pruned_at": now}
         for run in filter(has_callers_key, gone)
     ]
     if keys:
@@ -92,15 +92,15 @@ def spans_reaching(connection: Connection, moment: datetime) -> dict[int, Span]:
 
 
 def runs_of_triggers(connection: Connection, trigger_ids: Collection[int]) -> Counter[int]:
-    ids = {trigger_lane(trigger_id): trigger_id for trigger_id in trigger_ids}
-    query = select(_n.lane, func.sum(_n.total)).where(_n.lane.in_(ids)).group_by(_n.lane)
-    return Counter({ids[lane]: int(total) for lane, total in connection.execute(query)})
+    ids = {trigger_queue(trigger_id): trigger_id for trigger_id in trigger_ids}
+    query = select(_n.queue, func.sum(_n.total)).where(_n.queue.in_(ids)).group_by(_n.queue)
+    return Counter({ids[queue]: int(total) for queue, total in connection.execute(query)})
 
 
 def backfill_totals(connection: Connection, backfill_id: int) -> BackfillTotals:
-    lane = backfill_lane(backfill_id)
-    gone = dict(connection.execute(select(_n.what, _n.total).where(_n.lane == lane)).all())
-    kept, superseded = runs.count_by_status(connection, lane), slot_runs.count_superseded(connection, lane)
+    queue = backfill_queue(backfill_id)
+    gone = dict(connection.execute(select(_n.what, _n.total).where(_n.queue == queue)).all())
+    kept, superseded = runs.count_by_status(connection, queue), slot_runs.count_superseded(connection, queue)
     return BackfillTotals(
         {status: count + gone.get(status, 0) - superseded.get(status, 0) for status, count in kept.items()},
         sum(superseded.values()) + gone.get(_SUPERSEDED, 0),
@@ -109,23 +109,23 @@ def backfill_totals(connection: Connection, backfill_id: int) -> BackfillTotals:
 
 
 def add_unknown_slots(connection: Connection, backfill_id: int, count: int) -> None:
-    add(connection, {(backfill_lane(backfill_id), _UNKNOWN): count})
+    add(connection, {(backfill_queue(backfill_id), _UNKNOWN): count})
 
 
 def forget_backfills(connection: Connection, backfill_ids: Collection[int], now: datetime) -> None:
-    connection.execute(pruned_counts.delete().where(_n.lane.in_(list(map(backfill_lane, backfill_ids)))))
+    connection.execute(pruned_counts.delete().where(_n.queue.in_(list(map(backfill_queue, backfill_ids)))))
     b = tables.backfills.c
     keyed = select(b.id, b.pipeline, b.key).where(b.id.in_(backfill_ids), b.key.is_not(None))
     if keys := [
-        {"lane": pipeline, "origin": Origin.BACKFILL, "key": key, "run_id": backfill_id, "pruned_at": now}
+        {"queue": pipeline, "origin": Origin.BACKFILL, "key": key, "run_id": backfill_id, "pruned_at": now}
         for backfill_id, pipeline, key in connection.execute(keyed)
     ]:
         connection.execute(pruned_keys.insert(), keys)
 
 
-def refuse_used_key(connection: Connection, lane: str, origin: Origin, key: str | None) -> None:
+def refuse_used_key(connection: Connection, queue: str, origin: Origin, key: str | None) -> None:
     """The key of a backfill itself stands under its pipeline's name."""
-    if key and (made := connection.scalar(_BY_KEY, {"lane": lane, "origin": origin, "key": key})):
+    if key and (made := connection.scalar(_BY_KEY, {"queue": queue, "origin": origin, "key": key})):
         what = "backfill" if origin is Origin.BACKFILL else "run"
         raise ConflictError(f"this idempotency key started {what} {made}, which retention has since removed")
 
@@ -140,8 +140,8 @@ def files_are_gone(connection: Connection, run_ids: Collection[int]) -> None:
 
 
 def add(connection: Connection, counts: Mapping[tuple[str, str], int]) -> None:
-    """By lane, and what is counted."""
-    if rows := [(lane, str(what), count) for (lane, what), count in counts.items()]:
-        zeros = [{"lane": lane, "what": what, "total": 0} for lane, what, _ in rows]
+    """By queue, and what is counted."""
+    if rows := [(queue, str(what), count) for (queue, what), count in counts.items()]:
+        zeros = [{"queue": queue, "what": what, "total": 0} for queue, what, _ in rows]
         connection.execute(insert_if_new(pruned_counts), zeros)
-        connection.execute(_ADD, [{"of_lane": lane, "of_what": what, "more": n} for lane, what, n in rows])
+        connection.execute(_ADD, [{"of_queue": queue, "of_what": what, "more": n} for queue, what, n in rows])

@@ -13,7 +13,7 @@ _c = runs.c
 
 
 def recent(
-    connection: Connection, column: Literal["lane", "pipeline"], value: str, limit: int
+    connection: Connection, column: Literal["queue", "pipeline"], value: str, limit: int
 ) -> list[tuple[timedelta, timedelta]]:
     """Of completed runs, newest first: from start to end, and from creation to end.
 

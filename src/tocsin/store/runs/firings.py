@@ -15,7 +15,7 @@ _QUEUED = select(func.count()).where(_r.pipeline == _p.name, _r.status == RunSta
 _PIPELINES = select(_p.name, _p.graph_id, _QUEUED).where(_p.name.in_(bindparam("names")))
 _UNFINISHED = {
     column: select(_r[column], _r.id).where(_r[column].in_(bindparam("among")), _r.status.in_(UNFINISHED))
-    for column in ("lane", "pipeline")
+    for column in ("queue", "pipeline")
 }
 _MOVING = ("cursor", "next_at", "due_at", "spent")
 
@@ -26,7 +26,7 @@ def graphs_and_queues(connection: Connection, names: Collection[str]) -> list[tu
 
 
 def unfinished(
-    connection: Connection, column: Literal["lane", "pipeline"], among: Collection[str]
+    connection: Connection, column: Literal["queue", "pipeline"], among: Collection[str]
 ) -> dict[str, list[int]]:
     """For each of these, the ids of its runs that have not ended, in order."""
     found: dict[str, list[int]] = {each: [] for each in among}
@@ -42,6 +42,6 @@ def advance(connection: Connection, fired: Sequence[Trigger]) -> set[int]:
 
 
 def insert_runs(connection: Connection, new: Sequence[Run]) -> dict[tuple[str, str | None], int]:
-    """Gives the ids by lane and key, less those whose slot has a run already."""
-    stored = bulk.insert_new(connection, runs, list(map(vars, new)), "lane", "key")
-    return {(lane, key): run_id for run_id, lane, key in stored}
+    """Gives the ids by queue and key, less those whose slot has a run already."""
+    stored = bulk.insert_new(connection, runs, list(map(vars, new)), "queue", "key")
+    return {(queue, key): run_id for run_id, queue, key in stored}

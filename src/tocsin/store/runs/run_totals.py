@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, func, select
 
-from tocsin.model.run import trigger_lane
+from tocsin.model.run import trigger_queue
 from tocsin.rules.runs.retention import PastRun
 from tocsin.store import project_state
 from tocsin.store.retention import pruned
@@ -39,7 +39,7 @@ def tally(connection: Connection, until: int) -> None:
         return  # Another node came first.
     owner = (_c.trigger_id + 0).label("owner_id")  # An expression, or SQLite would walk the triggers' index.
     rows = connection.execute(select(owner, func.count()).where(_c.id > mark, _c.id <= until).group_by(owner))
-    pruned.add(connection, {(trigger_lane(each), _TALLIED): count for each, count in rows if each})
+    pruned.add(connection, {(trigger_queue(each), _TALLIED): count for each, count in rows if each})
     project_state.put(connection, _MARK, str(until))
 
 
@@ -47,7 +47,9 @@ def strike_off(connection: Connection, gone: Sequence[PastRun]) -> None:
     """They count as pruned from now on."""
     mark = _mark(connection)
     counts = Counter(run.trigger_id for run in gone if run.id <= mark)
-    pruned.add(connection, {(trigger_lane(each), _TALLIED): -count for each, count in counts.items() if each})
+    pruned.add(
+        connection, {(trigger_queue(each), _TALLIED): -count for each, count in counts.items() if each}
+    )
 
 
 def _mark(connection: Connection) -> int:

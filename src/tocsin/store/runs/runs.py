@@ -22,7 +22,7 @@ _WITHOUT_EVENT = select(*(column for column in _c if column.name != "event"))
 _GET = select(runs).where(_c.id == bindparam("id"))
 _GET_WITHOUT_EVENT = _WITHOUT_EVENT.where(_c.id == bindparam("id"))
 _BY_KEY = select(runs).where(
-    _c.lane == bindparam("lane"), _c.origin == bindparam("origin"), _c.key == bindparam("key")
+    _c.queue == bindparam("queue"), _c.origin == bindparam("origin"), _c.key == bindparam("key")
 )
 _INSERT = insert_if_new(runs).returning(_c.id)
 _UPDATE = runs.update().where(_c.id == bindparam("run_id"))
@@ -30,11 +30,11 @@ _COUNT_QUEUED = select(func.count()).where(
     _c.pipeline == bindparam("pipeline"), _c.status == RunStatus.QUEUED
 )
 _KEYS = select(_c.id, _c.concurrency_key).where(
-    _c.lane == bindparam("lane"), _c.status == bindparam("status")
+    _c.queue == bindparam("queue"), _c.status == bindparam("status")
 )
 _OF_KEY = _KEYS.where(_c.concurrency_key == bindparam("concurrency_key"))
 _UNFINISHED = select(_c.id, _c.created_at, _c.started_at, _c.retries).where(
-    or_(*((_c.lane == bindparam("lane")) & (_c.status == status) for status in UNFINISHED))
+    or_(*((_c.queue == bindparam("queue")) & (_c.status == status) for status in UNFINISHED))
 )
 _PAST_SLA = _WITHOUT_EVENT.where(_c.sla_at <= bindparam("now")).order_by(_c.sla_at).limit(bindparam("limit"))
 _NEXT_SLA = select(func.min(_c.sla_at)).where(_c.sla_at.is_not(None))
@@ -77,8 +77,8 @@ def get(connection: Connection, run_id: int, with_event: bool = True) -> Run | N
     return fetch_one(connection, Run, _GET if with_event else _GET_WITHOUT_EVENT, {"id": run_id})
 
 
-def by_key(connection: Connection, lane: str, origin: Origin, key: str) -> Run | None:
-    return fetch_one(connection, Run, _BY_KEY, {"lane": lane, "origin": origin, "key": key})
+def by_key(connection: Connection, queue: str, origin: Origin, key: str) -> Run | None:
+    return fetch_one(connection, Run, _BY_KEY, {"queue": queue, "origin": origin, "key": key})
 
 
 def of_slot(connection: Connection, trigger: Trigger, slot: datetime) -> list[Run]:
@@ -143,7 +143,7 @@ def count_queued(connection: Connection, pipeline: str) -> int:
 
 
 def ids_in(
-    connection: Connection, column: Literal["lane", "pipeline"], value: str, statuses: Sequence[RunStatus]
+    connection: Connection, column: Literal["queue", "pipeline"], value: str, statuses: Sequence[RunStatus]
 ) -> list[int]:
     found = [
         run_id
@@ -158,30 +158,30 @@ def _ids(column: str) -> Select[Any]:
     return select(_c.id).where(_c[column] == bindparam("value"), _c.status == bindparam("status"))
 
 
-def unfinished(connection: Connection, lane: str) -> list[Unfinished]:
+def unfinished(connection: Connection, queue: str) -> list[Unfinished]:
     """Oldest first."""
-    return sorted(map(Unfinished._make, connection.execute(_UNFINISHED, {"lane": lane})))
+    return sorted(map(Unfinished._make, connection.execute(_UNFINISHED, {"queue": queue})))
 
 
-def running_keys(connection: Connection, lane: str) -> list[tuple[int, str | None]]:
-    """The id and concurrency key of each of the lane's running runs."""
-    rows = connection.execute(_KEYS, {"lane": lane, "status": RunStatus.RUNNING})
+def running_keys(connection: Connection, queue: str) -> list[tuple[int, str | None]]:
+    """The id and concurrency key of each of the queue's running runs."""
+    rows = connection.execute(_KEYS, {"queue": queue, "status": RunStatus.RUNNING})
     return [(run_id, key) for run_id, key in rows]
 
 
-def ids_with_key(connection: Connection, lane: str, key: str, status: RunStatus) -> list[int]:
-    return list(connection.scalars(_OF_KEY, {"lane": lane, "concurrency_key": key, "status": status}))
+def ids_with_key(connection: Connection, queue: str, key: str, status: RunStatus) -> list[int]:
+    return list(connection.scalars(_OF_KEY, {"queue": queue, "concurrency_key": key, "status": status}))
 
 
-def count_by_status(connection: Connection, lane: str) -> dict[RunStatus, int]:
-    rows = connection.execute(select(_c.status, func.count()).where(_c.lane == lane).group_by(_c.status))
+def count_by_status(connection: Connection, queue: str) -> dict[RunStatus, int]:
+    rows = connection.execute(select(_c.status, func.count()).where(_c.queue == queue).group_by(_c.status))
     return dict.fromkeys(RunStatus, 0) | dict(rows.all())
 
 
 def first_in(
-    connection: Connection, lane: str, statuses: Sequence[RunStatus], after: int, until: int
+    connection: Connection, queue: str, statuses: Sequence[RunStatus], after: int, until: int
 ) -> Run | None:
-    in_range = _WITHOUT_EVENT.where(_c.lane == lane, _c.id > after, _c.id <= until).order_by(_c.id).limit(1)
+    in_range = _WITHOUT_EVENT.where(_c.queue == queue, _c.id > after, _c.id <= until).order_by(_c.id).limit(1)
     found = [
         run for status in statuses for run in fetch(connection, Run, in_range.where(_c.status == status))
     ]

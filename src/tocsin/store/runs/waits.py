@@ -9,7 +9,7 @@ _c = runs.c
 _LOOK_AHEAD = 200
 _FRONT = (
     select(_c.id, _c.graph_id, _c.reason)
-    .where(_c.lane == bindparam("lane"), _c.status == RunStatus.QUEUED)
+    .where(_c.queue == bindparam("queue"), _c.status == RunStatus.QUEUED)
     .order_by(_c.id)
     .limit(_LOOK_AHEAD)
     .subquery()
@@ -29,6 +29,6 @@ def note(connection: Connection, run_id: int, reason: str | None) -> None:
 
 
 def of_queued(connection: Connection, run: Run) -> str | None:
-    """Of a lane's queued runs that have the same graph, only the oldest is told."""
-    reason: str | None = connection.scalar(_OF_QUEUED, {"lane": run.lane, "graph": run.graph_id})
+    """Of a queue's queued runs that have the same graph, only the oldest is told."""
+    reason: str | None = connection.scalar(_OF_QUEUED, {"queue": run.queue, "graph": run.graph_id})
     return reason

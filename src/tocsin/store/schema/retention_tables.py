@@ -13,7 +13,7 @@ Index("runs_by_graph", runs.c.graph_id)
 pruned_counts = Table(
     "pruned_counts",
     metadata,
-    Column("lane", Text, primary_key=True),  # A trigger's or a backfill's.
+    Column("queue", Text, primary_key=True),  # A trigger's or a backfill's.
     # A run status; a backfill's superseded runs or unknown slots; or a trigger's tally of runs still kept.
     Column("what", Text, primary_key=True),
     required("total", BigInteger),
@@ -31,12 +31,12 @@ pruned_spans = Table(
 
 pruned_keys = numbered(
     "pruned_keys",
-    required("lane", Text),
+    required("queue", Text),
     required("origin", Word(Origin)),
     required("key", Text),
     required("run_id", Id),
     required("pruned_at", Instant),
-    Index("pruned_keys_by_key", "lane", "origin", "key"),
+    Index("pruned_keys_by_key", "queue", "origin", "key"),
 )
 
 # Runs whose rows are gone, and whose logs and outputs may not be yet.

@@ -93,7 +93,7 @@ runs = numbered(
     required("pipeline", Text),
     required("graph_id", Text, ForeignKey("graphs.id")),
     required("origin", Word(Origin)),
-    required("lane", Text),
+    required("queue", Text),
     Column("key", Text),
     Column("concurrency_key", Text),
     required("status", Word(RunStatus)),
@@ -123,9 +123,10 @@ runs = numbered(
     required("created_at", Instant),
     Column("started_at", Instant),
     Column("finished_at", Instant),
-    partial_index("runs_once", "lane", "origin", "key", where='"key" IS NOT NULL', unique=True),
+    required("priority", Integer, default="0"),
+    partial_index("runs_once", "queue", "origin", "key", where='"key" IS NOT NULL', unique=True),
     Index("runs_by_status", "status", "id"),
-    Index("runs_by_lane_status", "lane", "status", "id"),
+    Index("runs_by_queue_status", "queue", "status", "id"),
     Index("runs_by_pipeline_status", "pipeline", "status", "id"),
     Index("runs_by_pipeline", "pipeline", "id"),
     Index("runs_by_origin", "origin", "id"),
@@ -151,6 +152,19 @@ attempts = Table(
     Column("output", LargeBinary),
     Column("summary", JSON(none_as_null=True)),
     required("superseded", Boolean),
+    Column("pool", Text),
+    partial_index("attempts_in_pool", "pool", where="pool IS NOT NULL AND finished_at IS NULL"),
+)
+
+pool_waiters = Table(
+    "pool_waiters",
+    metadata,
+    Column("pool", Text, primary_key=True),
+    Column("run_id", Id, primary_key=True),
+    required("block", Text),
+    required("priority", Integer),
+    required("since", Instant),
+    required("times_passed", Integer),
 )
 
 decisions = numbered(

@@ -21,7 +21,7 @@ _IS_ORPHAN = or_(_c.owner.is_(None), _c.owner.not_in(nodes.ALIVE))
 _TAKE_OVER = runs.update().where(_c.id.in_(_FREE.where(_IS_RUNNING, _IS_ORPHAN))).returning(runs)
 _HELD = select(_c.id, _c.stop_status, _c.reason).where(_IS_RUNNING, _IS_OURS)
 _END = runs.update().where(_c.id == bindparam("run_id"), _IS_OURS).returning(runs)
-_OLDEST = select(func.min(_c.id)).where(_c.lane == bindparam("lane"), _c.status == RunStatus.QUEUED)
+_OLDEST = select(func.min(_c.id)).where(_c.queue == bindparam("queue"), _c.status == RunStatus.QUEUED)
 
 _a = attempts.c
 _LOAD = (
@@ -33,7 +33,7 @@ _LOAD = (
 
 class QueuedRun(NamedTuple):
     id: int
-    lane: str
+    queue: str
     pipeline: str
     trigger_id: int | None
     backfill_id: int | None
@@ -55,8 +55,8 @@ def queued(connection: Connection, after: int) -> list[QueuedRun]:
     return [QueuedRun(*row) for row in connection.execute(_QUEUED, {"after": after})]
 
 
-def oldest_queued(connection: Connection, lane: str) -> int | None:
-    run_id: int | None = connection.scalar(_OLDEST, {"lane": lane})
+def oldest_queued(connection: Connection, queue: str) -> int | None:
+    run_id: int | None = connection.scalar(_OLDEST, {"queue": queue})
     return run_id
 
 
