@@ -190,8 +190,8 @@ def test_runs_leave_no_descriptors_or_processes_behind(project, live):
     for run_id in [live.start(name) for name in ("etl", "bad") * 15]:
         live.ended(run_id)
 
-    # The spare worker with its three descriptors, beside the standard streams and three sockets.
-    until(lambda: (len(fork_server.children(recursive=True)), fork_server.num_fds()) == (1, 9), "tidiness")
+    # Four spare workers with three descriptors each, beside the standard streams, a socket and a pipe.
+    until(lambda: (len(fork_server.children(recursive=True)), fork_server.num_fds()) == (4, 18), "tidiness")
 
 
 def test_a_closed_engine_leaves_no_descriptors_behind(project, live):

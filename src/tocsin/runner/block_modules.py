@@ -13,6 +13,7 @@ from importlib.util import module_from_spec
 from types import ModuleType
 from typing import Any
 
+from tocsin.runner import compiled
 from tocsin.runner.decorators import DECORATORS, collecting
 
 _PREFIX = "block:"
@@ -38,8 +39,7 @@ def _spec(name: str, path: str) -> ModuleSpec:
 
 
 def _execute(module: ModuleType, names: dict[str, Any]) -> _Decorated:
-    with open(str(module.__file__), "rb") as file:
-        code = compile(file.read(), file.name, "exec", dont_inherit=True)
+    code = compiled.code_of(str(module.__file__))
     vars(module).update(names)
     with collecting(vars(module)) as decorated:
         exec(code, vars(module))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import json
 import os
-import socket
 import threading
 from typing import Any
 
@@ -16,27 +15,23 @@ from tocsin.runner.errors import RunPipelineError
 class Link:
     current: Link | None = None
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, True)
         self.pid = os.getpid()
         self.job: Message = {}  # The one that is being executed.
-        self._connection = connection
-        self._lines = connection.makefile("rb")
+        self._descriptor = descriptor
+        self._lines = open(descriptor, "rb", closefd=False)  # noqa: SIM115
         self._sending = threading.Lock()
         self._arrival = threading.Condition()
         self._is_reading = False
         self._arrived: dict[int | None, Message] = {}
         self._call_numbers = itertools.count(1)
 
-    @classmethod
-    def open(cls, connection: socket.socket) -> Link:
-        connection.setblocking(True)
-        cls.current = cls(connection)
-        return cls.current
-
     def send(self, message: Message) -> None:
-        data = encode(message)
+        data = memoryview(encode(message))
         with self._sending:
-            self._connection.sendall(data)
+            while data:
+                data = data[os.write(self._descriptor, data) :]
 
     def next_order(self) -> Message:
         order = self._receive(None)

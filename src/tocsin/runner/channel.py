@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import socket
+import os
 import time
 from typing import Any
 
@@ -22,9 +22,9 @@ def encode(message: Message) -> bytes:
 class Channel:
     """The fork-server's end of a socket. It never blocks, so that one stuck peer stalls no other."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        connection.setblocking(False)
-        self.socket = connection
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self.descriptor = descriptor
         self.is_open = True
         self.unsent = bytearray()
         self._unparsed = bytearray()
@@ -36,7 +36,7 @@ class Channel:
     def flush(self) -> None:
         try:
             while self.unsent:
-                del self.unsent[: self.socket.send(self.unsent)]
+                del self.unsent[: os.write(self.descriptor, self.unsent)]
         except BlockingIOError:
             pass
         except OSError:
@@ -47,7 +47,7 @@ class Channel:
         messages = []
         while self.is_open:
             try:
-                data = self.socket.recv(65536)
+                data = os.read(self.descriptor, 65536)
             except BlockingIOError:
                 break
             except OSError:

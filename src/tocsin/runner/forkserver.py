@@ -23,7 +23,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from tocsin.runner import masking, process_tree, project_imports, worker
+from tocsin.runner import compiled, masking, process_tree, project_imports, worker
 from tocsin.runner.channel import Channel, Message, shared_clock
 from tocsin.runner.log_file import LogFile
 from tocsin.runner.secret_values import secrets_under
@@ -32,6 +32,8 @@ GRACE_SECONDS = 5.0
 _DYING_POLL_SECONDS = 0.05
 _STRAY_SECONDS = 1.0  # For what a block left running to end by itself, as a `tee` does.
 _LOG_FLUSH_SECONDS = 0.1
+# After a fork, this process too copies each page that it writes to. Forks in a row share that cost.
+_SPARES = 4
 _SPARE_DELAY_SECONDS = 0.02
 _PIPE_BYTES = 65536
 _OPEN_FILES = 10_240  # Each worker takes four, and the usual limit is 1024, or 256.
@@ -43,7 +45,7 @@ class _Worker:
         self.channel = channel
         self.output: int | None = output
         self.lifeline = lifeline
-        self.number: int | None = None  # The server's name for it; None while it is the spare.
+        self.number: int | None = None  # The server's name for it; None while it is a spare.
         self.log: LogFile | None = None
         self.report: Message | None = None  # Of its last block, held until it is dead.
         self.exit_code: int | None = None
@@ -93,24 +95,27 @@ class _ForkServer:
         self._logs_behind: set[LogFile] = set()
         self._flush_logs_at = 0.0
         self._dying: set[_Worker] = set()
-        self._spare: _Worker | None = None
-        self._spare_at = 0.0
+        self._spares: list[_Worker] = []  # The last is the next to be used.
+        self._spares_wanted = 1 if start_method == "spawn" else _SPARES
+        self._spares_at = 0.0
         self._lease_until = math.inf
         self._poll = select.poll()
         self._handlers: dict[int, Callable[[], None]] = {}
-        self._signals, self._signal_sender = socket.socketpair()
+        self._signals, self._signal_sender = os.pipe()
+        # While a worker held these open, its siblings and the server would not see the fork-server end.
+        self._descriptors = {server.descriptor, self._signals, self._signal_sender}
 
     def run(self) -> None:
-        self._signal_sender.setblocking(False)
-        signal.set_wakeup_fd(self._signal_sender.fileno(), warn_on_full_buffer=False)
+        os.set_blocking(self._signal_sender, False)
+        signal.set_wakeup_fd(self._signal_sender, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        self._watch(self._signals.fileno(), self._on_child_signal)
-        self._watch(self._server.socket.fileno(), self._on_server)
+        self._watch(self._signals, self._on_child_signal)
+        self._watch(self._server.descriptor, self._on_server)
         while self._server.is_open:
-            self._keep_a_spare()
+            self._keep_spares()
             self._want_to_write(self._server)
             self._turn(self._patience())
-        self._unwatch(self._server.socket.fileno())
+        self._unwatch(self._server.descriptor)
         for each in self._by_pid.values():
             if not each.is_released:
                 each.signal(signal.SIGKILL)
@@ -150,8 +155,8 @@ class _ForkServer:
                 os.waitpid(pid, 0)
 
     def _patience(self) -> float | None:
-        if self._spare is None:
-            return 1000 * min(_DYING_POLL_SECONDS, max(0, self._spare_at - time.monotonic()))
+        if len(self._spares) < self._spares_wanted:
+            return 1000 * min(_DYING_POLL_SECONDS, max(0, self._spares_at - time.monotonic()))
         if self._dying or self._logs_behind:
             return 1000 * _DYING_POLL_SECONDS
         if self._by_number and self._lease_until < math.inf:
@@ -167,8 +172,8 @@ class _ForkServer:
             self._poll.unregister(descriptor)
 
     def _want_to_write(self, channel: Channel) -> None:
-        if channel.socket.fileno() in self._handlers:
-            self._poll.modify(channel.socket, select.POLLIN | (select.POLLOUT if channel.unsent else 0))
+        if channel.descriptor in self._handlers:
+            self._poll.modify(channel.descriptor, select.POLLIN | (select.POLLOUT if channel.unsent else 0))
 
     def _on_server(self) -> None:
         self._server.flush()
@@ -214,10 +219,9 @@ class _ForkServer:
                 # The preloaded libraries have taken a module of that name, and cannot be made to let it go.
                 assigned = self._start_worker("spawn")
             else:
-                assigned = self._spare or self._start_worker(self._start_method)
-                # Unless a block follows, the next spare is forked later, not to hold up this one's start.
-                delay = 0 if job["has_downstream"] and not job["keeps_process"] else _SPARE_DELAY_SECONDS
-                self._spare, self._spare_at = None, time.monotonic() + delay
+                assigned = self._spares.pop() if self._spares else self._start_worker(self._start_method)
+                # While any is left, the others are replaced later, not to hold up this one's start.
+                self._spares_at = time.monotonic() + (_SPARE_DELAY_SECONDS if self._spares else 0)
         except OSError as error:
             self._server.send({"event": "exited", "process": number, "error": error.strerror})
             return None
@@ -225,57 +229,54 @@ class _ForkServer:
         self._by_number[number] = assigned
         return assigned
 
-    def _keep_a_spare(self) -> None:
-        if self._spare is None and time.monotonic() >= self._spare_at:
-            self._spare_at = time.monotonic() + 1  # Should it fail or die, do not try again at once.
+    def _keep_spares(self) -> None:
+        if len(self._spares) < self._spares_wanted and time.monotonic() >= self._spares_at:
+            self._spares_at = time.monotonic() + 1  # Should one fail or die, do not try again at once.
             with contextlib.suppress(OSError):
-                self._spare = self._start_worker(self._start_method)
+                for left in reversed(range(self._spares_wanted - len(self._spares))):
+                    self._spares.append(self._start_worker(self._start_method, is_next=not left))
 
-    def _start_worker(self, method: str) -> _Worker:
-        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            near, far = socket.socketpair()
-            ours.enter_context(near)
-            theirs.enter_context(far)
-            output, their_output = os.pipe()
-            ours.callback(os.close, output)
-            theirs.callback(os.close, their_output)
-            their_lifeline, lifeline = os.pipe()
-            ours.callback(os.close, lifeline)
-            theirs.callback(os.close, their_lifeline)
-            descriptors = (far.fileno(), their_output, their_lifeline)
-            pid = self._spawn(descriptors) if method == "spawn" else os.fork()
-            if pid == 0:
-                try:
-                    ours.close()
-                    self._forget_the_parent()
-                    worker.work(far.detach(), their_output, their_lifeline, self._loaded)
-                finally:
-                    os._exit(1)
-            ours.pop_all()
+    def _start_worker(self, method: str, is_next: bool = False) -> _Worker:
+        made: list[int] = []  # Ours and the worker's, by turns.
+        try:
+            made += [end.detach() for end in socket.socketpair()]
+            made += os.pipe()
+            made += os.pipe()[::-1]
+            ours, theirs = made[::2], made[1::2]
+            pid = self._spawn(theirs) if method == "spawn" else os.fork()
+        except OSError:
+            self._close(*made)
+            raise
+        if pid == 0:
+            try:
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for descriptor in (*self._descriptors, *ours):
+                    os.close(descriptor)
+                worker.work(theirs[0], theirs[1], theirs[2], self._loaded, is_next)
+            finally:
+                os._exit(1)
+        self._close(*theirs)
+        self._descriptors.update(ours)
+        near, output, lifeline = ours
         os.set_blocking(output, False)
         started = self._by_pid[pid] = _Worker(pid, Channel(near), output, lifeline)
-        self._watch(near.fileno(), lambda: self._on_message(started))
+        self._watch(near, lambda: self._on_message(started))
         self._watch(output, lambda: self._read_output(started, reads=1))
         return started
 
-    def _spawn(self, descriptors: tuple[int, ...]) -> int:
+    def _spawn(self, descriptors: list[int]) -> int:
         for descriptor in descriptors:
             os.set_inheritable(descriptor, True)
         return os.posix_spawn(
             sys.executable, [sys.executable, sys.argv[0], "work", *map(str, descriptors)], os.environ
         )
 
-    def _forget_the_parent(self) -> None:
-        """While a worker held these open, its siblings and the server would not see the fork-server end."""
-        signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        for connection in (self._server.socket, self._signals, self._signal_sender):
-            connection.close()
-        for sibling in self._by_pid.values():
-            sibling.channel.socket.close()
-            os.close(sibling.lifeline)
-            if sibling.output is not None:
-                os.close(sibling.output)
+    def _close(self, *descriptors: int) -> None:
+        for descriptor in descriptors:
+            self._unwatch(descriptor)
+            self._descriptors.discard(descriptor)
+            os.close(descriptor)
 
     def _on_message(self, sender: _Worker) -> None:
         sender.channel.flush()
@@ -286,6 +287,8 @@ class _ForkServer:
                 if "call" in message:
                     sender.channel.send({"call": message["call"]})
                 continue
+            if code := message.pop("compiled", None):
+                compiled.keep(code)
             if message.get("error"):
                 message["error"] = masking.known.text(message["error"])
             if message.get("is_last"):
@@ -295,7 +298,7 @@ class _ForkServer:
                 self._close_log(sender)  # Whoever sees the attempt ended finds its log complete.
             self._report(sender, message)
         if not sender.channel.is_open:
-            self._unwatch(sender.channel.socket.fileno())
+            self._unwatch(sender.channel.descriptor)
 
     def _report(self, about: _Worker, message: Message) -> None:
         if about.number is not None:
@@ -318,8 +321,7 @@ class _ForkServer:
 
     def _close_output(self, source: _Worker) -> None:
         if source.output is not None:
-            self._unwatch(source.output)
-            os.close(source.output)
+            self._close(source.output)
             source.output = None
 
     def _close_log(self, source: _Worker) -> None:
@@ -330,7 +332,7 @@ class _ForkServer:
             source.log = None
 
     def _on_child_signal(self) -> None:
-        self._signals.recv(4096)
+        os.read(self._signals, 4096)
         with contextlib.suppress(ChildProcessError):
             while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended := self._by_pid.get(reaped[0]):
@@ -339,8 +341,8 @@ class _ForkServer:
                     if ended.report:
                         ended.stop_strays_at = time.monotonic() + _STRAY_SECONDS
                     self._dying.add(ended)
-                    if ended is self._spare:
-                        self._spare = None
+                    if ended in self._spares:
+                        self._spares.remove(ended)
 
     def _bury(self) -> None:
         """Report a worker's exit only once all that it started is dead too."""
@@ -366,9 +368,7 @@ class _ForkServer:
     def _remove(self, dead: _Worker) -> None:
         self._close_log(dead)
         self._close_output(dead)
-        self._unwatch(dead.channel.socket.fileno())
-        dead.channel.socket.close()
-        os.close(dead.lifeline)
+        self._close(dead.channel.descriptor, dead.lifeline)
         if dead.number is not None and dead.report and dead.has_finished:
             self._between_blocks.add(dead.number)
             self._report(dead, dead.report)
@@ -402,9 +402,10 @@ def serve(descriptor: int, start_method: str, preload: list[str]) -> None:
             resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard)
         )
     masking.known.add(secrets_under("", os.environ))  # A Ray worker has some that the server does not know.
-    server = Channel(socket.socket(fileno=descriptor))
+    server = Channel(descriptor)
     own_modules = project_imports.loaded_modules()
     server.send({"event": "ready", "files": _preload(preload)})
+    compiled.is_shared = True
     gc.freeze()  # Otherwise each worker's collector would touch, and so copy, every inherited page.
     forkserver = _ForkServer(server, start_method, own_modules)
     try:

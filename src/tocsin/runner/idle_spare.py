@@ -1,4 +1,4 @@
-"""What a spare worker does while no block needs it.
+"""What the next spare worker does while no block needs it.
 
 After a fork, each page of memory is copied or mapped on its first use. That would be most of the time
 between a worker's first order and the block's first line.

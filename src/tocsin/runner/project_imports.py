@@ -1,8 +1,5 @@
 """Importing the project's own modules, always from their source.
 
-Python's bytecode cache goes by whole seconds and file size, so it can miss a quick edit. It would
-also write into the project's folders.
-
 An import finds what it would in a new interpreter, whatever this process has loaded for itself.
 """
 
@@ -14,7 +11,7 @@ from collections.abc import Container
 from importlib import machinery
 from types import CodeType
 
-from tocsin.runner import block_modules
+from tocsin.runner import block_modules, compiled
 from tocsin.runner.mage import layout, stand_in
 
 ROOT_VARIABLE = "TOCSIN_BLOCK_ROOT"  # For the interpreters that `multiprocessing` starts.
@@ -22,7 +19,7 @@ ROOT_VARIABLE = "TOCSIN_BLOCK_ROOT"  # For the interpreters that `multiprocessin
 
 class _SourceOnlyLoader(machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        return compiled.code_of(self.path)
 
 
 _LOADERS = (
@@ -34,12 +31,12 @@ _LOADERS = (
 def install(root: str, loaded: Container[str]) -> None:
     """`loaded` is what `loaded_modules` says."""
     os.environ[ROOT_VARIABLE] = root
-    if own := own_modules(root, loaded):
+    parent = os.path.dirname(root) if layout.is_mage_project(root) else None
+    if not parent and (own := own_modules(root, loaded)):
         for name in [name for name in sys.modules if name.partition(".")[0] in own]:
             del sys.modules[name]
     finder_for = machinery.FileFinder.path_hook(*_LOADERS)
     libraries = (f"{sys.prefix}/lib", f"{sys.base_prefix}/lib")
-    parent = os.path.dirname(root) if layout.is_mage_project(root) else None
 
     def hook(path: str) -> object:
         if path != parent and (not f"{path}/".startswith(f"{root}/") or path.startswith(libraries)):
@@ -47,9 +44,10 @@ def install(root: str, loaded: Container[str]) -> None:
         return finder_for(path)
 
     sys.path_hooks.insert(0, hook)  # type: ignore[arg-type]
-    # These were seen before the hook, or before they were made. Clearing all would copy much memory.
+    # These were seen before the hook, or before they were made. Listing the libraries again would be slow.
     for entry in (*sys.path, root, parent):
-        sys.path_importer_cache.pop(entry or root, None)
+        if not str(entry).startswith(libraries):
+            sys.path_importer_cache.pop(entry or root, None)
     sys.meta_path[:0] = [stand_in.Finder(), block_modules.Finder(root)]
     if parent:
         # Last, or the project's `transformers` folder would hide the library of that name.

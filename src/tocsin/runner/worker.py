@@ -8,7 +8,6 @@ import importlib
 import io
 import os
 import signal
-import socket
 import sys
 import threading
 import traceback
@@ -16,6 +15,7 @@ from typing import Any, NoReturn
 
 from tocsin.runner import (
     command_block,
+    compiled,
     context,
     ending,
     items,
@@ -43,7 +43,7 @@ class Stopped(BaseException):
     """Raised in a block that is cancelled or timed out, so that its `finally` clauses run."""
 
 
-def work(channel: int, output: int, lifeline: int, loaded: set[str]) -> NoReturn:
+def work(channel: int, output: int, lifeline: int, loaded: set[str], is_next: bool = False) -> NoReturn:
     # A group, not a session: Linux may share the cores by session, which would leave the server next to none.
     os.setpgid(0, 0)
     process_tree.die_with(lifeline)
@@ -55,11 +55,12 @@ def work(channel: int, output: int, lifeline: int, loaded: set[str]) -> NoReturn
     _stop_on_sigterm()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # Or every run would draw the fork-server's numbers.
-    link = Link.open(socket.socket(fileno=channel))
+    link = Link.current = Link(channel)
     gc.freeze()
     inherited = len(sys.modules)
     try:
-        take_pages_ahead(channel)
+        if is_next:
+            take_pages_ahead(channel)
         report = _execute_orders(link, lifeline, loaded)
         ending.finish_work()
         if link.pid != os.getpid():  # The block forked, and this is the copy.
@@ -85,7 +86,7 @@ def _execute_orders(link: Link, lifeline: int, loaded: set[str]) -> Message:
         secrets.withhold(job)
         root = root or _enter_project(job["built_ins"]["repo_path"], loaded)
         report = {"event": "finished", **_execute(job, root, store, lifeline), "imported": _preloadable()}
-        report["secrets"] = secrets.fetched
+        report |= {"secrets": secrets.fetched, "compiled": compiled.take_new()}
         if not job["keeps_process"] or "error" in report or link.pid != os.getpid():
             return report
         ending.flush()
