@@ -1,6 +1,7 @@
 import base64
 import html
 import json
+import random
 import shlex
 from urllib.parse import quote, quote_plus
 
@@ -88,6 +89,23 @@ def test_however_a_stream_is_split_each_byte_of_a_secret_is_masked_and_no_other(
     covered = {at + offset for at, each in starts for offset in range(len(each))}
     assert streamed.replace("*", "") == "".join(char for at, char in enumerate(text) if at not in covered)
     assert streamed == mask.text(text)
+
+
+@pytest.mark.parametrize("noise", ["base64", "bytes", "starts of secrets"])
+def test_a_secret_of_any_length_is_found_at_any_place_among_much_else(noise):
+    draw = random.Random(0)
+    secrets = [base64.b64encode(draw.randbytes(30))[:length] for length in range(8, 36)]
+    mask = Mask(map(bytes.decode, secrets))
+    filler = {
+        "base64": base64.b64encode(draw.randbytes(9000)),
+        "bytes": draw.randbytes(12_000),
+        "starts of secrets": b" ".join(each[:-1] for each in secrets * 20) + b" ",
+    }[noise]
+    for secret in secrets:
+        for gap in (b"." * size for size in range(8)):
+            for before, after in ((gap, filler), (filler + gap, filler), (filler + gap, b"")):
+                masked = MaskedStream(mask).feed(before + secret + after, is_last=True)
+                assert masked == before + b"***" + after
 
 
 @pytest.mark.parametrize("shift", range(0, 60, 7))

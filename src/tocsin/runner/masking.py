@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from tocsin.runner.spellings import spellings_of
 
 _STARS = b"***"
 _WORD = 8
-_STRIDES = (1, 2, 3, 4, 6, 8)  # In words.
-_SEARCHES_PER_SAMPLE = 100  # Looking up one word costs as much as searching this many bytes.
+_STRIDE = 8
+_SHORTEST_SAMPLED = _STRIDE + 2  # Wherever it stands, it holds all three bytes of a sample.
+_FEW_BYTES = 1024  # Not worth sampling.
+_SEARCHES_PER_SAMPLING = 5  # Which cost the same.
+_LOOKS_PER_SEARCH = 16  # And so do these.
+# Any byte, as the first of a character of three bytes in UTF-8 (0xED may be invalid), and as a later one.
+_AS_FIRST = (bytes([*range(0xE1, 0xED), 0xEE, 0xEF]) * 19)[:256]
+_AS_LATER = bytes(range(0x80, 0xC0)) * 4
 
 _Span = tuple[int, int]
 
@@ -69,8 +77,7 @@ class MaskedStream:
 class _Index:
     """A search for each spelling would slow logs down by their number.
 
-    Most are ruled out by a byte that the data lacks. If many are left, words of 8 bytes are sampled, at a
-    stride that no long spelling can slip through, and only one that has such a word is searched for.
+    Most are ruled out by a byte that the data lacks. If many are left, a pass over samples rules out more.
     """
 
     def __init__(self, secrets: list[str]) -> None:
@@ -85,14 +92,8 @@ class _Index:
             for end in range(_WORD, len(spelling) + 1):
                 self._places.setdefault(_word_before(spelling, end), []).append((spelling, end))
         self.longest = max(map(len, self._margins), default=0)
-        self._words = frozenset(self._places)
         self._starts = {each[:end] for each in self._margins for end in range(1, min(_WORD, len(each)))}
-        too_short = {
-            stride: [each for each in self._margins if len(each) < (stride + 1) * _WORD - 1]
-            for stride in _STRIDES
-        }
-        self._stride = min(_STRIDES, key=lambda n: _SEARCHES_PER_SAMPLE / (n * _WORD) + len(too_short[n]))
-        self._short = set(too_short[self._stride])
+        self._short = {each for each in self._margins if len(each) < _SHORTEST_SAMPLED}
 
     def spans(self, data: bytes) -> list[_Span]:
         found = []
@@ -111,13 +112,13 @@ class _Index:
                 possible -= holders
                 if not possible:
                     break
-        short = possible & self._short
-        if len(possible) - len(short) <= _SEARCHES_PER_SAMPLE / (self._stride * _WORD):
+        if len(data) <= _FEW_BYTES or len(possible - self._short) <= _SEARCHES_PER_SAMPLING:
             return possible
-        sampled = memoryview(data)[: len(data) - len(data) % _WORD].cast("Q")[:: self._stride]
-        return short.union(
-            each for word in self._words.intersection(sampled) for each, _ in self._places[word]
-        )
+        return possible & (self._short | self._sampler.likely(data))
+
+    @cached_property
+    def _sampler(self) -> _Sampler:
+        return _Sampler(self._margins.keys() - self._short)
 
     def unfinished(self, data: bytes) -> int:
         """The length of the longest end of `data` that a spelling begins with and goes on from."""
@@ -125,6 +126,43 @@ class _Index:
         long = [end for spelling, end in places if end < len(spelling) and data.endswith(spelling[:end])]
         short = [size for size in range(1, min(_WORD, len(data) + 1)) if data[-size:] in self._starts]
         return max(long + short, default=0)
+
+
+class _Sampler:
+    """Looks closely only where the data's samples are those of a spelling's start."""
+
+    def __init__(self, spellings: Iterable[bytes]) -> None:
+        self._places: dict[str, list[tuple[bytes, int]]] = {}  # By sample: each spelling, and where in it.
+        lone, seconds = {"_"}, {"_"}  # Which no sample is. A pattern's set must not be empty.
+        for spelling in spellings:
+            for offset in range(_STRIDE):
+                samples = _samples(spelling[offset : offset + 2 * _STRIDE])
+                self._places.setdefault(samples[0], []).append((spelling, offset))
+                (seconds if len(samples) > 1 else lone).add(samples[-1])
+        sets = ("".join(each) for each in (self._places, lone, seconds))
+        self._suspects = re.compile("[{}](?:(?<=[{}])|(?=[{}]))".format(*sets))
+
+    def likely(self, data: bytes) -> set[bytes]:
+        suspects = list(self._suspects.finditer(_samples(data)))
+        kinds = {found[0] for found in suspects}
+        if len(suspects) > _LOOKS_PER_SEARCH * len(kinds):  # As when a secret starts like a logged address.
+            return {spelling for sample in kinds for spelling, _ in self._places[sample]}
+        return {
+            spelling
+            for found in suspects
+            for spelling, offset in self._places[found[0]]
+            if data.startswith(spelling, found.start() * _STRIDE - offset)
+        }
+
+
+def _samples(data: bytes) -> str:
+    """The first three bytes of each stride, hashed to one character. No step makes an object for each."""
+    count = len(third := data[2::_STRIDE])
+    packed = bytearray(3 * count)
+    packed[0::3] = data[: count * _STRIDE : _STRIDE].translate(_AS_FIRST)
+    packed[1::3] = data[1 : count * _STRIDE : _STRIDE].translate(_AS_LATER)
+    packed[2::3] = third.translate(_AS_LATER)
+    return packed.decode()
 
 
 def _word_before(data: bytes, end: int) -> int:
