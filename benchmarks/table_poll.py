@@ -14,8 +14,7 @@ import pyarrow as pa
 from deltalake import write_deltalake
 from figures import ratio
 
-from tocsin.sources.tables.registry import open_table
-from tocsin.sources.tables.table_ref import DeltaSource, TableRef
+from tocsin.sources.tables.registry import DeltaSource, TableRef, open_table
 
 SHORT, LONG = 10, 10_000
 POLLS = 5_000

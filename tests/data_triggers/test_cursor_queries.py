@@ -11,8 +11,8 @@ from tests.support.waiting import until
 from tocsin.model.catalog import TableSettings
 from tocsin.model.observations import WatchError
 from tocsin.model.validation import check
+from tocsin.sources.tables.registry import QuerySource
 from tocsin.sources.tables.sql import QueryReader
-from tocsin.sources.tables.table_ref import QuerySource
 
 ORDERS, SALES = "shop.public.orders", "shop.public.sales"
 
@@ -32,7 +32,7 @@ class Shop:
             return connection.execute(sql).fetchall()
 
     def ask(self, query, seconds=60, url=None):
-        reader = QueryReader(ORDERS, QuerySource(url or self.url, query, seconds, self.root))
+        reader = QueryReader(ORDERS, QuerySource(url or self.url, query, seconds, self.root), {})
         return reader.poll(None, at("09:00")).cursor["cursor"]
 
     def error(self, *arguments, **options):

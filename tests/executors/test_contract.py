@@ -54,6 +54,12 @@ def test_a_block_runs_until_its_threads_end_and_no_longer_than_its_timeout(bench
     assert last_error(run, "endless").startswith("timed out after")
 
 
+def test_a_block_asks_the_server_for_a_secret_that_it_lacks(bench):
+    bench.steps("import tocsin\ndef read(): tocsin.secret('absent')", "read")
+
+    assert last_error(bench.run(), "read").startswith("LookupError: the secret 'absent' has no value")
+
+
 def test_an_edit_reaches_the_next_run(bench):
     bench.project.write("bin/say.sh", "#!/bin/sh\necho old\n").chmod(0o755)
     bench.steps("", command("say", ["bin/say.sh"]))

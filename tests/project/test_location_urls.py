@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tocsin.project.locations import canonical, is_remote, location_fault
+from tocsin.project.locations import canonical, is_in_object_store, is_remote, location_fault
 
 ROOT = Path("/project")
 SECRET = "hunter2/+secret"
@@ -29,7 +29,7 @@ def test_a_location_has_one_spelling(url, expected, monkeypatch):
     monkeypatch.setenv("HOME", "/home/ada")
     assert canonical(url, ROOT) == expected
     assert location_fault(url) is None
-    assert is_remote(url) == is_remote(expected) == (not expected.startswith("/"))
+    assert is_in_object_store(url) == is_remote(expected) == (not expected.startswith("/"))
 
 
 @pytest.mark.parametrize(

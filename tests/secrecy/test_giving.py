@@ -158,3 +158,4 @@ def test_help_does_not_load_the_library():
     imports = subprocess.run(asking, capture_output=True, text=True, check=True).stderr
     assert "typer" in imports
     assert "dotenv" not in imports
+    assert "importlib.metadata" not in imports

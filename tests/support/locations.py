@@ -4,14 +4,14 @@ import threading
 from datetime import UTC, datetime, timedelta
 
 from tocsin.model.observations import FileChanges
-from tocsin.project.locations import is_remote
+from tocsin.project.locations import is_in_object_store
 from tocsin.sources.files.locations import open_location
 
 
 class Watched:
     def __init__(self, url, events, options=None, known=()):
         self.files = {file.path: file for file in known}
-        self.is_polled = is_remote(str(url))
+        self.is_polled = is_in_object_store(str(url))
         self.woken = threading.Event()
         self.location = open_location(str(url), options or {}, iter(known), events, self.woken.set)
         # Behind every file's change time, so that files settle only as a test moves it.

@@ -32,7 +32,10 @@ def nested_views(depth):
         ({"volumes": {"a.b.c": " "}}, "volumes.a.b.c: cannot be empty"),
         ({"tables": {"a.b.c": {}}}, "tables.a.b.c.location: is required"),
         ({"tables": {"a.b.c": {"location": "x", "fromat": "delta"}}}, "tables.a.b.c.fromat: unknown key"),
-        ({"tables": {"a.b.c": {"format": "csv"}}}, "tables.a.b.c.format: 'csv' is not one of delta, iceberg"),
+        (
+            {"tables": {"a.b.c": {"location": "x", "options": {"a": 1}}}},
+            "tables.a.b.c.options: goes only with",
+        ),
         ({"tables": {"a.b.c": {"location": "x", "catalog": "y"}}}, "tables.a.b.c.catalog: goes only with"),
         ({"tables": {"a.b.c": {"format": "iceberg"}}}, "tables.a.b.c.catalog: is required"),
         (

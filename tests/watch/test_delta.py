@@ -11,8 +11,7 @@ from tests.support.lake import Delta, parquet
 from tests.support.table_watch import Watch
 from tocsin.model.observations import WatchError
 from tocsin.sources.tables import delta_log
-from tocsin.sources.tables.registry import open_table
-from tocsin.sources.tables.table_ref import DeltaSource, TableRef
+from tocsin.sources.tables.registry import DeltaSource, TableRef, open_table
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 ADD = {"add": {"path": "part.parquet", "dataChange": True, "stats": '{"numRecords": 1}'}}
@@ -466,7 +465,7 @@ def test_a_failing_store_is_an_error_without_credentials(minio):
     assert "wrong-secret" not in str(refusal.value)
     absent = open_table(TableRef("a.b.c", DeltaSource("s3://absent/orders")), {"s3://absent": minio.options})
     with pytest.raises(WatchError, match="404"):
-        absent.look(seen.cursor, NOON)
+        absent.poll(seen.cursor, NOON)
 
 
 def test_a_local_table_names_its_log_folder(local):

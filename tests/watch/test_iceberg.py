@@ -12,8 +12,7 @@ from tests.support.table_watch import Watch
 from tocsin.model.observations import WatchError
 from tocsin.sources.tables.iceberg import MAX_OPEN_LOADS, IcebergReader
 from tocsin.sources.tables.iceberg_history import NO_SNAPSHOT
-from tocsin.sources.tables.registry import open_table
-from tocsin.sources.tables.table_ref import IcebergSource, TableRef
+from tocsin.sources.tables.registry import IcebergSource, TableRef, open_table
 
 
 def watch(table, since=None, properties=None, storage=None):
@@ -254,7 +253,9 @@ def test_wrong_properties_are_not_quoted(table):
 
 def test_a_hanging_catalog_is_left_and_holds_few_threads(unity, tmp_path):
     unity.hangs = True
-    reader = IcebergReader(IcebergSource("lake", "a.b", tmp_path, {"uri": unity.url}), {}, timeout=0.1)
+    reader = IcebergReader(
+        "a.b.c", IcebergSource("lake", "a.b", tmp_path, {"uri": unity.url}), {}, timeout=0.1
+    )
     for _ in range(MAX_OPEN_LOADS + 3):
         with pytest.raises(WatchError, match=r"no answer in 0\.1 s"):
             reader.poll(None, datetime.now(UTC))

@@ -1,10 +1,13 @@
 """What the dispatcher needs of something that executes blocks."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 from tocsin.model.resources import Reservation
 from tocsin.model.run import Summary
+from tocsin.model.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,31 @@ class Reconsider:
 Event = Finished | Exited | ChildRequested | ChildAwaited | Asked | InputWanted | Reconsider
 
 
-class Backend(Protocol):
-    """One place where processes run."""
+class ExecutorSetup(NamedTuple):
+    """What an executor is made with."""
+
+    root: Path
+    options: Any  # Its own, from `executor_options`.
+    numbers: Iterator[int]  # For processes. All executors draw from it.
+    wake: Callable[[], None]  # For any thread to call when there are events to take.
+    settings: Callable[[], Settings]
+    runs_folder: Path  # Logs and outputs are below it.
+
+
+class Executor(Protocol):
+    """One thread calls these, `extend_lease` apart, and none may keep it waiting."""
+
+    def blocked_reason(self, reservation: Reservation) -> str | None:
+        """Why such a block cannot start now, if it cannot. It is cheap, and sets about making room.
+
+        A `Reconsider` event says when to ask again.
+        """
+
+    def reserve(self, reservation: Reservation) -> int:
+        """A number for a process that `run` will start. If it is blocked, it exits at once and says why.
+
+        The router sees to that case, so the executors behind it never meet it.
+        """
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None: ...
 
@@ -96,14 +122,3 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Kill whatever still runs, and return once it is dead."""
-
-
-class Executor(Backend, Protocol):
-    def blocked_reason(self, reservation: Reservation) -> str | None:
-        """Why such a block cannot start now, if it cannot. It is cheap, and sets about making room.
-
-        A `Reconsider` event says when to ask again.
-        """
-
-    def reserve(self, reservation: Reservation) -> int:
-        """A number for a process that `run` will start. If it is blocked, it exits at once and says why."""

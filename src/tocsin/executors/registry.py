@@ -1,96 +1,175 @@
-"""A server's executor: this machine, and a Ray cluster once a block asks for one."""
+"""A server's executor: it hands each block to the one that it names, opened when a block first asks."""
 
 import itertools
-from collections.abc import Callable
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tocsin.executors.local.executor import LocalExecutor
-from tocsin.executors.protocol import Backend, Event, Executor, Exited
+from tocsin.executors.protocol import Event, Executor, ExecutorSetup, Exited, Reconsider
+from tocsin.executors.secrets import SecretRequests
 from tocsin.executors.storage.run_files import RunFiles
+from tocsin.model.errors import TocsinError
 from tocsin.model.resources import LOCAL, Reservation
 from tocsin.model.settings import Settings
+from tocsin.project import plugins
+from tocsin.runner import masking
 
-if TYPE_CHECKING:
-    from tocsin.executors.ray.executor import RayBackend
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5.0
+
+
+@dataclass(eq=False)
+class _Opened:
+    name: str
+    options: object  # As written. When they change, another is opened, and this one finishes its blocks.
+    executor: Executor | None = None
+    failure: str | None = None
+    may_retry: bool = False
 
 
 class Router:
-    """Only one thread may call this, `vouch` apart. `wake` is called when there are events to take."""
+    """An executor that cannot be opened, or that raises, costs only its own blocks."""
 
     def __init__(
         self, root: Path, settings: Callable[[], Settings], files: RunFiles, wake: Callable[[], None]
     ) -> None:
-        self._root = root
-        self._settings = settings
-        self._files = files
-        self._wake = wake
-        self._numbers = itertools.count(1)
-        self._local = LocalExecutor(root, settings, wake)
-        self._ray: RayBackend | None = None
-        self._backends: list[Backend] = [self._local]
-        self._homes: dict[int, Backend] = {}
+        self._setup = ExecutorSetup(root, None, itertools.count(1), wake, settings, files.folder)
+        self._secrets = SecretRequests(settings, wake)
+        self._current: dict[str, _Opened] = {}
+        self._opened: list[_Opened] = []
+        self._homes: dict[int, _Opened] = {}
+        self._refused: list[Event] = []
         self._lease_until: float | None = None
 
-    def warm_up(self) -> None:
-        self._local.warm_up()
-
     def blocked_reason(self, reservation: Reservation) -> str | None:
-        return None if reservation == LOCAL else self._cluster().blocked_reason(reservation)
+        home = self._named(reservation.executor)
+        return self._call(home, "blocked_reason", reservation) or home.failure
 
     def reserve(self, reservation: Reservation) -> int:
-        if reservation == LOCAL:
-            self._homes[process := next(self._numbers)] = self._local
+        reason, home = self.blocked_reason(reservation), self._current[reservation.executor]
+        process: int | None = None if reason else self._call(home, "reserve", reservation)
+        if process is None:
+            process = next(self._setup.numbers)
+            self._refused.append(Exited(process, f"the block could not start: {reason or home.failure}"))
+            self._setup.wake()
         else:
-            self._homes[process := self._cluster().reserve(reservation)] = self._cluster()
+            self._homes[process] = home
         return process
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         if home := self._homes.get(process):  # It may have died between two blocks of a chain.
-            home.run(process, job, log_file)
+            self._call(home, "run", process, self._secrets.begin(process, job), log_file)
 
     def reply(self, process: int, call: int, answer: dict[str, Any]) -> None:
-        if home := self._homes.get(process):
-            home.reply(process, call, answer)
+        self._call(self._homes.get(process), "reply", process, call, answer)
 
     def release(self, process: int) -> None:
-        if home := self._homes.get(process):
-            home.release(process)
+        self._call(self._homes.get(process), "release", process)
 
     def stop(self, process: int) -> None:
-        if home := self._homes.get(process):
-            home.stop(process)
+        self._call(self._homes.get(process), "stop", process)
 
     def extend_lease(self, until: float) -> None:
         self._lease_until = until
-        for backend in self._backends:
-            backend.extend_lease(until)
+        for home in list(self._opened):
+            self._call(home, "extend_lease", until)
 
     def take_events(self) -> list[Event]:
-        events = [event for backend in self._backends for event in backend.take_events()]
+        for answer in self._secrets.take_answers():
+            self.reply(*answer)
+        events, self._refused = self._refused, []
+        for home in list(self._opened):
+            events += self._call(home, "take_events") or ()
+            if home.failure:
+                self._close(home)
+                events += [Exited(process, home.failure) for process, at in self._homes.items() if at is home]
+        for name, home in list(self._current.items()):
+            if self._is_outdated(home) or home.may_retry:
+                del self._current[name]
+                events.append(Reconsider())
         for event in events:
             if isinstance(event, Exited):
                 self._homes.pop(event.process, None)
-        return events
+        return [event for event in events if not self._secrets.takes(event)]
 
     def maintain(self) -> None:
-        for backend in self._backends:
-            backend.maintain()
+        for home in list(self._opened):
+            if self._current.get(home.name) is home or home in self._homes.values():
+                self._call(home, "maintain")
+            else:
+                self._close(home)
 
     def close(self) -> None:
-        for backend in self._backends:
-            backend.close()
-        self._homes.clear()
+        for home in list(self._opened):
+            self._close(home)
+        for collection in (self._current, self._homes, self._refused, self._secrets):
+            collection.clear()
 
-    def _cluster(self) -> "RayBackend":
-        if self._ray is None:
-            from tocsin.executors.ray.executor import RayBackend
+    def _named(self, name: str) -> _Opened:
+        if (home := self._current.get(name)) and not self._is_outdated(home):
+            return home
+        if home:
+            self._refused.append(Reconsider())  # What the last one said of a block no longer holds.
+        given = self._options(name)
+        home = self._current[name] = _Opened(name, given)
+        with self._guarding(home):
+            setup = self._setup._replace(options=plugins.options_of(plugins.Kind.EXECUTOR, name, given))
+            home.executor = plugins.load(plugins.Kind.EXECUTOR, name)(setup)
+            self._opened.append(home)
+        if self._lease_until is not None:
+            self._call(home, "extend_lease", self._lease_until)
+        return home
 
-            self._ray = RayBackend(self._root, self._settings, self._files, self._numbers, self._wake)
-            self._backends.append(self._ray)
-            if self._lease_until is not None:
-                self._ray.extend_lease(self._lease_until)
-        return self._ray
+    def _is_outdated(self, home: _Opened) -> bool:
+        return home.options != self._options(home.name)
+
+    def _options(self, name: str) -> dict[str, Any]:
+        """The local executor takes none, and must not be stopped by any."""
+        return {} if name == LOCAL.executor else self._setup.settings().executor_options.get(name, {})
+
+    def _call(self, home: _Opened | None, method: str, *arguments: Any) -> Any:
+        if home and not home.failure:
+            with self._guarding(home):
+                return getattr(home.executor, method)(*arguments)
+        return None
+
+    def _close(self, home: _Opened) -> None:
+        assert home.executor is not None
+        self._opened.remove(home)
+        with self._guarding(home):
+            home.executor.close()
+
+    @contextmanager
+    def _guarding(self, home: _Opened) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if home.name == LOCAL.executor:
+                raise  # The dispatcher recovers from that as from a crash.
+            if isinstance(error, plugins.PluginError):
+                failure = str(error)
+            else:
+                log.exception("The executor %s failed", home.name)
+                cause = (
+                    error
+                    if isinstance(error, TocsinError)
+                    else f"{type(error).__name__}; see the server's log"
+                )
+                failure = masking.known.text(f"the executor '{home.name}' failed: {cause}")
+            home.failure = home.failure or failure
+            timer = threading.Timer(RETRY_SECONDS, self._allow_retry, [home])
+            timer.daemon = True
+            timer.start()
+            self._setup.wake()
+
+    def _allow_retry(self, home: _Opened) -> None:
+        home.may_retry = True
+        self._setup.wake()
 
 
 def open_executor(
@@ -98,7 +177,7 @@ def open_executor(
 ) -> Executor:
     """Its first fork-server is already starting, so it must be closed."""
     router = Router(root, settings, files, wake)
-    router.warm_up()
+    router.blocked_reason(LOCAL)
     if files.bucket is None:
         return router
     from tocsin.executors.storage.sync import BucketBacked

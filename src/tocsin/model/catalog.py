@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tocsin.model.database_url import without_secrets
 from tocsin.model.errors import Fault, suggestion
-from tocsin.model.fields import MAX_NAME_LENGTH, Choice, JsonObject, OneOrMany, Seconds, Section
+from tocsin.model.fields import MAX_NAME_LENGTH, Choice, JsonObject, OneOrMany, PluginName, Seconds, Section
 from tocsin.model.validation import FieldError
 
 MAX_VIEW_DEPTH = 10
@@ -94,18 +95,13 @@ _GRANTED_ON = {
 }
 
 
-class TableFormat(Choice):
-    DELTA = "delta"
-    ICEBERG = "iceberg"
-    SQL = "sql"
-
-
-# The keys that each format needs, and those that it also takes.
+# The keys that each format needs, and those that it also takes. An outside format takes `_OUTSIDE_KEYS`.
 _FORMAT_KEYS = {
-    TableFormat.DELTA: (("location",), ()),
-    TableFormat.ICEBERG: (("catalog",), ("identifier",)),
-    TableFormat.SQL: (("url", "cursor_query"), ("timeout_seconds",)),
+    "delta": (("location",), ()),
+    "iceberg": (("catalog",), ("identifier",)),
+    "sql": (("url", "cursor_query"), ("timeout_seconds",)),
 }
+_OUTSIDE_KEYS = ("location", "options")
 
 
 def _one_statement(query: str) -> str:
@@ -123,23 +119,24 @@ _ViewSources = Annotated[tuple[TableName, ...], OneOrMany, AfterValidator(_not_e
 
 
 class TableSettings(Section):
-    format: TableFormat = TableFormat.DELTA
+    format: PluginName = "delta"
     location: _Text | None = None
     catalog: _Text | None = None
     identifier: _Text | None = None
     url: Annotated[str, AfterValidator(without_secrets)] | None = Field(default=None, repr=False)
     cursor_query: Annotated[str, AfterValidator(_one_statement)] | None = None
     timeout_seconds: Annotated[Seconds, Field(le=3600)] = 10
+    options: JsonObject = Field(default_factory=dict, repr=False)
 
     @model_validator(mode="after")
     def _keys_suit_the_format(self) -> Self:
+        needed, optional = _FORMAT_KEYS.get(self.format, ((), _OUTSIDE_KEYS))
+        owners = {key: f"`format: {name}`" for name, keys in _FORMAT_KEYS.items() for key in chain(*keys)}
         faults = [
-            Fault((key,), f"goes only with `format: {other}`")
-            for other, (needed, optional) in _FORMAT_KEYS.items()
-            for key in (*needed, *optional)
-            if other is not self.format and key in self.model_fields_set
+            Fault((key,), f"goes only with {owners.get(key, 'a format from another package')}")
+            for key in sorted(self.model_fields_set - {"format", *needed, *optional})
         ]
-        for key in _FORMAT_KEYS[self.format][0]:
+        for key in needed:
             if getattr(self, key) is None:
                 faults.append(Fault((key,), f"is required with `format: {self.format}`"))
         if self.identifier and not re.fullmatch(r"[^.]+(\.[^.]+)+", self.identifier):
@@ -179,6 +176,10 @@ class CatalogSettings(Section):
     def stored_table(self, name: str) -> TableSettings | None:
         """The table, materialized view or streaming table of that name: each stores its own rows."""
         return self.tables.get(name) or self.materialized_views.get(name) or self.streaming_tables.get(name)
+
+    def stored_tables(self) -> Iterator[tuple[tuple[str, str], TableSettings]]:
+        for kind in _STORED_KINDS:
+            yield from (((kind, name), table) for name, table in getattr(self, kind).items())
 
     def defines(self, name: str) -> bool:
         return name in self.views or self.stored_table(name) is not None

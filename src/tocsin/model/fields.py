@@ -150,6 +150,9 @@ OneOrMany = BeforeValidator(_as_list)
 Name = Annotated[str, AfterValidator(_label("name", MAX_NAME_LENGTH)), AfterValidator(_with_letter_or_digit)]
 Tag = Annotated[str, AfterValidator(_label("tag", MAX_TAG_LENGTH))]
 Tags = Annotated[tuple[Tag, ...], OneOrMany, AfterValidator(lambda tags: tuple(dict.fromkeys(tags)))]
+PluginName = Annotated[
+    str, AfterValidator(_label("name", MAX_NAME_LENGTH)), AfterValidator(lambda name: name.lower())
+]
 JsonObject = Annotated[dict[str, Any], AfterValidator(_json_data)]
 Variables = Annotated[JsonObject, BeforeValidator(_variable_names)]
 Time = Annotated[datetime, BeforeValidator(parse_time)]

@@ -19,6 +19,7 @@ from tocsin.model.fields import (
     JsonObject,
     Name,
     OneOrMany,
+    PluginName,
     Priority,
     Seconds,
     SecondsOrZero,
@@ -26,7 +27,7 @@ from tocsin.model.fields import (
     Tags,
     Variables,
 )
-from tocsin.model.resources import ExecutorKind, Resources
+from tocsin.model.resources import Resources
 from tocsin.model.validation import FieldError
 
 MAX_BLOCKS = 5000
@@ -170,7 +171,7 @@ class Block(Section):
     run_if: RunIf = RunIf.ALL_SUCCESS
     disabled: bool = False
     on_crash: OnCrash = OnCrash.RESUME
-    executor: ExecutorKind | None = None
+    executor: PluginName | None = None
     resources: Resources | None = None
     pool: Name | None = None
     when: dict[Name, bool] = Field(default_factory=dict)
@@ -265,7 +266,7 @@ class Pipeline(Section):
     priority: Priority = 0
     result_from: ResultFrom = ResultFrom.ALL_BLOCKS
     run_pipeline_in_one_process: bool = False
-    executor: ExecutorKind | None = None
+    executor: PluginName | None = None
     resources: Resources | None = None
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     secrets: Annotated[tuple[str, ...], OneOrMany] | None = None

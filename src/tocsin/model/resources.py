@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tocsin.model.fields import Choice, OneOrMany, Seconds, Section
+from tocsin.model.fields import OneOrMany, Seconds, Section
 
 _UNITS = {"b": 1} | {
     f"{letter}{suffix}": base**power
@@ -49,11 +49,6 @@ Size = Annotated[int, BeforeValidator(_bytes)]
 Share = Annotated[float, BeforeValidator(_share)]
 
 
-class ExecutorKind(Choice):
-    LOCAL = "local"
-    RAY = "ray"
-
-
 class Resources(Section):
     mistaken_keys = {"num_cpus": "did you mean 'cpu'?", "num_gpus": "did you mean 'gpu'?"}  # noqa: RUF012
 
@@ -94,7 +89,7 @@ LOCAL = Reservation("local")  # This machine sets nothing aside, so all its bloc
 
 class Placed(Protocol):
     @property
-    def executor(self) -> ExecutorKind | None: ...
+    def executor(self) -> str | None: ...
 
     @property
     def resources(self) -> Resources | None: ...
@@ -108,4 +103,4 @@ def reservation_of(block: Placed, pipeline: Placed, settings: Placed) -> Reserva
     asked: dict[str, Any] = {}
     for level in (settings, pipeline, block):
         asked |= level.resources.model_dump(exclude_none=True) if level.resources else {}
-    return Reservation(str(executor), **asked)
+    return Reservation(executor, **asked)

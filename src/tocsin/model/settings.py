@@ -8,10 +8,10 @@ from tocsin.model.alert import AlertSettings
 from tocsin.model.business_calendar import Calendar
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.data_trigger import WatchSettings
-from tocsin.model.fields import Choice, Count, JsonObject, Name, OneOrMany, SecondsOrZero, Section
+from tocsin.model.fields import Choice, Count, JsonObject, Name, OneOrMany, PluginName, SecondsOrZero, Section
 from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
-from tocsin.model.resources import ExecutorKind, RaySettings, Resources
+from tocsin.model.resources import LOCAL, RaySettings, Resources
 
 MEBIBYTE = 1024 * 1024
 
@@ -21,9 +21,15 @@ class StartMethod(Choice):
     SPAWN = "spawn"
 
 
+class SecretsFrom(Section):
+    name: PluginName
+    options: JsonObject = Field(default_factory=dict, repr=False)
+
+
 class Settings(Section):
     mistaken_keys = dict.fromkeys(("permissions", "run_as"), "it belongs in a pipeline's metadata.yaml") | {
         "database": "did you mean 'db'?",
+        "secret_store": "did you mean 'secrets_from'?",
         "timezone": "it belongs in each trigger",
     }
 
@@ -40,7 +46,8 @@ class Settings(Section):
     python: str | None = None
     preload: Annotated[tuple[str, ...], OneOrMany] | None = None
     start_method: StartMethod | None = None
-    executor: ExecutorKind = ExecutorKind.LOCAL
+    executor: PluginName = LOCAL.executor
+    executor_options: dict[PluginName, JsonObject] = Field(default_factory=dict, repr=False)
     resources: Resources | None = None
     ray: RaySettings = Field(default_factory=RaySettings)
     concurrency: Count = 32
@@ -56,6 +63,7 @@ class Settings(Section):
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     watch: WatchSettings = Field(default_factory=WatchSettings)
     storage: dict[str, dict[str, str | bool]] = Field(default_factory=dict, repr=False)
+    secrets_from: SecretsFrom | None = None
     start_held: bool | None = None
     bundle: str | None = None
     target: str | None = None

@@ -46,18 +46,24 @@ def _definition(model: type) -> Schema:
     return {"$ref": f"#/$defs/{model.__name__}"}
 
 
+_EXECUTOR = {"executor": {"enum": ["local", "ray"]}}  # For editors to offer. A plugin may add any name.
+
 # What a key takes besides its field's type, because a validator or the reader translates it first.
 _OTHER_FORMS: dict[str, dict[str, Schema]] = {
-    "Block": {
+    "Block": _EXECUTOR
+    | {
         "command": _either({"type": "boolean"}, _list_of({"type": ["string", "number", "boolean"]})),
         "timeout": {"enum": [0, ""]},
         "type": _words(*NEVER_EXECUTED),
     },
     "Calendar": {"days_off": _either(_DAYS, _list_of(_DAYS))},
     Clause.__name__: {"file_arrival": _TEXT, "table_update": _TEXT},
+    "Pipeline": _EXECUTOR,
     "RaySettings": {"max_project_size": _TEXT},
     "Resources": {"memory": _TEXT},
     "RetryConfig": {"retries": _words("unlimited")},
+    "Settings": _EXECUTOR,
+    "TableSettings": {"format": {"enum": ["delta", "iceberg", "sql"]}},
 }
 
 

@@ -1,4 +1,4 @@
-"""How the location of files or of a table is written: a local folder, or a URL in an object store.
+"""How the location of files or of a table is written: a local folder, or the URL of a file source.
 
 The path of a remote URL is the key as it is stored, with no percent-encoding.
 """
@@ -7,6 +7,8 @@ import os
 import re
 from pathlib import Path
 from urllib.parse import unquote
+
+from tocsin.project import plugins
 
 CLOUD_OF_SCHEME = {
     "s3": "aws",
@@ -20,6 +22,11 @@ _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?=/)(?://([^/]*))?(.*)", re.DOTAL
 
 
 def is_remote(url: str) -> bool:
+    """For a canonical location."""
+    return not url.startswith("/")
+
+
+def is_in_object_store(url: str) -> bool:
     parts = _URL.fullmatch(url)
     return parts is not None and parts[1].lower() in CLOUD_OF_SCHEME
 
@@ -45,10 +52,15 @@ def canonical(url: str, root: Path) -> str:
     return _canonical_remote(scheme, authority, path)
 
 
-def location_fault(url: str) -> str | None:
-    """Why this cannot name a location, if it cannot."""
+def location_fault(url: str, is_written: bool = False) -> str | None:
+    """Why this cannot name a location, if it cannot. Outside file sources are only read."""
     try:
-        canonical(url, Path("/"))
+        if (
+            is_remote(location := canonical(url, Path("/")))
+            and is_written
+            and not is_in_object_store(location)
+        ):
+            return "must be a folder, or a URL in S3, Azure or Google Cloud Storage"
     except ValueError as refusal:
         return str(refusal)
     return None
@@ -60,12 +72,12 @@ def _absolute(path: str, root: Path) -> str:
 
 
 def _canonical_remote(scheme: str, authority: str, path: str) -> str:
-    if scheme not in CLOUD_OF_SCHEME:
-        known = ", ".join(f"{name}://" for name in CLOUD_OF_SCHEME)
-        raise ValueError(f"{scheme}:// is not supported; use a folder, or one of {known}")
-    if "@" in authority and CLOUD_OF_SCHEME[scheme] != "azure":
+    if absence := plugins.absence(plugins.Kind.FILE_SOURCE, scheme):
+        raise ValueError(f"{scheme}:// is not supported: {absence}")
+    if "@" in authority and CLOUD_OF_SCHEME.get(scheme) != "azure":
         raise ValueError("must not hold credentials; put them under `storage` in tocsin.yaml")
-    if not re.fullmatch(r"[\w.$-]+(@[\w.-]+)?", authority):
+    host = authority if scheme in CLOUD_OF_SCHEME else re.sub(r":\d{1,5}$", "", authority)
+    if not re.fullmatch(r"[\w.$-]+(@[\w.-]+)?", host):
         raise ValueError(f"must name a bucket or container, as in {scheme}://name/folder")
     folders = [folder for folder in path.split("/") if folder]
     if "." in folders or ".." in folders:

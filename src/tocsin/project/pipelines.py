@@ -7,11 +7,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from tocsin.model.errors import Fault, Problem, error_text, suggestion
+from tocsin.model.errors import Fault, KeyPath, Problem, error_text, suggestion
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.unknown_keys import unknown_keys
 from tocsin.model.validation import MAX_FAULTS, check
-from tocsin.project import yaml_file
+from tocsin.project import plugins, yaml_file
 from tocsin.project.block_entries import BlockEntries, names_in
 from tocsin.project.layout import metadata_file
 from tocsin.project.mage import settings, unsupported
@@ -59,6 +59,7 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
             missing += absent
             found += islice(_absent_files(root, pipeline, absent), MAX_FAULTS)
             found += _without_effect(pipeline)
+            found += islice(_unknown_executors(pipeline), MAX_FAULTS)
         faults += dict.fromkeys(_in_the_file(fault, blocks) for fault in found)
     faults += _unknown_downstreams(document.data, blocks)
     problems = document.problems(faults) + document.own_problems
@@ -122,6 +123,20 @@ def _absent_files(root: Path, pipeline: Pipeline, absent: Container[str]) -> Ite
             neighbours = [str(path.relative_to(root)) for path in (root.glob(pattern) if pattern else ())]
             hint = suggestion(block.file, neighbours)
             yield Fault(("blocks", index, "uuid"), f"there is no file {block.file}{hint}")
+
+
+def executors_in(pipeline: Pipeline) -> Iterator[tuple[KeyPath, str]]:
+    if pipeline.executor:
+        yield ("executor",), pipeline.executor
+    for index, block in enumerate(pipeline.blocks):
+        if block.executor:
+            yield ("blocks", index, "executor"), block.executor
+
+
+def _unknown_executors(pipeline: Pipeline) -> Iterator[Fault]:
+    for path, name in executors_in(pipeline):
+        if message := plugins.absence(plugins.Kind.EXECUTOR, name):
+            yield Fault(path, message)
 
 
 def _without_effect(pipeline: Pipeline) -> Iterator[Fault]:

@@ -12,7 +12,7 @@ from typing import Any
 from tocsin.model.errors import Fault, Problem, TocsinError, error_text
 from tocsin.model.settings import Settings
 from tocsin.model.validation import check
-from tocsin.project import env_file, yaml_file
+from tocsin.project import env_file, plugins, yaml_file
 from tocsin.project.layout import SETTINGS_FILE
 from tocsin.project.locations import location_fault
 from tocsin.project.mage import settings as mage_project
@@ -21,6 +21,8 @@ VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
 _STRUCTURED_KEYS = (
     "task_commands",
     "destinations",
+    "executor_options",
+    "secrets_from",
     "ray",
     "resources",
     "retention",
@@ -54,9 +56,14 @@ def read_settings(
     if settings and interpreter(root, settings) is None:
         faults.append(Fault(("python",), f"there is no program at '{settings.python}'"))
         settings = None
-    if settings and settings.storage_url and (refusal := location_fault(settings.storage_url)):
+    if (
+        settings
+        and settings.storage_url
+        and (refusal := location_fault(settings.storage_url, is_written=True))
+    ):
         faults.append(Fault(("storage_url",), refusal))
         settings = None
+    faults += plugins.missing(settings) if settings else ()
     if "admin_token" in document.data:
         faults.append(Fault(("admin_token",), "keep secrets out of files: use TOCSIN_ADMIN_TOKEN", "warning"))
     problems += document.own_problems

@@ -1,4 +1,4 @@
-"""A block's secrets. Each is an environment variable, and its pipeline may list those that it gets."""
+"""A block's secrets. They are variables or come from a store, and its pipeline may list those it gets."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ import re
 from tocsin.runner import masking
 from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
+from tocsin.runner.errors import BlockError
 from tocsin.runner.secret_values import PREFIX, with_parts
 
 fetched: list[str] = []  # By this worker, from a vault or a file. Its report tells the server.
+_from_store: dict[str, str] = {}
 
 
 def variable_for(name: str) -> str:
@@ -18,15 +20,41 @@ def variable_for(name: str) -> str:
 
 
 def secret(name: str) -> str:
-    """The secret `crm` is the variable TOCSIN_SECRET_CRM, from the server's environment or from `.env`."""
+    """The secret `crm` is the variable TOCSIN_SECRET_CRM or, without that, what the project's store has."""
     if (value := value_of(name)) is None:
         raise LookupError(unset_secret(name))
     return value
 
 
 def value_of(name: str) -> str | None:
-    value = os.environ.get(variable_for(name))
-    return os.environ.get(name) if value is None and name in (_job().get("secrets") or ()) else value
+    value = _from_store.get(name, os.environ.get(variable_for(name)))
+    if value is None and name in (_job().get("secrets") or ()):
+        value = os.environ.get(name)
+    return _ask_the_server(name) if value is None and not is_withheld(name) else value
+
+
+def fetch_listed(job: Message) -> None:
+    """Those that a pipeline lists become variables, for commands and the processes that blocks start."""
+    for name in job.get("secrets") or ():
+        value_of(name)
+    for name in _from_store.keys() & (job.get("secrets") or ()):
+        os.environ.setdefault(variable_for(name), _from_store[name])
+
+
+def _ask_the_server(name: str) -> str | None:
+    if (link := Link.current) is None:
+        return None
+    if link.pid != os.getpid():  # A process that the block has forked cannot read an answer.
+        if "secret_store" in link.job:
+            raise BlockError(f"a forked process cannot fetch the secret '{name}': list it under `secrets`")
+        return None
+    answer = link.call({"event": "ask", "question": {"secret": name}})
+    if answer["failure"]:
+        raise BlockError(answer["failure"])
+    if answer["value"] is not None:
+        mask(answer["value"])
+        _from_store[name] = answer["value"]
+    return _from_store.get(name)
 
 
 def is_withheld(name: str) -> bool:
@@ -39,7 +67,8 @@ def is_withheld(name: str) -> bool:
 def unset_secret(name: str) -> str:
     if is_withheld(name):
         return f"the secret '{name}' is not given to this pipeline: add it to `secrets` in its metadata.yaml"
-    return f"the secret '{name}' has no value: set {variable_for(name)} where Tocsin starts"
+    store = f", or add it to {_job()['secret_store']}" if "secret_store" in _job() else ""
+    return f"the secret '{name}' has no value: set {variable_for(name)} where Tocsin starts{store}"
 
 
 def withhold(job: Message) -> None:

@@ -124,6 +124,7 @@ def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Me
 
 
 def _value_of(job: Message, store: outputs.Store, lifeline: int) -> Any:
+    secrets.fetch_listed(job)
     context.take_items(job, store)
     block = job["block"]
     try:

@@ -1,5 +1,7 @@
 """What table names and volume paths stand for, and who may read them. `tocsin.yaml` comes before Unity."""
 
+import hashlib
+import json
 import os
 import posixpath
 import re
@@ -19,11 +21,14 @@ from tocsin.model.catalog import (
 )
 from tocsin.model.errors import suggestion
 from tocsin.model.observations import WatchError
+from tocsin.project import plugins
 from tocsin.project.locations import canonical, is_remote
-from tocsin.sources.tables.table_ref import (
+from tocsin.sources.tables.registry import (
     DeltaSource,
     IcebergSource,
+    PluginSource,
     QuerySource,
+    Source,
     TableRef,
     UnknownTableError,
 )
@@ -139,17 +144,27 @@ class Catalog:
         hint = suggestion(name, self._settings.table_names()) or "; add it"
         raise WatchError(f"There is no table {name} under catalog.tables in tocsin.yaml{hint}")
 
-    def _source(self, name: str, table: TableSettings) -> DeltaSource | IcebergSource | QuerySource:
+    def _source(self, name: str, table: TableSettings) -> Source:
         if table.url and table.cursor_query:
             return QuerySource(table.url, table.cursor_query, table.timeout_seconds, self._root)
         if table.catalog:
             identifier = table.identifier or name.partition(".")[2]
             properties = self._settings.iceberg_catalogs[table.catalog]
             return IcebergSource(table.catalog, identifier, self._root, properties)
-        location = table.location or ""
-        if _VOLUME_PATH.fullmatch(location):
-            return DeltaSource(self.location_of(location))
-        return DeltaSource(self._canonical(location, f"The location of {name}"))
+        if (location := table.location) and _VOLUME_PATH.fullmatch(location):
+            location = self.location_of(location)
+        elif location:
+            location = self._canonical(location, f"The location of {name}")
+        if location and table.format == DeltaSource.format:
+            return DeltaSource(location)
+        try:
+            options = plugins.options_of(plugins.Kind.TABLE_FORMAT, table.format, table.options)
+        except plugins.PluginError as error:
+            raise WatchError(f"Cannot read {name}: {error}") from None
+        # With `${VARIABLE}` not filled in, so a new password keeps the key.
+        digest = hashlib.sha256(json.dumps([name, location, table.options], sort_keys=True).encode())
+        key = f"{table.format}:{digest.hexdigest()[:24]}"
+        return PluginSource(table.format, key, self._root, location, options)
 
     def _unity_entry(self, unity: "Unity", name: str) -> TableRef | tuple[str, ...]:
         table = unity.table(name)

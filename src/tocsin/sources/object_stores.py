@@ -37,12 +37,15 @@ _RETRIES = {
 }
 
 
+def prefix_for(url: str, storage: Mapping[str, object]) -> str | None:
+    prefixes = (prefix for prefix in storage if f"{url}/".startswith(f"{prefix.rstrip('/')}/"))
+    return max(prefixes, key=len, default=None)
+
+
 def options_for(url: str, storage: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
     """The options under the longest prefix of `url`, with each `${VARIABLE}` filled in."""
-    prefixes = [prefix for prefix in storage if f"{url}/".startswith(f"{prefix.rstrip('/')}/")]
-    if not prefixes:
+    if (prefix := prefix_for(url, storage)) is None:
         return {}
-    prefix = max(prefixes, key=len)
     return {
         name: filled_in(str(value), f"storage.{prefix}.{name}") for name, value in storage[prefix].items()
     }
@@ -57,7 +60,8 @@ def open_store(url: str, options: Mapping[str, str]) -> "ObjectStore":
 
     scheme, _, rest = url.partition("://")
     authority, _, prefix = rest.partition("/")
-    cloud = CLOUD_OF_SCHEME[scheme]
+    if (cloud := CLOUD_OF_SCHEME.get(scheme)) is None:
+        raise WatchError(f"Cannot read {url}: {scheme}:// serves only file arrival triggers")
     client: dict[str, str] = dict(_TIMEOUTS)
     config: dict[str, str] = {}
     excluded = ambient.excluded_by(cloud, options)

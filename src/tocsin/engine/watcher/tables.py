@@ -14,8 +14,7 @@ from tocsin.model.trigger import Trigger
 from tocsin.rules.triggers import ranges
 from tocsin.sources.catalog import TableRef
 from tocsin.sources.files.folder_events import FolderEvents
-from tocsin.sources.tables.registry import TableReader, open_table
-from tocsin.sources.tables.table_ref import QuerySource
+from tocsin.sources.tables.registry import QuerySource, TableReader, open_table
 from tocsin.store.inputs import table_ranges
 from tocsin.store.triggers import data_states
 

@@ -8,14 +8,14 @@ import logging
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
 from tocsin.executors.messages import Orders, event_of
-from tocsin.executors.protocol import Event, Exited
+from tocsin.executors.protocol import Event, ExecutorSetup, Exited
+from tocsin.model.resources import Reservation
 from tocsin.model.settings import Settings, StartMethod
 from tocsin.model.webhook import SECRET_PREFIX
 from tocsin.project.settings import VARIABLES, interpreter
@@ -38,11 +38,12 @@ def inherited_environment() -> dict[str, str]:
 class LocalExecutor(Orders):
     """Only one thread may call this. `wake` is called from others, when there are events to take."""
 
-    def __init__(self, root: Path, settings: Callable[[], Settings], wake: Callable[[], None]) -> None:
+    def __init__(self, setup: ExecutorSetup) -> None:
         super().__init__()
-        self._root = root
-        self._settings = settings
-        self._wake = wake
+        self._root = setup.root
+        self._settings = setup.settings
+        self._wake = setup.wake
+        self._numbers = setup.numbers
         self._inbox: deque[tuple[ForkServerHandle, Message]] = deque()
         self._handles: set[ForkServerHandle] = set()
         self._seen_imported: set[str] = set()
@@ -51,10 +52,13 @@ class LocalExecutor(Orders):
         self._successor: ForkServerHandle | None = None
         self._current: ForkServerHandle | None = None
         self._lease_until: float | None = None
+        self._usable()  # So that a fork-server is ready before the first run needs one.
 
-    def warm_up(self) -> None:
-        """Have a fork-server ready before the first run needs one."""
-        self._usable()
+    def blocked_reason(self, reservation: Reservation) -> str | None:
+        return None
+
+    def reserve(self, reservation: Reservation) -> int:
+        return next(self._numbers)
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         is_fresh = process not in self._homes

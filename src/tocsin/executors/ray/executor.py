@@ -18,10 +18,8 @@ from typing import Any
 from tocsin.executors.local.executor import inherited_environment
 from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
 from tocsin.executors.messages import Orders, event_of
-from tocsin.executors.protocol import Event, Exited, Reconsider
-from tocsin.executors.storage.run_files import RunFiles
+from tocsin.executors.protocol import Event, ExecutorSetup, Exited, Reconsider
 from tocsin.model.resources import Reservation
-from tocsin.model.settings import Settings
 from tocsin.project import layout
 from tocsin.runner import masking
 from tocsin.runner.channel import Message
@@ -68,25 +66,17 @@ class _Demand:
     was_just_taken: bool = False
 
 
-class RayBackend(Orders):
-    def __init__(
-        self,
-        root: Path,
-        settings: Callable[[], Settings],
-        files: RunFiles,
-        numbers: Iterator[int],
-        wake: Callable[[], None],
-    ) -> None:
+class RayExecutor(Orders):
+    def __init__(self, setup: ExecutorSetup) -> None:
         super().__init__()
-        self._root = root
-        self._settings = settings
-        self._files = files
-        self._numbers = numbers
-        self._wake = wake
+        self._root = setup.root
+        self._settings = setup.settings
+        self._runs_folder = setup.runs_folder
+        self._numbers = setup.numbers
+        self._wake = setup.wake
         self._inbox: deque[tuple[_Gateway, Message]] = deque()
         self._gateways: set[_Gateway] = set()  # After a change of address, the old one finishes its blocks.
         self._current: _Gateway | None = None
-        self._refused: list[Exited] = []
         self._demands: dict[Reservation, _Demand] = {}
         self._lease_until: float | None = None
         self._trouble: str | None = None
@@ -121,10 +111,6 @@ class RayBackend(Orders):
         return f"no node of the Ray cluster has {reservation}; the largest has {largest}"
 
     def reserve(self, reservation: Reservation) -> int:
-        if reason := self.blocked_reason(reservation):
-            self._refused.append(Exited(next(self._numbers), f"the block could not start: {reason}"))
-            self._wake()
-            return self._refused[-1].process
         demand = self._demands[reservation]
         del demand.free[process := next(iter(demand.free))]
         demand.was_just_taken = True
@@ -142,7 +128,7 @@ class RayBackend(Orders):
             for name, value in inherited_environment().items()
             if name in named or (name not in withheld and any(fnmatchcase(name, each) for each in forwarded))
         }
-        state = [layout.state_folder(self._root, settings.state_dir), self._files.folder.parent]
+        state = [layout.state_folder(self._root, settings.state_dir), self._runs_folder.parent]
         if settings.db and settings.db.startswith("sqlite:"):
             database = self._root / settings.db.partition(":///")[2]
             state += [Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm")]
@@ -163,8 +149,6 @@ class RayBackend(Orders):
 
     def take_events(self) -> list[Event]:
         events = [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
-        events += self._refused
-        self._refused.clear()
         if self._is_awaited and (now := time.monotonic()) >= self._reconsider_at:
             self._is_awaited, self._reconsider_at = False, now + _RECONSIDER_SECONDS
             events.append(Reconsider())

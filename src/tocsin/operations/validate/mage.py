@@ -52,6 +52,7 @@ def problems(root: Path, settings: Settings, pipelines: Iterable[Pipeline | None
 class _Survey:
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root = root
+        self._has_secret_store = settings.secrets_from is not None  # Which is not asked here.
         self._python = interpreter(root, settings) or ""
         # Another Python may know syntax that ours does not.
         self._bad_syntax: Severity = "warning" if settings.python else "error"
@@ -106,7 +107,9 @@ class _Survey:
                 message = f"{path!r:.80} is a path in Mage's container, and is not here; {advice}"
                 self._found.append(Problem(file, line, "", message, "warning"))
         self._found += [
-            _unset(file, line, name) for line, name in code.secrets if variable_for(name) not in os.environ
+            _unset(file, line, name)
+            for line, name in code.secrets
+            if variable_for(name) not in os.environ and not self._has_secret_store
         ]
         return code
 
@@ -162,7 +165,8 @@ class _Survey:
                     IO_CONFIG, None, "", f"SQL blocks need it, and it cannot be read: {error.strerror}"
                 )
             return
-        yield from (_unset(IO_CONFIG, None, name) for name in dict.fromkeys(templates.unset_secrets))
+        if not self._has_secret_store:
+            yield from (_unset(IO_CONFIG, None, name) for name in dict.fromkeys(templates.unset_secrets))
         for file, name in self._profiles.items():
             if name not in profiles and "{{" not in name:
                 yield Problem(

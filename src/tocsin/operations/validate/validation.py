@@ -19,7 +19,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.reasons import in_full
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, TriggerDefinition
-from tocsin.operations.validate import imports, mage
+from tocsin.operations.validate import imports, mage, plugins
 from tocsin.project import layout, yaml_file
 from tocsin.project.functions import Functions
 from tocsin.project.opening import open_source
@@ -49,6 +49,7 @@ class Report:
 def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = None) -> Report:
     settings, problems = read_settings(root, overrides or {}, despite_slips=True)
     if settings:
+        problems = plugins.in_settings(root, settings, problems)
         destinations = _url_faults(
             {("destinations", name): url for name, url in settings.destinations.items()}
         )
@@ -83,6 +84,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
         faults = [
             *_ended(triggers, now),
             *_unset_secrets(triggers),
+            *plugins.in_triggers(root, triggers, in_use),
             *_unresolved(triggers, catalog, run_as, found),
         ]
         problems += triggers.problems + definition.in_triggers(faults)
@@ -90,6 +92,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
             faults = [
                 *_alert_faults(pipeline.alerts),
                 *_unknown_children(pipeline, found),
+                *plugins.in_pipeline(pipeline, in_use),
                 *functions.faults(pipeline, triggers),
             ]
             problems += definition.in_pipeline(faults)

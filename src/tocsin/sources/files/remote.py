@@ -1,31 +1,40 @@
-"""Observes a prefix in an object store. An object appears whole, except in Azure."""
+"""Observes a URL, by comparing one listing of its file source with the last."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import Protocol
 
 from tocsin.model.observations import Cause, FileChanges, FileInfo, WatchError
 from tocsin.model.times import as_nanoseconds, from_nanoseconds
-from tocsin.project.locations import CLOUD_OF_SCHEME
+from tocsin.project import plugins
 from tocsin.sources.files.digests import ReadError, Reading
 from tocsin.sources.files.findings import SKIPPED_FOLDERS, Finding, in_batches
-from tocsin.sources.files.settling import LONGEST_PAUSE, azure_settling_time
+from tocsin.sources.files.settling import LONGEST_PAUSE, listed_settling_time
 from tocsin.sources.files.snapshot import Snapshot, fingerprint, join
-from tocsin.sources.object_stores import open_store, storage_errors
 
-if TYPE_CHECKING:
-    from obstore import ObjectMeta
-    from obstore.store import ObjectStore
-
-_PAGE_SIZE = 1000
-_REQUESTS_AT_ONCE = 8
-_HADOOP_FOLDER_SUFFIX = "_$folder$"
+PAGE_SIZE = 1000
 _ETAG_OF_CONTENT = re.compile(r"[0-9a-f]{32}(-\d+)?")  # An MD5, of the object or of its parts.
 # Downloads cost money, so an archive is left alone.
 _LARGEST_DOWNLOAD = 256 * 2**20
 _OLDEST_DOWNLOAD = timedelta(days=30)
+
+
+class FileSource(Protocol):
+    """It is made of a URL and its options from `storage`. Its methods may block, and raise WatchError."""
+
+    appears_whole: bool = False  # Otherwise a file counts once it has stayed as it is for a while.
+
+    def files(self) -> Iterable[FileInfo]:
+        """All below the URL, at any depth. It must raise rather than leave one out, which counts as gone."""
+
+    def read(self, file: FileInfo, start: int, end: int) -> bytes:
+        """Raises ReadError unless the bytes are of this very version."""
+
+    def folders_among(self, paths: list[str]) -> Collection[str]:
+        """Of new and empty files, those that stand for a folder."""
+        return ()
 
 
 class RemoteFolder:
@@ -37,10 +46,9 @@ class RemoteFolder:
         self.recheck_at: datetime | None = None
         self.has_events = False
         self._url = url
-        self._is_azure = CLOUD_OF_SCHEME[url.partition(":")[0]] == "azure"
         self._options = options
         self._snapshot = Snapshot(known)
-        self._store: ObjectStore | None = None
+        self._source: FileSource | None = None
         self._has_listed = False  # To the end, in the last poll.
         self._markers: set[tuple[str, bytes]] = set()  # Remembered, to ask about each only once.
 
@@ -56,11 +64,11 @@ class RemoteFolder:
         return in_batches(self._poll(progress) if full else ())
 
     def settling_time(self, file: FileInfo, written_for: timedelta) -> timedelta:
-        return azure_settling_time(file.size, written_for) if self._is_azure else timedelta(0)
+        return timedelta(0) if self._opened().appears_whole else listed_settling_time(file.size, written_for)
 
     def may_continue(self, before: FileInfo, file: FileInfo) -> bool:
         pause = from_nanoseconds(file.modified_ns) - from_nanoseconds(before.modified_ns)
-        return self._is_azure and before.size < file.size and pause < LONGEST_PAUSE
+        return not self._opened().appears_whole and before.size < file.size and pause < LONGEST_PAUSE
 
     def still_has(self, file: FileInfo) -> bool:
         return self._has_listed
@@ -71,35 +79,34 @@ class RemoteFolder:
 
     def read(self, file: FileInfo, start: int, end: int) -> bytes:
         try:
-            with storage_errors(self._url, self._options):
-                answer = self._opened().get(file.path, options={"range": (start, end)})
-                if _file_of(answer.meta).stamp == file.stamp:
-                    return bytes(answer.bytes())
-        except WatchError as error:
-            raise ReadError(is_lasting="403 Forbidden" in str(error)) from None
-        raise ReadError(is_lasting=False)
+            return self._opened().read(file, start, end)
+        except (OSError, WatchError):
+            raise ReadError(is_lasting=False) from None
 
     def close(self) -> None:
-        self._store = None
+        self._source = None
 
-    def _opened(self) -> "ObjectStore":
-        store = self._store = self._store or open_store(self._url, self._options)
-        return store
+    def _opened(self) -> FileSource:
+        if (source := self._source) is None:
+            kind, scheme = plugins.Kind.FILE_SOURCE, self._url.partition(":")[0]
+            try:
+                options = plugins.options_of(kind, scheme, self._options, is_filled_in=True)
+            except plugins.PluginError as error:
+                raise WatchError(f"Cannot read {self._url}: {error}") from None
+            source = self._source = plugins.load(kind, scheme)(self._url, options)
+        return source
 
     def _poll(self, progress: Callable[[], None]) -> Iterator[Finding]:
-        store = self._opened()
+        source = self._opened()
         for files in self._snapshot.folders.values():
             files.mark_all_unseen()
         markers: set[tuple[str, bytes]] = set()
-        pages = iter(store.list(chunk_size=_PAGE_SIZE))
-        while True:
-            with storage_errors(self._url, self._options):
-                if (page := next(pages, None)) is None:
-                    break
-                differing = [
-                    file for file in map(_file_of, page) if _may_be_file(file) and self._differs(file)
-                ]
-                markers |= self._markers_among(differing, store)
+        listing = iter(source.files())
+        while page := list(islice(listing, PAGE_SIZE)):
+            if any(file.digest for file in page):  # What follows would be taken for its content's digest.
+                raise WatchError(f"Cannot read {self._url}: its file source gives a tag with a space in it")
+            differing = [file for file in page if _may_be_file(file) and self._differs(file)]
+            markers |= self._markers_among(differing, source)
             progress()
             for file in differing:
                 if _identity(file) not in markers:
@@ -124,30 +131,15 @@ class RemoteFolder:
         files.put(name, _fingerprint(file))
         return ("changed", file, Cause.WRITTEN) if is_known else ("new", file)
 
-    def _markers_among(self, files: list[FileInfo], store: "ObjectStore") -> set[tuple[str, bytes]]:
-        """The client drops the slash that ends a folder marker's name, so it looks like an empty file.
-
-        A listing of that folder tells them apart: it holds at least the marker.
-        """
-
-        def is_folder(path: str) -> bool:
-            return bool(next(iter(store.list(path, chunk_size=1)), None))
-
+    def _markers_among(self, files: list[FileInfo], source: FileSource) -> set[tuple[str, bytes]]:
         empty = {_identity(file) for file in files if file.size == 0}
-        unknown = list(empty - self._markers)
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            answers = pool.map(is_folder, [path for path, _ in unknown])
-            return empty - {file for file, is_marker in zip(unknown, answers, strict=True) if not is_marker}
-
-
-def _file_of(entry: "ObjectMeta") -> FileInfo:
-    modified_ns = as_nanoseconds(entry["last_modified"])
-    return FileInfo(entry["path"], entry["size"], modified_ns, modified_ns, (entry["e_tag"] or "").strip('"'))
+        folders = source.folders_among([path for path, _ in empty - self._markers])
+        return {each for each in empty if each in self._markers or each[0] in folders}
 
 
 def _may_be_file(file: FileInfo) -> bool:
     *folders, name = file.path.split("/")
-    return bool(name) and not name.endswith(_HADOOP_FOLDER_SUFFIX) and SKIPPED_FOLDERS.isdisjoint(folders)
+    return bool(name) and SKIPPED_FOLDERS.isdisjoint(folders)
 
 
 def _fingerprint(file: FileInfo) -> bytes:

@@ -12,9 +12,9 @@ EMPTY_FILE_TIME = timedelta(seconds=5)
 _LONGEST_INTERVAL = timedelta(seconds=30)
 _OPENING_TIME = timedelta(milliseconds=100)
 _CLOSING_TIME = timedelta(milliseconds=50)
-_AZURE_EMPTY_TIME = timedelta(minutes=5)
-_AZURE_SHORTEST_TIME = timedelta(seconds=10)
-_AZURE_LONGEST_TIME = timedelta(minutes=1)
+_LISTED_EMPTY_TIME = timedelta(minutes=5)
+_LISTED_SHORTEST_TIME = timedelta(seconds=10)
+_LISTED_LONGEST_TIME = timedelta(minutes=1)
 
 
 class Activity(Enum):
@@ -52,11 +52,11 @@ def time_to_wait(
     return remaining if remaining > timedelta(0) else None
 
 
-def azure_settling_time(size: int, written_for: timedelta) -> timedelta:
-    """A listing shows a Data Lake file from its creation on, as of its last flush, and never its close.
+def listed_settling_time(size: int, written_for: timedelta) -> timedelta:
+    """Where, as in Azure Data Lake, a listing shows a file as of its last flush, and never its close.
 
     Many writers flush only at the end, so that the file is empty for all of its upload.
     """
     if size == 0:
-        return _AZURE_EMPTY_TIME
-    return min(max(2 * written_for, _AZURE_SHORTEST_TIME), _AZURE_LONGEST_TIME)
+        return _LISTED_EMPTY_TIME
+    return min(max(2 * written_for, _LISTED_SHORTEST_TIME), _LISTED_LONGEST_TIME)

@@ -5,13 +5,14 @@ are found by name, so the log is listed only at a first poll, after a clean-up a
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from tocsin.model.observations import TablePoll, WatchError
 from tocsin.sources.tables.delta_log import Commit, DeltaLog, LogFile
+from tocsin.sources.tables.registry import DeltaSource, Storage
 
 _TRIES = 3
 
@@ -29,8 +30,8 @@ class _Position(NamedTuple):
 
 
 class DeltaReader:
-    def __init__(self, location: str, storage: Mapping[str, Mapping[str, Any]]) -> None:
-        self._log = DeltaLog(location, storage)
+    def __init__(self, name: str, source: DeltaSource, storage: Storage) -> None:
+        self._log = DeltaLog(source.location, storage)
         self.log_folder = self._log.local_path
 
     def poll(self, cursor: dict[str, Any] | None, since: datetime) -> TablePoll:

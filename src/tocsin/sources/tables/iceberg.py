@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Future
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from tocsin.model.observations import TablePoll, WatchError
 from tocsin.sources.object_stores import filled_in
 from tocsin.sources.tables.iceberg_history import poll_of
-from tocsin.sources.tables.table_ref import IcebergSource
+from tocsin.sources.tables.registry import IcebergSource, Storage
 
 if TYPE_CHECKING:
     from pyiceberg.catalog import Catalog
@@ -45,10 +45,7 @@ class IcebergReader:
     log_folder = None
 
     def __init__(
-        self,
-        source: IcebergSource,
-        storage: Mapping[str, Mapping[str, Any]],
-        timeout: float = TIMEOUT_SECONDS,
+        self, name: str, source: IcebergSource, storage: Storage, timeout: float = TIMEOUT_SECONDS
     ) -> None:
         self._source, self._storage, self._timeout = source, storage, timeout
         self._open_loads = threading.Semaphore(MAX_OPEN_LOADS)

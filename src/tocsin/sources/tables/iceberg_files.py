@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from pyiceberg.io import PY_IO_IMPL, FileIO, InputFile, load_file_io
 from pyiceberg.io.fsspec import FsspecFileIO
 
-from tocsin.project.locations import is_remote
+from tocsin.project.locations import is_in_object_store
 from tocsin.sources.object_stores import open_store, options_for, storage_errors
 
 _ROOT, _STORAGE = "tocsin.root", "tocsin.storage"
@@ -27,7 +27,7 @@ class ProjectFiles(FileIO):
         path = re.sub(r"^file:(//)?", "", location)
         if not _SCHEME.match(path):
             return FsspecFileIO({}).new_input(str(Path(self.properties[_ROOT], path)))
-        if is_remote(location) and (options := options_for(location, self.properties[_STORAGE])):
+        if is_in_object_store(location) and (options := options_for(location, self.properties[_STORAGE])):
             return _StoredObject(location, options)
         own = {key: value for key, value in self.properties.items() if key != PY_IO_IMPL}
         return load_file_io(own, location).new_input(location)

@@ -20,7 +20,7 @@ from tocsin.model.observations import TablePoll, WatchError
 from tocsin.rules import words
 from tocsin.rules.triggers import sql_cursor
 from tocsin.sources.object_stores import filled_in
-from tocsin.sources.tables.table_ref import QuerySource
+from tocsin.sources.tables.registry import QuerySource, Storage
 
 _MAX_CAUSE = 300
 _READ_ONLY = "SET TRANSACTION READ ONLY"
@@ -32,7 +32,7 @@ class QueryReader:
 
     log_folder = None
 
-    def __init__(self, name: str, source: QuerySource) -> None:
+    def __init__(self, name: str, source: QuerySource, storage: Storage) -> None:
         self._name, self._source = name, source
 
     def poll(self, cursor: dict[str, Any] | None, since: datetime) -> TablePoll:
