@@ -23,7 +23,7 @@ from tocsin.cli import (
     users,
     why,
 )
-from tocsin.cli.command_line import hide_types_of_flags, narrowed, with_shared_options_last
+from tocsin.cli.command_line import hide_types_of_flags, with_shared_options_last
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
 
 app = typer.Typer(
@@ -61,7 +61,7 @@ def main() -> None:
     """Exit 0 is success, 1 a failed run, an invalid project or a refusal, and 2 a wrong call."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A character that the locale lacks must not end a command.
         sys.stdout.reconfigure(errors="backslashreplace")
-    command = typer.main.get_command(narrowed(app, sys.argv[1:]))
+    command = typer.main.get_command(app)
     hide_types_of_flags(command)
     try:
         command(with_shared_options_last(command, sys.argv[1:]))

@@ -1,25 +1,10 @@
-"""What holds for every command: which is built, where shared options may stand, and how flags are shown."""
+"""What holds for every command: where shared options may stand, and how flags are shown."""
 
-from copy import copy
 from typing import Any
 
 import typer
 
 _SHARED_OPTIONS = {"--project": 2, "--url": 2, "--token": 2, "--json": 1}  # With how many words each takes.
-
-
-def narrowed(app: typer.Typer, words: list[str]) -> typer.Typer:
-    """With only the command that is called, since building all of them is slow."""
-    commands = [each for each in app.registered_commands if [_name_of(each)] == words[:1]]
-    groups = [each for each in app.registered_groups if [each.name] == words[:1]]
-    if commands or groups:
-        app = copy(app)
-        app.registered_commands, app.registered_groups = commands, groups
-    return app
-
-
-def _name_of(command: Any) -> str:
-    return str(command.name or typer.main.get_command_name(command.callback.__name__))
 
 
 def with_shared_options_last(command: Any, words: list[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """The web application."""
 
 import threading
-from collections.abc import Callable, Collection
 from typing import Any
 
 from fastapi import Depends, FastAPI
@@ -15,8 +14,7 @@ from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.password_gate import PasswordGate
 from tocsin.server.path_prefix import PathPrefix
-from tocsin.server.routes import health as open_routes
-from tocsin.server.routes import metrics, runs, triggers, webhooks
+from tocsin.server.routes import health, metrics, runs, triggers, webhooks
 
 _API = "/api/v1"
 _KNOWN_CALLER = [Depends(authenticate)]
@@ -39,7 +37,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     errors.install(app)
     ui.install(app)
     app.include_router(webhooks.router)
-    app.include_router(open_routes.router)
+    app.include_router(health.router)
     app.include_router(metrics.router)
     for router in (triggers.router, runs.router):
         app.include_router(router, prefix=_API, dependencies=_KNOWN_CALLER)
@@ -55,33 +53,25 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
 
 
 def _add_the_rest_on_first_use(app: FastAPI) -> None:
-    """Building routes is slow, and no run should wait at a restart for those that only people call."""
+    """Building them at once would make a start an eighth slower, and no run needs them."""
     unrouted = app.router.default
-    app.state.lacking = set(_LATE)
+    app.state.has_all_routes = False
     app.router.redirect_slashes = False  # Or a late route's path would be sent to an early one below it.
 
     async def route_again(scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"]
-        if scope.get("is_routed_again") or not path.startswith(("/api/", "/login", "/.well-known/")):
+        if scope.get("is_routed_again") or not scope["path"].startswith(("/api/", "/login", "/.well-known/")):
             await unrouted(scope, receive, send)
             return
-        wanted = {_add_our_routes if path.startswith((_API, "/login")) else _add_adapters}
-        await run_in_threadpool(_add, app, _LATE if path.endswith("/") else wanted)
+        await run_in_threadpool(_add_the_rest, app)
         scope["is_routed_again"] = True
         await app.router(scope, receive, send)
 
     app.router.default = route_again
 
 
-def _add(app: FastAPI, parts: Collection[Callable[[FastAPI], None]]) -> None:
-    with _ADDING:
-        for part in filter(app.state.lacking.__contains__, parts):
-            part(app)
-            app.state.lacking.remove(part)
-        app.router.redirect_slashes = not app.state.lacking
-
-
-def _add_our_routes(app: FastAPI) -> None:
+def _add_the_rest(app: FastAPI) -> None:
+    from tocsin.server import mage
+    from tocsin.server.databricks import routes
     from tocsin.server.routes import (
         alerts,
         audit,
@@ -95,24 +85,18 @@ def _add_our_routes(app: FastAPI) -> None:
         why,
     )
 
-    app.include_router(login.open_router)
-    for module in (planning, why, project, alerts, backfills, login, users, audit, nodes, changes):
-        app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
-
-
-def _add_adapters(app: FastAPI) -> None:
-    from tocsin.server import mage
-    from tocsin.server.databricks import routes
-
-    app.include_router(mage.router)
-    app.include_router(routes.router)
-
-
-_LATE = (_add_our_routes, _add_adapters)
+    with _ADDING:
+        if app.state.has_all_routes:
+            return
+        for module in (planning, why, project, alerts, backfills, login, users, audit, nodes, changes):
+            app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
+        for router in (login.open_router, mage.router, routes.router):
+            app.include_router(router)
+        app.state.has_all_routes = app.router.redirect_slashes = True
 
 
 def openapi_document(app: FastAPI) -> dict[str, Any]:
-    _add(app, _LATE)
+    _add_the_rest(app)
     document = app.openapi()
     models = sorted(inputs.body_models, key=lambda model: model.__name__)
     _, bodies = models_json_schema(

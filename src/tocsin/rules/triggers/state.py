@@ -95,10 +95,7 @@ def advanced(trigger: Trigger, cursor: datetime | None, lead: timedelta | None) 
                 due_at += delay_of(trigger)
         elif definition.preset and not trigger.spent:
             next_at = due_at = max(cursor, start_of(definition) or cursor)
-    # This is done for every slot, and `replace` would take longer than all the rest of a firing.
-    moved = object.__new__(Trigger)
-    vars(moved).update(vars(trigger), cursor=cursor, next_at=next_at, due_at=due_at)
-    return moved
+    return replace(trigger, cursor=cursor, next_at=next_at, due_at=due_at)
 
 
 def starts_at(trigger: Trigger) -> datetime | None:

@@ -4,7 +4,6 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.schema import CreateIndex
 
 metadata = MetaData(naming_convention={"fk": "%(table_name)s_%(column_0_name)s_fkey"})
 
@@ -23,14 +22,7 @@ def required(name: str, *details: Any, default: Any = None) -> Column[Any]:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    return Index(name, *columns, unique=unique, sqlite_where=text(where), info={"where": where})
-
-
-@compiles(CreateIndex, "postgresql")
-def _partial_there_too(create: CreateIndex, compiler: Any, **context: object) -> str:
-    """`postgresql_where` would load that dialect at every start, on SQLite too."""
-    where = create.element.info.get("where")
-    return str(compiler.visit_create_index(create, **context)) + (f" WHERE {where}" if where else "")
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
 
 
 def numbered(name: str, *parts: Any) -> Table:
