@@ -11,7 +11,6 @@ from typing import Any
 
 import httpx
 
-from tocsin.cli.options import overrides_for
 from tocsin.cli.output import Data, label_of
 from tocsin.model.errors import Fault, InvalidError, NotFoundError, TocsinError, suggestion
 from tocsin.project import layout
@@ -22,22 +21,26 @@ _PAGE = 500
 _TIMEOUT = httpx.Timeout(60, connect=5)
 
 
+def project_root(project: Path | None) -> Path:
+    here = Path(os.path.abspath(project or "."))
+    if here.is_dir() and not layout.is_project(here) and running_server(layout.state_folder(here, None)):
+        return here  # Its server runs a job file.
+    return layout.find_project(project, "Go to one, or give --project, or --url and --token.")
+
+
 class Api:
     def __init__(self, project: Path | None, url: str | None, token: str | None) -> None:
         self._project = project
         self._url = url
         self._token = _checked(token)
-        self._may_stand_in = False
+        self._may_work_offline = False
 
     @cached_property
     def root(self) -> Path:
-        here = Path(os.path.abspath(self._project or "."))
-        if here.is_dir() and not layout.is_project(here) and running_server(layout.state_folder(here, None)):
-            return here  # Its server runs a job file.
-        return layout.find_project(self._project, "Go to one, or give --project, or --url and --token.")
+        return project_root(self._project)
 
     def overrides(self, target: str | None = None) -> Data:
-        return overrides_for(self._project, target=target)
+        return layout.overrides_for(self._project, target=target)
 
     @property
     def has_server(self) -> bool:
@@ -51,7 +54,7 @@ class Api:
 
     def even_without_a_server(self) -> "Api":
         """If none is running, answer from the project's database."""
-        self._may_stand_in = True
+        self._may_work_offline = True
         return self
 
     def get(self, path: str, **query: Any) -> Data:
@@ -77,7 +80,7 @@ class Api:
                 return
 
     def call(self, method: str, path: str, **options: Any) -> Data:
-        if self._client is None and self._may_stand_in:
+        if self._client is None and self._may_work_offline:
             from tocsin.cli.offline import request_without_server
 
             route = f"/api/v1{path}"

@@ -62,25 +62,16 @@ _CONNECTION = {
 }
 
 
-def overrides_for(project: Path | None, **options: Any) -> dict[str, Any]:
-    """The settings that a command line gives."""
-    from tocsin.project.layout import job_file
-
-    return {
-        name: value for name, value in ({"bundle": job_file(project)} | options).items() if value is not None
-    }
-
-
 def with_api(command: Callable[..., None]) -> Callable[..., None]:
     """Turn a command's first parameter, `api`, into the options that say which server to call."""
 
     @functools.wraps(command)
     def wrapper(project: Path | None, url: str | None, token: str | None, **options: Any) -> None:
-        from tocsin.cli.api import Api
+        from tocsin.cli.api import Api, project_root
         from tocsin.project import env_file
 
         with suppress(NotFoundError):  # With a URL, a command needs no project.
-            if (faulty := env_file.load(Api(project, None, None).root)) and not url:
+            if (faulty := env_file.load(project_root(project))) and not url:
                 raise TocsinError(error_text(faulty))
         if token is None:  # An empty --token must get as far as its refusal.
             token = os.environ.get("TOCSIN_TOKEN") or None

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.options import Json, ProjectArgument, overrides_for
+from tocsin.cli.options import Json, ProjectArgument
 from tocsin.model.errors import Fault, InvalidError, TocsinError, suggestion
+from tocsin.project.layout import overrides_for
 
 if TYPE_CHECKING:
     from tocsin.model.settings import Settings

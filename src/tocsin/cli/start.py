@@ -12,7 +12,8 @@ import typer
 
 from tocsin import __version__
 from tocsin.cli import output
-from tocsin.cli.options import Json, ProjectArgument, Target, overrides_for
+from tocsin.cli.options import Json, ProjectArgument, Target
+from tocsin.project.layout import overrides_for
 
 if TYPE_CHECKING:
     from tocsin.core.context import Context

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import Any
 
 from tocsin.model.errors import NotFoundError
 
@@ -96,3 +97,9 @@ def state_folder(root: Path, state_dir: str | None) -> Path:
     outside = home / "tocsin" / f"{root.name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
     # Whichever exists is kept, so that a change of permissions never hides the history.
     return inside if inside.exists() or (os.access(root, os.W_OK) and not outside.exists()) else outside
+
+
+def overrides_for(project: Path | None, **options: Any) -> dict[str, Any]:
+    """The settings that a command line gives."""
+    given = {"bundle": job_file(project)} | options
+    return {name: value for name, value in given.items() if value is not None}

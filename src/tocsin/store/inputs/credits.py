@@ -33,6 +33,11 @@ def for_slot(slot: datetime | None) -> dict[str, datetime]:
     return {"due_by": slot or _END_OF_TIME, "counts_at": slot or EPOCH}
 
 
+def taking(trigger_id: int, run_id: int, slot: datetime | None, now: datetime) -> dict[str, Any]:
+    """The values for `TAKE`, of what `IS_DUE`."""
+    return {"trigger": trigger_id, "run": run_id, "now": now, "due_by": slot or _END_OF_TIME}
+
+
 def counting(connection: Connection, trigger_id: int, slot: datetime | None) -> Kinds:
     """The pending ranges and upstream runs that count for it."""
     return _kinds(connection.execute(_COUNTING, {"trigger": trigger_id} | for_slot(slot)))

@@ -118,14 +118,10 @@ def take(
 ) -> list[Input]:
     """Reserve the oldest files that are ready, and that are not for a later slot."""
     oldest = _OLDEST.where(*(~c.meets.contains(each) for each in other_than))
-    values = {
-        "trigger": trigger_id,
+    values = credits.taking(trigger_id, run_id, slot, now) | {
         "released": True,
         "key": key or "",
         "limit": limit,
-        "run": run_id,
-        "now": now,
     }
-    statement = TAKE.where(c.id.in_(oldest)).returning(*c)
-    taken = fetch(connection, Input, statement, values | {"due_by": credits.for_slot(slot)["due_by"]})
+    taken = fetch(connection, Input, TAKE.where(c.id.in_(oldest)).returning(*c), values)
     return sorted(taken, key=lambda each: each.details["url"])

@@ -174,9 +174,9 @@ def take_due(
     connection: Connection, trigger_id: int, run_id: int, slot: datetime | None, now: datetime, limit: int
 ) -> list[Ending]:
     """The oldest, less those for a later slot."""
-    values = {"trigger": trigger_id, "run": run_id, "now": now, "limit": limit}
+    values = credits.taking(trigger_id, run_id, slot, now) | {"limit": limit}
     statement = TAKE.where(c.id.in_(_DUE)).returning(*c)
-    rows = fetch(connection, Input, statement, values | {"due_by": credits.for_slot(slot)["due_by"]})
+    rows = fetch(connection, Input, statement, values)
     return [ending_of(row) for row in sorted(rows, key=lambda row: row.id)]
 
 

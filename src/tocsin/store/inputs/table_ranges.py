@@ -104,8 +104,8 @@ def take(
     now: datetime,
     sources: Collection[str],
 ) -> list[Input]:
-    values = {"trigger": trigger_id, "run": run_id, "now": now, "tables": list(sources)}
-    return fetch(connection, Input, _TAKE, values | {"due_by": credits.for_slot(slot)["due_by"]})
+    values = credits.taking(trigger_id, run_id, slot, now) | {"tables": list(sources)}
+    return fetch(connection, Input, _TAKE, values)
 
 
 def owed_untouched(connection: Connection, trigger_id: int) -> list[Input]:
