@@ -13,7 +13,7 @@ from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
 from tests.support.site import ok
 from tocsin import mage_import
-from tocsin.mage_import.source.connection import connected
+from tocsin.mage_import.source.reader import connected
 from tocsin.model.access import BUILT_IN_ADMIN
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import ConflictError, InvalidError, TocsinError

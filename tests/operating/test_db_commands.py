@@ -17,7 +17,7 @@ from tests.support.site import Site, items, ok
 from tocsin.project.server_file import sole_server
 from tocsin.store.db.copy import LEFT_EMPTY
 from tocsin.store.runs import attempts
-from tocsin.store.schema.parts import metadata
+from tocsin.store.schema.columns import metadata
 
 ODD_TEXT = "tab\t, line\n, \\N, é and \0"
 

@@ -12,7 +12,7 @@ from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.simulation import NoStart
 from tocsin.operations.triggers import edit
 from tocsin.operations.validate import validation
-from tocsin.queries.planning import calendar, preview, scenarios, why
+from tocsin.queries.planning import calendar, forecast, scenarios, why
 from tocsin.rules.planning.forecast import Forecast
 from tocsin.rules.planning.plans import grouped
 from tocsin.rules.runs.backfills import range_of
@@ -64,7 +64,7 @@ def test_a_holiday_is_told_the_same_everywhere(serve):
     rig.advance("2027-07-02 07:00")
     assert rig.shown("t").starts_at == rig.shown("t").next_at == at("2027-07-06 06:00")
     assert asked(rig).next.startswith("It fires at Tue 2027-07-06 06:00")
-    assert preview.preview(rig.context, daily(calendar=US), None, None).next_times[0] == at(
+    assert forecast.preview(rig.context, daily(calendar=US), None, None).next_times[0] == at(
         "2027-07-06 06:00"
     )
     rig.advance("2027-07-05 06:00")

@@ -5,7 +5,7 @@ import pytest
 from tests.support.project import webhook
 from tests.support.site import Site, items, ok
 from tocsin.model.errors import UnavailableError
-from tocsin.store.triggers import trigger_lists
+from tocsin.store.triggers import triggers
 
 
 def test_nothing_is_accepted_once_the_state_folder_has_been_deleted(project, rig_at):
@@ -30,4 +30,4 @@ def test_names_sort_by_their_bytes_and_any_text_can_be_stored_or_asked_for(on_ea
     assert ok(site.admin.get(f"/runs/{run_id}"))["variables"]["text"] == "a\0b"
     assert items(site.admin, "/runs", pipeline="b\0") == []
     with site.rig.context.db.read() as connection:
-        assert trigger_lists.tag_counts(connection, None, None) == {"kept": 1}
+        assert triggers.tag_counts(connection, None, None) == {"kept": 1}

@@ -3,7 +3,7 @@
 from tests.support.rig import at
 from tocsin.model.errors import error_text
 from tocsin.operations.validate.validation import validate
-from tocsin.project.opening import open_source
+from tocsin.project.folder_source import open_source
 from tocsin.project.settings import require_settings
 
 NOTHING = {"condition_task": {"op": "EQUAL_TO", "left": "a", "right": "a"}}

@@ -10,12 +10,12 @@ import pytest
 from tests.support.site import Site, ok, refusal
 from tocsin.executors.local.executor import inherited_environment
 from tocsin.model.access import digest_of
-from tocsin.model.imports import Alias
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.model.validation import check
 from tocsin.model.webhook import Signature
 from tocsin.rules.triggers import signatures
 from tocsin.store import imports
+from tocsin.store.imports import Alias
 
 SECRET, VARIABLE = "whsec_first", "TOCSIN_WEBHOOK_A"
 # The worked examples in GitHub's and Slack's documentation.

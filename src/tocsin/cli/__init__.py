@@ -8,20 +8,16 @@ import typer
 from tocsin import __version__
 from tocsin.cli import (
     alerts,
-    audit,
     backfills,
     db,
-    editor_schema,
+    explain,
     import_mage,
-    nodes,
     project,
     runs,
     schedule,
-    simulate,
     start,
     triggers,
     users,
-    why,
 )
 from tocsin.cli.command_line import hide_types_of_flags, with_shared_options_last
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
@@ -36,11 +32,9 @@ app = typer.Typer(
 for command in (start.start, start.demo, start.init, start.validate, runs.run, backfills.backfill):
     app.command()(command)
 app.command("next")(schedule.next_times)
-for command in (why.why, simulate.simulate, import_mage.import_mage):
+for command in (explain.why, explain.simulate, import_mage.import_mage, project.hold, project.release):
     app.command()(command)
-for command in (project.hold, project.release, project.pipelines, audit.audit):
-    app.command()(command)
-for command in (nodes.nodes, editor_schema.schema):
+for command in (project.pipelines, project.audit, project.nodes, project.schema):
     app.command()(command)
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.interrupts import answered
+from tocsin.cli.follow import answered
 from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
 from tocsin.cli.output import Data
 from tocsin.model.errors import InvalidError

@@ -1,7 +1,8 @@
-"""Showing a run live: its output as it comes, and each attempt as it ends."""
+"""Following what a command has set going: its output as it comes, and Ctrl-C meanwhile."""
 
-from collections.abc import Iterable
-from contextlib import nullcontext
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 
 from tocsin.cli import output
 from tocsin.cli.output import Data
@@ -95,3 +96,27 @@ def _standing(run: Data) -> str:
     busy = [block["name"] for block in blocks if block["status"] in ("running", "waiting")]
     doing = run["reason"] or ", ".join(busy[:5]) or run["status"]
     return f"Run {run['id']}: {doing} ({done}/{len(blocks)} blocks)"
+
+
+@contextmanager
+def answered(request: Callable[[], Data], on_interrupt: Callable[[Data], None]) -> Iterator[Data]:
+    """The server acts before it answers, so a first Ctrl-C waits for the answer. A second does not."""
+    answer, put_off = None, []
+
+    def put_it_off(number: int, _: object) -> None:
+        put_off.append(number)
+        signal.signal(signal.SIGINT, usual)
+
+    usual = signal.signal(signal.SIGINT, put_it_off)
+    try:
+        try:
+            answer = request()
+        finally:
+            signal.signal(signal.SIGINT, usual)
+        for number in put_off:
+            signal.raise_signal(number)
+        yield answer
+    except KeyboardInterrupt:
+        if answer:
+            on_interrupt(answer)
+        raise

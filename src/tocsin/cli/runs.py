@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.follow import LogPrinter, show_progress
-from tocsin.cli.interrupts import answered
+from tocsin.cli.follow import LogPrinter, answered, show_progress
 from tocsin.cli.options import (
     Downstream,
     Json,

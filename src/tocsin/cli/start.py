@@ -13,7 +13,7 @@ import typer
 from tocsin import __version__
 from tocsin.cli import output
 from tocsin.cli.options import Json, ProjectArgument, Target
-from tocsin.project.layout import overrides_for
+from tocsin.project.layout import find_project, is_project, overrides_for
 
 if TYPE_CHECKING:
     from tocsin.core.context import Context
@@ -33,7 +33,6 @@ def start(
     target: Target = None,
 ) -> None:
     """Run a project: its triggers, its runs and the API. Ctrl-C or SIGTERM lets running work finish."""
-    from tocsin.project.layout import find_project
 
     _serve(
         find_project(project),
@@ -50,12 +49,12 @@ def demo(
 ) -> None:
     """Start a small example project that turns order files into a summary table."""
     from tocsin.cli.demo_tour import begin_at_midnight, begin_tour
-    from tocsin.project import layout, templates
+    from tocsin.project import templates
 
-    if not layout.is_project(folder):
+    if not is_project(folder):
         templates.create_project(folder, "demo")
-        begin_at_midnight(layout.find_project(folder))
-    _serve(layout.find_project(folder), overrides_for(None, host=host, port=port), begin_tour)
+        begin_at_midnight(find_project(folder))
+    _serve(find_project(folder), overrides_for(None, host=host, port=port), begin_tour)
 
 
 def init(
@@ -79,7 +78,6 @@ def validate(
     """Check a project's files. It runs nothing and changes nothing."""
     from tocsin.core.context import utc_now
     from tocsin.operations.validate import validation
-    from tocsin.project.layout import find_project
     from tocsin.rules.words import counted
 
     report = validation.validate(find_project(project), utc_now(), overrides_for(project, target=target))

@@ -13,8 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from tocsin.model.simulation import Happening, Start, Totals
 from tocsin.rules import words
-from tocsin.rules.simulation.diff import Difference, differences
-from tocsin.rules.simulation.loop import Simulation
+from tocsin.rules.simulation.loop import Difference, Simulation, differences
 
 _EXAMPLES = 3
 _LINES_PER_WRITE = 1000

@@ -6,8 +6,8 @@ from tocsin.core import enqueue
 from tocsin.core.context import Context
 from tocsin.mage_import.report import RunResults
 from tocsin.mage_import.source import translation
-from tocsin.mage_import.source.block_runs import attempts_of
 from tocsin.mage_import.source.records import MageRun
+from tocsin.mage_import.source.translation import attempts_of
 from tocsin.mage_import.triggers import Fate
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import InputState

@@ -14,15 +14,14 @@ from tocsin.mage_import.source import translation
 from tocsin.mage_import.source.records import MageTrigger
 from tocsin.model.access import digest_of
 from tocsin.model.errors import ConflictError, NotFoundError
-from tocsin.model.imports import Alias
 from tocsin.model.trigger import ALWAYS_ON, ONCE, Trigger, TriggerDefinition, TriggerStatus
-from tocsin.operations.triggers.drafts import defined, with_status
-from tocsin.operations.triggers.entries import file_of
+from tocsin.operations.triggers.drafts import defined, file_of, with_status
 from tocsin.project.triggers import check_trigger, event_advice
 from tocsin.rules.triggers.state import planned
 from tocsin.rules.triggers.timetable import is_recurring
 from tocsin.store import imports, pipelines
 from tocsin.store.db.database import Connection
+from tocsin.store.imports import Alias
 from tocsin.store.triggers import triggers
 
 ACTOR = "import-mage"

@@ -1,4 +1,4 @@
-"""Who calls, what they may do, and the record of what they changed."""
+"""Who calls, what they may do and ask for about users, and the record of what they changed."""
 
 import hashlib
 import re
@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from tocsin.model.errors import Fault
-from tocsin.model.fields import Choice
+from tocsin.model.fields import Choice, Name, Section, Time
 from tocsin.model.validation import FieldError
 
 ADMIN = "admin"
@@ -19,6 +19,9 @@ TRIGGERS_FILE = "triggers.yaml"
 METADATA_FILE = "metadata.yaml"
 BUNDLE = "the bundle"
 FILE_ACTORS = (TRIGGERS_FILE, METADATA_FILE, BUNDLE)
+Changes = dict[str, dict[str, Any]]  # By key: its `old` and `new` value.
+MIN_PASSWORD_LENGTH = 8
+MAX_PASSWORD_LENGTH = 1024
 
 
 class Level(Choice):
@@ -134,9 +137,6 @@ class Subject(Choice):
     RUN = "run"
 
 
-Changes = dict[str, dict[str, Any]]  # By key: its `old` and `new` value.
-
-
 @dataclass(frozen=True, kw_only=True)
 class AuditEntry:
     id: int = 0
@@ -148,3 +148,52 @@ class AuditEntry:
     pipeline: str | None = None
     trigger_id: int | None = None
     changes: Changes = field(default_factory=dict)
+
+
+def _password(text: str) -> str:
+    if not MIN_PASSWORD_LENGTH <= len(text) <= MAX_PASSWORD_LENGTH:
+        raise ValueError(f"a password holds {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH:,} characters")
+    return text
+
+
+Password = Annotated[str, AfterValidator(_password)]
+
+
+class Login(Section):
+    name: str = Field(max_length=100)
+    password: str = Field(max_length=MAX_PASSWORD_LENGTH, repr=False)
+
+
+class TokenLogin(Section):
+    token: str = Field(max_length=4096, repr=False)
+
+
+class NewUser(Section):
+    name: PrincipalName
+    kind: UserKind = UserKind.USER
+    admin: bool = False
+    password: Password | None = Field(
+        default=None, repr=False, description="Without one, only tokens get this principal in."
+    )
+
+
+class UserChange(Section):
+    admin: bool
+
+
+class NewPassword(Section):
+    password: Password = Field(repr=False)
+    current_password: str | None = Field(
+        default=None, max_length=MAX_PASSWORD_LENGTH, repr=False, description="Needed to change one's own."
+    )
+
+
+class NewToken(Section):
+    comment: Name | None = None
+    expires_at: Time | None = Field(
+        default=None, description="Never, unless given. Without an offset it is in UTC."
+    )
+
+
+class NewGrant(Section):
+    level: Level

@@ -1,4 +1,4 @@
-"""Pipelines that each have a folder: Tocsin's own, and Mage's."""
+"""Opening a project's pipelines: from a folder each, as Tocsin and Mage keep them, or from a bundle."""
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
@@ -8,7 +8,7 @@ from tocsin.model.errors import Problem, suggestion
 from tocsin.model.settings import Settings
 from tocsin.project import layout, yaml_file
 from tocsin.project.pipelines import read_pipeline
-from tocsin.project.source import Definition, Listing, stamp_of
+from tocsin.project.source import Definition, Listing, Source, stamp_of
 from tocsin.project.triggers import read_triggers
 
 _FILES = ("metadata.yaml", "triggers.yaml")
@@ -62,3 +62,11 @@ class FolderSource:
             for path in (folder / name).glob("*.y*ml"):
                 if path.name not in _FILES and (hint := suggestion(path.name, _FILES)):
                     yield str(path.relative_to(root)), hint
+
+
+def open_source(root: Path, settings: Callable[[], Settings]) -> Source:
+    if (bundle := layout.bundle_file(root, settings().bundle)) is None:
+        return FolderSource(root, settings)
+    from tocsin.project.databricks.source import BundleSource
+
+    return BundleSource(root, bundle, settings)

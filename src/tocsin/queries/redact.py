@@ -1,7 +1,7 @@
 """Views, as one caller may see them."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tocsin.model.access import AuditEntry, Caller, Level
 from tocsin.model.ledger import InputKind
@@ -20,17 +20,17 @@ from tocsin.queries.views import (
     RunView,
     TriggerView,
 )
-from tocsin.rules.access.redaction import redacted_event, redacted_keys
 from tocsin.store.access import grants
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import runs
-from tocsin.store.triggers import trigger_lists
+from tocsin.store.triggers import triggers
 from tocsin.store.triggers.decisions import DecisionRow
 
 _SELF_MADE = (Origin.SCHEDULE, Origin.FILE_ARRIVAL, Origin.TABLE_UPDATE, Origin.RUN_AFTER)
 R = TypeVar("R", bound=RunView)
 A = TypeVar("A", bound=AttemptView)
 B = TypeVar("B", bound=InstanceView)
+_CONDITION_KEYS = ("when", "only_if", "run_after")
 
 
 def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None) -> PipelineWithLevel:
@@ -42,7 +42,7 @@ def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None
 def pipeline_list(
     connection: Connection, caller: Caller, views: Sequence[PipelineView]
 ) -> list[PipelineWithLevel]:
-    found = trigger_lists.last_runs(connection, [view.name for view in views])
+    found = triggers.last_runs(connection, [view.name for view in views])
     last_runs = {name: LastRun.model_validate(row, from_attributes=True) for name, row in found.items()}
     return [pipeline(caller, view, last_runs.get(view.name)) for view in views]
 
@@ -121,4 +121,35 @@ def _instance(caller: Caller, view: B) -> B:
     shown = view.model_copy(update={"attempts": [attempt(caller, each) for each in view.attempts]})
     if isinstance(shown, RunBlockView) and shown.items:
         shown.items = [_instance(caller, item) for item in shown.items]
+    return shown
+
+
+def redacted_keys(keys: dict[str, Any], caller: Caller) -> dict[str, Any]:
+    """Of a trigger's definition, or of the changes to one, whose keys are joined with dots."""
+
+    def cleaned(value: Any, holds_names: bool) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: cleaned(each, holds_names or key.endswith("pipelines")) for key, each in value.items()
+            }
+        if isinstance(value, list):
+            return [cleaned(each, holds_names) for each in value]
+        return HIDDEN if holds_names and isinstance(value, str) and not caller.level_on(value) else value
+
+    conditions = {key: value for key, value in keys.items() if key.partition(".")[0] in _CONDITION_KEYS}
+    return keys | dict(cleaned(conditions, False))
+
+
+def redacted_event(event: dict[str, Any], caller: Caller) -> dict[str, Any]:
+    """Of a run that a trigger made by itself."""
+    if "runs" not in event:
+        return event
+    shown = event | {"runs": [each for each in event["runs"] if caller.level_on(each["pipeline"])]}
+    if "conditions" in event:
+        shown["conditions"] = [
+            each | {"name": HIDDEN}
+            if each["kind"] == "run_after" and not caller.level_on(each["name"])
+            else each
+            for each in event["conditions"]
+        ]
     return shown

@@ -12,8 +12,8 @@ from tocsin import __version__
 from tocsin.engine.engine import Engine
 from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
+from tocsin.server.middleware import PathPrefix
 from tocsin.server.password_gate import PasswordGate
-from tocsin.server.path_prefix import PathPrefix
 from tocsin.server.routes import health, metrics, runs, triggers, webhooks
 
 _API = "/api/v1"
@@ -72,23 +72,12 @@ def _add_the_rest_on_first_use(app: FastAPI) -> None:
 def _add_the_rest(app: FastAPI) -> None:
     from tocsin.server import mage
     from tocsin.server.databricks import routes
-    from tocsin.server.routes import (
-        alerts,
-        audit,
-        backfills,
-        changes,
-        login,
-        nodes,
-        planning,
-        project,
-        users,
-        why,
-    )
+    from tocsin.server.routes import alerts, audit, backfills, changes, login, planning, project, users, why
 
     with _ADDING:
         if app.state.has_all_routes:
             return
-        for module in (planning, why, project, alerts, backfills, login, users, audit, nodes, changes):
+        for module in (planning, why, project, alerts, backfills, login, users, audit, changes):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
         for router in (login.open_router, mage.router, routes.router):
             app.include_router(router)

@@ -1,26 +1,27 @@
-"""Who is calling."""
+"""Who is calling, and the dependencies that refuse a caller before a route reads its body."""
 
 import hmac
 import secrets
 from datetime import datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.requests import HTTPConnection
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 
 from tocsin.core.context import Context
-from tocsin.model.access import BUILT_IN_ADMIN, Caller
+from tocsin.model.access import BUILT_IN_ADMIN, Caller, Level
 from tocsin.model.errors import ForbiddenError, UnauthorizedError
-from tocsin.operations.access import admin_keys, authentication
+from tocsin.operations.access import authentication, authorization
 from tocsin.project.server_file import write_secret
 from tocsin.runner import masking
-from tocsin.server.inputs import engine_of
+from tocsin.server.inputs import MAX_ID, ThisContext, engine_of
 
 COOKIE = "tocsin_login"
 CSRF_HEADER = "X-CSRF-Token"
 LOGIN_LINK_LIFE = timedelta(minutes=15)
+Cookie = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=False))]
 
 
 class _TokenHeader(HTTPBearer):
@@ -35,7 +36,6 @@ class _TokenHeader(HTTPBearer):
 Bearer = Annotated[
     HTTPAuthorizationCredentials | None, Depends(_TokenHeader(scheme_name="HTTPBearer", auto_error=False))
 ]
-Cookie = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=False))]
 
 
 class Keys:
@@ -50,7 +50,9 @@ class Keys:
         self.login_code: str | None = secrets.token_urlsafe(16)
         self._login_ends_at = context.clock() + LOGIN_LINK_LIFE
         if context.db.is_shared:
-            admin_keys.publish_login_code(context, self.session_digest(self.login_code), self._login_ends_at)
+            authentication.publish_login_code(
+                context, self.session_digest(self.login_code), self._login_ends_at
+            )
 
     def accepts(self, token: str) -> bool:
         return self.is_admin_token(token) | _same(token, self.command_token)
@@ -64,7 +66,7 @@ class Keys:
 
     def redeem(self, code: str, now: datetime) -> None:
         if self._context.db.is_shared:
-            is_good = admin_keys.take_login_code(self._context, self.session_digest(code), now)
+            is_good = authentication.take_login_code(self._context, self.session_digest(code), now)
         else:
             is_good = bool(self.login_code and _same(code, self.login_code) and now < self._login_ends_at)
         if not is_good:
@@ -77,7 +79,7 @@ class Keys:
         stored = self.token_file.read_text(encoding="utf-8").strip() if self.token_file.exists() else ""
         token = stored or secrets.token_urlsafe(32)
         if self._context.db.is_shared:
-            token = admin_keys.admin_token(self._context, token)
+            token = authentication.admin_token(self._context, token)
         if token != stored:
             write_secret(self.token_file, token + "\n")
         return token
@@ -142,3 +144,30 @@ def _keyed(key: str, text: str) -> str:
 
 def _same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+async def _admin(caller: ThisCaller) -> None:
+    authorization.require_admin(caller)
+
+
+async def _self_or_admin(caller: ThisCaller, name: str) -> None:
+    if name != caller.name:
+        authorization.require_admin(caller)
+
+
+ADMINS = [Depends(_admin)]
+SELF_OR_ADMINS = [Depends(_self_or_admin)]
+
+
+def on(thing: authorization.Thing, needed: Level) -> list[Any]:
+    """A level on the pipeline of the thing whose id is in the path."""
+
+    async def guard(
+        context: ThisContext,
+        caller: ThisCaller,
+        thing_id: Annotated[int, Path(alias=f"{thing}_id", ge=0, le=MAX_ID)],
+    ) -> None:
+        if not caller.admin:
+            await run_in_threadpool(authorization.require_on, context, caller, needed, thing, thing_id)
+
+    return [Depends(guard)]

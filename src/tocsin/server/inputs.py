@@ -11,7 +11,7 @@ from tocsin.core.context import Context
 from tocsin.engine.engine import Engine
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Section
-from tocsin.model.payloads import parsed_json
+from tocsin.model.requests import parsed_json
 from tocsin.queries.views import Page
 
 T = TypeVar("T")

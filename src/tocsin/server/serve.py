@@ -23,7 +23,7 @@ from tocsin.project.settings import require_settings
 from tocsin.server import server_log
 from tocsin.server.app import create_app
 from tocsin.server.auth import Keys
-from tocsin.server.last_answers import LastAnswers
+from tocsin.server.middleware import LastAnswers
 
 log = logging.getLogger(__name__)
 

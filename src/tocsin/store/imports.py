@@ -5,11 +5,23 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from tocsin.model.imports import Alias
 from tocsin.model.run import Attempt
 from tocsin.store.db.sql import fetch, upsert
-from tocsin.store.schema.import_tables import aliases, imported_runs
+from tocsin.store.schema.history_tables import aliases, imported_runs
 from tocsin.store.schema.tables import attempts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alias:
+    """A trigger's id and token in the place that it came from."""
+
+    source_key: str  # Names the original for good, whatever it is renamed to.
+    trigger_id: int
+    number: int
+    token_digest: str | None
+    # Of the trigger's own token at the import. Whatever replaces that token thereby ends the alias.
+    own_token_digest: str
+    revision: str  # Of the original's definition, when it was last taken.
 
 
 @dataclass(frozen=True)

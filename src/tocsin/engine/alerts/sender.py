@@ -2,17 +2,21 @@
 
 import logging
 import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
-from tocsin.core import alert_destinations
+from tocsin.core import alert_destinations, enqueue
 from tocsin.core.alert_destinations import Destination
 from tocsin.core.context import Context
-from tocsin.engine.alerts import sending
-from tocsin.model.alert import Delivery
-from tocsin.model.errors import UnavailableError
+from tocsin.engine.alerts import notifier, wording
+from tocsin.engine.loader.loader import ProjectSync
+from tocsin.model.alert import AlertSettings, Delivery
+from tocsin.model.errors import TocsinError, UnavailableError
+from tocsin.project.mage import settings
 from tocsin.rules import deliveries as rules
 from tocsin.store import alerts, pipelines
 from tocsin.store.alerts import AlertRow
@@ -23,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _RESERVED_FOR = timedelta(minutes=1)  # Longer than a send may take.
 _LARGEST_DIGEST = 1000
+_TESTS_AT_ONCE = 64
 
 
 class _Batch(NamedTuple):
@@ -72,7 +77,7 @@ class AlertSender:
         reached = set(first.reached.split())
         error: str | None = "its URL is no longer in the settings"
         if batch.destination:
-            error = sending.send(context, batch.destination, batch.alerts, reached)
+            error = send(context, batch.destination, batch.alerts, reached)
         if error is None:
             results = rules.sent(stored)
         else:
@@ -130,3 +135,38 @@ class AlertSender:
         finally:
             self._busy.discard(destination)
         self._context.wakeups.alerts.set()
+
+
+def send(
+    context: Context, destination: Destination, alerts: Sequence[AlertRow], reached: set[str]
+) -> str | None:
+    """Returns why some recipient did not accept it, or None. Skips those in `reached`, and adds to them."""
+    address = destination.address
+    if isinstance(address, str):
+        return notifier.send(address, wording.message_for(context, alerts, None), reached)
+    from tocsin.engine.alerts import mage_channels
+
+    try:
+        config = settings.notifications(context.root, alerts[0].pipeline if alerts else address.pipeline)
+        message = wording.message_for(context, alerts, config.message_templates)
+    except TocsinError as error:
+        return str(error)
+    return mage_channels.send(config, address, message, reached)
+
+
+def send_test(context: Context, pipeline: str | None) -> list[tuple[Destination, str | None]]:
+    """To each destination of a pipeline, or of the whole project, with its error. Nothing is stored."""
+    if not context.is_server:  # Then nothing keeps the stored pipelines up to date.
+        ProjectSync(context, with_triggers=False).load_all(context.clock())
+    found = {} if pipeline else alert_destinations.of_pipeline(context.settings, "", AlertSettings())
+    with context.db.read() as connection:
+        if pipeline and pipelines.get(connection, pipeline) is None:
+            raise enqueue.unknown_pipeline(connection, pipeline)
+        names = [pipeline] if pipeline else sorted(pipelines.names(connection))
+        for name, definition in pipelines.last_good_of(connection, names).items():
+            for digest, each in alert_destinations.of_pipeline(
+                context.settings, name, definition.alerts
+            ).items():
+                found.setdefault(digest, each)
+    with ThreadPoolExecutor(_TESTS_AT_ONCE) as threads:
+        return list(threads.map(lambda each: (each, send(context, each, [], set())), found.values()))

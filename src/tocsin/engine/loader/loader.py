@@ -21,7 +21,7 @@ from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.errors import Problem, TocsinError, error_text
 from tocsin.model.settings import RESTART_KEYS, Settings
 from tocsin.project import layout
-from tocsin.project.opening import open_source
+from tocsin.project.folder_source import open_source
 from tocsin.project.pipelines import PipelineFile
 from tocsin.project.settings import read_settings
 from tocsin.project.source import stamp_of

@@ -18,7 +18,7 @@ from tocsin.rules.alerts import about_backoff
 from tocsin.rules.triggers import backlog, conditions, data, timers
 from tocsin.rules.triggers.data import Step
 from tocsin.rules.triggers.schedule import RETRY_BROKEN_AFTER, Observation
-from tocsin.rules.triggers.slot_waits import earliest
+from tocsin.rules.triggers.timers import earliest
 from tocsin.rules.triggers.timetable import is_recurring
 from tocsin.store.db.database import Connection
 from tocsin.store.db.savepoints import failure_of

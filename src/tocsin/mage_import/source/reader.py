@@ -1,16 +1,39 @@
-"""From Mage's tables to records. They are read as they are declared, since older versions have less."""
+"""From Mage's tables to records. They are read as they are declared, since older versions have less.
 
+The database is opened so that it cannot be written, and no message here holds the URL's password.
+"""
+
+import json
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from functools import partial
+from importlib.util import find_spec
+from os.path import isfile
+from pathlib import Path
+from typing import Any, NoReturn
 
-from sqlalchemy import Connection, MetaData, RowMapping, Text, cast, func, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    ExceptionContext,
+    MetaData,
+    RowMapping,
+    Text,
+    cast,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
+from sqlalchemy.exc import ArgumentError
 
-from tocsin.mage_import.source.connection import connected
 from tocsin.mage_import.source.records import MageBlockRun, MageRun, MageTrigger
-from tocsin.model.errors import TocsinError
+from tocsin.model.errors import InvalidError, TocsinError
 
 _MATCHER_LINKS = "pipeline_schedule_event_matcher_association"
 _NEEDED = ("pipeline_schedule", "pipeline_run", "block_run")
@@ -18,6 +41,9 @@ _OPTIONAL = ("backfill", "event_matcher", _MATCHER_LINKS, "secret", "tag", "tag_
 # Enough to find the latest slot behind the runs that were started by hand since.
 _LATEST_DATES = 20
 _UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+_FORMS = "write the path of mage-ai.db, sqlite:///PATH, or postgresql://USER:PASSWORD@HOST/DATABASE"
+# Python writes NaN into JSON, and no other reader takes it.
+_load_json = partial(json.loads, parse_constant=lambda _: None)
 
 
 @contextmanager
@@ -175,3 +201,61 @@ def _word(value: object) -> str:
 
 def _mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Connection]:
+    """Each statement stands alone, so that a running Mage never waits for the import."""
+    url = _parsed(address.strip())
+    engine = _sqlite(url) if url.get_backend_name() == "sqlite" else _postgres(url)
+    event.listen(engine, "handle_error", partial(_reword, url))
+    try:
+        with engine.connect() as connection:
+            if engine.name == "postgresql":
+                connection.exec_driver_sql("SET default_transaction_read_only = on")
+            yield connection
+    finally:
+        engine.dispose()
+
+
+def _reword(url: URL, context: ExceptionContext) -> NoReturn:
+    cause = " ".join(str(context.original_exception).split())
+    for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
+        cause = cause.replace(secret, "***")
+    raise TocsinError(f"Mage's database cannot be read: {cause}")
+
+
+def _parsed(address: str) -> URL:
+    if isfile(address):
+        return URL.create("sqlite", database=address)
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        raise InvalidError.at("DB_URL", f"neither a file nor a database URL; {_FORMS}") from None
+    if url.get_backend_name() not in ("sqlite", "postgres", "postgresql"):
+        raise InvalidError.at("DB_URL", f"only SQLite and PostgreSQL can be read; {_FORMS}")
+    if address.partition("?")[0].count("@") > 1 and url.get_backend_name() != "sqlite":
+        # The rest of the password would be taken for the host, looked up, and printed.
+        raise InvalidError.at("DB_URL", "write an @ in the user or the password as %40")
+    return url
+
+
+def _sqlite(url: URL) -> Engine:
+    file = Path(url.database or "").expanduser().absolute()
+    if not isfile(file):
+        raise InvalidError.at("DB_URL", f"there is no file {file}; an absolute path takes sqlite:////")
+    return create_engine(
+        "sqlite://",
+        creator=lambda: sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=30),
+        json_deserializer=_load_json,
+    )
+
+
+def _postgres(url: URL) -> Engine:
+    if find_spec("psycopg") is None:
+        raise TocsinError("reading PostgreSQL takes a driver: pip install 'tocsin[postgres]'")
+    return create_engine(
+        url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}),
+        isolation_level="AUTOCOMMIT",
+        json_deserializer=_load_json,
+    )

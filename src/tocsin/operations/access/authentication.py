@@ -3,13 +3,14 @@
 import secrets
 import unicodedata
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from tocsin.core import audit
 from tocsin.core.context import Context
 from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User, digest_of
 from tocsin.model.errors import UnauthorizedError
+from tocsin.store import project_state
 from tocsin.store.access import grants, users
 from tocsin.store.db.database import Connection
 
@@ -17,6 +18,8 @@ SESSION_LIFE = timedelta(days=7)
 MAX_SESSIONS_EACH = 50
 WRONG_LOGIN = "wrong name or password"
 _NOBODY = "(unknown)"  # No principal can have this name.
+_LINK = "(login link)"  # No user can have this name, so its sessions let nobody in.
+_MAX_LINKS = 200
 
 
 def new_token() -> str:
@@ -115,3 +118,26 @@ def is_password(password: str, password_hash: str | None) -> bool:
 def _normal(password: str) -> str:
     """A terminal and a browser may compose the same accented letter differently."""
     return unicodedata.normalize("NFKC", password)
+
+
+def admin_token(context: Context, own: str) -> str:
+    """The first node's."""
+    with context.db.write() as connection:
+        return project_state.ensure(connection, "admin token", own)
+
+
+def publish_login_code(context: Context, digest: str, ends_at: datetime) -> None:
+    with context.db.write() as connection:
+        users.end_sessions(connection, _LINK, keep_newest=_MAX_LINKS)
+        users.insert_session(connection, digest, _LINK, ends_at)
+
+
+def take_login_code(context: Context, digest: str, now: datetime) -> bool:
+    """True once, on whichever node. A wrong code never takes the write lock."""
+    with context.db.read() as connection:
+        if users.session_holder(connection, digest, now) != _LINK:
+            return False
+    with context.db.write() as connection:
+        is_unused = users.session_holder(connection, digest, now) is not None
+        users.end_session(connection, digest)
+    return is_unused

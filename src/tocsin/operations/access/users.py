@@ -12,17 +12,18 @@ from tocsin.model.access import (
     Grant,
     GrantSource,
     Level,
+    NewToken,
+    NewUser,
     Subject,
     Token,
     User,
     UserKind,
     digest_of,
 )
-from tocsin.model.access_requests import NewToken, NewUser
 from tocsin.model.errors import ConflictError, InvalidError, NotFoundError, no_such_pipeline, suggestion
 from tocsin.operations.access import authentication
 from tocsin.operations.access.authentication import hash_password
-from tocsin.project.opening import open_source
+from tocsin.project.folder_source import open_source
 from tocsin.rules.triggers.timetable import in_zone
 from tocsin.store.access import grants, users
 from tocsin.store.db.database import Connection

@@ -1,13 +1,16 @@
-"""From the keys of a request to a checked definition. Nothing is stored here."""
+"""From the keys of a request to a checked definition, and to the text of its file. Nothing is stored here."""
 
 from dataclasses import replace
 from typing import Any
 
 from tocsin.core.context import Context
 from tocsin.model.business_calendar import NAMED_CALENDAR
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
-from tocsin.project.triggers import check_trigger
+from tocsin.project import trigger_writer
+from tocsin.project.layout import bundle_file, triggers_file
+from tocsin.project.trigger_writer import InBundle
+from tocsin.project.triggers import Entry, TriggersFile, check_trigger, read_triggers
 from tocsin.rules.triggers.edits import Edits, applied, edits_for, value_at
 from tocsin.rules.triggers.state import environment_flag, redefined
 
@@ -63,3 +66,67 @@ def defined(context: Context, trigger: Trigger, definition: TriggerDefinition) -
 def with_status(definition: TriggerDefinition, status: TriggerStatus) -> TriggerDefinition:
     raw = definition.written()
     return TriggerDefinition.model_validate(applied(raw, edits_for(raw, {"status": status.value})))
+
+
+def file_of(context: Context, pipeline: str) -> TriggersFile:
+    if bundle := bundle_file(context.root, context.settings.bundle):
+        return InBundle(bundle=bundle)
+    return read_triggers(
+        context.root, pipeline, context.settings.watch.max_tables, context.settings.calendars
+    )
+
+
+def place_of(context: Context, trigger: Trigger) -> tuple[TriggersFile | None, Entry | None]:
+    """The file that the trigger lives in, as it is now, and its entry there."""
+    if not trigger.in_code or trigger.flag is Flag.NOT_IN_FILE:
+        return None, None
+    file = file_of(context, trigger.pipeline)
+    entry = file.entries.get(trigger.name)
+    if isinstance(file, InBundle) and trigger.flag is not Flag.PIPELINE_MISSING:
+        entry = Entry(trigger.name, None, raw=trigger.definition.written() if trigger.definition else {})
+    return (None, None) if entry is None and trigger.flag is Flag.PIPELINE_MISSING else (file, entry)
+
+
+def require_revision(trigger: Trigger, entry: Entry | None, revision: str) -> None:
+    """The file counts too: it may hold a change that the server has not read yet."""
+    in_file = [trigger.supplemented(entry.definition)] if entry and entry.definition else []
+    definitions = [trigger.definition, *in_file]
+    if not all(each and each.revision == revision for each in definitions):
+        raise ConflictError("the trigger has changed since you read it; read it again")
+
+
+def keys_of(trigger: Trigger, file: TriggersFile | None, entry: Entry | None) -> dict[str, Any]:
+    """The keys that an edit starts from: the entry's, even if they are invalid, or else the database's."""
+    if entry and isinstance(entry.raw, dict):
+        return entry.raw
+    if file is None and trigger.definition:
+        return trigger.definition.written()
+    raise ConflictError(
+        (file and file.error) or f"the trigger's entry in {triggers_file(trigger.pipeline)} is gone or broken"
+    )
+
+
+def edited(trigger: Trigger, file: TriggersFile, entry: Entry, edits: Edits) -> str:
+    """The file's new text, unless that would undo a change that the server has not read yet."""
+    if entry.definition and trigger.definition:
+        stored, in_file = trigger.definition.written(), trigger.supplemented(entry.definition).written()
+        if clashes := [path for path in edits if value_at(stored, path) != value_at(in_file, path)]:
+            raise ConflictError(
+                f"{'.'.join(map(str, clashes[0]))} was changed in the file just now; read it again"
+            )
+    text = trigger_writer.with_edits(file, entry, edits)
+    trigger_writer.parsed(trigger.pipeline, text)
+    return text
+
+
+def appended(pipeline: str, file: TriggersFile, definition: TriggerDefinition) -> str:
+    if file.error:
+        raise ConflictError(f"mend the file first: {file.error}")
+    if definition.name in file.entries:
+        raise ConflictError(
+            f"name: {triggers_file(pipeline)} already has a trigger named '{definition.name}'"
+        )
+    keys = {key: value for key, value in definition.written().items() if key != NAMED_CALENDAR}
+    text = trigger_writer.with_entry(file, {"name": definition.name} | keys)
+    trigger_writer.parsed(pipeline, text)
+    return text

@@ -17,9 +17,19 @@ from tocsin.model.access import ADMIN
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
-from tocsin.operations.triggers.drafts import checked, defined, drafted, with_status
+from tocsin.operations.triggers.drafts import (
+    appended,
+    checked,
+    defined,
+    drafted,
+    edited,
+    file_of,
+    keys_of,
+    place_of,
+    require_revision,
+    with_status,
+)
 from tocsin.operations.triggers.enable import switch
-from tocsin.operations.triggers.entries import appended, edited, file_of, keys_of, place_of, require_revision
 from tocsin.project import trigger_writer
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.triggers.edits import asks_for_status

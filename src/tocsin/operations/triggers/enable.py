@@ -14,8 +14,7 @@ from tocsin.model.access import ADMIN, Subject
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerStatus, TriggerType
-from tocsin.operations.triggers.drafts import with_status
-from tocsin.operations.triggers.entries import file_of
+from tocsin.operations.triggers.drafts import file_of, with_status
 from tocsin.project import trigger_writer
 from tocsin.project.triggers import TriggersFile
 from tocsin.project.yaml_file import UnwritableError

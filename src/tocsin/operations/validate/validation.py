@@ -21,8 +21,8 @@ from tocsin.model.settings import Settings
 from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, TriggerDefinition
 from tocsin.operations.validate import imports, mage, plugins
 from tocsin.project import layout, yaml_file
+from tocsin.project.folder_source import open_source
 from tocsin.project.functions import Functions
-from tocsin.project.opening import open_source
 from tocsin.project.settings import read_settings
 from tocsin.project.source import Source
 from tocsin.project.triggers import TriggersFile

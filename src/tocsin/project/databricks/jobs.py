@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import TypeAdapter, ValidationError
 
 from tocsin.model.access import Level, PrincipalName
+from tocsin.model.alert import AlertKind
 from tocsin.model.errors import Fault, KeyPath, error_text
 from tocsin.model.fields import MAX_TAG_LENGTH
 from tocsin.model.pipeline import OnLimit, Pipeline, ResultFrom
@@ -16,7 +18,6 @@ from tocsin.model.validation import check, faults_of
 from tocsin.project.databricks import triggers
 from tocsin.project.databricks.config import Bundle, JobConfig, mappings_in
 from tocsin.project.databricks.names import variable_for
-from tocsin.project.databricks.notifications import alert_routes
 from tocsin.project.databricks.schema import (
     TASK_KINDS,
     TRIGGER_SLOTS,
@@ -47,6 +48,12 @@ _JOB_WORDS: dict[str | int, str] = {
     "upstream_blocks": "depends_on",
     "retry_config": "max_retries",
     "variables": "parameters",
+}
+_EMAIL = "email"
+_EVENTS = {
+    "on_failure": (AlertKind.FAILURE, AlertKind.TIMEOUT, AlertKind.TRIGGER_ERROR),
+    "on_success": (AlertKind.SUCCESS,),
+    "on_duration_warning_threshold_exceeded": (AlertKind.SLA,),
 }
 
 
@@ -190,3 +197,26 @@ def _permissions(job: Job, faults: list[Fault]) -> dict[str, Level]:
         level = _LEVELS.get(entry.level, Level.CAN_MANAGE)
         levels[name] = max(level, levels.get(name, level), key=lambda each: each.rank)
     return levels
+
+
+def alert_routes(job: Job, destinations: Mapping[str, str]) -> tuple[list[dict[str, Any]], list[Fault]]:
+    routes, faults = [], []
+    for path, destination, addresses in _wanted(job):
+        if (events := _EVENTS.get(str(path[1]))) is None:
+            faults.append(Fault(path, "is not sent: Tocsin has no such alert", "warning"))
+        elif (url := destinations.get(destination)) is None:
+            message = f"is not sent until tocsin.yaml has a URL for '{destination}' under destinations"
+            faults.append(Fault(path, message, "warning"))
+        else:
+            to = addresses and ("&" if "?" in url else "?") + "to=" + quote(",".join(addresses), safe="")
+            routes.append({"urls": [url + (to or "")], "events": events})
+    return routes, faults
+
+
+def _wanted(job: Job) -> Iterator[tuple[KeyPath, str, list[str]]]:
+    for event, given in job.email_notifications:
+        if addresses := [address for address in given if address.strip()]:
+            yield ("email_notifications", event), _EMAIL, addresses
+    for event, webhooks in job.webhook_notifications:
+        for index, webhook in enumerate(webhooks):
+            yield ("webhook_notifications", event, index), webhook.id, []

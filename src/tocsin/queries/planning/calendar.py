@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from functools import cache
 from itertools import chain
@@ -12,20 +12,22 @@ from typing import NamedTuple
 from tocsin.model.calendar import PlannedTrigger, StartStatus
 from tocsin.model.run import trigger_queue
 from tocsin.queries import redact
-from tocsin.queries.planning.day_runs import runs_of_day
 from tocsin.queries.planning.views import CalendarDay, CalendarTrigger
 from tocsin.rules import words
+from tocsin.rules.ledger import in_words
 from tocsin.rules.planning.calendar import Past, matches, within_limit
 from tocsin.rules.planning.plans import Group, Grouping, grouped, lands
 from tocsin.rules.triggers.exclusions import arrival_at
 from tocsin.schedules.local_days import bounds_of, hours_between
 from tocsin.store import calendar
 from tocsin.store.db.database import Connection
+from tocsin.store.inputs import ledger
 from tocsin.store.retention import pruned
 
 MAX_STARTS = 30_000
 _COMPLETED = StartStatus.COMPLETED
 _NO_RUNS = calendar.SlotRuns({}, [], 0, 0)
+_ENDED_BADLY = (StartStatus.FAILED, StartStatus.CANCELLED)
 
 
 class _Starts(NamedTuple):
@@ -155,3 +157,73 @@ def _trigger(trigger: PlannedTrigger) -> CalendarTrigger:
 def _named(triggers: Sequence[PlannedTrigger]) -> str:
     names = ", ".join(f"{trigger.pipeline}/{trigger.name}" for trigger in triggers[:3])
     return f"{names} and {words.counted(len(triggers) - 3, 'other trigger')}" if triggers[3:] else names
+
+
+@dataclass
+class DayRuns:
+    """Ids are text, as in `SlotRuns`."""
+
+    by_queue: dict[str, calendar.SlotRuns]
+    statuses: dict[str, StartStatus]  # A run that is not here has completed.
+    downstream: dict[str, int]
+    stand_ins: dict[str, str] = field(default_factory=dict)  # The run to show in place of one in `by_queue`.
+    reasons: dict[str, str] = field(default_factory=dict)  # By the run in `by_queue`.
+
+
+def runs_of_day(
+    connection: Connection, trigger_ids: Collection[int], day: tuple[datetime, datetime], viewer: str | None
+) -> DayRuns:
+    by_queue = calendar.slot_runs(connection, trigger_ids, *day)
+    span = (
+        min((each.least_id for each in by_queue.values()), default=0),
+        max((each.greatest_id for each in by_queue.values()), default=0),
+    )
+    found = DayRuns(
+        by_queue,
+        calendar.statuses_other_than_completed(connection, span),
+        calendar.downstream_counts(connection, span, *day, viewer),
+    )
+    reruns = calendar.reruns(connection, *day)
+    _put_in_reruns(connection, found, reruns)
+    _put_in_repairs(connection, found)
+    later = [*(each.run_id for each in reruns), *map(int, found.stand_ins.values())]
+    found.downstream |= calendar.downstream_counts_of(connection, later, viewer)
+    return found
+
+
+def _put_in_reruns(connection: Connection, found: DayRuns, reruns: Iterable[calendar.Rerun]) -> None:
+    earlier: dict[str, list[int]] = {}
+    for run_id, queue, slot, status in reruns:
+        own = found.by_queue.get(queue) or calendar.SlotRuns({}, [], 0, 0)
+        if (key := slot.isoformat()) in own.places:
+            before, own.ids[own.places[key]] = own.ids[own.places[key]], str(run_id)
+            earlier[str(run_id)] = [*earlier.pop(before, ()), int(before)]
+        else:  # Its first run has been pruned.
+            places = own.places | {key: len(own.ids)}
+            found.by_queue[queue] = own._replace(places=places, ids=[*own.ids, str(run_id)])
+        found.statuses[str(run_id)] = status
+    owed = _owed(connection, [each for ids in earlier.values() for each in ids])
+    for latest, ids in earlier.items():
+        debts = "".join(f"; run {each} still owes {owed[each]}" for each in ids if each in owed)
+        found.reasons[latest] = f"it ran again for late data, after run {ids[-1]}{debts}"
+
+
+def _put_in_repairs(connection: Connection, found: DayRuns) -> None:
+    failures = [int(run_id) for run_id, status in found.statuses.items() if status in _ENDED_BADLY]
+    repairs = calendar.repairs(connection, failures)
+    owed = _owed(connection, list(repairs))
+    for failed, by in repairs.items():
+        if failed in owed:  # The later run was not given that data.
+            found.reasons[str(failed)] = f"run {by} has completed its date, but it still owes {owed[failed]}"
+        else:
+            found.stand_ins[str(failed)] = str(by)
+            found.reasons[str(failed)] = f"run {failed} did not complete, and run {by} has made up for it"
+
+
+def _owed(connection: Connection, run_ids: Sequence[int]) -> dict[int, str]:
+    return {
+        run_id: in_words(account.owed)
+        for ids in ledger.chunks(run_ids)
+        for run_id, account in ledger.accounts(connection, ids).items()
+        if account.owed
+    }

@@ -1,13 +1,26 @@
-"""The load that the schedules will bring: over a week, and around one start."""
+"""The load that the schedules will bring: over a week, and around the starts of a draft."""
 
 from datetime import date, datetime, timedelta, tzinfo
 from heapq import nlargest
+from typing import Any
 
+from tocsin import schedules
 from tocsin.core.context import Context
+from tocsin.model.errors import InvalidError
+from tocsin.model.trigger import ONCE, Trigger
+from tocsin.project.triggers import check_trigger
 from tocsin.queries.planning.calendar import left_out
-from tocsin.queries.planning.views import LoadGuidance, LoadHour, LoadShare, LoadView, LoadWindow
+from tocsin.queries.planning.views import (
+    LoadGuidance,
+    LoadHour,
+    LoadShare,
+    LoadView,
+    LoadWindow,
+    SchedulePreview,
+)
 from tocsin.rules.planning.forecast import ASSUMED_SECONDS, Forecast, Window, crowding, quieter
 from tocsin.rules.planning.plans import grouped
+from tocsin.rules.triggers.timetable import describe, is_recurring, start_of, timetable
 from tocsin.schedules.local_days import hours_between, time_on
 from tocsin.store import calendar
 
@@ -15,6 +28,7 @@ _HEAVIEST = 10
 _SUGGESTIONS = 3
 _WINDOW_MINUTES = 15
 _WINDOWS_EACH_WAY = 48
+_TIMES = 5
 
 
 def week(context: Context, zone: tzinfo, viewer: str | None) -> LoadView:
@@ -66,7 +80,7 @@ def week(context: Context, zone: tzinfo, viewer: str | None) -> LoadView:
     )
 
 
-def guidance(
+def _guidance(
     context: Context, start: datetime, zone: tzinfo, viewer: str | None, without: int | None, now: datetime
 ) -> LoadGuidance:
     """For a `start` after `now`. The trigger `without` is being edited, so it is not in its own way."""
@@ -88,4 +102,32 @@ def guidance(
         capacity=context.settings.concurrency,
         chosen=shown(chosen),
         suggestions=list(map(shown, quieter(windows, chosen, _SUGGESTIONS))),
+    )
+
+
+def preview(
+    context: Context, draft: dict[str, Any], edited: Trigger | None, viewer: str | None
+) -> SchedulePreview:
+    definition, faults = check_trigger(
+        {"name": "draft"} | draft, context.settings.watch.max_tables, context.settings.calendars
+    )
+    if definition is None or faults:
+        raise InvalidError(faults)
+    now, zone, start = context.clock(), schedules.zone(definition.zone), start_of(definition)
+    anchor = (edited and edited.first_enabled_at) or now.replace(microsecond=0)
+    times: list[datetime] = []
+    guidance = None
+    if is_recurring(definition):
+        slots = timetable(definition, anchor)
+        while len(times) < _TIMES and (slot := slots.next_after(times[-1] if times else now)):
+            times.append(slot)
+    elif definition.preset and start and start > now:
+        times = [start]
+        if definition.preset == ONCE:
+            guidance = _guidance(context, start, zone, viewer, edited.id if edited else None, now)
+    return SchedulePreview(
+        summary=describe(definition, anchor),
+        timezone=definition.zone,
+        next_times=[time.astimezone(zone) for time in times],
+        guidance=guidance,
     )

@@ -28,7 +28,7 @@ from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
 from tocsin.store.retention import pruned
 from tocsin.store.runs import runs
-from tocsin.store.triggers import data_states, trigger_history
+from tocsin.store.triggers import data_states, decisions
 from tocsin.store.triggers.decisions import DecisionRow
 
 
@@ -80,11 +80,11 @@ class _Inquiry:
         except (ConflictError, NotFoundError) as error:
             pipeline_fault = str(error)
         queued = runs.ids_in(connection, "queue", self._queue, (RunStatus.QUEUED,))
-        latest = trigger_history.latest_decision(connection, trigger.id)
+        latest = decisions.latest_decision(connection, trigger.id)
         signature = trigger.definition.signature if trigger.definition else None
         return Present(
             trigger=trigger,
-            switch=trigger_history.last_switch(connection, trigger.id, self._now),
+            switch=decisions.last_switch(connection, trigger.id, self._now),
             hold=project_state.hold_reason(connection),
             pipeline_fault=pipeline_fault,
             secret_fault=signature.fault_in(os.environ) if signature else None,
@@ -129,7 +129,7 @@ class _Inquiry:
             return Explanation("Retention has pruned its history of that time.", [])
         if slot:
             run = run or self._run_for(slot)
-            switch = trigger_history.last_switch(connection, trigger.id, slot)
+            switch = decisions.last_switch(connection, trigger.id, slot)
             verdict = None if run else self._verdict(slot)
             seen = AtSlot(slot=slot, run=run, verdict=verdict, cause=self._cause_of(run), switch=switch)
             if run and is_superseded(account := ledger.accounts(connection, [run.id])[run.id]):
@@ -138,38 +138,38 @@ class _Inquiry:
                 again = map(self._shown, runs.of_slot(connection, trigger, slot)[1:])
                 seen = replace(seen, late=late, later_runs=list(filter(None, again)))
             return explainer.at_slot(at, seen)
-        last, later = trigger_history.decisions_around(connection, trigger.id, at)
+        last, later = decisions.decisions_around(connection, trigger.id, at)
         before, after = (
             self._decided(row, row.first_at) if row else None for row in (last, next(iter(later), None))
         )
-        switch = trigger_history.last_switch(connection, trigger.id, at)
+        switch = decisions.last_switch(connection, trigger.id, at)
         return explainer.at_moment(at, AtMoment(switch=switch, before=before, after=after))
 
     def _is_pruned(self, moment: datetime) -> bool:
         span = pruned.span(self._connection, self._trigger.pipeline, self._trigger.id)
         if span is None or not span[0] <= moment <= span[1]:
             return False
-        last, _ = trigger_history.decisions_around(self._connection, self._trigger.id, moment)
+        last, _ = decisions.decisions_around(self._connection, self._trigger.id, moment)
         return last is None or last.last_at < moment
 
     def _cause_of(self, run: Run | None) -> str | None:
         if not (run and self._trigger.definition and self._trigger.definition.combined):
             return None
-        last, later = trigger_history.decisions_around(self._connection, self._trigger.id, run.created_at)
+        last, later = decisions.decisions_around(self._connection, self._trigger.id, run.created_at)
         return next(
             ("the reason: " + row.reason for row in (last, *later) if row and row.run_id == run.id), None
         )
 
     def _verdict(self, slot: datetime) -> Verdict:
         connection, trigger, now = self._connection, self._trigger, self._now
-        entries = trigger_history.changes_since(connection, trigger.id, slot)
+        entries = decisions.changes_since(connection, trigger.id, slot)
         # The calendar reads back from a present in which the trigger is on, so turn it on there.
         turned_on: Changes = {"enabled": {"old": trigger.enabled}, "flag": {"old": trigger.flag}}
         planned = PlannedTrigger(
             *(trigger.id, trigger.pipeline, trigger.name, None, trigger.first_enabled_at or now),
             *(trigger.cursor if trigger.active else now, trigger.next_at, True, None, ()),
         )
-        last, later = trigger_history.decisions_around(connection, trigger.id, slot)
+        last, later = decisions.decisions_around(connection, trigger.id, slot)
         return Past(
             planned,
             timetable_of(trigger),

@@ -17,7 +17,7 @@ from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Flag, Outcome, Trigg
 from tocsin.rules import words
 from tocsin.rules.ledger import in_words
 from tocsin.rules.planning.calendar import Verdict
-from tocsin.rules.triggers import slot_waits
+from tocsin.rules.triggers import timers
 from tocsin.rules.triggers.calendars import blackout_at, closure_at
 from tocsin.rules.triggers.conditions import ConditionState, Counted, awaited, counted_in_words
 from tocsin.rules.triggers.spread import delay_of
@@ -290,9 +290,9 @@ class Explainer:
             return f"It fires at {self._in(opens_at)}, if its conditions are met by then."
         start = "" if opens_at <= self._now else f"From {self._in(opens_at)}, "
         told = f"{start}{'it' if start else 'It'} fires as soon as its conditions are met."
-        deadline, last_call = slot_waits.ends_of_wait(self._trigger, slot)
+        deadline, last_call = timers.ends_of_wait(self._trigger, slot)
         verbs = {AtDeadline.ALERT: "alerts", AtDeadline.RUN: "runs anyway", AtDeadline.SKIP: "skips the slot"}
-        actions = slot_waits.actions_of(definition)
+        actions = timers.actions_of(definition)
         if deadline and deadline > self._now:
             doing = " and ".join(verb for action, verb in verbs.items() if action in actions)
             return f"{told} Otherwise it {doing} at {self._in(deadline)}."

@@ -1,17 +1,20 @@
 """The scheduler's rules played over a span of time, with memory in place of the database."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from heapq import heappop, heappush
+from heapq import heappop, heappush, merge
+from itertools import groupby
+from operator import itemgetter
 from statistics import median_low
+from typing import Literal, NamedTuple
 
 from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import Fault, InvalidError
 from tocsin.model.ledger import Ending
 from tocsin.model.run import Origin, RunDate
-from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Totals
+from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Start, Totals
 from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
 from tocsin.rules.runs import admission, keyed
 from tocsin.rules.runs.new import RunOrder, order_for_slot, variables_of
@@ -275,3 +278,27 @@ class Simulation:
         if starts > self._max_starts:
             most = f"a simulation takes at most {self._max_starts:,} starts"
             raise InvalidError([Fault((), f"{most}, and this has {starts:,} or more; shorten the span")])
+
+
+class Difference(NamedTuple):
+    pipeline: str
+    trigger: str | None
+    at: datetime
+    change: Literal["added", "removed"]
+
+
+def differences(before: Iterable[Happening], after: Iterable[Happening]) -> Iterator[Difference]:
+    """In order of time. A start that moves is one removed and one added."""
+    both = merge(_counting(before, -1), _counting(after, +1), key=itemgetter(0))
+    for at, together in groupby(both, key=itemgetter(0)):
+        balance: Counter[tuple[str, str | None]] = Counter()
+        for _, source, count in together:
+            balance[source] += count
+        for (pipeline, trigger), count in balance.items():
+            yield from [Difference(pipeline, trigger, at, "added" if count > 0 else "removed")] * abs(count)
+
+
+def _counting(
+    happenings: Iterable[Happening], count: int
+) -> Iterator[tuple[datetime, tuple[str, str | None], int]]:
+    return ((each.at, (each.pipeline, each.trigger), count) for each in happenings if isinstance(each, Start))

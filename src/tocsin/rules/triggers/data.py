@@ -20,9 +20,8 @@ from tocsin.rules.triggers.calendars import blackout_at, closure_at, end_time_of
 from tocsin.rules.triggers.conditions import ConditionState, counted_in_words
 from tocsin.rules.triggers.joining import Join
 from tocsin.rules.triggers.schedule import MAX_LATENESS, Firing, Observation, Slot, fire, watched_since
-from tocsin.rules.triggers.slot_waits import actions_of, deadline_of, earliest, ends_of_wait
 from tocsin.rules.triggers.state import advanced, planned
-from tocsin.rules.triggers.timers import Situation, Wait
+from tocsin.rules.triggers.timers import Situation, Wait, actions_of, deadline_of, earliest, ends_of_wait
 from tocsin.rules.triggers.timetable import TICK, is_recurring, start_of, timetable_of
 
 

@@ -9,7 +9,7 @@ from tocsin import schedules
 from tocsin.model.conditions import seconds_in
 from tocsin.model.ledger import Credit, Ending, Precedent
 from tocsin.model.trigger import Trigger, TriggerDefinition
-from tocsin.rules.triggers.slot_waits import deadline_of, ends_of_wait
+from tocsin.rules.triggers.timers import deadline_of, ends_of_wait
 from tocsin.rules.triggers.timetable import TICK, is_recurring, timetable_of, timing_of
 
 HISTORY = 8  # Slots.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from tocsin.model.errors import InvalidError
-from tocsin.model.payloads import as_event, parsed_json
+from tocsin.model.requests import as_event, parsed_json
 from tocsin.model.webhook import Scheme, Signature
 from tocsin.rules import words
 

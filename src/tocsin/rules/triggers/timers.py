@@ -1,12 +1,16 @@
-"""The timers of a trigger that watches something."""
+"""How long a trigger that watches something waits: between its runs, and in a slot for its conditions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from tocsin import schedules
+from tocsin.model.conditions import AtDeadline, seconds_in, time_of_day_in
 from tocsin.model.data_trigger import DataState, Timers
+from tocsin.model.trigger import Trigger, TriggerDefinition
 from tocsin.rules import words
 from tocsin.rules.triggers.schedule import RECHECK_AFTER
+from tocsin.rules.triggers.timetable import TICK, timetable_of
 
 RATE_WINDOW = timedelta(minutes=1)
 _FIRST_BACKOFF_SECONDS = 2
@@ -89,3 +93,32 @@ def fired(state: DataState, max_per_minute: int, has_more: bool, now: datetime) 
 
 def emptied(state: DataState, has_more: bool) -> DataState:
     return state if has_more else replace(state, first_change_at=None, last_change_at=None)
+
+
+def deadline_of(definition: TriggerDefinition, slot: datetime) -> datetime | None:
+    """As it is written. The next slot may end the wait sooner."""
+    if definition.only_if:
+        return slot
+    if definition.deadline is None:
+        return None
+    if time := time_of_day_in(definition.deadline):
+        hour, minute, second = time
+        return schedules.cron(f"{minute} {hour} * * * {second}", definition.zone).next_after(slot - TICK)
+    return slot + timedelta(seconds=seconds_in(definition.deadline) or 0)
+
+
+def actions_of(definition: TriggerDefinition) -> tuple[AtDeadline, ...]:
+    return definition.at_deadline or ((AtDeadline.ALERT,) if definition.deadline else (AtDeadline.SKIP,))
+
+
+def ends_of_wait(trigger: Trigger, slot: datetime) -> tuple[datetime | None, datetime | None]:
+    """When `at_deadline` applies to the slot, and when it stops waiting. Later, if that only alerts."""
+    assert trigger.definition is not None
+    # Even past the end_time, or the last slot would wait for ever.
+    following = timetable_of(trigger).schedule.next_after(slot)
+    deadline = earliest(deadline_of(trigger.definition, slot), following)
+    return deadline, following if set(actions_of(trigger.definition)) == {AtDeadline.ALERT} else deadline
+
+
+def earliest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)

@@ -14,8 +14,7 @@ from tocsin.model.fields import Count, Section
 from tocsin.model.run import RunDate, RunStatus, backfill_queue
 from tocsin.model.validation import require
 from tocsin.operations import backfills
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import on
+from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import MAX_PAGE, Id, IdempotencyKey, JsonBody, ThisContext
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Windowed, any_of, changed, on_pipeline, unwrapped

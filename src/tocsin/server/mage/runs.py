@@ -17,8 +17,7 @@ from tocsin.model.validation import require
 from tocsin.operations import runs
 from tocsin.operations.access import authorization
 from tocsin.queries import build, redact
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import on
+from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import MAX_ID, MAX_PAGE, Id, IdFilter, JsonBody, ThisContext, engine_of
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, on_pipeline, unwrapped

@@ -12,10 +12,9 @@ from tocsin.model.errors import InvalidError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
 from tocsin.model.validation import require
-from tocsin.operations.access.vetting import vet_for
+from tocsin.operations.access.authorization import vet_for
 from tocsin.operations.triggers import edit
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import on
+from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, JsonBody, ThisContext
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, changed, on_pipeline, unwrapped

@@ -4,15 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from tocsin.engine.alerts import sending
+from tocsin.engine.alerts import sender
 from tocsin.model.alert import AlertKind
 from tocsin.model.requests import AlertTestRequest
 from tocsin.model.validation import require
 from tocsin.queries import redact
 from tocsin.queries.alert_views import AlertTestView, AlertView, alert_views
 from tocsin.queries.views import Page
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import ADMINS
+from tocsin.server.auth import ADMINS, ThisCaller
 from tocsin.server.inputs import MAX_ID, JsonBody, Paged, ThisContext, takes
 from tocsin.store import alerts
 
@@ -45,5 +44,5 @@ def list_alerts(
 @router.post("/test", dependencies=ADMINS, openapi_extra=takes(AlertTestRequest))
 def test_alerts(context: ThisContext, body: JsonBody) -> Page[AlertTestView]:
     """Send a test to each destination of a pipeline, or of the whole project, and wait for the answers."""
-    results = sending.send_test(context, require(AlertTestRequest, body).pipeline)
+    results = sender.send_test(context, require(AlertTestRequest, body).pipeline)
     return Page(items=[AlertTestView(name=destination.name, error=error) for destination, error in results])

@@ -10,8 +10,7 @@ from tocsin.operations import backfills as backfill_operations
 from tocsin.operations.access import authorization
 from tocsin.queries import build
 from tocsin.queries.views import BackfillPreview, BackfillView, Page
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import on
+from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisContext, engine_of, takes
 from tocsin.store.runs import backfills
 

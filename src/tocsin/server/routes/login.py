@@ -7,8 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
-from tocsin.model.access import Caller, User
-from tocsin.model.access_requests import Login, TokenLogin
+from tocsin.model.access import Caller, Login, TokenLogin, User
 from tocsin.model.errors import UnauthorizedError
 from tocsin.model.operating import path_prefix
 from tocsin.model.validation import require

@@ -13,14 +13,14 @@ from tocsin.model.errors import InvalidError
 from tocsin.model.trigger import TriggerStatus, TriggerType
 from tocsin.model.validation import require
 from tocsin.operations.access import authorization
-from tocsin.queries.planning import calendar, forecast, preview
+from tocsin.queries.planning import calendar, forecast
 from tocsin.queries.planning.views import CalendarDay, LoadView, SchedulePreview, TagView, TriggerFilterValues
 from tocsin.queries.views import Page
 from tocsin.rules.triggers.timetable import require_zone
 from tocsin.server.auth import ThisCaller
 from tocsin.server.inputs import JsonBody, ThisContext, takes
 from tocsin.server.ui import takes_gzip
-from tocsin.store.triggers import trigger_lists
+from tocsin.store.triggers import triggers
 
 router = APIRouter(tags=["Planning"])
 
@@ -80,14 +80,14 @@ def preview_schedule(context: ThisContext, caller: ThisCaller, body: JsonBody) -
         authorization.require_on(context, caller, Level.CAN_VIEW, "trigger", trigger_id)
         with context.db.read() as connection:
             edited = require_trigger(connection, trigger_id)
-    return preview.preview(context, body, edited, caller.viewer)
+    return forecast.preview(context, body, edited, caller.viewer)
 
 
 @router.get("/tags")
 def list_tags(context: ThisContext, caller: ThisCaller, pipeline: str | None = None) -> Page[TagView]:
     """Every tag that a trigger has, by name."""
     with context.db.read() as connection:
-        counts = trigger_lists.tag_counts(connection, pipeline, caller.viewer)
+        counts = triggers.tag_counts(connection, pipeline, caller.viewer)
     return Page(items=[TagView(name=name, triggers=count) for name, count in counts.items()])
 
 
@@ -97,11 +97,11 @@ def list_trigger_filters(
 ) -> TriggerFilterValues:
     """The values that the filters of `GET /triggers` can match."""
     with context.db.read() as connection:
-        types = trigger_lists.values_of(connection, "type", pipeline, caller.viewer)
+        types = triggers.values_of(connection, "type", pipeline, caller.viewer)
         return TriggerFilterValues(
-            pipeline=trigger_lists.values_of(connection, "pipeline", pipeline, caller.viewer),
+            pipeline=triggers.values_of(connection, "pipeline", pipeline, caller.viewer),
             type=[kind for kind in TriggerType if kind in types],
             status=list(TriggerStatus),
-            frequency=trigger_lists.values_of(connection, "frequency", pipeline, caller.viewer),
-            tag=list(trigger_lists.tag_counts(connection, pipeline, caller.viewer)),
+            frequency=triggers.values_of(connection, "frequency", pipeline, caller.viewer),
+            tag=list(triggers.tag_counts(connection, pipeline, caller.viewer)),
         )

@@ -8,9 +8,9 @@ from tocsin.operations.access import authorization
 from tocsin.operations.triggers import enable
 from tocsin.queries import build, redact
 from tocsin.queries.access_views import PipelineWithLevel
+from tocsin.queries.node_views import NodeView, node_views
 from tocsin.queries.views import Page, ProjectView
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import ADMINS
+from tocsin.server.auth import ADMINS, ThisCaller
 from tocsin.server.inputs import Paged, ThisContext, engine_of
 from tocsin.store import pipelines
 
@@ -62,3 +62,11 @@ def get_pipeline(context: ThisContext, caller: ThisCaller, name: str) -> Pipelin
         if (row := pipelines.get(connection, name)) is None:
             raise enqueue.unknown_pipeline(connection, name)
         return redact.pipeline_list(connection, caller, [build.pipeline_view(connection, row)])[0]
+
+
+@router.get("/nodes", dependencies=ADMINS)
+def list_nodes(context: ThisContext, paging: Paged) -> Page[NodeView]:
+    """The living first. One that has ended is listed for at least a day."""
+    views, start = node_views(context), paging.number or 0
+    end = start + paging.limit
+    return Page(items=views[start:end], next_cursor=str(end) if end < len(views) else None)

@@ -29,8 +29,7 @@ from tocsin.queries.views import (
     RunUpdate,
     RunView,
 )
-from tocsin.server.auth import Bearer, Cookie, ThisCaller, authenticate
-from tocsin.server.guards import on
+from tocsin.server.auth import Bearer, Cookie, ThisCaller, authenticate, on
 from tocsin.server.inputs import (
     MAX_PAGE,
     Id,

@@ -14,13 +14,12 @@ from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, Trig
 from tocsin.model.validation import require
 from tocsin.operations import runs
 from tocsin.operations.access import authorization
-from tocsin.operations.access.vetting import vet_for
+from tocsin.operations.access.authorization import vet_for
 from tocsin.operations.triggers import edit, enable
 from tocsin.queries import build, redact
 from tocsin.queries.access_views import TriggerWithLevel
 from tocsin.queries.views import DecisionView, Dismissal, InputView, Page, RunDetail
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import on
+from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, base_url, engine_of, takes
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger

@@ -4,16 +4,14 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from tocsin.core.context import Context
-from tocsin.model.access import User
-from tocsin.model.access_requests import NewGrant, NewPassword, NewToken, NewUser, UserChange
+from tocsin.model.access import NewGrant, NewPassword, NewToken, NewUser, User, UserChange
 from tocsin.model.errors import ForbiddenError, InvalidError
 from tocsin.model.validation import require
 from tocsin.operations.access import users as user_operations
 from tocsin.operations.access.users import require_user
 from tocsin.queries.access_views import NewTokenView, TokenView, UserView, user_view
 from tocsin.queries.views import Page
-from tocsin.server.auth import ThisCaller, ThisSession, token_behind
-from tocsin.server.guards import ADMINS, SELF_OR_ADMINS
+from tocsin.server.auth import ADMINS, SELF_OR_ADMINS, ThisCaller, ThisSession, token_behind
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, takes
 from tocsin.server.password_gate import user_with_password
 from tocsin.store.access import users

@@ -6,8 +6,7 @@ from fastapi.responses import JSONResponse, Response
 
 from tocsin.core.context import Context
 from tocsin.model.errors import InvalidError, UnauthorizedError
-from tocsin.model.payloads import as_request, parsed_json
-from tocsin.model.requests import WebhookRequest
+from tocsin.model.requests import WebhookRequest, as_request, parsed_json
 from tocsin.model.webhook import Scheme, SignatureNeededError
 from tocsin.operations import runs, webhooks
 from tocsin.rules.triggers.signatures import Handshake, RawRequest

@@ -9,10 +9,9 @@ from tocsin.model.errors import InvalidError
 from tocsin.model.simulation import SimulationRequest
 from tocsin.model.times import parse_time
 from tocsin.model.validation import require
-from tocsin.queries.planning.simulate import SimulationView, simulation_view
+from tocsin.queries.planning.scenarios import SimulationView, simulation_view
 from tocsin.queries.planning.why import WhyView, why
-from tocsin.server.auth import ThisCaller
-from tocsin.server.guards import on
+from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, JsonBody, ThisContext, takes
 
 router = APIRouter()

@@ -11,7 +11,7 @@ from tocsin.model.errors import ConflictError, TocsinError
 from tocsin.store.db.migrate import migrate
 from tocsin.store.db.postgres import WRITE_LOCK
 from tocsin.store.schema import node_tables
-from tocsin.store.schema.parts import metadata
+from tocsin.store.schema.columns import metadata
 
 # What they say of nodes would be untrue in the new database.
 LEFT_EMPTY = [table for table in vars(node_tables).values() if isinstance(table, Table)]

@@ -7,23 +7,21 @@ from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, sel
 from tocsin.model.errors import TocsinError
 from tocsin.store.schema import (
     access_tables,
-    import_tables,
+    history_tables,
     ledger_tables,
     node_tables,
-    retention_tables,
     tables,
     watch_tables,
 )
-from tocsin.store.schema.parts import metadata
+from tocsin.store.schema.columns import metadata
 
 DECLARED_IN = (
     tables,
     node_tables,
-    retention_tables,
+    history_tables,
     watch_tables,
     ledger_tables,
     access_tables,
-    import_tables,
 )  # Importing these fills `metadata`.
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))

@@ -10,8 +10,8 @@ from sqlalchemy import Column, ColumnElement, Connection, Table, Text, cast, exi
 from tocsin.model.alert import AlertKind
 from tocsin.store.retention import pruned
 from tocsin.store.schema.access_tables import audit
-from tocsin.store.schema.parts import metadata
-from tocsin.store.schema.retention_tables import pruned_keys
+from tocsin.store.schema.columns import metadata
+from tocsin.store.schema.history_tables import pruned_keys
 from tocsin.store.schema.tables import alerts, backfills, decisions, deliveries, graphs, runs, triggers
 
 

@@ -14,7 +14,7 @@ from tocsin.store.db.sql import insert_if_new
 from tocsin.store.inputs import slot_runs
 from tocsin.store.runs import runs
 from tocsin.store.schema import tables
-from tocsin.store.schema.retention_tables import pruned_counts, pruned_files, pruned_keys, pruned_spans
+from tocsin.store.schema.history_tables import pruned_counts, pruned_files, pruned_keys, pruned_spans
 
 Span = tuple[datetime, datetime]
 

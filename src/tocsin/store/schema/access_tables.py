@@ -3,8 +3,7 @@
 from sqlalchemy import JSON, Boolean, Column, Index, Table, Text
 
 from tocsin.model.access import GrantSource, Level, Subject, UserKind
-from tocsin.store.schema.columns import Instant, Word
-from tocsin.store.schema.parts import Id, metadata, numbered, required
+from tocsin.store.schema.columns import Id, Instant, Word, metadata, numbered, required
 
 users = Table(
     "users",

@@ -3,8 +3,7 @@
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Text
 
 from tocsin.model.ledger import InputKind, InputState
-from tocsin.store.schema.columns import FilePath, Instant, Word
-from tocsin.store.schema.parts import Id, numbered, partial_index, required
+from tocsin.store.schema.columns import FilePath, Id, Instant, Word, numbered, partial_index, required
 
 _PENDING = "state = 'pending'"
 

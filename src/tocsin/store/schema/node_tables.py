@@ -2,8 +2,7 @@
 
 from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table, Text
 
-from tocsin.store.schema.columns import Instant
-from tocsin.store.schema.parts import Id, metadata, numbered, required
+from tocsin.store.schema.columns import Id, Instant, metadata, numbered, required
 
 nodes = Table(
     "nodes",

@@ -20,8 +20,17 @@ from tocsin.model.alert import AlertKind, DeliveryStatus
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.run import BlockStatus, Origin, RunStatus
 from tocsin.model.trigger import Flag, Outcome, TimeoutStatus, TriggerDefinition, TriggerType
-from tocsin.store.schema.columns import Instant, Reasoned, Word, Written
-from tocsin.store.schema.parts import Id, metadata, numbered, partial_index, required
+from tocsin.store.schema.columns import (
+    Id,
+    Instant,
+    Reasoned,
+    Word,
+    Written,
+    metadata,
+    numbered,
+    partial_index,
+    required,
+)
 
 facts = Table("facts", metadata, Column("name", Text, primary_key=True), required("value", Text))
 

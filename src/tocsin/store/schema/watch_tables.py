@@ -15,8 +15,16 @@ from sqlalchemy import (
     text,
 )
 
-from tocsin.store.schema.columns import FilePath, Instant, Reasoned
-from tocsin.store.schema.parts import Id, metadata, numbered, partial_index, required
+from tocsin.store.schema.columns import (
+    FilePath,
+    Id,
+    Instant,
+    Reasoned,
+    metadata,
+    numbered,
+    partial_index,
+    required,
+)
 
 data_states = Table(
     "data_states",

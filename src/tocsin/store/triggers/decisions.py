@@ -1,5 +1,6 @@
-"""What triggers decided, and why."""
+"""What triggers decided and why, and how one stood at a moment, at a cost that does not grow with history."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,9 +8,11 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from tocsin.model.access import AuditEntry
 from tocsin.model.trigger import Decision, Outcome
 from tocsin.store.db import bulk
-from tocsin.store.db.sql import fetch, newest_first
+from tocsin.store.db.sql import fetch, fetch_one, newest_first
+from tocsin.store.schema.access_tables import audit
 from tocsin.store.schema.tables import decisions, triggers
 
 _c = decisions.c
@@ -24,6 +27,12 @@ _LAST_ID = select(func.max(_c.id)).where(_c.trigger_id == triggers.c.id).correla
 _LAST_OF_EACH = select(decisions).where(
     _c.id.in_(select(_LAST_ID).where(triggers.c.id.in_(bindparam("ids"))))
 )
+
+_d = decisions.c
+_OF_TRIGGER = select(decisions).where(_d.trigger_id == bindparam("trigger_id"))
+_UP_TO = _OF_TRIGGER.where(_d.id <= bindparam("id")).order_by(_d.id.desc()).limit(1)
+_FROM = _OF_TRIGGER.where(_d.id >= bindparam("id")).order_by(_d.id).limit(50)
+_GREATEST_ID = 2**63 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,3 +94,43 @@ def _repeated(row: Mapping[Any, Any], decision: Decision, now: datetime) -> dict
     # Waiting is a state: noticing it again is not another slot.
     count = row["count"] + (0 if outcome is Outcome.WAITING else decision.count)
     return {"count": count, "last_slot": decision.last_slot or row["last_slot"], "last_at": now}
+
+
+def latest_decision(connection: Connection, trigger_id: int, up_to: int = _GREATEST_ID) -> DecisionRow | None:
+    return fetch_one(connection, DecisionRow, _UP_TO, {"trigger_id": trigger_id, "id": up_to})
+
+
+def decisions_around(
+    connection: Connection, trigger_id: int, moment: datetime
+) -> tuple[DecisionRow | None, list[DecisionRow]]:
+    """The last that was first made by then, and the next few."""
+
+    def is_later(row_id: int) -> bool:
+        row = latest_decision(connection, trigger_id, row_id)
+        return row is not None and row.first_at > moment
+
+    # Ids rise with time, so halving them spares every firing an index on the time.
+    last = latest_decision(connection, trigger_id)
+    first_later = bisect_right(range(last.id + 1 if last else 0), False, key=is_later)
+    return (
+        latest_decision(connection, trigger_id, first_later - 1),
+        fetch(connection, DecisionRow, _FROM, {"trigger_id": trigger_id, "id": first_later}),
+    )
+
+
+def changes_since(connection: Connection, trigger_id: int, moment: datetime) -> list[AuditEntry]:
+    """Oldest first, less its creation."""
+    query = select(audit).where(
+        audit.c.trigger_id == trigger_id, audit.c.at >= moment, audit.c.action != "created"
+    )
+    return fetch(connection, AuditEntry, query.order_by(audit.c.id))
+
+
+def last_switch(connection: Connection, trigger_id: int, moment: datetime) -> AuditEntry | None:
+    """What had last turned it on or off by then. Its creation counts."""
+    query = select(audit).where(
+        audit.c.trigger_id == trigger_id,
+        audit.c.at <= moment,
+        audit.c.action.contains("abled") | (audit.c.action == "created"),
+    )
+    return fetch_one(connection, AuditEntry, query.order_by(audit.c.id.desc()).limit(1))

@@ -1,4 +1,4 @@
-"""`tocsin simulate`."""
+"""`tocsin why` and `tocsin simulate`: what triggers did, and what they would do."""
 
 import re
 from contextlib import closing
@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.options import Json, ProjectArgument
+from tocsin.cli.options import Json, ProjectArgument, with_api
+from tocsin.cli.triggers import Reference
 from tocsin.model.errors import Fault, InvalidError, TocsinError, suggestion
-from tocsin.project.layout import overrides_for
+from tocsin.project.layout import find_project, overrides_for
 
 if TYPE_CHECKING:
+    from tocsin.cli.api import Api
     from tocsin.model.settings import Settings
-    from tocsin.queries.planning.scenarios import Cast
+    from tocsin.queries.planning.scenarios import Snapshot
 
 MAX_STARTS = 2_000_000
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -53,7 +55,6 @@ def simulate(
     from tocsin.cli import timeline
     from tocsin.model.times import in_utc, parse_time
     from tocsin.project.git_revision import checked_out
-    from tocsin.project.layout import find_project
     from tocsin.project.settings import require_settings
     from tocsin.queries.planning import scenarios
     from tocsin.rules.simulation.loop import Simulation
@@ -65,31 +66,31 @@ def simulate(
         raise InvalidError([Fault((), str(error))]) from None
     root, overrides = find_project(project), overrides_for(project, target=target)
     settings, seconds = require_settings(root, overrides), dict(map(_duration, duration or ()))
-    known = _recorded(root, settings) if recorded else scenarios.Cast()
-    cast = scenarios.in_files(root, settings, known, first)
-    for name in seconds.keys() - {"", *cast.pipelines}:
+    known = _recorded(root, settings) if recorded else scenarios.Snapshot()
+    snapshot = scenarios.in_files(root, settings, known, first)
+    for name in seconds.keys() - {"", *snapshot.pipelines}:
         raise InvalidError.at(
-            "--duration", f"no valid pipeline is named '{name}'{suggestion(name, cast.pipelines)}"
+            "--duration", f"no valid pipeline is named '{name}'{suggestion(name, snapshot.pipelines)}"
         )
-    happening = scenarios.read_events(events, cast, zone) if events else []
+    happening = scenarios.read_events(events, snapshot, zone) if events else []
 
-    def simulation(cast: "Cast", settings: "Settings") -> Simulation:
-        timed = scenarios.with_durations(cast, seconds)
+    def simulation(snapshot: "Snapshot", settings: "Settings") -> Simulation:
+        timed = scenarios.with_durations(snapshot, seconds)
         return Simulation(scenarios.scenario(timed, settings, first, last, happening), MAX_STARTS)
 
     report = timeline.Report(zone, as_json=as_json, is_full=full, is_summary=summary)
     if diff is None:
-        report.simulation(simulation(cast, settings))
+        report.simulation(simulation(snapshot, settings))
     else:
         with checked_out(root, diff) as folder:
             old_settings = require_settings(folder, overrides)
             old = scenarios.in_files(folder, old_settings, known, first)
         for problem in old.problems:
             output.say(output.status("warning", ":"), f"left out at {diff}: {problem}", stderr=True)
-        report.differences(simulation(old, old_settings), simulation(cast, settings), diff)
-    for problem in cast.problems:
+        report.differences(simulation(old, old_settings), simulation(snapshot, settings), diff)
+    for problem in snapshot.problems:
         output.say(output.status("error", ":"), f"left out: {problem}", stderr=True)
-    if cast.problems:
+    if snapshot.problems:
         raise typer.Exit(1)
 
 
@@ -101,7 +102,7 @@ def _duration(given: str) -> tuple[str, float]:
     return name.strip(), min(float(found[1]) * _UNITS[found[2]], 3660 * 86400)
 
 
-def _recorded(root: Path, settings: "Settings") -> "Cast":
+def _recorded(root: Path, settings: "Settings") -> "Snapshot":
     from tocsin.core.context import database_location
     from tocsin.queries.planning import scenarios
     from tocsin.store.db.database import Database
@@ -111,3 +112,27 @@ def _recorded(root: Path, settings: "Settings") -> "Cast":
         raise TocsinError("nothing is recorded: the project has no database yet. Give --duration instead.")
     with closing(Database(location)) as database, database.read() as connection:
         return scenarios.recorded(connection)
+
+
+@with_api
+def why(
+    api: "Api",
+    trigger: Reference,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Without an offset, in the trigger's zone.", show_default="now"),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Say why a trigger did or did not run, and what happens next."""
+    found = api.even_without_a_server().get(f"/triggers/{api.trigger(trigger)['id']}/why", at=at)
+    if as_json:
+        output.print_json(found)
+        return
+    output.say(output.text(output.label_of(found), "bold"))
+    for sentence in (found["answer"], *found["details"], found["next"]):
+        output.say(f"  {sentence}")
+    if not api.has_server:
+        output.say(
+            output.status("warning", ":"), "no server is running here; this is from its database", stderr=True
+        )

@@ -1,10 +1,9 @@
-"""What is remembered of pruned history."""
+"""What is remembered of history that was pruned, or that came from another scheduler."""
 
-from sqlalchemy import BigInteger, Column, Index, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Table, Text
 
 from tocsin.model.run import Origin
-from tocsin.store.schema.columns import Instant, Word
-from tocsin.store.schema.parts import Id, metadata, numbered, required
+from tocsin.store.schema.columns import Id, Instant, Word, metadata, numbered, required
 from tocsin.store.schema.tables import runs
 
 # Without it, deleting a graph would read every run to check the foreign key.
@@ -41,3 +40,25 @@ pruned_keys = numbered(
 
 # Runs whose rows are gone, and whose logs and outputs may not be yet.
 pruned_files = Table("pruned_files", metadata, Column("run_id", Id, primary_key=True, autoincrement=False))
+
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("source_key", Text, primary_key=True),
+    required("trigger_id", Id, ForeignKey("triggers.id")),
+    required("number", Id),
+    Column("token_digest", Text),
+    required("own_token_digest", Text),
+    required("revision", Text),
+    Index("aliases_by_number", "number"),
+)
+
+imported_runs = Table(
+    "imported_runs",
+    metadata,
+    Column("source_key", Text, primary_key=True),
+    required("run_id", Id),  # No foreign key: the row outlives a pruned run, which must not come back.
+    required("was_unfinished", Boolean),
+    Index("imported_runs_by_run", "run_id"),
+)

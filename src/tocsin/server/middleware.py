@@ -1,5 +1,6 @@
-"""Serving below the path of `public_url`, whether or not the proxy in front takes that path off."""
+"""What stands around every route: the path prefix of `public_url`, and answering at an exit."""
 
+from asyncio import CancelledError
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -7,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tocsin.core.context import Context
 from tocsin.model.operating import path_prefix
+from tocsin.server.errors import error_response
 
 _SLASH_REDIRECT = 307
 
@@ -50,3 +52,25 @@ def _without(prefix: str, scope: Scope) -> Scope:
         changes["path"] = scope["path"].removeprefix(prefix) or "/"
         changes["raw_path"] = scope["raw_path"].removeprefix(prefix.encode()) or b"/"
     return {**scope, **changes}
+
+
+class LastAnswers:
+    """uvicorn cancels them, and would answer each with 500 and log a traceback."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_and_note)
+        except CancelledError:
+            if not has_begun:
+                answer = error_response(503, "the server is stopping", {"Retry-After": "5"})
+                await answer(scope, receive, send)
