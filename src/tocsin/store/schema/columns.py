@@ -133,7 +133,9 @@ def required(name: str, *details: Any, default: Any = None) -> Column[Any]:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+    index = Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+    index.info["where"] = where  # For `upsert`.
+    return index
 
 
 def numbered(name: str, *parts: Any) -> Table:
