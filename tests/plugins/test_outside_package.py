@@ -172,6 +172,16 @@ def test_a_stored_secret_is_masked_and_given_only_as_listed(project, live, safe,
     )
 
 
+def test_no_variable_that_opens_the_store_reaches_a_block(project, live, safe, monkeypatch):
+    monkeypatch.setenv("SAFE_PLACE", safe["options"]["folder"])
+    project.settings(secrets_from=safe | {"options": safe["options"] | {"folder": "${SAFE_PLACE}"}})
+    project.pipeline(
+        "etl", command("say", 'echo "[$SAFE_PLACE$SAFE_TOKEN] ${#TOCSIN_SECRET_CRM}"'), secrets=["crm"]
+    )
+
+    assert live.printed() == f"[] {len(VALUE)}"
+
+
 def test_the_server_itself_refuses_a_secret_that_is_not_listed(project, live, safe):
     project.settings(secrets_from=safe)
     project.write(
