@@ -38,7 +38,7 @@ def let_files_arrive(cluster):
 
 def test_files_that_come_around_a_hand_over_are_each_in_one_run(project, cluster, two_nodes):
     first, second = two_nodes
-    assert (observed(cluster), second.watcher._lookouts._by_key) == ([1, 0], {})
+    assert (observed(cluster), second.watcher._poller._by_key) == ([1, 0], {})
     project.write("landing/before.csv", "x")
     let_files_arrive(cluster)
 
@@ -47,7 +47,7 @@ def test_files_that_come_around_a_hand_over_are_each_in_one_run(project, cluster
     cluster.advance(18)
     let_files_arrive(cluster)
     cluster.thaw(first)
-    assert (observed(cluster), first.watcher._lookouts._by_key) == ([1, 0], {})
+    assert (observed(cluster), first.watcher._poller._by_key) == ([1, 0], {})
     cluster.stop(second)
     project.write("landing/after.csv", "x")
     cluster.advance(3)

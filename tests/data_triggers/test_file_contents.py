@@ -71,9 +71,9 @@ def stored(rig):
 
 def look_until(rig, condition):
     """One turn at a time, to act in the middle of the reading."""
-    for lookout in rig.watcher._lookouts._by_key.values():
-        lookout.full_at, lookout.is_woken = None, False
-        rig.watcher._lookouts.wake(lookout.key)
+    for watched in rig.watcher._poller._by_key.values():
+        watched.full_at, watched.is_woken = None, False
+        rig.watcher._poller.wake(watched.key)
     while not condition():
         assert rig.turn()
 

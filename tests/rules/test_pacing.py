@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tocsin.model.data_trigger import Timers, WatchSettings
-from tocsin.rules.triggers.poll_interval import look_interval
+from tocsin.rules.triggers.poll_interval import poll_interval
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,6 @@ from tocsin.rules.triggers.poll_interval import look_interval
 def test_the_time_between_looks(settings, asked, has_events, took, polled, seconds):
     timers = [Timers(poll_seconds=each) for each in asked]
 
-    interval = look_interval(WatchSettings(**settings), timers, has_events, timedelta(seconds=took), polled)
+    interval = poll_interval(WatchSettings(**settings), timers, has_events, timedelta(seconds=took), polled)
 
     assert interval == timedelta(seconds=seconds)

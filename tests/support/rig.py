@@ -145,10 +145,10 @@ class Rig:
 
     def look(self):
         """Look at every watched folder and table now, without waiting for an event or a poll."""
-        lookouts = self.watcher._lookouts
-        for key, lookout in lookouts._by_key.items():
-            lookout.full_at, lookout.is_woken = None, False
-            lookouts.wake(key)
+        poller = self.watcher._poller
+        for key, watched in poller._by_key.items():
+            watched.full_at, watched.is_woken = None, False
+            poller.wake(key)
         self.settle()
 
     def close(self):

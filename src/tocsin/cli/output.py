@@ -101,12 +101,14 @@ def table(
         max(cell.cell_len for cell in column) for column in zip(map(text, headings), *cells, strict=True)
     ]
     if cut_last:
-        room = console().width - sum(widths[:-1]) - _GAP * (len(widths) - 1)
-        is_shown = room >= _NARROWEST_PREVIEW and any(row[-1] for row in cells)
+        width_left = console().width - sum(widths[:-1]) - _GAP * (len(widths) - 1)
+        is_shown = width_left >= _NARROWEST_PREVIEW and any(row[-1] for row in cells)
         for row in cells:
-            row[-1].truncate(max(room, _NARROWEST_PREVIEW), overflow="ellipsis")
+            row[-1].truncate(max(width_left, _NARROWEST_PREVIEW), overflow="ellipsis")
         headings, widths = (
-            (headings, [*widths[:-1], min(widths[-1], room)]) if is_shown else (headings[:-1], widths[:-1])
+            (headings, [*widths[:-1], min(widths[-1], width_left)])
+            if is_shown
+            else (headings[:-1], widths[:-1])
         )
     # Dates and statuses stay whole for as long as the longer texts can fold instead.
     keeps_short_whole = sum(min(width, _SHORT) + _GAP for width in widths) - _GAP <= console().width

@@ -10,7 +10,7 @@ from tocsin.project import layout, yaml_file
 from tocsin.store import project_state
 from tocsin.store.db.database import Connection
 
-MOVING_IN = "the project came from another scheduler and is on hold until `tocsin release`"
+FROM_ELSEWHERE = "the project came from another scheduler and is on hold until `tocsin release`"
 _AS_ASKED = "the project is on hold (start_held) until `tocsin release`"
 _MAGE_BLOCK = re.compile(
     r"(?m)^[^#\n]*?\b(all_upstream_blocks_executed|downstream_blocks|executor_type"
@@ -22,7 +22,7 @@ def first_hold(root: Path, settings: Settings) -> str | None:
     """The reason for which a new database is on hold."""
     if settings.start_held is not None:
         return _AS_ASKED if settings.start_held else None
-    return MOVING_IN if _is_foreign(root, settings) else None
+    return FROM_ELSEWHERE if _is_foreign(root, settings) else None
 
 
 def _is_foreign(root: Path, settings: Settings) -> bool:

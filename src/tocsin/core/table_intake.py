@@ -1,4 +1,4 @@
-"""Storing what a look at a table found as ranges in the ledger, and keeping positions across edits."""
+"""Storing what a poll of a table found as ranges in the ledger, and keeping positions across edits."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -20,25 +20,25 @@ from tocsin.store.triggers import data_states, triggers
 _LONGEST_RANGE = timedelta(minutes=15)
 
 
-def store_look(
-    context: Context, connection: Connection, watch: TableWatch, look: TablePoll, now: datetime
+def store_poll(
+    context: Context, connection: Connection, watch: TableWatch, poll: TablePoll, now: datetime
 ) -> None:
-    """`watch` is as it was read before the look. If it has moved since, the look is of no use."""
+    """`watch` is as it was read before the poll. If it has moved since, the poll is of no use."""
     trigger, state = triggers.get(connection, watch.trigger_id), data_states.get(connection, watch.trigger_id)
-    moved = ranges.after_look(watch, look)
+    moved = ranges.after_poll(watch, poll)
     if not (trigger and trigger.definition and state and table_ranges.move(connection, watch, moved)):
         return
-    last, entry = table_ranges.pending_up_to(connection, watch), ranges.entry_of(moved, look.changed_at)
+    last, entry = table_ranges.pending_up_to(connection, watch), ranges.entry_of(moved, poll.changed_at)
     ended = ranges.recorded(moved)
     longer = last and replace(last, rank=ended.changes, details=ranges.joined(last.details, entry))
     if (
-        look.changed_at is None
+        poll.changed_at is None
     ):  # A pending range still reaches to the newest version: older ones get vacuumed.
-        if longer and look.version is not None and table_ranges.extend(connection, longer):
+        if longer and poll.version is not None and table_ranges.extend(connection, longer):
             table_ranges.move(connection, moved, ended)
         return
     judge = Credits(connection, trigger, state, now)
-    at = judge.arrival(look.changed_at)
+    at = judge.arrival(poll.changed_at)
     may_be_older = state.awaits_first_look and "cursor" in entry  # A cursor query cannot say when.
     credit = judge.of_change(Feed(InputKind.RANGE, watch.source), at, may_be_older)
     if longer and longer.slot and credit.slot and credit.slot < longer.slot:  # Rows go to runs in order.
@@ -61,7 +61,7 @@ def store_look(
         ledger.add(connection, new)
     table_ranges.move(connection, moved, ended)
     data_states.save(connection, timers.changed(state, now))
-    if note := ranges.gap_in_words(watch, look):
+    if note := ranges.gap_in_words(watch, poll):
         record(context, connection, trigger, Decision(Outcome.WAITING, note), now)
 
 

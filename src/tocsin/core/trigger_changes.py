@@ -119,7 +119,7 @@ def _follow_watches(
         state = replace(state, since=now)
     if after.active and not before.active:  # A pause is not a silence.
         state = replace(state, heard_at=now, is_silent=False, held_until=now)
-    if after.returned_at != before.returned_at:  # Nothing has looked for it meanwhile.
+    if after.returned_at != before.returned_at:  # Nothing has polled for it meanwhile.
         state = replace(state, awaits_first_look=True)
     data_states.save(connection, state)
     if basis_of(before.definition) != basis_of(after.definition):

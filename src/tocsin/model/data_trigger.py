@@ -92,7 +92,7 @@ class TableWatch:
     source: str  # Equal for all watches of the same storage.
     name: str
     via: list[str]  # Those of the trigger's `table_names` that stand for it: itself, or views.
-    cursor: dict[str, Any] | None = None  # None until the first look.
+    cursor: dict[str, Any] | None = None  # None until the first poll.
     version: int | None = None
     previous_version: int | None = None  # Where its last range in the ledger ends, or else the baseline.
     changes: int = 0  # The same, as a count that a replaced table does not start afresh.

@@ -23,7 +23,7 @@ class FolderSource:
     def is_there(self) -> bool:
         return layout.is_project(self._root)
 
-    def look(self) -> Listing:
+    def scan(self) -> Listing:
         revisions = {name: self._stamps(name) for name in layout.pipeline_folders(self._root)}
         stray = Problem("target", None, "", "has no effect: the project is not a bundle", "warning")
         return Listing(revisions, len(_FILES) * len(revisions), (stray,) if self._settings().target else ())

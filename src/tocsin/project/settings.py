@@ -84,7 +84,7 @@ def _over(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
 
 
 def require_settings(root: Path, overrides: Mapping[str, Any], despite_slips: bool = False) -> Settings:
-    """`despite_slips` is for opening a `Node`, which refuses all but those that it has run with before."""
+    """`despite_slips` is for opening a `Context`, which refuses all but those that it has run with before."""
     settings, problems = read_settings(root, overrides, despite_slips)
     if settings is None:
         raise TocsinError(error_text(problems))

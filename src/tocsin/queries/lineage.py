@@ -80,15 +80,15 @@ def _descendants(
     """Adds to `found`, nearest first. Returns what it added, and whether there was more."""
     added: list[Run] = []
     while parents:
-        room = limit - len(added)
+        capacity = limit - len(added)
         ids = [parent.id for parent in parents]
-        children = runs.children(connection, ids, room + len(parents) + 1, caller.viewer)
+        children = runs.children(connection, ids, capacity + len(parents) + 1, caller.viewer)
         followers = sorted({after for _, after in run_endings.links_from(connection, ids)} - found.keys())
-        fetched = (runs.get(connection, each, with_event=False) for each in followers[: room + 1])
+        fetched = (runs.get(connection, each, with_event=False) for each in followers[: capacity + 1])
         children += [each for each in fetched if each and caller.level_on(each.pipeline)]
         parents = [child for child in children if child.id not in found]
-        added += parents[:room]
-        found.update((child.id, child) for child in parents[:room])
-        if len(parents) > room:
+        added += parents[:capacity]
+        found.update((child.id, child) for child in parents[:capacity])
+        if len(parents) > capacity:
             return added, True
     return added, False

@@ -45,13 +45,13 @@ def read_page(
     with context.db.read() as connection:
         chosen = list(filter(choice.includes, _attempts(connection, choice)))
     items: list[LogView] = []
-    (position, offset), room = start, PAGE_BYTES
+    (position, offset), capacity = start, PAGE_BYTES
     while position < len(chosen):
-        if len(items) >= limit or room < _LONGEST_CHARACTER_BYTES:
+        if len(items) >= limit or capacity < _LONGEST_CHARACTER_BYTES:
             return items, (position, offset)
-        view, size, is_all = _read(context, chosen[position], offset, room)
+        view, size, is_all = _read(context, chosen[position], offset, capacity)
         items.append(view)
-        room -= size
+        capacity -= size
         position, offset = (position + 1, 0) if is_all else (position, offset + size)
     return items, None
 
@@ -80,7 +80,7 @@ class Follower:
             run = require_run(connection, self._choice.run_id, self._with_event)
             detail = run_detail(connection, run, tried)
         news: list[LogView | AttemptEnd | RunUpdate] = []
-        room = PAGE_BYTES
+        capacity = PAGE_BYTES
         for attempt in filter(self._choice.includes, tried):
             key = (attempt.block, attempt.number)
             if key not in self._logs:
@@ -89,9 +89,9 @@ class Follower:
                 continue
             if self._since_retry and (detail.started_at is None or attempt.started_at < detail.started_at):
                 continue
-            text, size, is_all = log.next(attempt, room)
+            text, size, is_all = log.next(attempt, capacity)
             news += [LogView(block=attempt.block, attempt=attempt.number, text=text)] if text else []
-            room -= size
+            capacity -= size
             if not is_all:
                 return news
             if attempt.status not in OPEN:
@@ -112,11 +112,11 @@ class _FollowedLog:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._was_unreadable = False
 
-    def next(self, attempt: Attempt, room: int) -> tuple[str, int, bool]:
+    def next(self, attempt: Attempt, capacity: int) -> tuple[str, int, bool]:
         """New text, the bytes that it took, and whether that is all so far."""
         self._attempt, was_cut = attempt, self._reader.limit is not None
         try:
-            left_out, data, is_all = self._reader.next(room)
+            left_out, data, is_all = self._reader.next(capacity)
         except StorageError as error:  # It is said once. The run's end still arrives.
             text, self._was_unreadable = "" if self._was_unreadable else f"[tocsin] {error}\n", True
             return text, 0, True

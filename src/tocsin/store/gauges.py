@@ -34,11 +34,11 @@ def active_triggers(connection: Connection) -> dict[str, int]:
 
 
 def triggers_in_error(connection: Connection) -> dict[str, int]:
-    cannot_look = and_(
+    cannot_poll = and_(
         _IS_ON, _t.id.in_(select(data_states.c.trigger_id).where(data_states.c.error.is_not(None)))
     )
     is_invalid = and_(_t.deleted_at.is_(None), _t.error.is_not(None))
-    return _by_pipeline(connection, select(_t.pipeline, func.count()).where(or_(is_invalid, cannot_look)))
+    return _by_pipeline(connection, select(_t.pipeline, func.count()).where(or_(is_invalid, cannot_poll)))
 
 
 def invalid_pipelines(connection: Connection) -> dict[str, int]:

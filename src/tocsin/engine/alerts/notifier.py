@@ -13,7 +13,7 @@ from tocsin.rules.messages import Message, fitted, size
 
 TIMEOUT_SECONDS = 30
 _TONES = {None: "info", AlertKind.SUCCESS: "success", AlertKind.SLA: "warning", AlertKind.MISSED: "warning"}
-_ROOM_FOR_MARKUP = 16  # What Apprise puts around a title that it joins to the body.
+_MARKUP_LENGTH = 16  # What Apprise puts around a title that it joins to the body.
 
 
 def send(url: str, message: Message, reached: set[str]) -> str | None:
@@ -124,7 +124,7 @@ def _fitted(service: Any, message: Message) -> tuple[str, str]:
         return max(size(converted), size(service.dialect_convert(converted, form)))
 
     def fits(title: str, body: str) -> bool:
-        taken = length(title) + _ROOM_FOR_MARKUP + service.overflow_buffer if shares_the_limit else 0
+        taken = length(title) + _MARKUP_LENGTH + service.overflow_buffer if shares_the_limit else 0
         return bool(taken + length(body) <= service.body_maxlen)
 
     service.overflow_mode = OverflowMode.TRUNCATE  # For a long title, and a link that alone is too long.

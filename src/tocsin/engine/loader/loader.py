@@ -32,7 +32,7 @@ from tocsin.store.db.savepoints import failure_of
 
 log = logging.getLogger(__name__)
 
-# Looks grow rarer with the number of files, so that watching costs the same share of a core at any size.
+# Scans grow rarer with the number of files, so that watching costs the same share of a core at any size.
 _SHORTEST_PAUSE, _PAUSE_PER_FILE = timedelta(seconds=0.3), timedelta(milliseconds=1)
 # An editor may empty a file before it writes it. A change counts once it has held still this long.
 _SETTLE = timedelta(seconds=0.06)
@@ -65,7 +65,7 @@ class ProjectSync:
         with self._context.db.read() as connection:
             known = pipelines.names(connection)
         self._load_settings(self._stamp_settings(), now)
-        listing = self._source.look()
+        listing = self._source.scan()
         self.bundle, self.target = listing.bundle, listing.target
         if not listing.revisions and (error := error_text(listing.problems)):
             raise TocsinError(error)
@@ -85,7 +85,7 @@ class ProjectSync:
                 self._load_settings(stamp, now)
             self._unsettled_settings = stamp
         self._loaded.update(dict.fromkeys(self._gate.answered(now), _STALE))
-        listing, settled = self._source.look(), {}
+        listing, settled = self._source.scan(), {}
         self.target = listing.target or self.target
         if listing.problems == self._unsettled_problems:
             self._show(listing.problems)

@@ -1,1 +1,1 @@
-"""Triggers that wait for files, tables or other pipelines' runs: from a look to a run's `event`."""
+"""Triggers that wait for files, tables or other pipelines' runs: from a poll to a run's `event`."""

@@ -32,7 +32,7 @@ class SourceClaims:
         return self._held.get(source)
 
     def require(self, connection: Connection, fence: int | None) -> None:
-        """Before storing what a look found, with the fence from before that look."""
+        """Before storing what a poll found, with the fence from before that poll."""
         if self._context.db.is_shared and not source_claims.stands(connection, fence):
             raise UnavailableError("another node observes this source now")
 

@@ -1,4 +1,4 @@
-"""Storing what a look at a location found, and what each of its triggers makes of it."""
+"""Storing what a poll of a location found, and what each of its triggers makes of it."""
 
 import posixpath
 from datetime import datetime
@@ -55,7 +55,7 @@ def catch_up(
     since: datetime,
     now: datetime,
 ) -> None:
-    """For a trigger that is new here: what looks for its neighbours have found since it was made."""
+    """For a trigger that is new here: what polls for its neighbours have found since it was made."""
     if not (trigger := triggers.get(connection, trigger_id)):
         return
     wanted = _leading_here(_needs_of(trigger), urls)

@@ -1,4 +1,4 @@
-"""One watched location: looking at it, and keeping its memory in step with the database."""
+"""One watched location: polling it, and keeping its memory in step with the database."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ from tocsin.store.inputs import pending_files, seen_files
 from tocsin.store.inputs.seen_files import LocationWatch
 from tocsin.store.triggers import triggers
 
-# A file that was there before the trigger may need a later look to settle. It gets this long.
+# A file that was there before the trigger may need a later poll to settle. It gets this long.
 _BASELINE_PATIENCE = timedelta(seconds=10)
 
 
@@ -47,10 +47,10 @@ class FileSource:
         self._files: WholeFiles | None = None
         self._interest = Interest(frozenset())
         self._options: dict[str, str] | None = None
-        self._baselines: dict[int, datetime] = {}  # Triggers that a whole look has covered, and when.
+        self._baselines: dict[int, datetime] = {}  # Triggers that a whole poll has covered, and when.
         self._were_growing: set[str] = set()
 
-    def look(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
+    def poll(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
         files, was_opened = self._opened()
         full = full or was_opened
         watches = []
@@ -135,7 +135,7 @@ class FileSource:
         report.progress()
 
     def _stop_holding_back(self, paths: set[str], report: Report) -> None:
-        """A file that was written again, and ended up just as it was, is no news to a look."""
+        """A file that was written again, and ended up just as it was, is no news to a poll."""
         if paths:
             with self._write() as connection:
                 report.changed |= pending_files.stop_holding_back(connection, self._location_id, paths)

@@ -1,4 +1,4 @@
-"""From the names in a data trigger to the storage behind them, and whether it may look there."""
+"""From the names in a data trigger to the storage behind them, and whether it may read there."""
 
 import logging
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""One watched table: looking at it, and moving each of its triggers' positions."""
+"""One watched table: polling it, and moving each of its triggers' positions."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from datetime import datetime
 
 from tocsin.core.context import Context
-from tocsin.core.table_intake import store_look
+from tocsin.core.table_intake import store_poll
 from tocsin.engine.watcher.poller import Report
 from tocsin.model.data_trigger import TableWatch
 from tocsin.model.observations import TablePoll, WatchError
@@ -33,7 +33,7 @@ class TableSource:
         self._rearm: Callable[[], object] | None = None
         self._open = ExitStack()
 
-    def look(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
+    def poll(self, watchers: Mapping[int, Trigger], now: datetime, full: bool, report: Report) -> None:
         reader = self._opened()
         report.has_events = bool(self._rearm and self._rearm())
         with self._context.db.read() as connection:
@@ -46,17 +46,17 @@ class TableSource:
                 connection, [each.trigger_id for each in watches if each.cursor is None]
             )
         # Each trigger has its own position, so a paused one misses nothing. Equal positions share a read.
-        looks: dict[str, TablePoll] = {}
+        polls: dict[str, TablePoll] = {}
         moved: dict[int, tuple[TableWatch, TablePoll]] = {}
         is_dropped = False
         for watch in watches:
             since = states[watch.trigger_id].since if watch.trigger_id in states else now
             position = json.dumps(watch.cursor or since.isoformat(), sort_keys=True)
-            if position not in looks:
-                looks[position] = reader.poll(watch.cursor, since)
-            if looks[position].changed_at or ranges.after_look(watch, looks[position]) != watch:
-                moved[watch.trigger_id] = watch, looks[position]
-            is_dropped |= watch.has_existed and looks[position].version is None
+            if position not in polls:
+                polls[position] = reader.poll(watch.cursor, since)
+            if polls[position].changed_at or ranges.after_poll(watch, polls[position]) != watch:
+                moved[watch.trigger_id] = watch, polls[position]
+            is_dropped |= watch.has_existed and polls[position].version is None
         if moved:
             self._store(moved)
             report.changed |= moved.keys()
@@ -80,5 +80,5 @@ class TableSource:
 
     def _store(self, moved: dict[int, tuple[TableWatch, TablePoll]]) -> None:
         with self._context.db.write() as connection:
-            for watch, look in moved.values():
-                store_look(self._context, connection, watch, look, self._context.clock())
+            for watch, poll in moved.values():
+                store_poll(self._context, connection, watch, poll, self._context.clock())

@@ -37,7 +37,7 @@ _TRIGGERS_PER_TRANSACTION = 50
 
 
 def in_thread(work: Callable[[], None]) -> None:
-    threading.Thread(target=work, name="tocsin-look", daemon=True).start()
+    threading.Thread(target=work, name="tocsin-poll", daemon=True).start()
 
 
 @dataclass(eq=False)
@@ -49,16 +49,14 @@ class _Watched:
     resolution: Resolution | None = None
     errors: list[str] = field(default_factory=list)
     sources: dict[str, Callable[[], Source]] = field(default_factory=dict)
-    lookouts: dict[str, WatchedSource] = field(
-        default_factory=dict
-    )  # Of the sources that this node observes.
+    observed: dict[str, WatchedSource] = field(default_factory=dict)  # Those that this node holds.
 
 
 class Watcher:
     def __init__(self, context: Context, spawn: Spawn = in_thread) -> None:
         self._context = context
         self._spawn = spawn
-        self._lookouts = Poller(context, spawn)
+        self._poller = Poller(context, spawn)
         self._claims = SourceClaims(context)
         self._review_at = context.clock() if context.db.is_shared else None
         self._last_edit: int | None = None
@@ -83,17 +81,17 @@ class Watcher:
             self._settings_in_use = in_use
         self._ask_the_catalog_server(now)
         self._subscribe_some(now)
-        for standing, changed in self._lookouts.take_news(now):
-            self._to_publish |= dict.fromkeys(sorted(standing | changed))
+        for faults_changed, changed in self._poller.take_results(now):
+            self._to_publish |= dict.fromkeys(sorted(faults_changed | changed))
         self._publish(now)
         if now >= self._prune_at:
             self._prune(now)
-        times = [self._lookouts.start_due(now), self._prune_at, None if self._is_asking else self._ask_at]
+        times = [self._poller.start_due(now), self._prune_at, None if self._is_asking else self._ask_at]
         times.append(self._review_at if self._watched else None)
         return now if self._resolved or self._to_publish else min(filter(None, times))
 
     def close(self) -> None:
-        self._lookouts.close()
+        self._poller.close()
         if "_events" in vars(self):
             self._events.close()
 
@@ -132,7 +130,7 @@ class Watcher:
             earlier = self._watched.get(trigger.id)
             watched = _Watched(trigger, run_as[trigger.pipeline])
             if earlier:
-                watched.sources, watched.lookouts = earlier.sources, earlier.lookouts
+                watched.sources, watched.observed = earlier.sources, earlier.observed
             if earlier and not (everything or earlier.is_outdated) and _essence(earlier) == _essence(watched):
                 continue
             self._watched[trigger.id] = watched
@@ -175,9 +173,9 @@ class Watcher:
             for watched, found in batch:
                 if self._is_current(connection, watched):
                     location_ids, errors = subscribe(self._context, connection, watched.trigger, found, now)
-                    may_look = watched.trigger.active and not found.is_denied
+                    may_poll = watched.trigger.active and not found.is_denied
                     stored.append(
-                        (watched, found, errors, self._sources(found, location_ids) if may_look else {})
+                        (watched, found, errors, self._sources(found, location_ids) if may_poll else {})
                     )
             self._claims.take_free(connection, {key for *_, sources in stored for key in sources})
         for _ in batch:
@@ -199,16 +197,16 @@ class Watcher:
         return False
 
     def _observe(self, watched: _Watched, now: datetime) -> None:
-        """Look at those of its sources that this node holds, and at no other."""
+        """Poll those of its sources that this node holds, and no other."""
         from tocsin.engine.watcher.tables import TableSource
 
         assert watched.resolution is not None
         held = {key: make for key, make in watched.sources.items() if self._claims.holds(key)}
         self._leave(watched, kept=held)
         for key, make in held.items():
-            lookout = watched.lookouts[key] = self._lookouts.join(key, watched.trigger, make, now)
-            if isinstance(lookout.source, TableSource):
-                lookout.source.table = watched.resolution.tables[lookout.source.table.key]
+            polled = watched.observed[key] = self._poller.join(key, watched.trigger, make, now)
+            if isinstance(polled.source, TableSource):
+                polled.source.table = watched.resolution.tables[polled.source.table.key]
 
     def _sources(self, found: Resolution, location_ids: dict[str, int]) -> dict[str, Callable[[], Source]]:
         # On first use: a project without data triggers starts sooner without them.
@@ -216,7 +214,7 @@ class Watcher:
         from tocsin.engine.watcher.tables import TableSource
 
         def waker(key: str) -> Callable[[], None]:
-            return partial(self._lookouts.wake, key)
+            return partial(self._poller.wake, key)
 
         sources: dict[str, Callable[[], Source]] = {
             key: partial(TableSource, self._context, table, self._events, waker(key))
@@ -229,27 +227,27 @@ class Watcher:
         return sources
 
     def _leave(self, watched: _Watched, kept: Container[str]) -> None:
-        for key in [key for key in watched.lookouts if key not in kept]:
-            self._lookouts.leave(watched.lookouts.pop(key), watched.trigger.id)
+        for key in [key for key in watched.observed if key not in kept]:
+            self._poller.leave(watched.observed.pop(key), watched.trigger.id)
 
     def _publish(self, now: datetime) -> None:
         batch = list(self._to_publish)[:_TRIGGERS_PER_TRANSACTION]
         ready = [
-            each for trigger_id in batch if (each := self._watched.get(trigger_id)) and _has_looked(each)
+            each for trigger_id in batch if (each := self._watched.get(trigger_id)) and _was_polled(each)
         ]
         if ready:
             with self._context.db.write() as connection:
                 for watched in ready:
                     self._publish_one(connection, watched, now)
                 after_commit(connection, self._context.wakeups.scheduler.set)
-        for trigger_id in batch:  # Those that were not ready come up again when their first looks end.
+        for trigger_id in batch:  # Those that were not ready come up again when their first polls end.
             del self._to_publish[trigger_id]
 
     def _publish_one(self, connection: Connection, watched: _Watched, now: datetime) -> None:
         trigger = watched.trigger
         if (state := data_states.get(connection, trigger.id)) is None or watched.resolution is None:
             return
-        ours = {key: each.error for key, each in watched.lookouts.items()}
+        ours = {key: each.error for key, each in watched.observed.items()}
         if (faults := self._claims.errors_of(connection, watched.sources, ours, now)) is None:
             return
         errors = [*watched.errors, *filter(None, faults)]
@@ -276,9 +274,9 @@ class Watcher:
         self._prune_at = now + (timedelta(seconds=0.2) if has_more else _PRUNE_EVERY)
 
 
-def _has_looked(watched: _Watched) -> bool:
+def _was_polled(watched: _Watched) -> bool:
     return watched.resolution is not None and not any(
-        watched.trigger.id in each.new_watchers for each in watched.lookouts.values()
+        watched.trigger.id in each.new_watchers for each in watched.observed.values()
     )
 
 

@@ -69,7 +69,7 @@ def _require_level(caller: Caller, needed: Level, pipeline: str) -> None:
         )
 
 
-def vet_for(
+def trigger_authorizer(
     context: Context,
     caller: Caller,
     trigger_id: int | None = None,
@@ -78,7 +78,7 @@ def vet_for(
 ) -> Callable[[TriggerDefinition], None]:
     """The check of a new trigger of `pipeline`, or of what `changes` make of an existing one."""
 
-    def vet(definition: TriggerDefinition) -> None:
+    def authorize(definition: TriggerDefinition) -> None:
         needs = definition.needs
         if not (needs.runs or (needs.files and not caller.admin)):
             return
@@ -105,7 +105,7 @@ def vet_for(
                 if missing:
                     raise ForbiddenError(f"{field}: {missing}")
 
-    return vet
+    return authorize
 
 
 def _require_upstreams(

@@ -131,7 +131,7 @@ def revoke_token(context: Context, name: str, token_id: int, actor: str) -> None
 def grant(context: Context, name: str, pipeline: str, level: Level, actor: str) -> User:
     """It replaces an earlier grant that was made this way, and leaves one from the file alone."""
     # The files, not the database: grants may be made before a server has ever read the project.
-    if pipeline not in (known := open_source(context.root, lambda: context.settings).look().revisions):
+    if pipeline not in (known := open_source(context.root, lambda: context.settings).scan().revisions):
         raise NotFoundError(no_such_pipeline(pipeline, known))
     with context.db.write() as connection:
         user = require_user(connection, name)

@@ -38,7 +38,7 @@ from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.triggers import triggers
 
-Vet = Callable[[TriggerDefinition], None]  # Raises if the caller may not set a trigger to this.
+Authorize = Callable[[TriggerDefinition], None]  # Raises if the caller may not set a trigger to this.
 
 
 def create(
@@ -48,11 +48,11 @@ def create(
     in_code: bool = False,
     *,
     actor: str = ADMIN,
-    vet: Vet | None = None,
+    authorize: Authorize | None = None,
 ) -> Trigger:
     definition = checked(context, raw, asked=raw, was=None)
-    if vet:
-        vet(definition)
+    if authorize:
+        authorize(definition)
     with context.files_lock:
         file = file_of(context, pipeline) if in_code and _exists(context, pipeline) else None
         text = file and appended(pipeline, file, definition)
@@ -82,7 +82,7 @@ def edit(
     revision: str | None = None,
     *,
     actor: str = ADMIN,
-    vet: Vet | None = None,
+    authorize: Authorize | None = None,
 ) -> Trigger:
     """Change the given keys only. With `revision`, refuse if the trigger has changed since that was read."""
     with context.files_lock:
@@ -91,12 +91,12 @@ def edit(
         if revision:
             require_revision(trigger, entry, revision)
         if changes.keys() == {"status"} and (status := TriggerStatus._missing_(changes["status"])):
-            if vet and trigger.definition:
-                vet(with_status(trigger.definition, status))
+            if authorize and trigger.definition:
+                authorize(with_status(trigger.definition, status))
             return switch(context, actor, trigger.pipeline, [trigger], status)[0]
         definition, edits = drafted(context, trigger, keys_of(trigger, file, entry), changes)
-        if vet:
-            vet(definition)
+        if authorize:
+            authorize(definition)
         text = edited(trigger, file, entry, edits) if file and entry else None
         now = context.clock()
         with context.db.write() as connection:

@@ -30,10 +30,10 @@ class BundleSource:
     def is_there(self) -> bool:
         return (self._root / self._file).is_file()
 
-    def look(self) -> Listing:
+    def scan(self) -> Listing:
         with self._lock:
             if (bundle := self._bundle) is None or self._files.have_changed():
-                self._bundle = None  # Should the reading fail, the next look tries again.
+                self._bundle = None  # Should the reading fail, the next scan tries again.
                 bundle = read_bundle(self._files, self._file, self._settings().target)
                 self._revisions = {key: _revision(bundle, job) for key, job in bundle.jobs.items()}
                 self._bundle = bundle
@@ -43,7 +43,7 @@ class BundleSource:
             return Listing(revisions, len(self._files), tuple(bundle.problems), self._file, bundle.target)
 
     def revision(self, name: str) -> Hashable:
-        return self.look().revisions.get(name)
+        return self.scan().revisions.get(name)
 
     def read(self, name: str) -> Definition:
         bundle = self._latest()
@@ -75,7 +75,7 @@ class BundleSource:
 
     def _latest(self) -> Bundle:
         while (bundle := self._bundle) is None:
-            self.look()
+            self.scan()
         return bundle
 
 

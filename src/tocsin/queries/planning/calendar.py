@@ -96,7 +96,7 @@ def _starts(
 ) -> _Starts:
     runs = runs_of_day(connection, [trigger.id for _, trigger, _ in shown], day, viewer)
     others, below = runs.statuses, runs.downstream
-    screened = redact.reasons_for(connection, viewer)
+    redacted = redact.reasons_for(connection, viewer)
     decisions = calendar.decisions_without_run(connection, *day)
     changes = calendar.changes_since(connection, day[0])
     spans = pruned.spans_reaching(connection, day[0])
@@ -119,7 +119,7 @@ def _starts(
                     spans.get(trigger.id),
                 )
                 status, reason = past.verdict(at, now)
-                rest = f',"reason":{json.dumps(screened(reason))}' if reason else ""
+                rest = f',"reason":{json.dumps(redacted(reason))}' if reason else ""
             elif (run_id := ids[places[key]]) in unusual or has_calendar:
                 reason, run_id = runs.reasons.get(run_id), runs.stand_ins.get(run_id, run_id)
                 status, rest = others.get(run_id, _COMPLETED), f',"run_id":{run_id}'

@@ -76,7 +76,7 @@ def recorded(connection: Connection, viewer: str | None = None) -> Snapshot:
 def in_files(root: Path, settings: Settings, known: Snapshot, now: datetime) -> Snapshot:
     """The files laid over what is `known`, as a server would take them in."""
     source, environment = open_source(root, lambda: settings), environment_name()
-    listing = source.look()
+    listing = source.scan()
     made_elsewhere = {label: each for label, each in known.triggers.items() if not each.in_code}
     snapshot = replace(known, pipelines={}, triggers=made_elsewhere, problems=list(listing.problems))
     for name in listing.revisions:

@@ -46,7 +46,7 @@ class Forecast:
         self._start, self._end = bounds[0], bounds[-1]
         self._bounds = [self._second(bound) for bound in bounds]
         self._steps: defaultdict[int, float] = defaultdict(float)  # By second: runs begun, less runs ended.
-        self._room = MAX_SLOTS
+        self._capacity = MAX_SLOTS
         for group in sorted(planned.groups, key=lambda group: group.count(self._start, self._end)):
             self._add_group(group)
         for trigger in planned.others:
@@ -62,10 +62,10 @@ class Forecast:
         first -= (longest := max(delays))
         count = group.count(first, last)
         cost = count * len(delays) if longest else count
-        if cost > self._room or count > (last - first) / timedelta(minutes=1) + 1:
+        if cost > self._capacity or count > (last - first) / timedelta(minutes=1) + 1:
             self._spread(group)
             return
-        self._room -= cost
+        self._capacity -= cost
         slots = [self._second(slot) for slot in group.slots(first, count)]
         if is_landing:
             earliest = self._second(group.timetable.start or first - reach)

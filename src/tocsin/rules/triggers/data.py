@@ -61,7 +61,7 @@ def decide(
     if not is_recurring(definition):
         found = inputs.condition_state(None)
         step = _on_change(trigger, timers.emptied(state, found.has_changes), found, seen, unfinished, now)
-    elif state.awaits_first_look:  # The look makes it due again.
+    elif state.awaits_first_look:  # The poll makes it due again.
         step = Step(replace(trigger, due_at=None), state)
     else:
         step = _between_slots(planned(trigger, None), state, inputs, seen, unfinished, now)

@@ -35,7 +35,7 @@ _Test = Callable[[str], object]
 
 @dataclass(frozen=True)
 class Sighting:
-    """A finished file that a look found new or changed, and what was known of its path before."""
+    """A finished file that a poll found new or changed, and what was known of its path before."""
 
     file: FileInfo
     before: FileInfo | None = None

@@ -18,22 +18,22 @@ Entry = dict[str, Any]
 _STARTS = ("previous_version", "previous_cursor")
 
 
-def after_look(watch: TableWatch, look: TablePoll) -> TableWatch:
+def after_poll(watch: TableWatch, poll: TablePoll) -> TableWatch:
     previous = watch.previous_version
-    if look.was_replaced:
+    if poll.was_replaced:
         previous = None
     elif watch.cursor is None and not watch.was_replaced:
-        previous = look.version_before if look.changed_at else look.version
-    cursor = look.cursor
+        previous = poll.version_before if poll.changed_at else poll.version
+    cursor = poll.cursor
     if watch.was_replaced and "cursor" in cursor:
         cursor = cursor | {"previous_cursor": None}
     return replace(
         watch,
         cursor=cursor,
-        version=look.version,
+        version=poll.version,
         previous_version=previous,
-        was_replaced=watch.was_replaced or look.was_replaced,
-        has_existed=watch.has_existed or look.version is not None,
+        was_replaced=watch.was_replaced or poll.was_replaced,
+        has_existed=watch.has_existed or poll.version is not None,
     )
 
 
@@ -91,7 +91,7 @@ def taken_along(owed: Sequence[Input], start: int) -> list[Input]:
 def repointed(old: TableWatch, new: TableWatch) -> tuple[TableWatch, str]:
     """When the catalog's entry of a table has been edited. With what to put on record.
 
-    The next look compares the old position with what it finds, and takes the table for replaced if that
+    The next poll compares the old position with what it finds, and takes the table for replaced if that
     does not fit. A position in another format cannot even be compared.
     """
     edited = f"the catalog's entry for {new.name} was edited"
@@ -103,11 +103,11 @@ def repointed(old: TableWatch, new: TableWatch) -> tuple[TableWatch, str]:
     return replace(old, source=new.source, via=new.via), f"{edited}; it goes on from {place}"
 
 
-def gap_in_words(watch: TableWatch, look: TablePoll) -> str | None:
-    if not (look.was_replaced and (position := (watch.cursor or {}).get("cursor")) is not None):
+def gap_in_words(watch: TableWatch, poll: TablePoll) -> str | None:
+    if not (poll.was_replaced and (position := (watch.cursor or {}).get("cursor")) is not None):
         return None
     return (
-        f"the cursor of {watch.name} went from {position} to {look.cursor['cursor']}, which does not follow "
+        f"the cursor of {watch.name} went from {position} to {poll.cursor['cursor']}, which does not follow "
         "on; the next run gets no previous_cursor, since any row may be new"
     )
 

@@ -33,7 +33,7 @@ def reading_of(value: object) -> Reading:
     return Reading("text", text)
 
 
-def look_from(stored: dict[str, Any] | None, reading: Reading | None, now: datetime) -> TablePoll:
+def poll_from(stored: dict[str, Any] | None, reading: Reading | None, now: datetime) -> TablePoll:
     """The first reading is the baseline. No reading, as from an empty table, is no change."""
     found = {"kind": reading.kind, "cursor": reading.value} if reading else {"kind": None, "cursor": None}
     if stored is None:

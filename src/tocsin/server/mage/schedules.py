@@ -12,7 +12,7 @@ from tocsin.model.errors import InvalidError
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
 from tocsin.model.validation import require
-from tocsin.operations.access.authorization import vet_for
+from tocsin.operations.access.authorization import trigger_authorizer
 from tocsin.operations.triggers import edit
 from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, JsonBody, ThisContext
@@ -59,7 +59,11 @@ def mage_create_schedule(context: ThisContext, caller: ThisCaller, pipeline: str
     """It is inactive, unless `status` says otherwise."""
     keys = _writable(unwrapped(body, "pipeline_schedule"), None)
     created = edit.create(
-        context, pipeline, keys, actor=caller.name, vet=vet_for(context, caller, pipeline=pipeline)
+        context,
+        pipeline,
+        keys,
+        actor=caller.name,
+        authorize=trigger_authorizer(context, caller, pipeline=pipeline),
     )
     return {"pipeline_schedule": _shape(context, caller, created)}
 
@@ -87,8 +91,8 @@ def mage_edit_schedule(context: ThisContext, caller: ThisCaller, trigger_id: Id,
     if rotates:
         changes["token"] = new_token()
     if changes:
-        vet = vet_for(context, caller, trigger_id, changes)
-        edit.edit(context, trigger_id, changes, actor=caller.name, vet=vet)
+        authorize = trigger_authorizer(context, caller, trigger_id, changes)
+        edit.edit(context, trigger_id, changes, actor=caller.name, authorize=authorize)
     return mage_get_schedule(context, caller, trigger_id)
 
 

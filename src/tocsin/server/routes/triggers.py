@@ -14,7 +14,7 @@ from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, Trig
 from tocsin.model.validation import require
 from tocsin.operations import runs
 from tocsin.operations.access import authorization
-from tocsin.operations.access.authorization import vet_for
+from tocsin.operations.access.authorization import trigger_authorizer
 from tocsin.operations.triggers import edit, enable
 from tocsin.queries import build, redact
 from tocsin.queries.access_views import TriggerWithLevel
@@ -67,7 +67,7 @@ def create_trigger(
         body,
         place.in_code,
         actor=caller.name,
-        vet=vet_for(context, caller, pipeline=place.pipeline),
+        authorize=trigger_authorizer(context, caller, pipeline=place.pipeline),
     )
     return _shown(request, caller, [created])[0]
 
@@ -105,8 +105,8 @@ def edit_trigger(
 ) -> TriggerWithLevel:
     """Change the given keys; null removes one. A trigger that lives in a file is changed there too."""
     revision = if_match and if_match.strip('"')
-    vet = vet_for(context, caller, trigger_id, body)
-    edited = edit.edit(context, trigger_id, body, revision, actor=caller.name, vet=vet)
+    authorize = trigger_authorizer(context, caller, trigger_id, body)
+    edited = edit.edit(context, trigger_id, body, revision, actor=caller.name, authorize=authorize)
     return _shown(request, caller, [edited])[0]
 
 

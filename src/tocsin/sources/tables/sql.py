@@ -36,7 +36,7 @@ class QueryReader:
         self._name, self._source = name, source
 
     def poll(self, cursor: dict[str, Any] | None, since: datetime) -> TablePoll:
-        return sql_cursor.look_from(cursor, self._reading, datetime.now(UTC))
+        return sql_cursor.poll_from(cursor, self._reading, datetime.now(UTC))
 
     @cached_property
     def _reading(self) -> sql_cursor.Reading | None:

@@ -25,7 +25,7 @@ _WATCHES = select(_w.trigger_id, _w.baseline_until, _w.urls).where(_w.location_i
 
 class LocationWatch(NamedTuple):
     trigger_id: int
-    baseline_until: datetime | None  # Until a whole look has sorted out what was there before this time.
+    baseline_until: datetime | None  # Until a whole poll has sorted out what was there before this time.
     urls: list[str] | None
 
 
@@ -37,7 +37,7 @@ def watch(
     since: datetime,
     now: datetime,
 ) -> dict[str, tuple[int, datetime | None]]:
-    """Point a trigger at locations, each with the urls that lead to it, and at no other.
+    """Point a trigger at locations, each with the urls that lead to it, and no other.
 
     Returns each one's id and, if the trigger is new there, its baseline. It keeps its place wherever
     one of the `unresolved` urls led before.

@@ -52,7 +52,7 @@ def watch(connection: Connection, wanted: TableWatch) -> None:
 
 
 def move(connection: Connection, before: TableWatch, after: TableWatch) -> bool:
-    """Compare and set: False if another look has moved it since it was read."""
+    """Compare and set: False if another poll has moved it since it was read."""
     found_by = {
         "trigger": before.trigger_id,
         "table": before.source,
