@@ -18,7 +18,7 @@ from tocsin.sources.catalog import Catalog
 from tocsin.sources.files import linux
 from tocsin.store.inputs import ledger
 from tocsin.store.schema.ledger_tables import inputs
-from tocsin.store.schema.watch_tables import seen_files as seen_table
+from tocsin.store.schema.watch_tables import seen_files
 
 __all__ = ["landing"]
 
@@ -282,7 +282,7 @@ def test_files_long_gone_and_locations_that_nobody_watches_are_forgotten(project
     for day, expected in (("2027-06-30", 2), ("2027-07-02", 1)):
         rig.restart(f"{day} 10:00")
         rig.advance(RESCAN)
-        assert (rows(rig, seen_table), rows(rig, inputs)) == (expected, expected)
+        assert (rows(rig, seen_files), rows(rig, inputs)) == (expected, expected)
 
     drop(rig, "DONE")
     assert handed(rig) == [["stays.csv"]]

@@ -10,7 +10,7 @@ from tests.support.waiting import until
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.requests import RunOptions, TriggerFilter
 from tocsin.operations import backfills
-from tocsin.operations import runs as run_operations
+from tocsin.operations.runs import start_by_api
 from tocsin.runner.context import keywords
 from tocsin.store.runs import runs
 from tocsin.store.triggers import triggers
@@ -189,7 +189,7 @@ def test_the_keywords_of_an_api_run(project, live):
         [hook] = triggers.matching(connection, TriggerFilter(), None, None)
     event = {"top": 1, "a": "event", "ds": "event"}
     options = RunOptions(variables={"c": "run"}, execution_date="2027-03-01 14:30:00.25")
-    run = run_operations.start_by_api(live.context, hook.id, hook.token, options, event, None)
+    run = start_by_api(live.context, hook.id, hook.token, options, event, None)
 
     assert keywords_seen(live, run.id) == {
         "top": 1,

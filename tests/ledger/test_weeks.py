@@ -19,7 +19,7 @@ from tests.support.shop import CUSTOMERS, ORDERS, rows_of
 from tests.support.site import Site, items
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest
-from tocsin.operations import runs as run_operations
+from tocsin.operations.runs import cancel, dismiss, retry
 
 DAYS = 16
 DAY = timedelta(days=1)
@@ -155,18 +155,16 @@ class Weeks:
         if chance < 0.1:
             rig.restart()
         elif chance < 0.2 and rig.executing:
-            rig.do(run_operations.cancel, self.random.choice(rig.executing)[0])
+            rig.do(cancel, self.random.choice(rig.executing)[0])
         elif owing and chance < 0.3:
             run_id = self.random.choice(owing)
             owed = items(Site(rig).admin, f"/triggers/{rig.run(run_id).trigger_id}/inputs", limit=1000)
             self.dismissed |= set(units_in([each for each in owed if each["run_id"] == run_id]))
-            rig.do(run_operations.dismiss, run_id)
+            rig.do(dismiss, run_id)
         elif owing:
             with suppress(ConflictError):  # It is superseded.
                 self.dismissed -= set(
-                    units_of(
-                        rig.run(rig.do(run_operations.retry, self.random.choice(owing), RetryRequest()).id)
-                    )
+                    units_of(rig.run(rig.do(retry, self.random.choice(owing), RetryRequest()).id))
                 )
 
     def note_what_runs_are_told(self):

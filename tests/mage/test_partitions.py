@@ -10,7 +10,7 @@ from tests.support.waiting import until
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.requests import RunOptions
 from tocsin.operations import backfills
-from tocsin.operations import runs as run_operations
+from tocsin.operations.runs import run_once
 from tocsin.store.runs import runs
 
 IMPORTS = """
@@ -59,7 +59,7 @@ def test_the_partition_of_every_kind_of_run_finds_it(project, block, live, read)
     live.run("source", execution_date=day(1))
     until(lambda: any(run.trigger_name == "once" for run in sources()))
     yearly = 3 - next(run.trigger_id for run in sources() if run.trigger_name == "once")
-    run_operations.run_once(live.context, yearly, RunOptions())
+    run_once(live.context, yearly, RunOptions())
     days = {"start_datetime": "2024-01-01", "end_datetime": "2024-01-02"}
     for request in (
         {"pipeline": "source", "interval_type": "day", "timezone": "UTC"},

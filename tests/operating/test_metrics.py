@@ -9,7 +9,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.project import schedule
 from tests.support.site import Site, ok
-from tocsin.core import metrics as meter
 from tocsin.queries import metrics
 
 URL = "http://tocsin.test/metrics"
@@ -93,7 +92,7 @@ def test_the_figures_follow_what_happens(project, rig_at):
 
 
 def test_pipelines_past_the_limit_share_one_label(project, rig_at, monkeypatch):
-    monkeypatch.setattr(meter, "MAX_PIPELINES", 1)
+    monkeypatch.setattr("tocsin.core.metrics.MAX_PIPELINES", 1)
     monkeypatch.setattr(metrics, "MAX_PIPELINES", 1)
     for name in "abc":
         project.pipeline(name)

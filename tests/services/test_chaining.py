@@ -4,7 +4,7 @@ from tests.support.project import command, webhook
 from tests.support.rig import at
 from tocsin.executors.protocol import ChildRequested
 from tocsin.model.requests import RetryRequest
-from tocsin.operations import runs as run_operations
+from tocsin.operations.runs import cancel, retry
 from tocsin.queries.lineage import lineage
 from tocsin.store.runs import runs
 
@@ -62,14 +62,14 @@ def test_a_parent_that_does_not_wait_is_not_touched_by_its_childs_failure(family
 @pytest.mark.parametrize("wait", [True, False])
 def test_cancelling_a_parent_stops_its_child(family, wait):
     rig = family(wait=wait)
-    rig.do(run_operations.cancel, rig.start_run("parent"))
+    rig.do(cancel, rig.start_run("parent"))
     assert (statuses(rig), rig.executing) == (["cancelled"] * 2, [])
 
 
 def test_a_cancelled_child_fails_its_parent_and_no_retry_starts_it_again(family):
     rig = family(retry_config={"retries": 3, "delay": 0})
     rig.start_run("parent")
-    rig.do(run_operations.cancel, 2)
+    rig.do(cancel, 2)
 
     assert (statuses(rig), rig.executing) == (["failed", "cancelled"], [])
     assert "run 2 of 'child' was cancelled" in rig.run(1).reason
@@ -83,7 +83,7 @@ def test_each_retry_after_a_failed_child_starts_a_new_one(family):
     rig.finish(3, error="boom")
     assert "run 3 of 'child' failed: block 'only' failed: boom" in rig.run(1).reason
 
-    rig.do(run_operations.retry, 1, RetryRequest())
+    rig.do(retry, 1, RetryRequest())
     rig.finish_all()
     assert statuses(rig) == ["completed", "failed", "failed", "completed"]
 

@@ -18,8 +18,8 @@ from tocsin.engine.loader.loader import ProjectSync
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import TocsinError
 from tocsin.model.requests import RunRequest
-from tocsin.operations import backfills as backfill_operations
-from tocsin.operations import runs as run_operations
+from tocsin.operations.backfills import start
+from tocsin.operations.runs import start_manual
 from tocsin.project.settings import require_settings
 from tocsin.store.runs import backfills, runs
 
@@ -52,7 +52,7 @@ def begin_tour(context: Context) -> None:
 def _tour(context: Context) -> None:
     try:
         print()
-        run = run_operations.start_manual(context, RunRequest(pipeline=_PIPELINE))
+        run = start_manual(context, RunRequest(pipeline=_PIPELINE))
         show_progress(follow_here(context, run.id))
         _show_children(context, run.id)
         _backfill_last_week(context)
@@ -87,4 +87,4 @@ def _backfill_last_week(context: Context) -> None:
     today = context.clock().date()
     week = {"start_datetime": today - timedelta(days=7), "end_datetime": today - timedelta(days=1)}
     request = {"pipeline": _PIPELINE, "name": "last week", "interval_type": "day", "concurrency": 2}
-    backfill_operations.start(context, BackfillRequest.model_validate(request | week))
+    start(context, BackfillRequest.model_validate(request | week))

@@ -44,7 +44,7 @@ def copy(root: Path, settings: Settings, url: str, storage_url: str | None) -> t
     if isinstance(target, Path):
         raise InvalidError.at("URL", "must be a PostgreSQL URL; to copy to a file, use `tocsin db backup`")
     try:
-        from tocsin.store.db import copy as moving
+        from tocsin.store.db.copy import copy_all
     except ImportError:
         raise TocsinError("PostgreSQL needs its driver: install Tocsin's extra `postgres`") from None
     state_folder = make_state_folder(root, settings)
@@ -61,7 +61,7 @@ def copy(root: Path, settings: Settings, url: str, storage_url: str | None) -> t
             )
             kept = open_run_files(root, state_folder, database_id, lambda: settings)
             files = kept.copy_to(open_run_files(root, state_folder, database_id, lambda: then))
-        return moving.copy_all(connection, target), files
+        return copy_all(connection, target), files
 
 
 def _existing(root: Path, settings: Settings) -> Location:

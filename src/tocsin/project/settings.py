@@ -15,7 +15,7 @@ from tocsin.model.validation import check
 from tocsin.project import env_file, plugins, yaml_file
 from tocsin.project.layout import SETTINGS_FILE
 from tocsin.project.locations import location_fault
-from tocsin.project.mage import settings as mage_project
+from tocsin.project.mage.settings import settings_in
 
 VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
 _STRUCTURED_KEYS = (
@@ -51,7 +51,7 @@ def read_settings(
         return None, [error.problem]
     from_environment = {key: name for name, key in VARIABLES.items() if os.environ.get(name)}
     data = document.data | {key: _value(key, os.environ[name]) for key, name in from_environment.items()}
-    defaults, problems = mage_project.settings_in(root)
+    defaults, problems = settings_in(root)
     settings, faults = check(Settings, _over(defaults or {}, data | dict(overrides)), despite_slips=True)
     if settings and interpreter(root, settings) is None:
         faults.append(Fault(("python",), f"there is no program at '{settings.python}'"))

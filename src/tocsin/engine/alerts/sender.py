@@ -17,7 +17,7 @@ from tocsin.engine.loader.loader import ProjectSync
 from tocsin.model.alert import AlertSettings, Delivery
 from tocsin.model.errors import TocsinError, UnavailableError
 from tocsin.project.mage import settings
-from tocsin.rules import deliveries as rules
+from tocsin.rules.deliveries import failed, sent
 from tocsin.store import alerts, pipelines
 from tocsin.store.alerts import AlertRow
 from tocsin.store.cluster import nodes
@@ -79,10 +79,10 @@ class AlertSender:
         if batch.destination:
             error = send(context, batch.destination, batch.alerts, reached)
         if error is None:
-            results = rules.sent(stored)
+            results = sent(stored)
         else:
             raised_at = [alert.created_at for alert in batch.alerts]
-            results = rules.failed(stored, raised_at, list(reached), error, may_retry, context.clock())
+            results = failed(stored, raised_at, list(reached), error, may_retry, context.clock())
             others = f" and {len(stored) - 1} more" if len(stored) > 1 else ""
             name = batch.destination.name if batch.destination else first.name or destination
             log.warning("Alert %d%s could not be sent to %s: %s", first.alert_id, others, name, error)

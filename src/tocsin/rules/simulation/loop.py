@@ -21,8 +21,8 @@ from tocsin.rules.runs.new import RunOrder, order_for_slot, variables_of
 from tocsin.rules.simulation.data import SimulatedData, folder_key
 from tocsin.rules.simulation.workers import Queue, SimulatedRun, Workers
 from tocsin.rules.triggers import conditions, landing, run_after, timers
-from tocsin.rules.triggers import data as watching
 from tocsin.rules.triggers.calendars import closure_at
+from tocsin.rules.triggers.data import decide, order_for, origin_of
 from tocsin.rules.triggers.schedule import SLOTS_PER_FIRING, Observation, fire
 from tocsin.rules.triggers.spread import delay_of
 from tocsin.rules.triggers.state import MIN_RESTART_SPACING, advanced, after_run, reconciled
@@ -151,7 +151,7 @@ class Simulation:
     def _fire_on_data(self, trigger: Trigger, now: datetime) -> None:
         queue, workers, data = self._queues[trigger.id], self._workers, self._data[trigger.id]
         seen = Observation(self._scenario.start, room=workers.room(queue))
-        step = watching.decide(trigger, data.state, data, seen, workers.unfinished(queue), now)
+        step = decide(trigger, data.state, data, seen, workers.unfinished(queue), now)
         data.state, slot = step.state, step.slot
         self._save(step.trigger)
         for decision in step.decisions:
@@ -160,7 +160,7 @@ class Simulation:
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         elif step.starts:
             self._waiting_for.pop(trigger.id, None)
-            date = watching.order_for(step, data.join, now).date
+            date = order_for(step, data.join, now).date
             files, tables, endings = data.consume(slot.at if slot else None, step.starts)
             reason = conditions.what_came(files, tables, [each.pipeline for each in endings])
             if slot:
@@ -168,7 +168,7 @@ class Simulation:
                 workers.add(queue, Origin.SCHEDULE, date, slot.reason or reason, now, sla_from)
                 data.state = timers.emptied(data.state, has_more=False)
             else:
-                run = workers.add(queue, watching.origin_of(files, len(tables)), date, reason, now, now)
+                run = workers.add(queue, origin_of(files, len(tables)), date, reason, now, now)
                 run.causes = frozenset(name for each in endings for name in each.causes)
                 rate = self._scenario.settings.watch.max_firings_per_minute
                 data.state = timers.fired(data.state, rate, not data.condition_state(None).lacking, now)

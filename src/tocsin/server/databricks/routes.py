@@ -22,8 +22,8 @@ from tocsin.model.pipeline import OnLimit, Pipeline
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import RunStatus
 from tocsin.model.validation import require
-from tocsin.operations import runs as run_operations
 from tocsin.operations.access import authorization
+from tocsin.operations.runs import cancel, start_manual
 from tocsin.project.databricks.names import job_id, parameter_for, variable_for
 from tocsin.queries import build, redact
 from tocsin.server.auth import ThisCaller, authenticate
@@ -155,7 +155,7 @@ def run_job_now(request: Request, context: ThisContext, caller: ThisCaller, body
     variables = {variable_for(parameter): value for parameter, value in wanted.job_parameters.items()}
     key = f"jobs/{wanted.idempotency_token}" if wanted.idempotency_token else None
     on_limit = (OnLimit.WAIT if wanted.queue.enabled else OnLimit.SKIP) if wanted.queue else None
-    run = run_operations.start_manual(
+    run = start_manual(
         context, require(RunRequest, {"pipeline": name, "variables": variables}), key, on_limit
     )
     return {"run_id": run.id, "number_in_job": run.id}
@@ -175,7 +175,7 @@ def cancel_job_run(context: ThisContext, caller: ThisCaller, body: JsonBody) -> 
     run_id = require(_Cancel, body).run_id
     authorization.require_on(context, caller, Level.CAN_MANAGE_RUN, "run", run_id)
     with suppress(ConflictError):
-        run_operations.cancel(context, run_id)
+        cancel(context, run_id)
     return {}
 
 

@@ -6,8 +6,8 @@ from tocsin.core.backfill_state import require_backfill
 from tocsin.model.access import Caller, Level
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.validation import require
-from tocsin.operations import backfills as backfill_operations
 from tocsin.operations.access import authorization
+from tocsin.operations.backfills import cancel, preview, retry, start
 from tocsin.queries import build
 from tocsin.queries.views import BackfillPreview, BackfillView, Page
 from tocsin.server.auth import ThisCaller, on
@@ -31,7 +31,7 @@ def start_backfill(
     request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
 ) -> BackfillView:
     """It starts at once. Both ends of the range are included, and no slot may be in the future."""
-    return get_backfill(context, backfill_operations.start(context, _wanted(request, caller, body), key).id)
+    return get_backfill(context, start(context, _wanted(request, caller, body), key).id)
 
 
 @router.post("/preview", openapi_extra=takes(BackfillRequest))
@@ -39,7 +39,7 @@ def preview_backfill(
     request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody
 ) -> BackfillPreview:
     """What the same request would run."""
-    return backfill_operations.preview(context, _wanted(request, caller, body))
+    return preview(context, _wanted(request, caller, body))
 
 
 @router.get("/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
@@ -50,13 +50,13 @@ def get_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
 
 @router.post("/{backfill_id}/cancel", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
 def cancel_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
-    return get_backfill(context, backfill_operations.cancel(context, backfill_id).id)
+    return get_backfill(context, cancel(context, backfill_id).id)
 
 
 @router.post("/{backfill_id}/retry", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
 def retry_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
-    return get_backfill(context, backfill_operations.retry(context, backfill_id).id)
+    return get_backfill(context, retry(context, backfill_id).id)
 
 
 def _wanted(request: Request, caller: Caller, body: JsonBody) -> BackfillRequest:

@@ -15,8 +15,8 @@ from tocsin.model.errors import NotFoundError, UnauthorizedError
 from tocsin.model.requests import RetryRequest, RunRequest
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.validation import require
-from tocsin.operations import runs as run_operations
 from tocsin.operations.access import authorization
+from tocsin.operations.runs import cancel, dismiss, retry, start_manual
 from tocsin.queries import build, logs, redact
 from tocsin.queries.lineage import lineage
 from tocsin.queries.views import (
@@ -87,7 +87,7 @@ def start_run(
     wanted = require(RunRequest, body)
     authorization.require_on_pipeline(context, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
     engine_of(request).sync.refresh(wanted.pipeline, context.clock())
-    return get_run(context, caller, run_operations.start_manual(context, wanted, key or None).id)
+    return get_run(context, caller, start_manual(context, wanted, key or None).id)
 
 
 @router.get("/{run_id}", dependencies=_VIEWERS)
@@ -100,7 +100,7 @@ def get_run(context: ThisContext, caller: ThisCaller, run_id: Id, event: WithEve
 @router.post("/{run_id}/cancel", dependencies=_RUNNERS)
 def cancel_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> RunDetail:
     """It reaches the run's children too. The status becomes `cancelled` once every process is dead."""
-    return get_run(context, caller, run_operations.cancel(context, run_id).id)
+    return get_run(context, caller, cancel(context, run_id).id)
 
 
 @router.post("/{run_id}/retry", dependencies=_RUNNERS, openapi_extra=takes(RetryRequest))
@@ -110,13 +110,13 @@ def retry_run(
     """The same run goes back to the queue."""
     wanted = require(RetryRequest, body)
     engine_of(request).sync.refresh(get_run(context, caller, run_id).pipeline, context.clock())
-    return get_run(context, caller, run_operations.retry(context, run_id, wanted).id)
+    return get_run(context, caller, retry(context, run_id, wanted).id)
 
 
 @router.post("/{run_id}/dismiss", dependencies=_RUNNERS)
 def dismiss_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> Dismissal:
     """Give up the files, ranges and slot that a failed or cancelled run owes."""
-    return Dismissal(dismissed=run_operations.dismiss(context, run_id, caller.name))
+    return Dismissal(dismissed=dismiss(context, run_id, caller.name))
 
 
 @router.get("/{run_id}/lineage", dependencies=_VIEWERS)

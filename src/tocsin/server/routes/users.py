@@ -7,14 +7,13 @@ from tocsin.core.context import Context
 from tocsin.model.access import NewGrant, NewPassword, NewToken, NewUser, User, UserChange
 from tocsin.model.errors import ForbiddenError, InvalidError
 from tocsin.model.validation import require
-from tocsin.operations.access import users as user_operations
-from tocsin.operations.access.users import require_user
+from tocsin.operations.access import users
 from tocsin.queries.access_views import NewTokenView, TokenView, UserView, user_view
 from tocsin.queries.views import Page
 from tocsin.server.auth import ADMINS, SELF_OR_ADMINS, ThisCaller, ThisSession, token_behind
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, takes
 from tocsin.server.password_gate import user_with_password
-from tocsin.store.access import users
+from tocsin.store.access.users import page, tokens_of
 
 router = APIRouter(prefix="/users", tags=["Users"])
 
@@ -23,32 +22,30 @@ router = APIRouter(prefix="/users", tags=["Users"])
 def list_users(context: ThisContext, paging: Paged) -> Page[UserView]:
     """By name. The built-in `admin` is not among them."""
     with context.db.read() as connection:
-        rows = users.page(connection, paging.cursor, paging.limit + 1)
+        rows = page(connection, paging.cursor, paging.limit + 1)
         return paging.page(rows, lambda shown: [user_view(connection, row) for row in shown], "name")
 
 
 @router.post("", status_code=201, dependencies=ADMINS, openapi_extra=takes(NewUser))
 def add_user(context: ThisContext, caller: ThisCaller, body: JsonBody) -> UserView:
-    return _shown(context, user_operations.add(context, require(NewUser, body), caller.name))
+    return _shown(context, users.add(context, require(NewUser, body), caller.name))
 
 
 @router.get("/{name}", dependencies=SELF_OR_ADMINS)
 def get_user(context: ThisContext, name: str) -> UserView:
     with context.db.read() as connection:
-        return user_view(connection, require_user(connection, name))
+        return user_view(connection, users.require_user(connection, name))
 
 
 @router.patch("/{name}", dependencies=ADMINS, openapi_extra=takes(UserChange))
 def edit_user(context: ThisContext, caller: ThisCaller, name: str, body: JsonBody) -> UserView:
-    return _shown(
-        context, user_operations.set_admin(context, name, require(UserChange, body).admin, caller.name)
-    )
+    return _shown(context, users.set_admin(context, name, require(UserChange, body).admin, caller.name))
 
 
 @router.delete("/{name}", status_code=204, dependencies=ADMINS)
 def remove_user(context: ThisContext, caller: ThisCaller, name: str) -> None:
     """Their logins and tokens stop working at once."""
-    user_operations.remove(context, name, caller.name)
+    users.remove(context, name, caller.name)
 
 
 @router.put(
@@ -64,15 +61,15 @@ async def set_password(
             raise InvalidError.at("current_password", "is required")
         if await user_with_password(request, name, wanted.current_password) is None:
             raise ForbiddenError("current_password: wrong password")
-    await run_in_threadpool(user_operations.set_password, context, name, wanted.password, caller.name)
+    await run_in_threadpool(users.set_password, context, name, wanted.password, caller.name)
 
 
 @router.get("/{name}/tokens", dependencies=SELF_OR_ADMINS)
 def list_tokens(context: ThisContext, name: str, paging: Paged) -> Page[TokenView]:
     """Newest first, expired ones included."""
     with context.db.read() as connection:
-        require_user(connection, name)
-        rows = users.tokens_of(connection, name, paging.number, paging.limit + 1)
+        users.require_user(connection, name)
+        rows = tokens_of(connection, name, paging.number, paging.limit + 1)
     return paging.page(rows, lambda shown: [TokenView.model_validate(vars(row)) for row in shown])
 
 
@@ -88,27 +85,27 @@ def create_token(
     """Anyone but an admin must be logged in: a token that made tokens would outlive its own end."""
     if not (caller.admin or (session and token_behind(session) is None)):
         raise ForbiddenError("a token cannot make another; log in with a password, or ask an admin")
-    token, secret = user_operations.create_token(context, name, require(NewToken, body), caller.name)
+    token, secret = users.create_token(context, name, require(NewToken, body), caller.name)
     response.headers["Cache-Control"] = "no-store"
     return NewTokenView.model_validate(vars(token) | {"token": secret})
 
 
 @router.delete("/{name}/tokens/{token_id}", status_code=204, dependencies=SELF_OR_ADMINS)
 def revoke_token(context: ThisContext, caller: ThisCaller, name: str, token_id: Id) -> None:
-    user_operations.revoke_token(context, name, token_id, caller.name)
+    users.revoke_token(context, name, token_id, caller.name)
 
 
 @router.put("/{name}/grants/{pipeline}", dependencies=ADMINS, openapi_extra=takes(NewGrant))
 def set_grant(context: ThisContext, caller: ThisCaller, name: str, pipeline: str, body: JsonBody) -> UserView:
     """If the pipeline's file grants a level too, the higher counts."""
     level = require(NewGrant, body).level
-    return _shown(context, user_operations.grant(context, name, pipeline, level, caller.name))
+    return _shown(context, users.grant(context, name, pipeline, level, caller.name))
 
 
 @router.delete("/{name}/grants/{pipeline}", dependencies=ADMINS)
 def revoke_grant(context: ThisContext, caller: ThisCaller, name: str, pipeline: str) -> UserView:
     """The answer shows what is left, such as a grant in the pipeline's file."""
-    return _shown(context, user_operations.revoke(context, name, pipeline, caller.name))
+    return _shown(context, users.revoke(context, name, pipeline, caller.name))
 
 
 def _shown(context: Context, user: User) -> UserView:

@@ -11,7 +11,7 @@ from tocsin.rules.triggers import landing
 from tocsin.store.db.sql import columns_of, fetch, newest_first
 from tocsin.store.inputs import ledger
 from tocsin.store.retention.old_records import delete_rows
-from tocsin.store.runs import runs as all_runs
+from tocsin.store.runs.runs import latest_of_triggers
 from tocsin.store.schema.tables import backfills, decisions, runs, triggers
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def in_use(connection: Connection, among: Sequence[PastRun]) -> set[int]:
     """Each trigger's latest run, the runs of backfills in progress, and those that owe files or rows."""
     trigger_ids = {run.trigger_id for run in among if run.trigger_id}
     living = select(triggers.c.id).where(triggers.c.id.in_(trigger_ids), triggers.c.deleted_at.is_(None))
-    latest = all_runs.latest_of_triggers(connection, connection.scalars(living).all())
+    latest = latest_of_triggers(connection, connection.scalars(living).all())
     running = set(connection.scalars(select(backfills.c.id).where(backfills.c.status == RunStatus.RUNNING)))
     return (
         ledger.owing_data(connection, [run.id for run in among if run.status is not RunStatus.COMPLETED])
