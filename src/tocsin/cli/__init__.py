@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Any
 
 import typer
 
@@ -19,8 +20,9 @@ from tocsin.cli import (
     triggers,
     users,
 )
-from tocsin.cli.command_line import hide_types_of_flags, with_shared_options_last
 from tocsin.model.errors import InvalidError, NotFoundError, TocsinError
+
+_SHARED_OPTIONS = {"--project": 2, "--url": 2, "--token": 2, "--json": 1}  # With how many words each takes.
 
 app = typer.Typer(
     name="tocsin",
@@ -56,9 +58,36 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A character that the locale lacks must not end a command.
         sys.stdout.reconfigure(errors="backslashreplace")
     command = typer.main.get_command(app)
-    hide_types_of_flags(command)
+    _hide_types_of_flags(command)
     try:
-        command(with_shared_options_last(command, sys.argv[1:]))
+        command(_with_shared_options_last(command, sys.argv[1:]))
     except TocsinError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InvalidError | NotFoundError) else 1)
+
+
+def _with_shared_options_last(command: Any, words: list[str]) -> list[str]:
+    """`tocsin --url U runs show 7` means `tocsin runs show --url U 7`."""
+    path: list[str] = []
+    shared: list[str] = []
+    rest = words
+    while rest and (subcommands := getattr(command, "commands", None)):
+        name, equals, _ = rest[0].partition("=")
+        if rest[0] in subcommands:
+            command = subcommands[rest[0]]
+            path, rest = [*path, rest[0]], rest[1:]
+        elif name in _SHARED_OPTIONS:
+            length = 1 if equals else _SHARED_OPTIONS[name]
+            shared, rest = shared + rest[:length], rest[length:]
+        else:
+            break
+    return path + shared + rest
+
+
+def _hide_types_of_flags(command: Any) -> None:
+    """Typer writes `<bool>` after a flag, as if it took a value."""
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_types_of_flags(subcommand)

@@ -14,7 +14,7 @@ from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.middleware import PathPrefix
 from tocsin.server.password_gate import PasswordGate
-from tocsin.server.routes import health, metrics, runs, triggers, webhooks
+from tocsin.server.routes import monitoring, runs, triggers, webhooks
 
 _API = "/api/v1"
 _KNOWN_CALLER = [Depends(authenticate)]
@@ -37,8 +37,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     errors.install(app)
     ui.install(app)
     app.include_router(webhooks.router)
-    app.include_router(health.router)
-    app.include_router(metrics.router)
+    app.include_router(monitoring.router)
     for router in (triggers.router, runs.router):
         app.include_router(router, prefix=_API, dependencies=_KNOWN_CALLER)
     _add_the_rest_on_first_use(app)
@@ -72,12 +71,12 @@ def _add_the_rest_on_first_use(app: FastAPI) -> None:
 def _add_the_rest(app: FastAPI) -> None:
     from tocsin.server import mage
     from tocsin.server.databricks import routes
-    from tocsin.server.routes import alerts, audit, backfills, changes, login, planning, project, users, why
+    from tocsin.server.routes import alerts, audit, backfills, login, planning, project, users, why
 
     with _ADDING:
         if app.state.has_all_routes:
             return
-        for module in (planning, why, project, alerts, backfills, login, users, audit, changes):
+        for module in (planning, why, project, alerts, backfills, login, users, audit):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
         for router in (login.open_router, mage.router, routes.router):
             app.include_router(router)

@@ -18,7 +18,7 @@ from tocsin.project.mage import variable_writer
 from tocsin.queries import build
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
-from tocsin.store.runs import attempts, dated_runs, runs
+from tocsin.store.runs import attempts, lists, runs
 
 Answer = dict[str, Any]
 
@@ -104,7 +104,7 @@ def _nearest_runs(connection: Connection, pipeline: str, asker: Run, family: lis
     if pipeline == asker.pipeline:
         return [asker, *newest]  # A block that is still to come has its value of the last run.
     date = asker.execution_date
-    return family or dated_runs.between(connection, pipeline, date, date) or newest
+    return family or lists.runs_between(connection, pipeline, date, date) or newest
 
 
 def _runs_of_partition(connection: Connection, pipeline: str, partition: str) -> list[Run]:
@@ -112,7 +112,7 @@ def _runs_of_partition(connection: Connection, pipeline: str, partition: str) ->
     if (second := second_of(partition)) is None:
         example = "one looks like 7/20270131T060000, as in kwargs['execution_partition']"
         raise NotFoundError(f"{partition!r:.60} is not a partition: {example}")
-    dated = dated_runs.between(connection, pipeline, second, second + timedelta(microseconds=999_999))
+    dated = lists.runs_between(connection, pipeline, second, second + timedelta(microseconds=999_999))
     found = [run for run in dated if partition_of(run) == partition]
     if not found:
         raise NotFoundError(f"no run of '{pipeline}' has the partition {partition}")

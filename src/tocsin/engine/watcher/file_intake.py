@@ -15,6 +15,7 @@ from tocsin.model.times import as_nanoseconds, from_nanoseconds
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules.triggers import timers
 from tocsin.rules.triggers.files import Sighting, filter_of, intake
+from tocsin.sources.files.locations import file_url
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger, pending_files, seen_files
 from tocsin.store.triggers import data_states, triggers
@@ -141,8 +142,6 @@ def _take(
 
 def _entry(location: str, file: FileInfo, is_replaced: bool) -> dict[str, Any]:
     """As a run's event has it."""
-    from tocsin.sources.files.locations import file_url
-
     return {
         "path": file.path,
         "url": file_url(location, file.path),

@@ -121,7 +121,7 @@ def _starts(
                 status, reason = past.verdict(at, now)
                 rest = f',"reason":{json.dumps(redacted(reason))}' if reason else ""
             elif (run_id := ids[places[key]]) in unusual or has_calendar:
-                reason, run_id = runs.reasons.get(run_id), runs.stand_ins.get(run_id, run_id)
+                reason, run_id = runs.reasons.get(run_id), runs.replacements.get(run_id, run_id)
                 status, rest = others.get(run_id, _COMPLETED), f',"run_id":{run_id}'
                 rest += f',"downstream":{below[run_id]}' if run_id in below else ""
                 if has_calendar and (origin := arrival_at(group.timetable, at)):
@@ -166,7 +166,9 @@ class DayRuns:
     by_queue: dict[str, calendar.SlotRuns]
     statuses: dict[str, StartStatus]  # A run that is not here has completed.
     downstream: dict[str, int]
-    stand_ins: dict[str, str] = field(default_factory=dict)  # The run to show in place of one in `by_queue`.
+    replacements: dict[str, str] = field(
+        default_factory=dict
+    )  # The run to show in place of one in `by_queue`.
     reasons: dict[str, str] = field(default_factory=dict)  # By the run in `by_queue`.
 
 
@@ -186,7 +188,7 @@ def runs_of_day(
     reruns = calendar.reruns(connection, *day)
     _put_in_reruns(connection, found, reruns)
     _put_in_repairs(connection, found)
-    later = [*(each.run_id for each in reruns), *map(int, found.stand_ins.values())]
+    later = [*(each.run_id for each in reruns), *map(int, found.replacements.values())]
     found.downstream |= calendar.downstream_counts_of(connection, later, viewer)
     return found
 
@@ -216,7 +218,7 @@ def _put_in_repairs(connection: Connection, found: DayRuns) -> None:
         if failed in owed:  # The later run was not given that data.
             found.reasons[str(failed)] = f"run {by} has completed its date, but it still owes {owed[failed]}"
         else:
-            found.stand_ins[str(failed)] = str(by)
+            found.replacements[str(failed)] = str(by)
             found.reasons[str(failed)] = f"run {failed} did not complete, and run {by} has made up for it"
 
 

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Depends
 
 from tocsin.server.auth import authenticate
-from tocsin.server.mage import backfills, events, runs, schedules
+from tocsin.server.mage import backfills, runs, schedules
 
 router = APIRouter(prefix="/api", tags=["Mage"], dependencies=[Depends(authenticate)])
-for module in (runs, schedules, backfills, events):
+for module in (runs, schedules, backfills):
     router.include_router(module.router)

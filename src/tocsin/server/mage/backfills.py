@@ -19,7 +19,7 @@ from tocsin.server.inputs import MAX_PAGE, Id, IdempotencyKey, JsonBody, ThisCon
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Windowed, any_of, changed, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
-from tocsin.store.runs import counted_lists, runs
+from tocsin.store.runs import lists, runs
 
 router = APIRouter()
 _MAX_PREVIEW_OFFSET = 100_000
@@ -57,9 +57,7 @@ def mage_list_backfills(
     """By `pipeline_uuid`. Newest first."""
     wanted = {"pipeline": any_of(request, "pipeline_uuid")}
     with context.db.read() as connection:
-        ids, count = counted_lists.backfill_ids(
-            connection, wanted, caller.viewer, window.offset, window.limit
-        )
+        ids, count = lists.backfill_ids(connection, wanted, caller.viewer, window.offset, window.limit)
         return window.answer("backfills", [_shape(require_backfill(connection, each)) for each in ids], count)
 
 

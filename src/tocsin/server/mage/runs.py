@@ -23,7 +23,7 @@ from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
 from tocsin.server.routes.runs import get_run
-from tocsin.store.runs import counted_lists
+from tocsin.store.runs import lists
 
 router = APIRouter()
 _STATUSES = {shapes.status_word(status): status for status in RunStatus}
@@ -135,7 +135,7 @@ def _listed(request: Request, context: Context, caller: Caller, window: Window, 
     wanted["pipeline"] = any_of(request, "pipeline_uuid")
     wanted["status"] = [_STATUSES[word] for word in any_of(request, "status", _STATUSES)]
     with context.db.read() as connection:
-        ids, count = counted_lists.run_ids(connection, wanted, caller.viewer, window.offset, window.limit)
+        ids, count = lists.run_ids(connection, wanted, caller.viewer, window.offset, window.limit)
         details = []
         for run_id in ids:
             run = require_run(connection, run_id, with_event=False)

@@ -9,13 +9,14 @@ from tocsin.core.context import Context
 from tocsin.core.trigger_changes import new_token, require_trigger
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import InvalidError
-from tocsin.model.requests import TriggerFilter
+from tocsin.model.requests import TriggerFilter, WebhookRequest
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
 from tocsin.model.validation import require
+from tocsin.operations import event_triggers
 from tocsin.operations.access.authorization import trigger_authorizer
 from tocsin.operations.triggers import edit
 from tocsin.server.auth import ThisCaller, on
-from tocsin.server.inputs import Id, JsonBody, ThisContext
+from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, ThisContext
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, changed, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
@@ -138,3 +139,21 @@ def _listed(
         for each in page
     ]
     return window.answer("pipeline_schedules", shown, len(found))
+
+
+@router.post("/events")
+def mage_send_event(
+    context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+) -> Shape:
+    """Fire each event trigger that matches the body, on the pipelines that the caller may run."""
+    event = require(WebhookRequest, {"event": body}).event
+    delivery = event_triggers.deliver(context, caller, event, key or None)
+    return {
+        "event": event,
+        "pipeline_runs": [shapes.pipeline_run(run, run.variables, run.event) for run in delivery.started],
+        "held": [{"pipeline_schedule_id": each.id, "pipeline_uuid": each.pipeline} for each in delivery.held],
+        "skipped": [
+            {"pipeline_schedule_id": trigger.id, "pipeline_uuid": trigger.pipeline, "reason": reason}
+            for trigger, reason in delivery.skipped
+        ],
+    }

@@ -1,20 +1,30 @@
-"""The project as a whole, and its pipelines."""
+"""The project as a whole: its pipelines, its nodes, and the stream that keeps pages current."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import closing, suppress
 
 from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 
 from tocsin.core import enqueue
 from tocsin.model.access import Level
+from tocsin.model.errors import UnauthorizedError, UnavailableError
 from tocsin.operations.access import authorization
 from tocsin.operations.triggers import enable
 from tocsin.queries import build, redact
 from tocsin.queries.access_views import PipelineWithLevel
+from tocsin.queries.change_watch import ChangeWatch
 from tocsin.queries.node_views import NodeView, node_views
 from tocsin.queries.views import Page, ProjectView
-from tocsin.server.auth import ADMINS, ThisCaller
+from tocsin.server.auth import ADMINS, Bearer, Cookie, ThisCaller, authenticate
 from tocsin.server.inputs import Paged, ThisContext, engine_of
 from tocsin.store import pipelines
 
 router = APIRouter(tags=["Project"])
+_PAUSE_SECONDS = 0.5
+_PAUSES_PER_SIGN_OF_LIFE = 30
 
 
 @router.get("/project")
@@ -70,3 +80,34 @@ def list_nodes(context: ThisContext, paging: Paged) -> Page[NodeView]:
     views, start = node_views(context), paging.number or 0
     end = start + paging.limit
     return Page(items=views[start:end], next_cursor=str(end) if end < len(views) else None)
+
+
+@router.get("/changes", response_class=StreamingResponse)
+async def follow_changes(
+    request: Request, context: ThisContext, bearer: Bearer, cookie: Cookie
+) -> StreamingResponse:
+    """Server-sent events without content: `change` when it is time to read again, and `alive` in between."""
+
+    async def events() -> AsyncIterator[str]:
+        with suppress(UnauthorizedError, UnavailableError), closing(ChangeWatch(context)) as watch:
+            quiet_pauses = 0
+            while True:
+                if await run_in_threadpool(watch.may_have_changed):
+                    caller = await authenticate(request, bearer, cookie)
+                    if await run_in_threadpool(watch.has_changed_for, caller):
+                        quiet_pauses = 0
+                        yield _event("change")
+                if (quiet_pauses := quiet_pauses + 1) > _PAUSES_PER_SIGN_OF_LIFE:
+                    await authenticate(request, bearer, cookie)  # A login expires without a write.
+                    quiet_pauses = 0
+                    yield _event("alive")
+                if request.app.state.is_closing:
+                    return
+                await asyncio.sleep(_PAUSE_SECONDS)
+
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events(), media_type="text/event-stream", headers=headers)
+
+
+def _event(name: str) -> str:
+    return f"event: {name}\ndata: {{}}\n\n"

@@ -1,0 +1,31 @@
+"""What probes and Prometheus ask for."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from tocsin.server.auth import ThisCaller
+from tocsin.server.errors import error_response
+from tocsin.server.inputs import engine_of
+
+router = APIRouter()
+
+
+@router.get("/healthz", tags=["Open"])
+async def health(request: Request) -> JSONResponse:
+    """200 once the project is loaded, and for as long as every loop ticks."""
+    engine = engine_of(request)
+    if engine.is_draining:
+        return error_response(503, "the server is stopping")
+    if stalled := engine.stalled_loops(engine.context.clock()):
+        return error_response(503, f"stalled: {', '.join(stalled)}")
+    return JSONResponse({"status": "ok"})
+
+
+@router.get("/metrics", tags=["Project"], response_class=Response)
+def get_metrics(request: Request, caller: ThisCaller) -> Response:
+    """In Prometheus's text format. Figures by pipeline are those of the caller's pipelines."""
+    from tocsin.queries import metrics
+
+    engine = engine_of(request)
+    stalled = engine.stalled_loops(engine.context.clock())
+    return Response(metrics.exposition(engine.context, caller, len(stalled)), media_type=metrics.MEDIA_TYPE)
