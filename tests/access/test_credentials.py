@@ -11,7 +11,7 @@ from tocsin.model.access import digest_of
 from tocsin.model.errors import TooManyAttemptsError, UnauthorizedError
 from tocsin.operations.access import authentication, users
 from tocsin.rules.access.login_limits import LoginLimits
-from tocsin.server.password_gate import MAX_WAITING, PasswordGate
+from tocsin.server.password_checker import MAX_WAITING, PasswordChecker
 
 
 def log_in(client, name="ada", password=PASSWORD):
@@ -211,10 +211,10 @@ def test_limits_take_bounded_memory_and_a_flood_frees_no_name():
 
 def test_only_so_many_logins_wait_for_their_check(site, monkeypatch):
     monkeypatch.setattr(authentication, "is_password", lambda password, password_hash: False)
-    gate = PasswordGate(site.rig.context)
+    checker = PasswordChecker(site.rig.context)
 
     async def all_at_once(count):
-        checks = [gate.check(f"name {n}", "wrong", f"address {n}") for n in range(count)]
+        checks = [checker.check(f"name {n}", "wrong", f"address {n}") for n in range(count)]
         return await asyncio.gather(*checks, return_exceptions=True)
 
     answers = asyncio.run(all_at_once(MAX_WAITING + 3))

@@ -28,7 +28,8 @@ def list_alerts(
         (
             output.when(alert["created_at"]),
             f"{alert['title']}\n{alert['cause']}",
-            "\n".join(f"{each['name']}: {_fate(each)}" for each in alert["deliveries"]) or "no destination",
+            "\n".join(f"{each['name']}: {_outcome(each)}" for each in alert["deliveries"])
+            or "no destination",
         )
         for alert in found
     ]
@@ -56,7 +57,7 @@ def send_test(api: "Api", pipeline: PipelineFilter = None, as_json: Json = False
         raise typer.Exit(1)
 
 
-def _fate(delivery: Data) -> str:
+def _outcome(delivery: Data) -> str:
     from tocsin.rules.words import counted
 
     status, error, due = delivery["status"], delivery["error"], output.when(delivery["due_at"])

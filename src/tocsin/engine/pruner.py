@@ -91,15 +91,15 @@ class Pruner:
                 page = old_runs.oldest(connection, pipeline, after, BATCH)
                 if not any(map(limits.may_reach, page)):
                     return
-                doomed, after = _doomed(connection, page, limits, now)
-            if doomed:
+                prunable, after = _prunable(connection, page, limits, now)
+            if prunable:
                 with db.write() as connection:
-                    if not old_runs.are_unchanged(connection, doomed):
+                    if not old_runs.are_unchanged(connection, prunable):
                         return  # Another node is at work here, or a run was retried. The next pass sees.
-                    pruned.remember(connection, doomed, now)
-                    run_totals.strike_off(connection, doomed)
-                    old_runs.delete(connection, doomed)
-                self._removed += len(doomed)
+                    pruned.remember(connection, prunable, now)
+                    run_totals.mark_pruned(connection, prunable)
+                    old_runs.delete(connection, prunable)
+                self._removed += len(prunable)
                 if not self._files_failure:  # Else each batch would try all that failed before it.
                     yield from self._delete_files()
             yield
@@ -159,7 +159,7 @@ class Pruner:
             yield
 
 
-def _doomed(
+def _prunable(
     connection: Connection, page: Sequence[PastRun], limits: Limits, now: datetime
 ) -> tuple[list[PastRun], int]:
     """The runs to delete, and the id up to which the page has been dealt with."""

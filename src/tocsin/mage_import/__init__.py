@@ -34,7 +34,7 @@ def import_mage(
             context, repo_path, is_held=is_held, dry_run=dry_run, reads_files=not has_server
         )
         results = triggers.take(found)
-        history = HistoryImport(context, triggers.fates, dry_run)
+        history = HistoryImport(context, triggers.handling, dry_run)
         for batch in source.runs(RUNS_PER_BATCH):
             history.take(batch)
         return Report(

@@ -8,7 +8,7 @@ from tocsin.mage_import.report import RunResults
 from tocsin.mage_import.source import translation
 from tocsin.mage_import.source.records import MageRun
 from tocsin.mage_import.source.translation import attempts_of
-from tocsin.mage_import.triggers import Fate
+from tocsin.mage_import.triggers import Handling
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import InputState
 from tocsin.model.run import Attempt, Run, RunStatus
@@ -24,9 +24,9 @@ _ENDING = ("status", "reason", "sla_missed", "started_at", "finished_at")
 
 
 class HistoryImport:
-    def __init__(self, context: Context, fates: dict[int, Fate], dry_run: bool) -> None:
+    def __init__(self, context: Context, handling: dict[int, Handling], dry_run: bool) -> None:
         self._context = context
-        self._fates = fates
+        self._handling = handling
         self._dry_run = dry_run
         self._targets: dict[str, enqueue.Runnable | str] = {}
         self.results = RunResults()
@@ -45,7 +45,7 @@ class HistoryImport:
 
     def _draft(self, connection: Connection, old: MageRun, earlier: ImportedRun | None) -> Run | None:
         """Counts the run. None if there is nothing to write for it."""
-        results, fate = self.results, self._fates.get(old.trigger_id or -1)
+        results, handling = self.results, self._handling.get(old.trigger_id or -1)
         if earlier and not (translation.has_ended(old) and _awaits_its_end(connection, earlier)):
             results.unchanged += 1
             return None
@@ -53,15 +53,15 @@ class HistoryImport:
         if isinstance(target, str):
             results.left[target] += 1
             return None
-        if fate and fate.why_left:
-            results.left[fate.why_left] += 1
+        if handling and handling.why_left:
+            results.left[handling.why_left] += 1
             return None
         if earlier:
             results.updated += 1
         else:
             results.imported += 1
             results.unfinished += not translation.has_ended(old)
-        trigger, name = (fate.trigger, fate.name) if fate else (None, None)
+        trigger, name = (handling.trigger, handling.name) if handling else (None, None)
         return translation.run_of(old, trigger, name, target.graph_id, target.pipeline)
 
     def _target(self, connection: Connection, pipeline: str) -> enqueue.Runnable | str:

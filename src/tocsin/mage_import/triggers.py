@@ -29,7 +29,7 @@ _SUPPLEMENTS = ("tags", "event_matchers")
 
 
 @dataclass(frozen=True)
-class Fate:
+class Handling:
     """What becomes of the runs of one of Mage's triggers."""
 
     name: str
@@ -50,7 +50,7 @@ class TriggerImport:
         self._is_held = is_held
         self._dry_run = dry_run
         self._reads_files = reads_files
-        self.fates: dict[int, Fate] = {}
+        self.handling: dict[int, Handling] = {}
         with context.db.read() as connection:
             self._aliases = {alias.source_key: alias for alias in imports.all_aliases(connection)}
             self._pipelines = pipelines.names(connection)
@@ -99,15 +99,17 @@ class TriggerImport:
                 if pipeline not in self._pipelines:
                     raise enqueue.unknown_pipeline(connection, pipeline)
                 if use := translation.internal_use(old):
-                    self.fates[old.id] = Fate(old.name)
+                    self.handling[old.id] = Handling(old.name)
                     result.notes.append(f"{use}; its runs come over without it")
                     continue
                 trigger = self._take_one(connection, old, named, claimed, result, now)
             except (ConflictError, NotFoundError) as error:
-                self.fates[old.id] = Fate(old.name, why_left=f"trigger {old.pipeline}/{old.name} was left")
+                self.handling[old.id] = Handling(
+                    old.name, why_left=f"trigger {old.pipeline}/{old.name} was left"
+                )
                 result.notes.append(str(error))
             else:
-                self.fates[old.id] = Fate(old.name, trigger)
+                self.handling[old.id] = Handling(old.name, trigger)
                 named[trigger.name] = trigger
                 claimed.add(trigger.id)
                 result.id, result.name = trigger.id, trigger.name

@@ -72,7 +72,7 @@ class Document:
         values = (value for key, value in mapping.value if key.value == path[-1])
         return [value.value for value in values if isinstance(value, yaml.ScalarNode)]
 
-    def lightened(self) -> "Document":
+    def without_nodes(self) -> "Document":
         """For keeping: the nodes take ten times the room of the data, and only a fault needs them."""
         return replace(self, root=None)
 

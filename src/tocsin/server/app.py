@@ -13,7 +13,7 @@ from tocsin.engine.engine import Engine
 from tocsin.server import errors, inputs, ui
 from tocsin.server.auth import Keys, authenticate
 from tocsin.server.middleware import PathPrefix
-from tocsin.server.password_gate import PasswordGate
+from tocsin.server.password_checker import PasswordChecker
 from tocsin.server.routes import monitoring, runs, triggers, webhooks
 
 _API = "/api/v1"
@@ -32,7 +32,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine, app.state.keys, app.state.is_closing = engine, keys, False
-    app.state.password_gate = PasswordGate(engine.context)
+    app.state.password_checker = PasswordChecker(engine.context)
     app.add_middleware(PathPrefix, context=engine.context)
     errors.install(app)
     ui.install(app)

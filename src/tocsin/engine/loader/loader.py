@@ -15,7 +15,7 @@ from tocsin.core.context import Context
 from tocsin.core.grants import sync_grants
 from tocsin.core.hold import hold_other_jobs
 from tocsin.engine.loader.triggers import sync_triggers, with_trigger_variables
-from tocsin.engine.loader.versions import VersionGate
+from tocsin.engine.loader.versions import VersionSelector
 from tocsin.model.access import digest_of
 from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.errors import Problem, TocsinError, error_text
@@ -49,7 +49,7 @@ class ProjectSync:
         self.target: str | None = None
         self._context = context
         self._with_triggers = with_triggers
-        self._gate = VersionGate(context)
+        self._versions = VersionSelector(context)
         self._source = open_source(context.root, lambda: context.settings)
         self._loaded: dict[str, Hashable] = {}
         self._unsettled: dict[str, Hashable] = {}
@@ -84,7 +84,7 @@ class ProjectSync:
             if stamp == self._unsettled_settings:
                 self._load_settings(stamp, now)
             self._unsettled_settings = stamp
-        self._loaded.update(dict.fromkeys(self._gate.answered(now), _STALE))
+        self._loaded.update(dict.fromkeys(self._versions.answered(now), _STALE))
         listing, settled = self._source.scan(), {}
         self.target = listing.target or self.target
         if listing.problems == self._unsettled_problems:
@@ -158,7 +158,7 @@ class ProjectSync:
         context.settings = settings
         context.wakeups.dispatcher.set()
         context.wakeups.watcher.set()
-        if _bearing_on_pipelines(settings) != _bearing_on_pipelines(before):
+        if _settings_for_pipelines(settings) != _settings_for_pipelines(before):
             self._loaded = dict.fromkeys(self._loaded, _STALE)
 
     def _load(self, revisions: dict[str, Hashable], now: datetime) -> None:
@@ -203,7 +203,7 @@ class ProjectSync:
             self._missing_files[name] = metadata.missing_files
         else:
             self._missing_files.pop(name, None)
-        if not self._gate.admits(connection, name, metadata, triggers):
+        if not self._versions.admits(connection, name, metadata, triggers):
             return
         if metadata is None:
             pipelines.remove(connection, name)
@@ -240,7 +240,7 @@ class ProjectSync:
         )
 
 
-def _bearing_on_pipelines(settings: Settings) -> object:
+def _settings_for_pipelines(settings: Settings) -> object:
     return (
         settings.retry_config,
         settings.watch.max_tables,

@@ -21,7 +21,7 @@ _ABSENT = ""  # The digest of a pipeline that a node does not have. It counts as
 _NO_VERSION = 0
 
 
-class VersionGate:
+class VersionSelector:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._ask_at: datetime | None = None  # Set while an offer may be waiting.

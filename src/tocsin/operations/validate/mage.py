@@ -42,14 +42,14 @@ _LIBRARIES = {
 def problems(root: Path, settings: Settings, pipelines: Iterable[Pipeline | None]) -> list[Problem]:
     if not layout.is_mage_project(root):
         return []
-    survey = _Survey(root, settings)
+    survey = _ImportCheck(root, settings)
     for pipeline in filter(None, pipelines):
         for block in pipeline.blocks:
             survey.add(block)
     return survey.problems()
 
 
-class _Survey:
+class _ImportCheck:
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root = root
         self._has_secret_store = settings.secrets_from is not None  # Which is not asked here.

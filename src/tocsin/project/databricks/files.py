@@ -101,7 +101,7 @@ class Files:
     def _document(self, file: str) -> Document | Broken | None:
         try:
             document = yaml_file.read(self.root, file, as_text=True)
-            return document and document.lightened()
+            return document and document.without_nodes()
         except yaml_file.UnreadableError as error:
             text = ""
             with suppress(OSError), open(self._path(file), encoding="utf-8", errors="replace") as stream:

@@ -65,7 +65,7 @@ def decide(
         step = Step(replace(trigger, due_at=None), state)
     else:
         step = _between_slots(planned(trigger, None), state, inputs, seen, unfinished, now)
-    _mind_silence(step, now)
+    _check_silence(step, now)
     return step
 
 
@@ -245,7 +245,7 @@ def _lateness(definition: TriggerDefinition, slot: datetime, lacking: str, now: 
     return f"{event} without " + lacking
 
 
-def _mind_silence(step: Step, now: datetime) -> None:
+def _check_silence(step: Step, now: datetime) -> None:
     trigger, state = step.trigger, step.state
     assert trigger.definition is not None
     alert_at = None if state.awaits_first_look else silence_alert_at(trigger.definition, state)

@@ -80,7 +80,7 @@ def _next_after(schedule: schedules.Schedule, moment: datetime) -> datetime | No
     return schedule.next_after(moment)
 
 
-class _ThisVery:
+class _ByIdentity:
     """A cache key for a definition, which has no hash."""
 
     __slots__ = ("definition",)
@@ -92,7 +92,7 @@ class _ThisVery:
         return id(self.definition)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ThisVery) and other.definition is self.definition
+        return isinstance(other, _ByIdentity) and other.definition is self.definition
 
 
 def require_zone(name: str, field: str) -> tzinfo:
@@ -118,11 +118,11 @@ def is_recurring(definition: TriggerDefinition) -> bool:
 
 def timetable_of(trigger: Trigger) -> Timetable:
     assert trigger.definition is not None
-    return _timetable_of(_ThisVery(trigger.definition), trigger.first_enabled_at or trigger.created_at)
+    return _timetable_of(_ByIdentity(trigger.definition), trigger.first_enabled_at or trigger.created_at)
 
 
 @lru_cache(maxsize=4096)
-def _timetable_of(key: _ThisVery, anchor: datetime) -> Timetable:
+def _timetable_of(key: _ByIdentity, anchor: datetime) -> Timetable:
     return timetable(key.definition, anchor)
 
 

@@ -15,7 +15,7 @@ from tocsin.operations.access import authentication
 from tocsin.queries.access_views import MeView
 from tocsin.server.auth import COOKIE, ThisCaller, ThisSession, csrf_token, keys_of, new_cookie
 from tocsin.server.inputs import JsonBody, ThisContext, base_url, engine_of, takes
-from tocsin.server.password_gate import address_of, user_with_password
+from tocsin.server.password_checker import address_of, user_with_password
 
 open_router = APIRouter(tags=["Login"])
 router = APIRouter(tags=["Login"])

@@ -12,7 +12,7 @@ from tocsin.queries.access_views import NewTokenView, TokenView, UserView, user_
 from tocsin.queries.views import Page
 from tocsin.server.auth import ADMINS, SELF_OR_ADMINS, ThisCaller, ThisSession, token_behind
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, takes
-from tocsin.server.password_gate import user_with_password
+from tocsin.server.password_checker import user_with_password
 from tocsin.store.access.users import page, tokens_of
 
 router = APIRouter(prefix="/users", tags=["Users"])

@@ -141,9 +141,9 @@ def prune(connection: Connection, gone_before: datetime, limit: int) -> bool:
         _c.location_id.in_(unwatched),
         _c.location_id.in_(everywhere) & (_c.gone_at < gone_before),
     ):
-        doomed = select(_c.location_id, _c.path).where(condition).limit(limit)
-        pending_files.forget_gone(connection, doomed)
+        expired = select(_c.location_id, _c.path).where(condition).limit(limit)
+        pending_files.forget_gone(connection, expired)
         removed += connection.execute(
-            seen_files.delete().where(tuple_(_c.location_id, _c.path).in_(doomed))
+            seen_files.delete().where(tuple_(_c.location_id, _c.path).in_(expired))
         ).rowcount
     return removed >= limit

@@ -89,18 +89,18 @@ def landing_history(connection: Connection, pipeline: str) -> set[int]:
     }
 
 
-def are_unchanged(connection: Connection, doomed: Sequence[PastRun]) -> bool:
+def are_unchanged(connection: Connection, expired: Sequence[PastRun]) -> bool:
     """False if one has been retried since it was read, or pruned by another node."""
-    ordered = sorted(doomed, key=lambda run: run.id)
+    ordered = sorted(expired, key=lambda run: run.id)
     return all(
         fetch(connection, PastRun, _PAST.order_by(_c.id).where(_c.id.in_([run.id for run in chunk]))) == chunk
         for chunk in _chunks(ordered)
     )
 
 
-def delete(connection: Connection, doomed: Sequence[PastRun]) -> None:
+def delete(connection: Connection, expired: Sequence[PastRun]) -> None:
     """With their attempts, and the decisions that started them."""
-    for chunk in _chunks(doomed):
+    for chunk in _chunks(expired):
         for trigger_id in sorted({run.trigger_id for run in chunk if run.trigger_id and not run.backfill_id}):
             _delete_decisions(
                 connection, trigger_id, [run.id for run in chunk if run.trigger_id == trigger_id]

@@ -43,7 +43,7 @@ def tally(connection: Connection, until: int) -> None:
     project_state.put(connection, _MARK, str(until))
 
 
-def strike_off(connection: Connection, gone: Sequence[PastRun]) -> None:
+def mark_pruned(connection: Connection, gone: Sequence[PastRun]) -> None:
     """They count as pruned from now on."""
     mark = _mark(connection)
     counts = Counter(run.trigger_id for run in gone if run.id <= mark)

@@ -16,7 +16,7 @@ MAX_WAITING = 32
 _THREADS = 2  # A check takes 64 MiB.
 
 
-class PasswordGate:
+class PasswordChecker:
     """Use it on the event loop only. A flood of logins takes no thread that another request needs."""
 
     def __init__(self, context: Context) -> None:
@@ -43,8 +43,8 @@ class PasswordGate:
 
 
 async def user_with_password(request: Request, name: str, password: str) -> User | None:
-    gate: PasswordGate = request.app.state.password_gate
-    return await gate.check(name, password, address_of(request))
+    checker: PasswordChecker = request.app.state.password_checker
+    return await checker.check(name, password, address_of(request))
 
 
 def address_of(request: Request) -> str:
