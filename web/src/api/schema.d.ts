@@ -3654,6 +3654,11 @@ export interface components {
              */
             pipeline_run_limit?: number | null;
             /**
+             * Priority
+             * @default null
+             */
+            priority?: number | null;
+            /**
              * Skip If Previous Running
              * @default false
              */
