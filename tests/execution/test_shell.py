@@ -1,6 +1,7 @@
 """A command's text runs as in a careful shell."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -45,6 +46,24 @@ SCRIPTS = [
     ("echo begun; first=$( (exit 3) | yes | head -1); echo went on", 3, "begun"),
     ("yes | head -1; sh -c 'kill -PIPE $$'; echo went on", 141, "y"),
     ("echo begun; true | sh -c 'kill -PIPE $$'; echo went on", 141, "begun"),
+    # A declaration hides no failure.
+    ("echo begun; export X=$(false); echo went on", 1, "begun"),
+    ("echo begun; export X=$(sh -c 'exit 3')", 3, "begun"),
+    ("echo begun; readonly A=`exit 3` B=$(echo second >&2); (echo went on)", 3, "begun"),
+    ("echo begun; set -u; IFS=3; declare -a rows=($( (exit 3) | cat)); echo went on", 3, "begun"),
+    ("f() { local x=$(exit 4); echo went on >&2; }; echo begun; export y=$(f); echo went on", 4, "begun"),
+    ("echo begun; export X=$(true && sh -c 'exit 3'); echo went on", 3, "begun"),
+    ("trap 'echo cleaned up' EXIT; export X=$(exit 3); echo went on", 3, "cleaned up"),
+    ("export X=$(yes | head -1); echo got $X; export X=$(yes | head -1; exit 3); echo went on", 3, "got y"),
+    # And it makes none.
+    ("export X=$(echo 0; false) || true; echo got $X", 0, "got 0"),
+    ("set +e; export X=$(false); echo went on", 0, "went on"),
+    ("f() { local x=$(false); }; if f; then echo went on; fi", 0, "went on"),
+    ("f() { local flag=$([ -e absent ] && echo -v); echo went on; }; f", 0, "went on"),
+    ("export X=$(echo 1); (false) & wait; echo went on", 0, "went on"),
+    ("f() { local x=$(exit $1); :; }; f 1 & wait; f 0; echo went on", 0, "went on"),
+    ('export X=$(echo 1); [ -z "$(false)" ]; echo went on', 0, "went on"),
+    ("f() { false || local code=$?; echo got $code; }; f", 0, "got 1"),
 ]
 
 
@@ -63,6 +82,17 @@ def endings(project, live, scripts):
 
 def test_a_script_stops_at_its_first_failing_command(project, live):
     assert endings(project, live, [script for script, _, _ in SCRIPTS]) == SCRIPTS
+
+
+def test_python_may_print_a_little_into_head_and_its_failure_still_counts(project, live):
+    project.write("slow.py", "import time\nfor n in range(3): print(n), time.sleep(0.05)")
+    project.write("much.py", "for n in range(100_000): print(n)")
+    project.write("fails.py", "print(0)\nraise SystemExit(3)")
+    pipes = ["slow.py \\\n | head -1", "much.py | sed -n 1,10p", "fails.py | head -1"]
+
+    found = endings(project, live, [f"{sys.executable} {pipe}" for pipe in pipes])
+
+    assert [each[1:] for each in found] == [(0, "0"), (0, "9"), (3, "0")]
 
 
 def test_a_condition_may_stop_reading_at_its_first_match(project, live):

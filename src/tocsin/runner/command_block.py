@@ -22,11 +22,14 @@ _MAX_ENVIRONMENT_BYTES = 100_000
 
 def run(job: Message, store: Store, lifeline: int) -> Any:
     context_file, result_file = f"{job['output_file']}.context.json", f"{job['output_file']}.json"
+    command, notes_file = job["block"]["command"], f"{job['output_file']}.notes"
     make_folder_for(context_file)
     with open(context_file, "w", encoding="utf-8") as file:
         json.dump(context.as_json(job, store), file)
+    # Unbuffered, the log is live. But `head` could leave between two lines of even a short output.
+    is_buffered = isinstance(command, str) and shell.pipes_python_into_head(command)
     environment = {
-        "PYTHONUNBUFFERED": "1",
+        **({} if is_buffered else {"PYTHONUNBUFFERED": "1"}),
         **os.environ,
         **_variables(job["variables"]),
         "TOCSIN_RUN_ID": str(job["built_ins"]["pipeline_run_id"]),
@@ -35,7 +38,7 @@ def run(job: Message, store: Store, lifeline: int) -> Any:
         "TOCSIN_OUTPUT": result_file,
     }
     try:
-        code = _wait_for(job["block"]["command"], environment, lifeline)
+        code = _wait_for(command, environment, lifeline, notes_file)
         # A sensor or a condition answers as `test` and `grep` do, unless it writes an output.
         if job["block"].get("has_outcome") and (code == 1 or (code == 0 and not os.path.exists(result_file))):
             return code == 0
@@ -43,7 +46,7 @@ def run(job: Message, store: Store, lifeline: int) -> Any:
             raise BlockError(f"the command {describe_exit(code)}")
         return _result(result_file)
     finally:
-        for path in (context_file, result_file):
+        for path in (context_file, result_file, notes_file):
             with contextlib.suppress(OSError):
                 os.unlink(path)
 
@@ -55,9 +58,9 @@ def describe_exit(code: int) -> str:
     return f"was killed by {name}" + (" (out of memory?)" if name == "SIGKILL" else "")
 
 
-def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: int) -> int:
+def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: int, notes_file: str) -> int:
     try:
-        words = shell.command_for(command) if isinstance(command, str) else command
+        words = shell.command_for(command, notes_file) if isinstance(command, str) else command
         process = subprocess.Popen(words, env=environment, pass_fds=[lifeline])
     except OSError as error:
         raise BlockError(f"cannot start {error.filename or 'the command'}: {error.strerror}") from None
