@@ -107,7 +107,7 @@ def test_memory_files_and_connections_level_off(on_postgres, postgres, project):
     def work(ticks, count):
         for _ in range(ticks):
             Scheduler(live.context, live.context.clock()).step(live.context.clock())
-            for wakeup in vars(live.context.wakeups).values():
+            for wakeup in live.context.wakeups.by_name.values():
                 wakeup.set()
         for _ in range(count // 10):
             for run_id in [live.start() for _ in range(10)]:

@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 
 from tests.cluster.test_observing import observed
-from tests.cluster.test_sharing import queue, tries
+from tests.cluster.test_sharing import tries
 from tests.data_triggers.test_files import watching
 from tests.support.project import Project, schedule
 from tests.support.rig import at
-from tests.support.waiting import PATIENCE_SECONDS, until
+from tests.support.waiting import PATIENCE_SECONDS
 from tocsin.core.context import Context
 from tocsin.engine.alerts import notifier
 from tocsin.engine.alerts.sender import AlertSender
@@ -30,7 +30,8 @@ def busy_nodes(project, cluster):
     project.settings(concurrency=3)
     project.pipeline("etl")
     nodes = [cluster.start() for _ in range(3)]
-    queue(nodes[0], 3)
+    for rig in nodes:
+        rig.start_run("etl")
     cluster.settle()
     assert [each.executing for each in nodes] == [[(run_id, "only")] for run_id in (1, 2, 3)]
     return nodes
@@ -244,9 +245,6 @@ def test_a_writer_keeps_the_lock_if_its_silence_was_the_databases(
     monkeypatch.setattr("tocsin.store.db.postgres.SILENCE_SECONDS", 3)
     location, has_turn = location_of(on_postgres, tmp_path), threading.Event()
 
-    def waiting_since():
-        return postgres.query("SELECT query_start FROM pg_stat_activity WHERE wait_event = 'advisory'")
-
     def write(database):
         with database.write():
             has_turn.set()
@@ -254,11 +252,11 @@ def test_a_writer_keeps_the_lock_if_its_silence_was_the_databases(
     with closing(Database(location)) as holder, closing(Database(location)) as other:
         with ThreadPoolExecutor() as threads, holder.write() as connection:
             threads.submit(write, other)
-            first_try = until(waiting_since, "the wait for the lock")
             with postgres.frozen():
+                writing = threads.submit(project_state.put, connection, "written", "yes")
                 time.sleep(3.5)  # The length of the fault.
-            until(lambda: has_turn.is_set() or waiting_since() not in ([], first_try), "the next try")
-            project_state.put(connection, "written", "yes")
+            writing.result()
+            other.evict_frozen()
         assert has_turn.wait(PATIENCE_SECONDS)
         with other.read() as connection:
             assert project_state.get(connection, "written") == "yes"

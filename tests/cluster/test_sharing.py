@@ -30,38 +30,42 @@ def tries(rig, run_id=1):
     return [[each.status for each in block.attempts] for block in rig.run(run_id).blocks]
 
 
-def test_nodes_take_even_shares_of_one_concurrency_and_cover_for_one_that_does_not(project, cluster):
-    project.settings(concurrency=6)
+def test_each_node_adds_its_concurrency_and_takes_what_another_has_no_worker_for(project, cluster):
+    project.settings(concurrency=2)
     project.pipeline("etl")
     nodes = [cluster.start() for _ in range(3)]
     queue(nodes[0], 9)
-    cluster.advance(1)
+    cluster.settle()
     assert [len(each.executing) for each in nodes] == [2, 2, 2]
 
-    cluster.finish_all()
-    cluster.freeze(nodes[2])
-    queue(nodes[0], 7)
-    cluster.advance(0.2)
-    assert (len(cluster.executing), nodes[2].executing) == (6, [])
+    cluster.freeze(nodes[0])
+    cluster.finish(3)
+    assert nodes[1].executing == [(4, "only"), (7, "only")]
 
 
-def test_a_run_in_progress_gets_the_last_worker_from_a_node_with_a_backlog(project, cluster):
-    project.settings(concurrency=1)
-    project.pipeline("flaky", retry_config={"retries": 1, "delay": 1})
+def test_a_run_that_its_own_node_starts_wakes_no_other(project, cluster):
     project.pipeline("etl")
-    busy, other = cluster.start(), cluster.start()
-    other.finish(other.start_run("flaky"), error="once")
-    cluster.freeze(other)
-    queue(busy, 5)
-    cluster.advance(0.5)
-    cluster.thaw(other)
-    cluster.advance(2)
-    assert busy.executing == [(2, "only")]
+    project.triggers("etl", webhook())
+    busy, idle = cluster.start(), cluster.start()
+    idle.context.wakeups.alerts.clear()  # A rig has no loop that would have taken it.
 
-    cluster.finish(2)
-    cluster.finish(3)  # The queues take turns there too.
+    busy.finish(busy.call())
+    cluster._wait_for_notices()
 
-    assert (busy.executing, other.executing) == ([], [(1, "only")])
+    assert [name for name, signal in idle.context.wakeups.by_name.items() if signal.is_set()] == []
+
+
+def test_a_run_that_ends_frees_the_limit_for_a_queue_that_only_a_frozen_node_knew(project, cluster):
+    project.pipeline("etl", concurrency_config={"pipeline_run_limit_all_triggers": 1})
+    project.triggers("etl", webhook())
+    first, second = cluster.start(), cluster.start()
+    first.start_run("etl")
+    second.call()
+    cluster.freeze(second)
+
+    cluster.finish(1)
+
+    assert first.executing == [(2, "only")]
 
 
 @pytest.mark.parametrize("limit", ["pipeline_run_limit", "pipeline_run_limit_all_triggers"])
@@ -97,7 +101,8 @@ def test_requests_that_race_on_two_nodes_cannot_both_pass_a_limit(project, clust
 
 
 def test_a_parent_hears_at_once_of_its_child_on_another_node_and_a_cancel_reaches_both(project, cluster):
-    project.pipeline("etl", command("busy", "true"), {"uuid": "call", "run_pipeline": "child"})
+    project.settings(concurrency=1)
+    project.pipeline("etl", {"uuid": "call", "run_pipeline": "child"}, command("busy", "true"))
     project.pipeline("child")
     first, second = cluster.start(), cluster.start()
     first.start_run("etl")
@@ -117,7 +122,7 @@ def test_a_cancel_counts_even_if_its_notice_comes_after_the_blocks_end(project, 
     first.start_run("etl")
     second.do(runs.cancel, 1)
     cluster._wait_for_notices()
-    first.context.wakeups.stop_asked.clear()
+    first.context.wakeups.run_changed.clear()
 
     first.finish(1, "a")
 
@@ -169,7 +174,8 @@ def test_an_outage_over_a_slot_gives_one_run_and_keeps_the_results_that_came_in_
     project.triggers("tick", schedule("hourly", "@hourly", settings={"catch_up": "none"}))
     cluster.now = at("09:59:50")
     nodes = [cluster.start(), cluster.start()]
-    queue(nodes[0], 2)
+    for rig in nodes:
+        rig.start_run("etl")
     cluster.settle()
 
     postgres.stop()
@@ -253,3 +259,32 @@ def test_alerts_from_several_nodes_make_one_digest_which_one_of_them_sends(proje
     digest = ("alert 2", "alert 3", "alert 4")
     assert tries == ["alert 1", digest, digest, "alert 5"]
     assert {each.status for each in deliveries(first)} == {"sent"}
+
+
+def test_a_pools_slot_goes_to_the_run_that_has_waited_longest_on_any_node(project, cluster):
+    project.settings(pools={"crm": 1})
+    project.pipeline("wide", *(command(name, "true", pool="crm") for name in "abc"))
+    project.pipeline("etl", command("a", "true"), command("b", "true", ["a"], pool="crm"))
+    first, second = cluster.start(), cluster.start()
+    first.start_run("wide")
+    second.finish(second.start_run("etl"), "a")
+
+    cluster.finish(1, "a")
+    cluster.finish(1, "b")
+    assert cluster.executing == [(2, "b")]
+    cluster.finish(2, "b")
+    assert cluster.executing == [(1, "c")]
+
+
+def test_a_pools_slot_is_not_kept_for_a_frozen_node(project, cluster):
+    project.settings(pools={"crm": 1})
+    project.pipeline("etl", command("a", "true"), command("b", "true", ["a"], pool="crm"))
+    awake, frozen = cluster.start(), cluster.start()
+    for rig in (awake, frozen, awake):
+        rig.finish(rig.start_run("etl"), "a")
+    cluster.freeze(frozen)
+
+    cluster.finish(1, "b")
+    cluster.advance(1)
+
+    assert cluster.executing == [(3, "b")]

@@ -26,7 +26,7 @@ def test_the_health_check_fails_while_the_scheduling_loop_is_frozen(rig_at, monk
             return await client.get("/healthz")
 
     def health():
-        for wakeup in vars(rig.context.wakeups).values():
+        for wakeup in rig.context.wakeups.by_name.values():
             wakeup.set()
         return asyncio.run(ask())
 

@@ -28,7 +28,7 @@ def fire(rig, time):
     def note(*details):
         statements.append(details)
 
-    with rig.context.db.write() as connection:
+    with rig.context.db.write_rows(is_loop=True) as connection:
         engine = connection.engine
     event.listen(engine, "before_cursor_execute", note)
     rig.scheduler.step(rig.now)

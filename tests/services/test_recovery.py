@@ -14,9 +14,7 @@ from tocsin.executors.protocol import Exited
 from tocsin.model.errors import UnavailableError
 from tocsin.model.node import LEASE
 from tocsin.model.requests import RunRequest
-from tocsin.model.run import BlockStatus
 from tocsin.operations import runs
-from tocsin.store.runs import attempts
 
 
 def tries(rig, run_id=1):
@@ -119,29 +117,20 @@ def test_an_expired_lease_moves_the_run_and_the_late_result_is_fenced_off(comman
     assert rig.run(1).status == "completed"
 
 
-def test_an_attempt_that_another_node_closed_cannot_be_written(command_and_server):
-    _, rig = command_and_server
-    with rig.context.db.write() as connection:
-        [attempt] = attempts.of_run(connection, 1)
-        attempts.interrupt(connection, 1, rig.now)
-        assert not attempts.update(connection, attempt)
-        assert attempts.of_run(connection, 1)[0].status is BlockStatus.INTERRUPTED
-
-
 @pytest.fixture
 def break_database_at():
     """The database fails at the next statement that starts with these words."""
     waiting = []
 
     @event.listens_for(Engine, "before_cursor_execute", retval=True)
-    def spoil(connection, _cursor, statement, parameters, *_):
+    def spoil(connection, _cursor, statement, parameters, _context, is_many):
         if waiting and statement.startswith(waiting[0]):
             waiting.clear()
             is_sqlite = connection.dialect.name == "sqlite"
-            return (
-                "SELECT * FROM nowhere" if is_sqlite else "SELECT pg_terminate_backend(pg_backend_pid())",
-                (),
+            spoiled = (
+                "SELECT * FROM nowhere" if is_sqlite else "SELECT pg_terminate_backend(pg_backend_pid())"
             )
+            return spoiled, [()] if is_many else ()
         return statement, parameters
 
     yield waiting.append
@@ -165,9 +154,7 @@ def test_a_database_failure_within_a_step_starts_nothing_and_the_run_recovers(
     assert tries(rig) == {"a": ["interrupted", "completed"], "b": ["completed"]}
 
 
-@pytest.mark.parametrize(
-    "words", [("BEGIN IMMEDIATE", "SELECT pg_advisory"), "INSERT INTO runs", "INSERT INTO decisions"]
-)
+@pytest.mark.parametrize("words", ["SELECT facts", "INSERT INTO runs", "INSERT INTO decisions"])
 def test_a_database_failure_while_firing_still_gives_one_run(project, rig_at, break_database_at, words):
     project.pipeline("etl")
     project.triggers("etl", schedule("hourly", "@hourly", settings={"catch_up": "none"}))

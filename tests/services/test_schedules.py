@@ -5,6 +5,7 @@ import pytest
 from tests.support.project import schedule
 from tests.support.rig import at
 from tocsin.engine.scheduler.scheduler import Scheduler
+from tocsin.model.errors import ConflictError
 from tocsin.operations.triggers import edit as trigger_operations
 from tocsin.operations.triggers import enable
 from tocsin.store import project_state
@@ -49,7 +50,8 @@ def test_a_scheduler_that_read_the_trigger_before_its_rival_fired_adds_nothing(s
 
     monkeypatch.setattr(triggers, "next_due", lambda *_: stale.due_at)
     monkeypatch.setattr(triggers, "due", lambda *_: [stale])
-    rig.scheduler.step(rig.now)
+    with pytest.raises(ConflictError):
+        rig.scheduler.step(rig.now)
 
     assert rig.dates() == [at("10:00")]
     assert outcomes(rig) == [("fired", 1)]

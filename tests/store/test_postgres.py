@@ -67,7 +67,7 @@ def test_tocsin_run_needs_no_server(on_postgres, postgres, project):
     assert postgres.query("SELECT has_stopped FROM nodes", on_postgres) == [(True,)]
 
 
-def test_writes_take_turns_and_each_is_heard_of(on_postgres):
+def test_writes_that_must_be_alone_take_turns_and_are_heard_of(on_postgres):
     def count(database):
         for _ in range(25):
             with database.write() as connection:
@@ -78,7 +78,7 @@ def test_writes_take_turns_and_each_is_heard_of(on_postgres):
         before = commits.mark()
         with ThreadPoolExecutor() as threads:
             list(threads.map(count, [first, second]))
-        until(lambda: commits.mark() == before + 50, "the notices")
+        until(lambda: commits.mark() != before, "a notice")
         with reader.read() as connection:
             assert project_state.hold_reason(connection) == "x" * 50
 

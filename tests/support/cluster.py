@@ -1,12 +1,12 @@
 """Several rigs on one database and one clock. They hear of each other only as real nodes do."""
 
-import threading
 from datetime import timedelta
 from unittest.mock import patch
 
 from tests.support.rig import Rig, at
 from tests.support.waiting import PATIENCE_SECONDS
 from tocsin.engine.lease import RENEW_EVERY
+from tocsin.store.db.signals import Signal
 
 
 class Cluster:
@@ -24,7 +24,7 @@ class Cluster:
         """
         with patch("tocsin.engine.lease.sleep", sleep or self.advance):
             rig = Rig(project or self.project, clock=self)
-        rig.context.wakeups.all_heard = threading.Event()
+        rig.all_heard = rig.context.wakeups.by_name["all_heard"] = Signal("all_heard")
         self.awake.append(rig)
         self.settle()
         return rig
@@ -100,7 +100,7 @@ class Cluster:
         from tocsin.store.db.postgres_listener import CHANNEL
 
         with self.awake[0].context.db.write_out_of_turn() as connection:
-            connection.exec_driver_sql(f"NOTIFY {CHANNEL}, 'tests all_heard'")
+            connection.exec_driver_sql(f'NOTIFY {CHANNEL}, \'["tests", "all_heard"]\'')
         for rig in self.awake + self.frozen:
-            assert rig.context.wakeups.all_heard.wait(PATIENCE_SECONDS)
-            rig.context.wakeups.all_heard.clear()
+            assert rig.all_heard.wait(PATIENCE_SECONDS)
+            rig.all_heard.clear()

@@ -118,7 +118,7 @@ class Rig:
     def start(self):
         root = self.project.root
         settings = require_settings(root, {})
-        backend = "postgres" if (settings.db or "").startswith("postgres") else "sqlite"
+        backend = "postgres_connection" if (settings.db or "").startswith("postgres") else "sqlite"
         with patch(f"tocsin.store.db.{backend}.create_engine", _engine_that_compiles_once):
             self.context = context = Context(root, settings, clock=lambda: self.now)
         self.executor = ScriptedExecutor(context.wakeups.dispatcher.set)
@@ -195,7 +195,7 @@ class Rig:
         """Without the renewals and rounds, which are only slow to sit through."""
         chores = (self.lease.step, self.dispatcher.step)
         times = [due for step, due in self._due.items() if step not in chores]
-        return list(filter(None, [*times, self.dispatcher.next_deadline()]))
+        return list(filter(None, [*times, self.dispatcher.next_deadline(self.now)]))
 
     def advance(self, time):
         """Move on to `time`, or by a timedelta, stopping at every deadline on the way."""

@@ -9,7 +9,7 @@ from tests.support.rig import at
 from tests.support.site import Site, ok
 from tocsin.model.errors import ConflictError, QueueFullError
 from tocsin.model.webhook import KeyedConcurrency
-from tocsin.rules.runs.keyed import key_of
+from tocsin.rules.runs.admission import key_of
 
 
 def hook(project, settings=None, **concurrency):

@@ -9,7 +9,9 @@ from tocsin.core.context import Context
 from tocsin.model.alert import Alert, Delivery, DeliveryStatus
 from tocsin.rules.deliveries import first_try
 from tocsin.store import alerts, pipelines
-from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db import locks
+from tocsin.store.db.database import Connection
+from tocsin.store.db.signals import send
 
 _NO_SERVER = "`tocsin run` had no server, and only a server sends alerts"
 
@@ -48,5 +50,11 @@ def raise_alerts(context: Context, connection: Connection, raised: Sequence[Aler
                 delivery = replace(delivery, due_at=taken[turn])
             deliveries.append(delivery)
     alerts.insert_deliveries(connection, deliveries)
-    alerts.save_turns(connection, taken)
-    after_commit(connection, context.wakeups.alerts.set)
+    # Another node that is storing a turn has come to much the same time.
+    free = locks.try_lock(connection, [_lock_of(*turn) for turn in taken])
+    alerts.save_turns(connection, {turn: at for turn, at in taken.items() if _lock_of(*turn) in free})
+    send(connection, context.wakeups.alerts)
+
+
+def _lock_of(destination: str, kind: str) -> str:
+    return f"turn of {kind} alerts to {destination}"

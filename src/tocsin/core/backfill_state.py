@@ -15,8 +15,8 @@ from tocsin.store.retention import pruned
 from tocsin.store.runs import backfills
 
 
-def require_backfill(connection: Connection, backfill_id: int, to_change: bool = False) -> Backfill:
-    if (backfill := backfills.get(connection, backfill_id, to_change)) is None:
+def require_backfill(connection: Connection, backfill_id: int) -> Backfill:
+    if (backfill := backfills.get(connection, backfill_id)) is None:
         raise NotFoundError(f"there is no backfill {backfill_id}")
     return backfill
 
@@ -37,7 +37,7 @@ def coverage(connection: Connection, backfill: Backfill, pipeline: Pipeline, slo
 
 def reopen_for_run(connection: Connection, run: Run) -> None:
     """When one of a finished backfill's runs is retried, the backfill's result is open again."""
-    backfill = backfills.get(connection, run.backfill_id, to_change=True) if run.backfill_id else None
+    backfill = backfills.get(connection, run.backfill_id) if run.backfill_id else None
     if backfill and backfill.status in (RunStatus.COMPLETED, RunStatus.FAILED):
         backfills.save(connection, reopened(backfill))
 

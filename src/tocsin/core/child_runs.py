@@ -4,8 +4,8 @@ import hashlib
 import json
 from datetime import datetime
 
-from tocsin.core import admission, enqueue
 from tocsin.core.context import Context
+from tocsin.core.enqueue import enqueue
 from tocsin.model.errors import ConflictError
 from tocsin.model.reasons import Kind, mention
 from tocsin.model.requests import ChildRequest
@@ -30,13 +30,11 @@ def start_child(
     request = require(ChildRequest, wanted)
     key = f"{parent.id}/{call}/{block}"
     chain = [*runs.ancestors(connection, parent), parent]
-    # A queue for each source, so that a schedule's children never queue behind a backfill's.
+    # A queue for each source, so that a schedule's children never wait behind a backfill's.
     queue = f"{queue_of(request.pipeline, Origin.DEPENDENCY, None)}/{chain[0].queue}"
     if existing := runs.by_key(connection, queue, Origin.DEPENDENCY, key):
         return existing
     _refuse_cycles(connection, [run.pipeline for run in chain], request.pipeline)
-    target = enqueue.runnable(connection, request.pipeline)
-    admission.require_queue_room(context, connection, target.name)
     order = RunOrder(
         origin=Origin.DEPENDENCY,
         date=parent.date,
@@ -46,10 +44,9 @@ def start_child(
         variables=request.variables,
         parent_run_id=parent.id,
         parent_block=block,
+        least_priority=parent.priority,
     )
-    child = enqueue.create_run(context, connection, target, order, now)
-    assert child is not None
-    return child
+    return enqueue(context, connection, request.pipeline, order, now).run
 
 
 def _refuse_cycles(connection: Connection, above: list[str], child: str) -> None:

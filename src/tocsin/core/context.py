@@ -4,14 +4,12 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from tocsin.core import older_slips
 from tocsin.core.clock import DatabaseClock
-from tocsin.core.errands import Errands
 from tocsin.core.hold import first_hold
 from tocsin.core.metrics import Meter
 from tocsin.executors.storage.run_files import open_run_files
@@ -25,41 +23,39 @@ from tocsin.rules import outages
 from tocsin.sources.catalog import Catalog
 from tocsin.store import project_state
 from tocsin.store.cluster import nodes
-from tocsin.store.db.database import Connection, Database, Location, after_commit, location_of, tell_others
+from tocsin.store.db.database import Connection, Database, Location, location_of
+from tocsin.store.db.signals import Signal
 
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
-@dataclass
 class Wakeups:
-    """One for each loop. A wakeup carries nothing: the loop finds its work in the database.
+    """What the loops listen to. Each loop also looks every few seconds, so a lost signal loses no work."""
 
-    One that is set with `after_commit` is set on every node.
-    """
+    def __init__(self) -> None:
+        self.by_name: dict[str, Signal] = {}
+        self.lease = self._add("lease")
+        self.scheduler = self._add("scheduler")
+        self.sla = self._add("sla")
+        self.backfills = self._add("backfills")
+        self.alerts = self._add("alerts")
+        self.watcher = self._add("watcher")
+        self.watches_changed = self._add("watches_changed", self.watcher)
+        self.dispatcher = self._add("dispatcher")
+        # About queues: those that have a new run, and those that some node has no worker for.
+        self.enqueued = self._add("enqueued", self.dispatcher)
+        self.offered = self._add("offered", self.dispatcher)
+        self.run_changed = self._add(
+            "run_changed", self.dispatcher
+        )  # It is to stop, or has ended as a child.
+        self.pool_changed = self._add("pool_changed", self.dispatcher)
+        self.rescan = self._add("rescan", self.dispatcher)  # Limits may be others, or a node has left.
 
-    lease: threading.Event = field(default_factory=threading.Event)
-    scheduler: threading.Event = field(default_factory=threading.Event)
-    dispatcher: threading.Event = field(default_factory=threading.Event)
-    sla: threading.Event = field(default_factory=threading.Event)
-    backfills: threading.Event = field(default_factory=threading.Event)
-    alerts: threading.Event = field(default_factory=threading.Event)
-    watcher: threading.Event = field(default_factory=threading.Event)
-    watches_changed: threading.Event = field(default_factory=threading.Event)
-    # These tell the dispatcher that it has more to look at than new runs.
-    stop_asked: threading.Event = field(default_factory=threading.Event)
-    queue_changed: threading.Event = field(default_factory=threading.Event)
-    node_left: threading.Event = field(default_factory=threading.Event)
-
-    def recheck(self, connection: Connection, what: threading.Event) -> None:
-        what.set()  # Before the commit, so that no step of the dispatcher can slip in between.
-        tell_others(connection, what)
-        after_commit(connection, self.dispatcher.set)
-
-    def rewatch(self, connection: Connection) -> None:
-        after_commit(connection, self.watches_changed.set)
-        after_commit(connection, self.watcher.set)
+    def _add(self, name: str, wakes: Signal | None = None) -> Signal:
+        signal = self.by_name[name] = Signal(name, wakes)
+        return signal
 
 
 class Context:
@@ -89,8 +85,7 @@ class Context:
         # Held from reading a project file until the database agrees with it.
         self.files_lock = threading.RLock()
         self.state_folder = make_state_folder(root, settings)
-        self.db = Database(database_location(root, settings), vars(self.wakeups))
-        self.errands = Errands(self.db, self.wakeups.dispatcher)
+        self.db = Database(database_location(root, settings), self.wakeups.by_name)
         with self.db.write() as connection:
             self.lease_time(connection)  # Which sets the clock.
             is_new = project_state.get(connection, "hold") is None

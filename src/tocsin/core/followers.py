@@ -1,5 +1,6 @@
 """Telling the triggers that follow a pipeline of a run's end, in the transaction that ends it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from tocsin.core.context import Context
@@ -7,16 +8,23 @@ from tocsin.core.crediting import Credits
 from tocsin.core.recording import record
 from tocsin.model.ledger import Ending
 from tocsin.model.run import Origin, Run, RunStatus
+from tocsin.model.trigger import Trigger
 from tocsin.rules.triggers import run_after, timers
-from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db.database import Connection
+from tocsin.store.db.signals import send
 from tocsin.store.inputs import run_endings
 from tocsin.store.runs import runs
 from tocsin.store.triggers import data_states
 
 
-def tell_followers(context: Context, connection: Connection, run: Run, now: datetime) -> None:
+def tell_followers(
+    context: Context, connection: Connection, run: Run, locked: Sequence[Trigger], now: datetime
+) -> None:
     """Paused ones too: like any change, it waits until a run holds it."""
-    if not (followers := run_endings.followers_of(connection, run.pipeline)):
+    followers = [
+        each for each in locked if each.definition and run.pipeline in each.definition.needs.upstreams
+    ]
+    if not followers:
         return
     family = [*runs.ancestors(connection, run), run]
     is_of_the_past = family[0].backfill_id is not None  # So it says nothing of other dates' data.
@@ -48,4 +56,4 @@ def tell_followers(context: Context, connection: Connection, run: Run, now: date
             data_states.save(connection, timers.changed(state, now))
         elif trigger.active:
             record(context, connection, trigger, refusal, now)
-    after_commit(connection, context.wakeups.scheduler.set)
+    send(connection, context.wakeups.scheduler)

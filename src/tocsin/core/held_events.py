@@ -10,15 +10,22 @@ from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import Input, InputKind
 from tocsin.model.run import Origin, RunDate
 from tocsin.model.trigger import Decision, Outcome, Trigger
-from tocsin.rules.runs.new import RunOrder
+from tocsin.rules.runs.new import Admit, RunOrder
 from tocsin.store import project_state
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
 
 
-def order_for(trigger: Trigger, event: dict[str, Any], key: str | None, came_at: datetime) -> RunOrder:
+def order_for(
+    trigger: Trigger, event: dict[str, Any], key: str | None, came_at: datetime, admit: Admit
+) -> RunOrder:
     return RunOrder(
-        origin=Origin.API, date=RunDate(came_at, trigger.zone), trigger=trigger, key=key, event=event
+        origin=Origin.API,
+        date=RunDate(came_at, trigger.zone),
+        admit=admit,
+        trigger=trigger,
+        key=key,
+        event=event,
     )
 
 
@@ -44,13 +51,14 @@ def start_kept(context: Context, connection: Connection, trigger: Trigger, now: 
     if project_state.hold_reason(connection):
         return
     try:
-        target = enqueue.runnable(connection, trigger.pipeline)
+        enqueue.runnable(connection, trigger.pipeline)
     except (ConflictError, NotFoundError):
         return
     for row in kept:
-        order = order_for(trigger, row.details["event"], row.details["key"], row.arrived_at)
-        if ledger.take_event(connection, row) and (
-            run := enqueue.create_run(context, connection, target, order, now)
-        ):
+        order = order_for(trigger, row.details["event"], row.details["key"], row.arrived_at, Admit.ALWAYS)
+        if not ledger.take_event(connection, row):
+            continue
+        run, is_new = enqueue.enqueue(context, connection, trigger.pipeline, order, now)
+        if is_new:
             fired = Decision(Outcome.FIRED, "an event matched its pattern during the hold", run_id=run.id)
             recording.record(context, connection, trigger, fired, now)

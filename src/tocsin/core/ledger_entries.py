@@ -15,7 +15,7 @@ from tocsin.rules import words
 from tocsin.rules.ledger import in_words, is_superseded, may_hold_inputs, retry_refusal
 from tocsin.rules.triggers.joining import is_daily, span_of
 from tocsin.store.db.database import Connection
-from tocsin.store.db.savepoints import failure_of
+from tocsin.store.db.locks import failure_of
 from tocsin.store.inputs import ledger
 from tocsin.store.runs import attempts, runs
 

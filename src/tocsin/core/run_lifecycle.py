@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from tocsin.core import ledger_entries
 from tocsin.core.alert_outbox import raise_alert
 from tocsin.core.context import Context
-from tocsin.core.enqueue import Runnable
+from tocsin.core.enqueue import Runnable, announce
 from tocsin.core.followers import tell_followers
 from tocsin.core.trigger_changes import lead_of, save_trigger
 from tocsin.model.alert import AlertKind
@@ -18,9 +18,10 @@ from tocsin.model.trigger import TimeoutStatus
 from tocsin.rules import alerts as alert_rules
 from tocsin.rules import words
 from tocsin.rules.runs.progress import attempts_to_redo
-from tocsin.rules.triggers.state import after_run
+from tocsin.rules.triggers.state import after_run, minds_its_runs
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db.signals import Reach, send
 from tocsin.store.runs import attempts, runs
 from tocsin.store.triggers import data_states, triggers
 
@@ -36,20 +37,40 @@ def require_run(connection: Connection, run_id: int, with_event: bool = True) ->
 def end_run(
     context: Context, connection: Connection, run: Run, status: RunStatus, reason: str | None, now: datetime
 ) -> Run:
+    """The run must be locked."""
+    concerned = [
+        trigger.id
+        for trigger in triggers.concerned_by(connection, run)
+        if trigger.definition and (trigger.definition.needs.runs or minds_its_runs(trigger.definition))
+    ]
+    locked = triggers.lock(connection, concerned)
     if run.sla_at and run.sla_at < now:
         run = miss_sla(context, connection, run, now)
     was_stopped_by_timeout = run.timed_out and run.timeout_status is not TimeoutStatus.WARNING
     run = runs.update(
-        connection, run, status=status, reason=reason, finished_at=now, sla_at=None, stop_status=None
+        connection,
+        run,
+        status=status,
+        reason=reason,
+        finished_at=now,
+        sla_at=None,
+        stop_status=None,
+        owner=None,
     )
     after_commit(connection, lambda: context.meter.run_ended(run))
     if alert := alert_rules.about_ending(run, was_stopped_by_timeout):
         raise_alert(context, connection, alert, now)
     ledger_entries.settle(connection, run)
-    tell_followers(context, connection, run, now)
+    tell_followers(context, connection, run, locked, now)
     if run.is_dated:  # A backfill's own run, or one that a backfill's slot may be waiting for.
-        after_commit(connection, context.wakeups.backfills.set)
-    if run.trigger_id and not run.backfill_id and (trigger := triggers.get(connection, run.trigger_id)):
+        send(connection, context.wakeups.backfills)
+    if run.parent_run_id or not run.started_at:  # Some node may be waiting for it, or keeping its place.
+        send(connection, context.wakeups.run_changed, str(run.id), to=Reach.ALL_NODES)
+    if (
+        run.trigger_id in concerned
+        and not run.backfill_id
+        and (trigger := triggers.get(connection, run.trigger_id))
+    ):
         if (
             trigger.definition
             and trigger.definition.timers
@@ -80,19 +101,21 @@ def as_parent(run: Run) -> str:
     return mention(Kind.PARENT, run.pipeline, run_id=str(run.id))
 
 
-def cancel_family(context: Context, connection: Connection, run: Run, reason: str, now: datetime) -> None:
+def cancel_family(context: Context, connection: Connection, run_id: int, reason: str, now: datetime) -> None:
     """Cancel a run and all below it. A running one ends once the dispatcher has seen its processes die."""
-    family = [(run, reason)]
+    family = [(run_id, reason)]
     while family:
-        member, why = family.pop()
+        member_id, why = family.pop()
+        # Locked, it is not claimed and starts no child.
+        if (member := runs.lock(connection, member_id)) is None:
+            continue
         if member.status is RunStatus.QUEUED:
             end_run(context, connection, member, RunStatus.CANCELLED, why, now)
         elif member.status is RunStatus.RUNNING and member.stop_status is None:
             runs.update(connection, member, stop_status=RunStatus.CANCELLED, reason=why)
-        family += [
-            (child, as_parent(member) + " was cancelled") for child in runs.children(connection, [member.id])
-        ]
-    context.wakeups.recheck(connection, context.wakeups.stop_asked)
+            send(connection, context.wakeups.run_changed, str(member.id), to=Reach.ALL_NODES)
+        why = as_parent(member) + " was cancelled"
+        family += [(child.id, why) for child in runs.children(connection, [member.id])]
 
 
 def requeue(
@@ -109,9 +132,7 @@ def requeue(
     trigger = triggers.get(connection, run.trigger_id) if run.trigger_id else None
     definition = trigger.definition if trigger else None
     settings = definition.settings if definition else run
-    context.wakeups.recheck(connection, context.wakeups.queue_changed)
-    after_commit(connection, context.wakeups.sla.set)
-    return runs.update(
+    run = runs.update(
         connection,
         run,
         status=RunStatus.QUEUED,
@@ -125,3 +146,5 @@ def requeue(
         started_at=None,
         finished_at=None,
     )
+    announce(context, connection, [run])
+    return run

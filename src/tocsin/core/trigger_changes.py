@@ -17,7 +17,8 @@ from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerType
 from tocsin.rules.triggers import landing
 from tocsin.rules.triggers.freshness import basis_of
 from tocsin.rules.triggers.state import reconciled
-from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db.database import Connection
+from tocsin.store.db.signals import Reach, send
 from tocsin.store.inputs import credits, ledger, pending_files, run_endings, table_ranges
 from tocsin.store.runs import durations
 from tocsin.store.triggers import data_states, triggers
@@ -57,8 +58,8 @@ def change_trigger(
     if before.definition and before.definition.type is TriggerType.EVENT:
         held_events.start_kept(context, connection, after, now)
     audit.trigger_changed(connection, actor, before if before.id else None, after, now)
-    after_commit(connection, context.wakeups.scheduler.set)
-    context.wakeups.recheck(connection, context.wakeups.queue_changed)  # Its limits may be others now.
+    send(connection, context.wakeups.scheduler, to=Reach.ALL_NODES)
+    send(connection, context.wakeups.rescan, to=Reach.ALL_NODES)  # Its limits may be others now.
     return after
 
 
@@ -74,7 +75,7 @@ def delete_trigger(
 def save_trigger(context: Context, connection: Connection, trigger: Trigger) -> Trigger:
     if (saved := triggers.save(connection, trigger)) is None:
         raise ConflictError(f"trigger '{trigger.label}' was changed at the same moment; try again")
-    after_commit(connection, context.wakeups.scheduler.set)
+    send(connection, context.wakeups.scheduler)
     return saved
 
 
@@ -97,7 +98,7 @@ def _follow_watches(
     if not (old.leaves or new.leaves):
         return
     trigger_id = (after or before).id
-    context.wakeups.rewatch(connection)
+    send(connection, context.wakeups.watches_changed, to=Reach.ALL_NODES)
     if old.upstreams != new.upstreams:
         run_endings.follow(connection, trigger_id, new.upstreams)
     for kind, is_dropped, kept in (

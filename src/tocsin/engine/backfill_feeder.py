@@ -4,8 +4,9 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from tocsin.core import admission, enqueue
+from tocsin.core import enqueue
 from tocsin.core.backfill_state import coverage, slots_of
+from tocsin.core.capacity import StoredCapacity
 from tocsin.core.context import Context
 from tocsin.core.ledger_entries import slot_is_taken
 from tocsin.core.run_lifecycle import requeue
@@ -14,9 +15,11 @@ from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, backfill_queue
 from tocsin.model.trigger import Trigger
 from tocsin.rules import words
+from tocsin.rules.runs import admission
 from tocsin.rules.runs.coverage import Coverage
-from tocsin.rules.runs.new import RunOrder
+from tocsin.rules.runs.new import Admit, RunOrder
 from tocsin.rules.triggers.schedule import RECHECK_AFTER
+from tocsin.store.db import locks
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import slot_runs
 from tocsin.store.inputs.slot_runs import UNSUCCESSFUL
@@ -41,8 +44,13 @@ class BackfillFeeder:
     def _feed(self, backfill_id: int, now: datetime) -> datetime | None:
         """Gives when to look again, if no run ends before."""
         try:
-            with self._context.db.write() as connection:
-                backfill = backfills.get(connection, backfill_id, to_change=True)
+            with self._context.db.write_rows(is_loop=True) as connection:
+                # Only `write` changes a backfill besides, and a pipeline's backfills share its slots.
+                if not locks.try_lock(
+                    connection, [f"backfills of {backfills.pipeline_of(connection, backfill_id)}"]
+                ):
+                    return now + locks.TRY_AGAIN_AFTER
+                backfill = backfills.get(connection, backfill_id)
                 if backfill is None or backfill.status is not RunStatus.RUNNING:
                     return None
                 fed, due = _fed(self._context, connection, backfill, now)
@@ -96,7 +104,9 @@ class _Step:
         self._context, self._connection, self._target, self._now = context, connection, target, now
         self._slots, self._queue = slots_of(backfill), backfill_queue(backfill.id)
         self._places = min(places, RUNS_PER_STEP + len(backfill.waiting))
-        self._room = admission.queue_room(context, connection, backfill.pipeline) if places > 0 else 0
+        self._room = (
+            admission.room(StoredCapacity(context, connection), backfill.pipeline) if places > 0 else 0
+        )
         self.backfill = replace(backfill, reason=None)
         self.due: datetime | None = None
 
@@ -167,19 +177,20 @@ class _Step:
     def _start(self, slot: datetime, failed: Run | None) -> None:
         context, connection, backfill = self._context, self._connection, self.backfill
         if failed:
-            run: Run | None = requeue(context, connection, failed, self._target, set(), self._now)
+            run, is_new = requeue(context, connection, failed, self._target, set(), self._now), True
         else:
             order = RunOrder(
                 origin=Origin.BACKFILL,
                 date=self._slots.date_of(slot),
+                admit=Admit.ALWAYS,
                 trigger=_trigger_of(connection, backfill),
                 key=slot.isoformat(),
                 variables=backfill.request.variables,
                 backfill_id=backfill.id,
             )
-            run = enqueue.create_run(context, connection, self._target, order, self._now)
+            run, is_new = enqueue.enqueue(context, connection, backfill.pipeline, order, self._now)
         # Only now that the slot is held can no other backfill complete it unseen.
-        if run and backfill.request.only_missing and slot in self._coverage([slot]).done:
+        if is_new and backfill.request.only_missing and slot in self._coverage([slot]).done:
             raise slot_is_taken(run)
 
     def _is_done(self, slot: datetime, run: Run | None, history: Coverage) -> bool:

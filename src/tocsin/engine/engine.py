@@ -62,8 +62,6 @@ class Engine:
         for loop in self._followers + self._sources:
             loop.start()
         self._pruner.start()
-        # Among several nodes, the one that is asked need not be the one that starts the run.
-        context.errands.are_taken = not context.db.is_shared
         self._has_started.set()
 
     def stalled_loops(self, now: datetime) -> list[str]:
@@ -74,6 +72,7 @@ class Engine:
         """Start nothing new, give the runs in progress `drain_seconds` to end, and suspend the rest."""
         self._has_started.wait()  # A signal may come while the project loads.
         self.is_draining = self._lease.is_draining = True
+        self.context.db.is_at_work = False
         self.context.wakeups.lease.set()
         self._dispatcher.drain()
         for loop in self._sources:

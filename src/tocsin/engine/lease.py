@@ -16,7 +16,8 @@ from tocsin.model.errors import UnavailableError
 from tocsin.model.node import LEASE, Member
 from tocsin.rules.outages import ended_by_renewal
 from tocsin.store.cluster import nodes
-from tocsin.store.db.database import Connection, tell_others
+from tocsin.store.db.database import Connection
+from tocsin.store.db.signals import Reach, send
 from tocsin.store.triggers import data_states
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class Lease:
     def begin(self) -> datetime:
         """Returns since when some server has been watching the schedules."""
         context = self._context
-        context.is_server = self._is_server
+        context.is_server = context.db.is_at_work = self._is_server
         context.db.listen()
         with context.db.read() as connection:
             started_at = context.lease_time(connection)
@@ -99,6 +100,7 @@ class Lease:
         if self._trust(self._renew(self._member)):
             log.warning("This node's lease had run out, which stops its blocks. It holds a new one now")
             self._context.wakeups.dispatcher.set()
+        self._context.db.evict_frozen()
         return now + RENEW_EVERY
 
     def guard(self, term: int, extend_lease: Callable[[float], None]) -> None:
@@ -114,11 +116,11 @@ class Lease:
         if (member := self._member) is None:
             return
         context, self._member = self._context, None
-        with suppress(UnavailableError), context.db.write() as connection:
+        with suppress(UnavailableError), context.db.write_rows() as connection:
             now = self._time_of_renewal(connection)
             nodes.save(connection, replace(member, seen_at=now, lease_until=now, has_stopped=True))
-            for signal in (context.wakeups.node_left, context.wakeups.dispatcher):
-                tell_others(connection, signal)
+            for signal in context.wakeups.by_name.values():  # Only this node may know of what is due soon.
+                send(connection, signal, to=Reach.OTHER_NODES)
 
     def _wait_for_overdue_servers(self, member: Member) -> None:
         """Servers that all died look the same as servers that an outage has kept from renewing."""

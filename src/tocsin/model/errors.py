@@ -61,6 +61,10 @@ def _nearest(word: object, choices: Iterable[str]) -> str | None:
     return by_lowercase[nearest[0]] if nearest else None
 
 
+def no_such_pool(name: str, known: Iterable[str]) -> str:
+    return f"no pool is named '{name}'{suggestion(name, known) or '; add it to pools in tocsin.yaml'}"
+
+
 def no_such_pipeline(name: str, known: Iterable[str]) -> str:
     """Always in these words: they must not tell a hidden one from a missing one."""
     hint = mention(Kind.SUGGESTION, near) if (near := _nearest(name, known)) else ""

@@ -15,7 +15,8 @@ from tocsin.queries.views import BackfillPreview
 from tocsin.rules.runs.backfills import default_trigger, range_of
 from tocsin.rules.runs.coverage import Coverage
 from tocsin.store import pipelines
-from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db.database import Connection
+from tocsin.store.db.signals import send
 from tocsin.store.retention import pruned
 from tocsin.store.runs import backfills, runs
 from tocsin.store.triggers import triggers
@@ -66,7 +67,7 @@ def change(context: Context, backfill_id: int, request: BackfillRequest) -> Back
     with context.db.read() as connection:
         draft = _drafted(connection, request, context.clock(), RunStatus.QUEUED)
     with context.db.write() as connection:
-        earlier = require_backfill(connection, backfill_id, to_change=True)
+        earlier = require_backfill(connection, backfill_id)
         if earlier.status is not RunStatus.QUEUED:
             raise ConflictError(f"backfill {backfill_id} is {earlier.status}, and can no longer be changed")
         backfill = replace(draft, id=earlier.id, key=earlier.key, created_at=earlier.created_at)
@@ -84,12 +85,11 @@ def begin(context: Context, backfill_id: int) -> Backfill:
 def cancel(context: Context, backfill_id: int) -> Backfill:
     now = context.clock()
     with context.db.write() as connection:
-        backfill = require_backfill(connection, backfill_id, to_change=True)
+        backfill = require_backfill(connection, backfill_id)
         if backfill.status in (RunStatus.COMPLETED, RunStatus.FAILED):
             raise ConflictError(f"backfill {backfill_id} has already {backfill.status}")
         for run_id in runs.ids_in(connection, "queue", backfill_queue(backfill_id), UNFINISHED):
-            if run := runs.get(connection, run_id):
-                cancel_family(context, connection, run, f"backfill {backfill_id} was cancelled", now)
+            cancel_family(context, connection, run_id, f"backfill {backfill_id} was cancelled", now)
         backfill = replace(
             backfill, status=RunStatus.CANCELLED, reason="cancelled on request", finished_at=now
         )
@@ -100,7 +100,7 @@ def cancel(context: Context, backfill_id: int) -> Backfill:
 def retry(context: Context, backfill_id: int) -> Backfill:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
     with context.db.write() as connection:
-        backfill = require_backfill(connection, backfill_id, to_change=True)
+        backfill = require_backfill(connection, backfill_id)
         if backfill.status is RunStatus.COMPLETED:
             raise ConflictError(f"backfill {backfill_id} completed: none of its runs failed")
         enqueue.runnable(connection, backfill.pipeline)
@@ -108,7 +108,7 @@ def retry(context: Context, backfill_id: int) -> Backfill:
             slots_of(backfill).require_past(context.clock())
         backfill = replace(reopened(backfill), retry_after_run=0, retry_until_run=runs.last_id(connection))
         backfills.save(connection, backfill)
-        after_commit(connection, context.wakeups.backfills.set)
+        send(connection, context.wakeups.backfills)
         return backfill
 
 
@@ -121,7 +121,7 @@ def _create(context: Context, request: BackfillRequest, key: str | None, status:
     if status is RunStatus.RUNNING:
         slots_of(draft).require_past(now)
     with context.db.write() as connection:
-        after_commit(connection, context.wakeups.backfills.set)
+        send(connection, context.wakeups.backfills)
         backfill = backfills.insert(connection, draft) or _made_by(connection, request, key)
         assert backfill is not None
         return backfill

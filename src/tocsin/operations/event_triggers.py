@@ -4,22 +4,25 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from tocsin.core import admission, enqueue, held_events, recording
+from tocsin.core import held_events, recording
 from tocsin.core.context import Context
+from tocsin.core.enqueue import Batch, Enqueued, run_of_key, runnable
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import ConflictError, ForbiddenError, QueueFullError
 from tocsin.model.ledger import InputKind
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import Origin, Run, trigger_queue
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
-from tocsin.operations.runs import open_target, target_of_request
-from tocsin.rules.runs.new import RunOrder
+from tocsin.operations.runs import fire_on_request, require_open
+from tocsin.rules.runs.admission import full_queue
+from tocsin.rules.runs.new import Admit, RunOrder
 from tocsin.store import project_state
+from tocsin.store.db import locks
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
-from tocsin.store.retention import pruned
-from tocsin.store.runs import runs
 from tocsin.store.triggers import triggers
+
+_MATCHED = "an event matched its pattern"
 
 
 @dataclass(frozen=True)
@@ -35,27 +38,34 @@ def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | 
     A full queue starts nothing at all, so that the sender can simply send the event again.
     """
     now, delivery = context.clock(), Delivery([], [], [])
-    with context.db.write() as connection:
+    with context.db.write_rows() as connection:
         waiting = []
         for trigger in _matching(connection, caller, event):
             if not caller.may(Level.CAN_MANAGE_RUN, trigger.pipeline):
                 reason = f"this takes {Level.CAN_MANAGE_RUN} on pipeline '{trigger.pipeline}'"
                 delivery.skipped.append((trigger, reason))
-            elif key and (earlier := runs.by_key(connection, trigger_queue(trigger.id), Origin.API, key)):
+            elif earlier := run_of_key(connection, trigger_queue(trigger.id), Origin.API, key):
                 delivery.started.append(earlier)
             else:
-                pruned.refuse_used_key(connection, trigger_queue(trigger.id), Origin.API, key)
                 waiting.append(trigger)
         if delivery.skipped and not (waiting or delivery.started):
             raise ForbiddenError(delivery.skipped[0][1])
-        hold = project_state.hold_reason(connection)
-        full = _full_queue(context, connection, waiting)
+        batch = Batch(context, connection, now, {trigger.pipeline for trigger in waiting}, waiting)
+        locks.lock(connection, batch.all_locks())  # Together, or two events might each wait for the other.
+        hold, full = project_state.hold_reason(connection), _full_queue(connection, batch, waiting)
         for trigger in waiting:
-            order = held_events.order_for(trigger, event, key, now)
-            decision = _decide(context, connection, order, full, hold, delivery, now)
-            recording.record(context, connection, trigger, decision, now)
+            order = held_events.order_for(trigger, event, key, now, Admit.UNLESS_SKIPPED)
+            if full or hold:
+                decision = _without_run(connection, order, full, hold, delivery, now)
+                recording.record(context, connection, trigger, decision, now)
+                continue
+            made = fire_on_request(context, connection, order, TriggerType.EVENT, _MATCHED, now)
+            if isinstance(made, Enqueued):
+                delivery.started.append(made.run)
+            else:
+                delivery.skipped.append((trigger, str(made)))
     if full:
-        raise QueueFullError(full)
+        raise full
     return delivery
 
 
@@ -70,42 +80,32 @@ def _matching(connection: Connection, caller: Caller, event: dict[str, Any]) -> 
     ]
 
 
-def _full_queue(context: Context, connection: Connection, waiting: list[Trigger]) -> str | None:
-    try:
-        for pipeline in {trigger.pipeline for trigger in waiting if trigger.active}:
-            ids = [each.id for each in triggers.of_pipeline(connection, pipeline)]
-            kept = sum(ledger.count_pending(connection, InputKind.EVENT, ids).values())
-            admission.require_queue_room(context, connection, pipeline, beside=kept)
-    except QueueFullError as error:
-        return str(error)
+def _full_queue(connection: Connection, batch: Batch, waiting: list[Trigger]) -> QueueFullError | None:
+    for pipeline in {trigger.pipeline for trigger in waiting if trigger.active}:
+        ids = [each.id for each in triggers.of_pipeline(connection, pipeline)]
+        kept = sum(ledger.count_pending(connection, InputKind.EVENT, ids).values())
+        if full := full_queue(batch, pipeline, beside=kept):
+            return full
     return None
 
 
-def _decide(
-    context: Context,
+def _without_run(
     connection: Connection,
     order: RunOrder,
-    obstacle: str | None,
+    full: QueueFullError | None,
     hold: str | None,
     into: Delivery,
     now: datetime,
 ) -> Decision:
     assert order.trigger is not None
-    if obstacle is None:
-        try:
-            if hold:
-                open_target(context, connection, order.trigger, TriggerType.EVENT)
-                held_events.keep(connection, order.trigger, order.event, order.key, now)
-                into.held.append(order.trigger)
-                return Decision(Outcome.WAITING, f"events are kept for their runs: {hold}")
-            target = target_of_request(context, connection, order.trigger, TriggerType.EVENT)
-            admission.require_room_for_key(context, connection, target, order)
-        except (ConflictError, QueueFullError) as error:
-            obstacle = str(error)
-        else:
-            run = enqueue.create_run(context, connection, target, order, now)
-            assert run is not None
-            into.started.append(run)
-            return Decision(Outcome.FIRED, "an event matched its pattern", run_id=run.id)
-    into.skipped.append((order.trigger, obstacle))
-    return Decision(Outcome.SKIPPED, obstacle)
+    try:
+        if full:
+            raise full
+        require_open(order.trigger, TriggerType.EVENT, now)
+        runnable(connection, order.trigger.pipeline)
+    except (ConflictError, QueueFullError) as error:
+        into.skipped.append((order.trigger, str(error)))
+        return Decision(Outcome.SKIPPED, str(error))
+    held_events.keep(connection, order.trigger, order.event, order.key, now)
+    into.held.append(order.trigger)
+    return Decision(Outcome.WAITING, f"events are kept for their runs: {hold}")

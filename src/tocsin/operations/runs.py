@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from tocsin.core import admission, audit, enqueue, ledger_entries, recording
+from tocsin.core import audit, ledger_entries, recording
 from tocsin.core.backfill_state import reopen_for_run
+from tocsin.core.capacity import StoredCapacity
 from tocsin.core.context import Context
+from tocsin.core.enqueue import Enqueued, enqueue, lock_to_fire, run_of_key, runnable
 from tocsin.core.run_lifecycle import cancel_family, requeue, require_run
 from tocsin.core.trigger_changes import require_definition, require_trigger
 from tocsin.model.access import ADMIN, Subject, digest_of
@@ -17,7 +19,6 @@ from tocsin.model.errors import (
     InvalidError,
     NotFoundError,
     QueueFullError,
-    TocsinError,
     UnauthorizedError,
     suggestion,
 )
@@ -27,13 +28,14 @@ from tocsin.model.requests import DismissRequest, RetryRequest, RetryScope, RunO
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, queue_of, trigger_queue
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
 from tocsin.model.webhook import Signature, SignatureNeededError
-from tocsin.rules.runs import admission as limits
-from tocsin.rules.runs.new import RunOrder, date_on_request
+from tocsin.rules.runs.admission import Limits, Refusal, full_queue
+from tocsin.rules.runs.new import Admit, RunOrder, date_on_request
 from tocsin.rules.triggers.calendars import closure_at
 from tocsin.store import imports, pipelines
-from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db import locks
+from tocsin.store.db.database import Connection
+from tocsin.store.db.signals import send
 from tocsin.store.inputs import ledger
-from tocsin.store.retention import pruned
 from tocsin.store.runs import runs
 from tocsin.store.triggers import data_states, triggers
 
@@ -45,29 +47,27 @@ def start_manual(
 ) -> Run:
     """`on_limit` is for when the pipeline's runs are at their limit. None leaves it to the pipeline."""
     now = context.clock()
-    with context.db.write() as connection:
-        queue = queue_of(request.pipeline, Origin.MANUAL, None)
-        if key and (earlier := runs.by_key(connection, queue, Origin.MANUAL, key)):
+    with context.db.write_rows() as connection:
+        name, queue = request.pipeline, queue_of(request.pipeline, Origin.MANUAL, None)
+        if earlier := run_of_key(connection, queue, Origin.MANUAL, key):
             return earlier
-        pruned.refuse_used_key(connection, queue, Origin.MANUAL, key)
         # Triggers go on with the last good definition, but someone who has just edited wants the edit.
-        if (row := pipelines.get(connection, request.pipeline)) and row.error:
-            raise ConflictError(f"pipeline '{row.name}' is invalid: {row.error}")
-        run = _create(
-            context, connection, request.pipeline, _order(Origin.MANUAL, request, now, key=key), now
-        )
-        return run if on_limit is OnLimit.WAIT else _skipped_at_limit(connection, run, on_limit, now)
+        if (row := pipelines.get(connection, name)) and row.error:
+            raise ConflictError(f"pipeline '{name}' is invalid: {row.error}")
+        run, is_new = enqueue(context, connection, name, _order(Origin.MANUAL, request, now, key=key), now)
+        if is_new and on_limit is not OnLimit.WAIT:
+            return _skipped_at_limit(connection, run, on_limit, now)
+        return run
 
 
 def run_once(context: Context, trigger_id: int, options: RunOptions) -> Run:
     """With the trigger's variables and settings, whether it is enabled or not. Its cursor does not move."""
     now = context.clock()
-    with context.db.write() as connection:
+    with context.db.write_rows() as connection:
         trigger = require_trigger(connection, trigger_id)
         require_definition(trigger)
-        run = _create(
-            context, connection, trigger.pipeline, _order(Origin.MANUAL, options, now, trigger=trigger), now
-        )
+        order = _order(Origin.MANUAL, options, now, trigger=trigger)
+        run = enqueue(context, connection, trigger.pipeline, order, now).run
         recording.record(
             context, connection, trigger, Decision(Outcome.FIRED, "run once, on request", run_id=run.id), now
         )
@@ -99,54 +99,55 @@ def start_by_api(
 ) -> Run:
     """When this returns, the run is on disk. A refusal is recorded as a decision before it is raised."""
     now = context.clock()
-
-    def store(connection: Connection) -> Run | TocsinError:
+    with context.db.write_rows() as connection:
         trigger = authenticate(connection, trigger_id, token)
         if trigger.definition and trigger.definition.signature not in (None, passed):
             raise SignatureNeededError("signature: the trigger's has just changed; send the request again")
-        if key and (earlier := runs.by_key(connection, trigger_queue(trigger.id), Origin.API, key)):
-            if passed:
-                repeat = Decision(Outcome.SKIPPED, "a delivery came again, and already has its run")
-                recording.record(context, connection, trigger, repeat, now, from_anyone=True)
-            return earlier
-        pruned.refuse_used_key(connection, trigger_queue(trigger.id), Origin.API, key)
-        order = _order(Origin.API, options, now, trigger=trigger, key=key, event=event)
-        try:
-            target = target_of_request(context, connection, trigger, TriggerType.API)
-            admission.require_room_for_key(context, connection, target, order)
-        except (ConflictError, QueueFullError) as refusal:
-            recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, str(refusal)), now)
-            return refusal
-        run = enqueue.create_run(context, connection, target, order, now)
-        assert run is not None
-        fired = Decision(Outcome.FIRED, "API request", run_id=run.id)
-        recording.record(context, connection, trigger, fired, now)
-        return run
+        order = _order(
+            Origin.API, options, now, trigger=trigger, key=key, event=event, admit=Admit.UNLESS_SKIPPED
+        )
+        if earlier := run_of_key(connection, trigger_queue(trigger.id), Origin.API, key):
+            outcome: Enqueued | Refusal = Enqueued(earlier, False)
+        else:
+            outcome = fire_on_request(context, connection, order, TriggerType.API, "API request", now)
+        if passed and isinstance(outcome, Enqueued) and not outcome.is_new:
+            repeat = Decision(Outcome.SKIPPED, "a delivery came again, and already has its run")
+            recording.record(context, connection, trigger, repeat, now, from_anyone=True)
+    if isinstance(outcome, Enqueued):
+        return outcome.run
+    raise outcome
 
-    if isinstance(outcome := context.errands.write(store), TocsinError):
-        raise outcome
-    return outcome
+
+def fire_on_request(
+    context: Context, connection: Connection, order: RunOrder, kind: TriggerType, reason: str, now: datetime
+) -> Enqueued | Refusal:
+    """Make the run of the order's trigger or refuse it, and record which."""
+    assert order.trigger is not None
+    try:
+        require_open(order.trigger, kind, now)
+        made = enqueue(context, connection, order.trigger.pipeline, order, now)
+    except (ConflictError, QueueFullError) as refusal:
+        recording.record(context, connection, order.trigger, Decision(Outcome.SKIPPED, str(refusal)), now)
+        return refusal
+    if made.is_new:
+        fired = Decision(Outcome.FIRED, reason, run_id=made.run.id)
+        recording.record(context, connection, order.trigger, fired, now)
+    return made
 
 
 def cancel(context: Context, run_id: int) -> Run:
-    with context.db.write() as connection:
-        run = require_run(connection, run_id)
+    with context.db.write_rows() as connection:
+        run = runs.lock(connection, run_id) or require_run(connection, run_id)
         if run.status in (RunStatus.COMPLETED, RunStatus.FAILED):
             raise ConflictError(f"run {run_id} has already {run.status}")
-        cancel_family(context, connection, run, "cancelled on request", context.clock())
+        cancel_family(context, connection, run_id, "cancelled on request", context.clock())
         return require_run(connection, run_id)
 
 
 def abort(context: Context, run_id: int) -> None:
     """Cancel whatever is left of a run's family, even if the run itself has ended."""
-    with context.db.write() as connection:
-        cancel_family(
-            context,
-            connection,
-            require_run(connection, run_id),
-            "its command was interrupted",
-            context.clock(),
-        )
+    with context.db.write_rows() as connection:
+        cancel_family(context, connection, run_id, "its command was interrupted", context.clock())
 
 
 def retry(context: Context, run_id: int, request: RetryRequest) -> Run:
@@ -158,7 +159,7 @@ def retry(context: Context, run_id: int, request: RetryRequest) -> Run:
         run = require_run(connection, run_id)
         if not run.status.ended:
             raise ConflictError(f"run {run_id} is still {run.status}; cancel it first")
-        target = enqueue.runnable(connection, run.pipeline)
+        target = runnable(connection, run.pipeline)
         blocks = target.pipeline.by_name
         if request.from_block is not None:
             if request.from_block not in blocks:
@@ -178,7 +179,8 @@ def retry(context: Context, run_id: int, request: RetryRequest) -> Run:
                 raise ConflictError(refusal)
             if (event := ledger_entries.without_superseded_data(connection, run)) is not None:
                 run, redo = runs.update(connection, run, event=event), set(blocks)
-        admission.require_queue_room(context, connection, run.pipeline)
+        if full := full_queue(StoredCapacity(context, connection), run.pipeline):
+            raise full
         reopen_for_run(connection, run)
         return requeue(
             context,
@@ -213,7 +215,7 @@ def dismiss_all(
             dismissed += ledger.drop_pending(connection, trigger_id)
             if trigger.definition and trigger.definition.timers:
                 data_states.make_due(connection, trigger_id, now)
-                after_commit(connection, context.wakeups.scheduler.set)
+                send(connection, context.wakeups.scheduler)
         audit.dismissed(connection, actor, Subject.TRIGGER, trigger.name, trigger.pipeline, dismissed, now)
         return dismissed
 
@@ -240,7 +242,7 @@ def run_again(context: Context, pipeline: str, run_ids: Sequence[int]) -> list[R
                 event=ledger_entries.without_superseded_data(connection, old) or old.event,
                 has_downstream=old.has_downstream,
             )
-            made.append(run := _create(context, connection, pipeline, order, now))
+            made.append(run := enqueue(context, connection, pipeline, order, now).run)
             ledger_entries.take_over(connection, old, run)
             if trigger:
                 decision = Decision(Outcome.FIRED, f"run {old.id} again, on request", run_id=run.id)
@@ -248,19 +250,7 @@ def run_again(context: Context, pipeline: str, run_ids: Sequence[int]) -> list[R
     return made
 
 
-def target_of_request(
-    context: Context, connection: Connection, trigger: Trigger, kind: TriggerType
-) -> enqueue.Runnable:
-    target = open_target(context, connection, trigger, kind)
-    if reason := admission.reason_to_skip(context, connection, trigger, target):
-        raise ConflictError(reason)
-    admission.require_queue_room(context, connection, trigger.pipeline)
-    return target
-
-
-def open_target(
-    context: Context, connection: Connection, trigger: Trigger, kind: TriggerType
-) -> enqueue.Runnable:
+def require_open(trigger: Trigger, kind: TriggerType, now: datetime) -> None:
     """If the trigger takes such requests at all, whatever is running."""
     if trigger.definition is None:
         raise ConflictError("the trigger is invalid; `tocsin validate` says why")
@@ -270,9 +260,8 @@ def open_target(
         )
     if not trigger.active:
         raise ConflictError("the trigger is disabled" + (f" ({trigger.flag})" if trigger.flag else ""))
-    if closed := closure_at(trigger.definition, context.clock()):
+    if closed := closure_at(trigger.definition, now):
         raise ConflictError(closed.reason)
-    return enqueue.runnable(connection, trigger.pipeline)
 
 
 def _order(
@@ -288,24 +277,16 @@ def _order(
     )
 
 
-def _create(context: Context, connection: Connection, pipeline: str, order: RunOrder, now: datetime) -> Run:
-    target = enqueue.runnable(connection, pipeline)
-    admission.require_queue_room(context, connection, pipeline)
-    run = enqueue.create_run(context, connection, target, order, now)
-    assert run is not None
-    return run
-
-
 def _skipped_at_limit(connection: Connection, run: Run, on_limit: OnLimit | None, now: datetime) -> Run:
     """Ends a new run if it does not fit. As with any skip, no follower is told and no alert is raised."""
     pipeline = pipelines.graph(connection, run.graph_id)
     if (on_limit or pipeline.concurrency_config.on_pipeline_run_limit_reached) is OnLimit.WAIT:
         return run
-    others = [
-        each for each in runs.ids_in(connection, "pipeline", run.pipeline, UNFINISHED) if each != run.id
-    ]
-    if reason := limits.first_reached(limits.to_start(pipeline, None), lambda _: others):
-        ending = {"status": RunStatus.CANCELLED, "reason": SKIPPED + reason, "finished_at": now}
-        ledger.forget_slot(connection, run.id)
-        return runs.update(connection, run, sla_at=None, **ending)
+    for limit in Limits.of(run.pipeline, pipeline, run.queue, None).to_start:
+        locks.lock(connection, [lock_to_fire(limit.scope)])
+        found = runs.counted(connection, "pipeline", [run.pipeline], UNFINISHED)[run.pipeline]
+        if reason := limit.reached([each for each in found if each.id != run.id]):
+            ending = {"status": RunStatus.CANCELLED, "reason": SKIPPED + reason, "finished_at": now}
+            ledger.forget_slot(connection, run.id)
+            return runs.update(connection, run, sla_at=None, **ending)
     return run

@@ -50,7 +50,7 @@ def _checked(
 
 
 def _note(context: Context, trigger: Trigger, outcome: Outcome, reason: str) -> None:
-    with context.db.write() as connection:
+    with context.db.write_rows() as connection:
         recording.record(
             context, connection, trigger, Decision(outcome, reason), context.clock(), from_anyone=True
         )

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tocsin import __version__, schedules
-from tocsin.core.admission import limit_in_the_way
+from tocsin.core.capacity import reason_to_wait
 from tocsin.core.context import Context
 from tocsin.model.backfill import Backfill
 from tocsin.model.data_trigger import DataState
@@ -201,7 +201,7 @@ def _run_fields(connection: Connection, run: Run, waits: dict[str, str], account
     }
     if run.status is RunStatus.QUEUED:
         if (kind := f"{run.queue}/{run.graph_id}/{run.concurrency_key}") not in waits:
-            limit = limit_in_the_way(connection, run)
+            limit = reason_to_wait(connection, run)
             waits[kind] = f"waiting: {limit}" if limit else of_queued(connection, run) or _NO_WORKER
         return fields | {"reason": waits[kind]}
     if run.stop_status:

@@ -21,6 +21,7 @@ from tocsin.rules.deliveries import failed, sent
 from tocsin.store import alerts, pipelines
 from tocsin.store.alerts import AlertRow
 from tocsin.store.cluster import nodes
+from tocsin.store.db import locks
 from tocsin.store.db.database import Connection
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,8 @@ class AlertSender:
     def deliver_next(self, destination: str, now: datetime) -> bool:
         """Try the destination's oldest due delivery, with those that can join it. False if it has none."""
         context = self._context
-        with context.db.write() if context.db.is_shared else context.db.read() as connection:
+        with context.db.write_rows() if context.db.is_shared else context.db.read() as connection:
+            locks.lock(connection, [f"alerts to {destination}"])
             first = alerts.first_due(connection, destination, now)
             if first is None:
                 return False
@@ -121,7 +123,8 @@ class AlertSender:
         )
 
     def _save(self, destination: str) -> None:
-        with self._context.db.write() as connection:
+        with self._context.db.write_rows() as connection:
+            locks.lock(connection, [f"alerts to {destination}"])
             alerts.save_deliveries(connection, self._unsaved[destination])
         del self._unsaved[destination]
 

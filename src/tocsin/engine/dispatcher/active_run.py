@@ -2,7 +2,6 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -11,14 +10,15 @@ from typing import Any
 from tocsin.core import child_runs
 from tocsin.core.alert_outbox import raise_alert
 from tocsin.core.context import Context
-from tocsin.core.run_lifecycle import as_parent, cancel_family
+from tocsin.core.run_lifecycle import as_parent
 from tocsin.engine.dispatcher import worker_requests
 from tocsin.engine.dispatcher.job_spec import job_for
 from tocsin.engine.dispatcher.own_variables import own_variables
 from tocsin.engine.dispatcher.reservations import Reservations
+from tocsin.engine.dispatcher.transaction import Transaction
 from tocsin.executors.protocol import Asked, ChildAwaited, ChildRequested, Event, Executor, Exited, Finished
 from tocsin.model.alert import AlertKind
-from tocsin.model.errors import TocsinError
+from tocsin.model.errors import TocsinError, no_such_pool
 from tocsin.model.pipeline import Block
 from tocsin.model.reasons import Reason, quoting
 from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus, Summary
@@ -29,20 +29,10 @@ from tocsin.rules.runs.deadlines import Deadlines
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
 from tocsin.store import pipelines
-from tocsin.store.db.database import Connection
-from tocsin.store.runs import attempts, runs
+from tocsin.store.runs import runs
 
 # A run that is ending waits this long for a callback that has no timeout of its own.
 CALLBACK_GRACE_SECONDS = 60
-
-
-@dataclass
-class Transaction:
-    """One transaction of the dispatcher. Processes hear of it only after it is committed."""
-
-    connection: Connection
-    now: datetime
-    orders: list[Callable[[], None]] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -68,14 +58,11 @@ class WorkerPool:
     by_process: dict[int, OpenAttempt] = field(default_factory=dict)
     holding_capacity: set[OpenAttempt] = field(default_factory=set)
     waiting_for: dict[int, set[OpenAttempt]] = field(default_factory=dict)
+    to_cancel: dict[int, str] = field(default_factory=dict)  # Child runs, with the reasons.
     reservations: Reservations = field(init=False)
 
     def __post_init__(self) -> None:
         self.reservations = Reservations(self.context, self.executor)
-
-
-class LostRunError(Exception):
-    """Another node has taken the run over."""
 
 
 class ActiveRun:
@@ -115,19 +102,28 @@ class ActiveRun:
     def start(self, step: Transaction, instance: Instance, process: int | None = None) -> None:
         workers = self._workers
         if work := self.work.get(instance.name):  # A sensor's next check belongs to the same attempt.
-            self._update(step, work, status=BlockStatus.RUNNING, summary=Summary(checks=_checks(work)))
+            self._update(
+                step,
+                work,
+                status=BlockStatus.RUNNING,
+                summary=Summary(checks=_checks(work)),
+                pool=work.block.pool,
+            )
         else:
             work = self._open(step, instance)
-        if (deadline := self._work_deadlines.get(instance.name)) and deadline <= step.now:
+        workers.reservations.on_start(self.run, self.progress.pipeline, work.block)
+        pools = workers.context.settings.pools
+        if work.block.pool and work.block.pool not in pools:
+            self._close(step, work, BlockStatus.FAILED, no_such_pool(work.block.pool, pools))
+        elif (deadline := self._work_deadlines.get(instance.name)) and deadline <= step.now:
             self._time_out_work(step, work)
             if process:
                 step.orders.append(partial(workers.executor.release, process))
         elif instance.block.run_pipeline:
             self._run_child(step, work, instance.block)
         else:
-            work.process = process or workers.reservations.reserve(
-                self.run, self.progress.pipeline, work.block
-            )
+            reservation = workers.reservations.of(self.progress.pipeline, work.block)
+            work.process = process or workers.executor.reserve(reservation)
             workers.by_process[work.process] = work
             workers.holding_capacity.add(work)
             job = job_for(self.run, self.progress, work.attempt, workers.context.root, workers.context.files)
@@ -151,6 +147,7 @@ class ActiveRun:
         elif isinstance(event, ChildRequested):
             self._on_child_requested(step, work, event)
         elif isinstance(event, Asked):
+            step.write_attempts()
             self.run, answer = worker_requests.answer(
                 self._workers.context, step.connection, self.run, event.question
             )
@@ -218,8 +215,9 @@ class ActiveRun:
             number=self.progress.next_number(instance.name),
             status=BlockStatus.WAITING if block.run_pipeline else BlockStatus.RUNNING,
             started_at=step.now,
+            pool=block.pool,
         )
-        attempts.insert(step.connection, attempt)
+        step.save(attempt)
         self.progress.record(attempt)
         if timeout := block.timeout or (self.run.stop_status and CALLBACK_GRACE_SECONDS):
             # A sensor's clock runs through restarts: with one a day, it might otherwise never time out.
@@ -234,7 +232,7 @@ class ActiveRun:
             summary = (summary or Summary()) | Summary(checks=_checks(work) + 1)
             if event.error is None and not summary.get("outcome"):
                 summary["check_at"] = (step.now + timedelta(seconds=work.block.check_every)).isoformat()
-                self._update(step, work, status=BlockStatus.WAITING, summary=summary)
+                self._update(step, work, status=BlockStatus.WAITING, summary=summary, pool=None)
                 self._let_go_of_process(work)
                 step.orders.append(partial(self._workers.executor.release, event.process))
                 return
@@ -265,7 +263,7 @@ class ActiveRun:
 
     def _may_follow(self, block: Block, follower: Block) -> bool:
         """Whether the follower can execute in the place that the block leaves."""
-        if follower.run_pipeline:
+        if follower.run_pipeline or follower.pool:
             return False
         reservation = partial(self._workers.reservations.of, self.progress.pipeline)
         return reservation(block) == reservation(follower)
@@ -348,9 +346,7 @@ class ActiveRun:
         work.verdict = work.verdict or (status, error)
         self._work_deadlines.drop(work.attempt.block)
         for child_id in work.awaited.values():
-            if child := runs.get(step.connection, child_id):
-                reason = as_parent(self.run) + " stopped waiting for it"
-                cancel_family(self._workers.context, step.connection, child, reason, step.now)
+            self._workers.to_cancel[child_id] = as_parent(self.run) + " stopped waiting for it"
         if work.process is not None:
             step.orders.append(partial(self._workers.executor.stop, work.process))
         elif not work.awaited:
@@ -369,8 +365,11 @@ class ActiveRun:
 
     def _update(self, step: Transaction, work: OpenAttempt, **changes: Any) -> None:
         attempt = replace(work.attempt, **changes)
-        if not attempts.update(step.connection, attempt):
-            raise LostRunError
+        step.save(attempt)
+        if work.attempt.pool and (
+            attempt.finished_at or not attempt.pool or attempt.status is BlockStatus.WAITING
+        ):
+            self._workers.reservations.pools.on_released(step, work.attempt.pool)  # Or it may be lent now.
         work.attempt = attempt
         self.progress.record(attempt)
 

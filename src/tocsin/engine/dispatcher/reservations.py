@@ -1,13 +1,16 @@
-"""Holds back the blocks that their executor cannot take yet, and records why their runs wait."""
+"""Holds back the blocks that their pool or executor cannot take yet, and records why their runs wait."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import partial
 
 from tocsin.core.context import Context
+from tocsin.engine.dispatcher.pools import Pools
+from tocsin.engine.dispatcher.transaction import Transaction
 from tocsin.executors.protocol import Executor
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.resources import LOCAL, Reservation, reservation_of
 from tocsin.model.run import Run
+from tocsin.rules.runs.admission import pool_is_full
 from tocsin.rules.runs.progress import Progress
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
@@ -24,7 +27,8 @@ class Reservations:
     def __init__(self, context: Context, executor: Executor) -> None:
         self._context = context
         self._executor = executor
-        self._held: dict[int, str] = {}  # By run, its pipeline.
+        self.pools = Pools(context)
+        self._held: set[int] = set()  # The runs that wait for their executor.
         self._stopping_since: dict[int, datetime] = {}
         self._told: dict[int, str] = {}
         self._untold: dict[int, str | None] = {}
@@ -35,38 +39,47 @@ class Reservations:
             return LOCAL
         return reservation_of(block, pipeline, self._context.settings)
 
-    def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
-        if (reason := self._executor.blocked_reason(self.of(pipeline, block))) is None:
-            return True
-        self._held[run.id] = run.pipeline
-        if isinstance(run, Run) and run.stop_status:
-            now = self._context.clock()
-            return now - self._stopping_since.setdefault(run.id, now) >= _STOPPING_PATIENCE
-        if self._told.get(run.id) != reason:
-            self._told[run.id] = self._untold[run.id] = reason
-        return False
+    def is_unhindered(self, pipeline: Pipeline) -> bool:
+        return all(not block.pool and self.of(pipeline, block) == LOCAL for block in pipeline.blocks)
 
-    def reserve(self, run: Run, pipeline: Pipeline, block: Block) -> int:
-        """For a block that `is_open` has just let through."""
-        reservation = self.of(pipeline, block)
-        if reservation != LOCAL or run.reason:
+    def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
+        """As far as is known without the database."""
+        reason = self._executor.blocked_reason(self.of(pipeline, block))
+        if reason is not None:
+            self._held.add(run.id)
+            if isinstance(run, Run) and run.stop_status:
+                now = self._context.clock()
+                if now - self._stopping_since.setdefault(run.id, now) < _STOPPING_PATIENCE:
+                    return False
+                reason = None
+        if reason is None and block.pool and self.pools.is_refused(run.id, block.pool):
+            reason = pool_is_full(self._context.settings, block.pool)
+        if reason is not None and self._told.get(run.id) != reason:
+            self._told[run.id] = self._untold[run.id] = reason
+        return reason is None
+
+    def take_slot(self, step: Transaction, run: Run | QueuedRun, block: Block) -> bool:
+        """For a block that `is_open` has just let through. One whose pool is unknown goes on, to fail."""
+        is_known = block.pool in self._context.settings.pools
+        return not (block.pool and is_known) or self.pools.acquire(step, run, block.uuid, block.pool)
+
+    def on_start(self, run: Run, pipeline: Pipeline, block: Block) -> None:
+        if block.pool or run.reason or self.of(pipeline, block) != LOCAL:
             self._told.pop(run.id, None)
             self._untold[run.id] = None
-        return self._executor.reserve(reservation)
 
-    def first_admitted(self, connection: Connection, queue: Iterable[QueuedRun]) -> QueuedRun | None:
-        """The oldest run that has a block to begin with. One made after an edit may pass those held."""
-        refused = set()
-        for run in queue:
-            if (version := (run.graph_id, run.retries and run.id)) not in refused:
-                if self._admits(connection, run):
-                    return run
-                refused.add(version)
-        return None
+    def admits(self, step: Transaction, run: QueuedRun) -> bool:
+        """Whether it has a block to begin with."""
+        pipeline = pipelines.graph(step.connection, run.graph_id)
+        progress = Progress(pipeline, True, attempts.of_run(step.connection, run.id) if run.retries else ())
+        while instance := progress.next_block(partial(self.is_open, run, pipeline)):
+            if self.take_slot(step, run, instance.block):
+                return True
+        return not progress.next_block()
 
-    def take_held(self) -> dict[int, str]:
-        """The runs to ask about again, with their pipelines."""
-        held, self._held, self._told = self._held, {}, {}
+    def take_held(self) -> set[int]:
+        """The runs to ask the executor about again."""
+        held, self._held, self._told = self._held, set(), {}
         self._stopping_since = {run: since for run, since in self._stopping_since.items() if run in held}
         return held
 
@@ -74,12 +87,3 @@ class Reservations:
         for run_id, reason in self._untold.items():
             waits.note(connection, run_id, reason and f"waiting: {reason}")
         self._untold.clear()
-
-    def _admits(self, connection: Connection, run: QueuedRun) -> bool:
-        pipeline = pipelines.graph(connection, run.graph_id)
-        if all(self.of(pipeline, block) == LOCAL for block in pipeline.blocks):
-            return True
-        progress = Progress(pipeline, True, attempts.of_run(connection, run.id) if run.retries else ())
-        return not progress.next_block() or bool(
-            progress.next_block(allows=lambda block: self.is_open(run, pipeline, block))
-        )

@@ -1,73 +1,163 @@
-"""The dispatcher's view of the queued runs, queue by queue. The database stays the truth."""
+"""Which queues may have runs for this node, and claiming those. The runs are only in the database."""
 
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
 
-from tocsin.core.admission import limits_of_queue
+from tocsin.core.capacity import StoredRuns
+from tocsin.core.context import Context
 from tocsin.engine.dispatcher.reservations import Reservations
+from tocsin.engine.dispatcher.transaction import Transaction
+from tocsin.model.pipeline import Pipeline
+from tocsin.model.run import Run
+from tocsin.rules.runs.admission import Limits
 from tocsin.rules.runs.fairness import Turns
-from tocsin.store.db.database import Connection
+from tocsin.store import pipelines
+from tocsin.store.db import locks
+from tocsin.store.db.signals import Reach, send
 from tocsin.store.runs import claims
-from tocsin.store.runs.claims import QueuedRun
+from tocsin.store.runs.claims import Choice, QueuedRun
+
+OFFER_EVERY = timedelta(seconds=0.1)  # At most, so that a busy node does not wake the others for each run.
 
 
 class RunQueue:
+    """With `family`, it claims only those runs and the runs below them."""
+
     def __init__(
-        self, turns: Turns, reservations: Reservations, is_ours: Callable[[QueuedRun], bool], is_shared: bool
+        self, context: Context, turns: Turns, reservations: Reservations, family: set[int] | None
     ) -> None:
-        self._turns = turns
-        self._reservations = reservations
-        self._is_ours = is_ours
-        self._is_shared = is_shared
-        self._queues: dict[str, deque[QueuedRun]] = {}
-        self._at_limit: dict[str, dict[str, None]] = {}  # By pipeline, the queues that wait for a run to end.
-        self._last_seen = 0
+        self._context, self._turns, self._reservations, self._family = context, turns, reservations, family
+        self._known: dict[str, int] = {}  # With their priorities.
+        self._at_limit: dict[str, dict[str, None]] = defaultdict(
+            dict
+        )  # By pipeline: they wait for a run to end.
+        self._behind: dict[int, str] = {}  # By its run that waits for a reservation.
+        self._contended: set[str] = set()
+        self._freed: set[str] = set()  # Pipelines, for whose limits a queue on any node may be waiting.
+        self._limited: set[str] = set()
+        self._to_offer: set[str] = set()
+        self._retry_at: datetime | None = None
+        self._offer_at: datetime | None = None
 
     def __bool__(self) -> bool:
-        return bool(self._queues)
+        return bool(self._known)
 
     def __contains__(self, queue: str) -> bool:
-        return queue in self._queues
+        return queue in self._known
 
-    def count(self) -> int:
-        return sum(map(len, self._queues.values()))
+    def next_deadline(self, now: datetime) -> datetime | None:
+        offer_at = (self._offer_at or now) if self._to_offer else None
+        return min(filter(None, [self._retry_at, offer_at, now if self._freed else None]), default=None)
 
-    def read(self, connection: Connection, from_the_start: bool) -> None:
-        if from_the_start:
-            for pipeline in list(self._at_limit):
-                self.on_run_ended(pipeline)
-            self._queues, self._last_seen = {}, 0
-        for run in claims.queued(connection, self._last_seen):
-            self._last_seen = run.id
-            if self._is_ours(run):
-                self._queues.setdefault(run.queue, deque()).append(run)
-                self._turns.join(run.queue)
+    def hear(self, subjects: Iterable[str], is_own: bool) -> None:
+        for priority, queue in (each.split(" ", 1) for each in subjects):
+            self._join(queue, int(priority), is_own)
 
-    def pop(self, connection: Connection, queue: str) -> QueuedRun | None:
-        """The queue's oldest run that its limits let start. It may pass the runs of other keys."""
-        if self._is_shared and queue in self._queues:
-            self._drop_taken(connection, queue)
-        if not (waiting := self._queues.get(queue)):
-            return None
-        found = limits_of_queue(connection, waiting[0])
-        full = found.full_keys()
-        free = (each for each in waiting if each.concurrency_key not in full)
-        if found.reached or not (run := self._reservations.first_admitted(connection, free)):
-            self._at_limit.setdefault(waiting[0].pipeline, {})[queue] = None
-            return None
-        if len(waiting) == 1:
-            del self._queues[queue]
-        waiting.remove(run)
-        return run
+    def refresh(self, step: Transaction, everything: bool) -> None:
+        if everything:
+            self._known, self._behind = {}, {}
+            self._at_limit.clear()
+        if everything or self._freed:
+            for queue, priority in claims.queues(
+                step.connection, None if everything else self._freed
+            ).items():
+                self._join(queue, priority, is_own=not everything)
+            self._freed = set()
+        if self._retry_at and self._retry_at <= step.now:
+            contended, self._contended, self._retry_at = self._contended, set(), None
+            self._rejoin(contended)
+
+    def is_limited(self, pipeline: str) -> bool:
+        return pipeline in self._limited
+
+    def on_resumed(self, pipeline: str) -> None:
+        """Whether its run was claimed under a limit is not known."""
+        self._limited.add(pipeline)
 
     def on_run_ended(self, pipeline: str) -> None:
-        for queue in self._at_limit.pop(pipeline, ()):
-            self._turns.join(queue)
+        """The next step reads after its commit, so either that or a node that enqueues sees the room."""
+        self._rejoin(self._at_limit.pop(pipeline, ()))
+        if pipeline in self._limited and self._context.db.is_shared:
+            self._freed.add(pipeline)
 
-    def _drop_taken(self, connection: Connection, queue: str) -> None:
-        """All that other nodes have claimed, at the cost of one query."""
-        waiting, oldest = self._queues[queue], claims.oldest_queued(connection, queue)
-        while waiting and (oldest is None or waiting[0].id < oldest):
-            waiting.popleft()
-        if not waiting:
-            del self._queues[queue]
+    def ask_again(self, run_ids: Iterable[int]) -> None:
+        self._rejoin([queue for run_id in run_ids if (queue := self._behind.pop(run_id, None))])
+
+    def claim(self, step: Transaction, queue: str, most: int) -> list[Run]:
+        """The oldest that may start. It may pass the runs of other keys, and those of an earlier graph."""
+        connection, choice, is_counted = step.connection, Choice(queue, self._family), False
+        while front := claims.lock_front(connection, choice, most):
+            first = front[0]
+            latest = (
+                pipelines.graph(connection, first.latest_graph_id) if first.latest_graph_id else Pipeline()
+            )
+            limits = Limits.of(first.pipeline, latest, queue, first.definition)
+            if limits.to_start or limits.by_key:
+                self._limited.add(first.pipeline)
+                if not (first.is_first and locks.try_lock(connection, [f"start {first.pipeline}"])):
+                    return self._retry(step, queue)
+                if not is_counted:
+                    is_counted, choice.full_keys = True, limits.full_keys(StoredRuns(connection))
+                    if (reason := limits.reason_to_wait(StoredRuns(connection))) or choice.full_keys:
+                        self._at_limit[first.pipeline][queue] = None
+                        if reason:
+                            return []
+                        continue
+                front = [first]
+            if admitted := self._admitted(step, front):
+                return self._take(step, choice, admitted)
+            self._behind[first.id] = queue
+            choice.held_runs.append(first.id)
+            if not first.retries:
+                choice.held_graphs.append(first.graph_id)
+        if claims.has_any(connection, choice):
+            return self._retry(step, queue)
+        if not choice.passes_any:
+            del self._known[queue]
+        return []
+
+    def offer(self, step: Transaction, is_taking: bool) -> None:
+        """Tell the other nodes of the runs that were made here, and that this one cannot start."""
+        self._to_offer = {
+            each for each in self._to_offer if each in self and (each in self._turns or not is_taking)
+        }
+        if self._to_offer and step.now >= (self._offer_at or step.now):
+            subjects = [f"{self._known[queue]} {queue}" for queue in self._to_offer]
+            send(step.connection, self._context.wakeups.offered, *subjects, to=Reach.OTHER_NODES)
+            self._to_offer, self._offer_at = set(), step.now + OFFER_EVERY
+
+    def _admitted(self, step: Transaction, front: list[QueuedRun]) -> list[QueuedRun]:
+        """One that needs a reservation goes alone: it takes that only as it starts."""
+        for count, run in enumerate(front):
+            if not self._reservations.is_unhindered(pipelines.graph(step.connection, run.graph_id)):
+                return front[:count] or ([run] if self._reservations.admits(step, run) else [])
+        return front
+
+    def _take(self, step: Transaction, choice: Choice, admitted: list[QueuedRun]) -> list[Run]:
+        ids = [run.id for run in admitted]
+        step.now = max(step.now, *(run.created_at for run in admitted))  # One may be newer than this step.
+        step.locked.update(ids)
+        if self._family is not None:
+            self._family.update(ids)
+        if admitted[-1].is_last and not choice.passes_any:
+            del self._known[choice.queue]
+        else:
+            self._known[choice.queue] = admitted[-1].priority
+        return claims.claim(step.connection, ids, self._context.node_id, step.now)
+
+    def _retry(self, step: Transaction, queue: str) -> list[Run]:
+        self._contended.add(queue)
+        self._retry_at = self._retry_at or step.now + locks.TRY_AGAIN_AFTER
+        return []
+
+    def _join(self, queue: str, priority: int, is_own: bool) -> None:
+        self._known[queue] = max(priority, self._known.get(queue, priority))
+        self._turns.join(queue, priority)
+        if is_own and self._context.db.is_shared:
+            self._to_offer.add(queue)
+
+    def _rejoin(self, queues: Collection[str]) -> None:
+        for queue in queues:
+            if queue in self:
+                self._join(queue, self._known[queue], is_own=True)

@@ -28,7 +28,8 @@ from tocsin.project.source import stamp_of
 from tocsin.project.triggers import TriggersFile
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
-from tocsin.store.db.savepoints import failure_of
+from tocsin.store.db.locks import failure_of
+from tocsin.store.db.signals import Reach, send
 
 log = logging.getLogger(__name__)
 
@@ -156,7 +157,7 @@ class ProjectSync:
         settings = settings.model_copy(update={key: getattr(before, key) for key in RESTART_KEYS})
         context.credentials.note_settings(settings)
         context.settings = settings
-        context.wakeups.dispatcher.set()
+        context.wakeups.rescan.set()
         context.wakeups.watcher.set()
         if _settings_for_pipelines(settings) != _settings_for_pipelines(before):
             self._loaded = dict.fromkeys(self._loaded, _STALE)
@@ -177,8 +178,10 @@ class ProjectSync:
                             connection, partial(self._store, connection, name, files, now)
                         ):
                             self._store(connection, name, self._unloadable(name, error), now)
-                    context.wakeups.recheck(connection, context.wakeups.queue_changed)
-                    context.wakeups.rewatch(connection)  # A run_as may be another now.
+                    send(connection, context.wakeups.rescan, to=Reach.ALL_NODES)
+                    send(
+                        connection, context.wakeups.watches_changed, to=Reach.ALL_NODES
+                    )  # A run_as may be another now.
                 self._loaded.update(states)
 
     def _read(self, name: str) -> _Files:

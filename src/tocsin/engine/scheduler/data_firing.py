@@ -4,24 +4,27 @@ import logging
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from tocsin.core import admission, enqueue, recording
+from tocsin.core import recording
 from tocsin.core.alert_outbox import raise_alert
 from tocsin.core.context import Context
+from tocsin.core.enqueue import enqueue
 from tocsin.core.pending_changes import StoredInputs
 from tocsin.engine.scheduler.consume import consume
 from tocsin.model.alert import Alert
 from tocsin.model.data_trigger import DataState
-from tocsin.model.run import Origin, trigger_queue
+from tocsin.model.errors import ConflictError
+from tocsin.model.run import trigger_queue
 from tocsin.model.times import EPOCH
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules.alerts import about_backoff
+from tocsin.rules.runs.new import Admit
 from tocsin.rules.triggers import backlog, conditions, data, timers
 from tocsin.rules.triggers.data import Step
 from tocsin.rules.triggers.schedule import RETRY_BROKEN_AFTER, Observation
 from tocsin.rules.triggers.timers import earliest
 from tocsin.rules.triggers.timetable import is_recurring
 from tocsin.store.db.database import Connection
-from tocsin.store.db.savepoints import failure_of
+from tocsin.store.db.locks import failure_of
 from tocsin.store.inputs import ledger
 from tocsin.store.runs import durations, runs
 from tocsin.store.triggers import data_states, triggers
@@ -33,11 +36,10 @@ def fire_on_data(
     context: Context,
     connection: Connection,
     trigger: Trigger,
-    target: enqueue.Runnable | None,
     seen: Observation,
     now: datetime,
 ) -> None:
-    error = failure_of(connection, lambda: _consider(context, connection, trigger, target, seen, now))
+    error = failure_of(connection, lambda: _consider(context, connection, trigger, seen, now))
     if error is None:
         return
     # A fault of ours. This trigger's changes wait, and the others in the transaction go on.
@@ -54,7 +56,6 @@ def _consider(
     context: Context,
     connection: Connection,
     trigger: Trigger,
-    target: enqueue.Runnable | None,
     seen: Observation,
     now: datetime,
 ) -> None:
@@ -79,15 +80,13 @@ def _consider(
         raise_alert(context, connection, alert, now)
     state = step.state
     if step.starts:
-        assert target is not None
-        state = _start(context, connection, target, step, inputs, now)
+        state = _start(context, connection, step, inputs, now)
     data_states.save(connection, state)
 
 
 def _start(
     context: Context,
     connection: Connection,
-    target: enqueue.Runnable,
     step: Step,
     inputs: StoredInputs,
     now: datetime,
@@ -96,14 +95,15 @@ def _start(
     assert trigger.definition is not None
     assert found is not None
     needs, at = trigger.definition.needs, slot.at if slot else None
-    if at and not step.is_late:
-        if runs.by_key(connection, trigger_queue(trigger.id), Origin.SCHEDULE, at.isoformat()):
-            return state  # An edit moved the cursor back over a slot that has its run.
-        if reason := admission.reason_to_skip(context, connection, trigger, target):
-            recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, reason, at, at), now)
-            return state
-    run = enqueue.create_run(context, connection, target, data.order_for(step, inputs.join, now), now)
-    assert run is not None
+    admit = Admit.UNLESS_SKIPPED if at and not step.is_late else Admit.ALWAYS
+    order = replace(data.order_for(step, inputs.join, now), admit=admit)
+    try:
+        run, is_new = enqueue(context, connection, trigger.pipeline, order, now)
+    except ConflictError as refusal:
+        recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, str(refusal), at, at), now)
+        return state
+    if not is_new:
+        return state  # An edit moved the cursor back over a slot that has its run.
     consumed = consume(connection, run, needs, inputs.tables, at, inputs.join)
     event = consumed.event(needs) | (
         conditions.told_to_run(needs, found) if trigger.definition.combined else {}

@@ -1,23 +1,24 @@
 """Fires the triggers that are due. Cursor, run and decision are one transaction."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from tocsin.core import recording
 from tocsin.core.context import Context
-from tocsin.core.enqueue import Runnable
+from tocsin.core.enqueue import Batch, Entry
 from tocsin.core.trigger_changes import lead_of
 from tocsin.engine.scheduler.data_firing import fire_on_data
-from tocsin.engine.scheduler.firing_batch import FiringBatch
-from tocsin.engine.scheduler.firing_room import FiringRoom
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import UNFINISHED, trigger_queue
 from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
+from tocsin.rules.runs import admission
+from tocsin.rules.runs.new import order_for_slot
 from tocsin.rules.triggers.schedule import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, fire
 from tocsin.rules.triggers.timetable import is_recurring
 from tocsin.store import project_state
+from tocsin.store.db import locks
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import runs
 from tocsin.store.triggers import triggers
@@ -25,12 +26,12 @@ from tocsin.store.triggers import triggers
 log = logging.getLogger(__name__)
 
 TRIGGERS_PER_BATCH = 250
-# A transaction holds the only write lock, so it takes on no further batch after this long: other writers go
-# between two of them. The first of many is shorter, so that the workers have something to start on.
+# A transaction takes on no further batch after this long, so that others get to write. The first of many
+# is shorter, so that the workers have something to start on.
 FIRST_TURN = timedelta(seconds=0.03)
 LATER_TURNS = timedelta(seconds=0.5)
 _BATCHES_PER_TURN = 20  # For a clock that is set back.
-_RETRY_LOCKED_AFTER = timedelta(seconds=0.5)
+_RETRY_LOCKED_AFTER = timedelta(seconds=0.1)
 
 
 class Scheduler:
@@ -45,7 +46,7 @@ class Scheduler:
         if due_at is None or due_at > now:
             self._is_behind = False
             return due_at
-        with self._context.db.write() as connection:
+        with self._context.db.write_rows(is_loop=True) as connection:
             has_fired = self._take_turn(connection, now)
             due_at = triggers.next_due(connection)
         self._is_behind = due_at is not None and due_at <= now
@@ -54,51 +55,71 @@ class Scheduler:
     def _take_turn(self, connection: Connection, now: datetime) -> bool:
         ends_at = self._context.clock() + (LATER_TURNS if self._is_behind else FIRST_TURN)
         hold, has_fired = project_state.hold_reason(connection), False
-        for due in _batches(connection, now):
-            batch, has_fired = FiringBatch(self._context, connection, now), True
-            room = FiringRoom(self._context, connection, due, batch)
-            for trigger in due:
-                target, seen = self._observe(connection, room, trigger, hold)
-                if _watches(trigger):
-                    fire_on_data(self._context, connection, trigger, target, seen, now)
-                else:
-                    _gather(batch, room, trigger, target, _firing_of(trigger, seen, now))
-            batch.flush()
-            if self._context.clock() >= ends_at:
+        for _ in range(_BATCHES_PER_TURN):
+            due = triggers.due(connection, now, TRIGGERS_PER_BATCH)
+            # A trigger that watches something reads and writes for itself, so it is alone in its batch.
+            for _, batch in groupby(due, lambda each: _watches(each) and each.id):
+                has_fired |= self._fire(connection, list(batch), hold, now)
+                if self._context.clock() >= ends_at:
+                    return has_fired
+            if len(due) < TRIGGERS_PER_BATCH or not has_fired:
                 break
         return has_fired
 
+    def _fire(self, connection: Connection, due: list[Trigger], hold: str | None, now: datetime) -> bool:
+        """Those whose limits another node is counting stay due. False if that is all of them."""
+        context = self._context
+        batch = Batch(context, connection, now, {trigger.pipeline for trigger in due}, due)
+        ours = locks.try_lock(connection, batch.all_locks())
+        fired, made = [], list[tuple[Trigger, Decision, Entry | None]]()
+        for trigger in (each for each in due if batch.locks_of(each.id) <= ours):
+            seen = self._observe(connection, batch, trigger, hold)
+            if _watches(trigger):
+                fire_on_data(context, connection, trigger, seen, now)
+                return True
+            fired.append((firing := _firing_of(trigger, seen, now)).trigger)
+            made += [(trigger, decision, None) for decision in firing.decisions]
+            for slot in firing.slots:
+                entry = batch.add(trigger.pipeline, order_for_slot(trigger, slot))
+                if isinstance(entry, Entry):
+                    made.append((trigger, Decision(Outcome.FIRED, slot.reason, slot.at, slot.at), entry))
+                else:
+                    made.append((trigger, Decision(Outcome.SKIPPED, str(entry), slot.at, slot.at), None))
+        if not fired:
+            return False
+        if len(triggers.advance(connection, fired)) < len(fired):
+            raise ConflictError("a trigger was changed while it fired")
+        batch.store()
+        decided = [
+            (trigger, replace(decision, run_id=entry.run_id) if entry else decision)
+            for trigger, decision, entry in made
+            if entry is None or entry.run_id  # Or an edit moved the cursor back over a slot that has its run.
+        ]
+        recording.record_all(context, connection, decided, now)
+        return True
+
     def _observe(
-        self, connection: Connection, room: FiringRoom, trigger: Trigger, hold: str | None
-    ) -> tuple[Runnable | None, Observation]:
+        self, connection: Connection, batch: Batch, trigger: Trigger, hold: str | None
+    ) -> Observation:
         definition = trigger.definition
         assert definition is not None
-        target, obstacle = None, Decision(Outcome.SKIPPED, hold) if hold else None
+        obstacle = Decision(Outcome.SKIPPED, hold) if hold else None
         try:
-            target = room.runnable(trigger.pipeline)
+            batch.target(trigger.pipeline)
         except (ConflictError, NotFoundError) as error:
             obstacle = obstacle or Decision(Outcome.ERROR, str(error))
         # These have no later slot to run instead, so what would skip them makes them wait.
         would_wait = not (obstacle or is_recurring(definition) or definition.timers)
-        if would_wait and (reason := room.reason_to_skip(trigger)):
+        if would_wait and (reason := batch.reason_to_skip(trigger)):
             obstacle = Decision(Outcome.WAITING, reason)
-        return target, Observation(
+        return Observation(
             self.watching_since,
-            room=min(SLOTS_PER_FIRING, room.in_queue(trigger.pipeline)),
+            room=min(SLOTS_PER_FIRING, admission.room(batch, trigger.pipeline)),
             obstacle=obstacle,
             lead=lead_of(connection, trigger),
             has_unfinished_run=definition.preset == ALWAYS_ON
             and bool(runs.ids_in(connection, "queue", trigger_queue(trigger.id), UNFINISHED)),
         )
-
-
-def _batches(connection: Connection, now: datetime) -> Iterator[list[Trigger]]:
-    """A trigger that watches something reads and writes for itself, so it is alone in its batch."""
-    for _ in range(_BATCHES_PER_TURN):
-        due = triggers.due(connection, now, TRIGGERS_PER_BATCH)
-        yield from (list(batch) for _, batch in groupby(due, lambda each: _watches(each) and each.id))
-        if len(due) < TRIGGERS_PER_BATCH:
-            return
 
 
 def _watches(trigger: Trigger) -> bool:
@@ -112,17 +133,3 @@ def _firing_of(trigger: Trigger, seen: Observation, now: datetime) -> Firing:
         log.exception("Trigger %s cannot be evaluated", trigger.label)
         broken = Decision(Outcome.ERROR, f"the schedule cannot be evaluated: {error}")
         return Firing(replace(trigger, due_at=now + RETRY_BROKEN_AFTER), broken)
-
-
-def _gather(
-    batch: FiringBatch, room: FiringRoom, trigger: Trigger, target: Runnable | None, firing: Firing
-) -> None:
-    batch.advance(firing.trigger)
-    for decision in firing.decisions:
-        batch.record(trigger, decision)
-    for slot in firing.slots:
-        assert target is not None
-        if reason := room.reason_to_skip(trigger):
-            batch.record(trigger, Decision(Outcome.SKIPPED, reason, slot.at, slot.at))
-        else:
-            room.start(trigger, target, slot)

@@ -107,8 +107,11 @@ class FileSource:
 
     @contextmanager
     def _write(self) -> Iterator[Connection]:
-        with self._context.db.write() as connection:
+        with self._context.db.write_rows() as connection:
             self._claims.require(connection, self._fence)
+            triggers.lock(
+                connection, [each.trigger_id for each in seen_files.watches(connection, self._location_id)]
+            )
             yield connection
 
     def _end_baselines(self, is_settled: bool, now: datetime) -> None:

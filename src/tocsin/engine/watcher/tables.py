@@ -16,7 +16,7 @@ from tocsin.sources.catalog import TableRef
 from tocsin.sources.files.folder_events import FolderEvents
 from tocsin.sources.tables.registry import QuerySource, TableReader, open_table
 from tocsin.store.inputs import table_ranges
-from tocsin.store.triggers import data_states
+from tocsin.store.triggers import data_states, triggers
 
 
 class TableSource:
@@ -79,6 +79,7 @@ class TableSource:
         return self._reader
 
     def _store(self, moved: dict[int, tuple[TableWatch, TablePoll]]) -> None:
-        with self._context.db.write() as connection:
+        with self._context.db.write_rows() as connection:
+            triggers.lock(connection, [watch.trigger_id for watch, _ in moved.values()])
             for watch, poll in moved.values():
                 store_poll(self._context, connection, watch, poll, self._context.clock())

@@ -19,7 +19,9 @@ from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.sources.catalog import Catalog
 from tocsin.store import pipelines
 from tocsin.store.cluster import source_claims
-from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db.database import Connection
+from tocsin.store.db.locks import TRY_AGAIN_AFTER
+from tocsin.store.db.signals import Reach, send
 from tocsin.store.inputs import seen_files
 from tocsin.store.triggers import data_states, triggers
 
@@ -83,11 +85,13 @@ class Watcher:
         self._subscribe_some(now)
         for faults_changed, changed in self._poller.take_results(now):
             self._to_publish |= dict.fromkeys(sorted(faults_changed | changed))
-        self._publish(now)
+        is_held_up = self._publish(now)
         if now >= self._prune_at:
             self._prune(now)
         times = [self._poller.start_due(now), self._prune_at, None if self._is_asking else self._ask_at]
         times.append(self._review_at if self._watched else None)
+        if is_held_up and not self._resolved:
+            return min(filter(None, [*times, now + TRY_AGAIN_AFTER]))
         return now if self._resolved or self._to_publish else min(filter(None, times))
 
     def close(self) -> None:
@@ -193,7 +197,7 @@ class Watcher:
         if stored and stored.definition == watched.trigger.definition:
             return True
         watched.is_outdated = True
-        self._context.wakeups.rewatch(connection)
+        send(connection, self._context.wakeups.watches_changed, to=Reach.ALL_NODES)
         return False
 
     def _observe(self, watched: _Watched, now: datetime) -> None:
@@ -230,18 +234,23 @@ class Watcher:
         for key in [key for key in watched.observed if key not in kept]:
             self._poller.leave(watched.observed.pop(key), watched.trigger.id)
 
-    def _publish(self, now: datetime) -> None:
+    def _publish(self, now: datetime) -> bool:
+        """True if other transactions had all of the batch's triggers."""
         batch = list(self._to_publish)[:_TRIGGERS_PER_TRANSACTION]
         ready = [
             each for trigger_id in batch if (each := self._watched.get(trigger_id)) and _was_polled(each)
         ]
+        busy = {each.trigger.id for each in ready}
         if ready:
-            with self._context.db.write() as connection:
-                for watched in ready:
-                    self._publish_one(connection, watched, now)
-                after_commit(connection, self._context.wakeups.scheduler.set)
+            with self._context.db.write_rows(is_loop=True) as connection:
+                for trigger in triggers.lock(connection, busy, waits=False):
+                    self._publish_one(connection, self._watched[trigger.id], now)
+                    busy.remove(trigger.id)
+                send(connection, self._context.wakeups.scheduler)
         for trigger_id in batch:  # Those that were not ready come up again when their first polls end.
             del self._to_publish[trigger_id]
+        self._to_publish |= dict.fromkeys(busy)
+        return bool(busy) and len(busy) == len(batch)
 
     def _publish_one(self, connection: Connection, watched: _Watched, now: datetime) -> None:
         trigger = watched.trigger

@@ -58,7 +58,7 @@ def open_session(
 ) -> Caller:
     """For a user whose password was just checked, or without one for the built-in admin."""
     name = user.name if user else ADMIN
-    with context.db.write() as connection:
+    with context.db.write_rows() as connection:
         if user and users.get(connection, name) != user:  # Removed or changed during the check.
             raise UnauthorizedError(WRONG_LOGIN)
         users.end_sessions(connection, name, keep_newest=MAX_SESSIONS_EACH - 1)
@@ -71,7 +71,7 @@ def open_session(
 
 def record_refusal(context: Context, name: str, address: str) -> None:
     """A name that nobody has is not kept: it may be a password typed in the wrong field."""
-    with context.db.write() as connection:
+    with context.db.write_rows() as connection:
         known = name if users.get(connection, name) else _NOBODY
         audit.happened(
             connection, _NOBODY, Subject.LOGIN, "refused", known, context.clock(), new={"address": address}
@@ -79,7 +79,7 @@ def record_refusal(context: Context, name: str, address: str) -> None:
 
 
 def end_session(context: Context, digest: str, name: str) -> None:
-    with context.db.write() as connection:
+    with context.db.write_rows() as connection:
         users.end_session(connection, digest)
         audit.happened(connection, name, Subject.LOGIN, "closed", name, context.clock())
 

@@ -23,7 +23,8 @@ from tocsin.rules.triggers.schedule import Observation, fire
 from tocsin.rules.triggers.state import switched
 from tocsin.rules.triggers.timetable import is_recurring
 from tocsin.store import project_state
-from tocsin.store.db.database import Connection, after_commit
+from tocsin.store.db.database import Connection
+from tocsin.store.db.signals import send
 from tocsin.store.triggers import triggers
 
 ON_HOLD = "the project is on hold until `tocsin release`"
@@ -84,7 +85,7 @@ def set_hold(context: Context, is_held: bool, *, actor: str = ADMIN) -> None:
         triggers.recheck_postponed(connection)
         for trigger in triggers.matching(connection, TriggerFilter(type=(TriggerType.EVENT,)), None, None):
             held_events.start_kept(context, connection, trigger, context.clock())
-        after_commit(connection, context.wakeups.scheduler.set)
+        send(connection, context.wakeups.scheduler)
 
 
 def _skip_held_slots(context: Context, connection: Connection, hold: str, now: datetime) -> None:

@@ -1,46 +1,95 @@
-"""Whose work gets the next free worker."""
+"""Whose work gets the next free worker, or the next free slot of a pool."""
 
 from collections import OrderedDict
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime
 
-# A backfill gives way to other work, but only this many times in a row, so it never stands still.
-MAX_TIMES_PASSED = 3
+from tocsin.model.run import PoolWaiter
+
+# Work gives way only this many times in a row, so none stands still.
+MOST_PASSED_BY_PRIORITY = 9
+MOST_PASSED_AS_BACKFILL = 3
+
+# A set that keeps its order. A plain dictionary gets slower with each entry taken from its front.
+_Line = OrderedDict[str, None]
 
 
 class Turns:
     """Queues that have work waiting take turns, one block each."""
 
     def __init__(self) -> None:
-        # Sets that keep their order. A plain dictionary gets slower with each entry taken from its front.
-        self._live: OrderedDict[str, None] = OrderedDict()
-        self._backfills: OrderedDict[str, None] = OrderedDict()
-        self._times_passed = 0
+        self._priorities: OrderedDict[str, int] = (
+            OrderedDict()
+        )  # The one that has waited longest comes first.
+        self._lines: dict[tuple[int, bool], _Line] = {}  # By priority, and whether they are backfills.
+        self._oldest_passed = self._backfills_passed = 0
+        self._is_oldests_turn = False
 
-    def __bool__(self) -> bool:
-        return bool(self._live or self._backfills)
+    def __len__(self) -> int:
+        return len(self._priorities)
 
-    def join(self, queue: str) -> None:
-        """Go to the back of the line, unless already in it."""
-        self._line_of(queue).setdefault(queue)
+    def __contains__(self, queue: str) -> bool:
+        return queue in self._priorities
+
+    def join(self, queue: str, priority: int) -> None:
+        """Go to the back of the line, unless already in it with that priority or more."""
+        if (earlier := self._priorities.get(queue)) is not None:
+            if earlier >= priority:
+                return
+            self._leave_line(queue, earlier)
+        self._priorities[queue] = priority
+        self._lines.setdefault((priority, _is_backfill(queue)), OrderedDict())[queue] = None
 
     def take(self) -> str:
         """The queue whose turn it is. It leaves the line."""
-        is_backfills_turn = self._backfills and (not self._live or self._times_passed >= MAX_TIMES_PASSED)
-        queue, _ = (self._backfills if is_backfills_turn else self._live).popitem(last=False)
+        top, oldest = max(self._lines)[0], next(iter(self._priorities))
+        self._is_oldests_turn = (
+            self._priorities[oldest] < top and self._oldest_passed >= MOST_PASSED_BY_PRIORITY
+        )
+        live, backfills = self._lines.get((top, False)), self._lines.get((top, True))
+        line = (
+            backfills
+            if backfills and self._backfills_passed >= MOST_PASSED_AS_BACKFILL
+            else live or backfills
+        )
+        queue = next(iter(line)) if line and not self._is_oldests_turn else oldest
+        self._leave_line(queue, self._priorities.pop(queue))
         return queue
 
-    def put_back(self, queues: list[str]) -> None:
-        """These were taken but not served, so they keep their places."""
-        for queue in reversed(queues):
-            self.join(queue)
-            self._line_of(queue).move_to_end(queue, last=False)
+    def served(self, queue: str, priority: int) -> None:
+        """The queue that was taken last has used its turn."""
+        has_passed = next(iter(self._priorities.values()), priority) < priority and not self._is_oldests_turn
+        self._oldest_passed = self._oldest_passed + 1 if has_passed else 0
+        if _is_backfill(queue):
+            self._backfills_passed = 0
+        elif (priority, True) in self._lines:
+            self._backfills_passed += 1
 
-    def served(self, queue: str) -> None:
-        """The queue used its turn, and may have more work."""
-        if self._line_of(queue) is self._backfills:
-            self._times_passed = 0
-        elif self._backfills:
-            self._times_passed += 1
-        self.join(queue)
+    def _leave_line(self, queue: str, priority: int) -> None:
+        del (line := self._lines[priority, _is_backfill(queue)])[queue]
+        if not line:
+            del self._lines[priority, _is_backfill(queue)]
 
-    def _line_of(self, queue: str) -> OrderedDict[str, None]:
-        return self._backfills if queue.startswith("backfill:") else self._live
+
+def first_in_line(waiters: Collection[PoolWaiter], free: int) -> list[PoolWaiter]:
+    """Those for whom the `free` slots of a pool are."""
+    if free <= 0 or not waiters:
+        return []
+    oldest = min(waiters, key=_age)
+    overdue = oldest if oldest.times_passed >= MOST_PASSED_BY_PRIORITY else None
+    return sorted(waiters, key=lambda each: (each is not overdue, -each.priority, _age(each)))[:free]
+
+
+def passed_by(taker: PoolWaiter, waiters: Collection[PoolWaiter]) -> PoolWaiter | None:
+    """The one that has waited longest, as it stands once another has taken a slot before it."""
+    oldest = min(waiters, key=_age)
+    return None if oldest.run_id == taker.run_id else replace(oldest, times_passed=oldest.times_passed + 1)
+
+
+def _age(waiter: PoolWaiter) -> tuple[datetime, int]:
+    return waiter.since, waiter.run_id
+
+
+def _is_backfill(queue: str) -> bool:
+    return queue.startswith("backfill:")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +10,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.reasons import Kind, joined, mention
 from tocsin.model.run import Origin, Run, RunDate, queue_of
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerSettings
-from tocsin.rules.runs.keyed import key_of
+from tocsin.rules.runs.admission import key_of
 from tocsin.rules.triggers.schedule import Slot
 from tocsin.rules.triggers.timetable import TICK, in_zone, is_recurring, timetable, timetable_of
 from tocsin.schedules import Schedule
@@ -20,10 +21,17 @@ _NO_SETTINGS = TriggerSettings()
 _LONGEST_MOVE = timedelta(days=MAX_MOVE_DAYS + 1)  # A calendar may have moved a slot from so far back.
 
 
+class Admit(Enum):
+    UNLESS_SKIPPED = auto()  # Its trigger fires it, so every limit counts.
+    IF_ROOM = auto()  # Only a full queue refuses it.
+    ALWAYS = auto()  # It has been promised already.
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunOrder:
     origin: Origin
     date: RunDate
+    admit: Admit = Admit.IF_ROOM
     trigger: Trigger | None = None
     key: str | None = None
     queue: str | None = None  # That of its backfill, trigger or origin, unless given.
@@ -35,6 +43,10 @@ class RunOrder:
     parent_run_id: int | None = None
     parent_block: str | None = None
     least_priority: int | None = None  # A parent's, which would otherwise wait behind what it outranks.
+
+    def queue_in(self, pipeline: str) -> str:
+        trigger_id = self.trigger.id if self.trigger else None
+        return self.queue or queue_of(pipeline, self.origin, trigger_id, self.backfill_id)
 
 
 @lru_cache(maxsize=1024)  # The triggers that are due together mostly ask the same.
@@ -64,6 +76,7 @@ def order_for_slot(trigger: Trigger, slot: Slot) -> RunOrder:
         date=date_of_slot(timetable_of(trigger).schedule, slot.at, zone)
         if recurs
         else RunDate(slot.at, zone),
+        admit=Admit.UNLESS_SKIPPED,
         trigger=trigger,
         key=slot.at.isoformat() if recurs else f"version {trigger.version}",
         sla_from=slot.at if slot.is_punctual else None,
@@ -91,7 +104,7 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         pipeline=name,
         graph_id=graph_id,
         origin=order.origin,
-        queue=order.queue or queue_of(name, order.origin, trigger.id if trigger else None, order.backfill_id),
+        queue=order.queue_in(name),
         priority=priority_of(pipeline, definition, order.least_priority),
         key=order.key,
         concurrency_key=key_of(definition.concurrency, variables, order.event) if definition else None,

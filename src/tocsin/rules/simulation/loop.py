@@ -16,7 +16,7 @@ from tocsin.model.ledger import Ending
 from tocsin.model.run import Origin, RunDate
 from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Start, Totals
 from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
-from tocsin.rules.runs import admission, keyed
+from tocsin.rules.runs import admission
 from tocsin.rules.runs.new import RunOrder, order_for_slot, variables_of
 from tocsin.rules.simulation.data import SimulatedData, folder_key
 from tocsin.rules.simulation.workers import Queue, SimulatedRun, Workers
@@ -91,7 +91,7 @@ class Simulation:
             found.clear()
             yield from workers.start_what_fits(now)
             self._require_at_most(self.totals.starts)
-        self.totals.still_queued = workers.queued
+        self.totals.still_queued = workers.still_queued
 
     def _next_moment(self) -> datetime:
         earliest = self._workers.next_ending or self._scenario.end
@@ -109,10 +109,10 @@ class Simulation:
     def _fire(self, trigger: Trigger, now: datetime) -> None:
         definition, queue, workers = trigger.definition, self._queues[trigger.id], self._workers
         assert definition is not None
-        reason = None if is_recurring(definition) else workers.reason_to_skip(queue)
+        reason = None if is_recurring(definition) else queue.limits.reason_to_skip(workers)
         seen = Observation(
             self._scenario.start,
-            room=min(SLOTS_PER_FIRING, workers.room(queue)),
+            room=min(SLOTS_PER_FIRING, admission.room(workers, queue.pipeline)),
             obstacle=Decision(Outcome.WAITING, reason) if reason else None,
             lead=queue.pace.lead if queue.pace else None,
             has_unfinished_run=definition.preset == ALWAYS_ON and bool(workers.unfinished(queue)),
@@ -122,7 +122,7 @@ class Simulation:
         for decision in firing.decisions:
             self._decide(trigger, decision, now)
         for slot in firing.slots:
-            if reason := workers.reason_to_skip(queue):
+            if reason := queue.limits.reason_to_skip(workers):
                 self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
             else:
                 self._waiting_for.pop(trigger.id, None)
@@ -150,13 +150,13 @@ class Simulation:
 
     def _fire_on_data(self, trigger: Trigger, now: datetime) -> None:
         queue, workers, data = self._queues[trigger.id], self._workers, self._data[trigger.id]
-        seen = Observation(self._scenario.start, room=workers.room(queue))
+        seen = Observation(self._scenario.start, room=admission.room(workers, queue.pipeline))
         step = decide(trigger, data.state, data, seen, workers.unfinished(queue), now)
         data.state, slot = step.state, step.slot
         self._save(step.trigger)
         for decision in step.decisions:
             self._decide(trigger, decision, now)
-        if slot and not step.is_late and (reason := workers.reason_to_skip(queue)):
+        if slot and not step.is_late and (reason := queue.limits.reason_to_skip(workers)):
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         elif step.starts:
             self._waiting_for.pop(trigger.id, None)
@@ -245,21 +245,18 @@ class Simulation:
             origin=Origin.API, date=RunDate(now, trigger.zone), trigger=trigger, variables=request.variables
         )
         variables = variables_of(order, self._scenario.pipelines[trigger.pipeline])
-        key = keyed.key_of(queue.concurrency, variables, request.event)
+        key = admission.key_of(queue.limits.by_key, variables, request.event)
         if not trigger.active:
             reason: str | None = "the trigger is disabled"
         elif trigger.definition and (closed := closure_at(trigger.definition, now)):
             reason = closed.reason
-        elif self._workers.room(queue) <= 0:
-            reason = admission.QUEUE_IS_FULL
         else:
-            reason = self._workers.reason_to_skip(queue) or self._workers.refusal_of_key(queue, key)
+            refusal = queue.limits.refusal(self._workers, key)
+            reason = str(refusal) if refusal else None
         if reason:
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         else:
-            self._workers.give_key(
-                self._workers.add(queue, Origin.API, order.date, "API request", now, now), key
-            )
+            self._workers.add(queue, Origin.API, order.date, "API request", now, now, key)
 
     def _most_starts(self, trigger: Trigger) -> int:
         definition, start, end = trigger.definition, self._scenario.start, self._scenario.end

@@ -1,17 +1,17 @@
 """Runs that only take time: the queues and the workers of a simulation. Each run holds one worker."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
-from itertools import takewhile
 
-from tocsin.model.run import Origin, RunDate, RunStatus, queue_of
+from tocsin.model.run import UNFINISHED, Origin, RunDate, RunStatus, queue_of
 from tocsin.model.simulation import Pace, Scenario, Start, Totals
 from tocsin.model.trigger import ALWAYS_ON, TimeoutStatus, Trigger
-from tocsin.rules.runs import admission, keyed
+from tocsin.rules.runs import admission
 from tocsin.rules.runs.fairness import Turns
+from tocsin.rules.runs.new import priority_of
 
 _NO_TIME = timedelta(0)
 
@@ -24,9 +24,9 @@ class Queue:
         self.pipeline, self.trigger_id = pipeline, trigger.id if trigger else None
         self.trigger_name = trigger.name if trigger else None
         self.name = queue_of(pipeline, Origin.MANUAL, self.trigger_id)
-        self.limits_to_start = admission.to_start(graph, definition)
-        self.limits_to_fire = admission.to_fire(graph, definition) if definition else []
-        self.concurrency = definition.concurrency if definition else None
+        self.limits = admission.Limits.of(pipeline, graph, self.name, definition)
+        self.scopes: tuple[admission.Scope, ...] = (("queue", self.name), ("pipeline", pipeline))
+        self.priority = priority_of(graph, definition)
         self.sla = timedelta(seconds=definition.sla) if definition and definition.sla else None
         self.pace: Pace | None = (
             scenario.trigger_paces.get(trigger.id) if trigger else scenario.pipeline_paces.get(pipeline)
@@ -58,17 +58,16 @@ class SimulatedRun:
 
 
 class Workers:
+    """It is the `Capacity` by which a simulation's runs are admitted."""
+
     def __init__(self, scenario: Scenario, totals: Totals) -> None:
-        self._settings, self._totals = scenario.settings, totals
+        self.settings, self._totals = scenario.settings, totals
         self._turns = Turns()
         self._waiting: dict[str, deque[SimulatedRun]] = defaultdict(deque)
-        self._at_limit: dict[str, dict[str, None]] = defaultdict(dict)
+        self._at_limit: dict[str, dict[Queue, None]] = defaultdict(dict)
         self._endings: list[tuple[datetime, int, SimulatedRun]] = []
-        # Runs' ids by queue and by pipeline.
-        self._unfinished: dict[tuple[admission.Scope, str], dict[int, None]] = defaultdict(dict)
-        self._running: dict[tuple[admission.Scope, str], dict[int, None]] = defaultdict(dict)
-        self._queued: Counter[str] = Counter()
-        self._of_key: dict[tuple[str, str], dict[int, SimulatedRun]] = {}  # Unfinished, by queue and key.
+        # By id, for a scope and a key, or None for all keys.
+        self._runs: dict[tuple[admission.Scope, str | None, RunStatus], dict[int, SimulatedRun]] = {}
         self._last_id = 0
 
     @property
@@ -76,107 +75,85 @@ class Workers:
         return self._endings[0][0] if self._endings else None
 
     @property
-    def queued(self) -> int:
-        return self._queued.total()
+    def still_queued(self) -> int:
+        return sum(map(len, self._waiting.values()))
 
-    def room(self, queue: Queue) -> int:
-        return self._settings.max_queued_runs - self._queued[queue.pipeline]
+    def queued(self, pipeline: str) -> int:
+        return len(self._runs.get((("pipeline", pipeline), None, RunStatus.QUEUED), ()))
+
+    def runs(
+        self, scope: admission.Scope, statuses: Sequence[RunStatus], key: str | None = None
+    ) -> Collection[SimulatedRun]:
+        return [run for status in statuses for run in self._runs.get((scope, key, status), {}).values()]
+
+    def spare_workers(self) -> int:
+        ready = (each[0].queue.limits.count_ready(self, each) for each in self._waiting.values() if each)
+        return self.settings.concurrency - len(self._endings) - sum(ready)
 
     def unfinished(self, queue: Queue) -> list[int]:
-        return list(self._unfinished["trigger", queue.name])
-
-    def reason_to_skip(self, queue: Queue) -> str | None:
-        return _reached(queue, queue.limits_to_fire, self._unfinished) or admission.workers_all_taken(
-            self._settings, self._demand
-        )
+        return sorted(run.id for run in self.runs(("queue", queue.name), UNFINISHED))
 
     def add(
-        self, queue: Queue, origin: Origin, date: RunDate, reason: str, now: datetime, sla_from: datetime
+        self,
+        queue: Queue,
+        origin: Origin,
+        date: RunDate,
+        reason: str,
+        now: datetime,
+        sla_from: datetime,
+        key: str | None = None,
     ) -> SimulatedRun:
-        self._last_id = run_id = self._last_id + 1
-        self._waiting[queue.name].append(
-            run := SimulatedRun(run_id, queue, origin, date, reason, now, sla_from)
-        )
-        self._unfinished["trigger", queue.name][run_id] = self._unfinished["pipeline", queue.pipeline][
-            run_id
-        ] = None
-        self._queued[queue.pipeline] += 1
-        self._turns.join(queue.name)
+        self._last_id += 1
+        run = SimulatedRun(self._last_id, queue, origin, date, reason, now, sla_from, concurrency_key=key)
+        run.queued_behind = queue.limits.full_keys(self).get(key) if key else None
+        self._waiting[queue.name].append(run)
+        self._set_status(run, RunStatus.QUEUED)
+        self._turns.join(queue.name, queue.priority)
         return run
 
-    def refusal_of_key(self, queue: Queue, key: str | None) -> str | None:
-        if not (key and queue.concurrency):
-            return None
-        unfinished = self._of_key.get((queue.name, key), {})
-        queued = len(unfinished) - sum(each in unfinished for each in self._running["trigger", queue.name])
-        return keyed.reason_to_skip(queue.concurrency, key, list(unfinished)) or keyed.past_its_share(
-            key, queued, self.room(queue)
-        )
-
-    def give_key(self, run: SimulatedRun, key: str | None) -> None:
-        if key:
-            run.concurrency_key, run.queued_behind = key, self._full_keys(run.queue).get(key)
-            self._of_key.setdefault((run.queue.name, key), {})[run.id] = run
-
     def start_what_fits(self, now: datetime) -> Iterator[Start]:
-        while self._turns and len(self._endings) < self._settings.concurrency:
-            name = self._turns.take()
-            if not (waiting := self._waiting[name]):
+        while self._turns and len(self._endings) < self.settings.concurrency:
+            if not (waiting := self._waiting[self._turns.take()]):
                 continue
             queue = waiting[0].queue
-            if reason := _reached(queue, queue.limits_to_start, self._running):
+            full = queue.limits.full_keys(self)
+            if reason := queue.limits.reason_to_wait(self):
                 waiting[0].queued_behind = reason
-                self._at_limit[queue.pipeline][name] = None
+            if reason or not (run := next((run for run in waiting if run.concurrency_key not in full), None)):
+                self._at_limit[queue.pipeline][queue] = None
                 continue
-            full = self._full_keys(queue)
-            if (
-                place := next((n for n, run in enumerate(waiting) if run.concurrency_key not in full), None)
-            ) is None:
-                self._at_limit[queue.pipeline][name] = None
-                continue
-            self._turns.served(name)
-            run = waiting[place]
-            del waiting[place]
+            self._turns.served(queue.name, queue.priority)
+            del waiting[next(place for place, each in enumerate(waiting) if each is run)]
+            if waiting:
+                self._turns.join(queue.name, queue.priority)
             yield self._start(run, now)
 
     def end_what_is_over(self, now: datetime) -> Iterator[SimulatedRun]:
         while self._endings and self._endings[0][0] <= now:
-            run_id, run = heappop(self._endings)[1:]
-            queue = run.queue
-            if run.concurrency_key:
-                self._leave_key(run, run.concurrency_key)
-            for ids in (self._unfinished, self._running):
-                del ids["trigger", queue.name][run_id], ids["pipeline", queue.pipeline][run_id]
-            for name in self._at_limit.pop(queue.pipeline, ()):
-                self._turns.join(name)
-            run.status = queue.ends_as
+            run = heappop(self._endings)[2]
+            queue, key = run.queue, run.concurrency_key
+            if key and (behind := self._runs.get((("queue", queue.name), key, RunStatus.QUEUED))):
+                first = next(iter(behind.values()))
+                first.queued_behind = queue.limits.full_keys(self).get(key, first.queued_behind)
+            self._set_status(run, queue.ends_as)
+            for each in self._at_limit.pop(queue.pipeline, ()):
+                self._turns.join(each.name, each.priority)
             yield run
 
-    def _full_keys(self, queue: Queue) -> dict[str, str]:
-        return keyed.full_keys(queue.concurrency, self._keys_running(queue)) if queue.concurrency else {}
-
-    def _keys_running(self, queue: Queue) -> Iterator[tuple[int, str | None]]:
-        return ((run.id, run.concurrency_key) for _, _, run in self._endings if run.queue is queue)
-
-    def _leave_key(self, ended: SimulatedRun, key: str) -> None:
-        assert ended.queue.concurrency is not None
-        of_key = self._of_key[ended.queue.name, key]
-        running = [(run.id, key) for run in takewhile(lambda run: run.started_at, of_key.values())]
-        del of_key[ended.id]
-        if first := next((run for run in of_key.values() if not run.started_at), None):
-            first.queued_behind = keyed.full_keys(ended.queue.concurrency, running).get(
-                key, first.queued_behind
-            )
-        if not of_key:
-            del self._of_key[ended.queue.name, key]
+    def _set_status(self, run: SimulatedRun, status: RunStatus) -> None:
+        for scope in run.queue.scopes:
+            for key in {None, run.concurrency_key}:
+                (before := self._runs.get((scope, key, run.status), {})).pop(run.id, None)
+                if not before:
+                    self._runs.pop((scope, key, run.status), None)
+                if status in UNFINISHED:
+                    self._runs.setdefault((scope, key, status), {})[run.id] = run
+        run.status = status
 
     def _start(self, run: SimulatedRun, now: datetime) -> Start:
         queue, totals = run.queue, self._totals
         run.started_at = now
-        self._queued[queue.pipeline] -= 1
-        self._running["trigger", queue.name][run.id] = self._running["pipeline", queue.pipeline][run.id] = (
-            None
-        )
+        self._set_status(run, RunStatus.RUNNING)
         heappush(self._endings, (now + queue.takes, run.id, run))
         waited, running = (now - run.created_at).total_seconds(), len(self._endings)
         slow = max(queue.pace.slow, queue.takes) if queue.pace else _NO_TIME
@@ -189,7 +166,7 @@ class Workers:
             totals.longest_queue_seconds = max(totals.longest_queue_seconds, waited)
         if running > totals.peak_concurrency:
             totals.peak_concurrency, totals.peak_at = running, now
-        behind = (run.queued_behind or admission.every_worker(self._settings)) if waited else None
+        behind = (run.queued_behind or admission.every_worker(self.settings)) if waited else None
         seconds = queue.takes.total_seconds() if queue.pace else None
         return Start(
             queue.pipeline,
@@ -204,21 +181,3 @@ class Workers:
             running,
             is_at_risk,
         )
-
-    def _demand(self) -> int:
-        ready = (
-            keyed.count_ready(waiting[0].queue.concurrency, waiting, self._keys_running(waiting[0].queue))
-            for waiting in self._waiting.values()
-            if waiting and not _reached(waiting[0].queue, waiting[0].queue.limits_to_start, self._running)
-        )
-        return len(self._endings) + sum(ready)
-
-
-def _reached(
-    queue: Queue, applying: list[admission.Limit], ids: dict[tuple[admission.Scope, str], dict[int, None]]
-) -> str | None:
-    if not applying:
-        return None
-    return admission.first_reached(
-        applying, lambda scope: list(ids[scope, queue.name if scope == "trigger" else queue.pipeline])
-    )

@@ -130,6 +130,15 @@ class EndedRun(Protocol):
     def started_at(self) -> datetime | None: ...
 
 
+def minds_its_runs(definition: TriggerDefinition) -> bool:
+    """Whether `after_run` may change such a trigger."""
+    return bool(
+        definition.preset in (ONCE, ALWAYS_ON)
+        or definition.timers
+        or definition.settings.landing_time_enabled
+    )
+
+
 def after_run(trigger: Trigger, run: EndedRun, now: datetime, lead: timedelta | None) -> Trigger:
     """The trigger once one of its runs has ended."""
     definition = trigger.definition

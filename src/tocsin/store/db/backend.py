@@ -1,14 +1,24 @@
 """All that differs between the two databases: locking, time and notification."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
+from enum import Enum, auto
 from typing import Protocol
 
 from sqlalchemy import Connection
 
+from tocsin.store.db.signals import Signal
+
 BUSY_TIMEOUT_SECONDS = 10
+
+Notice = tuple[str, Sequence[str]]  # A signal's name, and its subjects.
+
+
+class Writer(Enum):
+    ALONE = auto()
+    REQUEST = auto()
+    LOOP = auto()
 
 
 class Commits(Protocol):
@@ -21,9 +31,8 @@ class Commits(Protocol):
 class Backend(Protocol):
     """Making one brings the database to the declared schema. `Database` says what the methods do."""
 
-    write_lock: threading.Lock
-
-    def write(self) -> AbstractContextManager[Connection]: ...
+    def write(self, writer: Writer, notices: Sequence[Notice]) -> AbstractContextManager[Connection]:
+        """After the commit, the other nodes are told what `notices` then holds."""
 
     def write_out_of_turn(self) -> AbstractContextManager[Connection]: ...
 
@@ -31,10 +40,9 @@ class Backend(Protocol):
 
     def time(self, connection: Connection) -> datetime: ...
 
-    def notify(self, connection: Connection, names: Sequence[str]) -> None:
-        """The last statement of a write."""
+    def evict_frozen(self) -> None: ...
 
-    def listen(self, signals: Mapping[str, threading.Event]) -> None: ...
+    def listen(self, signals: Mapping[str, Signal]) -> None: ...
 
     def commits(self) -> Commits: ...
 

@@ -1,23 +1,24 @@
 """Opening the database, and its transactions.
 
-Write transactions take turns, on either database and across all nodes. So what one has read cannot
-change before it commits, and ids are committed in the order in which they were drawn.
+On SQLite all writes take turns. On PostgreSQL only `write` has the database to itself: the work of every
+day uses `write_rows`, and locks what it concerns (`locks`).
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from pathlib import Path
-from threading import Event
 
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError
 
 from tocsin.model.errors import InvalidError, TocsinError
-from tocsin.store.db.backend import Backend, Commits
+from tocsin.store.db.backend import Backend, Commits, Notice, Writer
+from tocsin.store.db.signals import Reach, Signal
 from tocsin.store.db.sqlite import Sqlite
 
-__all__ = ["Connection", "Database", "Location", "after_commit", "location_of", "tell_others"]
+__all__ = ["Connection", "Database", "Location", "after_commit", "location_of"]
 
 Location = Path | URL  # A SQLite file, or a PostgreSQL database.
 
@@ -46,30 +47,42 @@ def location_of(url: str, root: Path) -> Location:
 
 
 class Database:
-    """Every commit is on disk before it returns, and readers never wait.
+    """Every commit is on disk before it returns, and readers never wait."""
 
-    A write that sets one of `signals` after its commit sets that of the same name on the other nodes too.
-    """
-
-    def __init__(self, location: Location, signals: Mapping[str, Event] | None = None) -> None:
+    def __init__(self, location: Location, signals: Mapping[str, Signal] | None = None) -> None:
         self.file = location if isinstance(location, Path) else None
         self.is_shared = self.file is None  # Whether several servers may use it.
+        self.is_at_work = False  # Whether this process's loops take on new work.
         self._signals = signals or {}
         self._backend = Sqlite(location) if isinstance(location, Path) else _postgres(location)
 
+    def write(self) -> AbstractContextManager[Connection]:
+        """For rare work. No other write is in progress on any node, so what it reads holds still."""
+        return self._write(Writer.ALONE)
+
+    def write_rows(self, is_loop: bool = False) -> AbstractContextManager[Connection]:
+        """Beside other such writes. Only what `write` alone changes holds still, such as definitions.
+
+        Loops have connections of their own, which requests that wait for a lock cannot use up.
+        """
+        return self._write(Writer.LOOP if is_loop else Writer.REQUEST)
+
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        callbacks: dict[Callable[[], None], None] = {}
-        with self._backend.write() as connection:
-            connection.info.update(after_commit=callbacks, tell_others=(told := set[Event]()))
+    def _write(self, writer: Writer) -> Iterator[Connection]:
+        callbacks: list[Callable[[], None]] = []
+        signals: dict[tuple[Signal, Reach], list[str]] = {}
+        notices: list[Notice] = []
+        with self._backend.write(writer, notices) as connection:
+            connection.info.update(after_commit=callbacks, signals=signals, savepoints=itertools.count())
             yield connection
-            if self.is_shared:
-                self._backend.notify(
-                    connection,
-                    [name for name, each in self._signals.items() if each in told or each.set in callbacks],
-                )
+            for (signal, to), subjects in signals.items():
+                if not (to is Reach.ANY_NODE and self.is_at_work):
+                    notices.append((signal.name, subjects))
         for callback in callbacks:
             callback()
+        for (signal, to), subjects in signals.items():
+            if to is not Reach.OTHER_NODES:
+                signal.set(subjects)
 
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent snapshot."""
@@ -79,9 +92,9 @@ class Database:
         """For renewing a lease, which must not wait for other writers. Nothing that it reads holds still."""
         return self._backend.write_out_of_turn()
 
-    def between_writes(self) -> AbstractContextManager[bool]:
-        """Keeps this process's transactions out, without beginning one."""
-        return self._backend.write_lock
+    def evict_frozen(self) -> None:
+        """End the write transactions of other processes that have fallen silent, to free their locks."""
+        self._backend.evict_frozen()
 
     def time(self, connection: Connection) -> datetime:
         """On the one clock that all nodes can read."""
@@ -101,12 +114,7 @@ class Database:
 
 def after_commit(connection: Connection, callback: Callable[[], None]) -> None:
     """Call this once the write transaction is on disk, and not at all if it fails."""
-    connection.info["after_commit"][callback] = None
-
-
-def tell_others(connection: Connection, signal: Event) -> None:
-    """Set a signal on every node but this one, once the write transaction is on disk."""
-    connection.info["tell_others"].add(signal)
+    connection.info["after_commit"].append(callback)
 
 
 def _postgres(url: URL) -> Backend:

@@ -1,193 +1,197 @@
-"""PostgreSQL: one database for any number of nodes, whose writes take turns on an advisory lock."""
+"""PostgreSQL: one database for any number of nodes.
+
+Every write holds one advisory lock: shared, unless it is rare work that must be alone. A transaction is
+begun and ended by one round trip each, and leaves nothing in its session, which a pooler may hand on.
+"""
 
 import logging
 import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
-from psycopg.abc import Buffer
-from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
+from sqlalchemy import URL, Connection, Engine, event, exc, text
 
 from tocsin.model.errors import UnavailableError
-from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS
+from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS, Notice, Writer
+from tocsin.store.db.locks import is_fault_of_the_statement
 from tocsin.store.db.migrate import REVISIONS, migrate
-from tocsin.store.db.postgres_connection import WatchfulConnection
-from tocsin.store.db.postgres_listener import CHANNEL, Listener
-from tocsin.store.db.savepoints import is_fault_of_the_statement
+from tocsin.store.db.postgres_connection import listener_options, open_engine
+from tocsin.store.db.postgres_listener import CHANGES_TOLD_EVERY, Listener, notify_statements
+from tocsin.store.db.signals import Signal
 
 log = logging.getLogger(__name__)
 
 WRITE_LOCK = int.from_bytes(b"tocsin")
-# A node that holds the lock and sends nothing for this long is frozen or cut off.
+# A node that is in a write and sends nothing for this long is frozen or cut off.
 SILENCE_SECONDS = 5
-_LOCK_WAIT_SECONDS = 2
-_READERS = 8
+_AT_WORK_SECONDS = 0.5  # A shorter silence is no sign of that.
+_PAUSE_SECONDS = 0.1
 _START_PATIENCE_SECONDS = 600  # Another node may be migrating.
-# The URL's own options come first. These keep a lost network from hanging a thread for minutes.
-_CONNECT = {
-    "application_name": "tocsin",
-    "client_encoding": "UTF8",
-    "connect_timeout": "5",
-    "keepalives_idle": "5",
-    "keepalives_interval": "2",
-    "keepalives_count": "3",
-    "tcp_user_timeout": "10000",
-}
-_SESSION = f"""
-    SET lock_timeout = '{_LOCK_WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '10min';
-    SET tcp_keepalives_idle = 60; SET jit = off
-"""
 
-_LOCK = text(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
-_EVICT = text(f"""
-    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+_SETTINGS = (
+    f"SET LOCAL lock_timeout = '{BUSY_TIMEOUT_SECONDS}s'; SET LOCAL jit = off; "
+    "SET LOCAL idle_in_transaction_session_timeout = '10min'"
+)
+_BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
+# Each statement must see what a lock's last holder committed, whatever the server's default is.
+_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"
+_REVISION = "SELECT version_num, pg_backend_pid() FROM alembic_version"
+_BEGIN_BESIDE_OTHERS = f"{_BEGIN}; SELECT pg_advisory_xact_lock_shared({WRITE_LOCK}); {_REVISION}"
+_TRY_ALONE = f"{_BEGIN}; SELECT pg_try_advisory_xact_lock({WRITE_LOCK})"
+_QUEUE_ALONE = f"SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock({WRITE_LOCK}); {_SETTINGS}"
+_SILENT = f"""
+    FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = {WRITE_LOCK}
       AND datname = current_database() AND wait_event_type = 'Client'
       AND state_change < clock_timestamp() - make_interval(secs => :seconds)
-""")
-# A transaction has an id only once it has changed something.
-_NOTIFY = text(f"""
-    SELECT version_num,
-      CASE WHEN :has_signals OR pg_current_xact_id_if_assigned() IS NOT NULL
-      THEN pg_notify('{CHANNEL}', :payload) END
-    FROM alembic_version
-""")
-_REVISION = text("SELECT version_num FROM alembic_version")
+"""
+_FIND_SILENT = text(f"SELECT pid {_SILENT}")
+_EVICT = text(f"SELECT pg_terminate_backend(pid) {_SILENT} AND pid = ANY(:pids)")
 _TIME = text("SELECT clock_timestamp()")
 
 
 class Postgres:
     def __init__(self, url: URL) -> None:
-        self.write_lock = threading.Lock()
-        self._url = url.set(query={**_CONNECT, **url.query})
+        self._url = url
         self._sender = secrets.token_hex(8)
         self._listener: Listener | None = None
         self._listening = threading.Lock()
+        self._alone = threading.Lock()
         self._is_closed = False
         self._own_changes = 0
-        # Each statement must see what the lock's last holder committed, whatever the server's default is.
-        self._writer = self._engine("READ COMMITTED", 1)
-        self._readers = self._engine("REPEATABLE READ", _READERS).execution_options(postgresql_readonly=True)
-        self._renewer = self._engine("AUTOCOMMIT", 1)
+        self._change_told_at = float("-inf")
+        self._own_pids: set[int] = set()
+        self._readers, self._renewer = open_engine(url, 6), open_engine(url, 1)
+        requests, loops = open_engine(url, 4), open_engine(url, 3)
+        self._writers = {Writer.ALONE: requests, Writer.REQUEST: requests, Writer.LOOP: loops}
+        for engine in (requests, loops):
+            event.listen(engine, "after_cursor_execute", _note_change)
         try:
-            with self._connection(self._writer) as connection:
-                self._take_turn(connection, time.monotonic() + _START_PATIENCE_SECONDS)
-                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            with self._begun_alone(_START_PATIENCE_SECONDS) as connection:
+                _exchange(connection, "SET LOCAL lock_timeout = 0")
                 migrate(connection)
-                connection.commit()
+                _exchange(connection, "COMMIT")
         except BaseException:
             self.close()
             raise
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        deadline = time.monotonic() + BUSY_TIMEOUT_SECONDS
-        if not self.write_lock.acquire(timeout=BUSY_TIMEOUT_SECONDS):
-            raise _busy()
-        try:
-            with self._connection(self._writer) as connection:
-                self._take_turn(connection, deadline)
+    def write(self, writer: Writer, notices: Sequence[Notice]) -> Iterator[Connection]:
+        with self._begun_write(writer) as (connection, (revision, pid)):
+            _require_our_schema(revision)
+            connection.info["has_changed"] = False
+            self._own_pids.add(pid)
+            try:
                 yield connection
-                connection.commit()
-                self._own_changes += connection.info.pop("has_notified", False)
-        finally:
-            self.write_lock.release()
+            finally:
+                self._own_pids.discard(pid)
+            has_changed, now = connection.info["has_changed"], time.monotonic()
+            is_news = has_changed and now - self._change_told_at >= CHANGES_TOLD_EVERY
+            # After the commit: within it, NOTIFY would make all commits on all nodes take turns.
+            told = notify_statements(self._sender, notices) if notices or is_news else []
+            _exchange(connection, "; ".join(["COMMIT", *told]))
+            self._own_changes += has_changed
+            if told:
+                self._change_told_at = now
 
     @contextmanager
     def write_out_of_turn(self) -> Iterator[Connection]:
         """Each statement commits by itself, so a node that freezes here holds no row."""
-        with self._connection(self._renewer) as connection:
-            _require_our_schema(connection.scalar(_REVISION))
+        with self._connection(self._renewer, _REVISION) as (connection, (revision, _)):
+            _require_our_schema(revision)
             yield connection
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._connection(self._readers) as connection:
+        with self._connection(self._readers, _BEGIN_READ) as (connection, _):
             yield connection
             connection.commit()  # At a rollback the driver would forget its prepared statements.
+
+    def evict_frozen(self) -> None:
+        with self.write_out_of_turn() as connection:
+            self._evict(connection)
 
     def time(self, connection: Connection) -> datetime:
         moment: datetime = connection.scalar(_TIME)
         return moment.astimezone(UTC)
 
-    def notify(self, connection: Connection, names: Sequence[str]) -> None:
-        values = {"has_signals": bool(names), "payload": " ".join([self._sender, *names])}
-        revision, notice = connection.execute(_NOTIFY, values).one()
-        _require_our_schema(revision)
-        connection.info["has_notified"] = notice is not None
-
-    def listen(self, signals: Mapping[str, threading.Event]) -> None:
+    def listen(self, signals: Mapping[str, Signal]) -> None:
         with self._listening:
             if self._listener is None:
-                _, options = self._writer.dialect.create_connect_args(self._url)
-                self._listener = Listener(options, self._sender, signals)
+                self._listener = Listener(listener_options(self._url), self._sender, signals)
 
     def commits(self) -> "_Notices":
         listener = self._listener
         assert listener is not None
-        return _Notices(lambda: listener.heard + self._own_changes)
+        return _Notices(lambda: listener.mark() + self._own_changes)
 
     def close(self) -> None:
         self._is_closed = True
         if self._listener:
             self._listener.close()
-        for engine in (self._writer, self._readers, self._renewer):
+        for engine in (self._readers, self._renewer, *self._writers.values()):
             engine.dispose()
 
-    def _engine(self, isolation: str, size: int) -> Engine:
-        engine = create_engine(
-            self._url,
-            isolation_level=isolation,
-            hide_parameters=True,
-            pool_size=size,
-            max_overflow=0,
-            pool_timeout=BUSY_TIMEOUT_SECONDS,
-            pool_pre_ping=True,
-            pool_use_lifo=True,
-            use_native_hstore=False,
-        )
-        event.listen(engine, "do_connect", _connect)
-        event.listen(engine, "connect", _prepare)
-        return engine
-
     @contextmanager
-    def _connection(self, engine: Engine) -> Iterator[Connection]:
+    def _connection(self, engine: Engine, first: str) -> Iterator[tuple[Connection, Any]]:
+        """With the row that `first` gives. That is also the test of a connection that lay in the pool."""
         if self._is_closed:
             raise UnavailableError("the database is closed")
         try:
             with engine.connect() as connection:
-                yield connection
+                yield connection, _first_exchange(connection, first)
         except exc.TimeoutError:
             raise _busy() from None
-        except exc.DBAPIError as error:
-            if error.statement and is_fault_of_the_statement(error):
+        except (exc.DBAPIError, psycopg.Error) as error:
+            if isinstance(error, exc.DBAPIError) and error.statement and is_fault_of_the_statement(error):
                 raise
-            cause = str(error.orig).strip().partition("\n")[0]
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise UnavailableError(f"the database cannot be used: {cause}") from error
 
-    def _take_turn(self, connection: Connection, deadline: float) -> None:
-        """The lock is the transaction's own: a node that has lost it can commit nothing."""
-        while True:
-            asked_at = time.monotonic()
-            try:
-                connection.execute(_LOCK)
-                return
-            except exc.OperationalError as error:
-                if not isinstance(error.orig, psycopg.errors.LockNotAvailable):
-                    raise
-            connection.rollback()
-            # If the answer was late, the database hung, and the holder's silence may be no fault of its own.
-            is_prompt = time.monotonic() - asked_at < _LOCK_WAIT_SECONDS + 1
-            if is_prompt and connection.scalar(_EVICT, {"seconds": SILENCE_SECONDS}):
+    @contextmanager
+    def _begun_write(self, writer: Writer) -> Iterator[tuple[Connection, Any]]:
+        if writer is Writer.ALONE:
+            with self._begun_alone(BUSY_TIMEOUT_SECONDS) as connection:
+                yield connection, _exchange(connection, _REVISION)
+        else:
+            with self._connection(self._writers[writer], _BEGIN_BESIDE_OTHERS) as begun:
+                yield begun
+
+    @contextmanager
+    def _begun_alone(self, patience: float) -> Iterator[Connection]:
+        """All writes wait for one that queues for the lock, so it queues only behind nodes at work."""
+        deadline = time.monotonic() + patience
+        if not self._alone.acquire(timeout=patience):
+            raise _busy()
+        try:
+            with self._connection(self._writers[Writer.ALONE], _TRY_ALONE) as (connection, (is_alone,)):
+                while not is_alone:
+                    if connection.scalar(_FIND_SILENT, {"seconds": _AT_WORK_SECONDS}) is None:
+                        with suppress(psycopg.errors.LockNotAvailable):
+                            _exchange(connection, _QUEUE_ALONE)
+                            break
+                    connection.rollback()
+                    self._evict(connection)
+                    if time.monotonic() > deadline:
+                        raise _busy()
+                    time.sleep(_PAUSE_SECONDS)
+                    (is_alone,) = _exchange(connection, _TRY_ALONE)
+                yield connection
+        finally:
+            self._alone.release()
+
+    def _evict(self, connection: Connection) -> None:
+        """A node that has lost its transaction can commit nothing of it."""
+        silent = set(connection.scalars(_FIND_SILENT, {"seconds": SILENCE_SECONDS})) - self._own_pids
+        if silent:
+            time.sleep(_PAUSE_SECONDS)  # If it was the database that hung, they speak again now.
+            if connection.scalar(_EVICT, {"seconds": SILENCE_SECONDS, "pids": list(silent)}):
                 log.warning("A node fell silent in the middle of a write; its transaction was ended")
-            elif time.monotonic() > deadline:
-                raise _busy()
 
 
 class _Notices:
@@ -201,23 +205,34 @@ class _Notices:
         """The listener is the database's."""
 
 
-class _TextWithoutNul(StrDumperUnknown):
-    """PostgreSQL's text cannot hold NUL, and a block's error or a name in a request may."""
+def _exchange(connection: Connection, statements: str) -> Any:
+    """Several statements in one round trip. Gives the first row of the last."""
+    driver: Any = connection.connection.driver_connection
+    try:
+        with driver.execute(statements, prepare=False) as cursor:
+            while cursor.nextset():
+                pass
+            return cursor.fetchone() if cursor.description else None
+    except psycopg.Error:
+        if driver.closed:
+            connection.invalidate()
+        raise
 
-    def dump(self, obj: str) -> Buffer | None:
-        return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
+
+def _first_exchange(connection: Connection, statements: str) -> Any:
+    try:
+        return _exchange(connection, statements)
+    except psycopg.Error:
+        if not connection.invalidated:
+            raise
+    connection.engine.dispose()  # Those that lay beside it are dead too.
+    return _exchange(connection, statements)
 
 
-def _connect(
-    _dialect: object, _record: object, _arguments: object, options: Mapping[str, Any]
-) -> WatchfulConnection:
-    return WatchfulConnection.open(options)
-
-
-def _prepare(connection: "psycopg.Connection[Any]", _record: object) -> None:
-    connection.adapters.register_dumper(str, _TextWithoutNul)
-    connection.execute(_SESSION)
-    connection.commit()
+def _note_change(connection: Connection, cursor: Any, *_: object) -> None:
+    """A transaction that has only locked rows is no news to an open page."""
+    if cursor.rowcount > 0 and not (cursor.statusmessage or "").startswith("SELECT"):
+        connection.info["has_changed"] = True
 
 
 def _require_our_schema(revision: str | None) -> None:

@@ -7,12 +7,13 @@ connection, which a server that is only busy answers.
 
 import time
 from collections.abc import Generator, Mapping
+from functools import partial
 from typing import Any, Self
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy import URL, Engine, create_engine
 
 from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS
 
@@ -31,8 +32,9 @@ _ASK_AFTER_SECONDS = 3  # Longer than a wait for a lock.
 
 def open_engine(url: URL, size: int) -> Engine:
     """A pool of up to `size` connections. They begin no transaction by themselves, and may turn out dead."""
-    engine = create_engine(
-        _with_defaults(url),
+    return create_engine(
+        url,
+        creator=partial(_connect, listener_options(url)),
         isolation_level="AUTOCOMMIT",
         hide_parameters=True,
         pool_size=size,
@@ -41,8 +43,6 @@ def open_engine(url: URL, size: int) -> Engine:
         pool_use_lifo=True,
         use_native_hstore=False,
     )
-    event.listen(engine, "do_connect", _connect)
-    return engine
 
 
 def listener_options(url: URL) -> Mapping[str, Any]:
@@ -55,9 +55,7 @@ def _with_defaults(url: URL) -> URL:
     return url.set(query={**_CONNECT, **url.query})
 
 
-def _connect(
-    _dialect: object, _record: object, _arguments: object, options: Mapping[str, Any]
-) -> "WatchfulConnection":
+def _connect(options: Mapping[str, Any]) -> "WatchfulConnection":
     connection = WatchfulConnection.open(options)
     connection.adapters.register_dumper(str, _TextWithoutNul)
     return connection

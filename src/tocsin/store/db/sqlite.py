@@ -11,8 +11,9 @@ from sqlalchemy import URL, Connection, create_engine
 from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
 
 from tocsin.model.errors import TocsinError, UnavailableError
-from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS
+from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS, Notice, Writer
 from tocsin.store.db.migrate import migrate
+from tocsin.store.db.signals import Signal
 
 
 class Sqlite:
@@ -31,7 +32,7 @@ class Sqlite:
             hide_parameters=True,
             max_overflow=-1,
         )
-        self.write_lock = threading.Lock()
+        self._write_lock = threading.Lock()
         with self._errors():
             self._writer = self._engine.connect()
         try:
@@ -45,9 +46,9 @@ class Sqlite:
             raise
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, writer: Writer = Writer.ALONE, notices: Sequence[Notice] = ()) -> Iterator[Connection]:
         self._require_same_file()
-        with self.write_lock, self._errors(), self._writer.begin():
+        with self._write_lock, self._errors(), self._writer.begin():
             # Immediate, so that what a transaction has read cannot change before it writes.
             self._writer.exec_driver_sql("BEGIN IMMEDIATE")
             yield self._writer
@@ -65,17 +66,17 @@ class Sqlite:
     def time(self, connection: Connection) -> datetime:
         return datetime.now(UTC)
 
-    def notify(self, connection: Connection, names: Sequence[str]) -> None:
-        """There is no other server to tell."""
+    def evict_frozen(self) -> None:
+        """Nothing but its own process can end a transaction."""
 
-    def listen(self, signals: Mapping[str, threading.Event]) -> None:
+    def listen(self, signals: Mapping[str, Signal]) -> None:
         """There is no other server to hear."""
 
     def commits(self) -> "_DataVersion":
         return _DataVersion(self._file)
 
     def close(self) -> None:
-        with self.write_lock:
+        with self._write_lock:
             self._writer.close()
         self._engine.dispose()
 

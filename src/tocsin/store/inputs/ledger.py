@@ -121,9 +121,9 @@ def add(connection: Connection, row: Input) -> bool:
     return bool(connection.execute(insert_if_new(inputs), without_id(row)).rowcount)
 
 
-def add_slots(connection: Connection, rows: Sequence[Input]) -> None:
-    if rows:
-        bulk.insert_new(connection, inputs, list(map(vars, rows)))
+def add_slots(connection: Connection, rows: Sequence[Input]) -> bool:
+    """False if one of the unique keys refuses any."""
+    return not rows or len(bulk.insert_new(connection, inputs, list(map(vars, rows)))) == len(rows)
 
 
 def put(connection: Connection, rows: Sequence[Input]) -> None:

@@ -33,7 +33,6 @@ from tocsin.store.schema.watch_tables import followers
 
 _f = followers.c
 _TRIGGERS = select(*columns_of(triggers, Trigger))
-_FOLLOWERS = _TRIGGERS.join(followers).where(_f.pipeline == bindparam("pipeline")).order_by(_f.trigger_id)
 _IS_ENDING = is_kind(InputKind.UPSTREAM_RUN)
 _PENDING = select(inputs).where(IS_PENDING, _IS_ENDING).limit(bindparam("limit"))
 _AGE = type_coerce(c.date_end, BigInteger) + 0  # An expression, or it would walk all that it has followed.
@@ -71,10 +70,6 @@ def follow(connection: Connection, trigger_id: int, pipelines: Collection[str]) 
     connection.execute(followers.delete().where(_f.trigger_id == trigger_id))
     if pipelines:
         connection.execute(followers.insert(), [{"pipeline": n, "trigger_id": trigger_id} for n in pipelines])
-
-
-def followers_of(connection: Connection, pipeline: str) -> list[Trigger]:
-    return fetch(connection, Trigger, _FOLLOWERS, {"pipeline": pipeline})
 
 
 def all_followers(connection: Connection) -> list[Trigger]:

@@ -6,34 +6,20 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, func, or_, select
 
 from tocsin.model.run import OPEN, Attempt, BlockStatus, RunStatus
-from tocsin.store.db.sql import fetch
+from tocsin.store.db.sql import fetch, upsert
 from tocsin.store.schema.tables import attempts, runs
 
 _c = attempts.c
 _IS_OPEN = or_(*(_c.status == status for status in OPEN))
-_INSERT = attempts.insert()
 _OF_RUN = (
     select(attempts).where(_c.run_id == bindparam("run_id")).order_by(_c.started_at, _c.block, _c.number)
 )
-_UPDATE = attempts.update().where(
-    _c.run_id == bindparam("of_run"),
-    _c.block == bindparam("of_block"),
-    _c.number == bindparam("fence"),
-    _IS_OPEN,
-)
 
 
-def insert(connection: Connection, attempt: Attempt) -> None:
-    connection.execute(_INSERT, vars(attempt))
-
-
-def update(connection: Connection, attempt: Attempt) -> bool:
-    """The attempt's number is the fence: False if another node has since closed that attempt."""
-    values = {
-        name: getattr(attempt, name) for name in ("status", "finished_at", "error", "output", "summary")
-    }
-    keys = {"of_run": attempt.run_id, "of_block": attempt.block, "fence": attempt.number}
-    return bool(connection.execute(_UPDATE, values | keys).rowcount)
+def save(connection: Connection, changed: Collection[Attempt]) -> None:
+    """Of runs that the transaction has locked as its node's."""
+    if changed:
+        connection.execute(upsert(attempts), list(map(vars, changed)))
 
 
 def of_run(connection: Connection, run_id: int) -> list[Attempt]:

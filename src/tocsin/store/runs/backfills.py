@@ -24,10 +24,8 @@ def save(connection: Connection, backfill: Backfill) -> None:
     connection.execute(backfills.update().where(_c.id == backfill.id), without_id(backfill))
 
 
-def get(connection: Connection, backfill_id: int, to_change: bool = False) -> Backfill | None:
-    """`to_change` locks the row, so that a cancel and the feeder never save over each other."""
-    query = select(backfills).where(_c.id == backfill_id)
-    return fetch_one(connection, Backfill, query.with_for_update(key_share=True) if to_change else query)
+def get(connection: Connection, backfill_id: int) -> Backfill | None:
+    return fetch_one(connection, Backfill, select(backfills).where(_c.id == backfill_id))
 
 
 def by_key(connection: Connection, pipeline: str, key: str) -> Backfill | None:

@@ -1,92 +1,162 @@
-"""Who executes which run. A node holds its runs for as long as it keeps renewing its lease."""
+"""The queue, and who executes which run. A node holds its runs for as long as it renews its lease.
 
+A row that another transaction has locked is passed over, so that it holds up nothing but itself.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, and_, bindparam, func, or_, select
+from sqlalchemy import BindParameter, Connection, Select, bindparam, exists, func, or_, select
 
-from tocsin.model.run import BlockStatus, Run, RunStatus
-from tocsin.rules.sharing import Load
+from tocsin.model.run import Run, RunStatus
+from tocsin.model.trigger import TriggerDefinition
 from tocsin.store.cluster import nodes
-from tocsin.store.db.sql import fetch, fetch_one
-from tocsin.store.schema.tables import attempts, runs
+from tocsin.store.db.sql import fetch
+from tocsin.store.schema.tables import pipelines, runs, triggers
 
 _c = runs.c
+_IDS: BindParameter[Any] = bindparam("ids", expanding=True)
 _IS_RUNNING, _IS_OURS = _c.status == RunStatus.RUNNING, _c.owner == bindparam("node")
-# A row that some other session has locked is passed over, so that it holds up no write but its own.
-_FREE = select(_c.id).with_for_update(skip_locked=True, key_share=True).correlate(None)
-_CLAIMED = _FREE.where(_c.id == bindparam("run_id"), _c.status == RunStatus.QUEUED).scalar_subquery()
-_CLAIM = runs.update().where(_c.id == _CLAIMED).returning(runs)
-_IS_ORPHAN = or_(_c.owner.is_(None), _c.owner.not_in(nodes.ALIVE))
-_TAKE_OVER = runs.update().where(_c.id.in_(_FREE.where(_IS_RUNNING, _IS_ORPHAN))).returning(runs)
-_HELD = select(_c.id, _c.stop_status, _c.reason).where(_IS_RUNNING, _IS_OURS)
-_END = runs.update().where(_c.id == bindparam("run_id"), _IS_OURS).returning(runs)
-_OLDEST = select(func.min(_c.id)).where(_c.queue == bindparam("queue"), _c.status == RunStatus.QUEUED)
-
-_a = attempts.c
-_LOAD = (
-    select(func.count().filter(_a.status == BlockStatus.RUNNING), func.count().filter(_a.run_id.is_(None)))
-    .select_from(runs.outerjoin(attempts, and_(_a.run_id == _c.id, _a.finished_at.is_(None))))
-    .where(_IS_RUNNING, _c.owner != bindparam("node"))
+_CLAIM = runs.update().where(_c.id.in_(_IDS)).returning(runs)
+_OURS = select(_c.id, _c.stop_status, _c.reason, _c.sla_at).where(_c.id.in_(_IDS), _IS_OURS)
+_LOCK_OURS = _OURS.with_for_update(skip_locked=True, key_share=True)
+_IS_FORGOTTEN = _IS_OURS & _c.id.not_in(_IDS)
+_IS_ORPHAN = or_(_c.owner.is_(None), (_c.owner != bindparam("node")) & _c.owner.not_in(nodes.ALIVE))
+_FREE = select(_c.id).where(_IS_RUNNING).with_for_update(skip_locked=True, key_share=True).correlate(None)
+_TAKE_OVER = {
+    of_others: runs.update().where(_c.id.in_(_FREE.where(chosen))).returning(runs)
+    for of_others, chosen in ((False, _IS_FORGOTTEN), (True, _IS_FORGOTTEN | _IS_ORPHAN))
+}
+_QUEUES = (
+    select(_c.queue, func.max(_c.priority))
+    .where(_c.status == RunStatus.QUEUED)
+    .group_by(_c.queue)
+    .order_by(func.min(_c.id))
 )
+_QUEUES_OF = _QUEUES.where(_c.pipeline.in_(bindparam("pipelines", expanding=True)))
 
 
 class QueuedRun(NamedTuple):
     id: int
-    queue: str
     pipeline: str
-    trigger_id: int | None
-    backfill_id: int | None
-    parent_run_id: int | None
     created_at: datetime
     graph_id: str
     retries: int
-    concurrency_key: str | None
+    priority: int
+    parent_run_id: int | None
+    # Limits are read as they are defined now, so that raising one frees the runs behind it.
+    latest_graph_id: str | None
+    definition: TriggerDefinition | None
+    is_first: bool  # False also if another transaction has locked the runs before it.
+    is_last: bool
 
 
-_QUEUED = (
-    select(*(_c[name] for name in QueuedRun._fields))
-    .where(_c.status == RunStatus.QUEUED, _c.id > bindparam("after"))
-    .order_by(_c.id)
-)
+class Ownership(NamedTuple):
+    """What others may have changed in a run that is still ours."""
+
+    stop_status: RunStatus | None
+    reason: str | None
+    sla_at: datetime | None
 
 
-def queued(connection: Connection, after: int) -> list[QueuedRun]:
-    return [QueuedRun(*row) for row in connection.execute(_QUEUED, {"after": after})]
+@dataclass
+class Choice:
+    """Which of a queue's runs to look at."""
+
+    queue: str
+    family: Collection[int] | None  # Only these runs and their children.
+    full_keys: Collection[str] = ()
+    held_graphs: list[str] = field(default_factory=list)  # A retried run begins elsewhere in its graph.
+    held_runs: list[int] = field(default_factory=list)
+
+    @property
+    def passes_any(self) -> bool:
+        return bool(self.full_keys or self.held_runs)
+
+    def values(self) -> dict[str, Any]:
+        narrowing = {name: list(given) for name, given in vars(self).items() if given and name != "queue"}
+        return {"queue": self.queue, **narrowing}
 
 
-def oldest_queued(connection: Connection, queue: str) -> int | None:
-    run_id: int | None = connection.scalar(_OLDEST, {"queue": queue})
-    return run_id
+def queues(connection: Connection, of_pipelines: Collection[str] | None = None) -> dict[str, int]:
+    """Those that have a queued run, with their priorities. The oldest comes first."""
+    query = _QUEUES if of_pipelines is None else _QUEUES_OF
+    return dict(connection.execute(query, {"pipelines": list(of_pipelines or ())}).all())
 
 
-def claim(connection: Connection, run_id: int, node: str, now: datetime) -> Run | None:
-    """None if the run was cancelled, or another node came first."""
-    values = {"run_id": run_id, "status": RunStatus.RUNNING, "owner": node, "started_at": now}
-    return fetch_one(connection, Run, _CLAIM, values)
+def lock_front(connection: Connection, choice: Choice, limit: int) -> list[QueuedRun]:
+    values = choice.values()
+    return list(map(QueuedRun._make, connection.execute(_front(tuple(values)), values | {"limit": limit})))
 
 
-def held_by(connection: Connection, node: str) -> dict[int, tuple[RunStatus | None, str]]:
-    """Every run that the node still holds, with the stop that was asked for, if any, and its reason."""
-    rows = connection.execute(_HELD, {"node": node})
-    return {run_id: (stop_status, reason or "") for run_id, stop_status, reason in rows}
+def has_any(connection: Connection, choice: Choice) -> bool:
+    """Locked or not."""
+    values = choice.values()
+    return connection.scalar(select(_c.id).where(*_chosen(_c, values)).limit(1), values) is not None
 
 
-def take_over(connection: Connection, node: str, now: datetime) -> list[Run]:
-    """The runs in progress that no living node holds."""
-    return sorted(fetch(connection, Run, _TAKE_OVER, {"owner": node, "now": now}), key=lambda run: run.id)
+def claim(connection: Connection, run_ids: Collection[int], node: str, now: datetime) -> list[Run]:
+    """Of those that `lock_front` gave."""
+    values = {"ids": list(run_ids), "status": RunStatus.RUNNING, "owner": node, "started_at": now}
+    return sorted(fetch(connection, Run, _CLAIM, values), key=lambda run: run.id)
 
 
-def release(connection: Connection, run_id: int, node: str) -> Run | None:
-    """The run as it stands, or None if the node no longer holds it."""
-    return fetch_one(connection, Run, _END, {"run_id": run_id, "node": node, "owner": None})
+def lock_ours(connection: Connection, run_ids: Collection[int], node: str) -> dict[int, Ownership]:
+    """The fence. Until the commit, no other node can take these runs, or cancel them."""
+    rows = connection.execute(_LOCK_OURS, {"ids": list(run_ids), "node": node})
+    return {run_id: Ownership(*rest) for run_id, *rest in rows}
 
 
-def load_elsewhere(connection: Connection, node: str) -> Load:
-    return Load(*connection.execute(_LOAD, {"node": node}).one())
+def still_ours(connection: Connection, run_ids: Collection[int], node: str) -> set[int]:
+    return set(connection.scalars(_OURS, {"ids": list(run_ids), "node": node}))
+
+
+def take_over(connection: Connection, node: str, active: Collection[int], now: datetime | None) -> list[Run]:
+    """The node's runs that are not `active`. With `now`, also those that no living node holds."""
+    values = {"owner": node, "node": node, "ids": list(active)} | ({"now": now} if now else {})
+    return sorted(fetch(connection, Run, _TAKE_OVER[now is not None], values), key=lambda run: run.id)
 
 
 def count_by_node(connection: Connection) -> dict[str, int]:
     return dict(
         connection.execute(select(_c.owner, func.count()).where(_IS_RUNNING).group_by(_c.owner)).all()
     )
+
+
+@cache
+def _front(given: tuple[str, ...]) -> Select[*tuple[Any, ...]]:
+    other = runs.alias("other").c
+    others = exists().where(*_chosen(other, given))
+    is_of_trigger = (
+        (triggers.c.id == _c.trigger_id) & triggers.c.deleted_at.is_(None) & _c.backfill_id.is_(None)
+    )
+    return (
+        select(
+            *(_c[name] for name in QueuedRun._fields if name in _c),
+            select(pipelines.c.graph_id).where(pipelines.c.name == _c.pipeline).scalar_subquery(),
+            select(triggers.c.definition).where(is_of_trigger).scalar_subquery(),
+            ~others.where(other.id < _c.id),
+            ~others.where(other.id > _c.id),
+        )
+        .where(*_chosen(_c, given))
+        .order_by(_c.id)
+        .limit(bindparam("limit"))
+        .with_for_update(skip_locked=True, key_share=True)
+    )
+
+
+def _chosen(c: Any, given: Collection[str]) -> list[Any]:
+    def listed(name: str) -> Any:
+        return bindparam(name, expanding=True)
+
+    narrowing = {
+        "queue": (c.queue == bindparam("queue")) & (c.status == RunStatus.QUEUED),
+        "family": c.id.in_(listed("family")) | c.parent_run_id.in_(listed("family")),
+        "full_keys": c.concurrency_key.is_(None) | c.concurrency_key.not_in(listed("full_keys")),
+        "held_graphs": c.graph_id.not_in(listed("held_graphs")) | (c.retries > 0),
+        "held_runs": c.id.not_in(listed("held_runs")),
+    }
+    return [narrowing[name] for name in given]

@@ -12,9 +12,10 @@ from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
 from tocsin.model.times import MICROSECOND
 from tocsin.model.trigger import Trigger
 from tocsin.store.access.grants import seen_by, seen_with_status
+from tocsin.store.db import bulk
 from tocsin.store.db.sql import fetch, fetch_one, insert_if_new, newest_first, without_id
 from tocsin.store.runs import run_filters
-from tocsin.store.schema.tables import runs, triggers
+from tocsin.store.schema.tables import pipelines, runs, triggers
 
 _c = runs.c
 # An event can list many thousands of files, so only what executes or shows one run loads it.
@@ -26,17 +27,20 @@ _BY_KEY = select(runs).where(
 )
 _INSERT = insert_if_new(runs).returning(_c.id)
 _UPDATE = runs.update().where(_c.id == bindparam("run_id"))
-_COUNT_QUEUED = select(func.count()).where(
-    _c.pipeline == bindparam("pipeline"), _c.status == RunStatus.QUEUED
+_LOCK = _GET_WITHOUT_EVENT.with_for_update(key_share=True)
+_QUEUED = select(func.count()).where(_c.pipeline == pipelines.c.name, _c.status == RunStatus.QUEUED)
+_PIPELINES = select(pipelines.c.name, pipelines.c.graph_id, _QUEUED.scalar_subquery()).where(
+    pipelines.c.name.in_(bindparam("names"))
 )
-_KEYS = select(_c.id, _c.concurrency_key).where(
-    _c.queue == bindparam("queue"), _c.status == bindparam("status")
-)
-_OF_KEY = _KEYS.where(_c.concurrency_key == bindparam("concurrency_key"))
 _UNFINISHED = select(_c.id, _c.created_at, _c.started_at, _c.retries).where(
     or_(*((_c.queue == bindparam("queue")) & (_c.status == status) for status in UNFINISHED))
 )
-_PAST_SLA = _WITHOUT_EVENT.where(_c.sla_at <= bindparam("now")).order_by(_c.sla_at).limit(bindparam("limit"))
+_PAST_SLA = (
+    _WITHOUT_EVENT.where(_c.sla_at <= bindparam("now"))
+    .order_by(_c.sla_at)
+    .limit(bindparam("limit"))
+    .with_for_update(skip_locked=True, key_share=True)
+)
 _NEXT_SLA = select(func.min(_c.sla_at)).where(_c.sla_at.is_not(None))
 
 
@@ -48,6 +52,11 @@ class RunFilter:
     parent_run_id: int | None = None
     status: RunStatus | None = None
     origin: Origin | None = None
+
+
+class Counted(NamedTuple):
+    id: int
+    concurrency_key: str | None
 
 
 class Unfinished(NamedTuple):
@@ -66,6 +75,21 @@ def insert(connection: Connection, run: Run) -> Run | None:
     """None if its slot or request has a run already."""
     run_id = connection.execute(_INSERT, without_id(run)).scalar()
     return None if run_id is None else replace(run, id=run_id)
+
+
+def insert_all(connection: Connection, new: Sequence[Run]) -> list[int | None]:
+    """Gives their ids, and None for one whose slot or request has a run already."""
+    rows = sorted(bulk.insert_new(connection, runs, list(map(vars, new)), "queue", "key"), reverse=True)
+    return [rows.pop()[0] if rows and rows[-1][1:] == (run.queue, _stored(run.key)) else None for run in new]
+
+
+def _stored(key: str | None) -> str | None:
+    return key and key.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def lock(connection: Connection, run_id: int) -> Run | None:
+    """As it is once no other transaction has it, without its event."""
+    return fetch_one(connection, Run, _LOCK, {"id": run_id})
 
 
 def update(connection: Connection, run: Run, **changes: Any) -> Run:
@@ -138,39 +162,47 @@ def ended_among(connection: Connection, run_ids: Collection[int]) -> list[Run]:
     return fetch(connection, Run, _WITHOUT_EVENT.where(_c.id.in_(run_ids), _c.status.not_in(UNFINISHED)))
 
 
-def count_queued(connection: Connection, pipeline: str) -> int:
-    return connection.scalar(_COUNT_QUEUED, {"pipeline": pipeline}) or 0
+def graphs_and_queued(connection: Connection, names: Collection[str]) -> list[tuple[str, str | None, int]]:
+    """Each of these pipelines with its graph's id, and how many of its runs are queued."""
+    return [tuple(row) for row in connection.execute(_PIPELINES, {"names": list(names)})]
+
+
+def counted(
+    connection: Connection,
+    column: Literal["queue", "pipeline"],
+    among: Collection[str],
+    statuses: Sequence[RunStatus],
+    key: str | None = None,
+) -> dict[str, list[Counted]]:
+    """For each of these, its runs, in order. By one statement, so none that starts meanwhile is missed."""
+    found: dict[str, list[Counted]] = {each: [] for each in among}
+    values = {"among": list(among), "statuses": list(statuses), "key": key}
+    for each, *run in sorted(connection.execute(_counting(column, key is not None), values)):
+        found[each].append(Counted(*run))
+    return found
 
 
 def ids_in(
     connection: Connection, column: Literal["queue", "pipeline"], value: str, statuses: Sequence[RunStatus]
 ) -> list[int]:
-    found = [
-        run_id
-        for status in statuses
-        for run_id in connection.scalars(_ids(column), {"value": value, "status": status})
-    ]
-    return sorted(found)
+    return [run.id for run in counted(connection, column, [value], statuses)[value]]
 
 
 @cache
-def _ids(column: str) -> Select[Any]:
-    return select(_c.id).where(_c[column] == bindparam("value"), _c.status == bindparam("status"))
+def _counting(column: str, has_key: bool) -> Select[*tuple[Any, ...]]:
+    query = select(_c[column], _c.id, _c.concurrency_key).where(
+        _c[column].in_(bindparam("among")), _c.status.in_(bindparam("statuses"))
+    )
+    return query.where(_c.concurrency_key == bindparam("key")) if has_key else query
+
+
+def all_queued(connection: Connection) -> list[Run]:
+    return fetch(connection, Run, _WITHOUT_EVENT.where(_c.status == RunStatus.QUEUED))
 
 
 def unfinished(connection: Connection, queue: str) -> list[Unfinished]:
     """Oldest first."""
     return sorted(map(Unfinished._make, connection.execute(_UNFINISHED, {"queue": queue})))
-
-
-def running_keys(connection: Connection, queue: str) -> list[tuple[int, str | None]]:
-    """The id and concurrency key of each of the queue's running runs."""
-    rows = connection.execute(_KEYS, {"queue": queue, "status": RunStatus.RUNNING})
-    return [(run_id, key) for run_id, key in rows]
-
-
-def ids_with_key(connection: Connection, queue: str, key: str, status: RunStatus) -> list[int]:
-    return list(connection.scalars(_OF_KEY, {"queue": queue, "concurrency_key": key, "status": status}))
 
 
 def count_by_status(connection: Connection, queue: str) -> dict[RunStatus, int]:

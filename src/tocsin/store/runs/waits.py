@@ -21,11 +21,9 @@ _OF_QUEUED = (
 
 def note(connection: Connection, run_id: int, reason: str | None) -> None:
     is_going_on = _c.status.in_(UNFINISHED) & _c.stop_status.is_(None)
-    connection.execute(
-        runs.update()
-        .where(_c.id == run_id, is_going_on, _c.reason.is_distinct_from(reason))
-        .values(reason=reason)
-    )
+    chosen = select(_c.id).where(_c.id == run_id, is_going_on, _c.reason.is_distinct_from(reason))
+    free = chosen.with_for_update(skip_locked=True, key_share=True).correlate(None)
+    connection.execute(runs.update().where(_c.id.in_(free)).values(reason=reason))
 
 
 def of_queued(connection: Connection, run: Run) -> str | None:

@@ -1,6 +1,7 @@
 """What triggers decided and why, and how one stood at a moment, at a cost that does not grow with history."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,16 +17,12 @@ from tocsin.store.schema.access_tables import audit
 from tocsin.store.schema.tables import decisions, triggers
 
 _c = decisions.c
-_INSERT = decisions.insert().returning(_c.id)
-_LATEST = (
-    select(decisions)
-    .where(_c.trigger_id == bindparam("trigger_id"))
-    .order_by(_c.id.desc())
-    .limit(bindparam("limit"))
-)
 _LAST_ID = select(func.max(_c.id)).where(_c.trigger_id == triggers.c.id).correlate(triggers).scalar_subquery()
 _LAST_OF_EACH = select(decisions).where(
     _c.id.in_(select(_LAST_ID).where(triggers.c.id.in_(bindparam("ids"))))
+)
+_LATEST = (
+    select(decisions).where(_c.trigger_id == bindparam("id")).order_by(_c.id.desc()).limit(bindparam("reach"))
 )
 
 _d = decisions.c
@@ -43,29 +40,28 @@ class DecisionRow(Decision):
     last_at: datetime
 
 
-def record(connection: Connection, trigger_id: int, decision: Decision, now: datetime, reach: int = 1) -> int:
-    """Returns the id of its row, which it shares with an equal decision among the last `reach`."""
-    if decision.outcome is not Outcome.FIRED:
-        for row in connection.execute(_LATEST, {"trigger_id": trigger_id, "limit": reach}).mappings().all():
-            if changes := _repeated(row, decision, now):
-                connection.execute(decisions.update().where(_c.id == row["id"]), changes)
-                return int(row["id"])
-    return int(connection.execute(_INSERT, _new_row(trigger_id, decision, now)).scalar_one())
+def record(
+    connection: Connection, made: Sequence[tuple[int, Decision]], now: datetime, reach: int = 1
+) -> list[int]:
+    """Each for a trigger's id. Gives the ids of their rows: one is shared with an equal decision before it.
 
-
-def record_all(connection: Connection, made: Sequence[tuple[int, Decision]], now: datetime) -> list[int]:
-    """Like `record` for each trigger's id and decision in turn, in three statements at most."""
-    may_repeat = {trigger_id for trigger_id, decision in made if decision.outcome is not Outcome.FIRED}
-    stored = connection.execute(_LAST_OF_EACH, {"ids": list(may_repeat)}).mappings() if may_repeat else ()
-    latest = {row["trigger_id"]: dict(row) for row in stored}
+    That is the last of its trigger, which must be locked. For one trigger, it may be any of the last `reach`.
+    """
+    latest: dict[int, list[dict[str, Any]]] = defaultdict(list)
+    if may_repeat := [trigger_id for trigger_id, decision in made if decision.outcome is not Outcome.FIRED]:
+        values = {"ids": may_repeat, "id": may_repeat[0], "reach": reach}
+        for stored in connection.execute(_LAST_OF_EACH if reach == 1 else _LATEST, values).mappings():
+            latest[stored["trigger_id"]].insert(0, dict(stored))
     rows, new, changed = [], [], {}
     for trigger_id, decision in made:
-        if (row := latest.get(trigger_id)) and (changes := _repeated(row, decision, now)):
-            row.update(changes)
-            if "id" in row:
-                changed[row["id"]] = row
+        for row in reversed(latest[trigger_id][-reach:]):
+            if changes := _repeated(row, decision, now):
+                row.update(changes)
+                if "id" in row:
+                    changed[row["id"]] = row
+                break
         else:
-            latest[trigger_id] = row = _new_row(trigger_id, decision, now)
+            latest[trigger_id].append(row := _new_row(trigger_id, decision, now))
             new.append(row)
         rows.append(row)
     if changed:

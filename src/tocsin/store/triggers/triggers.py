@@ -1,7 +1,7 @@
 """Triggers: definitions, tokens and cursors."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -21,10 +21,13 @@ from sqlalchemy import (
 )
 
 from tocsin.model.requests import TriggerFilter
+from tocsin.model.run import Run
 from tocsin.model.trigger import Trigger, TriggerStatus
 from tocsin.store.access.grants import seen_by
+from tocsin.store.db import bulk
 from tocsin.store.db.sql import columns_of, fetch, fetch_one, without_id
 from tocsin.store.schema.tables import pipelines, runs, triggers
+from tocsin.store.schema.watch_tables import followers
 
 _c = triggers.c
 _ALL = select(*columns_of(triggers, Trigger)).where(_c.deleted_at.is_(None))
@@ -36,6 +39,10 @@ _DUE = (
     .limit(bindparam("limit"))
     .with_for_update(skip_locked=True, key_share=True)
 )
+_AMONG = _ALL.where(_c.id.in_(bindparam("ids"))).order_by(_c.id)
+_LOCK = {waits: _AMONG.with_for_update(skip_locked=not waits, key_share=True) for waits in (True, False)}
+_FOLLOWING = select(followers.c.trigger_id).where(followers.c.pipeline == bindparam("pipeline"))
+_CONCERNED = _ALL.where(_c.id.in_(_FOLLOWING.union_all(select(bindparam("id", type_=_c.id.type)))))
 _NEXT_DUE = select(func.min(_c.due_at)).where(_c.due_at.is_not(None))
 _INSERT = triggers.insert().returning(_c.id)
 _SAVE = triggers.update().where(_c.id == bindparam("row_id"), _c.version == bindparam("seen_version"))
@@ -43,6 +50,16 @@ _SAVE = triggers.update().where(_c.id == bindparam("row_id"), _c.version == bind
 
 def get(connection: Connection, trigger_id: int) -> Trigger | None:
     return fetch_one(connection, Trigger, _GET, {"id": trigger_id})
+
+
+def lock(connection: Connection, trigger_ids: Collection[int], waits: bool = True) -> list[Trigger]:
+    """As they are then, by id. A trigger's row also guards its state, its input and its decisions."""
+    return fetch(connection, Trigger, _LOCK[waits], {"ids": list(trigger_ids)}) if trigger_ids else []
+
+
+def concerned_by(connection: Connection, run: Run) -> list[Trigger]:
+    """Its own trigger, and those that follow its pipeline."""
+    return fetch(connection, Trigger, _CONCERNED, {"pipeline": run.pipeline, "id": run.trigger_id or 0})
 
 
 def pipeline_of(connection: Connection, trigger_id: int) -> str | None:
@@ -97,6 +114,12 @@ def save(connection: Connection, trigger: Trigger) -> Trigger | None:
     saved = replace(trigger, version=trigger.version + 1)
     values = {**_values(saved), "row_id": trigger.id, "seen_version": trigger.version}
     return saved if connection.execute(_SAVE, values).rowcount else None
+
+
+def advance(connection: Connection, fired: Sequence[Trigger]) -> set[int]:
+    """Store their cursors, unless they were written since they were read. Gives the ids of those stored."""
+    moving = ("cursor", "next_at", "due_at", "spent")
+    return bulk.update(connection, triggers, list(map(vars, fired)), moving, if_version=True)
 
 
 def delete(connection: Connection, trigger_id: int, now: datetime) -> None:

@@ -1,0 +1,94 @@
+"""Locks on what is no single row, and letting one part of a transaction fail without the rest.
+
+Locks last until the commit. A request waits for its locks, and takes names before triggers and runs before
+their triggers. A loop only tries for them, and comes back after `TRY_AGAIN_AFTER`: so it is part of no
+deadlock, and a frozen node does not hold it up. On SQLite, where writes take turns, there is nothing to lock.
+"""
+
+import hashlib
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+from sqlalchemy import Connection, text
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
+
+TRY_AGAIN_AFTER = timedelta(milliseconds=25)
+
+_NOT_PERMITTED, _VALUE_TOO_LARGE = "42501", "54000"
+_BUSY = ("55P03", "40P01")  # A lock that was not granted in time, and a deadlock.
+_KEYS = "unnest(CAST(:keys AS bigint[])) AS key"
+_LOCK = text(f"SELECT pg_advisory_xact_lock(key) FROM {_KEYS}")
+_TRY_LOCK = text(f"SELECT key FROM {_KEYS} WHERE pg_try_advisory_xact_lock(key)")
+
+
+def lock(connection: Connection, names: Collection[str]) -> None:
+    if names and _has_locks(connection):
+        connection.execute(_LOCK, {"keys": sorted(map(_key_of, names))})
+
+
+def try_lock(connection: Connection, names: Collection[str]) -> set[str]:
+    """Gives those that it got."""
+    if not (names and _has_locks(connection)):
+        return set(names)
+    by_key = {_key_of(name): name for name in names}
+    return {by_key[key] for key in connection.scalars(_TRY_LOCK, {"keys": list(by_key)})}
+
+
+def unless_busy(connection: Connection, work: Callable[[], object]) -> bool:
+    """Do the work, or none of it if another transaction has a row that it needs.
+
+    What follows it in the transaction waits as briefly, so it comes last.
+    """
+    if not _has_locks(connection):
+        work()
+        return True
+    undo = _savepoint(connection, "; SET LOCAL lock_timeout = '10ms'")
+    try:
+        work()
+    except DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) not in _BUSY:
+            raise
+        undo()
+        return False
+    return True
+
+
+def failure_of(connection: Connection, work: Callable[[], None]) -> Exception | None:
+    """Do the work, or none of it. A fault of the database itself is raised: it ends the whole transaction."""
+    undo = _savepoint(connection)
+    try:
+        work()
+    except Exception as error:
+        if isinstance(error, DBAPIError) and not is_fault_of_the_statement(error):
+            raise
+        undo()
+        return error
+    return None
+
+
+def is_fault_of_the_statement(error: DBAPIError) -> bool:
+    """And not of the database, so that trying again later will not help."""
+    code = getattr(error.orig, "sqlstate", None)
+    is_refused = isinstance(error, DataError | IntegrityError | ProgrammingError)
+    return code == _VALUE_TOO_LARGE or (is_refused and code != _NOT_PERMITTED)
+
+
+def _savepoint(connection: Connection, then: str = "") -> Callable[[], None]:
+    """Gives what goes back to it. The commit releases it, which saves a round trip."""
+    callbacks, name = connection.info["after_commit"], f"part_{next(connection.info['savepoints'])}"
+    kept = len(callbacks)
+    connection.exec_driver_sql(f"SAVEPOINT {name}{then}")
+
+    def undo() -> None:
+        connection.exec_driver_sql(f"ROLLBACK TO {name}")
+        del callbacks[kept:]
+
+    return undo
+
+
+def _has_locks(connection: Connection) -> bool:
+    return connection.dialect.name != "sqlite"
+
+
+def _key_of(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest(), signed=True)
