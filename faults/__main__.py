@@ -68,7 +68,9 @@ def _run(options, folder):
     is_long = options.scenario == "long"
     faults = on_cluster.plan(options.seed, options.faults or 200) if is_long else on_cluster.SHORT
     environment = {"PYTHONPATH": sabotage.copy_without(options.without, folder)} if options.without else {}
-    return on_cluster.run(folder, options.seed, faults, with_ray=is_long, **environment)
+    return on_cluster.run(
+        folder, options.seed, faults, with_ray=is_long, nodes=4 if is_long else 3, **environment
+    )
 
 
 sys.exit(main())

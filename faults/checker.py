@@ -7,10 +7,18 @@ _BLOCKS = ("first", "second")
 _MOST_INTERRUPTIONS = 4
 
 
+_LIMITS = [
+    ("the pool", 2, {("ticks", "first"), ("files", "first")}),
+    ("the run limit", 3, {("rows", "first"), ("rows", "second")}),
+]
+
+
 def violations(evidence):
     """Each is a kind and a sentence."""
     checks = (_requests, _slots, _handovers, _accounts, _treatments, _edits, _decisions, _endings)
-    return [found for check in (*checks, _executions, _overlaps, _orphans) for found in check(evidence)]
+    return [
+        found for check in (*checks, _executions, _overlaps, _limits, _orphans) for found in check(evidence)
+    ]
 
 
 def outstanding(evidence):
@@ -249,6 +257,21 @@ def _overlaps(evidence):
         elif newest[start.run, start.block] is not start and entry.execution not in reported:
             reported.add(entry.execution)
             yield "two executions at once", f"block {start.block} of run {start.run} went on on {start.node}"
+
+
+def _limits(evidence):
+    """By the order of the lines, too: an execution lasts from its first to its last."""
+    pipelines = {run.id: run.pipeline for run in evidence.runs}
+    last_lines = {entry.execution: entry for entry in evidence.journal}
+    for name, size, counted in _LIMITS:
+        alive = set()
+        for entry in evidence.journal:
+            if entry.what == "start" and (pipelines.get(entry.run), entry.block) in counted:
+                alive.add(entry.execution)
+                if len(alive) > size:
+                    yield "limit passed", f"{name} had {len(alive)} executions with run {entry.run}"
+            if entry is last_lines[entry.execution]:
+                alive.discard(entry.execution)
 
 
 def _orphans(evidence):

@@ -1,4 +1,4 @@
-"""Three nodes on PostgreSQL, under faults that overlap."""
+"""Several nodes on PostgreSQL, under faults that overlap."""
 
 import random
 import time
@@ -16,7 +16,6 @@ from tests.support.ray_cluster import WORKERS, RayCluster
 from tests.support.relay import Relay
 from tests.support.waiting import until
 
-_PLACES = (0, 1, 2)
 _MEAN_GAP_SECONDS = 3
 _LOOK_AHEAD = 10
 # What each kind strikes, how many of 100 faults it is, and how long it lasts. A lease is 15 s.
@@ -69,15 +68,15 @@ def plan(seed, faults):
     ]
 
 
-def run(folder, seed, faults, with_ray=False, **environment):
+def run(folder, seed, faults, with_ray=False, nodes=3, **environment):
     with ExitStack() as stack:
         postgres = stack.enter_context(closing(Postgres()))
         ray = stack.enter_context(closing(RayCluster())).start() if with_ray else None
         stage = Stage(folder, postgres.new_database(), ray, **environment)
-        stage.relays = {place: stack.enter_context(closing(Relay(postgres.port))) for place in _PLACES}
+        stage.relays = {place: stack.enter_context(closing(Relay(postgres.port))) for place in range(nodes)}
         stack.callback(clear, stage)
         with ThreadPoolExecutor() as threads:
-            list(threads.map(stage.start, _PLACES))
+            list(threads.map(stage.start, stage.relays))
         with Traffic(stage, seed):
             _Striker(stage, postgres, ray).play(faults)
         return conclude(stage)
@@ -87,8 +86,8 @@ class _Striker:
     def __init__(self, stage, postgres, ray):
         self._stage, self._postgres, self._ray = stage, postgres, ray
         self._free = {
-            "node": set(_PLACES),
-            "fork-server": set(_PLACES),
+            "node": set(stage.relays),
+            "fork-server": set(stage.relays),
             "database": {0},
             "ray": set(range(len(WORKERS))),
         }

@@ -6,18 +6,13 @@ from pathlib import Path
 # The safeguard, a file that has a part of it, that part's text, and what takes its place.
 CUTS = [
     (
-        "vouch",
+        "lease",
         "engine/dispatcher/dispatcher.py",
         "self._lease.guard(term, self._executor.extend_lease)",
         "pass",
     ),
-    (
-        "check-in",
-        "engine/dispatcher/dispatcher.py",
-        "self._lose(step, active)\n            elif",
-        "pass\n            elif",
-    ),
-    ("open-attempt", "store/runs/attempts.py", 'bindparam("fence"),\n    _IS_OPEN,', 'bindparam("fence"),'),
+    ("ownership", "store/runs/claims.py", "(_IDS), _IS_OURS)", '(_IDS), bindparam("node") != "")'),
+    ("pool-count", "engine/dispatcher/pools.py", " - len(holders),", ","),
     (
         "source-claim",
         "engine/watcher/files.py",
@@ -30,12 +25,7 @@ CUTS = [
         """where='"key" IS NOT NULL', unique=True""",
         """where='"key" IS NOT NULL'""",
     ),
-    (
-        "key-lookup",
-        "operations/runs.py",
-        "if key and (earlier := runs.by_key(connection, trigger_queue",
-        "if False and (earlier := runs.by_key(connection, trigger_queue",
-    ),
+    ("key-lookup", "core/enqueue.py", "if key and (earlier", "if False and (earlier"),
     (
         "compare-and-set",
         "store/triggers/triggers.py",
@@ -44,7 +34,6 @@ CUTS = [
     ),
     ("compare-and-set", "store/db/bulk.py", 'f" AND {table}.version = "', '" AND 0 <= "'),
     ("row-lock", "store/triggers/triggers.py", ".with_for_update(skip_locked=True, key_share=True)", ""),
-    ("write-lock", "store/db/postgres.py", "self._take_turn(connection, deadline)", "pass"),
     ("owing", "core/ledger_entries.py", "if run.status is not RunStatus.COMPLETED:", "if False:"),
     ("range-end", "rules/triggers/ranges.py", 'cursor | {"previous_cursor": cursor["cursor"]}', "cursor"),
 ]

@@ -101,15 +101,15 @@ def _create_table(file):
 def _write_project(folder, ray, is_shared):
     project = Project(folder / "project")
     project.write("blocks.py", Path(__file__).with_name("blocks.py").read_bytes())
-    settings = {"drain_seconds": 2, "watch": {"max_firings_per_minute": 600}}
+    settings = {"drain_seconds": 2, "pools": {"shared": 2}, "watch": {"max_firings_per_minute": 600}}
     table = {"url": f"sqlite:///{folder}/orders.db", "cursor_query": "SELECT max(id) FROM orders"}
     settings["catalog"] = {"tables": {_TABLE: {"format": "sql", **table}}}
     if ray:
         settings["ray"] = {"address": ray.address, "environment": ["FAULT_NODE"], "exclude": ["landing"]}
     project.settings(**settings)
 
-    def pipeline(name, seconds, *triggers, **keys):
-        blocks = function("first", "blocks:first"), function("second", "blocks:second", ["first"])
+    def pipeline(name, seconds, *triggers, pool=None, **keys):
+        blocks = function("first", "blocks:first", pool=pool), function("second", "blocks:second", ["first"])
         project.pipeline(name, *blocks, variables={"folder": str(folder), "seconds": seconds}, **keys)
         project.triggers(name, *triggers)
 
@@ -117,9 +117,11 @@ def _write_project(folder, ray, is_shared):
         return schedule(f"every {seconds}", f"* * * * * */{seconds}", settings={"catch_up": catch_up})
 
     # With several nodes there is always one that watches, so there must be nothing to catch up on.
-    pipeline("ticks", 0.5, every(3, "none"), *([] if is_shared else [every(4, "all")]))
+    pipeline(
+        "ticks", 0.5, every(3, "none"), *([] if is_shared else [every(4, "all")]), pool="shared", priority=1
+    )
     pipeline("requests", 1, webhook())
-    pipeline("files", 0.5, {"name": "arrivals", "file_arrival": {"url": "landing/"}})
+    pipeline("files", 0.5, {"name": "arrivals", "file_arrival": {"url": "landing/"}}, pool="shared")
     changes = {"table_names": [_TABLE], "poll_seconds": 1}
     pipeline("rows", 1, {"name": "orders", "table_update": changes, "settings": {"pipeline_run_limit": 3}})
     pipeline("deadlines", 8, deadline(edits=0))

@@ -62,6 +62,12 @@ def overlap(found):
     found.journal.insert(found.journal.index(start_of(found)) + 1, changed(start_of(found), execution="twin"))
 
 
+def crowd(found):
+    run = run_of(found, "file_arrival").id
+    twins = [changed(start_of(found), execution=str(n), run=run, block="first") for n in range(3)]
+    found.journal += [*twins, *(changed(each, what="beat") for each in twins)]
+
+
 def lose_runs(found, origin):
     found.runs = [run for run in found.runs if run.origin != origin]
 
@@ -139,6 +145,7 @@ FALSIFIED = [
     ("finished block executed again", execute_again),
     ("finished block executed again", lambda found: found.attempts.extend(list(found.attempts))),
     ("two executions at once", overlap),
+    ("limit passed", crowd),
     ("wrong output", lambda found: found.outputs.clear()),
     ("wrong input", lambda found: vars(start_of(found)).update(given="stale")),
     ("orphan process", lambda found: found.processes.append(SimpleNamespace(pid=1, command="sleep"))),
