@@ -1,5 +1,7 @@
 """Real `tocsin start` processes on one PostgreSQL. A start is dear, so each test goes through a lot."""
 
+import os
+import random
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
 from itertools import count, pairwise
 
+import httpx
 import pytest
 
 from tests.support.postgres import PASSWORD
@@ -16,6 +19,7 @@ from tests.support.server import Server, block_statuses
 from tests.support.waiting import is_alive, until
 
 EVERY_SECOND = "* * * * * *"
+MIXED_REQUESTS = int(os.environ.get("MIXED_REQUESTS", "40"))
 
 
 @pytest.fixture
@@ -149,3 +153,56 @@ def test_a_lost_nodes_blocks_die_before_another_resumes_them(project, start_node
     [arrival] = lost.items("/runs", pipeline="watched")
     assert [file["path"] for file in lost.get(f"/runs/{arrival['id']}")["event"]["files"]] == ["new.csv"]
     assert (other.stop(), lost.items("/nodes")[1]["status"]) == (0, "stopped")
+
+
+def test_mixed_work_from_all_sides_meets_no_deadlock_and_interrupts_nothing(
+    project, start_nodes, postgres, postgres_url
+):
+    project.settings(concurrency=3, pools={"crm": 2}, watch={"max_firings_per_minute": 6000})
+    flaky = command("flaky", 'test "$((RANDOM % 5))" != 0', pool="crm")
+    project.pipeline("etl", flaky, {"uuid": "call", "run_pipeline": "child", "upstream_blocks": ["flaky"]})
+    project.triggers("etl", webhook(concurrency={"key": "n", "limit": 1}), schedule("daily", "@daily"))
+    project.pipeline(
+        "child",
+        command("only", "true", pool="crm"),
+        concurrency_config={"pipeline_run_limit_all_triggers": 2},
+    )
+    for name, upstreams in (("report", ["etl"]), ("audit", ["child"])):
+        project.pipeline(name, command("only", "true"))
+        project.triggers(name, {"name": name, "status": "active", "run_after": {"pipelines": upstreams}})
+    nodes, log_before = start_nodes("a", "b", "c"), len(postgres.log)
+    hook = httpx.URL(nodes[0].trigger("hook")["url"]).path
+
+    def act(number):
+        chance = random.Random(number)
+        node, recent = chance.choice(nodes), max(1, number - chance.randrange(10))
+        days = {"start_datetime": "2025-01-01", "end_datetime": f"2025-01-0{chance.randrange(2, 5)}"}
+        path, body = chance.choice(
+            [
+                *[(hook, {"pipeline_run": {"variables": {"n": chance.randrange(4)}}})] * 4,
+                *[(f"/api/v1/runs/{recent}/cancel", {})] * 2,
+                (f"/api/v1/runs/{recent}/retry", {}),
+                ("/api/v1/runs", {"pipeline": "etl", "execution_date": days["end_datetime"]}),
+                ("/api/v1/backfills", {"pipeline": "etl", **days}),
+            ]
+        )
+        return httpx.post(
+            node.url + path, json=body, headers={"Authorization": f"Bearer {node.token}"}, timeout=60
+        )
+
+    def is_at_rest():
+        busy = "SELECT FROM {} WHERE status IN ('queued', 'running')"
+        return not any(postgres.query(busy.format(table), postgres_url) for table in ("backfills", "runs"))
+
+    with ThreadPoolExecutor(6) as threads:
+        answers = list(threads.map(act, range(MIXED_REQUESTS)))
+    until(is_at_rest, "the end of all runs")
+
+    assert {answer.status_code for answer in answers} <= {200, 201, 404, 409}
+    assert postgres.query("SELECT * FROM attempts WHERE status = 'interrupted'", postgres_url) == []
+    assert (
+        len(postgres.query("SELECT DISTINCT pipeline FROM runs WHERE status = 'completed'", postgres_url))
+        == 4
+    )
+    assert "deadlock" not in postgres.log[log_before:]
+    assert [node.log for node in nodes if "ERROR" in node.log or "Traceback" in node.log] == []
