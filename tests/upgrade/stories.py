@@ -17,7 +17,13 @@ from tests.support.project import Project, command, schedule
 from tests.support.rig import Rig, at
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest
-from tocsin.operations import runs
+
+if __name__ == "__main__":  # The release has its modules elsewhere.
+    from tocsin.services import run_operations as runs
+    from tocsin.watch import cursor_query as sql_tables
+else:
+    from tocsin.operations import runs
+    from tocsin.sources.tables import sql as sql_tables
 
 
 class Story:
@@ -84,7 +90,7 @@ class EveningRows(EveningFiles):
 
     def feed(self, rig):
         self.execute(rig.project, "INSERT INTO orders VALUES (1)")
-        with patch("tocsin.sources.tables.sql.datetime", wraps=datetime) as clock:  # It times the change.
+        with patch.object(sql_tables, "datetime", wraps=datetime) as clock:  # It times the change.
             clock.now.return_value = rig.now
             rig.look()
 
