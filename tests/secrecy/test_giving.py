@@ -99,9 +99,10 @@ def test_tocsins_own_credentials_reach_only_a_pipeline_that_asks(project, serve,
         ("postgresql://tocsin:another-one@db/tocsin", False),
     ],
 )
-def test_pgpassword_is_withheld_when_it_opens_tocsins_database(tmp_path, monkeypatch, db, is_own):
+@pytest.mark.parametrize("key", ["db", "db_direct"])
+def test_pgpassword_is_withheld_when_it_opens_tocsins_database(tmp_path, monkeypatch, key, db, is_own):
     monkeypatch.setenv("PGPASSWORD", "the/same")
-    withheld = Credentials(tmp_path, Settings(db=db)).for_job(Pipeline())["withheld"]
+    withheld = Credentials(tmp_path, Settings(**{key: db})).for_job(Pipeline())["withheld"]
     assert ("PGPASSWORD" in withheld) == is_own
 
 

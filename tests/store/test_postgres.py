@@ -40,24 +40,6 @@ def test_a_writer_that_falls_silent_loses_the_lock_and_commits_nothing(on_postgr
             assert project_state.ensure(connection, "winner", "nobody") == "other"
 
 
-def test_a_slow_database_is_waited_for_and_one_that_hangs_is_given_up(on_postgres, postgres, monkeypatch):
-    monkeypatch.setattr("tocsin.store.db.postgres_connection._ASK_AFTER_SECONDS", 0)
-
-    def hang_within_a_write():
-        with db.write() as connection:
-            project_state.ensure(connection, "winner", "abandoned")
-            with postgres.frozen():
-                connection.exec_driver_sql("SELECT 1")
-
-    with opened(on_postgres) as db:
-        with db.read() as connection:
-            assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(0.5)").scalar() == 1
-        with pytest.raises(UnavailableError, match="it has stopped answering"):
-            hang_within_a_write()
-        with db.write() as connection:
-            assert project_state.ensure(connection, "winner", "later") == "later"
-
-
 def test_tocsin_run_needs_no_server(on_postgres, postgres, project):
     project.pipeline("etl", command("greet", "echo hello"))
     result = project.cli("run", "etl", TOCSIN_DB=on_postgres)

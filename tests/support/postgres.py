@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -24,6 +24,8 @@ _SETTINGS = {
     "shared_buffers": "32MB",
     "max_connections": "200",
 }
+# The servers refuse to run as root.
+_USER = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
 _EMPTY = """
     SET session_replication_role = replica;
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -45,18 +47,12 @@ def program(name):
 
 
 class Postgres:
-    def __init__(self, **settings):
+    def __init__(self, standby_of=None, **settings):
         self._settings = _SETTINGS | settings
         self._numbers = itertools.count(1)
         self._process = self._reused = None
-        # It refuses to run as root, and its own user cannot enter pytest's folders.
-        self._user = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
-        self._folder = Path(tempfile.mkdtemp(prefix="tocsin-postgres-"))
+        self._folder, self.port = _folder_and_port()
         (self._folder / "password").write_text(PASSWORD)
-        if self._user:
-            shutil.chown(self._folder, **self._user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
         options = [
             "--username=tocsin",
             "--pwfile=password",
@@ -66,7 +62,17 @@ class Postgres:
         ]
         # As on most servers, text does not sort by its bytes.
         options += ["--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
-        assert self._launch("initdb", *options).wait() == 0, self.log
+        command = ["initdb", *options]
+        if standby_of:
+            command = [
+                "pg_basebackup",
+                "-d",
+                standby_of.url("postgres"),
+                "-R",
+                "--no-sync",
+                "--checkpoint=fast",
+            ]
+        assert self._launch(*command).wait() == 0, self.log
         self.start()
 
     @property
@@ -116,6 +122,15 @@ class Postgres:
             self._process.wait()
             self._process = None
 
+    def promote(self):
+        assert self.query("SELECT pg_promote()") == [(True,)]
+
+    def demote(self):
+        """It comes back as a standby, which follows nobody."""
+        self.stop()
+        (self._folder / "data/standby.signal").touch()
+        self.start()
+
     @contextmanager
     def frozen(self):
         """It answers nothing, and its connections stay open."""
@@ -140,7 +155,7 @@ class Postgres:
                 cwd=self._folder,
                 stdout=log,
                 stderr=log,
-                **self._user,
+                **_USER,
             )
 
     def _answers(self):
@@ -151,6 +166,47 @@ class Postgres:
             return self.query("SELECT 1")
         except psycopg.OperationalError:
             return None
+
+
+class PgBouncer:
+    """In front of all of a server's databases. But for its mode, it is as installed."""
+
+    def __init__(self, postgres, mode="transaction", **settings):
+        found = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert found, "the tests need PgBouncer: apt-get install pgbouncer"
+        self._to_port = postgres.port
+        self._folder, self.port = _folder_and_port()
+        settings |= {"pool_mode": mode, "listen_addr": "127.0.0.1", "listen_port": self.port}
+        settings |= {"unix_socket_dir": "", "auth_file": "users", "logfile": "log"}
+        lines = ["[databases]", f"* = host=127.0.0.1 port={postgres.port}", "[pgbouncer]"]
+        lines += [f"{name} = {value}" for name, value in settings.items()]
+        (self._folder / "pgbouncer.ini").write_text("\n".join([*lines, ""]))
+        (self._folder / "users").write_text(f'"tocsin" "{PASSWORD}"\n')
+        (self._folder / "log").touch()
+        (self._folder / "log").chmod(0o666)
+        self._process = subprocess.Popen([found, "--quiet", "pgbouncer.ini"], cwd=self._folder, **_USER)
+        until(lambda: "process up" in self.log, "PgBouncer's start")
+
+    @property
+    def log(self):
+        return (self._folder / "log").read_text()
+
+    def rerouted(self, url):
+        return url.replace(f":{self._to_port}/", f":{self.port}/")
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
+
+
+def _folder_and_port():
+    """The servers' user cannot enter pytest's folders."""
+    folder = Path(tempfile.mkdtemp(prefix="tocsin-postgres-"))
+    if _USER:
+        shutil.chown(folder, **_USER)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return folder, free.getsockname()[1]
 
 
 def _signal(processes, number):
@@ -172,6 +228,12 @@ def postgres_url(postgres):
     yield url
     postgres.start()  # The test may have stopped it.
     postgres.drop(url)
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    with closing(PgBouncer(postgres)) as pooler:
+        yield pooler
 
 
 @pytest.fixture

@@ -118,7 +118,7 @@ class Rig:
     def start(self):
         root = self.project.root
         settings = require_settings(root, {})
-        backend = "postgres_connection" if (settings.db or "").startswith("postgres") else "sqlite"
+        backend = "postgres_pools" if (settings.db or "").startswith("postgres") else "sqlite"
         with patch(f"tocsin.store.db.{backend}.create_engine", _engine_that_compiles_once):
             self.context = context = Context(root, settings, clock=lambda: self.now)
         self.executor = ScriptedExecutor(context.wakeups.dispatcher.set)

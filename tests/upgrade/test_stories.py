@@ -9,6 +9,7 @@ import pytest
 from tests.support.project import Project, clean_environment
 from tests.support.rig import Rig
 from tests.upgrade import stories
+from tocsin.project.settings import require_settings
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -29,6 +30,9 @@ def projects(request, release, tmp_path_factory):
 
 
 @pytest.mark.parametrize("story", stories.STORIES)
-def test_it_goes_on(projects, story):
+def test_it_goes_on(projects, story, request, monkeypatch):
+    if url := require_settings(projects[story].root, {}).db:  # Through a pooler, which allows the least.
+        monkeypatch.setenv("TOCSIN_DB", request.getfixturevalue("pgbouncer").rerouted(url))
+        monkeypatch.setenv("TOCSIN_DB_DIRECT", url)
     with closing(Rig(projects[story], story.upgraded_at)) as rig:
         story().after(rig)

@@ -23,7 +23,7 @@ from tocsin.rules import outages
 from tocsin.sources.catalog import Catalog
 from tocsin.store import project_state
 from tocsin.store.cluster import nodes
-from tocsin.store.db.database import Connection, Database, Location, location_of
+from tocsin.store.db.database import Connection, Database, Location, direct_url, location_of
 from tocsin.store.db.signals import Signal
 
 
@@ -85,7 +85,9 @@ class Context:
         # Held from reading a project file until the database agrees with it.
         self.files_lock = threading.RLock()
         self.state_folder = make_state_folder(root, settings)
-        self.db = Database(database_location(root, settings), self.wakeups.by_name)
+        self.db = Database(
+            database_location(root, settings), self.wakeups.by_name, direct_url(settings.db_direct)
+        )
         with self.db.write() as connection:
             self.lease_time(connection)  # Which sets the clock.
             is_new = project_state.get(connection, "hold") is None

@@ -40,6 +40,7 @@ class Settings(Section):
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     display_local_timezone: bool = False
     db: str | None = Field(default=None, repr=False)
+    db_direct: str | None = Field(default=None, repr=False)
     state_dir: str | None = None
     storage_url: str | None = None
     admin_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
@@ -76,6 +77,7 @@ RESTART_KEYS = (
     "host",
     "port",
     "db",
+    "db_direct",
     "state_dir",
     "storage_url",
     "admin_token",

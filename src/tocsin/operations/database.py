@@ -12,7 +12,7 @@ from tocsin.model.settings import Settings
 from tocsin.project.server_file import sole_server
 from tocsin.store import project_state
 from tocsin.store.db import backup
-from tocsin.store.db.database import Database, Location, location_of
+from tocsin.store.db.database import Database, Location, direct_url, location_of, needing_the_driver
 
 
 def back_up(root: Path, settings: Settings, file: Path) -> None:
@@ -23,7 +23,8 @@ def back_up(root: Path, settings: Settings, file: Path) -> None:
     try:
         with tempfile.TemporaryDirectory(prefix=".tocsin-backup-", dir=file.absolute().parent) as folder:
             (draft := Path(folder, "draft")).touch(mode=0o600)
-            backup.back_up(location, draft)  # Both kinds sync what they write.
+            # Both kinds sync what they write.
+            backup.back_up(location, direct_url(settings.db_direct), draft)
             draft.rename(file)
         parent = os.open(file.absolute().parent, os.O_RDONLY)
         try:
@@ -43,10 +44,8 @@ def copy(root: Path, settings: Settings, url: str, storage_url: str | None) -> t
         )
     if isinstance(target, Path):
         raise InvalidError.at("URL", "must be a PostgreSQL URL; to copy to a file, use `tocsin db backup`")
-    try:
+    with needing_the_driver():
         from tocsin.store.db.copy import copy_all
-    except ImportError:
-        raise TocsinError("PostgreSQL needs its driver: install Tocsin's extra `postgres`") from None
     state_folder = make_state_folder(root, settings)
     with (
         sole_server(state_folder, source),

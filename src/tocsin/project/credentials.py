@@ -44,7 +44,8 @@ class Credentials:
     def note_settings(self, settings: Settings) -> None:
         data = settings.model_dump(exclude=_WITHOUT_CREDENTIALS, warnings=False)
         data["destinations"] = {"urls": list(settings.destinations.values())}
-        own = {*_variables_in("", data), *self._of_channels("", settings.alerts), *_of_database(settings.db)}
+        own = {*_variables_in("", data), *self._of_channels("", settings.alerts)}
+        own |= {*_of_database(settings.db), *_of_database(settings.db_direct)}
         if settings.secrets_from:  # Whatever opens the store would get round a pipeline's `secrets`.
             own.update(VARIABLE.findall(str(settings.secrets_from.options)))
         self._own[None] = own | ({"RAY_AUTH_TOKEN"} if settings.ray.address else set())

@@ -10,15 +10,15 @@ from urllib.parse import quote, urlencode
 from sqlalchemy import URL
 
 from tocsin.model.errors import TocsinError
-from tocsin.store.db.database import Location
+from tocsin.store.db.database import Location, needing_the_driver
 
 
-def back_up(location: Location, file: Path) -> None:
+def back_up(location: Location, direct: URL | None, file: Path) -> None:
     """Into a file that exists and is empty."""
     if isinstance(location, Path):
         _back_up_sqlite(location, file)
     else:
-        _dump_postgres(location, file)
+        _dump_postgres(location, direct, file)
 
 
 def _back_up_sqlite(database: Path, file: Path) -> None:
@@ -36,11 +36,14 @@ def _back_up_sqlite(database: Path, file: Path) -> None:
         raise TocsinError(f"cannot back up {database}, which is damaged: {verdict}")
 
 
-def _dump_postgres(url: URL, file: Path) -> None:
+def _dump_postgres(url: URL, direct: URL | None, file: Path) -> None:
+    with needing_the_driver():
+        from tocsin.store.db.postgres_listener import session_options
+
+    # pg_dump makes settings for its session. Behind a transaction pooler, other clients would get them.
+    given = {name: value for name, value in session_options(url, direct).items() if value}
     # Any user of the machine can read a command line, so the password goes by the environment.
-    password = url.password or url.query.get("password")
-    parts = {"host": url.host, "port": url.port, "user": url.username, "dbname": url.database, **url.query}
-    given = {name: value for name, value in parts.items() if value and name != "password"}
+    password = given.pop("password", None)
     target = f"postgresql://?{urlencode(given, quote_via=quote)}"
     command = ["pg_dump", "--format=custom", "--no-password", f"--file={file}", f"--dbname={target}"]
     environment = os.environ | ({"PGPASSWORD": str(password)} if password else {})

@@ -1,15 +1,17 @@
 """Copying a SQLite database into an empty PostgreSQL one. Import it on first use: it needs the driver."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import psycopg
-from sqlalchemy import URL, Connection, NullPool, Table, create_engine, exc, func, inspect, select, text
+from sqlalchemy import URL, Connection, Table, exc, func, inspect, select, text
 
 from tocsin.model.errors import ConflictError, TocsinError
 from tocsin.store.db.migrate import migrate
 from tocsin.store.db.postgres import WRITE_LOCK
+from tocsin.store.db.postgres_connection import cause_of
+from tocsin.store.db.postgres_pools import Pools
 from tocsin.store.schema import node_tables
 from tocsin.store.schema.columns import metadata
 
@@ -43,7 +45,7 @@ def _copy(table: Table, source: Connection, target: Connection) -> int:
     driver: Any = target.connection.driver_connection
     with driver.cursor() as cursor, cursor.copy(f'COPY "{table.name}" ({columns}) FROM STDIN') as copy:
         for row in source.exec_driver_sql(f'SELECT {columns} FROM "{table.name}"'):
-            copy.write_row([_fitted(value) for value in row])
+            copy.write_row(row)
     # Not the highest id that is left: those of deleted rows stand in URLs and folder names too.
     if last := source.scalar(_LAST_ID, {"table": table.name}):
         target.execute(_SET_LAST_ID, {"table": table.name, "last": last})
@@ -57,17 +59,9 @@ def _copy(table: Table, source: Connection, target: Connection) -> int:
 
 @contextmanager
 def _transaction(url: URL) -> Iterator[Connection]:
-    options = {"connect_timeout": "10", "client_encoding": "UTF8"}
-    engine = create_engine(url.set(query={**options, **url.query}), poolclass=NullPool, hide_parameters=True)
     try:
-        with engine.begin() as connection:
+        with closing(Pools(url)) as pools, pools.open(1).begin() as connection:
+            connection.exec_driver_sql("BEGIN")
             yield connection
     except (exc.DBAPIError, psycopg.Error) as error:
-        # The first line only: the others may quote a row, and rows hold tokens.
-        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-        raise TocsinError(f"nothing was copied: {cause}") from None
-
-
-def _fitted(value: object) -> object:
-    """PostgreSQL's text cannot hold NUL."""
-    return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if isinstance(value, str) else value
+        raise TocsinError(f"nothing was copied: {cause_of(error)}") from None

@@ -5,6 +5,7 @@ day uses `write_rows`, and locks what it concerns (`locks`).
 """
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
@@ -18,43 +19,74 @@ from tocsin.store.db.backend import Backend, Commits, Notice, Writer
 from tocsin.store.db.signals import Reach, Signal
 from tocsin.store.db.sqlite import Sqlite
 
-__all__ = ["Connection", "Database", "Location", "after_commit", "location_of"]
+__all__ = [
+    "Connection",
+    "Database",
+    "Location",
+    "after_commit",
+    "direct_url",
+    "location_of",
+    "needing_the_driver",
+]
 
 Location = Path | URL  # A SQLite file, or a PostgreSQL database.
 
 _POSTGRES = ("postgresql", "postgres")
+_SEVERAL_HOSTS = re.compile(r"(postgres[\w+]*://(?:[^@]*@)?)([^@/?]*,[^@/?]*)((?:[/?][^@]*)?)")
+_HOST = re.compile(r"(?:\[([^]]+)\]|([^:]+))(?::(\d+))?")
 
 
-def location_of(url: str, root: Path) -> Location:
+def location_of(url: str, root: Path, key: str = "db") -> Location:
     """What a `db` setting names. Errors leave the URL out, since it may hold a password."""
     try:
-        parsed = make_url(url)
+        parsed = _parsed(url)
     except (ArgumentError, ValueError):
         raise InvalidError.at(
-            "db",
+            key,
             "not a database URL; write sqlite:///relative.db, sqlite:////absolute.db "
             "or postgresql://user:password@host/database",
         ) from None
     if parsed.get_backend_name() in _POSTGRES:
         if url.count("@") > 1:  # The rest of the password would be taken for the host, and shown as that.
-            raise InvalidError.at("db", "write an @ in the user's name or password as %40")
+            raise InvalidError.at(key, "write an @ in the user's name or password as %40")
         return parsed.set(drivername="postgresql+psycopg")
     if parsed.get_backend_name() != "sqlite":
-        raise InvalidError.at("db", f"Tocsin stores in SQLite or PostgreSQL, not {parsed.get_backend_name()}")
+        raise InvalidError.at(key, f"Tocsin stores in SQLite or PostgreSQL, not {parsed.get_backend_name()}")
     if parsed.database in (None, "", ":memory:"):
-        raise InvalidError.at("db", "name a file; a database in memory would lose every run")
+        raise InvalidError.at(key, "name a file; a database in memory would lose every run")
     return root / str(parsed.database)
+
+
+def direct_url(url: str | None) -> URL | None:
+    """What a `db_direct` setting names."""
+    if url and not url.startswith(_POSTGRES):
+        raise InvalidError.at("db_direct", "write postgresql://user:password@host/database")
+    location = location_of(url, Path(), "db_direct") if url else None
+    return location if isinstance(location, URL) else None
+
+
+def _parsed(url: str) -> URL:
+    """SQLAlchemy takes libpq's `first:5432,second:5432` only as options."""
+    if not (parts := _SEVERAL_HOSTS.fullmatch(url)):
+        return make_url(url)
+    hosts = [found for host in parts[2].split(",") if (found := _HOST.fullmatch(host))]
+    if len(hosts) <= parts[2].count(","):
+        raise ValueError
+    names, ports = (each[1] or each[2] for each in hosts), (each[3] or "" for each in hosts)
+    return make_url(parts[1] + parts[3]).update_query_dict({"host": ",".join(names), "port": ",".join(ports)})
 
 
 class Database:
     """Every commit is on disk before it returns, and readers never wait."""
 
-    def __init__(self, location: Location, signals: Mapping[str, Signal] | None = None) -> None:
+    def __init__(
+        self, location: Location, signals: Mapping[str, Signal] | None = None, direct: URL | None = None
+    ) -> None:
         self.file = location if isinstance(location, Path) else None
         self.is_shared = self.file is None  # Whether several servers may use it.
         self.is_at_work = False  # Whether this process's loops take on new work.
         self._signals = signals or {}
-        self._backend = Sqlite(location) if isinstance(location, Path) else _postgres(location)
+        self._backend = Sqlite(location) if isinstance(location, Path) else _postgres(location, direct)
 
     def write(self) -> AbstractContextManager[Connection]:
         """For rare work. No other write is in progress on any node, so what it reads holds still."""
@@ -117,9 +149,16 @@ def after_commit(connection: Connection, callback: Callable[[], None]) -> None:
     connection.info["after_commit"].append(callback)
 
 
-def _postgres(url: URL) -> Backend:
+@contextmanager
+def needing_the_driver() -> Iterator[None]:
+    """Around an import. The driver is an extra, and slow to load."""
     try:
-        from tocsin.store.db.postgres import Postgres
+        yield
     except ImportError:
         raise TocsinError("db: PostgreSQL needs its driver: pip install 'tocsin[postgres]'") from None
-    return Postgres(url)
+
+
+def _postgres(url: URL, direct: URL | None) -> Backend:
+    with needing_the_driver():
+        from tocsin.store.db.postgres import Postgres
+    return Postgres(url, direct)

@@ -20,8 +20,9 @@ from tocsin.model.errors import UnavailableError
 from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS, Notice, Writer
 from tocsin.store.db.locks import is_fault_of_the_statement
 from tocsin.store.db.migrate import REVISIONS, migrate
-from tocsin.store.db.postgres_connection import listener_options, open_engine
+from tocsin.store.db.postgres_connection import Hosts, cause_of
 from tocsin.store.db.postgres_listener import CHANGES_TOLD_EVERY, Listener, notify_statements
+from tocsin.store.db.postgres_pools import Pools
 from tocsin.store.db.signals import Signal
 
 log = logging.getLogger(__name__)
@@ -56,8 +57,9 @@ _TIME = text("SELECT clock_timestamp()")
 
 
 class Postgres:
-    def __init__(self, url: URL) -> None:
-        self._url = url
+    def __init__(self, url: URL, direct: URL | None) -> None:
+        self._direct = Hosts(direct) if direct else None
+        self._pools = pools = Pools(url)
         self._sender = secrets.token_hex(8)
         self._listener: Listener | None = None
         self._listening = threading.Lock()
@@ -66,8 +68,8 @@ class Postgres:
         self._own_changes = 0
         self._change_told_at = float("-inf")
         self._own_pids: set[int] = set()
-        self._readers, self._renewer = open_engine(url, 6), open_engine(url, 1)
-        requests, loops = open_engine(url, 4), open_engine(url, 3)
+        self._readers, self._renewer = pools.open(6), pools.open(1)
+        requests, loops = pools.open(4), pools.open(3)
         self._writers = {Writer.ALONE: requests, Writer.REQUEST: requests, Writer.LOOP: loops}
         for engine in (requests, loops):
             event.listen(engine, "after_cursor_execute", _note_change)
@@ -123,7 +125,9 @@ class Postgres:
     def listen(self, signals: Mapping[str, Signal]) -> None:
         with self._listening:
             if self._listener is None:
-                self._listener = Listener(listener_options(self._url), self._sender, signals)
+                self._listener = Listener(
+                    self._direct or self._pools.hosts, self._execute, self._sender, signals
+                )
 
     def commits(self) -> "_Notices":
         listener = self._listener
@@ -134,23 +138,31 @@ class Postgres:
         self._is_closed = True
         if self._listener:
             self._listener.close()
-        for engine in (self._readers, self._renewer, *self._writers.values()):
-            engine.dispose()
+        self._pools.close()
+
+    def _execute(self, statement: str) -> None:
+        with self._connection(self._readers, statement):
+            pass
 
     @contextmanager
     def _connection(self, engine: Engine, first: str) -> Iterator[tuple[Connection, Any]]:
         """With the row that `first` gives. That is also the test of a connection that lay in the pool."""
         if self._is_closed:
             raise UnavailableError("the database is closed")
+        link: Any = None
         try:
             with engine.connect() as connection:
-                yield connection, _first_exchange(connection, first)
+                row = _first_exchange(connection, first)
+                link = connection.connection.driver_connection
+                yield connection, row
         except exc.TimeoutError:
             raise _busy() from None
         except (exc.DBAPIError, psycopg.Error) as error:
             if isinstance(error, exc.DBAPIError) and error.statement and is_fault_of_the_statement(error):
                 raise
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            cause = (link and link.why_cut) or cause_of(error)
+            if link and isinstance(getattr(error, "orig", error), psycopg.errors.ReadOnlySqlTransaction):
+                self._pools.cut_if_unfit(link)  # A connection to a pooler outlasts its server's demotion.
             raise UnavailableError(f"the database cannot be used: {cause}") from error
 
     @contextmanager

@@ -1,24 +1,22 @@
-"""A connection that gives up on a database that hangs.
+"""Connecting to the primary among a URL's hosts, directly or through a pooler."""
 
-TCP cannot tell: the machine of a stopped or stuck server still acknowledges all that is sent. Nor can a
-time limit on statements, since a migration may take minutes. So a long silence is checked with a new
-connection, which a server that is only busy answers.
-"""
-
-import time
-from collections.abc import Generator, Mapping
-from functools import partial
+import os
+import socket
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import URL, Engine, create_engine
+from sqlalchemy import URL, exc
 
-from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS
+from tocsin.model.errors import InvalidError
 
+SILENT = "it has stopped answering"
 # The URL's own options come first. These keep a lost network from hanging a thread for minutes.
-_CONNECT = {
+_DEFAULTS = {
     "application_name": "tocsin",
     "client_encoding": "UTF8",
     "connect_timeout": "5",
@@ -27,38 +25,106 @@ _CONNECT = {
     "keepalives_count": "3",
     "tcp_user_timeout": "10000",
 }
-_ASK_AFTER_SECONDS = 3  # Longer than a wait for a lock.
+_ADDRESS = ("host", "hostaddr", "port")
+_GREETING = "SELECT pg_backend_pid(), current_setting('transaction_read_only')::boolean"
 
 
-def open_engine(url: URL, size: int) -> Engine:
-    """A pool of up to `size` connections. They begin no transaction by themselves, and may turn out dead."""
-    return create_engine(
-        url,
-        creator=partial(_connect, listener_options(url)),
-        isolation_level="AUTOCOMMIT",
-        hide_parameters=True,
-        pool_size=size,
-        max_overflow=0,
-        pool_timeout=BUSY_TIMEOUT_SECONDS,
-        pool_use_lifo=True,
-        use_native_hstore=False,
-    )
+class Link(psycopg.Connection[Any]):
+    """A connection that another thread can cut. It begins no transaction by itself."""
+
+    address: tuple[str | int, ...]
+    options: Mapping[str, Any]  # They lead to that very address.
+    is_pooled: bool
+    is_read_only: bool
+    why_cut: str | None = None
+    _socket: socket.socket
+
+    @classmethod
+    def open(cls, options: Mapping[str, Any]) -> Self:
+        link = cls.connect(**options, autocommit=True)
+        link.address = link.info.host, link.info.hostaddr, link.info.port
+        link.options = {**options, **dict(zip(_ADDRESS, link.address, strict=True))}
+        # The driver may close its own descriptor at any time, and the number may then be another file's.
+        link._socket = socket.socket(fileno=os.dup(link.fileno()))
+        try:
+            # A pooler answers a login from its cache, so only a statement tells anything of the database.
+            with link.promptly():
+                [(pid, link.is_read_only)] = link.execute(_GREETING)
+        except BaseException:
+            link.close()
+            raise
+        link.is_pooled = pid != link.info.backend_pid
+        if link.is_pooled:
+            link.prepare_threshold = None  # The next transaction may be in another session.
+        link.adapters.register_dumper(str, _TextWithoutNul)
+        return link
+
+    @contextmanager
+    def promptly(self) -> Iterator[None]:
+        """For statements that take no time. They get as long as a login does."""
+        timer = threading.Timer(float(self.options["connect_timeout"]), self.cut, [SILENT])
+        timer.daemon = True
+        if timer.interval > 0:
+            timer.start()
+        try:
+            yield
+        except psycopg.OperationalError:
+            if self.why_cut:
+                raise psycopg.errors.ConnectionTimeout(self.why_cut) from None
+            raise
+        finally:
+            timer.cancel()
+
+    def cut(self, why: str) -> None:
+        """What waits for an answer fails at once, and so does any later use."""
+        self.why_cut = why
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        super().close()
+        self._socket.close()
 
 
-def listener_options(url: URL) -> Mapping[str, Any]:
-    """The URL as libpq's options."""
-    _, options = url.get_dialect()().create_connect_args(_with_defaults(url))
-    return options
+class Hosts:
+    """libpq's own choice of a host goes by the login, which a pooler may remember from before a failover."""
+
+    def __init__(self, url: URL) -> None:
+        try:
+            _, given = url.get_dialect()().create_connect_args(url)
+        except exc.ArgumentError:
+            raise InvalidError.at("db", "write several hosts as first:5432,second:5432") from None
+        self._options = _DEFAULTS | dict(given)
+        lists = {name: str(given[name]).split(",") for name in _ADDRESS if name in given}
+        self._addresses = [
+            {name: values[min(n, len(values) - 1)] for name, values in lists.items()}
+            for n in range(max(map(len, lists.values()), default=1))
+        ]
+
+    def connect(self, *, or_standby: bool = False) -> Link:
+        """To the host that takes writes. The last one that did comes first, since a dead one costs time."""
+        failures, standby = dict[int, str](), None
+        for n, address in enumerate(addresses := self._addresses):
+            # After a standby, libpq tries the name's other addresses, or the other hosts of PGHOST.
+            for further in ({}, {"target_session_attrs": "read-write"}):
+                try:
+                    link = Link.open(self._options | address | further)
+                except psycopg.OperationalError as error:
+                    failures.setdefault(n, cause_of(error))
+                    break
+                if not link.is_read_only:
+                    self._addresses = addresses[n:] + addresses[:n]
+                    return link
+                failures[n], standby = f"{link.info.host}:{link.info.port} is read-only", link.options
+                link.close()
+        if standby and or_standby:
+            return Link.open(standby)
+        raise psycopg.OperationalError("; ".join(failures.values()))
 
 
-def _with_defaults(url: URL) -> URL:
-    return url.set(query={**_CONNECT, **url.query})
-
-
-def _connect(options: Mapping[str, Any]) -> "WatchfulConnection":
-    connection = WatchfulConnection.open(options)
-    connection.adapters.register_dumper(str, _TextWithoutNul)
-    return connection
+def cause_of(error: BaseException) -> str:
+    """The first line only: the others may quote a row, and rows hold tokens."""
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]
 
 
 class _TextWithoutNul(StrDumperUnknown):
@@ -66,40 +132,3 @@ class _TextWithoutNul(StrDumperUnknown):
 
     def dump(self, obj: str) -> Buffer | None:
         return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
-
-
-class WatchfulConnection(psycopg.Connection[Any]):
-    _options: Mapping[str, Any]
-
-    @classmethod
-    def open(cls, options: Mapping[str, Any]) -> Self:
-        connection = cls.connect(**options)
-        info = connection.info  # The URL may name several hosts.
-        connection._options = {**options, "host": info.host, "hostaddr": info.hostaddr, "port": info.port}
-        return connection
-
-    def wait(self, gen: Generator[Any, Any, Any], *arguments: Any, **keywords: Any) -> Any:
-        return super().wait(self._watched(gen), *arguments, **keywords)
-
-    def _watched(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """The driver resumes an exchange several times a second, with nothing ready if nothing has come."""
-        ready, heard_at = None, time.monotonic()
-        while True:
-            try:
-                wanted = exchange.send(ready)
-            except StopIteration as done:
-                return done.value
-            if ready := (yield wanted):
-                heard_at = time.monotonic()
-            elif time.monotonic() - heard_at > _ASK_AFTER_SECONDS:
-                self._require_signs_of_life()
-                heard_at = time.monotonic()
-
-    def _require_signs_of_life(self) -> None:
-        try:
-            psycopg.connect(**self._options).close()
-        except psycopg.errors.ConnectionTimeout:
-            self.pgconn.finish()
-            raise psycopg.OperationalError("it has stopped answering") from None
-        except psycopg.OperationalError:
-            pass  # A refusal, such as for too many connections, is an answer.
