@@ -136,7 +136,7 @@ def test_mage_s_conditionals_and_callbacks(project, live):
 def test_items_get_distinct_printable_names():
     metadata = [{"block_uuid": name} for name in ("a", "a", "a_1", "4", None, "x\ny:\ud800")]
     found = items.of_mage_outputs([list("uvwxyz"), metadata], 10)
-    assert [item.label for item in found] == ["a", "a_1", "a_1_2", "4", "4_4", "x_y__"]
+    assert items.labels_for([item.name for item in found]) == ["a", "a_1", "a_1_2", "4", "4_4", "x_y__"]
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,11 @@ def every_answer(server, runs):
         "trigger_id": [trigger["id"] for trigger in server.items("/triggers")],
         "pipeline": sorted({run["pipeline"] for run in runs}),
     }
-    answers = {}
+    # Routes that name their subject in the query.
+    answers = {
+        path: server.http.get(server.url + path).content
+        for path in ("/api/2.2/jobs/list", "/api/2.2/jobs/runs/list")
+    }
     for route, methods in server.http.get(f"{server.url}/api/v1/openapi.json").json()["paths"].items():
         names = re.findall(r"\{(\w+)\}", route)
         for value in values.get(names[0] if names else "", [1]) if "get" in methods else ():

@@ -13,7 +13,7 @@ from tocsin.executors.protocol import (
     Finished,
     InputWanted,
 )
-from tocsin.runner import masking
+from tocsin.runner import items, masking
 from tocsin.runner.channel import Message
 from tocsin.runner.command_block import describe_exit
 
@@ -48,7 +48,7 @@ def event_of(message: Message) -> Event:
                 process,
                 output and base64.b64decode(output),
                 error and _storable(error),
-                message.get("summary"),
+                _labelled(message.get("summary")),
             )
         case "exited":
             return _exit(process, message)
@@ -60,6 +60,13 @@ def event_of(message: Message) -> Event:
             return InputWanted(process, message["call"], message["file"])
         case _:
             return Asked(process, message["call"], message["question"])
+
+
+def _labelled(summary: Message | None) -> Message | None:
+    if not summary or not summary.get("items"):
+        return summary
+    names, offsets = zip(*summary["items"], strict=True)
+    return summary | {"items": list(zip(items.labels_for(list(names)), offsets, strict=True))}
 
 
 def _exit(process: int, message: Message) -> Exited:

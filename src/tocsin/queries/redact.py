@@ -1,7 +1,9 @@
 """Views, as one caller may see them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar, cast
 
 from tocsin.model.access import AuditEntry, Caller, Level
 from tocsin.model.ledger import InputKind
@@ -9,8 +11,10 @@ from tocsin.model.reasons import HIDDEN, in_full, worded
 from tocsin.model.run import Origin
 from tocsin.queries.access_views import AuditView, LastRun, PipelineWithLevel, TriggerWithLevel
 from tocsin.queries.alert_views import AlertView
+from tocsin.queries.secret_data import masked, masked_text
 from tocsin.queries.views import (
     AttemptView,
+    BackfillView,
     DecisionView,
     InputView,
     InstanceView,
@@ -27,16 +31,29 @@ from tocsin.store.triggers import triggers
 from tocsin.store.triggers.decisions import DecisionRow
 
 _SELF_MADE = (Origin.SCHEDULE, Origin.FILE_ARRIVAL, Origin.TABLE_UPDATE, Origin.RUN_AFTER)
+D = TypeVar("D")
 R = TypeVar("R", bound=RunView)
 A = TypeVar("A", bound=AttemptView)
 B = TypeVar("B", bound=InstanceView)
 _CONDITION_KEYS = ("when", "only_if", "run_after")
 
 
+def data(caller: Caller, pipeline: str, value: D, key: str = "") -> D:
+    """Variables, an event or the like. Whoever manages the pipeline edits them, and so needs them whole."""
+    return value if not value or caller.may(Level.CAN_MANAGE, pipeline) else cast(D, masked(value, key))
+
+
+def reason(caller: Caller, text: str) -> str:
+    return in_full(text) if caller.admin else masked_text(worded(text, caller.level_on))
+
+
 def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None) -> PipelineWithLevel:
-    return PipelineWithLevel.model_validate(
-        vars(view) | {"level": _level(caller, view.name), "last_run": last_run}
-    )
+    shown = vars(view) | {"level": _level(caller, view.name), "last_run": last_run}
+    if not caller.admin:
+        shown["variables"] = data(caller, view.name, view.variables)
+        shown["error"] = view.error and reason(caller, view.error)
+        shown["problems"] = [replace(each, message=reason(caller, each.message)) for each in view.problems]
+    return PipelineWithLevel.model_validate(shown)
 
 
 def pipeline_list(
@@ -52,14 +69,15 @@ def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLev
     url = view.url if level is Level.CAN_MANAGE else None
     shown = vars(view) | {"level": level, "url": url, "run_count": run_count}
     if not caller.admin:
-        shown["summary"] = view.summary and worded(view.summary, caller.level_on)
-        shown["waiting_for"] = view.waiting_for and worded(view.waiting_for, caller.level_on)
-        shown["definition"] = view.definition and redacted_keys(view.definition, caller)
+        for key in ("summary", "waiting_for", "error"):
+            shown[key] = shown[key] and reason(caller, shown[key])
+        definition = view.definition and redacted_keys(view.definition, caller)
+        shown["definition"] = data(caller, view.pipeline, definition)
     return TriggerWithLevel.model_validate(shown)
 
 
 def decision(caller: Caller, row: DecisionRow) -> DecisionView:
-    return DecisionView.model_validate(vars(row) | {"reason": worded(row.reason, caller.level_on)})
+    return DecisionView.model_validate(vars(row) | {"reason": reason(caller, row.reason)})
 
 
 def ledger_input(caller: Caller, view: InputView) -> InputView:
@@ -68,7 +86,16 @@ def ledger_input(caller: Caller, view: InputView) -> InputView:
 
 
 def audit_entry(caller: Caller, entry: AuditEntry) -> AuditView:
-    return AuditView.model_validate(vars(entry) | {"changes": redacted_keys(entry.changes, caller)})
+    changes = redacted_keys(entry.changes, caller)
+    for key in changes if entry.pipeline else ():
+        changes[key] = {
+            side: data(caller, entry.pipeline or "", value, key) for side, value in changes[key].items()
+        }
+    return AuditView.model_validate(vars(entry) | {"changes": changes})
+
+
+def backfill(caller: Caller, view: BackfillView) -> BackfillView:
+    return view.model_copy(update={"request": data(caller, view.pipeline, view.request)})
 
 
 def reasons_for(connection: Connection, viewer: str | None) -> Callable[[str], str]:
@@ -78,7 +105,7 @@ def reasons_for(connection: Connection, viewer: str | None) -> Callable[[str], s
     caller = Caller(
         viewer, levels={each.pipeline: each.level for each in grants.of_principal(connection, viewer)}
     )
-    return lambda text: worded(text, caller.level_on)
+    return partial(reason, caller)
 
 
 def run_list(connection: Connection, caller: Caller, views: Sequence[R]) -> list[R]:
@@ -93,11 +120,11 @@ def run_list(connection: Connection, caller: Caller, views: Sequence[R]) -> list
 def attempt(caller: Caller, view: A) -> A:
     if caller.admin or view.error is None:
         return view
-    return view.model_copy(update={"error": worded(view.error, caller.level_on)})
+    return view.model_copy(update={"error": reason(caller, view.error)})
 
 
 def alert(caller: Caller, view: AlertView) -> AlertView:
-    return view if caller.admin else view.model_copy(update={"cause": worded(view.cause, caller.level_on)})
+    return view if caller.admin else view.model_copy(update={"cause": reason(caller, view.cause)})
 
 
 def _level(caller: Caller, listed: str) -> Level:
@@ -107,12 +134,15 @@ def _level(caller: Caller, listed: str) -> Level:
 
 def _run(caller: Caller, view: R, shows_parent: bool) -> R:
     shown = view.model_copy()
-    shown.reason = view.reason and worded(view.reason, caller.level_on)
+    shown.reason = view.reason and reason(caller, view.reason)
+    shown.variables = data(caller, view.pipeline, view.variables)
+    shown.concurrency_key = view.concurrency_key and reason(caller, view.concurrency_key)
     if not shows_parent:
         shown.parent_run_id = shown.parent_block = None
     if isinstance(shown, RunDetail):
         if shown.origin in _SELF_MADE:
             shown.event = redacted_event(shown.event, caller)
+        shown.event = data(caller, view.pipeline, shown.event)
         shown.blocks = [_instance(caller, block) for block in shown.blocks]
     return shown
 

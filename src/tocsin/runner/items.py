@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from tocsin.runner import masking
 from tocsin.runner.errors import BlockError
 
 _MAX_LABEL_LENGTH = 100
+_MAX_NAME_LENGTH = 10_000  # Room for a whole secret, which could not be found once it is cut.
 
 
 class Item(NamedTuple):
-    label: str
+    name: str
     value: Any
     keywords: dict[str, Any]
 
@@ -18,7 +20,7 @@ class Item(NamedTuple):
 def of_output(output: Any, limit: int) -> list[Item]:
     """A mapping names its items. Those of a list, and the rows of a frame, go by their index."""
     values = _values(output, limit)
-    return _labelled(values, list(output) if isinstance(output, dict) else [], [])
+    return _named(values, list(output) if isinstance(output, dict) else [], [])
 
 
 def of_mage_outputs(outputs: list[Any], limit: int) -> list[Item]:
@@ -29,7 +31,7 @@ def of_mage_outputs(outputs: list[Any], limit: int) -> list[Item]:
     keywords = outputs[1] if len(outputs) > 1 and outputs[1] is not None else []
     if not isinstance(keywords, (list, tuple)) or not all(isinstance(each, dict) for each in keywords):
         raise BlockError("a dynamic block's second output, the items' metadata, must be a list of dicts")
-    return _labelled(values, [each.get("block_uuid") for each in keywords], list(keywords))
+    return _named(values, [each.get("block_uuid") for each in keywords], list(keywords))
 
 
 def _is_sequence(output: Any) -> bool:
@@ -47,14 +49,23 @@ def _values(output: Any, limit: int) -> list[Any]:
     return list(output.values() if isinstance(output, dict) else output)
 
 
-def _labelled(values: list[Any], names: list[Any], keywords: list[dict[str, Any]]) -> list[Item]:
-    items: dict[str, Item] = {}
+def _named(values: list[Any], names: list[Any], keywords: list[dict[str, Any]]) -> list[Item]:
+    items = []
     for index, value in enumerate(values):
         name = names[index] if index < len(names) else None
+        text = "" if name is None else str(name)[:_MAX_NAME_LENGTH]
+        items.append(Item(text, value, keywords[index] if index < len(keywords) else {}))
+    return items
+
+
+def labels_for(names: list[str]) -> list[str]:
+    """Distinct, printable and masked. The server makes them, as only it knows every secret."""
+    labels: dict[str, None] = {}
+    for index, name in enumerate(names):
+        text = name and masking.known.text(name)[:_MAX_LABEL_LENGTH]
         # A colon parts the labels in the name of a block's instance.
-        text = "" if name is None else str(name)[:_MAX_LABEL_LENGTH]
         label = "".join(each if each.isprintable() and each != ":" else "_" for each in text) or str(index)
-        while label in items:
+        while label in labels:
             label = f"{label}_{index}"
-        items[label] = Item(label, value, keywords[index] if index < len(keywords) else {})
-    return list(items.values())
+        labels[label] = None
+    return list(labels)

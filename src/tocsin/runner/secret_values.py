@@ -6,28 +6,46 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 PREFIX = "TOCSIN_SECRET_"
-_SECRET_WORD = re.compile(
-    r"(password|passwd|passphrase|secret|token|apikey|webhook)(_|$)"
-    r"|(^|_)(pass|pat|sas|credentials?|authorization|connection_string)(_|$)|_pwd$|_key(_base64)?$"
+_SURE_WORD = (
+    r"(password|passwd|passphrase|secret|token|(api|access|private|secret|account|signing)_?keys?"
+    r"|(^|_)(creds|credentials?|authorization|connection_string|(basic|rediscli)_auth)"
+    r"|(_|db|ssh|smtp|ftp)(pass|pwd?))\d*"
 )
+_SECRET_WORD = re.compile(rf"({_SURE_WORD}|webhook|(^|_)(pass|pat|sas))(_|$)|_key(_?\d+|_base64)?$")
+_SECRET_FIELD = re.compile(rf"({_SURE_WORD}|^pwd|webhook_url)$")
 # Names of something about a secret, and keys of other kinds.
 _OTHER = re.compile(
     r"_(file|filepath|path|dir|name|id|arn|type|scope|user|username|host|endpoint|header|env|ttl|seconds)$"
     r"|(?<!webhook)_ur[il]$|(^|_)(partition|primary|foreign|sort|unique|cache|public|object|s3|gpg)_key$"
 )
+# One group matches. None goes past the start of the next address, so a long text takes one pass.
 _IN_ADDRESS = re.compile(
-    r"://[^\s/:@]*:([^\s?]+|[^\s@]+)@"
-    r"|(?:password|passwd|\bpwd|secret|token|api_?key|accountkey|\bsig)=([^\s&;]+)",
+    r"://[^\s/:]*:((?:(?!://)[^\s?])+|(?:(?!://)[^\s@])+)@"
+    r"|https?://((?=[a-z_-]*\d)[\w-]{20,})@"
+    r"|\bBearer ([\w.~+/=-]{8,})"
+    r"|(?:password|passwd|\bpwd|secret|token|(?:api|access|account)_?key|\bsig|signature)="
+    r"""(?:'([^']+)'|"([^"]+)"|\{([^{}]+)\}|([^\s&;]+))""",
     re.IGNORECASE,
 )
 
 
 def is_secret_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]", "_", name).lower()
+    words = _in_snake_case(name)
     is_declared = name.startswith((PREFIX, "TOCSIN_WEBHOOK_"))
     return is_declared or bool(_SECRET_WORD.search(words) and not _OTHER.search(words))
+
+
+@lru_cache(maxsize=1024)
+def is_secret_field(name: str) -> bool:
+    """Narrower, for users' data, which has many a `date_key` and `token_count`."""
+    return bool(_SECRET_FIELD.search(_in_snake_case(name)))
+
+
+def _in_snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]", "_", name).lower()
 
 
 def secrets_under(name: str, value: object) -> Iterator[str]:
@@ -59,8 +77,16 @@ def with_parts(secret: str) -> Iterator[str]:
 
 def passwords_in(address: str) -> Iterator[str]:
     for found in _IN_ADDRESS.finditer(address):
-        yield (password := found[1] or found[2])
+        yield (password := found[found.lastindex or 0])
         if "%" in password:
             from urllib.parse import unquote  # Or every worker would have it loaded.
 
             yield unquote(password)
+
+
+def without_passwords(text: str) -> str:
+    def starred(found: re.Match[str]) -> str:
+        start, end = found.span(found.lastindex or 0)
+        return f"{text[found.start() : start]}***{text[end : found.end()]}"
+
+    return _IN_ADDRESS.sub(starred, text) if "@" in text or "=" in text or " " in text else text

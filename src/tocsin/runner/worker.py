@@ -159,7 +159,7 @@ def _report(job: Message, store: outputs.Store, value: Any) -> Message:
     )
     # Each item is also stored alone, so that the block that takes it need not load them all.
     output = store.save(job, value, ((item.value, item.keywords) for item in found))
-    summary["items"] = [(item.label, offset) for item, offset in zip(found, store.offsets)]
+    summary["items"] = [(item.name, offset) for item, offset in zip(found, store.offsets)]
     return {"output": output, "summary": summary}
 
 

@@ -57,9 +57,9 @@ def why(
         pipeline=trigger.pipeline,
         name=trigger.name,
         at=at or now,
-        next=explainer.what_next(),
-        answer=found.answer,
-        details=found.details,
+        next=redact.reason(caller, explainer.what_next()),
+        answer=redact.reason(caller, found.answer),
+        details=[redact.reason(caller, each) for each in found.details],
         run_id=found.run_id,
     )
 

@@ -132,7 +132,7 @@ def list_jobs(
 
     with context.db.read() as connection:
         found = list(islice(matching(connection), limit + 1))
-    jobs = [shapes.job(key, pipeline, expand_tasks) for key, pipeline in found[:limit]]
+    jobs = [shapes.job(caller, key, pipeline, expand_tasks) for key, pipeline in found[:limit]]
     return _page("jobs", jobs, found[limit - 1][0] if len(found) > limit else None)
 
 
@@ -140,7 +140,7 @@ def list_jobs(
 def get_job(context: ThisContext, caller: ThisCaller, job_id: QueryId) -> Shape:
     name = _pipeline_of(context, caller, job_id)
     with context.db.read() as connection:
-        return shapes.job(name, pipelines.last_good(connection, name), with_tasks=True)
+        return shapes.job(caller, name, pipelines.last_good(connection, name), with_tasks=True)
 
 
 @_jobs.post("/run-now")

@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import Any
 
+from tocsin.model.access import Caller
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import BlockStatus, Origin, RunStatus
 from tocsin.operations.runs import SKIPPED
 from tocsin.project.databricks.names import job_id, parameter_for
+from tocsin.queries import redact
 from tocsin.queries.views import RunBlockView, RunDetail, RunView
 from tocsin.runner.tasks.references import as_text
 
@@ -36,7 +38,7 @@ _TASK_STATES = {
 }
 
 
-def job(name: str, pipeline: Pipeline, with_tasks: bool) -> Shape:
+def job(caller: Caller, name: str, pipeline: Pipeline, with_tasks: bool) -> Shape:
     tasks = [
         {
             "task_key": block.uuid,
@@ -49,7 +51,7 @@ def job(name: str, pipeline: Pipeline, with_tasks: bool) -> Shape:
         "name": pipeline.name or name,
         "description": pipeline.description,
         "tags": dict(tag.partition(":")[::2] for tag in pipeline.tags),
-        "parameters": _parameters(pipeline.variables, "default"),
+        "parameters": _parameters(redact.data(caller, name, pipeline.variables), "default"),
         "max_concurrent_runs": pipeline.concurrency_config.pipeline_run_limit_all_triggers,
         "timeout_seconds": int(pipeline.timeout or 0),
         "tasks": tasks or None,

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Query, Request
 
 from tocsin import schedules
 from tocsin.core.backfill_state import require_backfill, slots_of
-from tocsin.model.access import Level
+from tocsin.model.access import Caller, Level
 from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Count, Section
 from tocsin.model.run import RunDate, RunStatus, backfill_queue
 from tocsin.model.validation import require
 from tocsin.operations import backfills
+from tocsin.queries import redact
 from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import MAX_PAGE, Id, IdempotencyKey, JsonBody, ThisContext
 from tocsin.server.mage import shapes
@@ -58,23 +59,28 @@ def mage_list_backfills(
     wanted = {"pipeline": any_of(request, "pipeline_uuid")}
     with context.db.read() as connection:
         ids, count = lists.backfill_ids(connection, wanted, caller.viewer, window.offset, window.limit)
-        return window.answer("backfills", [_shape(require_backfill(connection, each)) for each in ids], count)
+        return window.answer(
+            "backfills", [_shape(caller, require_backfill(connection, each)) for each in ids], count
+        )
 
 
 @router.post("/pipelines/{pipeline}/backfills", dependencies=on_pipeline(Level.CAN_MANAGE_RUN))
 def mage_create_backfill(
-    context: ThisContext, pipeline: str, body: JsonBody, key: IdempotencyKey = None
+    context: ThisContext, caller: ThisCaller, pipeline: str, body: JsonBody, key: IdempotencyKey = None
 ) -> Shape:
     """Nothing runs until its status is set to `initial`."""
     sent = unwrapped(body, "backfill")
     if sent.pop("status", None) is not None:
         raise InvalidError.at("status", "make the backfill first, then start it with PUT /api/backfills/<id>")
-    return {"backfill": _shape(backfills.prepare(context, _request({"pipeline": pipeline}, sent), key))}
+    return {
+        "backfill": _shape(caller, backfills.prepare(context, _request({"pipeline": pipeline}, sent), key))
+    }
 
 
 @router.get("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
 def mage_get_backfill(
     context: ThisContext,
+    caller: ThisCaller,
     backfill_id: Id,
     include_preview_runs: bool = False,
     limit: Annotated[int, Query(alias="_limit", ge=1, le=MAX_PAGE)] = MAX_PAGE,
@@ -83,7 +89,7 @@ def mage_get_backfill(
     with context.db.read() as connection:
         backfill = require_backfill(connection, backfill_id)
         counts = runs.count_by_status(connection, backfill_queue(backfill_id))
-    shown = _shape(backfill)
+    shown = _shape(caller, backfill)
     if include_preview_runs:
         slots = slots_of(backfill)
         dates = islice(slots, offset, offset + limit)
@@ -96,11 +102,15 @@ def mage_get_backfill(
 
 
 @router.put("/backfills/{backfill_id}", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
-def mage_change_backfill(context: ThisContext, backfill_id: Id, body: JsonBody) -> Shape:
+def mage_change_backfill(context: ThisContext, caller: ThisCaller, backfill_id: Id, body: JsonBody) -> Shape:
     """Status `initial` starts it and `cancelled` cancels it. Other keys may change until it starts."""
     with context.db.read() as connection:
         backfill = require_backfill(connection, backfill_id)
-    changes = changed(unwrapped(body, "backfill"), _shape(backfill))
+    shown = _shape(caller, backfill)
+    changes = changed(unwrapped(body, "backfill"), shown)
+    if isinstance(sent := changes.get("variables"), dict):  # One that comes back masked keeps its value.
+        edited = changed(sent, shown["variables"])
+        changes["variables"] = {name: backfill.request.variables.get(name) for name in sent} | edited
     if (status := changes.pop("status", None)) not in (None, "initial", RunStatus.CANCELLED):
         raise InvalidError.at("status", "must be initial, to start it, or cancelled")
     if changes.keys() - _READ_ONLY:
@@ -109,7 +119,7 @@ def mage_change_backfill(context: ThisContext, backfill_id: Id, body: JsonBody) 
     if status:
         operation = backfills.begin if status == "initial" else backfills.cancel
         backfill = operation(context, backfill_id)
-    return {"backfill": _shape(backfill)}
+    return {"backfill": _shape(caller, backfill)}
 
 
 def _request(base: dict[str, Any], sent: dict[str, Any]) -> BackfillRequest:
@@ -128,9 +138,10 @@ def _request(base: dict[str, Any], sent: dict[str, Any]) -> BackfillRequest:
     return request
 
 
-def _shape(backfill: Backfill) -> Shape:
+def _shape(caller: Caller, backfill: Backfill) -> Shape:
     slots = slots_of(backfill)
-    return shapes.backfill(backfill, slots.start, slots.end)
+    variables = redact.data(caller, backfill.pipeline, backfill.request.variables)
+    return shapes.backfill(backfill, slots.start, slots.end) | {"variables": variables}
 
 
 def _preview(slot: RunDate) -> Shape:

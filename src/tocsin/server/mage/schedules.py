@@ -15,6 +15,7 @@ from tocsin.model.validation import require
 from tocsin.operations import event_triggers
 from tocsin.operations.access.authorization import trigger_authorizer
 from tocsin.operations.triggers import edit
+from tocsin.queries import redact
 from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, ThisContext
 from tocsin.server.mage import shapes
@@ -26,6 +27,7 @@ from tocsin.store.triggers import triggers
 router = APIRouter()
 _MANAGERS = on("trigger", Level.CAN_MANAGE)
 _TYPES = {"time" if kind is TriggerType.SCHEDULE else kind.value: kind for kind in TriggerType}
+_USERS_DATA = ("variables", "event_matchers", "description")
 _READ_ONLY = {
     "created_at",
     "global_data_product_uuid",
@@ -114,7 +116,8 @@ def _writable(sent: dict[str, Any], schedule_type: str | None) -> dict[str, Any]
 
 def _shape(context: Context, caller: Caller, trigger: Trigger) -> Shape:
     with_token = caller.may(Level.CAN_MANAGE, trigger.pipeline)
-    return shapes.pipeline_schedule(trigger, str(context.root), with_token)
+    shape = shapes.pipeline_schedule(trigger, str(context.root), with_token)
+    return shape | {key: redact.data(caller, trigger.pipeline, shape[key]) for key in _USERS_DATA}
 
 
 def _listed(
@@ -150,10 +153,17 @@ def mage_send_event(
     delivery = event_triggers.deliver(context, caller, event, key or None)
     return {
         "event": event,
-        "pipeline_runs": [shapes.pipeline_run(run, run.variables, run.event) for run in delivery.started],
+        "pipeline_runs": [
+            shapes.pipeline_run(run, redact.data(caller, run.pipeline, run.variables), run.event)
+            for run in delivery.started
+        ],
         "held": [{"pipeline_schedule_id": each.id, "pipeline_uuid": each.pipeline} for each in delivery.held],
         "skipped": [
-            {"pipeline_schedule_id": trigger.id, "pipeline_uuid": trigger.pipeline, "reason": reason}
+            {
+                "pipeline_schedule_id": trigger.id,
+                "pipeline_uuid": trigger.pipeline,
+                "reason": redact.reason(caller, reason),
+            }
             for trigger, reason in delivery.skipped
         ],
     }

@@ -8,7 +8,7 @@ from tocsin.model.backfill import BackfillRequest
 from tocsin.model.validation import require
 from tocsin.operations.access import authorization
 from tocsin.operations.backfills import cancel, preview, retry, start
-from tocsin.queries import build
+from tocsin.queries import build, redact
 from tocsin.queries.views import BackfillPreview, BackfillView, Page
 from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisContext, engine_of, takes
@@ -23,7 +23,10 @@ def list_backfills(
 ) -> Page[BackfillView]:
     with context.db.read() as connection:
         rows = backfills.page(connection, pipeline, paging.number, paging.limit + 1, caller.viewer)
-        return paging.page(rows, lambda shown: [build.backfill_view(connection, row) for row in shown])
+        return paging.page(
+            rows,
+            lambda shown: [redact.backfill(caller, build.backfill_view(connection, row)) for row in shown],
+        )
 
 
 @router.post("", status_code=201, openapi_extra=takes(BackfillRequest))
@@ -31,7 +34,7 @@ def start_backfill(
     request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
 ) -> BackfillView:
     """It starts at once. Both ends of the range are included, and no slot may be in the future."""
-    return get_backfill(context, start(context, _wanted(request, caller, body), key).id)
+    return get_backfill(context, caller, start(context, _wanted(request, caller, body), key).id)
 
 
 @router.post("/preview", openapi_extra=takes(BackfillRequest))
@@ -43,20 +46,22 @@ def preview_backfill(
 
 
 @router.get("/{backfill_id}", dependencies=on("backfill", Level.CAN_VIEW))
-def get_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
+def get_backfill(context: ThisContext, caller: ThisCaller, backfill_id: Id) -> BackfillView:
     with context.db.read() as connection:
-        return build.backfill_view(connection, require_backfill(connection, backfill_id))
+        return redact.backfill(
+            caller, build.backfill_view(connection, require_backfill(connection, backfill_id))
+        )
 
 
 @router.post("/{backfill_id}/cancel", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
-def cancel_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
-    return get_backfill(context, cancel(context, backfill_id).id)
+def cancel_backfill(context: ThisContext, caller: ThisCaller, backfill_id: Id) -> BackfillView:
+    return get_backfill(context, caller, cancel(context, backfill_id).id)
 
 
 @router.post("/{backfill_id}/retry", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
-def retry_backfill(context: ThisContext, backfill_id: Id) -> BackfillView:
+def retry_backfill(context: ThisContext, caller: ThisCaller, backfill_id: Id) -> BackfillView:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
-    return get_backfill(context, retry(context, backfill_id).id)
+    return get_backfill(context, caller, retry(context, backfill_id).id)
 
 
 def _wanted(request: Request, caller: Caller, body: JsonBody) -> BackfillRequest:

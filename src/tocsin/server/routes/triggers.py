@@ -121,11 +121,11 @@ def delete_trigger(context: ThisContext, caller: ThisCaller, trigger_id: Id) -> 
     dependencies=on("trigger", Level.CAN_MANAGE_RUN),
     openapi_extra=takes(RunOptions),
 )
-def run_once(context: ThisContext, trigger_id: Id, body: JsonBody) -> RunDetail:
+def run_once(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> RunDetail:
     """Start a run now, with the trigger's variables and settings. It works on a disabled trigger too."""
     run = runs.run_once(context, trigger_id, require(RunOptions, body))
     with context.db.read() as connection:
-        return build.run_detail(connection, run, [])
+        return redact.run_list(connection, caller, [build.run_detail(connection, run, [])])[0]
 
 
 @router.post("/{trigger_id}/rotate_token", dependencies=_MANAGERS)
