@@ -23,6 +23,7 @@ from tocsin.project.pipelines import read_pipeline
 from tocsin.project.triggers import TopLevel
 
 HOURLY = {"quartz_cron_expression": "0 0 * * * ?", "timezone_id": "UTC"}
+HARMLESS = {"description", "name", "tags"}
 
 
 def sections_in(annotation):
@@ -34,7 +35,7 @@ def sections_in(annotation):
 def keys_of(model, path=(), above=()):
     """Each key at each level: the way to its mapping, that mapping's model, and the key."""
     for key, field in model.model_fields.items():
-        if key in INTERNAL_KEYS:
+        if key in INTERNAL_KEYS or key in HARMLESS:
             continue
         yield path, model, key
         step = {dict: ("some",), tuple: (0,)}.get(get_origin(field.annotation), ())
@@ -55,8 +56,7 @@ def misspellings(model, key):
         before, after = key[:place], key[place + 1 :]
         found |= {before + after, before + letter * 2 + after, f"{before}q{after}"}
         found.add(before + after[:1] + letter + after[1:])
-    harmless = {"description", "name", "tags"}
-    return sorted(found - model.model_fields.keys() - model.ignored_keys - harmless)
+    return sorted(found - model.model_fields.keys() - model.ignored_keys - HARMLESS)
 
 
 def with_key(data, path, key):
@@ -176,6 +176,7 @@ def test_other_slips_in_an_entry(project, rig_at, keys, said):
 
 def test_a_key_of_ones_own_is_a_warning_that_only_strict_fails_on(project):
     own = dict.fromkeys(("owner", "team", "comment", "notes", "author", "labels", "x-timeout"), "a")
+    own |= dict.fromkeys(("tag", "descripton", "timeout_note", "_variables"), "a")
     project.pipeline("etl", command("only", "true", description="a", tags=["a"], **own), **own)
     project.triggers("etl", schedule("hourly", "@hourly", **own), **own)
     project.settings(**own)

@@ -12,7 +12,8 @@ Models = tuple[type[Section], ...]
 
 _DEEPEST_KEY = 50  # A section that holds its own kind refuses far less, so there is nothing to warn of below.
 _LONGEST_KEY = 100
-_OWN_PREFIX = "x-"  # As in Compose and OpenAPI: a key of the user's own, such as the holder of an anchor.
+_OWN_PREFIXES = ("x-", "_")  # Nobody types one by mistake: the user's own key, such as an anchor's holder.
+_REMARKS = {"comment", "comments", "description", "doc", "docs", "note", "notes"}  # As in `timeout_note`.
 _DESCRIPTIVE = ("description", "name", "tags")  # They guard nothing, wherever they stand.
 
 
@@ -68,13 +69,18 @@ def _verdict(key: str, model: type[Section], around: Models) -> tuple[str, Sever
         return f"has no effect: {why}", "warning"
     if advice := model.mistaken_keys.get(key):
         return f"unknown key; {advice}", "error"
-    if key.startswith(_OWN_PREFIX) or key in _DESCRIPTIVE:
+    if key.startswith(_OWN_PREFIXES) or key in _DESCRIPTIVE:
         return "unknown key", "warning"
     fields, elsewhere = model.model_fields, _elsewhere(model, around)
     if key in elsewhere:
         return f"unknown key here; it belongs {elsewhere[key]}", "error"
-    if meant := misspelt(key, [*fields, *model.ignored_keys]) or _reworded(key, fields):
+    if _REMARKS.intersection(_words(key)[-1:]):
+        return f"unknown key{suggestion(key, fields)}", "warning"
+    known = [*fields, *model.ignored_keys]
+    if meant := misspelt(key, (each for each in known if each not in _DESCRIPTIVE)) or _reworded(key, fields):
         return f"unknown key; did you mean '{meant}'?", "error"
+    if meant := misspelt(key, known):
+        return f"unknown key; did you mean '{meant}'?", "warning"
     # Among all levels' keys, a word is near some key by chance, as `spark_config` to `slack_config`.
     far = (each for each in elsewhere if len(each) > 6 and each not in _DESCRIPTIVE)
     if meant := misspelt(key, far, most_edits=1):
