@@ -82,6 +82,34 @@ def test_validate_reports_a_name_that_could_be_two_things(project):
     ]
 
 
+@pytest.mark.parametrize(
+    ("signature", "displaced"),
+    [
+        ("region", ("region", "variable", "orders")),
+        ("region, rows", ("region", "variable", "shops")),
+        ("shops, tier", ("tier", "variable", "orders")),
+        ("ds, orders", ("ds", "built-in value", "shops")),
+        *((each, None) for each in ("region, a, b", "region, *rest", "*, region", "rows", "shops, ds, a")),
+    ],
+)
+def test_validate_reports_a_variable_that_displaces_an_output(project, signature, displaced):
+    define(project, signature, variables={"region": "eu"})
+    project.pipeline("parent", {"uuid": "call", "run_pipeline": "etl", "variables": {"tier": "gold"}})
+    wording = "the parameter '{}' gets the {}, and none gets the output of '{}'"
+
+    said = [each.message.partition(";")[0] for each in validate(project.root, at("10:00")).problems]
+    assert said == ([wording.format(*displaced)] if displaced else [])
+
+
+def test_a_variable_displaces_nothing_after_blocks_that_return_nothing(project):
+    project.write("steps.py", "def clean():\n  def inner(): return 1\n  return\ndef load(region): pass")
+    before = command("copy", "true"), function("clean", "steps:clean")
+    project.pipeline(
+        "etl", *before, function("load", "steps:load", ["copy", "clean"]), variables={"region": 1}
+    )
+    assert validate(project.root, at("10:00")).problems == []
+
+
 @pytest.mark.parametrize(("variables", "seen"), [({}, "dev dev prod"), ({"env": "test"}, "test test test")])
 def test_env_defaults_to_the_servers_outside_mage_blocks(project, live, monkeypatch, variables, seen):
     monkeypatch.setenv("ENV", "dev")

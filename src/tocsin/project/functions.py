@@ -12,6 +12,8 @@ from tocsin.model.fields import RESERVED_VARIABLES
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.project.triggers import TriggersFile
 
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
 
 class Functions:
     """Only warnings: the project's interpreter may have other syntax, and modules that we cannot see."""
@@ -20,16 +22,20 @@ class Functions:
         self._root = root
         self._names_in = cache(_names_in)
 
-    def faults(self, pipeline: Pipeline, triggers: TriggersFile) -> Iterator[Fault]:
+    def faults(
+        self, pipeline: Pipeline, triggers: TriggersFile, from_parents: Collection[str] = ()
+    ) -> Iterator[Fault]:
+        """`from_parents` are the variables that `run_pipeline` blocks give it."""
         definitions = [entry.definition for entry in triggers.entries.values() if entry.definition]
-        variables = {*pipeline.declared, *(name for each in definitions for name in each.variables)}
+        variables = {
+            *pipeline.declared,
+            *from_parents,
+            *(name for each in definitions for name in each.variables),
+        }
         for index, block in enumerate(pipeline.blocks):
             if block.function:
                 module, attributes = block.function.split(":")
-                messages = [
-                    self._fault(module, attributes),
-                    *self._clashes(block, module, attributes, variables),
-                ]
+                messages = [self._fault(module, attributes), *self._clashes(pipeline, block, variables)]
                 yield from (
                     Fault(("blocks", index, "function"), each, "warning") for each in messages if each
                 )
@@ -38,15 +44,42 @@ class Functions:
         place = self._root.joinpath(*module.split("."))
         return next(filter(Path.is_file, (place / "__init__.py", place.with_suffix(".py"))), None)
 
-    def _clashes(
-        self, block: Block, module: str, attributes: str, variables: Collection[str]
-    ) -> Iterator[str]:
-        for name in [block.watches] if block.watches else block.upstream_blocks:
-            kind = (
-                "built-in value" if name in RESERVED_VARIABLES else "variable" if name in variables else None
+    def _function_of(self, block: Block) -> _Function | None:
+        module, _, attributes = (block.function or "").partition(":")
+        return _definition(self._file_of(module), attributes) if module else None
+
+    def _clashes(self, pipeline: Pipeline, block: Block, variables: Collection[str]) -> Iterator[str]:
+        """The parameters that get a value where an output may have been meant."""
+        upstreams = [block.watches] if block.watches else block.upstream_blocks
+        if not upstreams or (function := self._function_of(block)) is None:
+            return
+        kinds = dict.fromkeys(variables, "variable") | dict.fromkeys(RESERVED_VARIABLES, "built-in value")
+        positional = _positional(function)
+        names = {*positional, *(each.arg for each in function.args.kwonlyargs)}
+        for name in (each for each in upstreams if each in names and each in kinds):
+            gets = f"the parameter '{name}' gets the {kinds[name]}"
+            yield f"{gets}, not that block's output; rename one of them"
+        if function.args.vararg or block.watches:
+            return
+        by_place = [each for each in positional if each not in upstreams]
+        spare = [each for each in upstreams if each not in names or each in kinds]
+        left_out = spare[sum(each not in kinds for each in by_place) :]
+        lost = (each for each in left_out if each not in names and self._has_output(pipeline.by_name[each]))
+        if (name := next(filter(kinds.__contains__, by_place), "")) and (upstream := next(lost, None)):
+            yield (
+                f"the parameter '{name}' gets the {kinds[name]}, and none gets the output of '{upstream}'; "
+                f"rename it or, if that is meant, write `*, {name}`"
             )
-            if kind and name in _parameters(self._file_of(module), attributes):
-                yield f"the parameter '{name}' gets the {kind}, not that block's output; rename one of them"
+
+    def _has_output(self, block: Block) -> bool:
+        """As far as its text shows. A sensor's is only its answer."""
+        if block.check_every:
+            return False
+        if block.command:
+            return "TOCSIN_OUTPUT" in str(block.command)
+        if function := self._function_of(block):
+            return _returns_a_value(function)
+        return block.kind == "mage" and block.type in ("data_loader", "transformer")
 
     def _fault(self, module: str, attributes: str) -> str | None:
         place, name = self._root.joinpath(*module.split(".")), attributes.partition(".")[0]
@@ -68,19 +101,32 @@ class Functions:
         return f"there is no file {place.relative_to(self._root)}.py{hint}" if hint else None
 
 
-def _parameters(file: Path | None, attributes: str) -> list[str]:
-    """Empty if the file does not show them."""
+def _definition(file: Path | None, attributes: str) -> _Function | None:
+    """None if the file does not show it."""
     try:
         body = _parsed(file).body if file else []
     except (SyntaxError, OSError, ValueError, RecursionError):
-        return []
+        return None
     node = None
     for name in attributes.split("."):
         node = next((each for each in reversed(body) if getattr(each, "name", None) == name), None)
         body = getattr(node, "body", [])
-    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        return []
-    return [each.arg for each in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)]
+    return node if isinstance(node, _Function) else None
+
+
+def _positional(function: _Function) -> list[str]:
+    is_bound = any(getattr(each, "id", None) == "classmethod" for each in function.decorator_list)
+    return [each.arg for each in (*function.args.posonlyargs, *function.args.args)][is_bound:]
+
+
+def _returns_a_value(function: _Function) -> bool:
+    nodes = list[ast.AST](function.body)
+    for node in nodes:
+        if isinstance(node, ast.Yield | ast.YieldFrom) or (isinstance(node, ast.Return) and node.value):
+            return True
+        if not isinstance(node, _Function | ast.Lambda):
+            nodes += ast.iter_child_nodes(node)
+    return False
 
 
 def _parsed(file: Path) -> ast.Module:

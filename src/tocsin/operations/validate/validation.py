@@ -1,7 +1,8 @@
 """Checking a project's files without running or storing anything."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
@@ -71,7 +72,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
     problems += [*listing.problems, *source.strays()]
     definitions = {name: source.read(name) for name in listing.revisions}
     found = {name: each.metadata.pipeline for name, each in definitions.items() if each.metadata}
-    functions = Functions(root)
+    functions, from_parents = Functions(root), _given_by_parents(found.values())
     for name, definition in definitions.items():
         triggers, pipeline = definition.triggers, found.get(name)
         if definition.metadata:
@@ -93,7 +94,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
                 *_alert_faults(pipeline.alerts),
                 *_unknown_children(pipeline, found),
                 *plugins.in_pipeline(pipeline, in_use),
-                *functions.faults(pipeline, triggers),
+                *functions.faults(pipeline, triggers, from_parents[name]),
             ]
             problems += definition.in_pipeline(faults)
     problems += _cycle(source, found, {name: each.triggers for name, each in definitions.items()})
@@ -104,6 +105,13 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
         sum(len(each.triggers.entries) for each in definitions.values()),
         sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0)),
     )
+
+
+def _given_by_parents(pipelines: Iterable[Pipeline | None]) -> dict[str | None, set[str]]:
+    given = defaultdict[str | None, set[str]](set)
+    for block in (each for pipeline in pipelines if pipeline for each in pipeline.blocks):
+        given[block.run_pipeline].update(block.variables)
+    return given
 
 
 def _alert_faults(settings: AlertSettings) -> Iterator[Fault]:
