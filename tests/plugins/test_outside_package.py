@@ -16,6 +16,7 @@ from tocsin.model.observations import FileInfo, WatchError
 from tocsin.operations.validate.validation import validate
 from tocsin.project import plugins
 from tocsin.project.settings import require_settings
+from tocsin.runner import masking
 from tocsin.sources.files.remote import RemoteFolder
 
 TABLE = "main.raw.orders"
@@ -170,6 +171,43 @@ def test_a_stored_secret_is_masked_and_given_only_as_listed(project, live, safe,
         error("etl", "guarded")
         == "the secret 'guarded' cannot be read from safe: PermissionError: *** was refused"
     )
+
+
+def test_a_stored_secret_in_an_output_is_masked_after_a_restart(project, live, safe, monkeypatch):
+    project.settings(secrets_from=safe)
+    steps = """
+        import os, tocsin
+        def log_in(): return {"session": tocsin.secret("crm"), "rows": "." * 100_000}
+        def hand_on(login): return login["session"]
+        def pull(session): raise ValueError(f"{len(session)} {session}")
+    """
+    live.chain(steps, "log_in", "hand_on", "pull")
+    run = live.run()
+    live.close()
+    monkeypatch.setattr(masking, "known", masking.Mask())
+    run = live.retry(run)
+
+    assert last_error(run, "pull") == f"ValueError: {len(VALUE)} ***"
+    assert VALUE not in live.log(run)
+
+
+def test_a_stored_secret_does_not_become_a_runs_variable(project, live, safe):
+    project.settings(secrets_from=safe)
+    project.pipeline("child")
+    code = (
+        "import tocsin\ndef call(): tocsin.run_pipeline('child', {'login': ['as ' + tocsin.secret('crm')]})"
+    )
+    live.chain(code, "call")
+
+    assert "the variable 'login' holds the secret 'crm'" in live.run().reason
+
+
+def test_an_empty_variable_does_not_hide_a_stored_secret(project, live, safe, monkeypatch):
+    monkeypatch.setenv("TOCSIN_SECRET_CRM", "")
+    project.settings(secrets_from=safe)
+    project.pipeline("etl", command("say", "echo ${#TOCSIN_SECRET_CRM}"), secrets=["crm"])
+
+    assert live.printed() == str(len(VALUE))
 
 
 def test_no_variable_that_opens_the_store_reaches_a_block(project, live, safe, monkeypatch):

@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from sqlalchemy import make_url
 
+from tests.support.live import Live
 from tests.support.project import command, function
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.settings import Settings
@@ -16,6 +18,12 @@ STEPS = """
     import tocsin
     def read(name): print(tocsin.secret(name)[::-1])
 """
+
+
+@pytest.fixture
+def live(project):
+    with closing(Live(project)) as opened:
+        yield opened
 
 
 def test_a_pipeline_gets_all_secrets_or_those_that_it_lists(project, serve):
@@ -41,6 +49,38 @@ def test_a_pipeline_gets_all_secrets_or_those_that_it_lists(project, serve):
         [],
         ["TOCSIN_SECRET_API_KEY", "TOCSIN_SECRET_CRM"],
     ]
+
+
+def test_a_list_also_withholds_the_secrets_that_have_other_names(project, live, monkeypatch):
+    secret = {"GITHUB_TOKEN": "a", "AWS_SECRET_ACCESS_KEY": "b", "WAREHOUSE": "postgresql://u:c@db/d"}
+    plain = {"AWS_REGION": "eu", "ftp_proxy": "http://u:d@127.0.0.1:9", "DB_PASSWORD": "is-listed"}
+    for name, value in (secret | plain).items():
+        monkeypatch.setenv(name, value)
+    project.write("io_config.yaml", "default:\n  API: \"{{ env_var('GITHUB_TOKEN') }}\"\n")
+    project.write("steps.py", "def read(): from mage_ai.io.config import ConfigFileLoader as L; L()")
+    blocks = command("env", "env | cut -d= -f1"), function("read", "steps:read")
+    project.pipeline("all", *blocks)
+    project.pipeline("some", *blocks, secrets=["DB_PASSWORD"])
+
+    assert {*live.printed("all", "env").split()} >= {*secret, *plain}
+    run = live.run("some")
+    assert {*live.log(run, "env").split()} & {*secret, *plain} == {*plain}
+    assert "the secret 'GITHUB_TOKEN' is not given to this pipeline" in live.log(run, "read")
+
+
+def test_an_empty_secret_is_not_set(project, live, monkeypatch):
+    monkeypatch.setenv("TOCSIN_SECRET_CRM", "")  # As Compose makes of a variable that it lacks.
+    live.chain(STEPS, "read")
+    assert "the secret 'crm' has no value" in live.run(variables={"name": "crm"}).reason
+
+
+def test_a_secret_that_is_written_into_a_file_while_the_server_runs_is_masked(project, live):
+    project.pipeline("etl", say := command("say", "cat .env; echo ${TOCSIN_VAR_db_password-}"))
+    project.write(".env", "# Nothing yet\n")
+    live.printed()
+    project.write(".env", "CRM_TOKEN=added-later\n")
+    project.pipeline("etl", say, variables={"db_password": "in-the-pipeline"})
+    assert live.printed().split() == ["CRM_TOKEN=***", "***"]
 
 
 def test_tocsins_own_credentials_reach_only_a_pipeline_that_asks(project, serve, postgres_url):
@@ -87,7 +127,7 @@ def test_tocsins_own_credentials_reach_only_a_pipeline_that_asks(project, serve,
     project.pipeline("late", alerts={"urls": ["${MY_LATE}"]})
     server.run("late")
     assert inherited("plain") == {*shared}
-    assert inherited("asking") == {*shared, "PGPASSWORD"}
+    assert inherited("asking") == {"MY_REGION", "MY_HOST", "PGPASSWORD"}
 
 
 @pytest.mark.parametrize(

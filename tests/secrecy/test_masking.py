@@ -2,10 +2,14 @@ import base64
 import html
 import json
 import random
+import re
 import shlex
+import subprocess
 from urllib.parse import quote, quote_plus
+from xml.sax import saxutils
 
 import httpx
+import markupsafe
 import pytest
 import sqlalchemy
 from hypothesis import given
@@ -16,7 +20,7 @@ from tocsin.runner.log_file import LogFile
 from tocsin.runner.masking import Mask, MaskedStream
 from tocsin.runner.secret_values import is_secret_name, secrets_under
 
-AWKWARD = "Qz7 p/ä+s's\"w\\o&r=d?!@9xK"
+AWKWARD = "Qz7 p/ä+s's\"w\\o&r=d?!@9$xK"
 ENCODINGS = {
     "plain": str,
     "quote": quote,
@@ -30,8 +34,20 @@ ENCODINGS = {
     "bytes": lambda text: repr(text.encode())[2:-1],
     "json in a repr": lambda text: repr(json.dumps(text))[2:-2],
     "html": html.escape,
+    "jinja": markupsafe.escape,
+    "xml": saxutils.escape,
+    "csv": lambda text: text.replace('"', '""'),
+    "json from go": lambda text: json.dumps(text, ensure_ascii=False)[1:-1].replace("&", r"\u0026"),
+    "quote in lower case": lambda text: re.sub("%..", lambda found: found[0].lower(), quote(text, safe="")),
     "shell": lambda text: shlex.quote(text)[1:-1],
+    "export -p": lambda text: bash("declare -p A", text).partition('"')[2][:-1],
+    "printf %q": lambda text: bash('printf %q "$A"', text),
 }
+
+
+def bash(script, value):
+    environment = {"A": value, "LC_ALL": "C.UTF-8"}
+    return subprocess.check_output(["bash", "-c", script], env=environment, encoding="utf-8").strip()
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -124,9 +140,29 @@ def test_the_end_of_a_log_past_its_limit_begins_with_no_part_of_a_secret(tmp_pat
 def test_names_that_are_and_are_not_those_of_secrets():
     secret = "PGPASSWORD DB_PASS MYSQL_PWD GITHUB_TOKEN API_TOKEN_PROD AWS_SECRET_ACCESS_KEY OPENAI_API_KEY"
     secret += " SLACK_WEBHOOK_URL SECRET_KEY_BASE clientSecret s3.secret-access-key TOCSIN_SECRET_USER_NAME"
+    secret += " API_KEY_PROD STRIPE_KEY_2 PASSWORD2 DBPASS SSHPASS SMTP_PW DB_PWD_PROD BASIC_AUTH GCP_CREDS"
     other = "PWD OLDPWD PATH SSH_AUTH_SOCK TOKENIZERS_PARALLELISM MAX_TOKENS TOKEN_URL SECRET_NAME KEYBOARD"
-    other += " PASSWORD_FILE PARTITION_KEY AWS_ACCESS_KEY_ID BYPASS_CACHE"
+    other += " PASSWORD_FILE PARTITION_KEY AWS_ACCESS_KEY_ID BYPASS_CACHE API_KEY_NAME COMPASS AUTH_METHOD"
     assert [name for name in f"{secret} {other}".split() if is_secret_name(name)] == secret.split()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "redis://:{}@one:6379,redis://:another-one@two:6379",
+        "postgresql://etl@corp.example:{}@db/shop",
+        "host=db password='{}' dbname=shop",
+        'Server=db;Password="{}";',
+        "Server=db;PWD={{{}}};",
+        "Endpoint=sb://bus/;SharedAccessKeyName=root;SharedAccessKey={}",
+        "https://{}@git.example/shop.git",
+        "Bearer {}",
+        "https://tocsin.example/api/pipeline_schedules/7/pipeline_runs/{}",
+    ],
+)
+def test_the_secret_in_a_longer_value_is_masked_alone(value):
+    secret = "ghp_0123456789abcdefghij"
+    assert Mask(secrets_under("UPSTREAM", value.format(secret))).text(secret) == "***"
 
 
 def test_secrets_are_found_inside_addresses_and_json(tmp_path):

@@ -13,6 +13,7 @@ from tocsin.executors.protocol import (
     Finished,
     InputWanted,
 )
+from tocsin.model.run import Summary
 from tocsin.runner import items, masking
 from tocsin.runner.channel import Message
 from tocsin.runner.command_block import describe_exit
@@ -62,11 +63,12 @@ def event_of(message: Message) -> Event:
             return Asked(process, message["call"], message["question"])
 
 
-def _labelled(summary: Message | None) -> Message | None:
+def _labelled(summary: Summary | None) -> Summary | None:
     if not summary or not summary.get("items"):
         return summary
     names, offsets = zip(*summary["items"], strict=True)
-    return summary | {"items": list(zip(items.labels_for(list(names)), offsets, strict=True))}
+    summary["items"] = list(zip(items.labels_for(list(names)), offsets, strict=True))
+    return summary
 
 
 def _exit(process: int, message: Message) -> Exited:

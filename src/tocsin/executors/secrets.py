@@ -32,7 +32,7 @@ class EnvironmentStore:
         pass
 
     def get(self, name: str) -> str | None:
-        return os.environ.get(variable_for(name))
+        return os.environ.get(variable_for(name)) or None
 
 
 class SecretRequests:

@@ -13,11 +13,19 @@ from tocsin.model.errors import TocsinError
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.placeholders import VARIABLE
 from tocsin.model.settings import Settings
+from tocsin.project import env_file
 from tocsin.project.mage import settings as mage_project
 from tocsin.runner import masking
 from tocsin.runner.mage.io_config import IO_CONFIG, read_profiles
 from tocsin.runner.mage.templating import TemplateError, Templates
-from tocsin.runner.secret_values import PREFIX, is_secret_name, passwords_in, secrets_under, with_parts
+from tocsin.runner.secret_values import (
+    PREFIX,
+    is_secret_field,
+    is_secret_name,
+    passwords_in,
+    secrets_under,
+    with_parts,
+)
 from tocsin.runner.secrets import variable_for
 from tocsin.runner.spellings import is_trivial
 
@@ -37,7 +45,12 @@ class Credentials:
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root = root
         self._own: dict[str | None, set[str]] = {}  # By pipeline. None is the project.
-        self._profiles_stamp: object = None
+        self._stamps: dict[str, int] = {}  # By file.
+        self._secret_variables = {  # Not a proxy's address, without which nothing could be reached.
+            name
+            for name, value in os.environ.items()
+            if any(secrets_under(name, value)) and not name.lower().endswith("_proxy")
+        }
         masking.known.add(secrets_under("", os.environ))
         self.note_settings(settings)
 
@@ -49,9 +62,11 @@ class Credentials:
         if settings.secrets_from:  # Whatever opens the store would get round a pipeline's `secrets`.
             own.update(VARIABLE.findall(str(settings.secrets_from.options)))
         self._own[None] = own | ({"RAY_AUTH_TOKEN"} if settings.ray.address else set())
-        self._note_profiles()
+        self._note_files()
 
     def note_pipeline(self, name: str, pipeline: Pipeline) -> None:
+        for key in filter(is_secret_field, pipeline.variables):
+            masking.known.add(secrets_under(key, pipeline.variables[key]))
         alerts = pipeline.alerts
         urls = [url for route in (alerts, *alerts.also) for url in route.urls]
         if own := {*_variables_in("urls", urls), *self._of_channels(name, alerts)}:
@@ -61,10 +76,10 @@ class Credentials:
 
     def for_job(self, pipeline: Pipeline) -> dict[str, Any]:
         """A pipeline's `secrets` may name a variable of Tocsin's own too, and then gets it."""
-        self._note_profiles()
+        self._note_files()
         withheld = set[str]().union(*self._own.values())
         if (listed := pipeline.secrets) is not None:
-            withheld |= {name for name in os.environ if name.startswith(PREFIX)}
+            withheld |= self._secret_variables | {name for name in os.environ if name.startswith(PREFIX)}
             withheld -= {*listed, *map(variable_for, listed)}
         return {"secrets": listed, "withheld": sorted(withheld)}
 
@@ -84,12 +99,21 @@ class Credentials:
             if value.strip() in secrets and (is_secret_name(name) or not is_trivial(value))
         }
 
-    def _note_profiles(self) -> None:
-        file = self._root / IO_CONFIG
-        with suppress(OSError, TemplateError, RecursionError):  # A block that reads it reports those.
-            if (stamp := file.stat().st_ctime_ns) != self._profiles_stamp:
-                self._profiles_stamp = stamp
-                read_profiles(file, Templates(in_run=False))
+    def _note_files(self) -> None:
+        """Blocks read these for themselves, so an edit counts at once."""
+        if self._has_changed(env_file.ENV_FILE):
+            env_file.mask_secrets(self._root)
+        if self._has_changed(IO_CONFIG):
+            with suppress(OSError, TemplateError, RecursionError):  # A block that reads it reports those.
+                read_profiles(self._root / IO_CONFIG, Templates(in_run=False))
+
+    def _has_changed(self, file: str) -> bool:
+        try:
+            stamp = os.stat(self._root / file).st_ctime_ns
+        except OSError:
+            return False
+        before, self._stamps[file] = self._stamps.get(file), stamp
+        return stamp != before
 
 
 def _variables_in(key: str, value: object) -> Iterator[str]:

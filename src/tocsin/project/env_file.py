@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from tocsin.model.errors import Problem
@@ -34,11 +35,19 @@ def load(root: Path) -> list[Problem]:
     if not problems:
         _loaded.add(root)
         # A block can read the file, so a value that the environment overrides is a secret too.
-        masking.known.add(secrets_under("", dotenv.dotenv_values(stream=io.StringIO(text))))
+        mask_secrets(root)
         for name, value in dotenv.main.DotEnv(None, io.StringIO(text), override=False).dict().items():
             if value is not None:  # As bytes, since the locale may lack its characters.
                 os.environb.setdefault(name.encode(), value.encode(errors="surrogateescape"))
     return problems
+
+
+def mask_secrets(root: Path) -> None:
+    import dotenv
+
+    with suppress(yaml_file.UnreadableError):
+        text = (yaml_file.read_text(root, ENV_FILE) or "").removeprefix("\ufeff")
+        masking.known.add(secrets_under("", dotenv.dotenv_values(stream=io.StringIO(text))))
 
 
 def _line_of(statement: str, first_line: int) -> int:

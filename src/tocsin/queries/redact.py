@@ -67,7 +67,7 @@ def pipeline_list(
 def trigger(caller: Caller, view: TriggerView, run_count: int) -> TriggerWithLevel:
     level = _level(caller, view.pipeline)
     url = view.url if level is Level.CAN_MANAGE else None
-    shown = vars(view) | {"level": level, "url": url, "run_count": run_count}
+    shown: dict[str, Any] = vars(view) | {"level": level, "url": url, "run_count": run_count}
     if not caller.admin:
         for key in ("summary", "waiting_for", "error"):
             shown[key] = shown[key] and reason(caller, shown[key])

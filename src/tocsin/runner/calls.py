@@ -10,6 +10,8 @@ from typing import Any
 
 from tocsin.runner.channel import Message, encode
 from tocsin.runner.errors import RunPipelineError
+from tocsin.runner.masking import Mask
+from tocsin.runner.secret_values import with_parts
 
 
 class Link:
@@ -19,6 +21,7 @@ class Link:
         os.set_blocking(descriptor, True)
         self.pid = os.getpid()
         self.job: Message = {}  # The one that is being executed.
+        self.stored_secrets: dict[str, str] = {}  # By name: what the server has fetched for it.
         self._descriptor = descriptor
         self._lines = open(descriptor, "rb", closefd=False)  # noqa: SIM115
         self._sending = threading.Lock()
@@ -90,9 +93,22 @@ def run_pipeline(
 
     The child takes this run's execution date. While the block waits, it holds no capacity.
     """
+    _refuse_stored_secrets(variables or {})
     reply = _call({"event": "start", "pipeline": pipeline, "variables": variables or {}})
     child = ChildRun(reply["run_id"], pipeline, reply["status"])
     return child.wait(check=check) if wait else child
+
+
+def _refuse_stored_secrets(variables: dict[str, Any]) -> None:
+    """A run's variables are kept. A server that has not fetched the secret could not mask them."""
+    for name, secret in Link.current.stored_secrets.items() if Link.current else ():
+        mask = Mask(with_parts(secret))
+        for variable, value in variables.items():
+            if mask.text(text := json.dumps(value, default=str)) != text:
+                raise RunPipelineError(
+                    f"the variable '{variable}' holds the secret '{name}', which would be stored with "
+                    "the run: have the child's block read it with tocsin.secret"
+                )
 
 
 def ask(**question: Any) -> Message:

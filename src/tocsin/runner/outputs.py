@@ -11,10 +11,12 @@ import sys
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
+from tocsin.runner import secrets
 from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
 from tocsin.runner.folders import make_folder_for
+from tocsin.runner.spellings import is_trivial
 
 # Up to here an output is stored in the commit that records its block's success: no file, no extra sync.
 MAX_INLINE_BYTES = 4096
@@ -56,6 +58,37 @@ class Spool:
             os.unlink(self.path)
             with contextlib.suppress(OSError):
                 self.file.close()
+
+
+class _Searched(Spool):
+    """Finds the secrets in an output that this worker has fetched. Arrays' memory is passed over."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self._sought = {each.encode(errors="surrogatepass"): each for each in secrets.handled.copy()}
+        self.found: set[str] = set()
+
+    def write(self, data: Any) -> int:
+        for encoded, secret in self._sought.items() if isinstance(data, bytes) else ():
+            if not is_trivial(secret) and encoded in data:
+                self.found.add(secret)
+        return super().write(data)
+
+
+class _WithSecrets:
+    """Loads as the value, and has its secrets masked: after a restart, no one else knows of them."""
+
+    def __init__(self, value: Any, found: set[str]) -> None:
+        self._arguments = value, sorted(found)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unwrap_output, self._arguments
+
+
+def unwrap_output(value: Any, found: list[str]) -> Any:
+    """Stored outputs name this function."""
+    secrets.mask(*found)
+    return value
 
 
 class _FetchError(Exception):
@@ -101,12 +134,16 @@ class Store:
         """The `parts` follow the value, and each can be loaded alone from its place in `offsets`."""
         self.offsets = []
         self._latest = {job["output_file"]: value}
-        spool = Spool(job["output_file"])
+        spool: Spool = (searched := _Searched(job["output_file"]))
         try:
             pickle.dump(value, spool, protocol=5)
+            if found := searched.found:
+                spool.discard()
+                spool = Spool(job["output_file"])
+                pickle.dump(_WithSecrets(value, found), spool, protocol=5)
             for part in parts:
                 self.offsets.append((spool.file or spool.memory).tell())
-                pickle.dump(part, spool, protocol=5)
+                pickle.dump(_WithSecrets(part, found) if found else part, spool, protocol=5)
             return spool.finish()
         except Exception as error:
             spool.discard()

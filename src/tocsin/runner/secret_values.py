@@ -25,6 +25,7 @@ _OTHER = re.compile(
 _IN_ADDRESS = re.compile(
     r"://[^\s/:]*:((?:(?!://)[^\s?])+|(?:(?!://)[^\s@])+)@"
     r"|https?://((?=[a-z_-]*\d)[\w-]{20,})@"
+    r"|/pipeline_schedules/\d+/pipeline_runs/([\w.~%-]+)"
     r"|\bBearer ([\w.~+/=-]{8,})"
     r"|(?:password|passwd|\bpwd|secret|token|(?:api|access|account)_?key|\bsig|signature)="
     r"""(?:'([^']+)'|"([^"]+)"|\{([^{}]+)\}|([^\s&;]+))""",
@@ -89,4 +90,4 @@ def without_passwords(text: str) -> str:
         start, end = found.span(found.lastindex or 0)
         return f"{text[found.start() : start]}***{text[end : found.end()]}"
 
-    return _IN_ADDRESS.sub(starred, text) if "@" in text or "=" in text or " " in text else text
+    return _IN_ADDRESS.sub(starred, text)

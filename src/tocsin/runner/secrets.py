@@ -12,7 +12,7 @@ from tocsin.runner.errors import BlockError
 from tocsin.runner.secret_values import PREFIX, with_parts
 
 fetched: list[str] = []  # By this worker, from a vault or a file. Its report tells the server.
-_from_store: dict[str, str] = {}
+handled: set[str] = set()  # Those, and the ones that it fetched and that were known already.
 
 
 def variable_for(name: str) -> str:
@@ -21,24 +21,26 @@ def variable_for(name: str) -> str:
 
 def secret(name: str) -> str:
     """The secret `crm` is the variable TOCSIN_SECRET_CRM or, without that, what the project's store has."""
-    if (value := value_of(name)) is None:
+    if not (value := value_of(name)):
         raise LookupError(unset_secret(name))
     return value
 
 
 def value_of(name: str) -> str | None:
-    value = _from_store.get(name, os.environ.get(variable_for(name)))
+    value = _from_store().get(name, os.environ.get(variable_for(name)))
     if value is None and name in (_job().get("secrets") or ()):
         value = os.environ.get(name)
-    return _ask_the_server(name) if value is None and not is_withheld(name) else value
+    is_missing = value is None or (not value and "secret_store" in _job())
+    return _ask_the_server(name) if is_missing and not is_withheld(name) else value
 
 
 def fetch_listed(job: Message) -> None:
     """Those that a pipeline lists become variables, for commands and the processes that blocks start."""
     for name in job.get("secrets") or ():
         value_of(name)
-    for name in _from_store.keys() & (job.get("secrets") or ()):
-        os.environ.setdefault(variable_for(name), _from_store[name])
+    for name in _from_store().keys() & (job.get("secrets") or ()):
+        if not os.environ.get(variable_for(name)):
+            os.environ[variable_for(name)] = _from_store()[name]
 
 
 def _ask_the_server(name: str) -> str | None:
@@ -53,15 +55,19 @@ def _ask_the_server(name: str) -> str | None:
         raise BlockError(answer["failure"])
     if answer["value"] is not None:
         mask(answer["value"])
-        _from_store[name] = answer["value"]
-    return _from_store.get(name)
+        link.stored_secrets[name] = answer["value"]
+    return link.stored_secrets.get(name)
 
 
 def is_withheld(name: str) -> bool:
     listed = _job().get("secrets")
     if listed is None:
-        return variable_for(name) in _job().get("withheld", ())
+        return any(map(is_withheld_variable, (name, variable_for(name))))
     return variable_for(name) not in map(variable_for, listed)
+
+
+def is_withheld_variable(name: str) -> bool:
+    return name in _job().get("withheld", ())
 
 
 def unset_secret(name: str) -> str:
@@ -83,12 +89,19 @@ def withhold(job: Message) -> None:
 
 def mask(*secrets: str) -> None:
     """Returns once the log is safe from them."""
-    new = list({part for each in secrets for part in with_parts(each)}.difference(masking.known.secrets()))
+    parts = {part for each in secrets for part in with_parts(each)}
+    new = list(parts.difference(masking.known.secrets()))
     masking.known.add(new)
+    if Link.current:
+        handled.update(parts)
     if new and (link := Link.current):
         fetched.extend(new)
         # A process that the block has forked cannot read an answer.
         (link.call if link.pid == os.getpid() else link.send)({"event": "mask", "secrets": new})
+
+
+def _from_store() -> dict[str, str]:
+    return Link.current.stored_secrets if Link.current else {}
 
 
 def _job() -> Message:

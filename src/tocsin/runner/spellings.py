@@ -20,7 +20,23 @@ _CONTEXTS = ((":", "@"), ("password=", ""), ("PASSWORD=", ""), ("password': '", 
 _UNRESERVED = r"A-Za-z0-9_.~\-"
 # What each leaves alone: urlencode, quote, SQLAlchemy, encodeURIComponent, a URL's user part, a whole URL.
 _LEFT_IN_URLS = ("", "/", " +", "!*'()", "!$&'()*+,;=", r"!#$%&'()*+,/:;=?@\[\]")
-_HTML = {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;", ord('"'): "&quot;", ord("'"): "&#x27;"}
+_XML = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_REPLACED = [
+    str.maketrans(table)
+    for table in (
+        _XML,
+        _XML | {'"': "&quot;", "'": "&#x27;"},  # html.escape
+        _XML | {'"': "&#34;", "'": "&#39;"},  # Jinja
+        {"'": "''"},  # SQL
+        {'"': '""'},  # CSV
+        {"'": "'\\''"},  # set -x
+        {"'": "'\"'\"'"},  # shlex
+        {each: f"\\{each}" for each in '"$\\`'},  # export -p
+        {each: f"\\{each}" for each in " !\"$&'()*,;<>?[\\]^`{|}"},  # printf %q
+        {"/": "\\/"},  # PHP's JSON
+        {'"': '\\"', "\\": "\\\\"} | {each: f"\\u{ord(each):04x}" for each in "&<>"},  # Go's JSON
+    )
+]
 
 
 def is_trivial(value: str) -> bool:
@@ -55,16 +71,16 @@ def _escaped(secret: str) -> set[str]:
         in_repr = [repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(_bytes(text))[2:-1]]
         return {in_json, json.dumps(text, ensure_ascii=False)[1:-1], *in_repr}
 
-    in_quotes = {secret.replace("'", quote) for quote in ("''", "'\\''", "'\"'\"'")}  # SQL, bash, shlex.
     twice = {each for text in once(secret) for each in once(text)}  # A request's body, in an exception.
-    return once(secret) | twice | in_quotes | {secret.translate(_HTML), secret.replace("/", "\\/")}
+    return once(secret) | twice | {secret.translate(table) for table in _REPLACED}
 
 
 def _in_urls(secret: str) -> Iterator[str]:
     """Without urllib, which every worker would then have loaded."""
     for kept in _LEFT_IN_URLS:
         quoted = re.sub(f"[^{_UNRESERVED}{kept}]", _percent_encoded, secret)
-        yield from (quoted, quoted.replace("%20", "+"))
+        for each in (quoted, re.sub("%[0-9A-F]{2}", lambda found: found[0].lower(), quoted)):
+            yield from (each, each.replace("%20", "+"))
 
 
 def _percent_encoded(found: re.Match[str]) -> str:

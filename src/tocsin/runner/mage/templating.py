@@ -12,7 +12,7 @@ from typing import Any
 
 from tocsin.runner.errors import BlockError
 from tocsin.runner.mage.libraries import library
-from tocsin.runner.secrets import is_withheld, mask, value_of
+from tocsin.runner.secrets import is_withheld, is_withheld_variable, mask, value_of
 
 NOT_YAML = "is not valid YAML once its template is filled in; a value may need quotes, or | tojson"
 _VAULTS = {
@@ -94,6 +94,8 @@ class Templates:
         }
 
     def _environment_variable(self, key: str, default: Any = None) -> Any:
+        if is_withheld_variable(key):
+            self.unset_secrets.append(key)
         return self._noted(os.environ[key]) if key in os.environ else default
 
     def _secret(self, name: str, *_: object, **__: object) -> Any:
