@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from tocsin.runner import masking
 from tocsin.runner.log_file import LogFile
 from tocsin.runner.masking import Mask, MaskedStream
-from tocsin.runner.secret_values import is_secret_name, secrets_under
+from tocsin.runner.secret_values import is_secret_name, secrets_under, without_passwords
 
 AWKWARD = "Qz7 p/ä+s's\"w\\o&r=d?!@9$xK"
 ENCODINGS = {
@@ -163,6 +163,7 @@ def test_names_that_are_and_are_not_those_of_secrets():
 def test_the_secret_in_a_longer_value_is_masked_alone(value):
     secret = "ghp_0123456789abcdefghij"
     assert Mask(secrets_under("UPSTREAM", value.format(secret))).text(secret) == "***"
+    assert secret not in without_passwords(value.format(secret))
 
 
 def test_secrets_are_found_inside_addresses_and_json(tmp_path):

@@ -90,4 +90,6 @@ def without_passwords(text: str) -> str:
         start, end = found.span(found.lastindex or 0)
         return f"{text[found.start() : start]}***{text[end : found.end()]}"
 
-    return _IN_ADDRESS.sub(starred, text)
+    # Each form has one of these, and most of an event's 100,000 file names have none.
+    may_match = "@" in text or "=" in text or " " in text or "/pipeline_runs/" in text
+    return _IN_ADDRESS.sub(starred, text) if may_match else text
