@@ -12,7 +12,7 @@ CUTS = [
         "pass",
     ),
     ("ownership", "store/runs/claims.py", "(_IDS), _IS_OURS)", '(_IDS), bindparam("node") != "")'),
-    ("pool-count", "engine/dispatcher/pools.py", " - len(holders),", ","),
+    ("pool-count", "engine/dispatcher/pools.py", " - len(pools.holders(connection, name)),", ","),
     (
         "source-claim",
         "engine/watcher/files.py",

@@ -2,16 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import Engine, event
 
 from tests.support.project import command, schedule, webhook
 from tests.support.waiting import until
+from tocsin.executors.protocol import Asked
 from tocsin.model.errors import ConflictError, UnavailableError
 from tocsin.model.requests import RunOptions, RunRequest
 from tocsin.operations import runs
 from tocsin.store.runs import claims
+from tocsin.store.runs.runs import lock as lock_run
 from tocsin.store.triggers import triggers
 
 
@@ -233,3 +236,78 @@ def test_a_renewal_ends_the_write_of_a_frozen_node_but_not_one_of_its_own(two, c
     cluster.freeze(frozen)
     with pytest.raises(UnavailableError), frozen_with(frozen, awake.trigger("hook")):
         cluster.advance(3)
+
+
+def test_a_node_takes_back_a_run_that_it_still_remembers(project, cluster):
+    project.pipeline("etl")
+    first = cluster.start()
+    first.start_run("etl")
+    second = cluster.start()
+    cluster.freeze(first)
+    cluster.advance(25)
+    assert second.executing == [(1, "only")]
+    cluster.stop(second)
+    cluster.thaw(first)
+    assert first.executing == [(1, "only")]
+
+
+def test_a_postponed_end_does_not_stop_all_starts(project, cluster):
+    project.pipeline("etl", concurrency_config={"pipeline_run_limit_all_triggers": 5})
+    project.pipeline("other")
+    project.pipeline("report")
+    project.triggers("report", {"name": "after", "run_after": {"pipelines": ["etl"]}, "status": "active"})
+    frozen, awake = cluster.start(), cluster.start()
+    cluster.freeze(frozen)
+    ids = [awake.start_run("etl") for _ in range(3)]
+    with frozen_with(frozen, awake.trigger("after")):
+        for each in ids:
+            awake.executor.finish(each)
+        free = runs.start_manual(awake.context, RunRequest(pipeline="other")).id
+        for _ in range(20):  # A step waits 10 ms for each of the three.
+            awake.dispatcher.step(cluster.now)
+            cluster.now += timedelta(milliseconds=30)
+        assert awake.executing == [(free, "only")]
+
+
+def test_a_passed_over_run_is_not_forgotten(project, cluster):
+    project.pipeline("etl")
+    node = cluster.start()
+    enqueue(node), enqueue(node)
+    with node.context.db.write_rows() as connection:
+        lock_run(connection, 1)
+        node.settle()
+    cluster.advance(1)
+    assert node.executing == [(1, "only"), (2, "only")]
+
+
+def test_a_failed_parents_child_is_cancelled_after_a_crash(project, cluster):
+    project.pipeline("parent", {"uuid": "call", "run_pipeline": "child"}, command("z", "true"))
+    project.pipeline("child")
+    first = cluster.start()
+    first.start_run("parent")
+    second = cluster.start()
+    with second.context.db.write_rows() as connection:  # As another node's step does.
+        lock_run(connection, 2)
+        first.finish(1, "z", error="boom")
+    cluster.crash(first)
+    cluster.advance(25)
+    assert (second.run(1).status, second.run(2).status) == ("failed", "cancelled")
+
+
+def test_two_nodes_that_share_a_folder_both_set_their_variable(project, two, cluster, meanwhile):
+    nodes = two(variables={"x": 0})
+    for name, rig in zip("ab", nodes, strict=True):
+        process = rig.executor.executing[rig.start_run("etl"), "only"][0]
+        rig.executor.reply = lambda *_: None
+        rig.executor.report(Asked(process, 1, {"about": "variables", "pipeline": "etl", "put": {name: 1}}))
+
+    def text_after_the_others_step():
+        nodes[1].dispatcher.step(cluster.now)
+        return project.read("pipelines/etl/metadata.yaml")
+
+    seen = meanwhile("pg_try_advisory", text_after_the_others_step)
+    nodes[0].dispatcher.step(cluster.now)
+    cluster.advance(1)
+
+    assert "b: 1" not in seen()
+    assert all(f"{name}: 1" in project.read("pipelines/etl/metadata.yaml") for name in "ab")

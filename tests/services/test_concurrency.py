@@ -1,9 +1,12 @@
 import pytest
 
 from tests.support.project import command, schedule, webhook
+from tocsin.executors.protocol import ChildAwaited, ChildRequested
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import ConflictError
+from tocsin.model.requests import RunRequest
 from tocsin.operations import backfills
+from tocsin.operations.runs import start_manual
 from tocsin.operations.triggers import edit
 
 # Each allows two runs of the trigger `hook`: its settings, the pipeline's and the project's.
@@ -154,3 +157,41 @@ def test_runs_that_wait_on_their_own_limit_do_not_make_the_server_skip(project, 
         rig.call(name)
 
     assert rig.executing == [(1, "only"), (4, "only")]
+
+
+def test_a_queued_child_of_a_failing_parent_never_starts(project, rig_at):
+    project.settings(concurrency=1)
+    project.pipeline("parent", {"uuid": "call", "run_pipeline": "child"}, command("z", "true"))
+    project.pipeline("child")
+    rig = rig_at()
+    rig.start_run("parent")
+    assert (rig.executing, rig.run(2).status) == ([(1, "z")], "queued")
+    rig.finish(1, "z", error="boom")
+    assert (rig.run(2).status, len(rig.run(2).blocks[0].attempts)) == ("cancelled", 0)
+
+
+def test_a_waiting_block_gets_the_worker_of_its_child_back(project, rig_at):
+    project.settings(concurrency=1)
+    for name in ("parent", "child", "other"):
+        project.pipeline(name)
+    rig = rig_at()
+    rig.executor.reply = lambda *_: None
+    rig.start_run("parent")
+    process = rig.executor.executing[1, "only"][0]
+    rig.executor.report(ChildRequested(process=process, call=1, pipeline="child", variables={}))
+    rig.settle()
+    rig.executor.report(ChildAwaited(process=process, call=2, run_id=2))
+    rig.settle()
+    rig.start_run("other")
+    rig.finish(2)
+    assert (rig.blocks(1)["only"], rig.run(3).status) == ("running", "queued")
+
+
+def test_a_runs_other_blocks_come_before_runs_that_were_queued_with_it(project, rig_at):
+    project.settings(concurrency=3)
+    project.pipeline("wide", *(command(name, "true") for name in "abc"))
+    rig = rig_at()
+    for _ in range(3):
+        start_manual(rig.context, RunRequest(pipeline="wide"))
+    rig.settle()
+    assert rig.executing == [(1, "a"), (1, "b"), (1, "c")]

@@ -5,6 +5,10 @@ from datetime import timedelta
 import pytest
 
 from tests.support.project import command, webhook
+from tocsin.executors.protocol import ChildAwaited, ChildRequested
+from tocsin.model.errors import InvalidError
+from tocsin.model.pipeline import Block
+from tocsin.model.validation import require
 from tocsin.operations import runs
 
 
@@ -125,17 +129,6 @@ def test_a_sensor_holds_no_slot_between_its_checks(project, rig_at):
     assert rig.executing == [(1, "only")]
 
 
-def test_a_parent_lends_its_slot_to_its_child_and_to_nobody_else(project, rig_at):
-    project.settings(pools={"crm": 1})
-    project.pipeline("parent", {"uuid": "call", "run_pipeline": "child", "pool": "crm"})
-    project.pipeline("child", pooled("a"), pooled("b"))
-    project.pipeline("other", pooled())
-    rig = rig_at()
-    rig.start_run("parent"), rig.start_run("other")
-
-    assert order_of_starts(rig) == [2, 2, 3]
-
-
 @pytest.mark.parametrize("limit", [{"concurrency": 1}, {"pools": {"crm": 1}}])
 def test_a_higher_priority_goes_first_and_every_tenth_turn_is_the_oldests(project, rig_at, limit):
     project.settings(**limit)
@@ -169,3 +162,43 @@ def test_a_limited_queue_of_high_priority_gets_the_worker_that_its_own_run_frees
         rig.start_run(name)
 
     assert order_of_starts(rig) == [1, 3, 2]
+
+
+def test_a_pool_keeps_its_order_on_a_busy_node(project, rig_at):
+    project.settings(pools={"crm": 1}, concurrency=2)
+    for name in ("hog", "a", "b", "c"):
+        project.pipeline(name, command("only", "true", pool="crm"))
+    project.pipeline("filler")
+    rig = rig_at()
+    hog, a, *_ = map(rig.start_run, ("hog", "a", "b", "c"))
+    first, second = rig.start_run("filler"), rig.start_run("filler")
+    rig.finish(hog)
+    assert rig.executing == [(first, "only"), (second, "only")]
+    for _ in range(30):
+        rig.advance(timedelta(seconds=1))
+    rig.finish(first)
+    assert rig.executing == [(a, "only"), (second, "only")]
+
+
+def test_a_block_gives_its_slot_up_while_it_waits_for_a_child_and_goes_on_only_with_one(project, rig_at):
+    project.settings(pools={"crm": 1})
+    project.pipeline("etl", pooled())
+    project.pipeline("child", pooled())
+    rig, replies = rig_at(), []
+    rig.executor.reply = lambda _process, call, _answer: replies.append(call)
+    process = rig.executor.executing[rig.start_run("etl"), "only"][0]
+    rig.executor.report(ChildRequested(process, 1, "child", {}))
+    rig.executor.report(ChildAwaited(process, 2, run_id=2))
+    rig.settle()
+    other = rig.start_run("etl")
+
+    rig.finish(2)
+    assert (replies, rig.blocks(1), rig.blocks(other)) == ([1], {"only": "waiting"}, {"only": "running"})
+    assert "pool 'crm' is full" in rig.run(1).reason
+    rig.finish(other)
+    assert (replies, rig.blocks(1), rig.run(1).reason) == ([1, 2], {"only": "running"}, None)
+
+
+def test_a_block_that_only_starts_a_child_cannot_name_a_pool():
+    with pytest.raises(InvalidError, match="name the pool in the child's blocks"):
+        require(Block, {"uuid": "call", "run_pipeline": "child", "pool": "crm"})

@@ -188,6 +188,9 @@ class Block(Section):
         given = [key for key in ACTIONS if getattr(self, key) is not None]
         if len(given) > 1:
             raise FieldError(Fault((given[1],), f"a block takes only one of {' and '.join(given)}"))
+        if self.pool and self.run_pipeline:
+            message = "a run_pipeline block executes nothing, so name the pool in the child's blocks"
+            raise FieldError(Fault(("pool",), message))
         if not given and self.type is None:
             raise ValueError(f"block '{self.uuid}' needs one of function, command, run_pipeline or type")
         return self

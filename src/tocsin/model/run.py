@@ -157,3 +157,4 @@ class PoolWaiter:
     priority: int
     since: datetime
     times_passed: int = 0  # By runs of a higher priority, since it became the one that has waited longest.
+    is_absent: bool = False  # It left a slot unused, as when its node had no worker. It keeps its place.

@@ -46,6 +46,7 @@ class OpenAttempt:
     verdict: tuple[BlockStatus, str] | None = None  # How it ends, once it has been told to stop.
     awaited: dict[int | None, int] = field(default_factory=dict)  # By call, the child runs that it waits for.
     calls: Counter[str] = field(default_factory=Counter)  # How often it has asked for each child.
+    unsent: dict[int | None, dict[str, Any]] = field(default_factory=dict)  # Until it has its slot again.
     told: list[str] = field(default_factory=list)  # Reasons, which its own error may repeat.
 
 
@@ -64,6 +65,14 @@ class WorkerPool:
     def __post_init__(self) -> None:
         self.reservations = Reservations(self.context, self.executor)
 
+    def stop_waiting(self, work: OpenAttempt, child_id: int) -> None:
+        (waiters := self.waiting_for.get(child_id, set())).discard(work)
+        if not waiters:
+            self.waiting_for.pop(child_id, None)
+
+    def cancel_child(self, parent: Run, child_id: int) -> None:
+        self.to_cancel[child_id] = as_parent(parent) + " stopped waiting for it"
+
 
 class ActiveRun:
     def __init__(self, workers: WorkerPool, run: Run, progress: Progress, now: datetime) -> None:
@@ -78,6 +87,7 @@ class ActiveRun:
         )
         self._work_deadlines = Deadlines()
         self._is_suspended = False
+        self._without_slot: list[OpenAttempt] = []
         if run.stop_status:
             self._deadline = None
             progress.stop()
@@ -163,10 +173,30 @@ class ActiveRun:
             return
         for call in [call for call, run_id in work.awaited.items() if run_id == child.id]:
             del work.awaited[call]
-            self._reply(step, work, call, {"status": child.status, "failure": failure})
+            work.unsent[call] = {"status": child.status, "failure": failure}
+        if not work.block.pool:
+            self._go_on(step, work)
+        elif not work.awaited:
+            self._without_slot.append(work)
+
+    def regain_slots(self, step: Transaction) -> None:
+        """For the blocks that gave theirs up while they waited for child runs, which may need it."""
+        reservations, waiting, self._without_slot = self._workers.reservations, self._without_slot, []
+        for work in (each for each in waiting if each.process and not (each.awaited or each.verdict)):
+            if reservations.take_slot(step, self.run, work.block):
+                self._go_on(step, work)
+            else:
+                self._without_slot.append(work)
+                reservations.is_open(self.run, self.progress.pipeline, work.block)  # Which says why it waits.
+
+    def _go_on(self, step: Transaction, work: OpenAttempt) -> None:
+        unsent, work.unsent = work.unsent, {}
+        for call, answer in unsent.items():
+            self._reply(step, work, call, answer)
         if not work.awaited:
             self._workers.holding_capacity.add(work)
-            self._update(step, work, status=BlockStatus.RUNNING)
+            self._workers.reservations.on_start(self.run, self.progress.pipeline, work.block)
+            self._update(step, work, status=BlockStatus.RUNNING, pool=work.block.pool)
 
     def on_time(self, step: Transaction) -> None:
         self.progress.end_pauses(step.now)
@@ -292,7 +322,7 @@ class ActiveRun:
             )
             return
         self._workers.holding_capacity.discard(work)
-        self._update(step, work, status=BlockStatus.WAITING)
+        self._update(step, work, status=BlockStatus.WAITING, pool=None)
         self._await(step, work, event.call, child)
 
     def _start_child(self, step: Transaction, work: OpenAttempt, wanted: dict[str, object]) -> Run | str:
@@ -346,7 +376,7 @@ class ActiveRun:
         work.verdict = work.verdict or (status, error)
         self._work_deadlines.drop(work.attempt.block)
         for child_id in work.awaited.values():
-            self._workers.to_cancel[child_id] = as_parent(self.run) + " stopped waiting for it"
+            self._workers.cancel_child(self.run, child_id)
         if work.process is not None:
             step.orders.append(partial(self._workers.executor.stop, work.process))
         elif not work.awaited:
@@ -366,10 +396,8 @@ class ActiveRun:
     def _update(self, step: Transaction, work: OpenAttempt, **changes: Any) -> None:
         attempt = replace(work.attempt, **changes)
         step.save(attempt)
-        if work.attempt.pool and (
-            attempt.finished_at or not attempt.pool or attempt.status is BlockStatus.WAITING
-        ):
-            self._workers.reservations.pools.on_released(step, work.attempt.pool)  # Or it may be lent now.
+        if work.attempt.pool and (attempt.finished_at or not attempt.pool):
+            self._workers.reservations.pools.on_released(step, work.attempt.pool)
         work.attempt = attempt
         self.progress.record(attempt)
 
@@ -382,10 +410,7 @@ class ActiveRun:
         self._workers.holding_capacity.discard(work)
         self._workers.by_process.pop(work.process or 0, None)
         for child_id in work.awaited.values():
-            waiters = self._workers.waiting_for.get(child_id, set())
-            waiters.discard(work)
-            if not waiters:
-                self._workers.waiting_for.pop(child_id, None)
+            self._workers.stop_waiting(work, child_id)
         work.process, work.awaited = None, {}
 
 

@@ -12,16 +12,18 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import compress
 
 from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import cancel_family, end_run
+from tocsin.engine.dispatcher import worker_requests
 from tocsin.engine.dispatcher.active_run import ActiveRun, WorkerPool
 from tocsin.engine.dispatcher.run_queue import RunQueue
 from tocsin.engine.dispatcher.transaction import Transaction
 from tocsin.engine.lease import Lease
-from tocsin.executors.protocol import Event, Executor, Reconsider
+from tocsin.executors.protocol import Asked, Event, Executor, Reconsider
 from tocsin.model.errors import UnavailableError
-from tocsin.model.run import Origin, Run, RunStatus
+from tocsin.model.run import BlockStatus, Origin, Run, RunStatus
 from tocsin.rules.runs.fairness import Turns
 from tocsin.rules.runs.progress import Progress
 from tocsin.store import pipelines
@@ -97,6 +99,7 @@ class Dispatcher:
         self._ending: dict[ActiveRun, None] = {}
         self._postponed: dict[ActiveRun, list[Event]] = {}  # Another transaction has a row that they need.
         self._retry_at: datetime | None = None
+        self._changed_children: set[int] = set()  # Awaited runs that may have ended.
         self._turns = Turns()
         self._queue = RunQueue(self._context, self._turns, self._workers.reservations, self._family)
         self._round_at: datetime | None = None
@@ -121,6 +124,7 @@ class Dispatcher:
         workers.reservations.pools.on_changed(wakeups.pool_changed.take() or (), now)
         changed = list(map(int, wakeups.run_changed.take() or ()))
         self._ask_again(changed)
+        self._changed_children.update(run_id for run_id in changed if run_id in workers.waiting_for)
         self._touched += [work.owner for run_id in changed for work in workers.waiting_for.get(run_id, ())]
         if self._retry_at and self._retry_at <= now:
             postponed, self._postponed = self._postponed, {}
@@ -159,29 +163,37 @@ class Dispatcher:
         events, self._events = self._events, []
         reporting = [work.owner for event in events if (work := workers.by_process.get(event.process))]
         due = [each for each in self._active.values() if (at := each.next_deadline()) and at <= step.now]
-        signalled = list(self._touched)
-        self._lock(step, [*reporting, *due, *signalled])
+        self._lock(step, [*reporting, *due, *self._touched])
         for event in events:
-            if (work := workers.by_process.get(event.process)) and self._is_ours(step, work.owner):
+            work = workers.by_process.get(event.process)
+            if (
+                work
+                and isinstance(event, Asked)
+                and not worker_requests.try_lock(step.connection, event.question)
+            ):
+                self._postpone(step, work.owner)
+            if work and self._is_ours(step, work.owner):
                 work.owner.on_event(step, work, event)
                 self._touched.append(work.owner)
             elif work:
                 self._postponed[work.owner].append(event)
-        self._follow_children(step, signalled)
+        self._follow_children(step)
         for active in list(self._active.values()) if self._is_suspending else due:
             if self._is_ours(step, active):
                 active.suspend(step) if self._is_suspending else active.on_time(step)
                 self._touched.append(active)
+        self._follow_up(step)
+        self._end_runs(step)
         self._queue.refresh(step, everything=is_round)
         self._ask_again(workers.reservations.pools.review(step))
         self._follow_up(step)
-        # What waits for these to end comes first for their workers, in the step that follows at once.
-        if not any(self._queue.is_limited(each.run.pipeline) for each in self._ending):
-            self._fill(step)
+        self._fill(step)
         step.write_attempts()
         workers.reservations.store_reasons(step.connection)
         self._queue.offer(step, is_taking=not self._is_draining)
-        self._end_runs(step)
+        if self._ending or (workers.to_cancel and not self._retry_at):
+            self._touched += self._ending
+            self._ending, self._retry_at = {}, step.now
 
     def _make_round(self, step: Transaction, has_lapsed: bool) -> None:
         context, connection = self._context, step.connection
@@ -189,17 +201,31 @@ class Dispatcher:
         takes_orphans = self._family is None and not self._is_draining
         judged_at = context.judging_time(connection) if takes_orphans else None
         for run in claims.take_over(connection, context.node_id, self._active, judged_at):
-            log.info("Resuming run %d of %s", run.id, run.pipeline)
-            attempts.interrupt(connection, run.id, step.now)
-            step.locked.add(run.id)
-            self._queue.on_resumed(run.pipeline)
-            self._activate(step, run, has_attempts=True)
+            self._resume(step, run)
         self._touched += self._active.values()
+        self._changed_children.update(self._workers.waiting_for)
         self._lock(step, self._active.values())
-        # Another node may be taking these over at this moment. If not, the next round resumes them.
-        for active in [each for each in self._postponed if has_lapsed and self._is_active(each)]:
-            self._lose(step, active)
+        if has_lapsed:  # Another node may be taking these over, so none of their processes may live on.
+            dead = {event.process for event in self._events}
+            for active in list(self._postponed):
+                if any(work.process not in (None, *dead) for work in active.work.values()):
+                    self._lose(step, active)
         self._workers.reservations.pools.on_changed(None, step.now)
+
+    def _resume(self, step: Transaction, run: Run) -> None:
+        log.info("Resuming run %d of %s", run.id, run.pipeline)
+        if remembered := self._active.get(run.id):  # Another node has had it meanwhile.
+            self._lose(step, remembered)
+        if run.stop_status:  # Its node may have died before it could cancel the children that it awaited.
+            tried = attempts.of_run(step.connection, run.id)
+            waiting = {each.block for each in tried if each.status is BlockStatus.WAITING}
+            for child in runs.children(step.connection, [run.id]):
+                if child.parent_block in waiting:
+                    self._workers.cancel_child(run, child.id)
+        attempts.interrupt(step.connection, run.id, step.now)
+        step.locked.add(run.id)
+        self._queue.on_resumed(run.pipeline)
+        self._activate(step, run, has_attempts=True)
 
     def _lock(self, step: Transaction, wanted: Collection[ActiveRun]) -> None:
         """Each is then locked, postponed or lost."""
@@ -229,27 +255,33 @@ class Dispatcher:
         self._lock(step, [active])
         return self._is_active(active) and active not in self._postponed
 
-    def _postpone(self, step: Transaction, active: ActiveRun | None) -> None:
-        if active:
-            self._postponed.setdefault(active, [])
+    def _postpone(self, step: Transaction, active: ActiveRun) -> None:
+        self._postponed.setdefault(active, [])
         self._retry_at = self._retry_at or step.now + locks.TRY_AGAIN_AFTER
 
-    def _follow_children(self, step: Transaction, parents: list[ActiveRun]) -> None:
-        ours = {each for each in parents if each.work and self._is_ours(step, each)}
-        awaited = {run_id for each in ours for work in each.work.values() for run_id in work.awaited.values()}
+    def _follow_children(self, step: Transaction) -> None:
+        waiting_for, changed, self._changed_children = (
+            self._workers.waiting_for,
+            self._changed_children,
+            set(),
+        )
+        awaited = [run_id for run_id in changed if run_id in waiting_for]
         for child in runs.ended_among(step.connection, awaited) if awaited else ():
-            waiting = self._workers.waiting_for.get(child.id, set())
-            for work in [each for each in waiting if each.owner in ours]:
-                waiting.discard(work)
-                work.owner.on_child_ended(step, work, child)
-            if not waiting:
-                self._workers.waiting_for.pop(child.id, None)
+            for work in list(waiting_for.get(child.id, ())):
+                # Locking the parent may stop it or lose it.
+                if self._is_ours(step, work.owner) and work in waiting_for.get(child.id, ()):
+                    self._workers.stop_waiting(work, child.id)
+                    work.owner.on_child_ended(step, work, child)
+                    self._touched.append(work.owner)
+            if child.id in waiting_for:
+                self._changed_children.add(child.id)
 
     def _follow_up(self, step: Transaction) -> None:
         self._lock(step, list(self._touched))
         while self._touched:
             if not self._is_ours(step, active := self._touched.popleft()):
                 continue
+            active.regain_slots(step)
             if active.progress.must_halt:
                 active.stop(step, RunStatus.FAILED, active.progress.cause)
             if active.ending:
@@ -312,24 +344,28 @@ class Dispatcher:
         return active
 
     def _end_runs(self, step: Transaction) -> None:
-        """These reach other runs and triggers, which other nodes may have locked."""
-        context, connection, to_cancel = self._context, step.connection, self._workers.to_cancel
-        for run_id, why in list(to_cancel.items()):
-            if locks.unless_busy(
-                connection, partial(cancel_family, context, connection, run_id, why, step.now)
-            ):
-                del to_cancel[run_id]
-            else:
-                self._postpone(step, None)
-        ending, self._ending = self._ending, {}
-        for active in ending:
-            assert active.ending is not None
-            if locks.unless_busy(
-                connection, partial(end_run, context, connection, active.run, *active.ending, step.now)
-            ):
-                self._drop(active)
-            else:
-                self._postpone(step, active)
+        """These reach other runs and triggers, which other nodes may have locked. Parents end in turn."""
+        context, connection, workers = self._context, step.connection, self._workers
+        to_cancel = dict(workers.to_cancel)
+        while to_cancel or self._ending:
+            ending, self._ending = [(each, how) for each in self._ending if (how := each.ending)], {}
+            if any(how[0] is not RunStatus.COMPLETED for _, how in ending):
+                step.write_attempts()  # They decide what such a run owes.
+            cancels = [
+                partial(cancel_family, context, connection, *each, step.now) for each in to_cancel.items()
+            ]
+            ends = [partial(end_run, context, connection, each.run, *how, step.now) for each, how in ending]
+            done = locks.unless_busy(connection, [*cancels, *ends])
+            for run_id in compress(to_cancel, done):
+                del workers.to_cancel[run_id]
+            for (active, _), is_done in zip(ending, done[len(cancels) :], strict=True):
+                self._drop(active) if is_done else self._postpone(step, active)
+            if busy := done.count(False):  # Trying takes time too, so with many it comes more seldom.
+                self._retry_at = context.clock() + locks.TRY_AGAIN_AFTER * busy
+            self._changed_children.update(to_cancel, (active.run.id for active, _ in ending))
+            self._follow_children(step)
+            self._follow_up(step)
+            to_cancel = {}
 
     def _lose(self, step: Transaction, active: ActiveRun) -> None:
         log.warning("Run %d was taken over by another node; stopping its blocks here", active.run.id)

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from tocsin.core.context import Context
 from tocsin.engine.dispatcher.transaction import Transaction
-from tocsin.model.run import BlockStatus, PoolWaiter, Run
+from tocsin.model.run import PoolWaiter, Run
 from tocsin.model.times import MICROSECOND
 from tocsin.rules.runs.fairness import first_in_line, passed_by
 from tocsin.store.db import locks
 from tocsin.store.db.signals import Reach, send
-from tocsin.store.runs import pools, runs
+from tocsin.store.runs import pools
 from tocsin.store.runs.claims import QueuedRun
 
 # A free slot is kept this long for the first in line. Its node may have no worker for it, or be frozen.
@@ -25,8 +25,11 @@ class _Pool:
 
     name: str
     free: int
-    lenders: list[int]  # Runs whose blocks hold a slot while they wait for a child run.
     waiters: dict[int, PoolWaiter]
+
+    def save(self, step: Transaction, waiter: PoolWaiter) -> None:
+        pools.save_waiter(step.connection, waiter)
+        self.waiters[waiter.run_id] = waiter
 
     def first(self) -> set[int]:
         return {each.run_id for each in first_in_line(self.waiters.values(), self.free)}
@@ -63,23 +66,22 @@ class Pools:
         if (pool := self._lock(step, name)) is None:
             self._refused[name].add(run.id)
             return False
-        if is_new := run.id not in pool.waiters:
-            since = max([step.now, *(each.since + MICROSECOND for each in pool.waiters.values())])
-            pool.waiters[run.id] = PoolWaiter(
-                pool=name, run_id=run.id, block=block, priority=run.priority, since=since
-            )
-        if run.id not in pool.first() and not self._may_borrow(step, pool, run.parent_run_id):
-            if is_new:
-                pools.save_waiter(step.connection, pool.waiters[run.id])
+        stored = pool.waiters.get(run.id)
+        since = max([step.now, *(each.since + MICROSECOND for each in pool.waiters.values())])
+        new = PoolWaiter(pool=name, run_id=run.id, block=block, priority=run.priority, since=since)
+        waiter = pool.waiters[run.id] = replace(stored, is_absent=False) if stored else new
+        if run.id not in pool.first():
+            if waiter != stored:
+                pools.save_waiter(step.connection, waiter)
             self._refused[name].add(run.id)
-            if pool.free > 0:
+            if pool.free > 0 and name not in self._kept_for:
                 self._review_at[name] = step.now
             return False
-        if passed := passed_by(pool.waiters[run.id], pool.waiters.values()):
-            pools.save_waiter(step.connection, passed)
-            pool.waiters[passed.run_id] = passed
-        if not is_new:
+        if passed := passed_by(waiter, pool.waiters.values()):
+            pool.save(step, passed)
+        if stored:
             pools.remove_waiters(step.connection, name, [run.id])
+        self._refused.get(name, set()).discard(run.id)
         del pool.waiters[run.id]
         pool.free -= 1
         if isinstance(run, QueuedRun):
@@ -93,25 +95,27 @@ class Pools:
             del self._review_at[name]
             refused = self._refused.pop(name, set())
             if not refused or name not in self._context.settings.pools:
+                self._kept_for.pop(name, None)
                 asking += refused
                 continue
             if pool := self._lock(step, name):
-                self._drop_absent(step, pool, refused)
+                self._pass_absent(step, pool, refused)
                 first = pool.first()
-                called = refused if pool.lenders else (refused & first) | (refused - pool.waiters.keys())
+                present = {run_id for run_id, each in pool.waiters.items() if not each.is_absent}
+                called = (refused & first) | (refused - present)
                 asking += sorted(called, key=lambda run_id: (run_id not in first, run_id))
                 refused = refused - called
             if refused:
                 self._refused[name] = refused
         return asking
 
-    def _drop_absent(self, step: Transaction, pool: _Pool, here: set[int]) -> None:
-        """Those that left a slot unused lose their places, and join the line again when they next ask."""
+    def _pass_absent(self, step: Transaction, pool: _Pool, here: set[int]) -> None:
+        """Those that left a slot unused are passed over until they next ask."""
         absent, until = self._kept_for.pop(pool.name, (set(), step.now))
         absent &= pool.first() - here
         if absent and until <= step.now:
-            pools.remove_waiters(step.connection, pool.name, absent)
-            pool.waiters = {key: each for key, each in pool.waiters.items() if key not in absent}
+            for run_id in absent:
+                pool.save(step, replace(pool.waiters[run_id], is_absent=True))
             absent = set()
         if not absent and (absent := pool.first() - here):
             until = step.now + KEPT_FOR
@@ -125,21 +129,11 @@ class Pools:
             self._locked[name] = None
             if locks.try_lock(connection, [f"pool {name}"]):
                 step.write_attempts()
-                holders = pools.holders(connection, name)
                 self._locked[name] = _Pool(
                     name,
-                    free=self._context.settings.pools.get(name, 0) - len(holders),
-                    lenders=[each.run_id for each in holders if each.status is BlockStatus.WAITING],
+                    free=self._context.settings.pools.get(name, 0) - len(pools.holders(connection, name)),
                     waiters={each.run_id: each for each in pools.waiters(connection, name)},
                 )
         if self._locked[name] is None:
             self._review_at[name] = step.now + locks.TRY_AGAIN_AFTER
         return self._locked[name]
-
-    def _may_borrow(self, step: Transaction, pool: _Pool, parent_id: int | None) -> bool:
-        """Or parents could hold every slot while they wait for children that need one."""
-        if not (pool.lenders and parent_id and (parent := runs.get(step.connection, parent_id, False))):
-            return False
-        above = {run.id for run in (parent, *runs.ancestors(step.connection, parent))}
-        lent = sum(run_id in above for run_id in pool.lenders)
-        return lent > 0 and pool.free + lent > 0

@@ -68,9 +68,6 @@ class RunQueue:
             contended, self._contended, self._retry_at = self._contended, set(), None
             self._rejoin(contended)
 
-    def is_limited(self, pipeline: str) -> bool:
-        return pipeline in self._limited
-
     def on_resumed(self, pipeline: str) -> None:
         """Whether its run was claimed under a limit is not known."""
         self._limited.add(pipeline)
@@ -108,6 +105,8 @@ class RunQueue:
             if admitted := self._admitted(step, front):
                 return self._take(step, choice, admitted)
             self._behind[first.id] = queue
+            if first.graph_id == first.latest_graph_id and not first.retries:
+                return []  # No edit has come since, so those behind it would wait too.
             choice.held_runs.append(first.id)
             if not first.retries:
                 choice.held_graphs.append(first.graph_id)
@@ -128,10 +127,13 @@ class RunQueue:
             self._to_offer, self._offer_at = set(), step.now + OFFER_EVERY
 
     def _admitted(self, step: Transaction, front: list[QueuedRun]) -> list[QueuedRun]:
-        """One that needs a reservation goes alone: it takes that only as it starts."""
+        """As many as need just one worker each: a run's other blocks come before the next run."""
         for count, run in enumerate(front):
-            if not self._reservations.is_unhindered(pipelines.graph(step.connection, run.graph_id)):
+            pipeline = pipelines.graph(step.connection, run.graph_id)
+            if not self._reservations.is_unhindered(pipeline):  # It takes its reservation only as it starts.
                 return front[:count] or ([run] if self._reservations.admits(step, run) else [])
+            if run.retries or sum(not block.needs for block in pipeline.blocks) > 1:
+                return front[: count + 1]
         return front
 
     def _take(self, step: Transaction, choice: Choice, admitted: list[QueuedRun]) -> list[Run]:
@@ -140,7 +142,7 @@ class RunQueue:
         step.locked.update(ids)
         if self._family is not None:
             self._family.update(ids)
-        if admitted[-1].is_last and not choice.passes_any:
+        if admitted[0].is_first and admitted[-1].is_last and not choice.passes_any:
             del self._known[choice.queue]
         else:
             self._known[choice.queue] = admitted[-1].priority

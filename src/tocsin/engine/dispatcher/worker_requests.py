@@ -17,6 +17,7 @@ from tocsin.model.validation import require
 from tocsin.project.mage import variable_writer
 from tocsin.queries import build
 from tocsin.store import pipelines
+from tocsin.store.db import locks
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import attempts, lists, runs
 
@@ -33,6 +34,12 @@ class _Question(Section):
     until: Time | None = None
     put: Variables = Field(default_factory=dict)
     drop: tuple[str, ...] = ()
+
+
+def try_lock(connection: Connection, asked: object) -> bool:
+    """Nodes may share the project's folder, so one at a time changes the variables in a file there."""
+    writes = isinstance(asked, dict) and asked.get("about") == "variables"
+    return not writes or bool(locks.try_lock(connection, ["pipelines' variables"]))
 
 
 def answer(context: Context, connection: Connection, asker: Run, asked: object) -> tuple[Run, Answer]:

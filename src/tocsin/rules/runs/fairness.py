@@ -74,7 +74,7 @@ class Turns:
 
 def first_in_line(waiters: Collection[PoolWaiter], free: int) -> list[PoolWaiter]:
     """Those for whom the `free` slots of a pool are."""
-    if free <= 0 or not waiters:
+    if free <= 0 or not (waiters := [each for each in waiters if not each.is_absent]):
         return []
     oldest = min(waiters, key=_age)
     overdue = oldest if oldest.times_passed >= MOST_PASSED_BY_PRIORITY else None
@@ -83,7 +83,7 @@ def first_in_line(waiters: Collection[PoolWaiter], free: int) -> list[PoolWaiter
 
 def passed_by(taker: PoolWaiter, waiters: Collection[PoolWaiter]) -> PoolWaiter | None:
     """The one that has waited longest, as it stands once another has taken a slot before it."""
-    oldest = min(waiters, key=_age)
+    oldest = min((each for each in waiters if not each.is_absent), key=_age)
     return None if oldest.run_id == taker.run_id else replace(oldest, times_passed=oldest.times_passed + 1)
 
 

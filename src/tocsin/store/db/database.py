@@ -102,11 +102,14 @@ class Database:
     @contextmanager
     def _write(self, writer: Writer) -> Iterator[Connection]:
         callbacks: list[Callable[[], None]] = []
+        sent: list[tuple[Signal, Reach, tuple[str, ...]]] = []
         signals: dict[tuple[Signal, Reach], list[str]] = {}
         notices: list[Notice] = []
         with self._backend.write(writer, notices) as connection:
-            connection.info.update(after_commit=callbacks, signals=signals, savepoints=itertools.count())
+            connection.info.update(after_commit=callbacks, signals=sent, savepoints=itertools.count())
             yield connection
+            for signal, to, about in sent:
+                signals.setdefault((signal, to), []).extend(about)
             for (signal, to), subjects in signals.items():
                 if not (to is Reach.ANY_NODE and self.is_at_work):
                     notices.append((signal.name, subjects))

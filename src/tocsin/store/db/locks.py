@@ -6,16 +6,20 @@ deadlock, and a frozen node does not hold it up. On SQLite, where writes take tu
 """
 
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
 
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
+from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS
+
 TRY_AGAIN_AFTER = timedelta(milliseconds=25)
+WAIT_AS_USUAL = f"SET LOCAL lock_timeout = '{BUSY_TIMEOUT_SECONDS}s'"
 
 _NOT_PERMITTED, _VALUE_TOO_LARGE = "42501", "54000"
-_BUSY = ("55P03", "40P01")  # A lock that was not granted in time, and a deadlock.
+# A lock that was not granted in time, which may be reported as a cancel, and a deadlock.
+_BUSY = ("55P03", "57014", "40P01")
 _KEYS = "unnest(CAST(:keys AS bigint[])) AS key"
 _LOCK = text(f"SELECT pg_advisory_xact_lock(key) FROM {_KEYS}")
 _TRY_LOCK = text(f"SELECT key FROM {_KEYS} WHERE pg_try_advisory_xact_lock(key)")
@@ -34,19 +38,20 @@ def try_lock(connection: Connection, names: Collection[str]) -> set[str]:
     return {by_key[key] for key in connection.scalars(_TRY_LOCK, {"keys": list(by_key)})}
 
 
-def unless_busy(connection: Connection, work: Callable[[], object]) -> bool:
-    """Do the work, or none of it if another transaction has a row that it needs.
+def unless_busy(connection: Connection, parts: Sequence[Callable[[], object]]) -> list[bool]:
+    """Do each part, or none of it if another transaction has a row that it needs. Says which were done."""
+    if not (parts and _has_locks(connection)):
+        return [_is_done(part) for part in parts]
+    done = [_is_done(part, _savepoint(connection, "; SET LOCAL lock_timeout = '10ms'")) for part in parts]
+    connection.exec_driver_sql(WAIT_AS_USUAL)
+    return done
 
-    What follows it in the transaction waits as briefly, so it comes last.
-    """
-    if not _has_locks(connection):
-        work()
-        return True
-    undo = _savepoint(connection, "; SET LOCAL lock_timeout = '10ms'")
+
+def _is_done(part: Callable[[], object], undo: Callable[[], None] | None = None) -> bool:
     try:
-        work()
+        part()
     except DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) not in _BUSY:
+        if undo is None or getattr(error.orig, "sqlstate", None) not in _BUSY:
             raise
         undo()
         return False
@@ -75,13 +80,14 @@ def is_fault_of_the_statement(error: DBAPIError) -> bool:
 
 def _savepoint(connection: Connection, then: str = "") -> Callable[[], None]:
     """Gives what goes back to it. The commit releases it, which saves a round trip."""
-    callbacks, name = connection.info["after_commit"], f"part_{next(connection.info['savepoints'])}"
-    kept = len(callbacks)
+    name = f"part_{next(connection.info['savepoints'])}"
+    kept = {key: len(connection.info[key]) for key in ("after_commit", "signals")}
     connection.exec_driver_sql(f"SAVEPOINT {name}{then}")
 
     def undo() -> None:
         connection.exec_driver_sql(f"ROLLBACK TO {name}")
-        del callbacks[kept:]
+        for key, count in kept.items():
+            del connection.info[key][count:]
 
     return undo
 

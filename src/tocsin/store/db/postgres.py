@@ -18,7 +18,7 @@ from sqlalchemy import URL, Connection, Engine, event, exc, text
 
 from tocsin.model.errors import UnavailableError
 from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS, Notice, Writer
-from tocsin.store.db.locks import is_fault_of_the_statement
+from tocsin.store.db.locks import WAIT_AS_USUAL, is_fault_of_the_statement
 from tocsin.store.db.migrate import REVISIONS, migrate
 from tocsin.store.db.postgres_connection import Hosts, cause_of
 from tocsin.store.db.postgres_listener import CHANGES_TOLD_EVERY, Listener, notify_statements
@@ -34,10 +34,7 @@ _AT_WORK_SECONDS = 0.5  # A shorter silence is no sign of that.
 _PAUSE_SECONDS = 0.1
 _START_PATIENCE_SECONDS = 600  # Another node may be migrating.
 
-_SETTINGS = (
-    f"SET LOCAL lock_timeout = '{BUSY_TIMEOUT_SECONDS}s'; SET LOCAL jit = off; "
-    "SET LOCAL idle_in_transaction_session_timeout = '10min'"
-)
+_SETTINGS = f"{WAIT_AS_USUAL}; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '10min'"
 _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
 # Each statement must see what a lock's last holder committed, whatever the server's default is.
 _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"

@@ -40,4 +40,4 @@ class Signal(threading.Event):
 
 def send(connection: Connection, signal: Signal, *subjects: str, to: Reach = Reach.ANY_NODE) -> None:
     """Once the write transaction is on disk, and not at all if it fails."""
-    connection.info["signals"].setdefault((signal, to), []).extend(subjects)
+    connection.info["signals"].append((signal, to, subjects))

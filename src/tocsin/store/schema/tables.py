@@ -174,6 +174,7 @@ pool_waiters = Table(
     required("priority", Integer),
     required("since", Instant),
     required("times_passed", Integer),
+    required("is_absent", Boolean),
 )
 
 decisions = numbered(

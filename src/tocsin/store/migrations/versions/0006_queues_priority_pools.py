@@ -24,5 +24,6 @@ def upgrade() -> None:
         sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("since", sa.BigInteger(), nullable=False),
         sa.Column("times_passed", sa.Integer(), nullable=False),
+        sa.Column("is_absent", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("pool", "run_id"),
     )
