@@ -6,7 +6,7 @@ from datetime import datetime
 from tocsin.core.alert_outbox import raise_alerts
 from tocsin.core.context import Context
 from tocsin.model.trigger import Decision, Outcome, Trigger
-from tocsin.rules import alerts as alert_rules
+from tocsin.rules.alerts import about_decision
 from tocsin.store.db.database import Connection, after_commit
 from tocsin.store.triggers import decisions, triggers
 
@@ -45,6 +45,6 @@ def record_all(
             context.meter.decided(trigger.pipeline, decision)
 
     after_commit(connection, count)
-    about = (alert_rules.about_decision(*each, row_id) for each, row_id in zip(made, ids, strict=True))
+    about = (about_decision(*each, row_id) for each, row_id in zip(made, ids, strict=True))
     if alerts and (raised := list(filter(None, about))):
         raise_alerts(context, connection, raised, now)

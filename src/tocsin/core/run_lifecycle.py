@@ -15,8 +15,7 @@ from tocsin.model.errors import NotFoundError
 from tocsin.model.reasons import Kind, mention
 from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import TimeoutStatus
-from tocsin.rules import alerts as alert_rules
-from tocsin.rules import words
+from tocsin.rules import alerts, words
 from tocsin.rules.runs.progress import attempts_to_redo
 from tocsin.rules.triggers.state import after_run, minds_its_runs
 from tocsin.store import pipelines
@@ -58,7 +57,7 @@ def end_run(
         owner=None,
     )
     after_commit(connection, lambda: context.meter.run_ended(run))
-    if alert := alert_rules.about_ending(run, was_stopped_by_timeout):
+    if alert := alerts.about_ending(run, was_stopped_by_timeout):
         raise_alert(context, connection, alert, now)
     ledger_entries.settle(connection, run)
     tell_followers(context, connection, run, locked, now)
@@ -92,7 +91,7 @@ def end_run(
 def miss_sla(context: Context, connection: Connection, run: Run, now: datetime) -> Run:
     assert run.sla_at is not None
     cause = f"It was due to be done by {words.moment(run.sla_at)}, and was still {run.status}."
-    raise_alert(context, connection, alert_rules.about_run(AlertKind.SLA, run, cause), now)
+    raise_alert(context, connection, alerts.about_run(AlertKind.SLA, run, cause), now)
     after_commit(connection, lambda: context.meter.sla_missed(run.pipeline))
     return runs.update(connection, run, sla_at=None, sla_missed=True)
 

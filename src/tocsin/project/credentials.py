@@ -14,7 +14,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.placeholders import VARIABLE
 from tocsin.model.settings import Settings
 from tocsin.project import env_file
-from tocsin.project.mage import settings as mage_project
+from tocsin.project.mage.settings import notifications
 from tocsin.runner import masking
 from tocsin.runner.mage.io_config import IO_CONFIG, read_profiles
 from tocsin.runner.mage.templating import TemplateError, Templates
@@ -88,7 +88,7 @@ class Credentials:
         if not alerts.channels.counts:
             return set()
         try:
-            config = mage_project.notifications(self._root, pipeline).model_dump(warnings=False)
+            config = notifications(self._root, pipeline).model_dump(warnings=False)
         except TocsinError:
             return set()  # Loading the file reports that.
         secrets = set(secrets_under("", config))

@@ -7,16 +7,18 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from tocsin.core import recording
 from tocsin.core.context import Context
 from tocsin.core.crediting import credit_what_has_no_slot
 from tocsin.engine.watcher.claims import SourceClaims
+from tocsin.engine.watcher.files import FileSource
 from tocsin.engine.watcher.poller import Poller, Source, Spawn, WatchedSource
 from tocsin.engine.watcher.resolver import Resolution, resolve, subscribe
+from tocsin.engine.watcher.tables import TableSource
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.sources.catalog import Catalog
+from tocsin.sources.files.folder_events import FolderEvents
 from tocsin.store import pipelines
 from tocsin.store.cluster import source_claims
 from tocsin.store.db.database import Connection
@@ -24,9 +26,6 @@ from tocsin.store.db.locks import TRY_AGAIN_AFTER
 from tocsin.store.db.signals import Reach, send
 from tocsin.store.inputs import seen_files
 from tocsin.store.triggers import data_states, triggers
-
-if TYPE_CHECKING:
-    from tocsin.sources.files.folder_events import FolderEvents
 
 log = logging.getLogger(__name__)
 
@@ -100,9 +99,7 @@ class Watcher:
             self._events.close()
 
     @cached_property
-    def _events(self) -> "FolderEvents":
-        from tocsin.sources.files.folder_events import FolderEvents
-
+    def _events(self) -> FolderEvents:
         return FolderEvents()
 
     def _review_claims(self, now: datetime) -> None:
@@ -202,8 +199,6 @@ class Watcher:
 
     def _observe(self, watched: _Watched, now: datetime) -> None:
         """Poll those of its sources that this node holds, and no other."""
-        from tocsin.engine.watcher.tables import TableSource
-
         assert watched.resolution is not None
         held = {key: make for key, make in watched.sources.items() if self._claims.holds(key)}
         self._leave(watched, kept=held)
@@ -213,10 +208,6 @@ class Watcher:
                 polled.source.table = watched.resolution.tables[polled.source.table.key]
 
     def _sources(self, found: Resolution, location_ids: dict[str, int]) -> dict[str, Callable[[], Source]]:
-        # On first use: a project without data triggers starts sooner without them.
-        from tocsin.engine.watcher.files import FileSource
-        from tocsin.engine.watcher.tables import TableSource
-
         def waker(key: str) -> Callable[[], None]:
             return partial(self._poller.wake, key)
 

@@ -90,7 +90,7 @@ def set_hold(context: Context, is_held: bool, *, actor: str = ADMIN) -> None:
 
 def _skip_held_slots(context: Context, connection: Connection, hold: str, now: datetime) -> None:
     """Those that fell while no server ran to skip them. They would be caught up on once the hold is gone."""
-    seen = Observation(now, room=0, obstacle=Decision(Outcome.SKIPPED, hold))
+    seen = Observation(now, capacity=0, obstacle=Decision(Outcome.SKIPPED, hold))
     for trigger in triggers.matching(connection, TriggerFilter(status=(TriggerStatus.ACTIVE,)), None, None):
         if trigger.definition and is_recurring(trigger.definition) and (trigger.next_at or now) < now:
             with suppress(ValueError):  # A zone that is gone from this machine: the scheduler says so.

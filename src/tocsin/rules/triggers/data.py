@@ -110,7 +110,7 @@ def _on_change(
     if found.has_changes:
         is_busy = len(unfinished) >= (definition.settings.pipeline_run_limit or 1)
         obstacle = (
-            seen.obstacle.reason if seen.obstacle else admission.QUEUE_IS_FULL if seen.room <= 0 else None
+            seen.obstacle.reason if seen.obstacle else admission.QUEUE_IS_FULL if seen.capacity <= 0 else None
         )
         situation = Situation(unmet, unfinished if is_busy else (), obstacle, start_of(definition))
         wait = timers.wait_before_firing(state, definition.timers, situation, now)
@@ -142,7 +142,9 @@ def _between_slots(
     if late is None:
         has_changes = inputs.condition_state(trigger.next_at).has_changes
         return _on_slot(trigger, timers.emptied(state, has_changes), inputs, seen, now)
-    obstacle = seen.obstacle.reason if seen.obstacle else admission.QUEUE_IS_FULL if seen.room <= 0 else None
+    obstacle = (
+        seen.obstacle.reason if seen.obstacle else admission.QUEUE_IS_FULL if seen.capacity <= 0 else None
+    )
     situation = Situation(busy_with=unfinished, obstacle=obstacle)
     wait = timers.wait_before_firing(state, definition.timers, situation, now)
     if wait is None and (dark := blackout_at(definition, now)):
@@ -219,12 +221,12 @@ def _on_slot(trigger: Trigger, state: DataState, inputs: Inputs, seen: Observati
 def _next_slot(trigger: Trigger, state: DataState, seen: Observation, now: datetime) -> Firing:
     """A slot that waits is not late. Only if the next one also came unseen does `catch_up` decide."""
     slot = state.open_slot
-    if slot and slot == trigger.next_at and not seen.obstacle and seen.room > 0:
+    if slot and slot == trigger.next_at and not seen.obstacle and seen.capacity > 0:
         following = timetable_of(trigger).next_after(slot)
         if following is None or following >= max(watched_since(trigger, seen), now - MAX_LATENESS):
             is_initial = trigger.first_enabled_at is not None and slot <= trigger.first_enabled_at
             return Firing(advanced(trigger, slot, None), slots=[Slot(slot, "", not is_initial)])
-    return fire(trigger, replace(seen, room=min(seen.room, 1)), now)
+    return fire(trigger, replace(seen, capacity=min(seen.capacity, 1)), now)
 
 
 def _counted_elsewhere(found: ConditionState, definition: TriggerDefinition) -> str:

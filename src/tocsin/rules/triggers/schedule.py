@@ -43,7 +43,7 @@ class Firing:
 @dataclass(frozen=True)
 class Observation:
     watching_since: datetime  # Slots before this fell while no scheduler was running.
-    room: int  # How many more runs may be queued now.
+    capacity: int  # How many more runs may be queued now.
     obstacle: Decision | None = None  # Why nothing may start at all.
     lead: timedelta | None = None
     has_unfinished_run: bool = False
@@ -64,7 +64,7 @@ def fire(trigger: Trigger, seen: Observation, now: datetime) -> Firing:
         if after.due_at and after.due_at <= now:  # Time to start for a deadline that is still ahead.
             after = replace(after, due_at=now + RECHECK_AFTER)
         return Firing(after, passed_over, excluded=_excluded(timetable_of(trigger), trigger.cursor, until))
-    if seen.obstacle or seen.room <= 0:
+    if seen.obstacle or seen.capacity <= 0:
         reason = seen.obstacle.reason if seen.obstacle else admission.QUEUE_IS_FULL
         waiting = Decision(Outcome.WAITING, reason, trigger.next_at, trigger.next_at)
         return Firing(replace(trigger, due_at=now + RECHECK_AFTER), waiting)
@@ -119,7 +119,7 @@ def _fire_recurring(trigger: Trigger, seen: Observation, now: datetime) -> Firin
             cause = "the scheduler was held up"
         missed = undecided(trigger, cursor, Outcome.MISSED, f"{cause}, and catch_up is {settings.catch_up}")
 
-    while len(slots) < seen.room and (at := timetable.next_after(cursor)):
+    while len(slots) < seen.capacity and (at := timetable.next_after(cursor)):
         if at <= now:
             is_punctual = _is_punctual(at, seen, now)
             reason = "on schedule" if is_punctual else f"late: catch_up is {settings.catch_up}"
@@ -139,7 +139,7 @@ def _fire_recurring(trigger: Trigger, seen: Observation, now: datetime) -> Firin
     if (calendar := timetable.calendar) is None:
         return Firing(advanced(trigger, cursor, seen.lead), missed, slots)
 
-    if len(slots) < seen.room:  # So no slot is left up to now, but excluded ones may be.
+    if len(slots) < seen.capacity:  # So no slot is left up to now, but excluded ones may be.
         cursor = max(cursor, now)
     slots = [
         replace(slot, reason=f"{slot.reason}; {origin}") if (origin := calendar.arrival(slot.at)) else slot
