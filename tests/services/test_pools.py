@@ -202,3 +202,14 @@ def test_a_block_gives_its_slot_up_while_it_waits_for_a_child_and_goes_on_only_w
 def test_a_block_that_only_starts_a_child_cannot_name_a_pool():
     with pytest.raises(InvalidError, match="name the pool in the child's blocks"):
         require(Block, {"uuid": "call", "run_pipeline": "child", "pool": "crm"})
+
+
+def test_a_dead_servers_block_keeps_no_slot_from_a_run_without_a_server(project, rig_at):
+    project.settings(pools={"crm": 1})
+    project.pipeline("etl", pooled())
+    rig = rig_at("2020-01-01 10:00")
+    rig.start_run("etl")
+    rig.close()
+
+    assert project.cli("run", "etl").returncode == 0
+    rig.start()

@@ -14,6 +14,8 @@ from tocsin.executors.registry import open_executor
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import Run
 from tocsin.operations import runs
+from tocsin.project.server_file import is_served
+from tocsin.store.runs import attempts, claims
 
 
 @contextmanager
@@ -28,6 +30,7 @@ def solo_run(context: Context, request: RunRequest) -> Iterator[Run]:
     try:
         lease.begin()
         keeper.start()
+        _free_slots_of_a_dead_server(context)
         ProjectSync(context, with_triggers=False).load_all(context.clock())
         run = runs.start_manual(context, request)
         dispatcher = Dispatcher(context, executor, lease, only_run=run.id)
@@ -54,3 +57,12 @@ def solo_run(context: Context, request: RunRequest) -> Iterator[Run]:
         executor.close()
         keeper.stop()
         lease.end()
+
+
+def _free_slots_of_a_dead_server(context: Context) -> None:
+    """Its runs wait for the next server, but its blocks are dead and must not keep their pools full."""
+    with context.db.write() as connection:
+        if context.db.file and is_served(context.db.file):
+            return
+        for run_id in claims.orphans(connection, context.judging_time(connection)):
+            attempts.interrupt(connection, run_id, context.clock())

@@ -42,7 +42,7 @@ def sole_server(state_folder: Path, database: Path | None) -> Iterator[None]:
 
         if database is None:
             held = next(path for path in _lock_files(state_folder) if take(path))
-        elif not (take(held := state_folder / _LOCK) and take(database.with_name(f"{database.name}.lock"))):
+        elif not (take(held := state_folder / _LOCK) and take(_lock_of(database))):
             other = _read(held)
             where = f" at {other.url} (process {other.pid})" if other else ""
             raise TocsinError(
@@ -69,6 +69,11 @@ def running_server(state_folder: Path) -> ServerAddress | None:
     return None
 
 
+def is_served(database: Path) -> bool:
+    with _lock_of(database).open("a") as lock:
+        return not _try_lock(lock, fcntl.LOCK_SH)
+
+
 def write_secret(path: Path, text: str) -> None:
     """Readable by its owner only, from the first byte, and never seen half written."""
     draft = path.with_suffix(f".{os.getpid()}.new")
@@ -84,6 +89,10 @@ def _try_lock(file: IO[str], kind: int, pause: float = 0) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _lock_of(database: Path) -> Path:
+    return database.with_name(f"{database.name}.lock")
 
 
 def _lock_files(state_folder: Path) -> Iterator[Path]:

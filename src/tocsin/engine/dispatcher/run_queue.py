@@ -118,13 +118,13 @@ class RunQueue:
 
     def offer(self, step: Transaction, is_taking: bool) -> None:
         """Tell the other nodes of the runs that were made here, and that this one cannot start."""
-        self._to_offer = {
-            each for each in self._to_offer if each in self and (each in self._turns or not is_taking)
-        }
-        if self._to_offer and step.now >= (self._offer_at or step.now):
-            subjects = [f"{self._known[queue]} {queue}" for queue in self._to_offer]
+        if self._offer_at and step.now < self._offer_at:
+            return
+        left, self._to_offer = [each for each in self._to_offer if each in self], set()
+        if left := [each for each in left if each in self._turns or not is_taking]:
+            subjects = [f"{self._known[queue]} {queue}" for queue in left]
             send(step.connection, self._context.wakeups.offered, *subjects, to=Reach.OTHER_NODES)
-            self._to_offer, self._offer_at = set(), step.now + OFFER_EVERY
+            self._offer_at = step.now + OFFER_EVERY
 
     def _admitted(self, step: Transaction, front: list[QueuedRun]) -> list[QueuedRun]:
         """As many as need just one worker each: a run's other blocks come before the next run."""

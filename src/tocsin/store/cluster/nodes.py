@@ -14,6 +14,7 @@ _c = nodes.c
 _SAVE = upsert(nodes)
 _IS_ALIVE = and_(~_c.has_stopped, or_(_c.lease_until.is_(None), _c.lease_until > bindparam("now")))
 ALIVE = select(_c.id).where(_IS_ALIVE)  # Whatever uses it is given `now`.
+HAS_LEASE = _c.lease_until.is_not(None)
 AT_WORK = ALIVE.where(~_c.is_draining)
 _SERVERS = select(nodes).where(_IS_ALIVE, _c.is_server)
 _LAST_RENEWAL = select(func.max(_c.seen_at))

@@ -120,6 +120,12 @@ def take_over(connection: Connection, node: str, active: Collection[int], now: d
     return sorted(fetch(connection, Run, _TAKE_OVER[now is not None], values), key=lambda run: run.id)
 
 
+def orphans(connection: Connection, now: datetime) -> list[int]:
+    """The runs in progress that no node holds by a lease. SQLite's server needs none."""
+    leased = nodes.ALIVE.where(nodes.HAS_LEASE)
+    return list(connection.scalars(select(_c.id).where(_IS_RUNNING, _c.owner.not_in(leased)), {"now": now}))
+
+
 def count_by_node(connection: Connection) -> dict[str, int]:
     return dict(
         connection.execute(select(_c.owner, func.count()).where(_IS_RUNNING).group_by(_c.owner)).all()
