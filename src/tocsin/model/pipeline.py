@@ -250,9 +250,13 @@ class Pipeline(Section):
             "widgets",
         }
     )
-    mistaken_keys = dict.fromkeys(("jobs", "steps", "tasks"), "did you mean 'blocks'?") | dict.fromkeys(
-        ("envs", "schedule", "schedule_interval", "timezone", "trigger", "triggers"),
-        "it belongs in triggers.yaml",
+    mistaken_keys = (
+        dict.fromkeys(("jobs", "steps", "tasks"), "did you mean 'blocks'?")
+        | dict.fromkeys(
+            ("envs", "schedule", "schedule_interval", "timezone", "trigger", "triggers"),
+            "it belongs in triggers.yaml",
+        )
+        | {"pools": "it belongs in tocsin.yaml"}
     )
 
     name: str | None = None

@@ -29,6 +29,7 @@ class SecretsFrom(Section):
 class Settings(Section):
     mistaken_keys = dict.fromkeys(("permissions", "run_as"), "it belongs in a pipeline's metadata.yaml") | {
         "database": "did you mean 'db'?",
+        "priority": "it belongs in a pipeline's metadata.yaml, or in a trigger's settings",
         "secret_store": "did you mean 'secrets_from'?",
         "timezone": "it belongs in each trigger",
     }

@@ -121,6 +121,7 @@ class PeriodicUnit(Choice):
 
 class TriggerSettings(Section):
     ignored_keys = frozenset({"invalid_schedule_interval"})
+    mistaken_keys = dict.fromkeys(("pool", "pools"), "a pool is named by a block, in metadata.yaml")
 
     catch_up: CatchUp = CatchUp.LATEST
     skip_if_previous_running: bool = False
@@ -164,6 +165,7 @@ class TriggerDefinition(LakeflowTrigger):
         | dict.fromkeys(("tz", "zone"), "did you mean 'timezone'?")
         | dict.fromkeys(("environment", "environments"), "did you mean 'envs'?")
         | dict.fromkeys(("alerts", "permissions", "retry_config", "run_as"), "it belongs in metadata.yaml")
+        | TriggerSettings.mistaken_keys
     )
 
     name: Name

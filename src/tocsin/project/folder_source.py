@@ -33,7 +33,7 @@ class FolderSource:
 
     def read(self, name: str) -> Definition:
         return Definition(
-            read_pipeline(self._root, name),
+            read_pipeline(self._root, name, self._settings().pools),
             read_triggers(self._root, name, self._settings().watch.max_tables, self._settings().calendars),
             partial(yaml_file.located, self._root, layout.metadata_file(name)),
             partial(yaml_file.located, self._root, layout.triggers_file(name)),

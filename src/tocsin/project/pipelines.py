@@ -1,13 +1,13 @@
 """Reading a pipeline's `metadata.yaml`."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from tocsin.model.errors import Fault, KeyPath, Problem, error_text, suggestion
+from tocsin.model.errors import Fault, KeyPath, Problem, error_text, no_such_pool, suggestion
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.unknown_keys import unknown_keys
 from tocsin.model.validation import MAX_FAULTS, check
@@ -24,7 +24,7 @@ class PipelineFile:
     missing_files: list[str] = field(default_factory=list)  # One of these appearing may mend it.
 
 
-def read_pipeline(root: Path, name: str) -> PipelineFile | None:
+def read_pipeline(root: Path, name: str, pools: Collection[str] = ()) -> PipelineFile | None:
     """None if the pipeline has no file."""
     try:
         document = yaml_file.read(root, metadata_file(name))
@@ -60,6 +60,7 @@ def read_pipeline(root: Path, name: str) -> PipelineFile | None:
             found += islice(_absent_files(root, pipeline, absent), MAX_FAULTS)
             found += _without_effect(pipeline)
             found += islice(_unknown_executors(pipeline), MAX_FAULTS)
+            found += islice(_unknown_pools(pipeline, pools), MAX_FAULTS)
         faults += dict.fromkeys(_in_the_file(fault, blocks) for fault in found)
     faults += _unknown_downstreams(document.data, blocks)
     problems = document.problems(faults) + document.own_problems
@@ -137,6 +138,12 @@ def _unknown_executors(pipeline: Pipeline) -> Iterator[Fault]:
     for path, name in executors_in(pipeline):
         if message := plugins.absence(plugins.Kind.EXECUTOR, name):
             yield Fault(path, message)
+
+
+def _unknown_pools(pipeline: Pipeline, pools: Collection[str]) -> Iterator[Fault]:
+    for index, block in enumerate(pipeline.blocks):
+        if block.pool and block.pool not in pools:
+            yield Fault(("blocks", index, "pool"), no_such_pool(block.pool, pools))
 
 
 def _without_effect(pipeline: Pipeline) -> Iterator[Fault]:

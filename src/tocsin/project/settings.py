@@ -26,6 +26,7 @@ _STRUCTURED_KEYS = (
     "ray",
     "resources",
     "retention",
+    "pools",
     "preload",
     "retry_config",
     "alerts",

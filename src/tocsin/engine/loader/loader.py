@@ -250,6 +250,7 @@ def _settings_for_pipelines(settings: Settings) -> object:
         settings.task_commands,
         settings.destinations,
         settings.calendars,
+        set(settings.pools),
     )
 
 
