@@ -31,6 +31,7 @@ VIEWS = [
     ("/backfills", "/backfills", "1 of 1 done"),
     ("/backfills/1", "/backfills/1", "Execution date"),
     ("/backfills/new", None, "What to run"),
+    ("/pools", "/pools", "No pools"),
     ("/alerts", "/alerts", "Failure"),
     ("/audit", "/audit", "Trigger created"),
     ("/nodes", "/nodes", "(this one)"),

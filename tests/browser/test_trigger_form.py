@@ -158,6 +158,7 @@ def test_every_setting_of_a_schedule_reaches_its_file(visits, server):
     press(page, "Set up advanced settings")
     expect(field(page, "Most runs at once")).to_be_focused()
     field(page, "Most runs at once").fill("2")
+    field(page, "Priority").fill("-3")
     field(page, "At that limit").select_option("skip")
     field(page, "After downtime").select_option("none")
     field(page, "Daylight saving").select_option("quartz")
@@ -186,11 +187,28 @@ def test_every_setting_of_a_schedule_reaches_its_file(visits, server):
                 "skip_if_previous_running": True,
                 "create_initial_pipeline_run": True,
                 "catch_up": "none",
+                "priority": -3,
                 "pipeline_run_limit": 2,
                 "on_pipeline_run_limit_reached": "skip",
             },
         }
     ]
+
+
+def test_a_priority_of_zero_is_shown_and_kept_until_it_is_cleared(page, server):
+    keys = {"pipeline": "plain", "name": "ranked", "schedule_type": "api", "settings": {"priority": 0}}
+    trigger = server.post("/triggers", **keys)
+    open_edit(page, trigger)
+    expect(field(page, "Priority")).to_have_value("0")
+    field(page, "Timeout in seconds").fill("60")
+    assert saved(page, server, "Save changes")["definition"]["settings"] == {"priority": 0, "timeout": 60}
+
+    open_edit(page, trigger)
+    field(page, "Priority").fill("1001")
+    press(page, "Save changes")
+    expect_fault(page, "Priority", "1000")
+    field(page, "Priority").fill("")
+    assert saved(page, server, "Save changes")["definition"]["settings"] == {"timeout": 60}
 
 
 def test_a_busy_time_for_one_run_gets_quieter_suggestions(page, server):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.commands import data, printed, tocsin
 from tests.support.lake import Delta
-from tests.support.project import schedule, webhook
+from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, ok
 
@@ -85,6 +85,69 @@ def test_its_starts_and_skips_are_those_of_the_real_scheduler(project, rig_at):
         > 0
     )
     assert found["totals"]["peak_concurrency"] == 3
+
+
+@pytest.mark.parametrize("limit", ["pools", "workers"])
+def test_its_pools_and_priorities_are_those_of_the_real_scheduler(project, rig_at, limit):
+    seconds = {"bulk": 13.37, "urgent": 9.113, "mail": 17.71, "free": 3.019}
+    project.settings(pools={"crm": 2, "smtp": 1}, concurrency=8 if limit == "pools" else 2)
+    pools = {"bulk": "crm", "urgent": "crm", "mail": "smtp"} if limit == "pools" else {}
+    for name in seconds:
+        project.pipeline(name, command("only", "true", pool=pools.get(name)), priority=5 * (name == "urgent"))
+    project.triggers(
+        "bulk", schedule("a", "* * * * * 2/20"), schedule("last", "* * * * * 5", settings={"priority": -1})
+    )
+    project.triggers("urgent", schedule("b", "* * * * * 3/8"), schedule("c", "* * * * * 4/8"))
+    project.triggers("mail", schedule("d", "* * * * * 6/16"))
+    project.triggers("free", schedule("e", "* * * * * 9/30"))
+    options = [f"--duration={name}={time}" for name, time in seconds.items()]
+    found = data(
+        project.root, "simulate", "--from", "2027-06-01 09:00:01", "--to", "2027-06-01 09:04", *options
+    )
+
+    rig = rig_at("09:00:01")
+    play(rig, seconds, at("09:04") - timedelta(microseconds=1))
+
+    real = [(run.started_at, run.trigger_name, run.execution_date) for run in rig.runs() if run.started_at]
+    assert sorted(real) == sorted(
+        (datetime.fromisoformat(each["at"]), each["trigger"], datetime.fromisoformat(each["execution_date"]))
+        for each in found
+    )
+    waited = [each for each in found if each["queued_behind"]]
+    assert {each["trigger"] for each in waited} >= {"a", "b", "c", "d", "last"}
+    assert {each["queued_behind"].split()[0] for each in waited} == {"pool" if pools else "every"}
+
+
+def test_a_run_holds_every_pool_of_its_blocks_and_the_timeline_says_who_waits(project):
+    project.settings(pools={"crm": 1, "erp": 1})
+    crm, erp = (command(pool, "true", pool=pool) for pool in ("crm", "erp"))
+    for minute, (name, blocks) in enumerate(
+        {"one": [erp], "both": [erp, crm], "other": [crm], "off": [crm | {"disabled": True}]}.items()
+    ):
+        project.pipeline(name, *blocks)
+        project.triggers(name, schedule("t", f"{minute} 6 * * *"))
+
+    lines = printed(project.root, "simulate", *DAY, "--duration", "10m").splitlines()
+    assert [" ".join(line.split()) for line in lines[1:5]] == [
+        "06:00:00 start one/t takes 10 min; 1 running; holds pool erp",
+        "06:03:00 start off/t takes 10 min; 2 running",
+        "06:10:00 start both/t takes 10 min; 2 running; holds pool crm; holds pool erp; "
+        "queued for 9 min: pool 'erp' is full (its size is 1), held by one/t",
+        "06:20:00 start other/t takes 10 min; 1 running; holds pool crm; "
+        "queued for 18 min: pool 'crm' is full (its size is 1), held by both/t",
+    ]
+
+
+def test_runs_that_get_slots_together_all_say_that_they_waited_for_the_pool(project):
+    project.settings(pools={"crm": 2})
+    project.pipeline("etl", command("only", "true", pool="crm"))
+    project.write(
+        "events.yaml", {"events": [{"at": "2027-06-01 06:00", "pipeline": "etl"} for _ in range(4)]}
+    )
+
+    found = data(project.root, "simulate", *DAY, "--duration", "10m", "--events", "events.yaml")
+    full = "pool 'crm' is full (its size is 2), held by etl"
+    assert [each["queued_behind"] for each in found] == [None, None, full, full]
 
 
 def test_its_data_triggers_start_when_the_real_ones_do(project, rig_at):

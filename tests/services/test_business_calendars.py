@@ -189,7 +189,9 @@ def test_the_simulation_and_the_load_view_agree_with_the_scheduler(serve):
     rig = serve("2027-07-01 00:00", daily(calendar=US, spread="2h"), moved)
     start, end = rig.now, at("2027-07-07 00:00")
     with rig.context.db.read() as connection:
-        scenario = scenarios.scenario(scenarios.recorded(connection), rig.context.settings, start, end)
+        scenario = scenarios.scenario(
+            scenarios.recorded(connection, rig.now), rig.context.settings, start, end
+        )
         planned = grouped(planned_triggers(connection, None))
     foreseen = list(Simulation(scenario, 100))
     hours = Forecast(planned, {}, [start + timedelta(hours=count) for count in range(145)]).windows

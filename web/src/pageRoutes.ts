@@ -18,6 +18,7 @@ export const pageRoutes: RouteObject[] = [
   { path: "backfills", lazy: () => import("./backfills/BackfillsPage") },
   { path: "backfills/new", lazy: () => import("./backfills/NewBackfillPage") },
   { path: "backfills/:id", lazy: () => import("./backfills/BackfillPage") },
+  { path: "pools", lazy: () => import("./pools/PoolsPage") },
   { path: "alerts", lazy: () => import("./alerts/AlertsPage") },
   { path: "audit", lazy: () => import("./audit/AuditPage") },
   { path: "nodes", lazy: () => import("./nodes/NodesPage") },

@@ -36,7 +36,7 @@ for command in (start.start, start.demo, start.init, start.validate, runs.run, b
 app.command("next")(schedule.next_times)
 for command in (explain.why, explain.simulate, import_mage.import_mage, project.hold, project.release):
     app.command()(command)
-for command in (project.pipelines, project.audit, project.nodes, project.schema):
+for command in (project.pipelines, project.audit, project.nodes, project.pools, project.schema):
     app.command()(command)
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")

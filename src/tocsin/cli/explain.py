@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,7 +32,9 @@ def simulate(
     ] = "UTC",
     recorded: Annotated[
         bool,
-        typer.Option("--recorded", help="Take durations, switches and the UI's triggers from the database."),
+        typer.Option(
+            "--recorded", help="Take durations, switches, nodes and the UI's triggers from the database."
+        ),
     ] = False,
     duration: Annotated[
         list[str] | None,
@@ -111,7 +114,7 @@ def _recorded(root: Path, settings: "Settings") -> "Snapshot":
     if isinstance(location, Path) and not location.exists():
         raise TocsinError("nothing is recorded: the project has no database yet. Give --duration instead.")
     with closing(Database(location)) as database, database.read() as connection:
-        return scenarios.recorded(connection)
+        return scenarios.recorded(connection, datetime.now(UTC))
 
 
 @with_api

@@ -70,6 +70,34 @@ def nodes(api: "Api", limit: Limit = 100, as_json: Json = False) -> None:
     output.table(headings, rows, "No server has run lately.")
 
 
+@with_api
+def pools(api: "Api", as_json: Json = False) -> None:
+    """List pools, with who holds their slots and who waits for one."""
+    found = api.even_without_a_server().items("/pools")
+    if as_json:
+        output.print_json(found)
+        return
+    counts = [[each[key] for key in ("name", "size", "holding", "waiting")] for each in found]
+    output.table(["Pool", "Size", "Holding", "Waiting"], counts, "tocsin.yaml names no pools.")
+    rows = [
+        (
+            pool["name"],
+            f"waits ({each['place']})" if "place" in each else "lends" if each["lends"] else "holds",
+            *(each[key] for key in ("run_id", "pipeline", "block")),
+            output.when(each["since"]),
+            each.get("priority"),
+            each.get("queued_behind") or None,
+        )
+        for pool in found
+        for each in (*pool["holders"], *pool["waiters"])
+    ]
+    if rows:
+        print()
+        output.table(
+            ["Pool", "State", "Run", "Pipeline", "Block", "Since", "Priority", "Queued behind"], rows
+        )
+
+
 def schema(
     kind: Annotated[
         str | None,

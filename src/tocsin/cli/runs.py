@@ -174,6 +174,7 @@ def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
             "Status": _status(shown),
             "Reason": shown["reason"],
             "From": _source(shown),
+            "Priority": shown["priority"] or None,
             "Execution date": output.when(shown["execution_date"]),
             "Day": f"{shown['ds']} ({shown['timezone']})",
             "Owes": in_words(shown["owed"]),
@@ -195,6 +196,8 @@ def _block_rows(block: Data) -> list[tuple[object, ...]]:
         return [_attempts_row(block)]
     counts = Counter(item["status"] for item in items)
     note = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no items"
+    if pool := block["waits_for_pool"]:
+        note += f"; waits for pool {pool}"
     if len(items) > _ITEMS_SHOWN:
         items = sorted(items, key=lambda item: (item["status"] != "failed", item["status"] == "completed"))
         note += f"; {_ITEMS_SHOWN} are shown, and --json has all"
@@ -205,7 +208,9 @@ def _block_rows(block: Data) -> list[tuple[object, ...]]:
 def _attempts_row(block: Data, indent: str = "") -> tuple[object, ...]:
     last = block["attempts"][-1] if block["attempts"] else None
     note = last["error"] if last and last["status"] != "cancelled" else None
-    if block["check_at"]:
+    if pool := block.get("waits_for_pool"):
+        note = f"waits for pool {pool}"
+    elif block["check_at"]:
         note = f"check {block['checks'] + 1:,} is at {output.when(block['check_at'])}"
     elif block["outcome"] is not None:
         note = f"true at check {block['checks']:,}" if block["checks"] else json.dumps(block["outcome"])

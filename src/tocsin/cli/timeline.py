@@ -89,6 +89,7 @@ class Report:
         notes = [] if start.reason == "on schedule" else [start.reason]
         if start.seconds is not None:
             notes.append(f"takes {_duration(start.seconds)}; {start.running} running")
+        notes += [f"holds pool {pool}" for pool in start.pools]
         if start.queued_behind:
             notes.append(f"queued for {_duration(start.queued_seconds)}: {start.queued_behind}")
         if start.sla_at_risk:

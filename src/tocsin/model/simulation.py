@@ -63,6 +63,7 @@ class Scenario:
     start: datetime
     end: datetime  # Nothing starts at or after it.
     settings: Settings
+    nodes: int = 1
     pipelines: Mapping[str, Pipeline]
     triggers: Sequence[Trigger]  # As they stand at the start, each with an id of its own.
     trigger_paces: Mapping[int, Pace] = field(default_factory=dict)
@@ -84,6 +85,7 @@ class Start(NamedTuple):
     seconds: float | None  # None if nothing says how long it takes.
     running: int  # With this one.
     sla_at_risk: bool
+    pools: tuple[str, ...]  # It holds a slot of each.
 
 
 class NoStart(NamedTuple):

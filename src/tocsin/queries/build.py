@@ -29,7 +29,7 @@ from tocsin.store import pipelines, project_state
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
 from tocsin.store.retention import pruned
-from tocsin.store.runs import attempts, runs
+from tocsin.store.runs import attempts, pools, runs
 from tocsin.store.runs.waits import of_queued
 from tocsin.store.triggers import data_states
 
@@ -151,7 +151,9 @@ def run_views(connection: Connection, shown: Sequence[Run]) -> list[views.RunVie
 
 def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = None) -> views.RunDetail:
     tried = attempts.of_run(connection, run.id) if tried is None else tried
-    blocks = _blocks_of_run(run, pipelines.graph(connection, run.graph_id), tried)
+    pipeline = pipelines.graph(connection, run.graph_id)
+    may_wait = not run.status.ended and any(block.pool for block in pipeline.blocks)
+    blocks = _blocks_of_run(run, pipeline, tried, pools.awaited(connection, run) if may_wait else {})
     fields = _run_fields(connection, run, {}, _accounts(connection, [run])[run.id])
     event = _as_text(run.event) if "files" in run.event else run.event
     return views.RunDetail.model_validate(fields | {"blocks": blocks, "event": event})
@@ -215,7 +217,9 @@ def _block_fields(block: Block) -> dict[str, Any]:
     return fields | {"name": block.uuid, "kind": block.kind, "label": str(label).replace("_", " ")}
 
 
-def _blocks_of_run(run: Run, pipeline: Pipeline, tried: list[Attempt]) -> list[dict[str, Any]]:
+def _blocks_of_run(
+    run: Run, pipeline: Pipeline, tried: list[Attempt], awaited: dict[str, str]
+) -> list[dict[str, Any]]:
     progress = Progress(pipeline, run.allow_blocks_to_fail, tried)
     by_name = defaultdict(list)
     for attempt in tried:
@@ -223,22 +227,25 @@ def _blocks_of_run(run: Run, pipeline: Pipeline, tried: list[Attempt]) -> list[d
     shown = {}
     for block in pipeline.blocks:
         instances = progress.instances.of_block(block.uuid)
+        fields = _block_fields(block)
+        if block.pool in awaited and (
+            awaited[block.pool] == block.uuid or any(map(progress.is_ready, instances))
+        ):
+            fields["waits_for_pool"] = block.pool
         each = [_instance_fields(run, progress, one, by_name.pop(one.name, [])) for one in instances]
         if [one.name for one in instances] == [block.uuid] and not instances[0].place.is_void:
-            shown[block.uuid] = each[0] | _block_fields(block) | {"items": None}
+            shown[block.uuid] = each[0] | fields | {"items": None}
             continue
-        statuses = [fields["status"] for fields in each]
+        statuses = [item["status"] for item in each]
         if not progress.instances.has_ended(block.uuid):
             statuses.append(BlockStatus.CANCELLED if run.status.ended else BlockStatus.PENDING)
         items = [
-            fields
-            for fields, one in zip(each, instances, strict=True)
-            if fields["attempts"] or not one.place.is_void
+            item
+            for item, one in zip(each, instances, strict=True)
+            if item["attempts"] or not one.place.is_void
         ]
         shown[block.uuid] = (
-            _NOT_TRIED
-            | _block_fields(block)
-            | {"status": overall(statuses), "items": items if each else None}
+            _NOT_TRIED | fields | {"status": overall(statuses), "items": items if each else None}
         )
     # What a retry no longer runs: a block that was removed, or an item that was not returned again.
     for name, earlier in by_name.items():

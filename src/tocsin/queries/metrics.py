@@ -19,6 +19,7 @@ from tocsin.model.ledger import InputKind
 from tocsin.model.node import NodeStatus
 from tocsin.model.run import RunStatus
 from tocsin.model.trigger import Outcome
+from tocsin.queries.pool_views import pool_view
 from tocsin.store import gauges, pipelines, project_state
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
@@ -48,7 +49,8 @@ def exposition(context: Context, caller: Caller, stalled_loops: int) -> bytes:
         with context.db.read() as connection:
             names = sorted(pipelines.names(connection))
             of_project = list(_of_project(connection, caller, _seen(caller, names), context.clock()))
-            of_project.append(_nodes(connection, context.lease_time(connection)))
+            of_project += _nodes(connection, context.settings.concurrency, context.lease_time(connection))
+            of_project += _pools(connection, caller, context.settings.pools, _seen(caller, names))
     except UnavailableError:
         of_project = []
     readings = context.meter.read(names)
@@ -101,12 +103,33 @@ def _of_project(connection: Connection, caller: Caller, names: list[str], now: d
     yield _gauge("held", "1 while the project is on hold.", bool(project_state.hold_reason(connection)))
 
 
-def _nodes(connection: Connection, now: datetime) -> Metric:
+def _nodes(connection: Connection, concurrency: int, now: datetime) -> Iterator[Metric]:
     family = GaugeMetricFamily("tocsin_nodes", "Servers on record.", labels=["status"])
     counts = Counter(server.status(now) for server in nodes.servers(connection))
     for status in NodeStatus:
         family.add_metric([status.value], counts[status])
-    return family
+    yield family
+    yield _gauge("workers", "Those of all live nodes.", concurrency * counts[NodeStatus.LIVE])
+
+
+def _pools(
+    connection: Connection, caller: Caller, sizes: Mapping[str, int], names: list[str]
+) -> list[Metric]:
+    size = GaugeMetricFamily("tocsin_pool_size", "A pool's slots.", labels=["pool"])
+    labels, named = ["pool", "pipeline"], set(names[:MAX_PIPELINES])
+    holding = GaugeMetricFamily("tocsin_pool_holding", "Blocks that hold a slot.", labels=labels)
+    waiting = GaugeMetricFamily("tocsin_pool_waiting", "Runs that wait for a slot.", labels=labels)
+    for name in sizes:
+        pool, waits = pool_view(connection, caller, name, sizes[name]), Counter[str]()
+        size.add_metric([name], pool.size)
+        for waiter in pool.waiters:
+            waits[waiter.pipeline] += 1 + waiter.queued_behind
+        holds = Counter(holder.pipeline for holder in pool.holders)
+        for family, counts, total in ((holding, holds, pool.holding), (waiting, waits, pool.waiting)):
+            shown = {pipeline: counts[pipeline] for pipeline in sorted(counts.keys() & named)}
+            for pipeline, count in (shown | {OTHERS: total - sum(shown.values())}).items():
+                family.add_metric([name, pipeline], count)
+    return [size, holding, waiting]
 
 
 def _of_node(context: Context, stalled_loops: int) -> Iterator[Metric]:

@@ -135,6 +135,7 @@ class RunView(View):
     backfill_id: int | None
     variables: dict[str, Any]
     concurrency_key: str | None = Field(default=None, description="Such as `customer=42`.")
+    priority: int
     timed_out: bool
     sla_missed: bool
     retries: int
@@ -182,6 +183,7 @@ class RunBlockView(InstanceView, BlockView):
     items: list[InstanceView] | None = Field(
         description="If it runs once for each item of a dynamic block: those. They hold the attempts."
     )
+    waits_for_pool: str | None = Field(default=None, description="The pool in which it waits for a slot.")
 
 
 class RunDetail(RunView):

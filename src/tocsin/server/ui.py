@@ -17,7 +17,19 @@ from tocsin.server.inputs import engine_of
 
 STATIC = Path(__file__).with_name("static")
 
-_SECTIONS = {"", "triggers", "pipelines", "runs", "backfills", "alerts", "audit", "nodes", "users", "account"}
+_SECTIONS = {
+    "",
+    "triggers",
+    "pipelines",
+    "runs",
+    "backfills",
+    "alerts",
+    "audit",
+    "nodes",
+    "pools",
+    "users",
+    "account",
+}
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' data:; "

@@ -790,6 +790,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/pools": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Pools
+         * @description By name. Of pipelines that the caller may not view, it gives only counts.
+         */
+        get: operations["list_pools"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/project": {
         parameters: {
             query?: never;
@@ -2125,6 +2145,22 @@ export interface components {
             pipeline: string;
             source: components["schemas"]["GrantSource"];
         };
+        /** HolderView */
+        HolderView: {
+            /** Block */
+            block: string;
+            /**
+             * Lends
+             * @description It waits for a child run, whose blocks may use its slot.
+             */
+            lends: boolean;
+            /** Pipeline */
+            pipeline: string;
+            /** Run Id */
+            run_id: number;
+            /** Since */
+            since: string;
+        };
         /**
          * InputKind
          * @enum {string}
@@ -2350,7 +2386,7 @@ export interface components {
             assumed_seconds: number;
             /**
              * Capacity
-             * @description The `concurrency` setting.
+             * @description The `concurrency` setting, times the live nodes.
              */
             capacity: number;
             /**
@@ -2701,6 +2737,16 @@ export interface components {
              */
             next_cursor?: string | null;
         };
+        /** Page[PoolView] */
+        Page_PoolView_: {
+            /** Items */
+            items: components["schemas"]["PoolView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
         /** Page[RunView] */
         Page_RunView_: {
             /** Items */
@@ -2791,6 +2837,33 @@ export interface components {
             variables: {
                 [key: string]: unknown;
             };
+        };
+        /** PoolView */
+        PoolView: {
+            /**
+             * Holders
+             * @description Those of the caller's pipelines, the oldest first.
+             */
+            holders: components["schemas"]["HolderView"][];
+            /**
+             * Holding
+             * @description How many blocks hold a slot, in all pipelines.
+             */
+            holding: number;
+            /** Name */
+            name: string;
+            /** Size */
+            size: number;
+            /**
+             * Waiters
+             * @description Those of the caller's pipelines, the next first.
+             */
+            waiters: components["schemas"]["WaiterView"][];
+            /**
+             * Waiting
+             * @description How many runs are in line or queued behind one, in all pipelines.
+             */
+            waiting: number;
         };
         /**
          * Problem
@@ -2967,6 +3040,11 @@ export interface components {
             /** Upstream Blocks */
             upstream_blocks: string[];
             /**
+             * Waits For Pool
+             * @description The pool in which it waits for a slot.
+             */
+            waits_for_pool?: string | null;
+            /**
              * Watches
              * @description For a callback, the block that it reports on.
              */
@@ -3026,6 +3104,8 @@ export interface components {
             parent_run_id: number | null;
             /** Pipeline */
             pipeline: string;
+            /** Priority */
+            priority: number;
             /**
              * Reason
              * @description Why it waits, is stopping, failed or was cancelled.
@@ -3150,6 +3230,8 @@ export interface components {
             parent_run_id: number | null;
             /** Pipeline */
             pipeline: string;
+            /** Priority */
+            priority: number;
             /**
              * Reason
              * @description Why it waits, is stopping, failed or was cancelled.
@@ -3242,6 +3324,12 @@ export interface components {
             outcome: components["schemas"]["Outcome"];
             /** Pipeline */
             pipeline: string;
+            /**
+             * Pools
+             * @description It holds a slot of each.
+             * @default []
+             */
+            pools?: string[];
             /** Queued Behind */
             queued_behind?: string | null;
             /**
@@ -3791,6 +3879,29 @@ export interface components {
             kind: components["schemas"]["UserKind"];
             /** Name */
             name: string;
+        };
+        /** WaiterView */
+        WaiterView: {
+            /** Block */
+            block: string;
+            /** Pipeline */
+            pipeline: string;
+            /**
+             * Place
+             * @description In the line, from 1.
+             */
+            place: number;
+            /** Priority */
+            priority: number;
+            /**
+             * Queued Behind
+             * @description The queued runs that join the line after it, one by one.
+             */
+            queued_behind: number;
+            /** Run Id */
+            run_id: number;
+            /** Since */
+            since: string;
         };
         /** WebhookRequest */
         WebhookRequest: {
@@ -5431,6 +5542,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PipelineWithLevel"];
+                };
+            };
+        };
+    };
+    list_pools: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_PoolView_"];
                 };
             };
         };

@@ -30,6 +30,7 @@ const COLUMNS: Column<Item>[] = [
   { title: "Trigger", cell: ({ pipeline, trigger }) => (trigger ? `${pipeline}/${trigger}` : pipeline) },
   { title: "Takes", align: "right", cell: ({ seconds }) => (seconds ? formatDuration(seconds) : "–") },
   { title: "Running", align: "right", cell: ({ running }) => running ?? "–" },
+  { title: "Holds pools", cell: ({ pools }) => pools?.join(", ") || "–" },
   {
     title: "Reason",
     width: "36%",

@@ -78,6 +78,18 @@ function RunView({ run }: { run: RunDetail }) {
           </Notice>
         )}
         {run.blocks.map(
+          ({ name, waits_for_pool }) =>
+            waits_for_pool && (
+              <Notice key={name} tone="quiet">
+                {name} waits for a slot of the pool{" "}
+                <TextLink to="/pools" underline="always">
+                  {waits_for_pool}
+                </TextLink>
+                .
+              </Notice>
+            ),
+        )}
+        {run.blocks.map(
           ({ name, retry_at }) =>
             retry_at && (
               <Notice key={name} tone="quiet">
@@ -170,6 +182,7 @@ function Details({ run }: { run: RunDetail }) {
               </Text>
             </>
           ),
+          Priority: run.priority !== 0 && run.priority,
           "Limited by": run.concurrency_key,
           "Execution date": <Time value={run.execution_date} />,
           Day: `${run.ds} in ${run.timezone}`,

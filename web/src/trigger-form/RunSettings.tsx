@@ -85,11 +85,11 @@ export function AdvancedSettings({ form }: { form: Form }) {
       title="Advanced settings"
       description={
         isRecurring(form.draft)
-          ? "Run limits, downtime, daylight saving and environments."
-          : "Run limits and environments."
+          ? "Run limits, priority, downtime, daylight saving and environments."
+          : "Run limits, priority and environments."
       }
       form={form}
-      fields={["runLimit", "onLimit", "catchUp", "dst", "envs"]}
+      fields={["runLimit", "onLimit", "priority", "catchUp", "dst", "envs"]}
     >
       <SimpleGrid cols={2}>
         <NumberInput
@@ -105,6 +105,15 @@ export function AdvancedSettings({ form }: { form: Form }) {
             <NativeSelect label="Daylight saving" data={DST_RULES} {...form.text("dst")} />
           </>
         )}
+        <NumberInput
+          label="Priority"
+          placeholder="As the pipeline says"
+          description="From -1000 to 1000. Higher goes first."
+          allowDecimal={false}
+          {...HINT_BELOW}
+          {...form.amount("priority")}
+          allowNegative
+        />
       </SimpleGrid>
       <TagsInput
         label="Environments"

@@ -83,6 +83,7 @@ export const BLANK = {
   skipIfRunning: false,
   initialRun: false,
   catchUp: "latest",
+  priority: "" as Amount,
   runLimit: "" as Amount,
   onLimit: "",
   envs: [] as string[],
@@ -155,6 +156,7 @@ export function draftOf(definition: Entry, kind: Kind, timezone: string): Draft 
     skipIfRunning: settings.skip_if_previous_running,
     initialRun: settings.create_initial_pipeline_run,
     catchUp: settings.catch_up,
+    priority: settings.priority ?? undefined, // Here 0 is a choice.
     runLimit: amount(settings.pipeline_run_limit),
     onLimit: settings.on_pipeline_run_limit_reached,
     envs: definition.envs,

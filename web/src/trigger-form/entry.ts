@@ -30,6 +30,7 @@ export function entryOf(draft: Draft): Entry {
       timeout: number(draft.timeout),
       timeout_status: unlessDefault(draft, "timeoutStatus"),
       allow_blocks_to_fail: draft.keepRunning,
+      priority: number(draft.priority),
       pipeline_run_limit: number(draft.runLimit),
       on_pipeline_run_limit_reached: draft.onLimit,
       skip_if_previous_running: draft.kind === "schedule" && draft.skipIfRunning,

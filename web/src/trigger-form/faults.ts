@@ -49,6 +49,7 @@ const FIELD_OF_KEY: Record<string, Field> = {
   envs: "envs",
   timeout: "timeout",
   sla: "sla",
+  priority: "priority",
   pipeline_run_limit: "runLimit",
   variables: "variables",
 };

@@ -23,6 +23,8 @@ from tocsin.rules.planning.plans import grouped
 from tocsin.rules.triggers.timetable import describe, is_recurring, start_of, timetable
 from tocsin.schedules.local_days import hours_between, time_on
 from tocsin.store import calendar
+from tocsin.store.cluster import nodes
+from tocsin.store.db.database import Connection
 
 _HEAVIEST = 10
 _SUGGESTIONS = 3
@@ -37,6 +39,7 @@ def week(context: Context, zone: tzinfo, viewer: str | None) -> LoadView:
     with context.db.read() as connection:
         triggers = calendar.planned_triggers(connection, viewer)
         durations = calendar.usual_durations(connection)
+        capacity = _workers(context, connection)
     planned = grouped(triggers)
     forecast = Forecast(planned, durations, [*hours_between(start, end, zone), end])
     passes: dict[tuple[date, int], list[Window]] = {}
@@ -72,12 +75,16 @@ def week(context: Context, zone: tzinfo, viewer: str | None) -> LoadView:
             )
             for share in nlargest(_HEAVIEST, shares, key=lambda share: share.busy_seconds)
         ],
-        capacity=context.settings.concurrency,
+        capacity=capacity,
         without_history=sum(share.starts > 0 and share.trigger.id not in durations for share in shares),
         assumed_seconds=ASSUMED_SECONDS,
         incomplete=bool(reasons),
         incomplete_reasons=reasons,
     )
+
+
+def _workers(context: Context, connection: Connection) -> int:
+    return context.settings.concurrency * nodes.count_at_work(connection, context.lease_time(connection))
 
 
 def _guidance(
@@ -89,6 +96,7 @@ def _guidance(
     with context.db.read() as connection:
         triggers = calendar.planned_triggers(connection, viewer)
         durations = calendar.usual_durations(connection)
+        capacity = _workers(context, connection)
     planned = grouped(trigger for trigger in triggers if trigger.id != without)
     windows = Forecast(planned, durations, [bound for bound in bounds if bound > now]).windows
     chosen = next(window for window in windows if window.start == start)
@@ -97,9 +105,9 @@ def _guidance(
         return LoadWindow(at=window.start.astimezone(zone), starts=window.starts, peak=window.peak)
 
     return LoadGuidance(
-        level=crowding(chosen, context.settings.concurrency),
+        level=crowding(chosen, capacity),
         window_minutes=_WINDOW_MINUTES,
-        capacity=context.settings.concurrency,
+        capacity=capacity,
         chosen=shown(chosen),
         suggestions=list(map(shown, quieter(windows, chosen, _SUGGESTIONS))),
     )

@@ -36,6 +36,7 @@ from tocsin.rules.triggers.state import environment_flag, redefined
 from tocsin.rules.triggers.timetable import require_zone
 from tocsin.sources.catalog import Catalog, UnknownTableError
 from tocsin.store import pipelines
+from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import durations
 from tocsin.store.triggers import triggers
@@ -55,10 +56,11 @@ class Snapshot:
     # When input usually comes.
     precedents: dict[str, dict[Need, list[Precedent]]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)  # The errors that keep some out.
+    nodes: int = 1
 
 
-def recorded(connection: Connection, viewer: str | None = None) -> Snapshot:
-    snapshot = Snapshot()
+def recorded(connection: Connection, now: datetime, viewer: str | None = None) -> Snapshot:
+    snapshot = Snapshot(nodes=nodes.count_at_work(connection, now))
     for trigger in triggers.matching(connection, TriggerFilter(), None, None, viewer):
         snapshot.triggers[trigger.label] = trigger
         if history := durations.recent(connection, "queue", trigger_queue(trigger.id), landing.HISTORY):
@@ -181,6 +183,7 @@ def scenario(
         start=start,
         end=end,
         settings=settings,
+        nodes=snapshot.nodes,
         pipelines=snapshot.pipelines,
         triggers=taking_part,
         trigger_paces=paces,
@@ -214,6 +217,7 @@ class SimulatedItem(View):
     seconds: float | None = Field(default=None, description="How long the run takes, if that is known.")
     running: int | None = Field(default=None, description="How many runs are in progress, with this one.")
     sla_at_risk: bool = False
+    pools: tuple[str, ...] = Field(default=(), description="It holds a slot of each.")
 
 
 class SimulationView(View):
@@ -225,7 +229,7 @@ class SimulationView(View):
 def simulation_view(context: Context, request: SimulationRequest, viewer: str | None) -> SimulationView:
     zone = require_zone(request.timezone, "timezone")
     with context.db.read() as connection:
-        snapshot = recorded(connection, viewer)
+        snapshot = recorded(connection, context.lease_time(connection), viewer)
         redacted = redact.reasons_for(connection, viewer)
     events, faults = resolved_events(request.events, snapshot, zone)
     if faults:

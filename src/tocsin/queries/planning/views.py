@@ -67,7 +67,7 @@ class LoadView(View):
     timezone: str
     items: list[LoadHour] = Field(description="Today and the six days after it.")
     heaviest: list[LoadShare] = Field(description="The triggers that will keep runs going for longest.")
-    capacity: int = Field(description="The `concurrency` setting.")
+    capacity: int = Field(description="The `concurrency` setting, times the live nodes.")
     without_history: int = Field(description="Triggers whose runs are taken to last `assumed_seconds`.")
     assumed_seconds: int
     incomplete: bool

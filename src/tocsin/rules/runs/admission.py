@@ -163,7 +163,7 @@ def full_queue(capacity: Capacity, pipeline: str, beside: int = 0) -> QueueFullE
 
 
 def every_worker(settings: Settings) -> str:
-    return f"every worker is taken (concurrency is {settings.concurrency})"
+    return f"every worker is taken (concurrency is {settings.concurrency} on each node)"
 
 
 def pool_is_full(settings: Settings, pool: str) -> str:

@@ -1,4 +1,6 @@
-"""Runs that only take time: the queues and the workers of a simulation. Each run holds one worker."""
+"""Runs that only take time: the queues and the workers of a simulation. Each run holds one worker, and one
+slot of each pool that its blocks name.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +14,7 @@ from tocsin.model.trigger import ALWAYS_ON, TimeoutStatus, Trigger
 from tocsin.rules.runs import admission
 from tocsin.rules.runs.fairness import Turns
 from tocsin.rules.runs.new import priority_of
+from tocsin.rules.simulation.pools import Pools
 
 _NO_TIME = timedelta(0)
 
@@ -23,10 +26,13 @@ class Queue:
         definition, graph = trigger.definition if trigger else None, scenario.pipelines[pipeline]
         self.pipeline, self.trigger_id = pipeline, trigger.id if trigger else None
         self.trigger_name = trigger.name if trigger else None
+        self.label = trigger.label if trigger else pipeline
         self.name = queue_of(pipeline, Origin.MANUAL, self.trigger_id)
         self.limits = admission.Limits.of(pipeline, graph, self.name, definition)
         self.scopes: tuple[admission.Scope, ...] = (("queue", self.name), ("pipeline", pipeline))
         self.priority = priority_of(graph, definition)
+        named = {block.pool for block in graph.blocks if block.pool and block.uuid not in graph.switched_off}
+        self.pools = tuple(sorted(named & scenario.settings.pools.keys()))
         self.sla = timedelta(seconds=definition.sla) if definition and definition.sla else None
         self.pace: Pace | None = (
             scenario.trigger_paces.get(trigger.id) if trigger else scenario.pipeline_paces.get(pipeline)
@@ -62,7 +68,10 @@ class Workers:
 
     def __init__(self, scenario: Scenario, totals: Totals) -> None:
         self.settings, self._totals = scenario.settings, totals
+        self._size = scenario.settings.concurrency * scenario.nodes
         self._turns = Turns()
+        self._pools = Pools(scenario.settings, self._turns)
+        self._last_in_line: dict[str, tuple[datetime, str]] = {}  # By queue: until when, and why.
         self._waiting: dict[str, deque[SimulatedRun]] = defaultdict(deque)
         self._at_limit: dict[str, dict[Queue, None]] = defaultdict(dict)
         self._endings: list[tuple[datetime, int, SimulatedRun]] = []
@@ -87,8 +96,11 @@ class Workers:
         return [run for status in statuses for run in self._runs.get((scope, key, status), {}).values()]
 
     def spare_workers(self) -> int:
-        ready = (each[0].queue.limits.count_ready(self, each) for each in self._waiting.values() if each)
-        return self.settings.concurrency - len(self._endings) - sum(ready)
+        waiting = (
+            each for each in self._waiting.values() if each and not self._pools.is_in_line(each[0].queue)
+        )
+        ready = (each[0].queue.limits.count_ready(self, each) for each in waiting)
+        return self._size - len(self._endings) - sum(ready)
 
     def unfinished(self, queue: Queue) -> list[int]:
         return sorted(run.id for run in self.runs(("queue", queue.name), UNFINISHED))
@@ -112,7 +124,7 @@ class Workers:
         return run
 
     def start_what_fits(self, now: datetime) -> Iterator[Start]:
-        while self._turns and len(self._endings) < self.settings.concurrency:
+        while self._turns and len(self._endings) < self._size:
             if not (waiting := self._waiting[self._turns.take()]):
                 continue
             queue = waiting[0].queue
@@ -121,6 +133,9 @@ class Workers:
                 waiting[0].queued_behind = reason
             if reason or not (run := next((run for run in waiting if run.concurrency_key not in full), None)):
                 self._at_limit[queue.pipeline][queue] = None
+                self._pools.leave(queue)
+                continue
+            if queue.pools and not self._has_slots(run, now):
                 continue
             self._turns.served(queue.name, queue.priority)
             del waiting[next(place for place, each in enumerate(waiting) if each is run)]
@@ -136,9 +151,22 @@ class Workers:
                 first = next(iter(behind.values()))
                 first.queued_behind = queue.limits.full_keys(self).get(key, first.queued_behind)
             self._set_status(run, queue.ends_as)
+            self._pools.release(queue, queue.pools)
             for each in self._at_limit.pop(queue.pipeline, ()):
                 self._turns.join(each.name, each.priority)
             yield run
+
+    def _has_slots(self, run: SimulatedRun, now: datetime) -> bool:
+        """A run that stood behind one in line has waited for the pool too, though it never asked."""
+        queue = run.queue
+        until, why = self._last_in_line.get(queue.name, (run.created_at, ""))
+        until = now if self._pools.is_in_line(queue) else until
+        if reason := self._pools.acquire(queue, now):
+            run.queued_behind = why = reason
+        elif run.created_at < until:
+            run.queued_behind = run.queued_behind or why
+        self._last_in_line[queue.name] = until, why
+        return reason is None
 
     def _set_status(self, run: SimulatedRun, status: RunStatus) -> None:
         for scope in run.queue.scopes:
@@ -180,4 +208,5 @@ class Workers:
             seconds,
             running,
             is_at_risk,
+            queue.pools,
         )

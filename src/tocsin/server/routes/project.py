@@ -1,4 +1,4 @@
-"""The project as a whole: its pipelines, its nodes, and the stream that keeps pages current."""
+"""The project as a whole: its pipelines, its nodes and pools, and the stream that keeps pages current."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -17,6 +17,7 @@ from tocsin.queries import build, redact
 from tocsin.queries.access_views import PipelineWithLevel
 from tocsin.queries.change_watch import ChangeWatch
 from tocsin.queries.node_views import NodeView, node_views
+from tocsin.queries.pool_views import PoolView, pool_view
 from tocsin.queries.views import Page, ProjectView
 from tocsin.server.auth import ADMINS, Bearer, Cookie, ThisCaller, authenticate
 from tocsin.server.inputs import Paged, ThisContext, engine_of
@@ -80,6 +81,15 @@ def list_nodes(context: ThisContext, paging: Paged) -> Page[NodeView]:
     views, start = node_views(context), paging.number or 0
     end = start + paging.limit
     return Page(items=views[start:end], next_cursor=str(end) if end < len(views) else None)
+
+
+@router.get("/pools")
+def list_pools(context: ThisContext, caller: ThisCaller, paging: Paged) -> Page[PoolView]:
+    """By name. Of pipelines that the caller may not view, it gives only counts."""
+    sizes = sorted(each for each in context.settings.pools.items() if each[0] > (paging.cursor or ""))
+    with context.db.read() as connection:
+        views = [pool_view(connection, caller, *each) for each in sizes[: paging.limit + 1]]
+    return paging.page(views, list, "name")
 
 
 @router.get("/changes", response_class=StreamingResponse)

@@ -29,6 +29,11 @@ def live_servers(connection: Connection, now: datetime) -> list[Member]:
     return fetch(connection, Member, _SERVERS, {"now": now})
 
 
+def count_at_work(connection: Connection, now: datetime) -> int:
+    """The servers that take new runs. Without any, it counts the one that will."""
+    return max(sum(not each.is_draining for each in live_servers(connection, now)), 1)
+
+
 def servers(connection: Connection) -> list[Member]:
     return fetch(connection, Member, select(nodes).where(_c.is_server))
 
