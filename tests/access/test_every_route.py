@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from tests.support.project import Project, schedule, webhook
+from tests.support.project import Project, command, schedule, webhook
 from tests.support.rig import Rig
 from tests.support.site import PASSWORD, Site, ok, refusal
 from tocsin.project.databricks.names import job_id
@@ -62,7 +62,8 @@ class World(Site):
 
     def __init__(self, root):
         project = Project(root)
-        project.pipeline("payroll")
+        project.settings(pools={"crm": 100})
+        project.pipeline("payroll", command("only", "true", pool="crm"))
         project.pipeline("other")
         project.triggers(
             "payroll", {"name": "old", "schedule_type": "event", "event_matchers": [{"pattern": {}}]}
@@ -70,6 +71,7 @@ class World(Site):
         super().__init__(Rig(project, "09:00"))
         self.outsider = self.user("outsider", {"other": "CAN_MANAGE"})
         self.at = {level: self.user(level.lower(), {"payroll": level}) for level in LEVELS}
+        self.rig.start_run("payroll")  # It holds a slot of the pool.
         self.count = 0
         self.app.state.is_closing = True  # So that a stream ends after its first event.
 
