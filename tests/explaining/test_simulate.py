@@ -138,6 +138,20 @@ def test_a_run_holds_every_pool_of_its_blocks_and_the_timeline_says_who_waits(pr
     ]
 
 
+def test_a_run_that_its_limit_holds_back_leaves_the_slot_to_the_next_in_line(project):
+    project.settings(pools={"crm": 2})
+    block = command("only", "true", pool="crm")
+    project.pipeline("serial", block, concurrency_config={"pipeline_run_limit_all_triggers": 1})
+    project.pipeline("etl", block)
+    project.triggers("serial", schedule("a", "1 6 * * *"), schedule("b", "2 6 * * *"))
+    project.triggers(
+        "etl", *(schedule(name, f"{minute} 6 * * *") for name, minute in {"x": 0, "y": 0, "z": 3}.items())
+    )
+
+    found = data(project.root, "simulate", *DAY, "--duration", "10m")
+    assert starts(found)[2:] == [("a", "06:10"), ("z", "06:10"), ("b", "06:20")]
+
+
 def test_runs_that_get_slots_together_all_say_that_they_waited_for_the_pool(project):
     project.settings(pools={"crm": 2})
     project.pipeline("etl", command("only", "true", pool="crm"))

@@ -1,6 +1,7 @@
 """What the API, the command line and the metrics say of pools, and of the workers of several nodes."""
 
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from tests.support.cluster import Cluster
 from tests.support.commands import data, printed
 from tests.support.project import command, schedule
 from tests.support.site import Site, items, ok
+from tocsin.store.runs import pools
 
 
 def crowded(project, rig_at):
@@ -50,9 +52,7 @@ def test_who_holds_and_who_waits_in_the_order_of_their_turns(project, rig_at, re
         (2, 0, 0),
     ]
     since = rig.run(1).started_at.isoformat()
-    assert crm["holders"] == [
-        {"run_id": 1, "pipeline": "secret", "block": "only", "since": since, "lends": False}
-    ]
+    assert crm["holders"] == [{"run_id": 1, "pipeline": "secret", "block": "only", "since": since}]
     assert line_of(crm) == [
         (1, 6, "urgent", "b", 5, 0),
         (2, 2, "secret", "only", 0, 0),
@@ -84,18 +84,14 @@ def test_a_viewer_gets_only_counts_of_other_pipelines(project, rig_at):
     assert of_pools(site.admin)["pool_holding", "secret", "crm"] == 1
 
 
-def test_a_parent_is_shown_to_lend_its_slot(project, rig_at):
-    project.settings(pools={"crm": 1})
-    project.pipeline("parent", {"uuid": "call", "run_pipeline": "child", "pool": "crm"})
-    project.pipeline("child", command("only", "true", pool="crm"))
-    rig = rig_at()
-    rig.start_run("parent")
+def test_a_waiter_that_is_passed_over_for_now_is_still_listed(project, rig_at):
+    rig = crowded(project, rig_at)
+    admin = Site(rig).admin
+    before = items(admin, "/pools")
+    with rig.context.db.write() as connection:
+        pools.save_waiter(connection, replace(pools.waiters(connection, "crm")[0], is_absent=True))
 
-    [crm] = items(Site(rig).admin, "/pools")
-    assert [(each["pipeline"], each["lends"]) for each in crm["holders"]] == [
-        ("parent", True),
-        ("child", False),
-    ]
+    assert items(admin, "/pools") == before
 
 
 def test_the_commands_need_no_server(project, rig_at):

@@ -82,7 +82,7 @@ def pools(api: "Api", as_json: Json = False) -> None:
     rows = [
         (
             pool["name"],
-            f"waits ({each['place']})" if "place" in each else "lends" if each["lends"] else "holds",
+            f"waits ({each['place']})" if "place" in each else "holds",
             *(each[key] for key in ("run_id", "pipeline", "block")),
             output.when(each["since"]),
             each.get("priority"),

@@ -1,9 +1,10 @@
 """Who holds the slots of each pool, and who waits for one."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from tocsin.model.access import Caller
-from tocsin.model.run import BlockStatus
 from tocsin.queries.views import Moment, View
 from tocsin.rules.runs.fairness import first_in_line
 from tocsin.store.db.database import Connection
@@ -17,10 +18,6 @@ class BlockInPool(View):
     since: Moment
 
 
-class HolderView(BlockInPool):
-    lends: bool = Field(description="It waits for a child run, whose blocks may use its slot.")
-
-
 class WaiterView(BlockInPool):
     place: int = Field(description="In the line, from 1.")
     priority: int
@@ -32,12 +29,14 @@ class PoolView(View):
     size: int
     holding: int = Field(description="How many blocks hold a slot, in all pipelines.")
     waiting: int = Field(description="How many runs are in line or queued behind one, in all pipelines.")
-    holders: list[HolderView] = Field(description="Those of the caller's pipelines, the oldest first.")
+    holders: list[BlockInPool] = Field(description="Those of the caller's pipelines, the oldest first.")
     waiters: list[WaiterView] = Field(description="Those of the caller's pipelines, the next first.")
 
 
 def pool_view(connection: Connection, caller: Caller, name: str, size: int) -> PoolView:
-    holders, waiters = pools.holders(connection, name), pools.waiters(connection, name)
+    holders = pools.holders(connection, name)
+    # One that is passed over for now, say for want of a worker, still has its place.
+    waiters = [replace(each, is_absent=False) for each in pools.waiters(connection, name)]
     pipelines = pools.pipelines_of_runs(connection, name)
     seen = {run_id: each for run_id, each in pipelines.items() if caller.level_on(each)}
     behind = pools.queued_behind(connection, name)
@@ -47,7 +46,7 @@ def pool_view(connection: Connection, caller: Caller, name: str, size: int) -> P
         holding=len(holders),
         waiting=len(waiters) + sum(behind.values()),
         holders=[
-            HolderView(**each._asdict(), pipeline=seen[each.run_id], lends=each.status is BlockStatus.WAITING)
+            BlockInPool(**each._asdict(), pipeline=seen[each.run_id])
             for each in holders
             if each.run_id in seen
         ],

@@ -1774,6 +1774,17 @@ export interface components {
              */
             start?: string | null;
         };
+        /** BlockInPool */
+        BlockInPool: {
+            /** Block */
+            block: string;
+            /** Pipeline */
+            pipeline: string;
+            /** Run Id */
+            run_id: number;
+            /** Since */
+            since: string;
+        };
         /**
          * BlockStatus
          * @description Where a block stands. An attempt is running, waiting, completed, failed, interrupted or cancelled.
@@ -2144,22 +2155,6 @@ export interface components {
             /** Pipeline */
             pipeline: string;
             source: components["schemas"]["GrantSource"];
-        };
-        /** HolderView */
-        HolderView: {
-            /** Block */
-            block: string;
-            /**
-             * Lends
-             * @description It waits for a child run, whose blocks may use its slot.
-             */
-            lends: boolean;
-            /** Pipeline */
-            pipeline: string;
-            /** Run Id */
-            run_id: number;
-            /** Since */
-            since: string;
         };
         /**
          * InputKind
@@ -2844,7 +2839,7 @@ export interface components {
              * Holders
              * @description Those of the caller's pipelines, the oldest first.
              */
-            holders: components["schemas"]["HolderView"][];
+            holders: components["schemas"]["BlockInPool"][];
             /**
              * Holding
              * @description How many blocks hold a slot, in all pipelines.

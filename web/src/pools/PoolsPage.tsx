@@ -12,7 +12,7 @@ import { Panel } from "../forms/layout";
 import { paths } from "../lib/paths";
 import { counted, grouped } from "../lib/words";
 
-type Row = Schemas["HolderView"] | Schemas["WaiterView"];
+type Row = Schemas["BlockInPool"] | Schemas["WaiterView"];
 
 const REFRESH_MS = 5000; // Work on a hidden pipeline is not reported as a change.
 
@@ -24,7 +24,7 @@ const COLUMNS: Column<Row>[] = [
       "place" in row ? (
         <StatusBadge status="queued" label={`Waits, place ${row.place}`} />
       ) : (
-        <StatusBadge status="running" label={row.lends ? "Lends to its child" : "Holds"} />
+        <StatusBadge status="running" label="Holds" />
       ),
   },
   { title: "Run", width: 90, cell: ({ run_id }) => <TextLink to={paths.run(run_id)}>{run_id}</TextLink> },

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from itertools import count, islice
 from typing import Protocol
@@ -29,7 +30,8 @@ class Pools:
         self._taken: Counter[str] = Counter()  # By queue: of how many pools its next run has a slot.
 
     def is_in_line(self, queue: Source) -> bool:
-        return any(queue.name in self._lines[pool] for pool in queue.pools)
+        places = (self._lines[pool].get(queue.name) for pool in queue.pools)
+        return any(each and not each.is_absent for each in places)
 
     def acquire(self, queue: Source, now: datetime) -> str | None:
         """Why its next run waits, if it does. The queue is then given a turn when a slot is free for it."""
@@ -38,7 +40,8 @@ class Pools:
             new = PoolWaiter(
                 pool=pool, run_id=next(self._tickets), block=queue.name, priority=queue.priority, since=now
             )
-            if (waiter := line.setdefault(queue.name, new)) not in self._first(pool):
+            waiter = line[queue.name] = replace(line.get(queue.name, new), is_absent=False)
+            if waiter not in self._first(pool):
                 return self._reason(pool)
             if passed := passed_by(waiter, line.values()):
                 line[passed.block] = passed
@@ -50,9 +53,10 @@ class Pools:
         return None
 
     def leave(self, queue: Source) -> None:
-        """For a queue that a run limit holds back."""
+        """For a queue that a run limit holds back. It is passed over until it next asks."""
         for pool in queue.pools:
-            if self._lines[pool].pop(queue.name, None):
+            if waiter := self._lines[pool].get(queue.name):
+                self._lines[pool][queue.name] = replace(waiter, is_absent=True)
                 self._call(pool)
         self.release(queue, queue.pools[: self._taken.pop(queue.name, 0)])
 
