@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
@@ -38,8 +39,8 @@ class LogFile:
         self._size = 0  # Of all that was written, kept or not.
         self._tail = bytearray()
         self._masked = masking.MaskedStream(masking.known)
-        self._unmasked = bytearray()  # Past the limit, only the newest bytes are worth masking.
-        self._passed_over = 0
+        self._unmasked: deque[bytes] = deque()  # Past the limit, only the newest bytes are worth masking.
+        self._unmasked_size = self._passed_over = 0
         if is_continued:
             self._take_up()
 
@@ -48,14 +49,15 @@ class LogFile:
             self._append(self._masked.feed(data))
             return
         self.is_behind = True
-        self._unmasked += data
-        excess = max(0, len(self._unmasked) - _MAX_TAIL_BYTES - 2 * masking.known.longest())
-        del self._unmasked[:excess]
-        self._passed_over += excess
+        self._unmasked.append(data)
+        self._unmasked_size += len(data)
+        while self._unmasked_size - len(self._unmasked[0]) >= _MAX_TAIL_BYTES + 2 * masking.known.longest():
+            self._unmasked_size -= (size := len(self._unmasked.popleft()))
+            self._passed_over += size
 
     def _catch_up(self, is_last: bool = False) -> None:
-        data, count = bytes(self._unmasked), self._passed_over
-        self._unmasked, self._passed_over = bytearray(), 0
+        data, count = b"".join(self._unmasked), self._passed_over
+        self._unmasked, self._unmasked_size, self._passed_over = deque(), 0, 0
         if count:
             self._append(self._masked.feed(b"", is_last=True))
         data = self._masked.feed(data, is_last)
