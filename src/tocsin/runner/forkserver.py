@@ -219,6 +219,8 @@ class _ForkServer:
                 # The preloaded libraries have taken a module of that name, and cannot be made to let it go.
                 assigned = self._start_worker("spawn")
             else:
+                if not self._spares and self._start_method != "spawn":  # In a burst, more blocks follow.
+                    self._keep_spares()
                 assigned = self._spares.pop() if self._spares else self._start_worker(self._start_method)
                 # While any is left, the others are replaced later, not to hold up this one's start.
                 self._spares_at = time.monotonic() + (_SPARE_DELAY_SECONDS if self._spares else 0)
