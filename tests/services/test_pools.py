@@ -213,3 +213,16 @@ def test_a_dead_servers_block_keeps_no_slot_from_a_run_without_a_server(project,
 
     assert project.cli("run", "etl").returncode == 0
     rig.start()
+
+
+def test_runs_that_wait_for_a_pool_make_no_other_trigger_skip(project, rig_at):
+    project.settings(pools={"crm": 1}, concurrency=3, on_concurrency_reached="skip")
+    project.pipeline("etl", pooled())
+    project.pipeline("free")
+    project.triggers("free", webhook())
+    rig = rig_at()
+    for _ in range(3):
+        rig.start_run("etl")
+
+    rig.call()
+    assert rig.executing == [(1, "only"), (4, "only")]

@@ -9,7 +9,7 @@ from tocsin.rules.runs.admission import Limits, Scope
 from tocsin.store import pipelines
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
-from tocsin.store.runs import attempts, runs
+from tocsin.store.runs import attempts, pools, runs
 from tocsin.store.triggers import triggers
 
 
@@ -36,11 +36,13 @@ class StoredCapacity(StoredRuns):
         connection, queues = self._connection, defaultdict(list)
         for run in runs.all_queued(connection):
             queues[run.queue].append(run)
-        ready = sum(_limits_of(connection, each[0]).count_ready(self, each) for each in queues.values())
-        at_work = [
-            node for node in nodes.live_servers(connection, self._context.clock()) if not node.is_draining
-        ]
-        return self.settings.concurrency * max(len(at_work), 1) - attempts.count_running(connection) - ready
+        ready = sum(
+            _limits_of(connection, each[0]).count_ready(self, each)
+            for each in queues.values()
+            if not (self.settings.pools and pools.awaited(connection, each[0]))
+        )
+        workers = self.settings.concurrency * nodes.count_at_work(connection, self._context.clock())
+        return workers - attempts.count_running(connection) - ready
 
 
 def reason_to_wait(connection: Connection, run: Run) -> str | None:
