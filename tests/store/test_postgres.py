@@ -147,3 +147,16 @@ def test_an_index_that_is_partial_on_sqlite_is_partial_here_too(on_postgres):
             "SELECT indexname FROM pg_indexes WHERE schemaname = current_schema AND indexdef ~ ' WHERE '"
         )
         assert set(partial.scalars()) == declared != set()
+
+
+def test_a_connection_that_dies_unnoticed_in_a_failed_write_logs_no_traceback(on_postgres, postgres, caplog):
+    def fail():
+        with db.write_rows():
+            postgres.query(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE state ~ 'in trans'"
+            )
+            raise KeyError
+
+    with opened(on_postgres) as db, pytest.raises(KeyError):
+        fail()
+    assert caplog.records == []

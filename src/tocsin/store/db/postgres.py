@@ -149,9 +149,13 @@ class Postgres:
         link: Any = None
         try:
             with engine.connect() as connection:
-                row = _first_exchange(connection, first)
-                link = connection.connection.driver_connection
-                yield connection, row
+                try:
+                    row = _first_exchange(connection, first)
+                    link = connection.connection.driver_connection
+                    yield connection, row
+                except BaseException:
+                    _roll_back(connection)
+                    raise
         except exc.TimeoutError:
             raise _busy() from None
         except (exc.DBAPIError, psycopg.Error) as error:
@@ -236,6 +240,15 @@ def _first_exchange(connection: Connection, statements: str) -> Any:
             raise
     connection.engine.dispose()  # Those that lay beside it are dead too.
     return _exchange(connection, statements)
+
+
+def _roll_back(connection: Connection) -> None:
+    """The pool would do it too, and log a traceback if the connection has died meanwhile."""
+    if not connection.invalidated:
+        try:
+            connection.connection.rollback()
+        except psycopg.Error:
+            connection.invalidate()
 
 
 def _note_change(connection: Connection, cursor: Any, *_: object) -> None:
