@@ -2,7 +2,7 @@ from textwrap import dedent, indent
 
 import pytest
 
-from tests.execution.conftest import live  # noqa: F401
+from tests.runner.conftest import live  # noqa: F401
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.execution.test_mage_blocks import block
+from tests.runner.test_mage_blocks import block
 from tests.support.live import last_error
 from tests.support.project import command, function
 from tocsin.runner import items

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.engine.test_backfills import add_trigger, request, shown, start
 from tests.operating.test_retention import prune
-from tests.services.test_backfills import add_trigger, request, shown, start
 from tests.support.project import schedule
 from tests.support.rig import at
 from tocsin.engine import backfill_feeder

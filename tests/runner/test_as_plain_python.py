@@ -8,7 +8,7 @@ from textwrap import dedent
 
 import pytest
 
-from tests.execution.scripts import HEADER, SCRIPTS
+from tests.runner.scripts import HEADER, SCRIPTS
 from tests.support.project import Project, function
 from tocsin.store.runs import attempts
 
