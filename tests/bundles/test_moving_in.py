@@ -160,7 +160,7 @@ def test_an_overwrite_starts_nothing_unless_the_bundle_asks(project, rig_at, key
     rig.do(enable.set_hold, False)
 
     project.write("landing/a.csv", "corrected")
-    rig.look()
+    rig.poll()
 
     assert len(rig.runs()) == runs
 

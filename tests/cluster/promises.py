@@ -122,7 +122,7 @@ class FileArrival(Kind):
         self.dropped.append(f"{choice}/{len(self.dropped)}.csv")
         self.cluster.project.write(f"landing/{self.dropped[-1]}", "x")
         for each in self.cluster.awake:
-            each.look()
+            each.poll()
 
     def check(self, rig, is_final):
         events = (rig.run(run.id).event["files"] for run in self.runs(rig))
@@ -152,7 +152,7 @@ class Combined(FileArrival):
             self.dropped.append(f"{side}{len(self.dropped)}.csv")
             self.cluster.project.write(f"{self.name}-{side}/{self.dropped[-1]}", "x")
         for each in self.cluster.awake:
-            each.look()
+            each.poll()
 
     def check_files(self, events, is_final):
         """What is left in the end came to one folder only."""

@@ -31,7 +31,7 @@ def observed(cluster):
 def let_files_arrive(cluster):
     for _ in range(2):
         for rig in cluster.awake:
-            rig.look()
+            rig.poll()
         cluster.advance(2)
         cluster.finish_all()
 
@@ -60,7 +60,7 @@ def test_a_look_that_outlasts_its_claim_stores_nothing(project, cluster, two_nod
     first, second = two_nodes
     looks = []
     first.spawn = looks.append
-    first.look()
+    first.poll()
     cluster.freeze(first)
     cluster.advance(18)
 
@@ -84,7 +84,7 @@ def test_a_node_that_is_late_for_one_edit_does_not_undo_the_next(project, cluste
 
     late.watcher._subscribe_some(cluster.now)
     project.write("third/new.csv", "x")
-    first.look()
+    first.poll()
 
     assert handed(first) == [["new.csv"]]
 
@@ -108,9 +108,9 @@ def test_a_trigger_whose_tables_two_nodes_observe_fires_once_and_keeps_one_error
     assert len(first.runs(trigger_id=trigger.id)) == 1
 
     (project.root / "lake/customers").rename(project.root / "lake/gone")
-    second.look()
+    second.poll()
     orders.append(3)
-    first.look()
+    first.poll()
     assert "is gone" in first.shown("both").error
     assert [each.outcome for each in first.decisions("both")].count("error") == 1
 

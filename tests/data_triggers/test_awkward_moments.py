@@ -58,7 +58,7 @@ def test_a_waiting_file_that_is_written_again_just_as_it_was_still_fires(project
     drop(rig, "a.csv", content="whole")
     before = (landing / "a.csv").stat()
     with (landing / "a.csv").open("w") as copy:  # As `cp -p` does it.
-        rig.look()
+        rig.poll()
         rig.advance(RESCAN)
         assert rig.runs() == []
         copy.write("whole")
@@ -158,7 +158,7 @@ def test_a_long_listing_that_gets_on_is_no_error(project, landing, rig_at, monke
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", slow_scandir)
-        rig.look()
+        rig.poll()
 
     assert rig.alerts() == []
 
@@ -167,7 +167,7 @@ def test_a_slow_failure_does_not_put_off_the_next_try(project, landing, rig_at):
     project.triggers("load", watching())
     rig = rig_at()
     landing.rename(project.root / "away")
-    rig.look()
+    rig.poll()
     slow = []
     rig.spawn = slow.append
     rig.advance(50 * SECOND)
@@ -276,7 +276,7 @@ def test_files_long_gone_and_locations_that_nobody_watches_are_forgotten(project
     other = rig.do(edit.create, "load", watching("other", "elsewhere"))
     drop(rig, "stays.csv", "goes.csv")
     (landing / "goes.csv").unlink()
-    rig.look()
+    rig.poll()
     rig.do(edit.delete, other.id)
 
     for day, expected in (("2027-06-30", 2), ("2027-07-02", 1)):

@@ -31,7 +31,7 @@ def folders(project):
 def drop(rig, *paths):
     for path in paths:
         rig.project.write(path, "x")
-    rig.look()
+    rig.poll()
 
 
 def handed(rig):

@@ -62,7 +62,7 @@ def test_a_tables_life(shop, project, rig_at):
         """What each of the two triggers told its new run, if they made any."""
         for statement in statements:
             shop.run(statement)
-            rig.look()
+            rig.poll()
         new = [run.id for run in rig.runs() if run.id not in seen]
         seen.update(new)
         if finish:

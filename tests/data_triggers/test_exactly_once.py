@@ -81,7 +81,7 @@ def _play(rig, ids, steps):
         elif action in ("end", "fail") and rig.executing:
             rig.finish(*rig.executing[choice % len(rig.executing)], error="bad" if action == "fail" else None)
         elif action == "look":
-            rig.look()
+            rig.poll()
         elif action == "wait":
             rig.advance(timedelta(seconds=choice))
     return staying

@@ -55,7 +55,7 @@ def deliver(file, content):
 
 
 def look_and_finish(rig):
-    rig.look()
+    rig.poll()
     rig.finish_all()
 
 
@@ -153,7 +153,7 @@ def test_the_same_content_again_starts_nothing_and_a_correction_then_does(
     assert len(rig.runs()) == earlier == 1 - is_in_baseline
 
     deliver(file, "new")
-    rig.look()
+    rig.poll()
     assert handed(rig)[earlier:] == [["a.csv"]]
 
 
@@ -172,7 +172,7 @@ def test_a_file_that_is_deleted_and_delivered_again_fires_only_with_other_conten
         counts.append(len(rig.runs()))
         (landing / "a.csv").unlink()
         if is_seen_gone:
-            rig.look()
+            rig.poll()
 
     assert counts == [1, 1, 2]
     assert [each.reason for each in rig.decisions("files") if each.outcome == "skipped"] == [
@@ -242,9 +242,9 @@ def test_a_waiting_file_that_is_written_again_is_handed_over_once_as_it_is_now(
     rig = rig_at()
     drop(rig, "a.csv", content="a" * LARGE)
     with (landing / "a.csv").open("w") as file:
-        rig.look()
+        rig.poll()
         file.write(content)
-    rig.look()
+    rig.poll()
 
     rig.advance(2 * RESCAN)
 
@@ -265,14 +265,14 @@ def test_a_marker_releases_files_each_time_but_not_when_only_its_mode_is_set(pro
         )
     )
     marker.chmod(0o600)
-    rig.look()
+    rig.poll()
     assert len(rig.runs()) == 1
 
     if again == "made anew":
         marker.unlink()
-        rig.look()
+        rig.poll()
     marker.touch() if again == "touched" else deliver(marker, "")
-    rig.look()
+    rig.poll()
 
     assert handed(rig) == [["a.csv"], ["a.csv"]]
 
@@ -381,7 +381,7 @@ def test_more_files_than_are_kept_in_memory_are_all_read_and_compared(
 
     for name in names:
         deliver(landing / name, ("b" if name == "07.csv" else "a") * 20)
-    rig.look()
+    rig.poll()
     rig.advance(SECOND)
 
     assert handed(rig) == [names, ["07.csv"]]
@@ -399,7 +399,7 @@ def test_a_file_that_cannot_be_read_fires_when_it_is_written_and_not_when_touche
         unreadable()
     deliver(file, "old")
     look_and_finish(rig)
-    rig.look()
+    rig.poll()
     unreadable()
 
     for change in (lambda: file.chmod(0o600), lambda: os.utime(file, (1, 1)), file.touch):
@@ -411,7 +411,7 @@ def test_a_file_that_cannot_be_read_fires_when_it_is_written_and_not_when_touche
     before = file.stat()
     file.write_text("new")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-    rig.look()
+    rig.poll()
     assert (len(rig.runs()), rig.shown("files").error) == (2, None)
 
 
@@ -439,7 +439,7 @@ def test_a_file_that_stays_empty_fires_and_so_does_each_new_flag_and_a_late_fill
 
     def after(change):
         change()
-        rig.look()
+        rig.poll()
         rig.advance(5 * SECOND)
         rig.finish_all()
         return sizes(rig)
@@ -485,7 +485,7 @@ def test_an_object_is_recognised_when_it_is_uploaded_again_in_parts(minio, watch
     part = {"PartNumber": 1, "ETag": client.upload_part(**where, PartNumber=1, Body=b"A")["ETag"]}
     client.complete_multipart_upload(**where, MultipartUpload={"Parts": [part]})
 
-    rig.look()
+    rig.poll()
 
     assert stored(rig)["a.csv"].stamp.endswith("-1")
     assert rig.runs() == []
@@ -500,7 +500,7 @@ def test_where_uploads_are_atomic_a_new_object_is_neither_awaited_nor_read(
     bucket.put("a.csv")
     bucket.put("empty", b"")
 
-    rig.look()
+    rig.poll()
 
     assert (handed(rig), reads) == ([["a.csv", "empty"]], [])
 

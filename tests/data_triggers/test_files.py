@@ -32,7 +32,7 @@ def drop(rig, *paths, content="x"):
     """Write files, and have them looked at now, as their events will sooner or later."""
     for path in paths:
         rig.project.write(f"landing/{path}", content)
-    rig.look()
+    rig.poll()
 
 
 def handed(rig, **wanted):
@@ -112,7 +112,7 @@ def test_temporary_and_marker_files_are_left_out_and_that_is_recorded(project, l
     assert [(each.outcome, each.count) for each in rig.decisions("files")] == [("skipped", 2)]
 
     (landing / "a.csv.part").rename(landing / "a.csv")
-    rig.look()
+    rig.poll()
 
     assert handed(rig) == [["a.csv"]]
 
@@ -137,7 +137,7 @@ def test_a_file_with_last_years_time_is_new_all_the_same(project, landing, rig_a
     project.triggers("load", watching())
     rig = rig_at()
     os.utime(project.write("landing/sub/old.csv", "x"), (1_700_000_000, 1_700_000_000))
-    rig.look()
+    rig.poll()
 
     assert [(file["path"], file["modified_at"]) for file in rig.run(1).event["files"]] == [
         ("sub/old.csv", "2023-11-14T22:13:20+00:00")
@@ -256,7 +256,7 @@ def test_a_file_that_goes_before_its_run_is_not_handed_over(project, landing, ri
     rig = rig_at()
     drop(rig, "a.csv", "b.csv")
     (landing / "a.csv").unlink()
-    rig.look()
+    rig.poll()
 
     rig.advance(RESCAN)
 
@@ -269,7 +269,7 @@ def test_a_file_that_is_moved_away_and_delivered_again_is_new(project, landing, 
     drop(rig, "daily.csv")
     rig.finish_all()
     (landing / "daily.csv").unlink()
-    rig.look()
+    rig.poll()
 
     drop(rig, "daily.csv", content="another day")
 

@@ -56,12 +56,12 @@ def test_maintenance_does_not_fire_and_a_merge_among_it_fires_once(project, orde
     rig = rig_at()
     orders.optimize()
     orders.vacuum()
-    rig.look()
+    rig.poll()
     assert rig.runs() == []
 
     orders.merge(3)
     orders.optimize()
-    rig.look()
+    rig.poll()
     rig.finish_all()
     rig.restart()
 
@@ -75,7 +75,7 @@ def test_each_run_is_told_where_the_last_one_stopped(project, orders, rig_at):
     rig = rig_at()
     for change in (orders.append, lambda: orders.update(1), lambda: orders.delete(1)):
         change()
-        rig.look()
+        rig.poll()
         rig.finish_all()
 
     assert handed(rig) == [[(ORDERS, 0, 1)], [(ORDERS, 1, 2)], [(ORDERS, 2, 3)]]
@@ -89,14 +89,14 @@ def test_all_updated_remembers_across_a_restart_and_starts_over_after_firing(
     for time in ("10:00", "10:05"):
         rig.advance(time)
         orders.append()
-        rig.look()
+        rig.poll()
     rig.restart("10:10")
     assert rig.shown("tables").waiting_for == f"waiting for a change in {CUSTOMERS}"
 
     for time in ("10:20", "10:30"):
         rig.advance(time)
         customers.append()
-        rig.look()
+        rig.poll()
         rig.finish_all()
 
     assert rig.dates() == [at("10:20")]
@@ -122,7 +122,7 @@ def test_a_view_is_updated_once_any_table_under_it_is(project, orders, customers
     rig = rig_at()
 
     customers.append()
-    rig.look()
+    rig.poll()
 
     assert [(table["name"], table["via"]) for table in rig.run(1).event["tables"]] == [(CUSTOMERS, [SALES])]
 
@@ -135,7 +135,7 @@ def test_the_timers_apply_to_tables_too(project, orders, rig_at):
         rig.advance(time)
         rig.finish_all()
         orders.append()
-        rig.look()
+        rig.poll()
 
     rig.advance("10:30")
 
@@ -147,12 +147,12 @@ def test_a_table_that_is_dropped_and_made_again_fires_once_and_then_as_usual(pro
     project.triggers("gold", watching(ORDERS))
     rig = rig_at()
     orders.drop()
-    rig.look()
+    rig.poll()
     assert "is gone" in rig.shown("tables").error
 
     for _ in range(2):
         orders.append()
-        rig.look()
+        rig.poll()
         rig.finish_all()
 
     assert handed(rig) == [[(ORDERS, None, 0)], [(ORDERS, 0, 1)]]
@@ -170,7 +170,7 @@ def test_a_table_that_does_not_exist_yet_is_waited_for(project, orders, rig_at):
     )
 
     Delta(project.root / "lake/customers").append()
-    rig.look()
+    rig.poll()
 
     assert handed(rig) == [[(CUSTOMERS, None, 0)]]
 
@@ -189,7 +189,7 @@ def test_a_corrupt_commit_is_an_error_that_alerts_once_and_keeps_the_cursor(
     assert [run.trigger_name for run in rig.runs()] == ["neighbour"]
 
     orders.put_commit(1, intact)
-    rig.look()
+    rig.poll()
 
     assert handed(rig)[1:] == [[(ORDERS, 0, 1)]]
     assert [alert.kind for alert in rig.alerts()] == ["trigger_error"]
@@ -202,7 +202,7 @@ def test_a_paused_trigger_catches_up_although_its_neighbour_has_moved_on(project
     rig.do(edit.edit, paused, {"status": "inactive"})
     for _ in range(2):
         orders.append()
-        rig.look()
+        rig.poll()
         rig.finish_all()
 
     rig.do(edit.edit, paused, {"status": "active"})
@@ -224,7 +224,7 @@ def test_a_trigger_evaluates_only_while_its_principal_has_all_three_grants(proje
     grant("USE SCHEMA", "SELECT")
     rig.sync()
     orders.append()
-    rig.look()
+    rig.poll()
     assert rig.shown("tables").error is None
 
     grant("SELECT")
@@ -291,7 +291,7 @@ def test_names_and_grants_from_a_catalog_server_are_followed_as_they_change(proj
     unity.grant("etl-bot", "table", ORDERS, "SELECT")
     rig.advance(timedelta(seconds=15))
     orders.append()
-    rig.look()
+    rig.poll()
 
     assert handed(rig) == [[(ORDERS, 0, 1)]]
 

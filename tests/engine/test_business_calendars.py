@@ -127,7 +127,7 @@ def test_nothing_starts_in_a_blackout(serve, project):
     with pytest.raises(ConflictError, match=reason):
         rig.call()
     project.write("in/a.csv", "1")
-    rig.look()
+    rig.poll()
     assert told(rig) == told(rig, "after") == [("waiting", reason, 1)]
     rig.advance("09:00")
     assert sorted(run.trigger_name for run in rig.runs() if run.created_at == at("09:00")) == [
@@ -213,7 +213,7 @@ def test_a_slot_that_waits_for_data_keeps_to_the_calendar(serve, project):
     rig.restart("2027-07-06 06:00")
     rig.restart("2027-07-06 08:59:50")
     project.write("in/a.csv", "1")
-    rig.look()
+    rig.poll()
     rig.advance("2027-07-06 09:00:10")
     assert [(run.execution_date, run.created_at) for run in rig.runs()] == [
         (at("2027-07-06 06:00"), at("2027-07-06 09:00"))

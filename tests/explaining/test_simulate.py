@@ -204,7 +204,7 @@ def test_its_data_triggers_start_when_the_real_ones_do(project, rig_at):
 
     def happen(time, name):
         project.write(f"in/{name}", time + name * len(rig.runs())) if name else orders.append(2)
-        rig.look()
+        rig.poll()
 
     happenings = [(at(f"09:{time}"), partial(happen, time, name)) for time, name in outside.items()]
     play(rig, seconds, at("09:04") - timedelta(microseconds=1), happenings)

@@ -128,7 +128,7 @@ def test_a_file_trigger_cools_down_until_a_time_in_its_own_zone(project, rig_at)
     for name in ("a.csv", "b.csv"):
         project.write(f"in/{name}", "x")
         for _ in range(2):
-            rig.look()
+            rig.poll()
             rig.advance(timedelta(seconds=30))
         rig.finish_all()
     found = ask(rig, "files")
@@ -143,7 +143,7 @@ def test_files_that_were_left_out_are_counted_as_files(project, rig_at):
     rig = rig_at("09:00")
     for name in ("a.txt", "b.txt"):
         project.write(f"in/{name}", "x")
-    rig.look()
+    rig.poll()
     [told] = ask(rig, "files").details
     assert told.startswith(f"Most recently, at {DAY} 09:00 UTC, it skipped 2 files: files were left out by")
 

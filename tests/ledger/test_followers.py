@@ -158,7 +158,7 @@ def test_todays_file_is_not_joined_with_yesterdays_run(chain, project):
     rig.advance("2027-06-01 16:00")
     rig.finish_all()
     project.write("landing/today.csv", "x")
-    rig.look()
+    rig.poll()
     assert followers(rig) == []
     rig.advance("2027-06-01 18:00")
     rig.finish_all()

@@ -267,7 +267,7 @@ def test_files_count_from_their_marker(shop, project, rig_at):
     for time, path in (("Mon 11:00", "a.csv"), ("Tue 07:00", "_SUCCESS")):
         rig.advance(on(time))
         project.write(f"landing/{path}", "x")
-        rig.look()
+        rig.poll()
     assert rig.dates() == [at(on("Tue 06:00"))]
 
 

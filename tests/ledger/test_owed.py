@@ -36,7 +36,7 @@ def rig_with(shop, project, rig_at):
 def drop(rig, **contents):
     for name, content in contents.items():
         rig.project.write(f"landing/{name}.csv", content)
-    rig.look()
+    rig.poll()
 
 
 def fail(rig, run_id, halfway=False):
@@ -134,7 +134,7 @@ def test_a_delta_range_is_taken_along_by_a_run_that_another_table_starts(project
     rig = rig_at()
     for run_id, table in enumerate(tables.values(), 1):
         table.append(2)
-        rig.look()
+        rig.poll()
         rig.finish(run_id, error=BROKE if run_id == 1 else None)
     told = [(each["name"], each["previous_version"], each["version"]) for each in rig.run(2).event["tables"]]
     assert (told, rig.shown("t").owed) == ([(CUSTOMERS, 0, 1), (ORDERS, 0, 1)], {})

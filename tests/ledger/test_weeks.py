@@ -132,7 +132,7 @@ class Weeks:
         sizes = self.deliveries.setdefault(path, [])
         sizes += [] if is_repeat else [next(self.sizes)]
         self.project.write(path, "x" * sizes[-1])
-        self.rig.look()
+        self.rig.poll()
 
     def vendor_acts(self):
         known = [path for path in self.deliveries if path.startswith("landing/")][-4:]

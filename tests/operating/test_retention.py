@@ -142,12 +142,12 @@ def test_files_that_no_run_has_processed_stay_on_record_and_none_fires_twice(pro
     for run_id, error in enumerate(["it broke", None, None], 1):
         project.write(f"landing/{run_id}.csv", "x")
         while not rig.executing:
-            rig.look()
+            rig.poll()
             rig.advance(timedelta(seconds=5))
         rig.finish(run_id, error=error)
     prune(rig)
     rig.restart()
-    rig.look()
+    rig.poll()
     rig.advance(timedelta(minutes=1))
     assert ids(rig) == [1, 3]
     rig.do(runs.retry, 1, RetryRequest())

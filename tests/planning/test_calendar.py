@@ -107,7 +107,7 @@ def deliver(rig, name, time):
     leap(rig, time)
     rig.project.write(f"landing/{name}", name)
     os.utime(rig.project.root / "landing" / name, (rig.now.timestamp(),) * 2)
-    rig.look()
+    rig.poll()
 
 
 def waiting_for_files(project, **keys):

@@ -82,7 +82,7 @@ def test_maintenance_is_no_change_and_hides_none(table):
         upkeep()
         table.table.create_checkpoint()
         assert seen.change() is None
-        assert seen.look().version == table.version > before
+        assert seen.poll().version == table.version > before
     table.set_property(value="interval 50 days")
     before = table.version
     table.merge(7)
@@ -96,7 +96,7 @@ def test_files_without_rows_come_and_go_without_a_change(table):
     seen = watch(table)
     for stats in ({"numRecords": 0}, None, {"nullCount": {}}):
         table.append_file(parquet(), stats)
-        assert (seen.change(), seen.look().version) == (None, table.version)
+        assert (seen.change(), seen.poll().version) == (None, table.version)
     table.table.create_checkpoint()
     table.overwrite()
     assert seen.change() == (3, 4, False)
@@ -116,13 +116,13 @@ def test_a_file_without_rows_does_not_satisfy_all_tables(project, rig_at):
     orders.create()
     customers.create()
     rig = rig_at()
-    rig.look()
+    rig.poll()
     orders.append()
     customers.append_file(parquet(), {"numRecords": 0})
-    rig.look()
+    rig.poll()
     assert handed(rig) == []
     customers.append()
-    rig.look()
+    rig.poll()
     assert [(name, version) for name, _, version in handed(rig)[0]] == [(CUSTOMERS, 2), (ORDERS, 1)]
 
 
@@ -166,7 +166,7 @@ def test_a_file_may_be_named_by_its_whole_address(table):
     table.put("empty.parquet", parquet())
     address = f"{'' if table.storage else 'file:'}{table.location}/empty.parquet"
     table.put_commit(1, [{"add": {"path": address, "dataChange": True}}])
-    assert (seen.change(), seen.look().version) == (None, 1)
+    assert (seen.change(), seen.poll().version) == (None, 1)
 
 
 def test_a_store_that_shows_only_the_log_is_still_watched(minio):
@@ -188,9 +188,9 @@ def test_a_failure_to_read_a_footer_is_an_error_not_a_change(local, monkeypatch)
 
     monkeypatch.setattr(seen.reader._log.data, "read", fail)
     with pytest.raises(WatchError, match="timed out"):
-        seen.look()
+        seen.poll()
     monkeypatch.undo()
-    assert (seen.change(), seen.look().version) == (None, 1)
+    assert (seen.change(), seen.poll().version) == (None, 1)
 
 
 def of_three_rows(action, deleted):
@@ -246,7 +246,7 @@ def test_a_table_made_again_without_rows_waits_for_them(local):
     local.append()
     seen = watch(local)
     local.drop()
-    assert (seen.look().version, seen.change()) == (None, None)
+    assert (seen.poll().version, seen.change()) == (None, None)
     local.create()
     local.append_file(parquet())
     assert seen.change() is None
@@ -264,7 +264,7 @@ def test_a_table_that_does_not_exist_yet(table):
 def test_creation_without_rows_is_no_change(local):
     seen = watch(local)
     local.create()
-    assert (seen.change(), seen.look().version) == (None, 0)
+    assert (seen.change(), seen.poll().version) == (None, 0)
     local.append()
     assert seen.change() == (0, 1, False)
 
@@ -273,11 +273,11 @@ def test_a_mount_that_comes_back_invents_and_loses_nothing(local, tmp_path):
     local.append()
     seen = watch(local)
     os.rename(local.location, tmp_path / "away")
-    assert seen.look().version is None
+    assert seen.poll().version is None
     shutil.copytree(tmp_path / "away", local.location, copy_function=shutil.copy)
     assert seen.change() is None
     local.drop()
-    assert seen.look().version is None
+    assert seen.poll().version is None
     Delta(tmp_path / "away").append()
     os.rename(tmp_path / "away", local.location)
     assert seen.change() == (0, 1, False)
@@ -316,7 +316,7 @@ def test_a_table_half_deleted_is_an_error_not_a_change(local):
     local.commit_file(3).unlink()
     local.commit_file(1).unlink()
     with pytest.raises(WatchError, match="lacks version 1"):
-        seen.look()
+        seen.poll()
 
 
 def test_the_early_commits_alone_are_not_a_new_table_until_written_to(local):
@@ -374,7 +374,7 @@ def test_the_time_of_a_commit(local, actions, minutes):
     seen = watch(local)
     local.put_commit(1, actions)
     os.utime(local.commit_file(1), (0, NOON.timestamp() + 180))
-    assert seen.look().changed_at == NOON + timedelta(minutes=minutes)
+    assert seen.poll().changed_at == NOON + timedelta(minutes=minutes)
 
 
 def test_the_operations_name_does_not_decide(local):
@@ -399,7 +399,7 @@ def test_a_corrupt_commit_is_an_error_until_it_is_whole(table):
     ):
         table.put_commit(1, content)
         with pytest.raises(WatchError, match=r"Version 1 of .* half-written or corrupt"):
-            seen.look()
+            seen.poll()
     table.put_commit(1, [info(), ADD])
     assert seen.change() == (0, 1, False)
 
@@ -421,7 +421,7 @@ def test_a_huge_commit_is_left_at_its_first_data_change(table, calls, monkeypatc
     assert seen.change() == (0, 1, False)
     table.put_commit(2, [info(), *[ADD] * 10_000])
     calls.clear()
-    assert seen.look().changed_at == NOON
+    assert seen.poll().changed_at == NOON
     assert calls["read"] <= 2
 
 
@@ -429,7 +429,7 @@ def test_the_work_of_a_look_does_not_grow_with_the_log(local, calls):
     local.put_commit(0, [info(), ADD])
     seen = watch(local)
     calls.clear()
-    seen.look()
+    seen.poll()
     short = calls.copy()
     for version in range(1, 2000):
         local.put_commit(version, [info(version), ADD])
@@ -437,7 +437,7 @@ def test_the_work_of_a_look_does_not_grow_with_the_log(local, calls):
     assert seen.change() == (0, 1999, False)
     assert calls.total() < 50
     calls.clear()
-    seen.look()
+    seen.poll()
     assert calls == short == {"stat": 2, "read": 1}
 
 
@@ -448,7 +448,7 @@ def test_a_remote_poll_is_two_requests_and_no_listing(bucket, calls):
     table.put_commit(1, [info(), ADD])
     assert seen.change() == (0, 1, False)
     calls.clear()
-    seen.look()
+    seen.poll()
     assert calls == {"stat": 2}
     assert seen.reader.log_folder is None
 

@@ -63,13 +63,13 @@ def test_maintenance_is_no_change_and_hides_none(table):
         lambda: table.table.update_schema().add_column("note", StringType()).commit(),
     ):
         upkeep()
-        assert (seen.change(), seen.look().version) == (None, table.version)
+        assert (seen.change(), seen.poll().version) == (None, table.version)
     table.optimize()
     before = table.version
     table.append()
     appended_ms = table.table.current_snapshot().timestamp_ms
     table.optimize()
-    look = seen.look()
+    look = seen.poll()
     assert (look.version_before, look.version) == (before, table.version)
     assert round(look.changed_at.timestamp() * 1000) == appended_ms
 
@@ -78,9 +78,9 @@ def test_files_without_rows_come_and_go_without_a_change(table):
     table.append(1)
     seen, start = watch(table), table.version
     table.append_empty_file()
-    assert (seen.change(), seen.look().version) == (None, table.version)
+    assert (seen.change(), seen.poll().version) == (None, table.version)
     table.roll_back_to(start)
-    assert (seen.change(), seen.look().version) == (None, start)
+    assert (seen.change(), seen.poll().version) == (None, start)
     table.overwrite()
     assert seen.change() == (start, table.version, False)
     table.append_empty_file()
@@ -151,9 +151,9 @@ def test_creation_drop_and_creation_again(table):
     assert seen.first.version is None
     assert not table.folder.exists()
     table.catalog.create_namespace("other")
-    assert seen.look().version is None
+    assert seen.poll().version is None
     table.create()
-    assert (seen.change(), seen.look().version) == (None, NO_SNAPSHOT)
+    assert (seen.change(), seen.poll().version) == (None, NO_SNAPSHOT)
     table.append_nothing()
     assert seen.change() is None
     table.append()
@@ -162,7 +162,7 @@ def test_creation_drop_and_creation_again(table):
     table.append()
     assert seen.change() == (None, table.version, True)
     table.drop()
-    assert seen.look().version is None
+    assert seen.poll().version is None
     table.create()
     assert seen.change() is None
     table.append()
@@ -177,7 +177,7 @@ def test_a_mount_that_comes_back_invents_and_loses_nothing(table, tmp_path):
     seen, before = watch(table), table.version
     for expected_change in (False, True):
         os.rename(table.folder, tmp_path / "away")
-        assert seen.look().version is None
+        assert seen.poll().version is None
         os.rename(tmp_path / "away", table.folder)
         assert seen.change() == ((before, table.version, False) if expected_change else None)
         table.append()
@@ -237,12 +237,12 @@ def test_damage_is_an_error_until_it_is_repaired(table):
         content = damaged.read_bytes()
         damaged.write_bytes(b"junk" * 100)
         with pytest.raises(WatchError, match=cause):
-            seen.look()
+            seen.poll()
         damaged.write_bytes(content)
         assert seen.change() is None
     file.unlink()
     with pytest.raises(WatchError, match="metadata file is missing"):
-        seen.look()
+        seen.poll()
 
 
 def test_wrong_properties_are_not_quoted(table):

@@ -34,7 +34,7 @@ def root(tmp_path):
 @pytest.fixture
 def watched(root, events):
     watched = Watched(root, events)
-    assert watched.look() == {}
+    assert watched.poll() == {}
     assert watched.location.has_events
     return watched
 
@@ -65,23 +65,23 @@ def test_a_closed_file_wakes_and_counts_at_once(root, watched, any_owner):
     file = write(root / "a.csv")
     write(root / "empty", "")
     until(watched.woken.is_set)
-    assert watched.look() == {"new": ["a.csv", "empty"]}
+    assert watched.poll() == {"new": ["a.csv", "empty"]}
     status = file.stat()
     assert watched.files["a.csv"][:4] == ("a.csv", 4, status.st_mtime_ns, status.st_ctime_ns)
     assert watched.location.recheck_at is None
-    assert watched.look(full=True) == {}
+    assert watched.poll(full=True) == {}
 
 
 @pytest.mark.parametrize("full", [False, True])
 def test_changes_and_removals(root, watched, full):
     for name in ("longer", "touched", "removed", "renamed", "same"):
         write(root / name)
-    watched.look()
+    watched.poll()
     write(root / "longer", "more data")
     os.utime(root / "touched", (1, 1))
     (root / "removed").unlink()
     (root / "renamed").rename(root / "other")
-    assert watched.look(full=full) == {
+    assert watched.poll(full=full) == {
         "new": ["other"],
         "changed": ["longer", "touched"],
         "removed": ["removed", "renamed"],
@@ -90,17 +90,17 @@ def test_changes_and_removals(root, watched, full):
 
 def test_an_open_file_only_grows_however_long_its_writer_pauses(root, watched, any_owner):
     with (root / "a.csv").open("wb", buffering=0) as file:
-        assert watched.look() == {"growing": ["a.csv"]}
-        assert watched.look(after=600) == {}
+        assert watched.poll() == {"growing": ["a.csv"]}
+        assert watched.poll(after=600) == {}
         file.write(b"half")
-        assert watched.look(after=1) == {"growing": ["a.csv"]}
+        assert watched.poll(after=1) == {"growing": ["a.csv"]}
         assert watched.location.recheck_at == watched.now + timedelta(seconds=1)
-        assert watched.look(after=600, full=True) == {}
+        assert watched.poll(after=600, full=True) == {}
         (root / "a.csv").rename(root / "b.csv")
-        assert watched.look() == {"growing": ["b.csv"]}
-        assert watched.look(after=600) == {}
+        assert watched.poll() == {"growing": ["b.csv"]}
+        assert watched.poll(after=600) == {}
         file.write(b" and half")
-    assert watched.look() == {"new": ["b.csv"]}
+    assert watched.poll() == {"new": ["b.csv"]}
     assert watched.files["b.csv"].size == 13
 
 
@@ -108,40 +108,40 @@ def test_a_file_opened_before_the_start_waits_for_its_close(root, events):
     with (root / "a.csv").open("wb", buffering=0) as file:
         file.write(b"half")
         watched = Watched(root, events)
-        assert watched.look() == {"growing": ["a.csv"]}
-        assert watched.look(after=48 * HOUR) == {}
-    assert watched.look() == {"new": ["a.csv"]}
+        assert watched.poll() == {"growing": ["a.csv"]}
+        assert watched.poll(after=48 * HOUR) == {}
+    assert watched.poll() == {"new": ["a.csv"]}
 
 
 def test_one_writers_close_does_not_finish_the_file_of_another(root, watched):
     with (root / "a.csv").open("ab"):
         write(root / "a.csv")
-        assert watched.look() == {"growing": ["a.csv"]}
-        assert watched.look(after=10) == {}
-    assert watched.look() == {"new": ["a.csv"]}
+        assert watched.poll() == {"growing": ["a.csv"]}
+        assert watched.poll(after=10) == {}
+    assert watched.poll() == {"new": ["a.csv"]}
 
 
 def test_a_close_that_never_comes_is_not_awaited_for_ever(root, watched, foreign_files):
     write(root / "a.csv")
-    watched.look()
+    watched.poll()
     os.truncate(root / "a.csv", 2)
-    assert watched.look() == {"growing": ["a.csv"]}
-    assert watched.look(after=HOUR) == {"changed": ["a.csv"]}
+    assert watched.poll() == {"growing": ["a.csv"]}
+    assert watched.poll(after=HOUR) == {"changed": ["a.csv"]}
 
 
 def test_a_file_linked_into_place_settles_without_a_close(root, watched, tmp_path, foreign_files):
     os.link(write(tmp_path / "upload"), root / "a.csv")
-    assert watched.look() == {"growing": ["a.csv"]}
-    assert watched.look(after=2) == {"new": ["a.csv"]}
+    assert watched.poll() == {"growing": ["a.csv"]}
+    assert watched.poll(after=2) == {"new": ["a.csv"]}
 
 
 def test_a_renamed_in_file_counts_at_once_whatever_its_age(root, watched, tmp_path, any_owner):
     write(root / "recent.csv")
-    watched.look()
+    watched.poll()
     old = write(tmp_path / "old.csv")
     os.utime(old, (1, 1))
     old.rename(root / "old.csv")
-    assert watched.look() == {"new": ["old.csv"]}
+    assert watched.poll() == {"new": ["old.csv"]}
     assert watched.files["old.csv"].arrived_ns >= watched.files["recent.csv"].arrived_ns
 
 
@@ -149,17 +149,17 @@ def test_files_in_folders_made_a_moment_ago_count_at_once(root, watched):
     paths = sorted(f"{number}/a/b/file" for number in range(50))
     for path in paths:
         write(root / path)
-    assert watched.look() == {"new": paths}
+    assert watched.poll() == {"new": paths}
     write(root / "7/a/b/later")
-    assert watched.look() == {"new": ["7/a/b/later"]}
+    assert watched.poll() == {"new": ["7/a/b/later"]}
 
 
 def test_an_empty_file_whose_close_was_not_heard_waits_only_a_moment(root, watched, events):
     with events.lock:
         write(root / "fresh/_SUCCESS", "")
-    assert watched.look() == {"growing": ["fresh/_SUCCESS"]}
+    assert watched.poll() == {"growing": ["fresh/_SUCCESS"]}
     assert watched.location.recheck_at == watched.now + timedelta(seconds=0.1)
-    assert watched.look(after=0.1) == {"new": ["fresh/_SUCCESS"]}
+    assert watched.poll(after=0.1) == {"new": ["fresh/_SUCCESS"]}
 
 
 def test_a_folder_moved_in_around_and_out(root, watched, tmp_path, events):
@@ -167,37 +167,37 @@ def test_a_folder_moved_in_around_and_out(root, watched, tmp_path, events):
     clock = tmp_path / "clock"
     moved_after = until(lambda: (now := write(clock).stat().st_ctime_ns) > old.stat().st_ctime_ns and now)
     (tmp_path / "batch").rename(root / "batch")
-    assert watched.look() == {"new": ["batch/deep/a.csv"]}
+    assert watched.poll() == {"new": ["batch/deep/a.csv"]}
     assert watched.files["batch/deep/a.csv"].arrived_ns >= moved_after
 
     (root / "batch").rename(root / "done")
-    assert watched.look() == {"new": ["done/deep/a.csv"], "removed": ["batch/deep/a.csv"]}
+    assert watched.poll() == {"new": ["done/deep/a.csv"], "removed": ["batch/deep/a.csv"]}
     write(root / "done/deep/b.csv")
-    assert watched.look() == {"new": ["done/deep/b.csv"]}
+    assert watched.poll() == {"new": ["done/deep/b.csv"]}
 
     (root / "done").rename(tmp_path / "archive")
-    assert watched.look() == {"removed": ["done/deep/a.csv", "done/deep/b.csv"]}
+    assert watched.poll() == {"removed": ["done/deep/a.csv", "done/deep/b.csv"]}
     assert watch_count(events) == 1
 
 
 def test_a_partial_look_lists_no_folder_that_did_not_change(root, watched, monkeypatch):
     write(root / "old/a.csv")
-    watched.look()
+    watched.poll()
     listed = []
     monkeypatch.setattr(os, "scandir", lambda path, real=os.scandir: listed.append(path) or real(path))
     write(root / "old/b.csv")
     write(root / "fresh/c.csv")
     os.utime(root)
-    assert watched.look() == {"new": ["fresh/c.csv", "old/b.csv"]}
+    assert watched.poll() == {"new": ["fresh/c.csv", "old/b.csv"]}
     assert listed == [str(root / "fresh")]
 
 
 def test_reading_wakes_nothing(root, watched, events):
     write(root / "sub/a.csv")
-    watched.look()
+    watched.poll()
     watched.woken.clear()
     (root / "sub/a.csv").read_text()
-    assert watched.look(full=True) == {}
+    assert watched.poll(full=True) == {}
     list(root.rglob("*"))
     events.catch_up()
     assert not watched.woken.is_set()
@@ -206,13 +206,13 @@ def test_reading_wakes_nothing(root, watched, events):
 def test_a_restart_reports_only_what_happened_meanwhile(root, watched, events):
     for name in ("same", "sub/changed", "gone/removed"):
         write(root / name)
-    watched.look()
+    watched.poll()
     watched.location.close()
     write(root / "sub/changed", "more data")
     shutil.rmtree(root / "gone")
     os.utime(write(root / "sub/new"), (1, 1))
     again = Watched(root, events, known=list(watched.files.values()))
-    assert again.look() == {"new": ["sub/new"], "changed": ["sub/changed"], "removed": ["gone/removed"]}
+    assert again.poll() == {"new": ["sub/new"], "changed": ["sub/changed"], "removed": ["gone/removed"]}
 
 
 def no_watches_left(inotify, folder):
@@ -226,74 +226,74 @@ def test_without_events_a_file_counts_once_it_holds_still(root, events, monkeypa
     monkeypatch.setattr(linux, function, stand_in)
     watched = Watched(root, events)
     write(root / "sub/a.csv")
-    assert watched.look(full=True) == {"growing": ["sub/a.csv"]}
+    assert watched.poll(full=True) == {"growing": ["sub/a.csv"]}
     assert not watched.location.has_events
     write(root / "sub/a.csv", "more data")
-    assert watched.look(after=2) == {"growing": ["sub/a.csv"]}
+    assert watched.poll(after=2) == {"growing": ["sub/a.csv"]}
     assert watched.location.recheck_at == watched.now + timedelta(seconds=2)
-    assert watched.look(after=1.9) == {}
-    assert watched.look(after=0.1) == {"new": ["sub/a.csv"]}
+    assert watched.poll(after=1.9) == {}
+    assert watched.poll(after=0.1) == {"new": ["sub/a.csv"]}
 
     write(root / "b.csv")
     watched.now = datetime.now(UTC)
-    assert watched.look(after=3, full=True) == {"new": ["b.csv"]}
+    assert watched.poll(after=3, full=True) == {"new": ["b.csv"]}
 
     monkeypatch.undo()
-    assert watched.look(full=True) == {}
+    assert watched.poll(full=True) == {}
     assert watched.location.has_events
 
 
 def test_nothing_is_lost_when_the_kernels_queue_overflows(root, watched, events):
     queue_size = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     noisy = [write(root / "a"), write(root / "b")]
-    watched.look()
+    watched.poll()
     with events.lock:
         for number in range(queue_size + 1):
             os.chmod(noisy[number % 2], 0o644)
         write(root / "unheard/c")
-    assert watched.look() == {"new": ["unheard/c"], "changed": ["a", "b"]}
+    assert watched.poll() == {"new": ["unheard/c"], "changed": ["a", "b"]}
 
 
 def test_a_flood_of_paths_becomes_a_full_look_in_batches(root, watched, monkeypatch):
     monkeypatch.setattr(tree_events, "MOST_PATHS", 100)
     for number in range(2100):
         (root / str(number)).write_text("data")
-    assert len(watched.look()["new"]) == 2100
+    assert len(watched.poll()["new"]) == 2100
     assert watched.batch_sizes == [2000, 100]
 
 
 def test_a_missing_root_is_an_error_that_removes_nothing(root, watched, tmp_path, events):
     write(root / "a.csv")
-    watched.look()
+    watched.poll()
     root.rename(tmp_path / "away")
     with pytest.raises(WatchError, match="landing does not exist"):
-        watched.look()
+        watched.poll()
     assert watched.found == {}
     assert not watched.location.has_events
     write(tmp_path / "away/b.csv")
     (tmp_path / "away").rename(root)
-    assert watched.look() == {"new": ["b.csv"]}
+    assert watched.poll() == {"new": ["b.csv"]}
 
 
 def test_a_root_that_is_made_later_or_made_again_is_watched(tmp_path, events):
     root = tmp_path / "landing"
     watched = Watched(root, events)
     with pytest.raises(WatchError, match="does not exist"):
-        watched.look()
+        watched.poll()
     write(root / "a.csv")
     until(watched.woken.is_set)
-    assert watched.look() == {"new": ["a.csv"]}
+    assert watched.poll() == {"new": ["a.csv"]}
     shutil.rmtree(root)
     root.mkdir()
-    assert watched.look() == {"removed": ["a.csv"]}
+    assert watched.poll() == {"removed": ["a.csv"]}
     write(root / "b.csv")
-    assert watched.look() == {"new": ["b.csv"]}
+    assert watched.poll() == {"new": ["b.csv"]}
     assert watch_count(events) == 1
 
 
 def test_a_root_that_is_a_file_is_an_error(tmp_path, events):
     with pytest.raises(WatchError, match="not a directory"):
-        Watched(write(tmp_path / "file"), events).look()
+        Watched(write(tmp_path / "file"), events).poll()
 
 
 def test_a_vanished_mount_is_an_error_that_removes_nothing(tmp_path, events):
@@ -304,17 +304,17 @@ def test_a_vanished_mount_is_an_error_that_removes_nothing(tmp_path, events):
         write(Path(device) / "sub/a.csv")
         root.symlink_to(device)
         watched = Watched(root, events)
-        assert watched.look() == {"new": ["sub/a.csv"]}
+        assert watched.poll() == {"new": ["sub/a.csv"]}
         root.unlink()
         root.symlink_to(tmp_path / "bare")
         for _ in range(2):
             with pytest.raises(WatchError, match="mount is gone"):
-                watched.look()
+                watched.poll()
             assert watched.found == {}
         write(Path(device) / "b.csv")
         root.unlink()
         root.symlink_to(device)
-        assert watched.look() == {"new": ["b.csv"]}
+        assert watched.poll() == {"new": ["b.csv"]}
 
 
 @contextmanager
@@ -334,24 +334,24 @@ def test_an_unreadable_subfolder_keeps_its_files_and_stops_no_other(events, mode
         for path in ("locked/a", "locked/deep/b", "open/c"):
             write(root / path)
         watched = Watched(root, events)
-        watched.look()
+        watched.poll()
         (root / "locked").chmod(mode)
         (root / "open/c").rename(root / "open/d")
         with pytest.raises(WatchError, match=r"locked.*: permission denied"):
-            watched.look(full=True)
+            watched.poll(full=True)
         assert watched.found == {"new": ["open/d"], "removed": ["open/c"]}
         with pytest.raises(WatchError, match=r"locked.*: permission denied"):
-            watched.look()
+            watched.poll()
         (root / "locked").chmod(0o755)
         write(root / "locked/deep/e")
-        assert watched.look() == {"new": ["locked/deep/e"]}
+        assert watched.poll() == {"new": ["locked/deep/e"]}
 
         root.chmod(0o000)
         with pytest.raises(WatchError, match=f"{root}: permission denied"):
-            watched.look(full=True)
+            watched.poll(full=True)
         assert watched.found == {}
         root.chmod(0o755)
-        assert watched.look() == {}
+        assert watched.poll() == {}
 
 
 def test_any_name_works(root, watched, events):
@@ -370,12 +370,12 @@ def test_any_name_works(root, watched, events):
     paths = sorted(f"{name}/{name}" for name in names)
     for path in paths:
         write(root / path)
-    assert watched.look() == {"new": paths}
+    assert watched.poll() == {"new": paths}
     assert all(Path(file_url(str(root), path)).read_text() == "data" for path in paths)
-    assert Watched(root, events, known=list(watched.files.values())).look() == {}
+    assert Watched(root, events, known=list(watched.files.values())).poll() == {}
     for path in paths:
         (root / path).unlink()
-    assert watched.look() == {"removed": paths}
+    assert watched.poll() == {"removed": paths}
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -390,7 +390,7 @@ def test_only_files_and_links_to_files_count(root, watched, tmp_path, monkeypatc
     (root / "up").symlink_to(tmp_path)
     (root / "loop").symlink_to("loop")
     (root / "dangling").symlink_to("nothing")
-    assert watched.look(full=full) == {"new": [".hidden", "link"]}
+    assert watched.poll(full=full) == {"new": [".hidden", "link"]}
     assert watched.files["link"].size == 4
 
 
@@ -401,7 +401,7 @@ def test_a_thousand_locations_share_one_thread_and_overlap_freely(tmp_path, even
     many = [Watched(tmp_path / str(number), events) for number in range(1000)]
     parent = Watched(tmp_path, events)
     for watched in [*many, parent]:
-        watched.look()
+        watched.poll()
         assert watched.location.has_events
     assert len(set(threading.enumerate()) - threads) == 1
     parent.location.close()
@@ -438,7 +438,7 @@ def test_partial_looks_alone_follow_any_sequence_of_changes(root, watched, tmp_p
         with suppress(OSError):
             action(some_path(), *arguments)
         if random.random() < 0.2:
-            watched.look()
+            watched.poll()
             on_disk = {
                 str(file.relative_to(root)): file.stat().st_size for file in root.rglob("*") if file.is_file()
             }

@@ -16,15 +16,15 @@ def watch(bucket, prefix="/landing", known=(), **options):
 
 def test_new_changed_and_removed_objects_also_across_a_restart(bucket):
     watched = watch(bucket)
-    assert watched.look() == {}
+    assert watched.poll() == {}
     for path in ("landing/a.csv", "landing/sub/b.csv", "landing/.git/c", "landing2/d.csv"):
         bucket.put(path)
     bucket.put("landing/empty", b"")
-    assert watched.look() == {"new": ["a.csv", "empty", "sub/b.csv"]}
+    assert watched.poll() == {"new": ["a.csv", "empty", "sub/b.csv"]}
     file = watched.files["a.csv"]
     assert file.size == 4
     assert file.arrived_ns == file.modified_ns > 1.7e18
-    assert watched.look() == {}
+    assert watched.poll() == {}
     assert not watched.location.has_events
 
     bucket.put("landing/a.csv", b"DATA")
@@ -32,8 +32,8 @@ def test_new_changed_and_removed_objects_also_across_a_restart(bucket):
     bucket.delete("landing/sub/b.csv")
     restarted = watch(bucket, known=list(watched.files.values()))
     assert (
-        restarted.look()
-        == watched.look()
+        restarted.poll()
+        == watched.poll()
         == {"new": ["e.csv"], "changed": ["a.csv"], "removed": ["sub/b.csv"]}
     )
 
@@ -42,7 +42,7 @@ def test_odd_names_work_in_the_prefix_and_below_it(bucket):
     names = sorted(["a b", "#1", "%20", "a+b", "数据.csv", "*?", "<&>"])
     for name in names:
         bucket.put(f"in #1 %41 é/{name}")
-    assert watch(bucket, "/in #1 %41 é").look() == {"new": names}
+    assert watch(bucket, "/in #1 %41 é").poll() == {"new": names}
 
 
 @pytest.mark.parametrize("store", ["minio", "gcs"])
@@ -58,42 +58,42 @@ def test_folder_markers_are_not_files(request, store):
     ):
         client.put_object(Bucket=bucket.name, Key=key, Body=b"")
     watched = watch(bucket)
-    assert watched.look() == {"new": ["full/_SUCCESS"]}
-    assert watched.look() == {}
-    assert watch(bucket, "").look() == {"new": ["landing/full/_SUCCESS"]}
+    assert watched.poll() == {"new": ["full/_SUCCESS"]}
+    assert watched.poll() == {}
+    assert watch(bucket, "").poll() == {"new": ["landing/full/_SUCCESS"]}
 
 
 def test_an_empty_blob_that_stands_for_a_folder_is_not_a_file(azurite):
     azurite.put("landing/sub", b"")
     azurite.put("landing/sub/a.csv")
-    assert watch(azurite).look() == {"new": ["sub/a.csv"]}
+    assert watch(azurite).poll() == {"new": ["sub/a.csv"]}
 
 
 def test_a_name_that_the_client_cannot_list_is_an_error_that_removes_nothing(minio):
     minio.put("landing/z.csv")
     watched = watch(minio)
-    watched.look()
+    watched.poll()
     client = s3_client(minio.endpoint)
     client.put_object(Bucket=minio.name, Key="landing/line\nbreak", Body=b"data")
     with pytest.raises(WatchError, match="control character"):
-        watched.look()
+        watched.poll()
     assert watched.found == {}
     client.delete_object(Bucket=minio.name, Key="landing/line\nbreak")
     minio.put("landing/a.csv")
-    assert watched.look() == {"new": ["a.csv"]}
+    assert watched.poll() == {"new": ["a.csv"]}
 
 
 def test_a_listing_of_several_pages(minio):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(minio.put, (f"landing/{number}" for number in range(1010))))
     watched = watch(minio)
-    assert len(watched.look()["new"]) == 1010
-    assert watched.look() == {}
+    assert len(watched.poll()["new"]) == 1010
+    assert watched.poll() == {}
 
 
 def test_a_missing_bucket_is_an_error(bucket):
     with pytest.raises(WatchError, match=r"404 Not Found \((NoSuchBucket|ContainerNotFound)\)"):
-        watch(bucket, "missing/landing").look()
+        watch(bucket, "missing/landing").poll()
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_missing_bucket_is_an_error(bucket):
 def test_bad_credentials_are_an_error_that_does_not_show_them(request, store, option, answer):
     bucket = request.getfixturevalue(store)
     with pytest.raises(WatchError) as failure:
-        watch(bucket, **{option: base64.b64encode(b"wrong secret").decode()}).look()
+        watch(bucket, **{option: base64.b64encode(b"wrong secret").decode()}).poll()
     assert str(failure.value) == f"Cannot read {bucket.url}/landing: the server answered {answer}"
 
 
@@ -118,10 +118,10 @@ def test_the_usual_environment_variables_need_no_options(minio, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", minio.options["access_key_id"])
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", minio.options["secret_access_key"])
     minio.put("a.csv")
-    assert Watched(minio.url, FolderEvents()).look() == {"new": ["a.csv"]}
+    assert Watched(minio.url, FolderEvents()).poll() == {"new": ["a.csv"]}
 
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "overruled by the options")
-    assert watch(minio, "").look() == {"new": ["a.csv"]}
+    assert watch(minio, "").poll() == {"new": ["a.csv"]}
 
 
 def test_other_spellings_of_schemes_and_options(minio, azurite):
@@ -135,4 +135,4 @@ def test_other_spellings_of_schemes_and_options(minio, azurite):
         (f"abfs://{azurite.name}/landing", azurite.options),
         (f"abfss://{azurite.name}@tocsin.dfs.core.windows.net/landing", azurite.options),
     ]:
-        assert Watched(url, FolderEvents(), options).look() == {"new": ["a.csv"]}
+        assert Watched(url, FolderEvents(), options).poll() == {"new": ["a.csv"]}

@@ -17,7 +17,7 @@ class Watched:
         # Behind every file's change time, so that files settle only as a test moves it.
         self.now = datetime(2020, 1, 1, tzinfo=UTC)
 
-    def look(self, *, full=False, after=0):
+    def poll(self, *, full=False, after=0):
         """The paths of each kind that was found. They stay in `found` if the look fails."""
         self.now += timedelta(seconds=after)
         self.found, self.batch_sizes = {}, []

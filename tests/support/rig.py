@@ -143,7 +143,7 @@ class Rig:
         """Looks at folders and tables happen in the test's own thread, unless a test replaces this."""
         look()
 
-    def look(self):
+    def poll(self):
         """Look at every watched folder and table now, without waiting for an event or a poll."""
         poller = self.watcher._poller
         for key, watched in poller._by_key.items():

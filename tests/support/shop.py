@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 ORDERS, CUSTOMERS = "shop.main.orders", "shop.main.customers"
-# Only `Rig.look` looks.
+# Only `Rig.poll` looks.
 NO_POLLS = {"rescan_seconds": 10**7, "poll_seconds": 10**7}
 
 
@@ -29,7 +29,7 @@ class Shop:
         self.last[table] += 1
         self._run(f"INSERT INTO {table.rpartition('.')[2]} VALUES ({self.last[table]})")
         if rig:
-            rig.look()
+            rig.poll()
         return self.last[table]
 
     def _run(self, sql):

@@ -43,7 +43,7 @@ def deliver(rig, *paths):
     for path in paths:
         file = rig.project.write(f"landing/{path}", "x" * rig.now.day)
         os.utime(file, (rig.now.timestamp(),) * 2)
-    rig.look()
+    rig.poll()
 
 
 class EveningFiles(Story):
@@ -92,7 +92,7 @@ class EveningRows(EveningFiles):
         self.execute(rig.project, "INSERT INTO orders VALUES (1)")
         with patch.object(sql_tables, "datetime", wraps=datetime) as clock:  # It times the change.
             clock.now.return_value = rig.now
-            rig.look()
+            rig.poll()
 
 
 class EveningUpstreamRuns(EveningFiles):

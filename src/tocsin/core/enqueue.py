@@ -156,7 +156,7 @@ class Batch(StoredCapacity):
         limits = self._limits[run.trigger_id or 0] if order.admit is Admit.UNLESS_SKIPPED else None
         if limits and (refusal := limits.refusal(self, run.concurrency_key)):
             return self.add(pipeline, order) if self._store_those_counted(limits) else refusal
-        if order.admit is Admit.IF_ROOM and (refusal := full_queue(self, pipeline)):
+        if order.admit is Admit.UNLESS_FULL and (refusal := full_queue(self, pipeline)):
             return refusal
         self._entries.append(entry := Entry(run))
         self._queued[pipeline] += 1

@@ -105,7 +105,9 @@ class _Step:
         self._slots, self._queue = slots_of(backfill), backfill_queue(backfill.id)
         self._places = min(places, RUNS_PER_STEP + len(backfill.waiting))
         self._room = (
-            admission.room(StoredCapacity(context, connection), backfill.pipeline) if places > 0 else 0
+            admission.queue_capacity(StoredCapacity(context, connection), backfill.pipeline)
+            if places > 0
+            else 0
         )
         self.backfill = replace(backfill, reason=None)
         self.due: datetime | None = None

@@ -114,7 +114,7 @@ class Scheduler:
             obstacle = Decision(Outcome.WAITING, reason)
         return Observation(
             self.watching_since,
-            capacity=min(SLOTS_PER_FIRING, admission.room(batch, trigger.pipeline)),
+            capacity=min(SLOTS_PER_FIRING, admission.queue_capacity(batch, trigger.pipeline)),
             obstacle=obstacle,
             lead=lead_of(connection, trigger),
             has_unfinished_run=definition.preset == ALWAYS_ON

@@ -111,7 +111,9 @@ class Limits:
         ):
             return ConflictError(reason)
         # A key may queue only as many runs as the pipeline still has room for, so it never takes the last.
-        if len(capacity.runs(limit.scope, (RunStatus.QUEUED,), key)) >= room(capacity, self.pipeline):
+        if len(capacity.runs(limit.scope, (RunStatus.QUEUED,), key)) >= queue_capacity(
+            capacity, self.pipeline
+        ):
             return QueueFullError(
                 f"the runs with {key} have taken their share of the pipeline's queue (max_queued_runs)"
             )
@@ -149,14 +151,14 @@ def first_reached(limits: Iterable[Limit], capacity: Runs, statuses: Sequence[Ru
     return next(filter(None, (limit.reached(capacity.runs(limit.scope, statuses)) for limit in limits)), None)
 
 
-def room(capacity: Capacity, pipeline: str) -> int:
+def queue_capacity(capacity: Capacity, pipeline: str) -> int:
     """How many more runs it may queue."""
     return capacity.settings.max_queued_runs - capacity.queued(pipeline)
 
 
 def full_queue(capacity: Capacity, pipeline: str, beside: int = 0) -> QueueFullError | None:
     """`beside` so many runs that are promised, and not yet made."""
-    if room(capacity, pipeline) > beside:
+    if queue_capacity(capacity, pipeline) > beside:
         return None
     limit = capacity.settings.max_queued_runs
     return QueueFullError(f"the queue of pipeline '{pipeline}' is full (max_queued_runs is {limit})")

@@ -23,7 +23,7 @@ _LONGEST_MOVE = timedelta(days=MAX_MOVE_DAYS + 1)  # A calendar may have moved a
 
 class Admit(Enum):
     UNLESS_SKIPPED = auto()  # Its trigger fires it, so every limit counts.
-    IF_ROOM = auto()  # Only a full queue refuses it.
+    UNLESS_FULL = auto()  # Only a full queue refuses it.
     ALWAYS = auto()  # It has been promised already.
 
 
@@ -31,7 +31,7 @@ class Admit(Enum):
 class RunOrder:
     origin: Origin
     date: RunDate
-    admit: Admit = Admit.IF_ROOM
+    admit: Admit = Admit.UNLESS_FULL
     trigger: Trigger | None = None
     key: str | None = None
     queue: str | None = None  # That of its backfill, trigger or origin, unless given.

@@ -112,7 +112,7 @@ class Simulation:
         reason = None if is_recurring(definition) else queue.limits.reason_to_skip(workers)
         seen = Observation(
             self._scenario.start,
-            capacity=min(SLOTS_PER_FIRING, admission.room(workers, queue.pipeline)),
+            capacity=min(SLOTS_PER_FIRING, admission.queue_capacity(workers, queue.pipeline)),
             obstacle=Decision(Outcome.WAITING, reason) if reason else None,
             lead=queue.pace.lead if queue.pace else None,
             has_unfinished_run=definition.preset == ALWAYS_ON and bool(workers.unfinished(queue)),
@@ -150,7 +150,7 @@ class Simulation:
 
     def _fire_on_data(self, trigger: Trigger, now: datetime) -> None:
         queue, workers, data = self._queues[trigger.id], self._workers, self._data[trigger.id]
-        seen = Observation(self._scenario.start, capacity=admission.room(workers, queue.pipeline))
+        seen = Observation(self._scenario.start, capacity=admission.queue_capacity(workers, queue.pipeline))
         step = decide(trigger, data.state, data, seen, workers.unfinished(queue), now)
         data.state, slot = step.state, step.slot
         self._save(step.trigger)

@@ -50,10 +50,12 @@ class Link(psycopg.Connection[Any]):
             # A pooler answers a login from its cache, so only a statement tells anything of the database.
             with link.promptly():
                 [(pid, link.is_read_only)] = link.execute(_GREETING)
+                link.is_pooled = pid != link.info.backend_pid
+                if not link.is_pooled:  # So that the database closes a dead machine's connections.
+                    link.execute("SET tcp_keepalives_idle = 60")
         except BaseException:
             link.close()
             raise
-        link.is_pooled = pid != link.info.backend_pid
         if link.is_pooled:
             link.prepare_threshold = None  # The next transaction may be in another session.
         link.adapters.register_dumper(str, _TextWithoutNul)
