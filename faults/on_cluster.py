@@ -146,7 +146,9 @@ class _Striker:
     @contextmanager
     def _on_node(self, kind, place):
         server = self._stage.servers[place]
-        assert server.process.poll() is None, f"{server.name} ended by itself"
+        assert server.process.poll() is None, (
+            f"{server.name} ended by itself, with {server.process.returncode}"
+        )
         process = psutil.Process(server.process.pid)
         if kind == "freeze":
             process.suspend()
