@@ -40,6 +40,7 @@ def _options():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, help="how many: 200 for long, 10 for disk")
     parser.add_argument("--without", nargs="+", choices=sabotage.SAFEGUARDS, help="for short and long")
+    parser.add_argument("--no-ray", action="store_true", help="for long: Ray takes most of its CPU")
     parser.add_argument("--keep", action="store_true", help="keep the journals and logs of a run that passes")
     options = parser.parse_args()
     if options.without and options.scenario not in ("short", "long"):
@@ -66,10 +67,11 @@ def _run(options, folder):
     if options.scenario == "apart":
         return on_cluster.run(folder, options.seed, on_cluster.APART)
     is_long = options.scenario == "long"
-    faults = on_cluster.plan(options.seed, options.faults or 200) if is_long else on_cluster.SHORT
+    with_ray = is_long and not options.no_ray
+    faults = on_cluster.plan(options.seed, options.faults or 200, with_ray) if is_long else on_cluster.SHORT
     environment = {"PYTHONPATH": sabotage.copy_without(options.without, folder)} if options.without else {}
     return on_cluster.run(
-        folder, options.seed, faults, with_ray=is_long, nodes=4 if is_long else 3, **environment
+        folder, options.seed, faults, with_ray=with_ray, nodes=4 if is_long else 3, **environment
     )
 
 

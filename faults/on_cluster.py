@@ -53,9 +53,14 @@ APART = tuple(
 )
 
 
-def plan(seed, faults):
+def plan(seed, faults, with_ray):
     chance = random.Random(seed)
-    deck = [kind for kind, (_, share, _) in KINDS.items() for _ in range(share)]
+    deck = [
+        kind
+        for kind, (target, share, _) in KINDS.items()
+        if with_ray or target != "ray"
+        for _ in range(share)
+    ]
     kinds = chance.sample(deck * -(-faults // len(deck)), faults)
     return [
         Fault(
