@@ -1,7 +1,9 @@
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from itertools import chain, repeat
 from pathlib import Path
 
 import psycopg
@@ -160,3 +162,27 @@ def test_a_connection_that_dies_unnoticed_in_a_failed_write_logs_no_traceback(on
     with opened(on_postgres) as db, pytest.raises(KeyError):
         fail()
     assert caplog.records == []
+
+
+def test_a_write_that_must_be_alone_gets_its_turn_among_long_ones_that_overlap(on_postgres):
+    is_done, have_begun = threading.Event(), threading.Barrier(3)
+
+    def write_on(first_seconds):
+        for seconds in chain([first_seconds], repeat(2.6)):
+            with busy.write_rows() as connection:
+                if seconds == first_seconds:
+                    have_begun.wait()
+                for _ in range(int(seconds * 10)):
+                    connection.exec_driver_sql("SELECT pg_sleep(0.1)")
+                    if is_done.is_set():
+                        return
+
+    with opened(on_postgres) as busy, opened(on_postgres) as other, ThreadPoolExecutor() as threads:
+        writers = [threads.submit(write_on, seconds) for seconds in (1.2, 2.5)]
+        have_begun.wait()
+        try:
+            with other.write() as connection:
+                assert project_state.ensure(connection, "winner", "other") == "other"
+        finally:
+            is_done.set()
+    assert [each.result() for each in writers] == [None, None]

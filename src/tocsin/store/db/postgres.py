@@ -31,6 +31,7 @@ WRITE_LOCK = int.from_bytes(b"tocsin")
 # A node that is in a write and sends nothing for this long is frozen or cut off.
 SILENCE_SECONDS = 5
 _AT_WORK_SECONDS = 0.5  # A shorter silence is no sign of that.
+_LONGEST_QUEUEING_SECONDS = 6  # Those behind it must not run out of patience.
 _PAUSE_SECONDS = 0.1
 _START_PATIENCE_SECONDS = 600  # Another node may be migrating.
 
@@ -41,7 +42,7 @@ _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"
 _REVISION = "SELECT version_num, pg_backend_pid() FROM alembic_version"
 _BEGIN_BESIDE_OTHERS = f"{_BEGIN}; SELECT pg_advisory_xact_lock_shared({WRITE_LOCK}); {_REVISION}"
 _TRY_ALONE = f"{_BEGIN}; SELECT pg_try_advisory_xact_lock({WRITE_LOCK})"
-_QUEUE_ALONE = f"SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock({WRITE_LOCK}); {_SETTINGS}"
+_QUEUE_ALONE = f"SET LOCAL lock_timeout = {{:.0f}}; SELECT pg_advisory_xact_lock({WRITE_LOCK}); {_SETTINGS}"
 _SILENT = f"""
     FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = {WRITE_LOCK}
@@ -178,19 +179,27 @@ class Postgres:
     @contextmanager
     def _begun_alone(self, patience: float) -> Iterator[Connection]:
         """All writes wait for one that queues for the lock, so it queues only behind nodes at work."""
-        deadline = time.monotonic() + patience
+        asked_at = time.monotonic()
         if not self._alone.acquire(timeout=patience):
             raise _busy()
         try:
             with self._connection(self._writers[Writer.ALONE], _TRY_ALONE) as (connection, (is_alone,)):
                 while not is_alone:
-                    if connection.scalar(_FIND_SILENT, {"seconds": _AT_WORK_SECONDS}) is None:
+                    # Slow nodes have long writes and long silences, so it grows more patient with both.
+                    waited = min(time.monotonic() - asked_at, _LONGEST_QUEUEING_SECONDS)
+                    if (
+                        connection.scalar(_FIND_SILENT, {"seconds": max(_AT_WORK_SECONDS, waited / 2)})
+                        is None
+                    ):
                         with suppress(psycopg.errors.LockNotAvailable):
-                            _exchange(connection, _QUEUE_ALONE)
+                            _exchange(
+                                connection,
+                                _QUEUE_ALONE.format(1000 * min(1 + waited, _LONGEST_QUEUEING_SECONDS)),
+                            )
                             break
                     connection.rollback()
                     self._evict(connection)
-                    if time.monotonic() > deadline:
+                    if time.monotonic() > asked_at + patience:
                         raise _busy()
                     time.sleep(_PAUSE_SECONDS)
                     (is_alone,) = _exchange(connection, _TRY_ALONE)
