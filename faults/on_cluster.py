@@ -167,7 +167,7 @@ class _Striker:
         if kind == "stop":
             server.stop()
         else:
-            kill_all([process, *(process.children(recursive=True) if kind == "kill all" else ())])
+            kill_all(_stopped_tree(process) if kind == "kill all" else [process])
         self._stage.servers.pop(place).close()
         yield
         self._stage.start(place)
@@ -195,3 +195,14 @@ class _Striker:
         self._ray.kill_worker(index)
         yield
         self._ray.start_worker(index)
+
+
+def _stopped_tree(root):
+    """As when a machine dies. A process that still ran could start one that the kill would miss."""
+    stopped = []
+    while new := [each for each in (root, *root.children(recursive=True)) if each not in stopped]:
+        for each in new:
+            with suppress(psutil.NoSuchProcess):
+                each.suspend()
+        stopped += new
+    return stopped
