@@ -98,7 +98,9 @@ def leave_loose_ends(rig):
     gappy, first, last = rig.trigger("gappy"), at("2024-06-06 10:00"), at("2024-06-06 12:00")
     with rig.context.db.write() as connection:
         triggers.save(connection, replace(gappy, cursor=last, next_at=None, due_at=None))
-        decisions.record(connection, gappy.id, Decision(Outcome.SKIPPED, "held", first, last, count=2), last)
+        decisions.record(
+            connection, [(gappy.id, Decision(Outcome.SKIPPED, "held", first, last, count=2))], last
+        )
     leap(rig, "2024-06-06 19:00")
     for _ in range(3):
         rig.start_run("jam")

@@ -159,7 +159,7 @@ def test_mixed_work_from_all_sides_meets_no_deadlock_and_interrupts_nothing(
     project, start_nodes, postgres, postgres_url
 ):
     project.settings(concurrency=3, pools={"crm": 2}, watch={"max_firings_per_minute": 6000})
-    flaky = command("flaky", 'test "$((RANDOM % 5))" != 0', pool="crm")
+    flaky = command("flaky", 'test "$((TOCSIN_RUN_ID % 5))" != 0 || test -e calm', pool="crm")
     project.pipeline("etl", flaky, {"uuid": "call", "run_pipeline": "child", "upstream_blocks": ["flaky"]})
     project.triggers("etl", webhook(concurrency={"key": "n", "limit": 1}), schedule("daily", "@daily"))
     project.pipeline(
@@ -196,13 +196,13 @@ def test_mixed_work_from_all_sides_meets_no_deadlock_and_interrupts_nothing(
 
     with ThreadPoolExecutor(6) as threads:
         answers = list(threads.map(act, range(MIXED_REQUESTS)))
+    project.write("calm", "")
+    assert nodes[0].run("etl")["status"] == "completed"
+    completed = "SELECT DISTINCT pipeline FROM runs WHERE status = 'completed'"
+    until(lambda: len(postgres.query(completed, postgres_url)) == 4, "the followers")
     until(is_at_rest, "the end of all runs")
 
     assert {answer.status_code for answer in answers} <= {200, 201, 404, 409}
     assert postgres.query("SELECT * FROM attempts WHERE status = 'interrupted'", postgres_url) == []
-    assert (
-        len(postgres.query("SELECT DISTINCT pipeline FROM runs WHERE status = 'completed'", postgres_url))
-        == 4
-    )
     assert "deadlock" not in postgres.log[log_before:]
     assert [node.log for node in nodes if "ERROR" in node.log or "Traceback" in node.log] == []

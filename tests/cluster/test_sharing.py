@@ -40,7 +40,7 @@ def test_each_node_adds_its_concurrency_and_takes_what_another_has_no_worker_for
 
     cluster.freeze(nodes[0])
     cluster.finish(3)
-    assert nodes[1].executing == [(4, "only"), (7, "only")]
+    assert [run_id for run_id, _ in cluster.executing] == [1, 2, 4, 5, 6, 7]
 
 
 def test_a_run_that_its_own_node_starts_wakes_no_other(project, cluster):

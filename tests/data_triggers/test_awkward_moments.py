@@ -186,7 +186,7 @@ def test_a_fault_of_ours_in_one_firing_stops_no_other_trigger(project, landing, 
     project.triggers("load", watching(), schedule("punctual", "*/5 * * * *"))
     rig = rig_at("09:59")
     with monkeypatch.context() as patch:
-        patch.setattr("tocsin.sources.files.locations.file_url", lambda *_: 1 / 0)
+        patch.setattr("tocsin.engine.watcher.file_intake.file_url", lambda *_: 1 / 0)
         drop(rig, "a.csv")
         rig.advance("10:04")
     assert rig.dates() == [at("10:00")]

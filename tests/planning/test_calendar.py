@@ -185,7 +185,7 @@ def test_a_record_that_does_not_add_up_is_not_believed(project, site_at):
     with site.rig.context.db.write() as connection:
         triggers.save(connection, replace(trigger, cursor=at("15:00")))
         two_of_four = Decision(Outcome.SKIPPED, 'held by "ops\\é"', at("10:00"), at("13:00"), count=2)
-        decisions.record(connection, trigger.id, two_of_four, at("13:00"))
+        decisions.record(connection, [(trigger.id, two_of_four)], at("13:00"))
     expected = ["skipped", "unknown", "unknown", "skipped", "unconfirmed"]
     assert list(statuses(day(site.admin)).values()) == expected
     assert day(site.admin)["items"][0]["reason"] == two_of_four.reason
