@@ -18,9 +18,11 @@ from tests.support.rig import Rig, at
 from tocsin.model.errors import ConflictError
 from tocsin.model.requests import RetryRequest
 
-if __name__ == "__main__":  # The release has its modules elsewhere.
+if __name__ == "__main__":  # The release has other names.
     from tocsin.services import run_operations as runs
     from tocsin.watch import cursor_query as sql_tables
+
+    Rig.poll = Rig.look
 else:
     from tocsin.operations import runs
     from tocsin.sources.tables import sql as sql_tables
