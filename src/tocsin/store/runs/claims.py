@@ -46,7 +46,6 @@ class QueuedRun(NamedTuple):
     graph_id: str
     retries: int
     priority: int
-    parent_run_id: int | None
     # Limits are read as they are defined now, so that raising one frees the runs behind it.
     latest_graph_id: str | None
     definition: TriggerDefinition | None
