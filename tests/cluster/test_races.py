@@ -311,3 +311,15 @@ def test_two_nodes_that_share_a_folder_both_set_their_variable(project, two, clu
 
     assert "b: 1" not in seen()
     assert all(f"{name}: 1" in project.read("pipelines/etl/metadata.yaml") for name in "ab")
+
+
+def test_a_run_that_meets_its_limit_while_the_last_one_ends_starts_at_once(two, cluster, meanwhile):
+    first, second = two(webhook(), concurrency_config={"pipeline_run_limit_all_triggers": 1})
+    first.executor.finish(first.start_run("etl"))
+    stepped = meanwhile("INSERT INTO attempts", lambda: (call(second), second.turn()))
+
+    first.turn()
+    stepped()
+    cluster.settle()
+
+    assert cluster.executing == [(2, "only")]

@@ -183,8 +183,10 @@ class Dispatcher:
                 active.suspend(step) if self._is_suspending else active.on_time(step)
                 self._touched.append(active)
         self._follow_up(step)
-        self._end_runs(step)
         self._queue.refresh(step, everything=is_round)
+        self._end_runs(
+            step
+        )  # After that, so that the queues which they free are read once this is committed.
         self._ask_again(workers.reservations.pools.review(step))
         self._follow_up(step)
         self._fill(step)
