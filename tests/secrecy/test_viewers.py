@@ -34,7 +34,11 @@ def test_a_viewer_reads_no_secret_in_variables_events_or_the_names_of_items(proj
     keyed = {"key": "login", "limit": 1, "on_limit": "skip"}
     project.triggers(
         "etl",
-        webhook(variables={"dsn": f"postgresql://etl:{planted('dsn')}@db/shop"}, concurrency=keyed),
+        webhook(
+            variables={"dsn": f"postgresql://etl:{planted('dsn')}@db/shop"},
+            concurrency=keyed,
+            settings={"allow_blocks_to_fail": True},  # Or the first item to fail would cancel the others.
+        ),
         schedule("nightly", "@daily", status="inactive", variables={"api_key": planted("nightly")}),
     )
     with webhook_receiver() as receiver:

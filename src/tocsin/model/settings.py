@@ -67,6 +67,7 @@ class Settings(Section):
     storage: dict[str, dict[str, str | bool]] = Field(default_factory=dict, repr=False)
     secrets_from: SecretsFrom | None = None
     start_held: bool | None = None
+    write_files: bool = True
     bundle: str | None = None
     target: str | None = None
     task_commands: JsonObject = Field(default_factory=dict)
