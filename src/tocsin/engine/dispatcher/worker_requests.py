@@ -135,6 +135,8 @@ def _runs_of_partition(connection: Connection, pipeline: str, partition: str) ->
 def _variables(
     context: Context, connection: Connection, question: _Question, asker: Run
 ) -> tuple[Run, Answer]:
+    if (question.put or question.drop) and not context.settings.write_files:
+        raise ConflictError("a pipeline's variables are kept in its metadata.yaml, and write_files is false")
     before, after = variable_writer.change(context.root, question.pipeline, question.put, question.drop)
     if question.pipeline == asker.pipeline and after != before:
         # The run's later blocks see the change, except where its trigger or request gave the value.

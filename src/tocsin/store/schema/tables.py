@@ -18,6 +18,7 @@ from sqlalchemy import (
 
 from tocsin.model.alert import AlertKind, DeliveryStatus
 from tocsin.model.backfill import BackfillRequest
+from tocsin.model.pause import Pause
 from tocsin.model.run import BlockStatus, Origin, RunStatus
 from tocsin.model.trigger import Flag, Outcome, TimeoutStatus, TriggerDefinition, TriggerType
 from tocsin.store.schema.columns import (
@@ -66,6 +67,7 @@ triggers = numbered(
     required("spent", Boolean),
     required("failures", Integer),
     Column("supplement", JSON(none_as_null=True)),
+    Column("pause", Written(Pause)),
     Column("deleted_at", Instant),
     # Copied out of the definition, for filtering.
     Column("type", Word(TriggerType)),
