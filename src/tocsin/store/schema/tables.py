@@ -68,6 +68,7 @@ triggers = numbered(
     required("failures", Integer),
     Column("supplement", JSON(none_as_null=True)),
     Column("pause", Written(Pause)),
+    Column("away_since", Instant),
     Column("deleted_at", Instant),
     # Copied out of the definition, for filtering.
     Column("type", Word(TriggerType)),

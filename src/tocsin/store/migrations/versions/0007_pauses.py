@@ -1,4 +1,4 @@
-"""Who paused a trigger. A trigger that a person had disabled gets its pause from the audit log."""
+"""Who paused a trigger, and since when its file lacks it. Earlier pauses are read from the audit log."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -18,6 +18,7 @@ _LAST_SWITCHES = sa.text(
 
 def upgrade() -> None:
     op.add_column("triggers", sa.Column("pause", sa.JSON(none_as_null=True)))
+    op.add_column("triggers", sa.Column("away_since", sa.BigInteger()))
     connection = op.get_bind()
     triggers = sa.table("triggers", sa.column("id"), sa.column("pause", sa.JSON()))
     for trigger_id, actor, microseconds in connection.execute(_LAST_SWITCHES).all():
