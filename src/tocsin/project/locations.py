@@ -52,6 +52,21 @@ def canonical(url: str, root: Path) -> str:
     return _canonical_remote(scheme, authority, path)
 
 
+def is_relative(url: str) -> bool:
+    """Whether a location, as it is written, moves with the project's folder."""
+    return not (_URL.fullmatch(url) or os.path.isabs(os.path.expanduser(url)))
+
+
+def from_project(folder: str, root: Path) -> str:
+    """How a canonical folder is stored if it moves with the project."""
+    return f"./{os.path.relpath(folder, root)}"
+
+
+def from_stored(url: str, root: Path) -> str:
+    """The canonical location, on this node."""
+    return _absolute(url, root) if url.startswith("./") else url
+
+
 def location_fault(url: str, is_written: bool = False) -> str | None:
     """Why this cannot name a location, if it cannot. Outside file sources are only read."""
     try:

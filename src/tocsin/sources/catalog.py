@@ -22,7 +22,7 @@ from tocsin.model.catalog import (
 from tocsin.model.errors import suggestion
 from tocsin.model.observations import WatchError
 from tocsin.project import plugins
-from tocsin.project.locations import canonical, is_remote
+from tocsin.project.locations import canonical, is_relative, is_remote
 from tocsin.sources.tables.registry import (
     DeltaSource,
     IcebergSource,
@@ -63,6 +63,11 @@ class Catalog:
             return self._canonical(url, "The location")
         volume, below = in_volume
         return self._canonical(posixpath.join(self._volume_location(volume), below), "The location")
+
+    def moves_with_project(self, url: str) -> bool:
+        """For a url that has a location: whether that is a relative folder, or in a volume that is one."""
+        in_volume = _split_volume_path(url)
+        return is_relative(self._settings.volumes.get(in_volume[0], "/") if in_volume else url)
 
     def tables_of(self, name: str) -> list[TableRef]:
         """The table itself, or every table underneath a view."""

@@ -13,11 +13,12 @@ from tocsin.model.ledger import Credit, Feed, Input, InputKind
 from tocsin.model.observations import FileChanges, FileInfo
 from tocsin.model.times import as_nanoseconds, from_nanoseconds
 from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.project.locations import from_stored
 from tocsin.rules.triggers import timers
 from tocsin.rules.triggers.files import Sighting, filter_of, intake
 from tocsin.sources.files.locations import file_url
 from tocsin.store.db.database import Connection
-from tocsin.store.inputs import ledger, pending_files, seen_files
+from tocsin.store.inputs import ledger, locations, pending_files, seen_files
 from tocsin.store.triggers import data_states, triggers
 
 
@@ -104,7 +105,7 @@ def _take(
         return False
     judge, url, needs = (
         Credits(connection, trigger, state, now),
-        seen_files.url_of(connection, here),
+        from_stored(locations.url_of(connection, here), context.root),
         _needs_of(trigger),
     )
 

@@ -1,6 +1,7 @@
 """Keeps every data trigger's sources watched, shows their faults, and tells the scheduler of changes."""
 
 import logging
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Container
@@ -17,6 +18,7 @@ from tocsin.engine.watcher.poller import Poller, Source, Spawn, WatchedSource
 from tocsin.engine.watcher.resolver import Resolution, resolve, subscribe
 from tocsin.engine.watcher.tables import TableSource
 from tocsin.model.trigger import Decision, Outcome, Trigger
+from tocsin.project.locations import from_stored
 from tocsin.sources.catalog import Catalog
 from tocsin.sources.files.folder_events import FolderEvents
 from tocsin.store import pipelines
@@ -65,6 +67,7 @@ class Watcher:
         self._resolved: deque[tuple[_Watched, Resolution]] = deque()
         self._to_publish: dict[int, None] = {}  # In order, so that busy triggers starve no other.
         self._settings_in_use: object = None
+        self._release = ""
         self._is_asking = False
         self._ask_at: datetime | None = None
         self._prune_at = context.clock() + timedelta(minutes=1)
@@ -73,7 +76,9 @@ class Watcher:
         settings, flag = self._context.settings, self._context.wakeups.watches_changed
         if self._review_at and now >= self._review_at:
             self._review_claims(now)
-        in_use = (settings.catalog, settings.storage, settings.watch)
+        if flag.is_set() or not self._release:  # Events tell nothing of a link above a folder being swapped.
+            self._release = os.path.realpath(self._context.root)
+        in_use = (settings.catalog, settings.storage, settings.watch, self._release)
         if flag.is_set() or in_use != self._settings_in_use:
             flag.clear()
             # Should this fail, all is done again.
@@ -217,7 +222,7 @@ class Watcher:
         }
         for location, location_id in location_ids.items():
             key = f"files {location}"
-            place = (location_id, location, self._events, waker(key))
+            place = (location_id, from_stored(location, self._context.root), self._events, waker(key))
             sources[key] = partial(FileSource, self._context, self._claims, key, *place)
         return sources
 
@@ -282,4 +287,4 @@ def _was_polled(watched: _Watched) -> bool:
 
 def _essence(watched: _Watched) -> object:
     trigger = watched.trigger
-    return trigger.definition, trigger.active, trigger.cursor, trigger.returned_at, watched.run_as
+    return trigger.label, trigger.definition, trigger.active, trigger.cursor, trigger.returned_at, watched.run_as

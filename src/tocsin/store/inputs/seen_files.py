@@ -72,11 +72,6 @@ def watch(
     return found
 
 
-def url_of(connection: Connection, location_id: int) -> str:
-    url: str = connection.scalars(select(locations.c.url).where(locations.c.id == location_id)).one()
-    return url
-
-
 def watches(connection: Connection, location_id: int) -> list[LocationWatch]:
     return [LocationWatch(*row) for row in connection.execute(_WATCHES, {"location": location_id})]
 
