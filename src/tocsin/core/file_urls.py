@@ -21,6 +21,8 @@ def with_live_urls(connection: Connection, run: Run, root: Path) -> Run:
         return run
     rows = ledger.of_run(connection, run.id, ledger.is_kind(InputKind.FILE))
     live = {row.details["url"]: file_url(here[row.source], row.item) for row in rows}
-    locations.set_entries(connection, {row.id: row.details | {"url": live[row.details["url"]]} for row in rows})
+    locations.set_entries(
+        connection, {row.id: row.details | {"url": live[row.details["url"]]} for row in rows}
+    )
     files = [each | {"url": live.get(each["url"], each["url"])} for each in files]
     return runs.update(connection, run, event=run.event | {"files": files})

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from tocsin.core import audit, held_events, ledger_entries
+from tocsin.core.alert_outbox import raise_alert
 from tocsin.core.context import Context
 from tocsin.core.crediting import credit_what_has_no_slot
 from tocsin.core.recording import record
@@ -16,6 +17,7 @@ from tocsin.model.run import trigger_queue
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerType
 from tocsin.rules.triggers import landing
 from tocsin.rules.triggers.freshness import basis_of
+from tocsin.rules.triggers.pauses import about_disagreement
 from tocsin.rules.triggers.state import reconciled
 from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import Reach, send
@@ -57,6 +59,8 @@ def change_trigger(
     _follow_watches(context, connection, before, after, now)
     if before.definition and before.definition.type is TriggerType.EVENT:
         held_events.start_kept(context, connection, after, now)
+    if after.pause and after.overrules_file and not before.overrules_file:
+        raise_alert(context, connection, about_disagreement(after, after.pause), now)
     audit.trigger_changed(connection, actor, before if before.id else None, after, now)
     send(connection, context.wakeups.scheduler, to=Reach.ALL_NODES)
     send(connection, context.wakeups.rescan, to=Reach.ALL_NODES)  # Its limits may be others now.

@@ -48,6 +48,7 @@ from tocsin.model.fields import (
     Time,
     Variables,
 )
+from tocsin.model.pause import Pause
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.validation import FieldError
 from tocsin.model.webhook import KeyedConcurrency, Signature
@@ -394,6 +395,7 @@ class Trigger:
     failures: int = 0  # Of an @always_on trigger, in a row.
     # Keys that an import found and that the trigger's file does not give. They count until it does.
     supplement: dict[str, Any] | None = None
+    pause: Pause | None = None  # While it has one, no file enables it.
 
     def supplemented(self, definition: TriggerDefinition) -> TriggerDefinition:
         """What an entry of its file defines this trigger to be."""
@@ -405,6 +407,12 @@ class Trigger:
     @property
     def active(self) -> bool:
         return self.enabled and self.flag is None and self.definition is not None
+
+    @property
+    def overrules_file(self) -> bool:
+        """Its file would have it on, and an operator's pause keeps it off."""
+        is_in_file = self.in_code and self.flag is None
+        return bool(self.pause and is_in_file and self.definition and self.definition.starts_active)
 
     @property
     def zone(self) -> str:

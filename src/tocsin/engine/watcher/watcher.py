@@ -287,4 +287,11 @@ def _was_polled(watched: _Watched) -> bool:
 
 def _essence(watched: _Watched) -> object:
     trigger = watched.trigger
-    return trigger.label, trigger.definition, trigger.active, trigger.cursor, trigger.returned_at, watched.run_as
+    return (
+        trigger.label,
+        trigger.definition,
+        trigger.active,
+        trigger.cursor,
+        trigger.returned_at,
+        watched.run_as,
+    )
