@@ -142,6 +142,15 @@ class Poller:
             )
         return min(times, default=None)
 
+    def on_jump(self, by: timedelta) -> None:
+        """A poll in progress is no nearer its timeout. All else is polled now: the machine may have slept."""
+        for poll in self._polls.values():
+            poll.started_at += by
+            poll.heard_at += by
+        for key, watched in self._by_key.items():
+            watched.full_at = None
+            self._woken.append(key)
+
     def close(self) -> None:
         self._is_closed = True
         for watched in self._by_key.values():

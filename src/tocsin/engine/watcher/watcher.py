@@ -98,6 +98,13 @@ class Watcher:
             return min(filter(None, [*times, now + TRY_AGAIN_AFTER]))
         return now if self._resolved or self._to_publish else min(filter(None, times))
 
+    def on_jump(self, by: timedelta) -> None:
+        """The clock has moved by this, though no time has passed."""
+        self._review_at = self._review_at and self._review_at + by
+        self._ask_at = self._ask_at and self._ask_at + by
+        self._prune_at += by
+        self._poller.on_jump(by)
+
     def close(self) -> None:
         self._poller.close()
         if "_events" in vars(self):
