@@ -68,7 +68,7 @@ class RunDate(NamedTuple):
 class Run:
     id: int = 0
     pipeline: str
-    graph_id: str  # The pipeline as it was defined when the run was made.
+    graph_id: str  # The pipeline as it was defined when the run was made, and the code that went with it.
     origin: Origin
     queue: str  # Runs of one queue start in order, and queues take turns.
     priority: int = 0
@@ -130,6 +130,8 @@ class Summary(TypedDict, total=False):
     checks: int  # How often a sensor has looked.
     check_at: str  # When it looks again. Absent while it looks.
     is_final: bool  # A failure that is not tried again.
+    ran_commands: bool  # Its Python started other programs, which read the project folder as it is.
+    met_changed_code: bool  # And that did not hold the run's version all the while.
 
 
 @dataclass(frozen=True, kw_only=True)

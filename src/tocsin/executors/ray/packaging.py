@@ -7,11 +7,10 @@ import tarfile
 import time
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
-from pathlib import PurePath
 from typing import NamedTuple
 
-from tocsin.executors.ray.ignoring import Ignoring
 from tocsin.project.layout import SETTINGS_FILE
+from tocsin.sources.code.ignoring import Ignoring
 
 MAX_FILES = 50_000
 _NEVER = {".git", ".tocsin", "__pycache__", "node_modules"}
@@ -85,7 +84,6 @@ class _Walk:
         self._exclude = exclude
         self._include = include
         self._git = Ignoring(root)
-        self._with_tracked = {str(above) for file in self._git.tracked for above in PurePath(file).parents}
 
     def entries(self, folder: str, prefix: str, closed: set[str], is_wanted: bool | None) -> Iterator[Entry]:
         """Links are followed, as their targets are not on the other machine. `closed` ends loops.
@@ -126,7 +124,7 @@ class _Walk:
         return False if self._git.ignores(f"{path}/" if is_folder else path) else of_parent
 
     def _may_hold_wanted(self, folder: str) -> bool:
-        return bool(self._include) or folder in self._with_tracked
+        return bool(self._include) or folder in self._git.with_tracked
 
 
 def _matches(path: str, patterns: Collection[str]) -> bool:

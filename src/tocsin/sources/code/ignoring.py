@@ -3,9 +3,11 @@
 import os
 import re
 import subprocess
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pathspec import GitIgnoreSpec
+
+from tocsin.sources.code.repository import find_repository
 
 _GIT_SECONDS = 30
 
@@ -14,13 +16,18 @@ class Ignoring:
     """Folders must be entered from the top down. A folder's path ends in a slash, and the root's is empty."""
 
     def __init__(self, root: str) -> None:
+        self._root = root
         self._rules: dict[str, GitIgnoreSpec] = {}
-        # Only git knows the rules from outside the project, and the files that were added despite a rule.
-        listed = _matching_a_rule(root)
+        self.ask_git()
+
+    def ask_git(self) -> None:
+        """Only git knows the rules from outside the project, and the files that were added despite a rule."""
+        listed = _matching_a_rule(self._root) if find_repository(self._root) else []
         self._ignored = {entry[2:] for entry in listed if entry.startswith("?")}
         if "./" in self._ignored:  # The project is no part of that repository.
             self._ignored.clear()
         self.tracked = {entry[2:] for entry in listed if not entry.startswith("?")}
+        self.with_tracked = {str(above) for file in self.tracked for above in PurePath(file).parents}
 
     def enter(self, path: str, folder: str) -> None:
         if (file := Path(folder, ".gitignore")).is_file():

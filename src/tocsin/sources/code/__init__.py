@@ -1,0 +1,1 @@
+"""Observes the project's own code."""
