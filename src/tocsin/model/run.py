@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from tocsin.model.fields import Choice
 from tocsin.model.trigger import TimeoutStatus
@@ -132,6 +132,8 @@ class Summary(TypedDict, total=False):
     is_final: bool  # A failure that is not tried again.
     ran_commands: bool  # Its Python started other programs, which read the project folder as it is.
     met_changed_code: bool  # And that did not hold the run's version all the while.
+    # Tocsin's own doing: the block was stopped, or never began. Neither counts as a crash.
+    interruption: Literal["stopped", "unbegun"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -129,6 +129,9 @@ class _Host:
                     self._note_wait(order["call"], is_waiting=False)
                 if self._forkserver:
                     self._forkserver.send(order)
+                elif order["op"] == "stop":  # It never got its block.
+                    self._report({"event": "exited", "code": 0})
+                    return
 
     def _start(self, order: Message) -> bool:
         with tarfile.open(fileobj=io.BytesIO(order["project"].future().result())) as archive:
