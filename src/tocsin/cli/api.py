@@ -13,17 +13,18 @@ import httpx
 
 from tocsin.cli.output import Data, label_of
 from tocsin.model.errors import Fault, InvalidError, NotFoundError, TocsinError, suggestion
-from tocsin.project import layout
+from tocsin.project import layout, releases
 from tocsin.project.server_file import running_server
 from tocsin.project.settings import read_settings, require_settings
+from tocsin.project.state_folder import state_folder
 
 _PAGE = 500
 _TIMEOUT = httpx.Timeout(60, connect=5)
 
 
 def project_root(project: Path | None) -> Path:
-    here = Path(os.path.abspath(project or "."))
-    if here.is_dir() and not layout.is_project(here) and running_server(layout.state_folder(here, None)):
+    here = releases.absolute(project or Path())
+    if here.is_dir() and not layout.is_project(here) and running_server(state_folder(here, None)):
         return here  # Its server runs a job file.
     return layout.find_project(project, "Go to one, or give --project, or --url and --token.")
 
@@ -138,7 +139,7 @@ class Api:
             # While tocsin.yaml is broken the server runs on, and must still be within reach.
             settings = read_settings(self.root, {}, despite_slips=True)[0]
             address = running_server(
-                layout.state_folder(
+                state_folder(
                     self.root, settings.state_dir if settings else os.environ.get("TOCSIN_STATE_DIR")
                 )
             )

@@ -1,5 +1,6 @@
 """An opened project: what every service and operation works on."""
 
+import logging
 import secrets
 import threading
 import time
@@ -10,14 +11,14 @@ from typing import Any
 
 from tocsin.core import older_slips
 from tocsin.core.clock import DatabaseClock
-from tocsin.core.hold import first_hold
+from tocsin.core.hold import LOST_DATABASE, first_hold
 from tocsin.core.metrics import Meter
 from tocsin.executors.storage.run_files import open_run_files
 from tocsin.model.catalog import CatalogSettings
-from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
-from tocsin.project import layout
+from tocsin.project import state_folder
 from tocsin.project.credentials import Credentials
+from tocsin.project.releases import release_link
 from tocsin.project.settings import environment_name, read_settings
 from tocsin.rules import outages
 from tocsin.sources.catalog import Catalog
@@ -25,6 +26,8 @@ from tocsin.store import project_state
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection, Database, Location, direct_url, location_of
 from tocsin.store.db.signals import Signal
+
+log = logging.getLogger(__name__)
 
 
 def utc_now() -> datetime:
@@ -72,6 +75,8 @@ class Context:
         self.settings = settings  # Replaced whenever tocsin.yaml changes.
         self.credentials = Credentials(root, settings)
         self.settings_error: str | None = None
+        # By subject, what an operator should know now: the clock has jumped, or retention waits.
+        self.notices: dict[str, str] = {}
         self.overrides = overrides or {}
         self.clock = clock or DatabaseClock()
         # Seconds that no correction of the time of day moves.
@@ -93,7 +98,9 @@ class Context:
             is_new = project_state.get(connection, "hold") is None
             older_slips.admit(connection, read_settings(root, self.overrides, despite_slips=True)[1], is_new)
             if is_new:
-                project_state.ensure(connection, "hold", first_hold(root, settings) or "")
+                project_state.ensure(
+                    connection, "hold", _hold_of_new_database(root, settings, self.state_folder) or ""
+                )
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = project_state.ensure(connection, "id", secrets.token_hex(4))
         self.files = open_run_files(root, self.state_folder, database_id, lambda: self.settings)
@@ -123,23 +130,25 @@ class Context:
         self.db.close()
 
 
+def _hold_of_new_database(root: Path, settings: Settings, folder: Path) -> str | None:
+    """Behind a link it may be new only because the last one went with its release."""
+    if root.resolve() != root:
+        log.warning("%s has no earlier database, so this one is new. Its state is kept in %s", root, folder)
+        if release_link(root) and (folder / "admin-token").exists():
+            return LOST_DATABASE
+    return first_hold(root, settings)
+
+
 def make_state_folder(root: Path, settings: Settings) -> Path:
-    folder = layout.state_folder(root, settings.state_dir)
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not any(folder.iterdir()):
-            (folder / ".gitignore").write_text("*\n")
-    except OSError as error:
-        raise TocsinError(f"cannot keep state in {folder}: {error.strerror}; set state_dir") from None
-    return folder
+    return state_folder.make_state_folder(root, settings.state_dir)
 
 
 def database_location(root: Path, settings: Settings) -> Location:
-    return (
-        location_of(settings.db, root)
-        if settings.db
-        else layout.state_folder(root, settings.state_dir) / "tocsin.db"
-    )
+    if not settings.db:
+        return state_folder.state_folder(root, settings.state_dir) / "tocsin.db"
+    location = location_of(settings.db, root)
+    # A file that is open must not become another when a link is swapped.
+    return location.resolve() if isinstance(location, Path) and release_link(location) else location
 
 
 def database_file(root: Path, settings: Settings) -> Path | None:

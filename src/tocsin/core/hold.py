@@ -11,6 +11,9 @@ from tocsin.store import project_state
 from tocsin.store.db.database import Connection
 
 FROM_ELSEWHERE = "the project came from another scheduler and is on hold until `tocsin release`"
+LOST_DATABASE = (
+    "the project has had another database, and is on hold with this new one until `tocsin release`"
+)
 _AS_ASKED = "the project is on hold (start_held) until `tocsin release`"
 _MAGE_BLOCK = re.compile(
     r"(?m)^[^#\n]*?\b(all_upstream_blocks_executed|downstream_blocks|executor_type"

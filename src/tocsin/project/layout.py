@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.model.errors import NotFoundError
+from tocsin.project import releases
 
 SETTINGS_FILE = "tocsin.yaml"
 MAGE_SETTINGS_FILE = "metadata.yaml"
@@ -49,7 +50,7 @@ def job_file(given: Path | None) -> str | None:
 
 def find_project(given: Path | None, advice: str = "Make one with `tocsin init DIR`.") -> Path:
     """The given folder, or else the project that the working directory is in."""
-    start = Path(os.path.abspath(given or "."))
+    start = releases.absolute(given or Path())
     if job_file(given):
         return start.parent
     for folder in [start] if given else [start, *start.parents]:

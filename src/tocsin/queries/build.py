@@ -62,6 +62,8 @@ def project_view(context: Context, connection: Connection) -> views.ProjectView:
         held=hold is not None,
         hold_reason=hold,
         error=context.settings_error,
+        notices=list(context.notices.copy().values()),
+        write_files=context.settings.write_files,
     )
 
 

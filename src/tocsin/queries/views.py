@@ -36,6 +36,8 @@ class ProjectView(View):
     error: str | None = Field(
         description="What is wrong with tocsin.yaml, or with a bundle as a whole. The last good state stays."
     )
+    notices: list[str] = Field(description="What an operator should know now, such as that the clock jumped.")
+    write_files: bool = Field(description="Whether the server may change the project's files.")
     bundle: str | None = Field(
         default=None, description="The file that a Databricks project's jobs come from."
     )
