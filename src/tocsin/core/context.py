@@ -11,6 +11,7 @@ from typing import Any
 
 from tocsin.core import older_slips
 from tocsin.core.clock import DatabaseClock
+from tocsin.core.code_versions import CodeVersions
 from tocsin.core.hold import LOST_DATABASE, first_hold
 from tocsin.core.metrics import Meter
 from tocsin.executors.storage.run_files import open_run_files
@@ -104,6 +105,7 @@ class Context:
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = project_state.ensure(connection, "id", secrets.token_hex(4))
         self.files = open_run_files(root, self.state_folder, database_id, lambda: self.settings)
+        self.code = CodeVersions(root, self.state_folder, self.files.folder, self.clock)
 
     @property
     def catalog(self) -> Catalog:

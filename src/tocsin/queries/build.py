@@ -158,7 +158,11 @@ def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = N
     blocks = _blocks_of_run(run, pipeline, tried, pools.awaited(connection, run) if may_wait else {})
     fields = _run_fields(connection, run, {}, _accounts(connection, [run])[run.id])
     event = _as_text(run.event) if "files" in run.event else run.event
-    return views.RunDetail.model_validate(fields | {"blocks": blocks, "event": event})
+    changed = {
+        each.block for each in tried if (each.summary or {}).get("met_changed_code") and not each.superseded
+    }
+    details = {"blocks": blocks, "event": event, "met_changed_code": sorted(changed)}
+    return views.RunDetail.model_validate(fields | details)
 
 
 def input_view(row: Input, zone: str) -> views.InputView:
@@ -196,7 +200,10 @@ def _accounts(connection: Connection, shown: Sequence[Run]) -> dict[int, Account
 
 def _run_fields(connection: Connection, run: Run, waits: dict[str, str], account: Account) -> dict[str, Any]:
     """`waits` remembers why queued runs wait, which is the same for all of one queue, graph and key."""
+    pin = pipelines.pin_of(connection, run.graph_id)
     fields = vars(run) | {
+        "code_version": pin and pin.version,
+        "git_commit": pin and pin.commit,
         "timezone": run.zone,
         "ds": run.execution_date.astimezone(schedules.zone(run.zone)).date().isoformat(),
         "downstream": run.has_downstream,

@@ -137,6 +137,10 @@ class RunView(View):
     backfill_id: int | None
     variables: dict[str, Any]
     concurrency_key: str | None = Field(default=None, description="Such as `customer=42`.")
+    code_version: str | None = Field(
+        description="A digest of the project's code. Null for a run from before versions were kept."
+    )
+    git_commit: str | None
     priority: int
     timed_out: bool
     sla_missed: bool
@@ -191,6 +195,9 @@ class RunBlockView(InstanceView, BlockView):
 class RunDetail(RunView):
     event: dict[str, Any]
     blocks: list[RunBlockView]
+    met_changed_code: list[str] = Field(
+        description="The blocks whose commands ran while the project folder held other code."
+    )
 
 
 class LogView(View):
