@@ -7,9 +7,11 @@ from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, sel
 from tocsin.model.errors import TocsinError
 from tocsin.store.schema import (
     access_tables,
+    code_tables,
     history_tables,
     ledger_tables,
     node_tables,
+    rename_tables,
     tables,
     watch_tables,
 )
@@ -22,6 +24,8 @@ DECLARED_IN = (
     watch_tables,
     ledger_tables,
     access_tables,
+    code_tables,
+    rename_tables,
 )  # Importing these fills `metadata`.
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
