@@ -184,6 +184,8 @@ def _answer(response: httpx.Response) -> Data:
         if response.is_success:
             return data
         message = data["error"]["message"]
+        if offered := data["error"].get("yaml"):
+            message += f". The entry would be:\n\n{offered.rstrip()}"
     except (ValueError, KeyError, TypeError):
         raise TocsinError(
             f"{response.url.host} answered {response.status_code}, and not as Tocsin does"

@@ -80,6 +80,10 @@ def list_triggers(
     output.table(["Id", "Pipeline", "Name", "Fires", "Status", "Next", "Last run"], rows, "No triggers.")
     for error in dict.fromkeys(_located_error(each) for each in found if each["error"]):
         output.say(output.status("error", ":"), error)
+    for each in found:
+        if each["pause"] and each["pause"]["file_disagrees"]:
+            told = f"{label_of(each)} is active in its file, but was paused {_pause(each['pause'])}"
+            output.say(output.status("warning", ":"), told)
     project = api.get("/project")
     if project["error"]:
         output.say(output.status("error", ":"), project["error"])
@@ -185,8 +189,8 @@ def edit(api: "Api", trigger: Reference, keys: Keys, as_json: Json = False) -> N
 @app.command()
 @with_api
 def enable(api: "Api", trigger: Reference, as_json: Json = False) -> None:
-    """Enable a trigger. The slots that passed while it was off are not run."""
-    _switch(api, trigger, "active", as_json)
+    """Enable a trigger, which ends its pause. The slots that passed while it was off are not run."""
+    _switch(api, trigger, {"status": "active"}, as_json)
 
 
 @app.command()
@@ -202,19 +206,20 @@ def disable(
     kind: Type = None,
     tag: Tag = None,
     frequency: Frequency = None,
+    note: Annotated[str | None, typer.Option(help="Why, for whoever finds it paused.")] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Disable a trigger, or all that match. Runs in progress go on."""
+    """Pause a trigger, or all that match, until someone enables it. Runs in progress go on."""
     wanted = {"pipeline": pipeline, "search": search, "type": kind, "tag": tag, "frequency": frequency}
     if bool(trigger) == every or (trigger and any(wanted.values())):
         raise InvalidError.at("TRIGGER", "name one trigger, or give --all with any filters")
     if trigger:
-        _switch(api, trigger, "inactive", as_json)
+        _switch(api, trigger, {"status": "inactive", "note": note}, as_json)
         return
     if count := len(api.items("/triggers", None, status="active", **wanted)):
         output.confirm(f"Disable {count} active trigger(s)?", yes)
-    disabled = api.post("/triggers/disable", wanted)["items"]
+    disabled = api.post("/triggers/disable", wanted | {"note": note})["items"]
     if as_json:
         output.print_json(disabled)
     else:
@@ -246,7 +251,7 @@ def run_once(
 @app.command()
 @with_api
 def save(api: "Api", trigger: Reference, as_json: Json = False) -> None:
-    """Save a trigger in code: move it into its pipeline's triggers.yaml."""
+    """Save a trigger in code: move it into its pipeline's triggers.yaml, or write its pause there."""
     _show(api, api.post(f"/triggers/{api.trigger(trigger)['id']}/save_in_code"), as_json)
 
 
@@ -267,8 +272,8 @@ def delete(api: "Api", trigger: Reference, yes: Yes = False) -> None:
     output.say(f"Deleted {label_of(found)}")
 
 
-def _switch(api: "Api", trigger: str, status: str, as_json: bool) -> None:
-    changed = api.call("PATCH", f"/triggers/{api.trigger(trigger)['id']}", json={"status": status})
+def _switch(api: "Api", trigger: str, switch: Data, as_json: bool) -> None:
+    changed = api.call("PATCH", f"/triggers/{api.trigger(trigger)['id']}", json=switch)
     if as_json:
         output.print_json(changed)
         return
@@ -302,6 +307,7 @@ def _show(api: "Api", shown: Data, as_json: bool) -> None:
         {
             "Trigger": f"{shown['id']}: {label_of(shown)}",
             "Status": _status(shown),
+            "Paused": shown["pause"] and _pause(shown["pause"]),
             "Error": shown["error"],
             "Description": shown["description"],
             "Fires": _frequency(shown) + (f": {shown['summary']}" if shown["summary"] else ""),
@@ -324,6 +330,10 @@ def _show(api: "Api", shown: Data, as_json: bool) -> None:
     if shown["url"]:
         command = "" if definition.get("signature") else "curl -X POST "
         output.say(f"\n{command}{shown['url']}")  # Outside the table, where it would be folded.
+
+
+def _pause(pause: Data) -> str:
+    return f"by {pause['by']} at {output.when(pause['at'])}" + (f": {pause['note']}" if pause["note"] else "")
 
 
 def _range(shown: Data) -> str:
@@ -352,9 +362,11 @@ def _status(trigger: Data) -> object:
     failures = trigger["failures_in_a_row"] and f"failed {trigger['failures_in_a_row']} in a row"
     note = (
         trigger["flag"]
+        or (trigger["pause"] and trigger["pause"]["file_disagrees"] and "its file says active")
         or (trigger["error"] and "has an error")
         or failures
         or (trigger["owed"] and "owes input")
+        or (trigger["pause"] and f"paused by {trigger['pause']['by']}")
     )
     return output.status(trigger["status"], f" ({note})" if note else "")
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from tocsin.model.fields import Section
 
@@ -19,4 +19,4 @@ class Pause(Section):
 
 
 class PauseRequest(Section):
-    note: Note | None = None
+    note: Note | None = Field(default=None, description="Why it is paused.")

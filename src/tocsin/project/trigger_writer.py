@@ -21,6 +21,18 @@ class InBundle(TriggersFile):
     bundle: str = ""
 
 
+class EntryNotWrittenError(UnwritableError):
+    """It holds the entry that was wanted, for a person to put in the file."""
+
+    def __init__(self, message: str, entry: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.entry = entry
+
+
+def entry_text(entry: dict[str, Any]) -> str:
+    return with_entry(TriggersFile(), entry)
+
+
 def _text_of(file: TriggersFile) -> str:
     if isinstance(file, InBundle):
         raise UnwritableError(

@@ -115,6 +115,7 @@ def _trigger_view(
         type=definition and definition.type,
         status=TriggerStatus.ACTIVE if trigger.active else TriggerStatus.INACTIVE,
         flag=trigger.flag,
+        pause=trigger.pause and views.PauseView(**vars(trigger.pause), file_disagrees=trigger.overrules_file),
         error="\n".join(filter(None, [trigger.error, state.error if state else None, unset])) or None,
         waiting_for=state.waiting_for if state and trigger.active else None,
         pending_files=pending if definition and definition.needs.files else None,

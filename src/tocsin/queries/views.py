@@ -68,6 +68,13 @@ class PipelineView(View):
     problems: list[Problem]
 
 
+class PauseView(View):
+    by: str
+    at: Moment
+    note: str | None
+    file_disagrees: bool = Field(description="Its file says that it is active. The pause holds all the same.")
+
+
 class TriggerView(View):
     id: int
     pipeline: str
@@ -75,6 +82,7 @@ class TriggerView(View):
     type: TriggerType | None
     status: TriggerStatus
     flag: Flag | None
+    pause: PauseView | None = Field(description="An operator has disabled it. Only enabling it ends that.")
     error: str | None
     frequency: str | None
     summary: Wording | None = Field(description="The schedule in plain English.")

@@ -1,4 +1,4 @@
-"""From the keys of a request to a checked definition, and to the text of its file. Nothing is stored here."""
+"""From the keys of a request to a checked definition, and to its file. The database is not touched here."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 from tocsin.core.context import Context
 from tocsin.model.business_calendar import NAMED_CALENDAR
 from tocsin.model.errors import ConflictError, InvalidError
-from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
+from tocsin.model.trigger import AWAY, Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.project import trigger_writer
 from tocsin.project.layout import bundle_file, triggers_file
-from tocsin.project.trigger_writer import InBundle
+from tocsin.project.trigger_writer import EntryNotWrittenError, InBundle
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger, read_triggers
+from tocsin.project.yaml_file import UnwritableError
 from tocsin.rules.triggers.edits import Edits, applied, edits_for, value_at
 from tocsin.rules.triggers.state import environment_flag, redefined
 
@@ -50,11 +51,7 @@ def checked(
 
 
 def defined(context: Context, trigger: Trigger, definition: TriggerDefinition) -> Trigger:
-    flag = (
-        trigger.flag
-        if trigger.flag in (Flag.NOT_IN_FILE, Flag.PIPELINE_MISSING)
-        else environment_flag(context.environment, definition)
-    )
+    flag = trigger.flag if trigger.flag in AWAY else environment_flag(context.environment, definition)
     return replace(
         redefined(trigger, definition),
         name=definition.name,
@@ -126,7 +123,25 @@ def appended(pipeline: str, file: TriggersFile, definition: TriggerDefinition) -
         raise ConflictError(
             f"name: {triggers_file(pipeline)} already has a trigger named '{definition.name}'"
         )
-    keys = {key: value for key, value in definition.written().items() if key != NAMED_CALENDAR}
-    text = trigger_writer.with_entry(file, {"name": definition.name} | keys)
+    text = trigger_writer.with_entry(file, _entry_of(definition))
     trigger_writer.parsed(pipeline, text)
     return text
+
+
+def write(
+    context: Context, pipeline: str, file: TriggersFile, text: str, wanted: TriggerDefinition | None = None
+) -> None:
+    """The one way from a request to a `triggers.yaml`. A refusal offers the `wanted` entry instead."""
+    try:
+        if text != file.text and not context.settings.write_files:
+            raise UnwritableError(f"write_files is false, so change {triggers_file(pipeline)} at its source")
+        trigger_writer.write(context.root, pipeline, file, text)
+    except UnwritableError as error:
+        if wanted is None:
+            raise
+        raise EntryNotWrittenError(str(error), _entry_of(wanted)) from None
+
+
+def _entry_of(definition: TriggerDefinition) -> dict[str, Any]:
+    keys = {key: value for key, value in definition.written().items() if key != NAMED_CALENDAR}
+    return {"name": definition.name} | keys

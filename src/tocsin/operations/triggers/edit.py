@@ -14,9 +14,11 @@ from tocsin.core.trigger_changes import (
     require_trigger,
 )
 from tocsin.model.access import ADMIN
-from tocsin.model.errors import ConflictError
+from tocsin.model.errors import ConflictError, InvalidError
+from tocsin.model.pause import Pause, PauseRequest
 from tocsin.model.requests import TriggerFilter
-from tocsin.model.trigger import Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
+from tocsin.model.trigger import STATUS_KEYS, Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
+from tocsin.model.validation import require
 from tocsin.operations.triggers.drafts import (
     appended,
     checked,
@@ -28,12 +30,13 @@ from tocsin.operations.triggers.drafts import (
     place_of,
     require_revision,
     with_status,
+    write,
 )
 from tocsin.operations.triggers.enable import switch
 from tocsin.project import trigger_writer
-from tocsin.project.triggers import TriggersFile
-from tocsin.rules.triggers.edits import asks_for_status
-from tocsin.rules.triggers.state import environment_flag, switched
+from tocsin.project.triggers import Entry, TriggersFile
+from tocsin.rules.triggers.edits import asks_for_status, value_at
+from tocsin.rules.triggers.state import environment_flag, paused, resumed
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.triggers import triggers
@@ -71,7 +74,7 @@ def create(
                 now,
             )
             if file and text:
-                trigger_writer.write(context.root, pipeline, file, text)
+                write(context, pipeline, file, text, definition)
             return trigger
 
 
@@ -84,7 +87,11 @@ def edit(
     actor: str = ADMIN,
     authorize: Authorize | None = None,
 ) -> Trigger:
-    """Change the given keys only. With `revision`, refuse if the trigger has changed since that was read."""
+    """Change the given keys only. With `revision`, refuse if the trigger has changed since that was read.
+
+    A status of `inactive` is a pause, and `note` says why.
+    """
+    note, changes = _note_in(changes), {key: value for key, value in changes.items() if key != "note"}
     with context.files_lock:
         trigger = _current(context, trigger_id)
         file, entry = place_of(context, trigger)
@@ -93,23 +100,47 @@ def edit(
         if changes.keys() == {"status"} and (status := TriggerStatus._missing_(changes["status"])):
             if authorize and trigger.definition:
                 authorize(with_status(trigger.definition, status))
-            return switch(context, actor, trigger.pipeline, [trigger], status)[0]
-        definition, edits = drafted(context, trigger, keys_of(trigger, file, entry), changes)
-        if authorize:
-            authorize(definition)
-        text = edited(trigger, file, entry, edits) if file and entry else None
-        now = context.clock()
-        with context.db.write() as connection:
-            before = require_trigger(connection, trigger_id)
-            if definition.name != before.name:
-                _require_free_name(connection, before.pipeline, definition.name, file)
-            after = defined(context, _without_supplement(before, changes), definition)
-            if asks_for_status(changes) and definition.declared_active is not None:
-                after = switched(replace(after, enabled=before.enabled), definition.declared_active)
-            after = change_trigger(context, connection, actor, before, after, now)
-            if file and text is not None:  # Last, so that a refusal here undoes the rest.
-                trigger_writer.write(context.root, before.pipeline, file, text)
-            return after
+            return switch(context, actor, trigger.pipeline, [trigger], status, note)[0]
+        return _rewrite(context, trigger, file, entry, changes, actor, authorize, note)
+
+
+def _rewrite(
+    context: Context,
+    trigger: Trigger,
+    file: TriggersFile | None,
+    entry: Entry | None,
+    changes: dict[str, Any],
+    actor: str,
+    authorize: Authorize | None = None,
+    note: str | None = None,
+) -> Trigger:
+    """In the database and in the file, or in neither."""
+    definition, edits = drafted(context, trigger, keys_of(trigger, file, entry), changes)
+    if authorize:
+        authorize(definition)
+    text = edited(trigger, file, entry, edits) if file and entry else None
+    now = context.clock()
+    with context.db.write() as connection:
+        before = require_trigger(connection, trigger.id)
+        if definition.name != before.name:
+            _require_free_name(connection, before.pipeline, definition.name, file)
+        after = defined(context, _without_supplement(before, changes), definition)
+        if asks_for_status(changes) and definition.declared_active:
+            after = resumed(replace(after, enabled=before.enabled))
+        elif asks_for_status(changes) and definition.declared_active is False and (before.enabled or note):
+            after = paused(after, Pause(by=actor, at=now, note=note))
+        after = change_trigger(context, connection, actor, before, after, now)
+        if file and text is not None:  # Last, so that a refusal here undoes the rest.
+            write(context, before.pipeline, file, text, definition)
+        return after
+
+
+def _note_in(changes: dict[str, Any]) -> str | None:
+    note = require(PauseRequest, {"note": changes.get("note")}).note or None
+    statuses = {str(value_at(changes, path)).strip().lower() for path in STATUS_KEYS}
+    if note and statuses.isdisjoint({"inactive", "paused"}):
+        raise InvalidError.at("note", "says why a trigger is paused, so it needs status: inactive")
+    return note
 
 
 def save_in_code(context: Context, trigger_id: int, *, actor: str = ADMIN) -> Trigger:
@@ -117,6 +148,8 @@ def save_in_code(context: Context, trigger_id: int, *, actor: str = ADMIN) -> Tr
         trigger = _current(context, trigger_id)
         if trigger.flag is Flag.PIPELINE_MISSING:
             raise ConflictError(f"pipeline '{trigger.pipeline}' is missing")
+        if trigger.overrules_file:
+            return _rewrite(context, trigger, *place_of(context, trigger), {"status": "inactive"}, actor)
         if trigger.definition is None or (trigger.in_code and trigger.flag is not Flag.NOT_IN_FILE):
             return trigger
         # The file gets the status that the trigger has, so that saving starts and stops nothing.
@@ -136,7 +169,7 @@ def save_in_code(context: Context, trigger_id: int, *, actor: str = ADMIN) -> Tr
                 flag=environment_flag(context.environment, definition),
             )
             after = change_trigger(context, connection, actor, before, after, context.clock())
-            trigger_writer.write(context.root, trigger.pipeline, file, text)
+            write(context, trigger.pipeline, file, text, definition)
             return after
 
 
@@ -153,7 +186,7 @@ def delete(context: Context, trigger_id: int, *, actor: str = ADMIN) -> None:
                 context, connection, actor, require_trigger(connection, trigger_id), context.clock()
             )
             if file and text is not None:
-                trigger_writer.write(context.root, trigger.pipeline, file, text)
+                write(context, trigger.pipeline, file, text)
 
 
 def rotate_token(context: Context, trigger_id: int, *, actor: str = ADMIN) -> Trigger:

@@ -12,15 +12,15 @@ from tocsin.core.recording import record
 from tocsin.core.trigger_changes import change_trigger, lead_of, require_definition, require_trigger
 from tocsin.model.access import ADMIN, Subject
 from tocsin.model.errors import ConflictError
+from tocsin.model.pause import Pause
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerStatus, TriggerType
-from tocsin.operations.triggers.drafts import file_of, with_status
+from tocsin.operations.triggers.drafts import file_of, with_status, write
 from tocsin.project import trigger_writer
 from tocsin.project.triggers import TriggersFile
-from tocsin.project.yaml_file import UnwritableError
 from tocsin.rules.triggers.edits import edits_for, value_at
 from tocsin.rules.triggers.schedule import Observation, fire
-from tocsin.rules.triggers.state import switched
+from tocsin.rules.triggers.state import paused, resumed
 from tocsin.rules.triggers.timetable import is_recurring
 from tocsin.store import project_state
 from tocsin.store.db.database import Connection
@@ -31,7 +31,12 @@ ON_HOLD = "the project is on hold until `tocsin release`"
 
 
 def switch(
-    context: Context, actor: str, pipeline: str, chosen: list[Trigger], status: TriggerStatus
+    context: Context,
+    actor: str,
+    pipeline: str,
+    chosen: list[Trigger],
+    status: TriggerStatus,
+    note: str | None = None,
 ) -> list[Trigger]:
     """An operator must always be able to stop a trigger, so this works on a broken or read-only file too."""
     is_on = status is TriggerStatus.ACTIVE
@@ -43,7 +48,7 @@ def switch(
     changed, now = [], context.clock()
     with context.db.write() as connection:
         for before in (require_trigger(connection, each.id) for each in chosen):
-            after = switched(before, is_on)
+            after = resumed(before) if is_on else paused(before, Pause(by=actor, at=now, note=note))
             if before.definition and (before.name in written or not before.in_code):
                 after = replace(after, definition=with_status(before.definition, status))
             changed.append(change_trigger(context, connection, actor, before, after, now))
@@ -55,6 +60,7 @@ def disable_matching(
     wanted: TriggerFilter,
     *,
     actor: str = ADMIN,
+    note: str | None = None,
     may_change: Callable[[str], bool] = lambda pipeline: True,
 ) -> list[Trigger]:
     with context.files_lock:
@@ -68,7 +74,7 @@ def disable_matching(
         return [
             trigger
             for pipeline, group in groupby(found, key=lambda trigger: trigger.pipeline)
-            for trigger in switch(context, actor, pipeline, list(group), TriggerStatus.INACTIVE)
+            for trigger in switch(context, actor, pipeline, list(group), TriggerStatus.INACTIVE, note)
         ]
 
 
@@ -110,8 +116,8 @@ def _write_statuses(context: Context, pipeline: str, names: list[str], status: T
         for path, value in edits_for(entry.raw, {"status": status.value}).items()
         if str(value_at(entry.raw, path)).lower() != value.lower()
     }
-    with suppress(UnwritableError):
+    with suppress(ConflictError):
         if statuses:
-            trigger_writer.write(context.root, pipeline, file, trigger_writer.with_statuses(file, statuses))
+            write(context, pipeline, file, trigger_writer.with_statuses(file, statuses))
         return {entry.name for entry in entries}
     return set()

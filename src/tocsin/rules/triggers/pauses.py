@@ -7,6 +7,12 @@ from tocsin.rules import words
 from tocsin.rules.alerts import about_trigger
 
 
+def in_words(trigger: Trigger, pause: Pause, time: str) -> str:
+    note = f" ({pause.note})" if pause.note else ""
+    overruled = ". Its file says that it is active, but the pause holds" if trigger.overrules_file else ""
+    return f"{pause.by} turned it off at {time}{note}{overruled}"
+
+
 def about_disagreement(trigger: Trigger, pause: Pause) -> Alert:
     """One alert for a pause, however often its file goes back and forth."""
     note = f" ({pause.note})" if pause.note else ""

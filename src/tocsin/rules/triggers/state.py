@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Protocol
 
+from tocsin.model.pause import Pause
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.trigger import ALWAYS_ON, AWAY, ONCE, Decision, Flag, Outcome, Trigger, TriggerDefinition
 from tocsin.rules.triggers.spread import delay_of
@@ -18,7 +19,7 @@ HEALTHY_RUN = timedelta(minutes=10)
 
 
 def redefined(trigger: Trigger, definition: TriggerDefinition) -> Trigger:
-    """A file's status counts when it is new or has changed, so that a sync never undoes an operator."""
+    """A file's status counts when it is new or has changed, and never ends an operator's pause."""
     old, definition = trigger.definition, trigger.supplemented(definition)
     spent = trigger.spent and definition.preset == ONCE
     enabled = trigger.enabled
@@ -28,6 +29,7 @@ def redefined(trigger: Trigger, definition: TriggerDefinition) -> Trigger:
         definition.declared_active != old.declared_active or spent != trigger.spent
     ):
         enabled = definition.declared_active and not spent
+    enabled = enabled and trigger.pause is None
     return replace(trigger, definition=definition, enabled=enabled, spent=spent, error=None)
 
 
@@ -36,9 +38,16 @@ def environment_flag(environment: str, definition: TriggerDefinition | None) -> 
     return Flag.OTHER_ENVIRONMENT if wanted and environment.lower() not in wanted else None
 
 
-def switched(trigger: Trigger, enabled: bool) -> Trigger:
-    """An operator's switch. Turning a finished @once trigger back on asks for another run."""
-    return replace(trigger, enabled=enabled, spent=trigger.spent and not (enabled and not trigger.enabled))
+def paused(trigger: Trigger, pause: Pause) -> Trigger:
+    """Pausing again changes nothing, unless it brings another note."""
+    if trigger.pause and pause.note in (None, trigger.pause.note):
+        return trigger
+    return replace(trigger, enabled=False, pause=pause)
+
+
+def resumed(trigger: Trigger) -> Trigger:
+    """Turning a finished @once trigger back on asks for another run."""
+    return replace(trigger, enabled=True, pause=None, spent=trigger.spent and trigger.enabled)
 
 
 def reconciled(

@@ -33,6 +33,7 @@ from tocsin.server.inputs import MAX_ID, IdFilter, JsonBody, ThisContext, base_u
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import runs
+from tocsin.store.triggers import triggers
 
 _ERROR_CODES = {
     400: "INVALID_PARAMETER_VALUE",
@@ -140,7 +141,8 @@ def list_jobs(
 def get_job(context: ThisContext, caller: ThisCaller, job_id: QueryId) -> Shape:
     name = _pipeline_of(context, caller, job_id)
     with context.db.read() as connection:
-        return shapes.job(caller, name, pipelines.last_good(connection, name), with_tasks=True)
+        pipeline, own = pipelines.last_good(connection, name), triggers.of_pipeline(connection, name)
+        return shapes.job(caller, name, pipeline, with_tasks=True, triggers=own)
 
 
 @_jobs.post("/run-now")

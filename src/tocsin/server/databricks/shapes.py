@@ -1,11 +1,13 @@
 """Pipelines and runs in the shapes of Databricks' Jobs API."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from tocsin.model.access import Caller
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import BlockStatus, Origin, RunStatus
+from tocsin.model.trigger import ALWAYS_ON, QUARTZ_KEYS, Trigger, TriggerType
 from tocsin.operations.runs import SKIPPED
 from tocsin.project.databricks.names import job_id, parameter_for
 from tocsin.queries import redact
@@ -38,7 +40,9 @@ _TASK_STATES = {
 }
 
 
-def job(caller: Caller, name: str, pipeline: Pipeline, with_tasks: bool) -> Shape:
+def job(
+    caller: Caller, name: str, pipeline: Pipeline, with_tasks: bool, triggers: Sequence[Trigger] = ()
+) -> Shape:
     tasks = [
         {
             "task_key": block.uuid,
@@ -55,8 +59,25 @@ def job(caller: Caller, name: str, pipeline: Pipeline, with_tasks: bool) -> Shap
         "max_concurrent_runs": pipeline.concurrency_config.pipeline_run_limit_all_triggers,
         "timeout_seconds": int(pipeline.timeout or 0),
         "tasks": tasks or None,
-    }
+    } | _switches(triggers)
     return _given({"job_id": job_id(name), "run_as_user_name": pipeline.run_as, "settings": _given(settings)})
+
+
+def _switches(triggers: Sequence[Trigger]) -> Shape:
+    """A job has one trigger of each kind, so the oldest stands for it. An operator's pause shows here."""
+    shown: Shape = {}
+    for trigger in triggers:
+        definition = trigger.definition
+        if definition is None or trigger.flag or definition.type in (TriggerType.API, TriggerType.EVENT):
+            continue
+        switch = {"pause_status": "UNPAUSED" if trigger.enabled else "PAUSED"}
+        if quartz := definition.first(QUARTZ_KEYS):
+            shown.setdefault(
+                "schedule", {"quartz_cron_expression": quartz, "timezone_id": trigger.zone} | switch
+            )
+        else:
+            shown.setdefault("continuous" if definition.preset == ALWAYS_ON else "trigger", switch)
+    return shown
 
 
 def run(view: RunView, site: str) -> Shape:

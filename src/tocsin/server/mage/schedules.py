@@ -35,6 +35,7 @@ _READ_ONLY = {
     "last_enabled_at",
     "last_pipeline_run_status",
     "next_pipeline_run_date",
+    "pause",
     "pipeline_runs_count",
     "pipeline_uuid",
     "repo_path",
@@ -79,7 +80,7 @@ def mage_get_schedule(context: ThisContext, caller: ThisCaller, trigger_id: Id) 
 
 @router.put("/pipeline_schedules/{trigger_id}", dependencies=_MANAGERS)
 def mage_edit_schedule(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Shape:
-    """Change the given keys. `rotate_token: true` gives it a new token."""
+    """Change the given keys. `rotate_token: true` gives it a new token, and `note` says why it is paused."""
     with context.db.read() as connection:
         trigger = require_trigger(connection, trigger_id)
     shown = _shape(context, caller, trigger)
@@ -87,7 +88,8 @@ def mage_edit_schedule(context: ThisContext, caller: ThisCaller, trigger_id: Id,
     if not isinstance(rotates := sent.pop("rotate_token", None), bool | None):
         raise InvalidError.at("rotate_token", "must be true or false")
     changes = _writable(changed(sent, shown), shown["schedule_type"])
-    if "status" in sent and trigger.flag:  # It shows as inactive while its switch may be on.
+    # With a flag it shows as inactive while its switch may be on.
+    if "status" in sent and (trigger.flag or "note" in sent):
         changes["status"] = sent["status"]
     if isinstance(changes.get("settings"), dict):  # Mage replaces them whole, where an edit of ours merges.
         changes["settings"] = dict.fromkeys(shown["settings"]) | changes["settings"]

@@ -106,6 +106,7 @@ def pipeline_schedule(trigger: Trigger, repo_path: str, with_token: bool) -> Sha
         "schedule_interval": definition and definition.frequency,
         "start_time": moment(start_of(definition) if definition else None),
         "status": TriggerStatus.ACTIVE if trigger.active else TriggerStatus.INACTIVE,
+        "pause": trigger.pause and trigger.pause.written() | {"file_disagrees": trigger.overrules_file},
         "variables": written.get("variables", {}),
         "sla": written.get("sla") or None,
         "settings": written.get("settings", {}),

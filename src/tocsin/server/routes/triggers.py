@@ -9,6 +9,7 @@ from fastapi import APIRouter, Header, Query, Request
 from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Caller, Level
 from tocsin.model.ledger import InputState
+from tocsin.model.pause import PauseRequest
 from tocsin.model.requests import MAX_FILTER_VALUES, DismissRequest, NewTrigger, RunOptions, TriggerFilter
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.model.validation import require
@@ -29,6 +30,10 @@ from tocsin.store.triggers import decisions, triggers
 router = APIRouter(prefix="/triggers", tags=["Triggers"])
 _VIEWERS, _MANAGERS = on("trigger", Level.CAN_VIEW), on("trigger", Level.CAN_MANAGE)
 _REPEATED = Query(max_length=MAX_FILTER_VALUES, description="Repeat it to match any of several values.")
+
+
+class DisableRequest(TriggerFilter, PauseRequest):
+    pass
 
 
 @router.get("")
@@ -72,15 +77,17 @@ def create_trigger(
     return _shown(request, caller, [created])[0]
 
 
-@router.post("/disable", openapi_extra=takes(TriggerFilter))
+@router.post("/disable", openapi_extra=takes(DisableRequest))
 def disable_triggers(
     request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody
 ) -> Page[TriggerWithLevel]:
     """Disable every matching trigger that the caller manages, and list them. An empty filter matches all."""
+    wanted = require(DisableRequest, body)
     disabled = enable.disable_matching(
         context,
-        require(TriggerFilter, body),
+        wanted,
         actor=caller.name,
+        note=wanted.note or None,
         may_change=partial(caller.may, Level.CAN_MANAGE),
     )
     return Page(items=_shown(request, caller, disabled))
@@ -103,7 +110,10 @@ def edit_trigger(
     body: JsonBody,
     if_match: Annotated[str | None, Header()] = None,
 ) -> TriggerWithLevel:
-    """Change the given keys; null removes one. A trigger that lives in a file is changed there too."""
+    """Change the given keys; null removes one. A trigger that lives in a file is changed there too.
+
+    `status: inactive` pauses it until someone enables it, and takes a `note`.
+    """
     revision = if_match and if_match.strip('"')
     authorize = trigger_authorizer(context, caller, trigger_id, body)
     edited = edit.edit(context, trigger_id, body, revision, actor=caller.name, authorize=authorize)
