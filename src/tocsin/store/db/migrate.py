@@ -35,20 +35,25 @@ _version = Table("alembic_version", MetaData(), Column("version_num", String(32)
 
 def migrate(connection: Connection) -> None:
     """Call it in a write transaction, which is the lock."""
-    existing = inspect(connection).get_table_names()
-    if not existing:
+    if (revision := stored_revision(connection)) is None:
         # Alembic is slow to import, and a test holds that its migrations arrive at this same schema.
         metadata.create_all(connection, checkfirst=False)
         _version.create(connection)
         connection.execute(_version.insert().values(version_num=REVISIONS[-1]))
-        return
+    elif revision != REVISIONS[-1]:
+        upgrade(connection)
+
+
+def stored_revision(connection: Connection) -> str | None:
+    """None for an empty database. One that this version cannot open is refused."""
+    if not (existing := inspect(connection).get_table_names()):
+        return None
     if _version.name not in existing or tables.facts.name not in existing:
         raise TocsinError("the database holds another program's tables; give Tocsin a database of its own")
-    revision = connection.scalar(select(_version))
+    revision: str | None = connection.scalar(select(_version))
     if revision not in REVISIONS:
         raise TocsinError(f"the database was written by a newer Tocsin (schema {revision}); upgrade Tocsin")
-    if revision != REVISIONS[-1]:
-        upgrade(connection)
+    return revision
 
 
 def upgrade(connection: Connection, revision: str = "head") -> None:
