@@ -27,6 +27,7 @@ def trigger_change(before: Trigger | None, after: Trigger | None) -> tuple[str, 
             ("saved in code", after.in_code and not before.in_code),
             ("flagged" if after.flag else "unflagged", before.flag != after.flag),
             ("enabled" if after.enabled else "disabled", before.enabled != after.enabled),
+            ("paused", before.pause != after.pause and before.enabled == after.enabled),
             ("token rotated", before.token != after.token),
             ("edited", any(map(_is_setting, changes))),
         )
@@ -37,7 +38,9 @@ def trigger_change(before: Trigger | None, after: Trigger | None) -> tuple[str, 
 
 def _is_setting(key: str) -> bool:
     """Whether no other action accounts for a change of this key."""
-    return key not in ("name", "enabled", "in_code", "flag", "status") and not key.endswith("pause_status")
+    return key not in ("name", "enabled", "in_code", "flag", "status", "note") and not key.endswith(
+        "pause_status"
+    )
 
 
 def _audited(trigger: Trigger | None) -> dict[str, Any]:
@@ -45,6 +48,7 @@ def _audited(trigger: Trigger | None) -> dict[str, Any]:
     if trigger is None:
         return {}
     state: dict[str, Any] = {"name": trigger.name, "enabled": trigger.enabled, "in_code": trigger.in_code}
+    state["note"] = trigger.pause and trigger.pause.note
     written = trigger.definition.written() if trigger.definition else {}
     return _dotted(written) | state | {"flag": trigger.flag and trigger.flag.value}
 

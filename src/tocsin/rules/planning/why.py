@@ -17,7 +17,7 @@ from tocsin.model.trigger import ALWAYS_ON, ONCE, Decision, Flag, Outcome, Trigg
 from tocsin.rules import words
 from tocsin.rules.ledger import in_words
 from tocsin.rules.planning.calendar import Verdict
-from tocsin.rules.triggers import timers
+from tocsin.rules.triggers import pauses, timers
 from tocsin.rules.triggers.calendars import blackout_at, closure_at
 from tocsin.rules.triggers.conditions import ConditionState, Counted, awaited, counted_in_words
 from tocsin.rules.triggers.spread import delay_of
@@ -226,6 +226,8 @@ class Explainer:
         if not trigger.enabled:
             if trigger.spent:
                 return "It has had its one run, and disabled itself"
+            if pause := trigger.pause:
+                return f"It is disabled: {pauses.in_words(trigger, pause, self._time(pause.at))}"
             return f"It is disabled: {self._off_at(self._now, present.switch)}"
         if present.hold and trigger.definition.type is not TriggerType.API:
             return f"It cannot fire: {present.hold}"
@@ -312,7 +314,8 @@ class Explainer:
         by = "its file" if switch.actor in FILE_ACTORS else switch.actor
         if switch.changes["enabled"]["old"] is None:
             return f"{by} created it inactive at {self._time(switch.at)}"
-        return f"{by} turned it off at {self._time(switch.at)}"
+        note = switch.changes.get("note", {}).get("new")
+        return f"{by} turned it off at {self._time(switch.at)}" + (f" ({note})" if note else "")
 
     def _decided(self, decided: Decided, opening: str, unless: Run | None = None) -> str:
         decision, run = decided.decision, decided.run
