@@ -16,6 +16,7 @@ from tocsin.core.hold import LOST_DATABASE, first_hold
 from tocsin.core.metrics import Meter
 from tocsin.executors.storage.run_files import open_run_files
 from tocsin.model.catalog import CatalogSettings
+from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
 from tocsin.project import state_folder
 from tocsin.project.credentials import Credentials
@@ -25,6 +26,7 @@ from tocsin.rules import outages
 from tocsin.sources.catalog import Catalog
 from tocsin.store import project_state
 from tocsin.store.cluster import nodes
+from tocsin.store.db import restore
 from tocsin.store.db.database import Connection, Database, Location, direct_url, location_of
 from tocsin.store.db.signals import Signal
 
@@ -69,6 +71,7 @@ class Context:
         settings: Settings,
         overrides: Mapping[str, Any] | None = None,
         clock: Callable[[], datetime] | None = None,
+        is_restoring: bool = False,
     ) -> None:
         self.node_id = secrets.token_hex(6)
         self.is_server = False  # Until it begins a server's lease.
@@ -96,6 +99,8 @@ class Context:
         )
         with self.db.write() as connection:
             self.lease_time(connection)  # Which sets the clock.
+            if project_state.get(connection, restore.UNFINISHED) and not is_restoring:
+                raise TocsinError("`tocsin restore` has not finished with this database; run it again")
             is_new = project_state.get(connection, "hold") is None
             older_slips.admit(connection, read_settings(root, self.overrides, despite_slips=True)[1], is_new)
             if is_new:

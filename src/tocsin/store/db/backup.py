@@ -16,12 +16,12 @@ from tocsin.store.db.database import Location, needing_the_driver
 def back_up(location: Location, direct: URL | None, file: Path) -> None:
     """Into a file that exists and is empty."""
     if isinstance(location, Path):
-        _back_up_sqlite(location, file)
+        copy_sqlite(location, file, "back up")
     else:
-        _dump_postgres(location, direct, file)
+        PostgresClient(location, direct).run("pg_dump", "--format=custom", f"--file={file}")
 
 
-def _back_up_sqlite(database: Path, file: Path) -> None:
+def copy_sqlite(database: Path, file: Path, purpose: str) -> None:
     try:
         with (
             closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=rw", uri=True)) as source,
@@ -31,27 +31,38 @@ def _back_up_sqlite(database: Path, file: Path) -> None:
             copy.execute("PRAGMA journal_mode=DELETE")  # So that the backup is this one file.
             [verdict] = copy.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.Error as error:
-        raise TocsinError(f"cannot back up {database}: {error}") from None
+        raise TocsinError(f"cannot {purpose} {database}: {error}") from None
     if verdict != "ok":
-        raise TocsinError(f"cannot back up {database}, which is damaged: {verdict}")
+        raise TocsinError(f"cannot {purpose} {database}, which is damaged: {verdict}")
 
 
-def _dump_postgres(url: URL, direct: URL | None, file: Path) -> None:
-    with needing_the_driver():
-        from tocsin.store.db.postgres_listener import session_options
+class PostgresClient:
+    """Runs PostgreSQL's own programs on a database."""
 
-    # pg_dump makes settings for its session. Behind a transaction pooler, other clients would get them.
-    given = {name: value for name, value in session_options(url, direct).items() if value}
-    # Any user of the machine can read a command line, so the password goes by the environment.
-    password = given.pop("password", None)
-    target = f"postgresql://?{urlencode(given, quote_via=quote)}"
-    command = ["pg_dump", "--format=custom", "--no-password", f"--file={file}", f"--dbname={target}"]
-    environment = os.environ | ({"PGPASSWORD": str(password)} if password else {})
+    def __init__(self, url: URL, direct: URL | None) -> None:
+        with needing_the_driver():
+            from tocsin.store.db.postgres_listener import session_options
+
+        # They make settings for their session. Behind a transaction pooler, other clients would get them.
+        given = {name: value for name, value in session_options(url, direct).items() if value}
+        # Any user of the machine can read a command line, so the password goes by the environment.
+        password = given.pop("password", None)
+        self._target = f"postgresql://?{urlencode(given, quote_via=quote)}"
+        self._environment = {"PGPASSWORD": str(password)} if password else {}
+
+    def run(self, *command: str) -> str:
+        return run_program([*command, "--no-password", f"--dbname={self._target}"], self._environment)
+
+
+def run_program(command: list[str], environment: dict[str, str] | None = None) -> str:
     try:
-        result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            command, env=os.environ | (environment or {}), capture_output=True, text=True, check=False
+        )
     except FileNotFoundError:
         raise TocsinError(
-            "a PostgreSQL backup needs pg_dump on PATH: install PostgreSQL's client, as new as your server"
+            f"this needs {command[0]} on PATH: install PostgreSQL's client, as new as your server"
         ) from None
     if result.returncode:
-        raise TocsinError(result.stderr.strip() or f"pg_dump exited with code {result.returncode}")
+        raise TocsinError(result.stderr.strip() or f"{command[0]} exited with code {result.returncode}")
+    return result.stdout
