@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from tocsin.core import audit
+from tocsin.core.backfill_state import require_backfill
 from tocsin.core.context import Context, database_file, database_location, make_state_folder, utc_now
 from tocsin.core.run_lifecycle import end_run, require_run
 from tocsin.core.trigger_changes import change_trigger
@@ -23,7 +24,6 @@ from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import RunStatus
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import ONCE, Trigger
-from tocsin.core.backfill_state import require_backfill
 from tocsin.project.server_file import sole_server
 from tocsin.queries import build
 from tocsin.queries.views import Moment, View
