@@ -1,6 +1,7 @@
 """Telling the triggers that follow a pipeline of a run's end, in the transaction that ends it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from tocsin.core.context import Context
@@ -13,6 +14,7 @@ from tocsin.rules.triggers import run_after, timers
 from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import send
 from tocsin.store.inputs import run_endings
+from tocsin.store.renames import names
 from tocsin.store.runs import runs
 from tocsin.store.triggers import data_states
 
@@ -21,9 +23,7 @@ def tell_followers(
     context: Context, connection: Connection, run: Run, locked: Sequence[Trigger], now: datetime
 ) -> None:
     """Paused ones too: like any change, it waits until a run holds it."""
-    followers = [
-        each for each in locked if each.definition and run.pipeline in each.definition.needs.upstreams
-    ]
+    followers = [(each, name) for each in locked if (name := _name_for(connection, each, run.pipeline))]
     if not followers:
         return
     family = [*runs.ancestors(connection, run), run]
@@ -39,21 +39,30 @@ def tell_followers(
         finished_at=now,
         causes=tuple(sorted(causes)),
     )
-    for trigger in followers:
+    for trigger, upstream in followers:
         if not (trigger.definition and (state := data_states.get(connection, trigger.id))):
             continue
         if run.status is RunStatus.COMPLETED:
-            run_endings.restore(connection, trigger.id, run.pipeline, run.date, is_of_the_past)
+            run_endings.restore(connection, trigger.id, upstream, run.date, is_of_the_past)
         elif run.started_at:  # It may have left half-written data.
-            run_endings.withdraw(connection, trigger.id, run.pipeline, run.date, is_of_the_past)
+            run_endings.withdraw(connection, trigger.id, upstream, run.date, is_of_the_past)
         data_states.make_due(connection, trigger.id, now)
-        counts = run_after.counts_for(trigger.definition, run.pipeline, run.status)
+        counts = run_after.counts_for(trigger.definition, upstream, run.status)
         if is_of_the_past or not (counts and run.has_downstream):
             continue
         if not (refusal := run_after.loop_refusal(trigger, run.pipeline, causes)):
-            credit = Credits(connection, trigger, state, now).of_ending(ending)
-            run_endings.add(connection, trigger, ending, run, credit)
+            heard = replace(ending, pipeline=upstream)
+            credit = Credits(connection, trigger, state, now).of_ending(heard)
+            run_endings.add(connection, trigger, heard, run, credit)
             data_states.save(connection, timers.changed(state, now))
         elif trigger.active:
             record(context, connection, trigger, refusal, now)
     send(connection, context.wakeups.scheduler)
+
+
+def _name_for(connection: Connection, trigger: Trigger, pipeline: str) -> str | None:
+    """The name under which the trigger follows that pipeline, if it does. Its file may have a former one."""
+    upstreams = trigger.definition.needs.upstreams if trigger.definition else ()
+    if pipeline in upstreams:
+        return pipeline
+    return next((name for name in upstreams if names.current(connection, name) == pipeline), None)

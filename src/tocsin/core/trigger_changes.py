@@ -1,6 +1,7 @@
 """The one way that a trigger is changed, whoever changes it."""
 
 import secrets
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -9,12 +10,13 @@ from tocsin.core.alert_outbox import raise_alert
 from tocsin.core.context import Context
 from tocsin.core.crediting import credit_what_has_no_slot
 from tocsin.core.recording import record
+from tocsin.model.access import BUNDLE, TRIGGERS_FILE
 from tocsin.model.conditions import NO_CONDITIONS
 from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import InputKind
 from tocsin.model.run import trigger_queue
-from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerType
+from tocsin.model.trigger import AWAY, PRUNED_KEPT_FOR, Flag, Trigger, TriggerDefinition, TriggerType
 from tocsin.rules.triggers import landing
 from tocsin.rules.triggers.freshness import basis_of
 from tocsin.rules.triggers.pauses import about_disagreement
@@ -22,8 +24,11 @@ from tocsin.rules.triggers.state import reconciled
 from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import Reach, send
 from tocsin.store.inputs import credits, ledger, pending_files, run_endings, table_ranges
+from tocsin.store.renames import names
 from tocsin.store.runs import durations
 from tocsin.store.triggers import data_states, triggers
+
+_DELETED_AT_ONCE = 200
 
 
 def new_token() -> str:
@@ -31,7 +36,7 @@ def new_token() -> str:
 
 
 def require_trigger(connection: Connection, trigger_id: int) -> Trigger:
-    if (trigger := triggers.get(connection, trigger_id)) is None:
+    if (trigger := triggers.get(connection, trigger_id)) is None or trigger.flag is Flag.PRUNED:
         raise NotFoundError(f"there is no trigger {trigger_id}")
     return trigger
 
@@ -52,6 +57,11 @@ def change_trigger(
     """Store `after` with its cursor put right. A trigger without an id is new."""
     if before.id and after == before:
         return before
+    if actor not in (TRIGGERS_FILE, BUNDLE) and (not before.id or before.name != after.name):
+        for other in triggers.of_pipeline(connection, after.pipeline, with_pruned=True):
+            if other.name == after.name and other.flag is Flag.PRUNED:  # Nobody sees it, so its name is free.
+                delete_trigger(context, connection, actor, other, now)
+    after = replace(after, away_since=_away_since(before, after, now))
     after, abandoned = reconciled(before, after, now, lead_of(connection, after))
     after = save_trigger(context, connection, after) if before.id else triggers.insert(connection, after)
     if abandoned:
@@ -76,6 +86,21 @@ def delete_trigger(
     audit.trigger_changed(connection, actor, trigger, None, now)
 
 
+def delete_pruned(context: Context, now: datetime) -> bool:
+    """Some of those that have not come back. True if there may be more."""
+    with context.db.read() as connection:
+        if not triggers.pruned_before(connection, now - PRUNED_KEPT_FOR, 1):
+            return False
+    with context.db.write() as connection:
+        for trigger in triggers.pruned_before(connection, now - PRUNED_KEPT_FOR, _DELETED_AT_ONCE):
+            delete_trigger(context, connection, TRIGGERS_FILE, trigger, now)
+    return True
+
+
+def follow_upstreams(connection: Connection, trigger_id: int, upstreams: Collection[str]) -> None:
+    run_endings.follow(connection, trigger_id, {names.current(connection, name) for name in upstreams})
+
+
 def save_trigger(context: Context, connection: Connection, trigger: Trigger) -> Trigger:
     if (saved := triggers.save(connection, trigger)) is None:
         raise ConflictError(f"trigger '{trigger.label}' was changed at the same moment; try again")
@@ -92,6 +117,13 @@ def lead_of(connection: Connection, trigger: Trigger) -> timedelta | None:
     return landing.lead_time([since_creation for _, since_creation in history])
 
 
+def _away_since(before: Trigger, after: Trigger, now: datetime) -> datetime | None:
+    if after.flag not in AWAY:
+        return None
+    is_newly_pruned = after.flag is Flag.PRUNED and before.flag is not Flag.PRUNED
+    return now if is_newly_pruned else before.away_since or now
+
+
 def _follow_watches(
     context: Context, connection: Connection, before: Trigger, after: Trigger | None, now: datetime
 ) -> None:
@@ -104,7 +136,11 @@ def _follow_watches(
     trigger_id = (after or before).id
     send(connection, context.wakeups.watches_changed, to=Reach.ALL_NODES)
     if old.upstreams != new.upstreams:
-        run_endings.follow(connection, trigger_id, new.upstreams)
+        follow_upstreams(connection, trigger_id, new.upstreams)
+        added = {names.current(connection, name): name for name in new.upstreams if name not in old.upstreams}
+        for name in set(old.upstreams).difference(new.upstreams):
+            if other_name := added.pop(names.current(connection, name), None):
+                run_endings.rename_upstream(connection, trigger_id, name, other_name)
     for kind, is_dropped, kept in (
         (InputKind.FILE, old.files and not new.files, ()),
         (InputKind.RANGE, old.tables and not new.tables, ()),

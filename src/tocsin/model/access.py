@@ -128,6 +128,7 @@ BUILT_IN_ADMIN = Caller(ADMIN, admin=True)
 
 
 class Subject(Choice):
+    PIPELINE = "pipeline"
     TRIGGER = "trigger"
     USER = "user"
     TOKEN = "token"

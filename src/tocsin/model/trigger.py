@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -171,6 +171,7 @@ class TriggerDefinition(LakeflowTrigger):
 
     name: Name
     description: str | None = None
+    renamed_from: Name | None = None
     tags: Tags = ()
     status: TriggerStatus | None = None
     schedule_type: ScheduleType = ScheduleType.TIME
@@ -365,11 +366,15 @@ class Flag(StrEnum):
     """Why a trigger cannot fire, whatever its switch says."""
 
     NOT_IN_FILE = "not in file"
+    PRUNED = "pruned"  # Not in a file that says `prune: true`. It is hidden, and soon deleted.
     PIPELINE_MISSING = "pipeline missing"
     OTHER_ENVIRONMENT = "other environment"
 
 
-AWAY = (Flag.NOT_IN_FILE, Flag.PIPELINE_MISSING)  # As in the middle of a deployment: downtime, not a pause.
+REMOVED = (Flag.NOT_IN_FILE, Flag.PRUNED)
+AWAY = (*REMOVED, Flag.PIPELINE_MISSING)  # As in the middle of a deployment: downtime, not a pause.
+JUST_GONE = timedelta(minutes=1)  # For this long, that deployment may still be under way.
+PRUNED_KEPT_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -390,6 +395,7 @@ class Trigger:
     cursor: datetime | None = None  # Every slot up to here has been decided.
     next_at: datetime | None = None
     due_at: datetime | None = None  # When the scheduler must look again; before next_at for a landing time.
+    away_since: datetime | None = None
     returned_at: datetime | None = None  # When it was last back in its file. Until then was downtime.
     spent: bool = False  # An @once trigger has had its run.
     failures: int = 0  # Of an @always_on trigger, in a row.
@@ -407,6 +413,9 @@ class Trigger:
     @property
     def active(self) -> bool:
         return self.enabled and self.flag is None and self.definition is not None
+
+    def has_just_gone(self, now: datetime) -> bool:
+        return self.away_since is not None and now - self.away_since <= JUST_GONE
 
     @property
     def overrules_file(self) -> bool:

@@ -20,13 +20,14 @@ from tocsin.model.errors import (
     NotFoundError,
     QueueFullError,
     UnauthorizedError,
+    UnavailableError,
     suggestion,
 )
 from tocsin.model.ledger import InputKind
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.requests import DismissRequest, RetryRequest, RetryScope, RunOptions, RunRequest
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, queue_of, trigger_queue
-from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
+from tocsin.model.trigger import Decision, Flag, Outcome, Trigger, TriggerType
 from tocsin.model.webhook import Signature, SignatureNeededError
 from tocsin.rules.runs.admission import Limits, Refusal, full_queue
 from tocsin.rules.runs.new import Admit, RunOrder, date_on_request
@@ -40,6 +41,7 @@ from tocsin.store.runs import runs
 from tocsin.store.triggers import data_states, triggers
 
 SKIPPED = "skipped: "  # Begins the reason of a run that was made only to be skipped.
+_JUST_GONE = "the trigger has just left the project's files, as during a deployment; send the request again"
 
 
 def start_manual(
@@ -107,7 +109,12 @@ def start_by_api(
             Origin.API, options, now, trigger=trigger, key=key, event=event, admit=Admit.UNLESS_SKIPPED
         )
         if earlier := run_of_key(connection, trigger_queue(trigger.id), Origin.API, key):
-            outcome: Enqueued | Refusal = Enqueued(earlier, False)
+            outcome: Enqueued | Refusal | UnavailableError = Enqueued(earlier, False)
+        elif trigger.enabled and trigger.has_just_gone(now):
+            outcome = UnavailableError(_JUST_GONE)
+            recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, _JUST_GONE), now)
+        elif trigger.flag is Flag.PRUNED:
+            raise NotFoundError(f"there is no trigger {trigger_id}")
         else:
             outcome = fire_on_request(context, connection, order, TriggerType.API, "API request", now)
         if passed and isinstance(outcome, Enqueued) and not outcome.is_new:

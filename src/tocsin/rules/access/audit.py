@@ -20,10 +20,11 @@ def trigger_change(before: Trigger | None, after: Trigger | None) -> tuple[str, 
     changes = differences(_audited(before), _audited(after))
     if before is None or after is None:
         return "created" if before is None else "deleted", changes
+    changes |= differences({"pipeline": before.pipeline}, {"pipeline": after.pipeline})
     actions = [
         action
         for action, happened in (
-            ("renamed", before.name != after.name),
+            ("renamed", before.label != after.label),
             ("saved in code", after.in_code and not before.in_code),
             ("flagged" if after.flag else "unflagged", before.flag != after.flag),
             ("enabled" if after.enabled else "disabled", before.enabled != after.enabled),
@@ -38,9 +39,8 @@ def trigger_change(before: Trigger | None, after: Trigger | None) -> tuple[str, 
 
 def _is_setting(key: str) -> bool:
     """Whether no other action accounts for a change of this key."""
-    return key not in ("name", "enabled", "in_code", "flag", "status", "note") and not key.endswith(
-        "pause_status"
-    )
+    has_own_action = key in ("pipeline", "name", "enabled", "in_code", "flag", "status", "note")
+    return not (has_own_action or key.endswith("pause_status"))
 
 
 def _audited(trigger: Trigger | None) -> dict[str, Any]:

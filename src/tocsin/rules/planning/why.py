@@ -29,6 +29,7 @@ _OVERDUE = timedelta(seconds=10)
 _NOTABLE_WAIT = timedelta(seconds=1)
 _FLAGS = {
     Flag.NOT_IN_FILE: ("it is no longer in its file", "it is back there"),
+    Flag.PRUNED: ("it is no longer in its file", "it is back there"),
     Flag.PIPELINE_MISSING: ("its pipeline is gone", "the pipeline is back"),
     Flag.OTHER_ENVIRONMENT: ("its envs leave out this server's ENV", "they name it"),
 }

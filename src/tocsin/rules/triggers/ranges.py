@@ -49,6 +49,15 @@ def entry_of(watch: TableWatch, committed_at: datetime | None) -> Entry:
     } | {key: value for key, value in (watch.cursor or {}).items() if key in ("previous_cursor", "cursor")}
 
 
+def up_to(watch: TableWatch, later: Entry) -> Entry | None:
+    """From that position to where a later range begins. None if nothing lies between them."""
+    entry = entry_of(watch, None)
+    key, start = ("cursor", "previous_cursor") if "cursor" in entry else ("version", "previous_version")
+    if later.get(start) in (None, entry[key]):
+        return None
+    return entry | {key: later[start]}
+
+
 def recorded(watch: TableWatch) -> TableWatch:
     """Once that range is in the ledger."""
     cursor = watch.cursor

@@ -72,6 +72,12 @@ def follow(connection: Connection, trigger_id: int, pipelines: Collection[str]) 
         connection.execute(followers.insert(), [{"pipeline": n, "trigger_id": trigger_id} for n in pipelines])
 
 
+def rename_upstream(connection: Connection, trigger_id: int, old: str, new: str) -> None:
+    """In what the trigger has heard, whether it has followed it or not."""
+    its_own = inputs.update().where(OF_TRIGGER, _IS_ENDING, c.source == old)
+    connection.execute(its_own.values(source=new), {"trigger": trigger_id})
+
+
 def all_followers(connection: Connection) -> list[Trigger]:
     return fetch(connection, Trigger, _TRIGGERS.where(triggers.c.id.in_(select(_f.trigger_id))))
 

@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import Run
-from tocsin.model.trigger import Trigger, TriggerStatus
+from tocsin.model.trigger import AWAY, Flag, Trigger, TriggerStatus
 from tocsin.store.access.grants import seen_by
 from tocsin.store.db import bulk
 from tocsin.store.db.sql import columns_of, fetch, fetch_one, without_id
@@ -31,6 +31,7 @@ from tocsin.store.schema.watch_tables import followers
 
 _c = triggers.c
 _ALL = select(*columns_of(triggers, Trigger)).where(_c.deleted_at.is_(None))
+_IS_SHOWN = _c.flag.is_distinct_from(Flag.PRUNED)
 _GET = _ALL.where(_c.id == bindparam("id"))
 _OF_PIPELINE = _ALL.where(_c.pipeline == bindparam("pipeline")).order_by(_c.id)
 _DUE = (
@@ -68,8 +69,27 @@ def pipeline_of(connection: Connection, trigger_id: int) -> str | None:
     return pipeline
 
 
-def of_pipeline(connection: Connection, pipeline: str) -> list[Trigger]:
-    return fetch(connection, Trigger, _OF_PIPELINE, {"pipeline": pipeline})
+def of_pipeline(connection: Connection, pipeline: str, with_pruned: bool = False) -> list[Trigger]:
+    found = fetch(connection, Trigger, _OF_PIPELINE, {"pipeline": pipeline})
+    return [each for each in found if with_pruned or each.flag is not Flag.PRUNED]
+
+
+def pipelines_in_use(connection: Connection) -> list[str]:
+    """Those that have a trigger which is not known to be away."""
+    query = select(_c.pipeline).where(_c.deleted_at.is_(None), _c.flag.is_(None) | _c.flag.not_in(AWAY))
+    return list(connection.scalars(query.distinct()))
+
+
+def first_made_since(connection: Connection, moment: datetime) -> dict[str, datetime]:
+    """The pipelines whose oldest trigger is no older than that, with its time."""
+    first = func.min(_c.created_at)
+    return dict(
+        connection.execute(select(_c.pipeline, first).group_by(_c.pipeline).having(first >= moment)).all()
+    )
+
+
+def pruned_before(connection: Connection, moment: datetime, limit: int) -> list[Trigger]:
+    return fetch(connection, Trigger, _ALL.where(_c.flag == Flag.PRUNED, _c.away_since < moment).limit(limit))
 
 
 def due(connection: Connection, now: datetime, limit: int) -> list[Trigger]:
@@ -88,7 +108,7 @@ def matching(
     limit: int | None,
     viewer: str | None = None,
 ) -> list[Trigger]:
-    query = _ALL.where(_c.id > (after or 0), seen_by(viewer, _c.pipeline))
+    query = _ALL.where(_c.id > (after or 0), _IS_SHOWN, seen_by(viewer, _c.pipeline))
     for name in ("pipeline", "type", "frequency"):
         if values := getattr(wanted, name):
             query = query.where(_c[name].in_(values))
@@ -126,6 +146,11 @@ def delete(connection: Connection, trigger_id: int, now: datetime) -> None:
     """The row stays, since runs and decisions refer to it."""
     values = {"deleted_at": now, "due_at": None, "token": "", "version": _c.version + 1}
     connection.execute(triggers.update().where(_c.id == trigger_id).values(values))
+
+
+def raise_version(connection: Connection, trigger_id: int, by: int) -> None:
+    """The keys of some runs are made of it, so one that takes over another's runs must pass that one's."""
+    connection.execute(triggers.update().where(_c.id == trigger_id).values(version=_c.version + by))
 
 
 def recheck_postponed(connection: Connection) -> None:
@@ -172,4 +197,4 @@ def last_runs(connection: Connection, names: Collection[str]) -> dict[str, Row[A
 
 def _listed(pipeline: str | None, viewer: str | None) -> ColumnElement[bool]:
     in_pipeline = true() if pipeline is None else _c.pipeline == pipeline
-    return and_(_c.deleted_at.is_(None), in_pipeline, seen_by(viewer, _c.pipeline))
+    return and_(_c.deleted_at.is_(None), _IS_SHOWN, in_pipeline, seen_by(viewer, _c.pipeline))

@@ -1,0 +1,1 @@
+"""Former names, and moving what is stored under a name or an id to another."""
