@@ -306,4 +306,5 @@ def test_a_trigger_that_stops_watching_during_a_look_leaves_its_neighbour_the_fi
     rig.advance(RESCAN)
 
     assert [run.trigger_name for run in rig.runs()] == ["staying"]
-    assert (rows(rig, inputs), rig.alerts()) == (1, [])
+    # A pruned one keeps the file too, in case it comes back.
+    assert (rows(rig, inputs), rig.alerts()) == (1 + is_deleted, [])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tocsin.model.access import Changes
-from tocsin.model.trigger import Trigger
+from tocsin.model.trigger import Flag, Trigger
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Changes:
@@ -19,14 +19,14 @@ def trigger_change(before: Trigger | None, after: Trigger | None) -> tuple[str, 
     """The action and the keys that changed. None if only the trigger's cursors or its error did."""
     changes = differences(_audited(before), _audited(after))
     if before is None or after is None:
-        return "created" if before is None else "deleted", changes
+        return "created" if before is None else "purged" if before.flag is Flag.PRUNED else "deleted", changes
     changes |= differences({"pipeline": before.pipeline}, {"pipeline": after.pipeline})
     actions = [
         action
         for action, happened in (
             ("renamed", before.label != after.label),
             ("saved in code", after.in_code and not before.in_code),
-            ("flagged" if after.flag else "unflagged", before.flag != after.flag),
+            (_flagging(before, after), before.flag != after.flag),
             ("enabled" if after.enabled else "disabled", before.enabled != after.enabled),
             ("paused", before.pause != after.pause and before.enabled == after.enabled),
             ("token rotated", before.token != after.token),
@@ -35,6 +35,12 @@ def trigger_change(before: Trigger | None, after: Trigger | None) -> tuple[str, 
         if happened
     ]
     return (", ".join(actions) or "edited", changes) if actions or changes else None
+
+
+def _flagging(before: Trigger, after: Trigger) -> str:
+    if Flag.PRUNED in (before.flag, after.flag):
+        return "deleted" if after.flag is Flag.PRUNED else "restored"
+    return "flagged" if after.flag else "unflagged"
 
 
 def _is_setting(key: str) -> bool:
