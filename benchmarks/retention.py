@@ -85,7 +85,7 @@ def main():
                     ).fetchone()[0]
 
                 old = left()
-                bench.write("tocsin.yaml", {"retention": {"days": KEPT_DAYS}})
+                bench.write("tocsin.yaml", {"retention": {"days": KEPT_DAYS, "delay_hours": 0}})
                 until(lambda: left() < old)
                 began = time.monotonic()
                 figure("While pruning", timings(bench))

@@ -230,7 +230,7 @@ def test_retention_spares_a_failed_slot_that_holds_files(project, rig_at):
     project.triggers(
         "gold", schedule("t", "@hourly", when={"file_arrival": "a"}, deadline="1m", at_deadline="run")
     )
-    project.settings(retention={"max_runs": 1}, watch={"rescan_seconds": 86400})
+    project.settings(retention={"max_runs": 1, "delay_hours": 0}, watch={"rescan_seconds": 86400})
     rig = rig_at("05:30")
     drop(rig, "a/1.csv")
     for run_id in (1, 2, 3):

@@ -341,7 +341,7 @@ def test_a_run_for_a_bare_date_supersedes_that_days_daily_slot(rig_with, cron, s
 
 
 def test_retention_keeps_the_record_of_what_is_owed(rig_with, shop):
-    shop.describe(retention={"days": 1})
+    shop.describe(retention={"days": 1, "delay_hours": 0})
     site = Site(rig := rig_with(TABLE, schedule("hourly", "@hourly")))
     shop.add_row(rig)
     fail(rig, 1, halfway=True)

@@ -13,7 +13,8 @@ from tocsin.engine import pruner
 from tocsin.engine.pruner import Pruner
 from tocsin.model.requests import RetryRequest
 from tocsin.operations import runs
-from tocsin.store.retention import old_runs
+from tocsin.rules.runs.retention import Policy, Standing
+from tocsin.store.retention import old_runs, policies
 from tocsin.store.runs import attempts
 from tocsin.store.schema import tables
 from tocsin.store.schema.access_tables import audit
@@ -27,7 +28,9 @@ def _small_batches(monkeypatch):
 
 
 def prune(rig, nodes=1):
-    """One whole pass by each node's pruner, in turns."""
+    """One whole pass by each node's pruner, in turns, as if they had always had these settings."""
+    with rig.context.db.write() as connection:
+        policies.save(connection, Standing(Policy(rig.context.settings.retention, rig.now)))
     active = [Pruner(rig.context) for _ in range(nodes)]
     rig.now += pruner.AFTER_START
     while active := [each for each in active if each.step(rig.now) < rig.now + pruner.BETWEEN_PASSES]:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
+from tocsin.core.clock import read
 from tocsin.model.errors import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -18,15 +19,27 @@ _PAUSE_AFTER_ERROR = timedelta(seconds=1)
 
 
 class Loop:
-    """Calls `step(now)` whenever `wakeup` is set, or the time comes that the last step asked for."""
+    """Calls `step(now)` whenever `wakeup` is set, or the time comes that the last step asked for.
 
-    def __init__(self, name: str, step: Step, clock: Callable[[], datetime], wakeup: threading.Event) -> None:
+    If the clock has moved since the last step by more than the time that passed, `on_jump` is told first.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        step: Step,
+        clock: Callable[[], datetime],
+        wakeup: threading.Event,
+        on_jump: Callable[[timedelta], None] = lambda _: None,
+    ) -> None:
         self.name = name
         self._step = step
         self._clock = clock
         self._wakeup = wakeup
         self._is_stopping = False
-        self._ticked_at = clock()
+        self._on_jump = on_jump
+        self._moved = read(clock).moved
+        self._ticked_at = read(clock).ticks
         self._complaint: str | None = None
         self._thread = threading.Thread(target=self._run, name=f"tocsin-{name}", daemon=True)
 
@@ -40,7 +53,7 @@ class Loop:
             self._thread.join()
 
     def is_stalled(self, now: datetime) -> bool:
-        return now - self._ticked_at > STALLED_AFTER
+        return read(self._clock).ticks - self._ticked_at > STALLED_AFTER.total_seconds()
 
     def _run(self) -> None:
         while True:
@@ -53,7 +66,11 @@ class Loop:
 
     def _tick(self) -> datetime | None:
         try:
-            again_at = self._step(self._clock())
+            reading = read(self._clock)
+            if jump := reading.moved - self._moved:
+                self._moved = reading.moved
+                self._on_jump(jump)
+            again_at = self._step(reading.now)
         except Exception as error:
             if repr(error) != self._complaint:  # Once, not every second.
                 is_known = isinstance(error, UnavailableError)
@@ -62,5 +79,5 @@ class Loop:
             return self._clock() + _PAUSE_AFTER_ERROR
         if self._complaint:
             log.info("The %s works again", self.name)
-        self._ticked_at, self._complaint = self._clock(), None
+        self._ticked_at, self._complaint = read(self._clock).ticks, None
         return again_at

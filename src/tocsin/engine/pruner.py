@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from tocsin.core.context import Context
+from tocsin.engine import retention_delay
 from tocsin.model.errors import TocsinError
 from tocsin.model.operating import RetentionSettings
 from tocsin.rules import words
 from tocsin.rules.runs import retention
-from tocsin.rules.runs.retention import Limits, PastRun
+from tocsin.rules.runs.retention import Limits, PastRun, Policy
 from tocsin.store.db.database import Connection
 from tocsin.store.retention import old_records, old_runs, pruned
 from tocsin.store.runs import run_totals
@@ -36,11 +37,15 @@ class Pruner:
         self._due_at = context.clock() + AFTER_START
         self._removed = 0
         self._files_failure: Exception | None = None
+        retention_delay.begin(context)
 
     def step(self, now: datetime) -> datetime | None:
         if self._settings != self._context.settings.retention:
             self._settings, self._pass, self._due_at = self._context.settings.retention, None, now
-        if now < self._due_at:
+        if retention_delay.is_suspended(self._context):
+            self._pass, self._due_at = None, now
+            return None
+        if now < self._due_at <= now + BETWEEN_PASSES:
             return self._due_at
         batches, self._pass = self._pass or self._whole_pass(self._settings, now), None
         try:
@@ -55,15 +60,17 @@ class Pruner:
         self._removed, self._files_failure = 0, None
         # First what a crash has left, and even if retention has been turned off since.
         yield from self._delete_files()
-        if settings.is_on:
+        if (policy := retention_delay.policy_in_force(self._context, settings, now)) and settings.is_on:
             for pipeline in self._pipelines():
-                yield from self._prune_runs(pipeline, settings, now)
+                yield from self._prune_runs(pipeline, policy, now)
                 yield
             for records in old_records.HISTORY:
-                yield from self._prune_records(records, retention.history_begins(settings, now))
+                yield from self._prune_records(records, policy.history_begins())
             for records in old_records.LONG_LIVED:
-                yield from self._prune_records(records, now - timedelta(days=settings.record_days))
-            yield from self._prune_graphs()
+                yield from self._prune_records(records, policy.records_begin())
+        yield from self._prune_graphs()
+        self._context.code.prune(self._context.db)
+        yield
         yield from self._tally()
         if self._removed:
             log.info("Retention removed %s", words.counted(self._removed, "run"))
@@ -81,11 +88,11 @@ class Pruner:
                 return
             yield (name := following)
 
-    def _prune_runs(self, pipeline: str, settings: RetentionSettings, now: datetime) -> Batches:
-        db, after = self._context.db, 0
+    def _prune_runs(self, pipeline: str, policy: Policy, now: datetime) -> Batches:
+        db, settings, after = self._context.db, policy.settings, 0
         with db.read() as connection:
             surplus = settings.max_runs and old_runs.last_surplus_id(connection, pipeline, settings.max_runs)
-        limits = Limits(retention.days_before(now, settings.days), surplus)
+        limits = Limits(policy.runs_begin(), surplus)
         while True:
             with db.read() as connection:
                 page = old_runs.oldest(connection, pipeline, after, BATCH)

@@ -4,9 +4,9 @@ import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
-from tocsin.model.fields import Choice, Count, Section
+from tocsin.model.fields import Choice, Count, CountOrZero, Section
 
 _MAX_DAYS = 36_500
 # The path goes into a cookie and a page as it is.
@@ -57,6 +57,7 @@ class RetentionSettings(Section):
     days: Days | None = None
     max_runs: Count | None = None  # Of each pipeline.
     record_days: Days = 400  # For the audit log, and the idempotency keys of pruned runs.
+    delay_hours: Annotated[CountOrZero, Field(le=720)] = 24  # For a change that would delete much.
 
     @property
     def is_on(self) -> bool:

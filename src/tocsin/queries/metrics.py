@@ -4,13 +4,14 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import accumulate
 
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from tocsin import __version__
+from tocsin.core import clock
 from tocsin.core.context import Context
 from tocsin.core.metrics import MAX_PIPELINES, OTHERS, Histogram, Readings
 from tocsin.model.access import Caller, Level
@@ -137,6 +138,9 @@ def _of_node(context: Context, stalled_loops: int) -> Iterator[Metric]:
     build.add_metric([__version__], 1)
     yield build
     yield _gauge("stalled_loops", "Loops that have stopped ticking.", stalled_loops)
+    jump = clock.read(context.clock).doubted or timedelta(0)
+    yield _gauge("clock_jump_seconds", "A jump that is not followed yet.", jump.total_seconds())
+    yield _gauge("notices", "Matters that the server wants an operator to see.", len(context.notices))
     yield _gauge("settings_error", "1 while tocsin.yaml is invalid.", bool(context.settings_error))
     yield _gauge(
         "state_free_bytes", "Room on the state folder's disk.", shutil.disk_usage(context.state_folder).free

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
-from tocsin.core import alert_destinations, enqueue
+from tocsin.core import alert_destinations, clock, enqueue
 from tocsin.core.alert_destinations import Destination
 from tocsin.core.context import Context
 from tocsin.engine.alerts import notifier, wording
@@ -51,6 +51,8 @@ class AlertSender:
         for destination in list(self._unsaved):
             if destination not in busy:
                 self._save(destination)
+        if clock.read(self._context.clock).doubted:
+            return now + timedelta(seconds=1)
         with self._context.db.read() as connection:
             due = {name: at for name, at in alerts.next_due(connection).items() if name not in busy}
             if due and self._awaits_others(connection, now):

@@ -9,10 +9,12 @@ from tocsin.core import recording
 from tocsin.core.context import Context
 from tocsin.core.enqueue import Batch, Entry
 from tocsin.core.trigger_changes import lead_of
+from tocsin.engine.scheduler import rewinding
 from tocsin.engine.scheduler.data_firing import fire_on_data
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.run import UNFINISHED, trigger_queue
 from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
+from tocsin.rules.clock_jumps import FAR_AHEAD, TOLERANCE
 from tocsin.rules.runs import admission
 from tocsin.rules.runs.new import order_for_slot
 from tocsin.rules.triggers.schedule import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, fire
@@ -32,6 +34,7 @@ FIRST_TURN = timedelta(seconds=0.03)
 LATER_TURNS = timedelta(seconds=0.5)
 _BATCHES_PER_TURN = 20  # For a clock that is set back.
 _RETRY_LOCKED_AFTER = timedelta(seconds=0.1)
+_REVIEW_EVERY = timedelta(minutes=1)  # For cursors that another node, on another time, has left ahead.
 
 
 class Scheduler:
@@ -39,14 +42,24 @@ class Scheduler:
         self._context = context
         self.watching_since = watching_since
         self._is_behind = False
+        self._reviewed_at: datetime | None = None
 
     def step(self, now: datetime) -> datetime | None:
+        last = self._reviewed_at
+        if last is None or not -FAR_AHEAD < now - last < _REVIEW_EVERY:
+            rewinding.review(self._context, now, has_gone_back=last is None or now < last)
+            self._reviewed_at = now
+        if now < self.watching_since - TOLERANCE:
+            self.watching_since = now
         with self._context.db.read() as connection:
             due_at = triggers.next_due(connection)
         if due_at is None or due_at > now:
             self._is_behind = False
             return due_at
         with self._context.db.write_rows(is_loop=True) as connection:
+            if rewinding.is_back_where_it_was(connection, now):
+                self._reviewed_at = None
+                return now
             has_fired = self._take_turn(connection, now)
             due_at = triggers.next_due(connection)
         self._is_behind = due_at is not None and due_at <= now

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 
 class Deadlines:
@@ -22,6 +22,10 @@ class Deadlines:
 
     def drop(self, name: str) -> None:
         self._by_name.pop(name, None)
+
+    def shift(self, by: timedelta) -> None:
+        self._by_name = {name: at + by for name, at in self._by_name.items()}
+        self._heap = [(at + by, name) for at, name in self._heap]
 
     def earliest(self) -> datetime | None:
         while self._heap and self._by_name.get(self._heap[0][1]) != self._heap[0][0]:

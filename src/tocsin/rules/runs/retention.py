@@ -1,11 +1,15 @@
 """Which runs retention may remove."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from tocsin.model.operating import RetentionSettings
 from tocsin.model.run import Origin, RunStatus
+from tocsin.model.times import EPOCH
+
+_MUCH_SHARE, _MUCH_ROWS = 0.1, 1000
+_LONGEST_GAP = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +47,55 @@ class Limits:
         return self.is_surplus(run) or self.is_old(run.created_at)
 
 
-def days_before(now: datetime, days: int | None) -> datetime | None:
-    return None if days is None else now - timedelta(days=days)
+@dataclass(frozen=True)
+class Policy:
+    """The settings, and the time that their days count back from."""
+
+    settings: RetentionSettings
+    as_of: datetime
+
+    @property
+    def waits_until(self) -> datetime:
+        return self.as_of + timedelta(hours=self.settings.delay_hours)
+
+    def runs_begin(self) -> datetime | None:
+        return None if self.settings.days is None else self._days_before(self.settings.days)
+
+    def history_begins(self) -> datetime:
+        """For decisions, alerts and backfills, which `max_runs` alone would never bound."""
+        return self._days_before(self.settings.days or self.settings.record_days)
+
+    def records_begin(self) -> datetime:
+        return self._days_before(self.settings.record_days)
+
+    def _days_before(self, days: int) -> datetime:
+        return self.as_of - timedelta(days=days) if self.settings.is_on else EPOCH
 
 
-def history_begins(settings: RetentionSettings, now: datetime) -> datetime:
-    """For decisions, alerts and backfills, which `max_runs` alone would never bound."""
-    return now - timedelta(days=settings.days or settings.record_days)
+@dataclass(frozen=True)
+class Standing:
+    applied: Policy
+    waiting: Policy | None = None  # As of when it was first seen.
+
+
+def after_waiting(standing: Standing, wanted: Policy) -> Standing:
+    """A wait that is over admits what it announced, and the time that it took. Any other change ends it."""
+    applied, waiting = standing.applied, standing.waiting
+    if waiting is None or waiting.settings != wanted.settings or waiting.as_of > wanted.as_of:
+        return Standing(replace(applied, as_of=min(applied.as_of, wanted.as_of)))
+    if wanted.as_of < waiting.waits_until:
+        return standing
+    return Standing(replace(waiting, as_of=waiting.waits_until))
+
+
+def is_a_change(applied: Policy, wanted: Policy) -> bool:
+    """Passes follow each other closely, so a longer gap was downtime, or a clock that is wrong."""
+    is_other = wanted.settings != applied.settings or wanted.as_of - applied.as_of > _LONGEST_GAP
+    return is_other and wanted.settings.is_on and wanted.settings.delay_hours > 0
+
+
+def is_much(lost: int, total: int) -> bool:
+    return lost > min(total * _MUCH_SHARE, _MUCH_ROWS)
 
 
 def may_prune(family: Sequence[PastRun], limits: Limits, needed: Collection[int], now: datetime) -> bool:

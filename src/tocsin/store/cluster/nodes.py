@@ -4,8 +4,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, and_, bindparam, func, or_, select
 
-from tocsin.model.node import Member
-from tocsin.rules.outages import Outage
+from tocsin.model.node import LEASE, Member
+from tocsin.rules.outages import GRACE, Outage
 from tocsin.store import project_state
 from tocsin.store.db.sql import fetch, upsert
 from tocsin.store.schema.node_tables import node_files, nodes
@@ -53,6 +53,16 @@ def record_outage(connection: Connection, outage: Outage) -> None:
     project_state.put(
         connection, _OUTAGE, f"{outage.suspected_at.isoformat()} {outage.grace_until.isoformat()}"
     )
+
+
+def bring_back(connection: Connection, now: datetime) -> None:
+    """After the database's clock has gone back. Or a dead node would keep its runs for as long."""
+    last_renewal, outage = renewals(connection)
+    if last_renewal and last_renewal > now + LEASE:
+        ahead = nodes.update().where(_c.seen_at > now + LEASE)
+        connection.execute(ahead.values(seen_at=now, lease_until=now + LEASE))
+    if outage and outage.grace_until > now + 2 * GRACE:
+        record_outage(connection, Outage(min(outage.suspected_at, now), now + GRACE))
 
 
 def end_unleased(connection: Connection, now: datetime) -> None:

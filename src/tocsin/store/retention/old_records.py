@@ -33,6 +33,9 @@ class Records:
         ).all()
         return [row_id for row_id, _ in rows] if any(made_at < before for _, made_at in rows) else []
 
+    def count_since(self, connection: Connection, time: datetime) -> int:
+        return connection.scalar(select(func.count()).where(self.made_at >= time)) or 0
+
     def expired(self, connection: Connection, among: Collection[int], before: datetime) -> list[int]:
         key = self.table.c.id
         query = select(key).where(key.in_(among), self.ended_at < before, *(~each for each in self.unless))

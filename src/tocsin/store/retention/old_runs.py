@@ -6,7 +6,7 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
 from tocsin.model.run import RunStatus, trigger_queue
-from tocsin.rules.runs.retention import PastRun
+from tocsin.rules.runs.retention import PastRun, Policy
 from tocsin.rules.triggers import landing
 from tocsin.store.db.sql import columns_of, fetch, newest_first
 from tocsin.store.inputs import ledger
@@ -31,6 +31,15 @@ def last_surplus_id(connection: Connection, pipeline: str, kept: int) -> int | N
     query = newest_first(select(_c.id).where(_c.pipeline == pipeline), _c.id, None, 1)
     run_id: int | None = connection.scalar(query.offset(kept))
     return run_id
+
+
+def count_kept(connection: Connection, pipeline: str, policy: Policy) -> int:
+    """At the least: what is spared is not counted."""
+    query = select(func.count()).where(_c.pipeline == pipeline)
+    if begins := policy.runs_begin():
+        query = query.where(func.coalesce(_c.finished_at, _c.created_at) >= begins)
+    count = connection.scalar(query) or 0
+    return min(count, policy.settings.max_runs or count)
 
 
 def oldest(connection: Connection, pipeline: str, after: int, limit: int) -> list[PastRun]:
