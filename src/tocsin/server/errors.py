@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from tocsin.model.access import Caller
 from tocsin.model.errors import (
@@ -23,6 +24,8 @@ from tocsin.model.errors import (
 )
 from tocsin.model.reasons import worded
 from tocsin.model.validation import faults_of
+from tocsin.project.trigger_writer import EntryNotWrittenError, entry_text
+from tocsin.queries.redact import redacted_keys
 from tocsin.runner import masking
 
 _ANSWERS: dict[type[TocsinError], tuple[int, dict[str, str]]] = {
@@ -42,6 +45,7 @@ class ErrorDetail(BaseModel):
     code: int
     message: str
     fields: dict[str, str]
+    yaml: str | None = None  # A trigger's entry that could not be written to its file.
 
 
 class ErrorAnswer(BaseModel):
@@ -49,7 +53,7 @@ class ErrorAnswer(BaseModel):
 
 
 def install(app: FastAPI) -> None:
-    for kind in (TocsinError, RequestValidationError, HTTPException, Exception):
+    for kind in (TocsinError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _handle)
 
 
@@ -75,10 +79,16 @@ async def _handle(request: Request, error: Exception) -> JSONResponse:
         caller: Caller | None = getattr(request.state, "caller", None)
         # Operations know nothing of callers, and may suggest any pipeline for one that is gone.
         message = worded(str(error), caller.level_on if caller else lambda _: False)
+        if isinstance(error, EntryNotWrittenError) and caller:
+            offered = entry_text(redacted_keys(error.entry, caller))
+            detail = {"code": code, "message": message, "fields": {}, "yaml": offered}
+            return JSONResponse({"error": detail}, code)
         if code == 404 and request.scope["path"].startswith(_MAGE_PATHS):
             detail = {"code": code, "message": message, "fields": {}, "type": "record_not_found"}
             return JSONResponse({"error": detail}, code)
         return error_response(code, message, headers, error.faults if isinstance(error, InvalidError) else ())
+    if isinstance(error, ClientDisconnect):  # Nobody reads the answer, and it is no fault to log.
+        return error_response(400, "body: it ended early")
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail, error.headers)
     return error_response(500, "Tocsin failed on this request; the server's log has the cause")
