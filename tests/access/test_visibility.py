@@ -240,12 +240,12 @@ def test_a_refused_chain_names_no_hidden_pipeline(ancestors):
 def test_following_ends_with_the_right_to_follow(site, monkeypatch, taken):
     ada, run_id = site.user("ada", {"orders": "CAN_VIEW"}), site.rig.start_run("orders")
 
-    def between_polls(pause, had_news):
+    def between_polls(follower):
         ok(site.admin.delete(taken))
         site.rig.finish(run_id)
         return 0
 
-    monkeypatch.setattr(logs, "next_pause", between_polls)
+    monkeypatch.setattr(logs.Follower, "pause", property(between_polls))
     lines = ada.get(f"/runs/{run_id}/follow").text.splitlines()
     assert [json.loads(line)["run"]["status"] for line in lines] == ["running"]
 

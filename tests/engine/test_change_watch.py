@@ -1,5 +1,6 @@
 from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,8 @@ from tests.support.project import command, webhook
 from tests.support.site import Site, ok
 from tocsin.model.access import BUILT_IN_ADMIN, Caller, Level
 from tocsin.queries.change_watch import ChangeWatch
+from tocsin.queries.stream_watch import StreamWatch
+from tocsin.store.runs import attempts
 from tocsin.store.schema.tables import runs
 
 ADA = Caller("ada", levels={"orders": Level.CAN_VIEW})
@@ -55,15 +58,20 @@ def work_on(site, pipeline):
     [(ADA, "orders", True), (ADA, "payroll", False), (BUILT_IN_ADMIN, "payroll", True)],
 )
 def test_a_reader_is_told_of_what_they_may_see_and_nothing_else(site, caller, pipeline, is_told):
-    with closing(ChangeWatch(site.rig.context)) as watch:
+    watch, seen = ChangeWatch(site.rig.context), [None]
+    with closing(StreamWatch(site.rig.context)) as streams:
+
+        def may_have_changed():
+            seen.append(streams.stamps([None])[None])
+            return seen[-1] != seen[-2]
 
         def poll():
-            return watch.may_have_changed() and watch.has_changed_for(caller)
+            return may_have_changed() and watch.has_changed_for(caller)
 
         assert poll()
         for step in work_on(site, pipeline):
             assert poll() == is_told, step
-            assert not watch.may_have_changed(), step
+            assert not may_have_changed(), step
         ok(site.admin.post("/project/hold"))
         assert poll()
 
@@ -75,19 +83,46 @@ def test_a_run_that_commits_after_one_with_a_higher_id_is_a_change_for_its_own_r
     rig.finish_all()
     with rig.context.db.read() as connection:
         ended = connection.execute(runs.select()).one()._asdict()
-    with closing(ChangeWatch(rig.context)) as watch:
+    watch = ChangeWatch(rig.context)
 
-        def is_told_of(run_id, pipeline):
-            with rig.context.db.write() as connection:
-                connection.execute(
-                    runs.insert(), ended | {"id": run_id, "pipeline": pipeline, "created_at": rig.now}
-                )
-            return watch.may_have_changed() and watch.has_changed_for(ADA)
+    def is_told_of(run_id, pipeline):
+        with rig.context.db.write() as connection:
+            connection.execute(
+                runs.insert(), ended | {"id": run_id, "pipeline": pipeline, "created_at": rig.now}
+            )
+        return watch.has_changed_for(ADA)
 
-        assert is_told_of(10, "orders")
-        rig.now += timedelta(hours=1)
-        assert not is_told_of(20, "payroll")  # Nor is it a change that her earlier runs have grown old.
-        assert is_told_of(30, "orders")
-        rig.now += timedelta(seconds=10)
-        assert not is_told_of(40, "payroll")
-        assert is_told_of(15, pipeline) == (pipeline == "orders")
+    assert is_told_of(10, "orders")
+    rig.now += timedelta(hours=1)
+    assert not is_told_of(20, "payroll")  # Nor is it a change that her earlier runs have grown old.
+    assert is_told_of(30, "orders")
+    rig.now += timedelta(seconds=10)
+    assert not is_told_of(40, "payroll")
+    assert is_told_of(15, pipeline) == (pipeline == "orders")
+
+
+def test_the_followers_of_a_run_are_woken_by_all_that_it_does_and_nothing_else(site):
+    rig, seen = site.rig, []
+    run_id = rig.start_run("orders")
+    with closing(StreamWatch(rig.context)) as streams:
+
+        def is_woken():
+            seen.append(streams.stamps([run_id])[run_id])
+            return len(seen) == 1 or seen[-1] != seen[-2]
+
+        assert is_woken()
+        for step in work_on(site, "payroll"):
+            assert not is_woken(), step
+        with rig.context.db.read() as connection:
+            log = Path(rig.context.files.log(attempts.of_run(connection, run_id)[0]))
+        log.parent.mkdir(parents=True, exist_ok=True)
+        for act in (
+            lambda: log.write_text("one\n"),
+            lambda: log.write_text("one\ntwo\n"),
+            lambda: rig.finish(run_id, "first"),
+            lambda: rig.finish(run_id, "second", error="it broke"),
+            lambda: ok(site.admin.post(f"/runs/{run_id}/retry")),
+            rig.settle,
+        ):
+            act()
+            assert (is_woken(), is_woken()) == (True, False)

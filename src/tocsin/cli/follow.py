@@ -1,16 +1,56 @@
 """Following what a command has set going: its output as it comes, and Ctrl-C meanwhile."""
 
+import re
 import signal
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from tocsin.cli import output
 from tocsin.cli.output import Data
 from tocsin.model.errors import TocsinError
 
+if TYPE_CHECKING:
+    from tocsin.cli.api import Api
+
 _ENDED = ("completed", "failed", "cancelled")
 _MARKS = {"completed": "✓", "failed": "✗"}
 _LONGEST_LINE = 65536
+_RECONNECT_SECONDS = 0.2
+_CUT = re.compile(r"\n\[tocsin\] .*: max_log_bytes is ")
+
+
+def news_of(api: "Api", run_id: int, **query: Any) -> Iterator[Data]:
+    """A run's stream, through restarts of the server. If that is gone, it ends before the run has."""
+    shown, ended, is_first = Counter[tuple[str, int]](), set[tuple[str, int]](), True
+    while True:
+        to_skip = shown.copy()  # Each stream starts at the logs' beginning.
+        try:
+            for item in api.stream(f"/runs/{run_id}/follow", **query):
+                is_first = False
+                if item["type"] == "run":
+                    yield item
+                    if item["run"]["status"] in _ENDED:
+                        return
+                elif (key := (item["block"], item.get("attempt") or item["number"])) in ended:
+                    continue
+                elif item["type"] == "attempt":
+                    ended.add(key)
+                    yield item
+                else:
+                    # Past its limit a log is rewritten, so its newest lines may come a second time.
+                    skipped = 0 if _CUT.match(item["text"]) else min(to_skip[key], len(item["text"]))
+                    to_skip[key] = skipped and to_skip[key] - skipped
+                    if text := item["text"][skipped:]:
+                        shown[key] += len(text)
+                        yield item | {"text": text}
+        except TocsinError:
+            if is_first:
+                raise
+            return
+        time.sleep(_RECONNECT_SECONDS)
 
 
 class LogPrinter:

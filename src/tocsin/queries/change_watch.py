@@ -13,20 +13,17 @@ class ChangeWatch:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._commits = context.db.commits()
-        self._mark: object = None
         self._state: Hashable = None
         self._history_marks: changes.Marks = {}
         self._history: Hashable = None
 
-    def may_have_changed(self) -> bool:
-        """A few microseconds. The first answer is yes."""
-        before = self._mark
-        self._mark = (self._commits.mark(), self._context.settings, self._context.settings_error)
-        return self._mark != before
+    @property
+    def is_selective(self) -> bool:
+        """Whether the last reader may see only a part, so that an answer takes queries."""
+        return self._state is not None
 
     def has_changed_for(self, caller: Caller) -> bool:
-        """Ask it after each yes of `may_have_changed`."""
+        """Ask it whenever the project's stamp has changed."""
         if caller.viewer is None:
             self._state = None
             return True
@@ -42,6 +39,3 @@ class ChangeWatch:
             self._history_marks = changes.history_marks(connection, self._context.clock())
             self._state, self._history = state, history(self._history_marks)
         return has_changed
-
-    def close(self) -> None:
-        self._commits.close()

@@ -65,13 +65,20 @@ class Follower:
         self._with_event = with_event
         self._since_retry = since_retry
         self.is_done = False
+        self.is_behind = False  # The last poll left something for the next.
         self._context = context
         self._choice = choice
         self._logs: dict[tuple[str, int], _FollowedLog | None] = {}  # None once one is read to its end.
         self._last: RunDetail | None = None
         self._rests_until = 0.0
 
+    @property
+    def pause(self) -> float:
+        """The least time until the next poll."""
+        return max(FIRST_PAUSE_SECONDS, self._rests_until - time.monotonic())
+
     def poll(self) -> list[LogView | AttemptEnd | RunUpdate]:
+        self.is_behind = True
         if time.monotonic() < self._rests_until:
             return []
         # The run is read first: an attempt that it shows as ended has a complete log.
@@ -101,7 +108,7 @@ class Follower:
         self._rests_until = time.monotonic() + rest
         if detail != self._last:
             news.append(RunUpdate(run=detail))
-        self._last, self.is_done = detail, detail.status.ended
+        self._last, self.is_done, self.is_behind = detail, detail.status.ended, False
         return news
 
 

@@ -15,6 +15,7 @@ from tocsin.server.auth import Keys, authenticate
 from tocsin.server.middleware import PathPrefix
 from tocsin.server.password_checker import PasswordChecker
 from tocsin.server.routes import monitoring, runs, triggers, webhooks
+from tocsin.server.streams import Streams
 
 _API = "/api/v1"
 _KNOWN_CALLER = [Depends(authenticate)]
@@ -33,6 +34,7 @@ def create_app(engine: Engine, keys: Keys) -> FastAPI:
     )
     app.state.engine, app.state.keys, app.state.is_closing = engine, keys, False
     app.state.password_checker = PasswordChecker(engine.context)
+    app.state.streams = Streams(engine.context, lambda: app.state.is_closing)
     app.add_middleware(PathPrefix, context=engine.context)
     errors.install(app)
     ui.install(app)

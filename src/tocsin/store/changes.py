@@ -1,13 +1,15 @@
-"""Whether a commit changed anything that one reader may see."""
+"""Whether a commit changed anything that one reader may see, or anything of one run."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, literal_column, select
 
-from tocsin.model.run import UNFINISHED, RunStatus
+from tocsin.model.run import OPEN, UNFINISHED, Attempt, RunStatus
 from tocsin.store.access.grants import seen_by
+from tocsin.store.db.sql import fetch
 from tocsin.store.schema.access_tables import audit
 from tocsin.store.schema.tables import (
     alerts,
@@ -16,6 +18,7 @@ from tocsin.store.schema.tables import (
     decisions,
     deliveries,
     pipelines,
+    pool_waiters,
     runs,
     triggers,
 )
@@ -58,6 +61,37 @@ def state_seen_by(connection: Connection, viewer: str) -> Hashable:
         hash(frozenset(map(repr, connection.execute(query.where(seen_by(viewer, pipeline))))))
         for query, pipeline in _STATE
     )
+
+
+@dataclass
+class RunState:
+    rows: list[str] = field(default_factory=list)
+    is_queued: bool = False
+    open_attempts: list[Attempt] = field(default_factory=list)
+
+    @property
+    def stamp(self) -> Hashable:
+        """Only its equality means anything."""
+        return frozenset(self.rows)
+
+
+def states_of_runs(connection: Connection, run_ids: Collection[int]) -> dict[int, RunState]:
+    """Enough of each to tell that it or one of its attempts has changed."""
+    states, r, a = {run_id: RunState() for run_id in run_ids}, runs.c, attempts.c
+    of_runs, w = a.run_id.in_(run_ids), pool_waiters.c
+    for row in connection.execute(select(r.id, r.reason, r.retries, *_RUN_MARKS).where(r.id.in_(run_ids))):
+        states[row.id].rows.append(repr(row))
+        states[row.id].is_queued = row.status is RunStatus.QUEUED
+    for query in (
+        select(a.run_id, func.count()).where(of_runs).group_by(a.run_id),
+        select(w.run_id, w.pool, w.block).where(w.run_id.in_(run_ids)),
+    ):
+        for row in connection.execute(query):
+            states[row.run_id].rows.append(repr(row))
+    for attempt in fetch(connection, Attempt, select(attempts).where(of_runs, a.status.in_(OPEN))):
+        states[attempt.run_id].rows.append(repr(attempt))
+        states[attempt.run_id].open_attempts.append(attempt)
+    return states
 
 
 _LATEST_DECISION = (

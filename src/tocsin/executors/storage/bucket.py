@@ -4,7 +4,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -58,6 +58,13 @@ class Bucket:
             raise self._read_failed(str(error)) from None
         finally:
             self._readers.release()
+
+    def stamp(self, key: str) -> Hashable:
+        """It changes whenever the object is written."""
+        with self._store("read") as store, suppress(FileNotFoundError):
+            found = store.head(key)
+            return found["size"], found["e_tag"]
+        return None
 
     def download(self, key: str, path: str) -> None:
         """The file appears whole or not at all. A missing object leaves it missing."""

@@ -1,8 +1,9 @@
 """The project as a whole: its pipelines, its nodes and pools, and the stream that keeps pages current."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
-from contextlib import closing, suppress
+from contextlib import nullcontext, suppress
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
@@ -21,11 +22,11 @@ from tocsin.queries.pool_views import PoolView, pool_view
 from tocsin.queries.views import Page, ProjectView
 from tocsin.server.auth import ADMINS, Bearer, Cookie, ThisCaller, authenticate
 from tocsin.server.inputs import Paged, ThisContext, engine_of
+from tocsin.server.streams import RECHECK_SECONDS, ProjectNews, streams_of
 from tocsin.store import pipelines
 
 router = APIRouter(tags=["Project"])
 _PAUSE_SECONDS = 0.5
-_PAUSES_PER_SIGN_OF_LIFE = 30
 
 
 @router.get("/project")
@@ -35,7 +36,7 @@ def get_project(request: Request, context: ThisContext, caller: ThisCaller) -> P
         view = build.project_view(context, connection)
     sync = engine_of(request).sync
     shown = {"bundle": sync.bundle, "target": sync.target, "error": view.error if caller.admin else None}
-    return view.model_copy(update=shown)
+    return view.model_copy(update=shown | ({} if caller.admin else {"notices": []}))
 
 
 @router.post("/project/hold", dependencies=ADMINS)
@@ -94,25 +95,32 @@ def list_pools(context: ThisContext, caller: ThisCaller, paging: Paged) -> Page[
 
 @router.get("/changes", response_class=StreamingResponse)
 async def follow_changes(
-    request: Request, context: ThisContext, bearer: Bearer, cookie: Cookie
+    request: Request, context: ThisContext, bearer: Bearer, cookie: Cookie, subscription: ProjectNews
 ) -> StreamingResponse:
     """Server-sent events without content: `change` when it is time to read again, and `alive` in between."""
 
+    async def has_changed(watch: ChangeWatch) -> bool:
+        async with streams_of(request).turn() if watch.is_selective else nullcontext():
+            caller = await authenticate(request, bearer, cookie)
+            return await run_in_threadpool(watch.has_changed_for, caller)
+
     async def events() -> AsyncIterator[str]:
-        with suppress(UnauthorizedError, UnavailableError), closing(ChangeWatch(context)) as watch:
-            quiet_pauses = 0
+        watch, alive_at = ChangeWatch(context), time.monotonic() + RECHECK_SECONDS
+        with suppress(UnauthorizedError, UnavailableError):
             while True:
-                if await run_in_threadpool(watch.may_have_changed):
-                    caller = await authenticate(request, bearer, cookie)
-                    if await run_in_threadpool(watch.has_changed_for, caller):
-                        quiet_pauses = 0
-                        yield _event("change")
-                if (quiet_pauses := quiet_pauses + 1) > _PAUSES_PER_SIGN_OF_LIFE:
-                    await authenticate(request, bearer, cookie)  # A login expires without a write.
-                    quiet_pauses = 0
-                    yield _event("alive")
+                is_due = await subscription.wait(alive_at - time.monotonic())
                 if request.app.state.is_closing:
                     return
+                if is_due and await has_changed(watch):
+                    name = "change"
+                elif time.monotonic() >= alive_at:
+                    await authenticate(request, bearer, cookie)
+                    name = "alive"
+                else:
+                    name = None
+                if name:
+                    alive_at = time.monotonic() + RECHECK_SECONDS
+                    yield _event(name)
                 await asyncio.sleep(_PAUSE_SECONDS)
 
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -11,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import require_run
 from tocsin.model.access import Caller, Level
-from tocsin.model.errors import NotFoundError, UnauthorizedError
+from tocsin.model.errors import NotFoundError, UnauthorizedError, UnavailableError
 from tocsin.model.requests import RetryRequest, RunRequest
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.validation import require
@@ -41,6 +42,7 @@ from tocsin.server.inputs import (
     engine_of,
     takes,
 )
+from tocsin.server.streams import RunNews
 from tocsin.store.runs import runs
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
@@ -150,6 +152,7 @@ async def follow_run(
     bearer: Bearer,
     cookie: Cookie,
     run_id: Id,
+    subscription: RunNews,
     block: str | None = None,
     attempt: IdFilter = None,
     since_retry: bool = False,
@@ -162,26 +165,34 @@ async def follow_run(
     )  # Here, while a 404 can still be sent.
 
     async def lines() -> AsyncIterator[str]:
-        news, pause = first, logs.FIRST_PAUSE_SECONDS
-        while True:
-            if news:
-                yield "".join(f"{each.model_dump_json()}\n" for each in news)
-            if follower.is_done or request.app.state.is_closing:
-                return
-            await asyncio.sleep(pause := logs.next_pause(pause, bool(news)))
-            try:  # A stream can last for hours, and must not outlast the right to read it.
+        news = first
+        with suppress(UnauthorizedError, NotFoundError, UnavailableError):
+            while True:
+                if news:
+                    yield "".join(f"{each.model_dump_json()}\n" for each in news)
+                if follower.is_done or request.app.state.is_closing:
+                    return
+                await asyncio.sleep(follower.pause)
+                is_due = follower.is_behind or await subscription.wait()
+                # A stream can last for hours, and must not outlast the right to read it.
                 reader = await authenticate(request, bearer, cookie)
-                news = await run_in_threadpool(_news, context, reader, follower, run_id)
-            except (UnauthorizedError, NotFoundError):
-                return
+                if is_due:
+                    news = await run_in_threadpool(_news, context, reader, follower, run_id)
+                else:
+                    news = []
+                    await run_in_threadpool(_require_view, context, reader, run_id)
 
     return StreamingResponse(lines(), media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
+
+
+def _require_view(context: Context, caller: Caller, run_id: int) -> None:
+    authorization.require_on(context, caller, Level.CAN_VIEW, "run", run_id)
 
 
 def _news(
     context: Context, caller: Caller, follower: logs.Follower, run_id: int
 ) -> list[LogView | AttemptEnd | RunUpdate]:
-    authorization.require_on(context, caller, Level.CAN_VIEW, "run", run_id)
+    _require_view(context, caller, run_id)
     news = follower.poll()
     for index, each in enumerate(() if caller.admin else news):
         if isinstance(each, AttemptEnd):
