@@ -3,7 +3,7 @@
 import json
 import signal
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -159,6 +159,15 @@ def list_runs(
 list_by_default(app, list_runs)
 
 
+def _code(run: dict[str, Any]) -> str | None:
+    if not (version := run["code_version"]):
+        return None
+    commit = f", commit {run['git_commit'][:12]}" if run["git_commit"] else ""
+    blocks = ", ".join(run["met_changed_code"])
+    changed = blocks and f"; the commands of {blocks} met changed code"
+    return f"{version[:12]}{commit}{changed}"
+
+
 @app.command()
 @with_api
 def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
@@ -179,6 +188,7 @@ def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
             "Day": f"{shown['ds']} ({shown['timezone']})",
             "Owes": in_words(shown["owed"]),
             "Superseded by": shown["superseded_by"] and f"run {shown['superseded_by']}",
+            "Code": _code(shown),
             "Started": output.when(shown["started_at"]),
             "Took": output.took(shown),
             "Variables": shown["variables"] and json.dumps(shown["variables"], ensure_ascii=False),

@@ -27,7 +27,7 @@ if __name__ in ("__main__", "__mp_main__"):
 if __name__ == "__mp_main__":
     from tocsin.runner import project_imports
 
-    project_imports.install(os.environ[project_imports.ROOT_VARIABLE], project_imports.loaded_modules())
+    project_imports.install_as_parent_did()
 
 if __name__ == "__main__":
     role, *arguments = sys.argv[1:]

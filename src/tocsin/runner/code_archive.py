@@ -1,6 +1,7 @@
 """One version of the project's code as a file, in which a worker finds a path without reading the rest.
 
 It has a count, a record for each file in the order of the paths, and then the paths and the contents.
+The first record has no path, and lists the modules at the top of the project.
 """
 
 from __future__ import annotations
@@ -31,7 +32,11 @@ def holds_no_code(folder: str) -> bool:
 
 
 def write(file: BinaryIO, compressed: Mapping[str, bytes]) -> None:
-    entries = sorted((os.fsencode(path), content) for path, content in compressed.items())
+    modules = (
+        path.removesuffix(".py").removesuffix("/__init__") for path in compressed if path.endswith(".py")
+    )
+    at_top = zlib.compress(os.fsencode("/".join(name for name in modules if "/" not in name)))
+    entries = sorted((os.fsencode(path), content) for path, content in {**compressed, "": at_top}.items())
     file.write(_COUNT.pack(len(entries)))
     offset = _COUNT.size + _RECORD.size * len(entries)
     for path, content in entries:
@@ -41,15 +46,20 @@ def write(file: BinaryIO, compressed: Mapping[str, bytes]) -> None:
 
 
 class Archive:
-    """Paths are from the project folder. Once open, it outlives the removal of its file."""
+    """Paths are from the project folder."""
 
-    def __init__(self, file: str) -> None:
+    def __init__(self, data: bytes | mmap.mmap) -> None:
+        self._data = data
+        self._count: int = _COUNT.unpack_from(data)[0]
+
+    @classmethod
+    def mapped(cls, file: str) -> Archive:
+        """It outlives the removal of its file."""
         descriptor = os.open(file, os.O_RDONLY)
         try:
-            self._data = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+            return cls(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
         finally:
             os.close(descriptor)
-        self._count: int = _COUNT.unpack_from(self._data)[0]
 
     def __len__(self) -> int:
         return self._count
@@ -63,10 +73,13 @@ class Archive:
 
     def paths(self, prefix: str = "") -> Iterator[str]:
         wanted = os.fsencode(prefix)
-        for index in range(bisect.bisect_left(self, wanted), self._count):
+        for index in range(bisect.bisect_left(self, wanted, 1), self._count):
             if not (path := self[index]).startswith(wanted):
                 return
             yield os.fsdecode(path)
+
+    def top_modules(self) -> list[str]:
+        return os.fsdecode(self.read("") or b"").split("/")
 
     def compressed(self, path: str) -> bytes | None:
         index = bisect.bisect_left(self, wanted := os.fsencode(path))

@@ -6,12 +6,16 @@ also write into the project's folders. Here a file is read each time, and compar
 
 from __future__ import annotations
 
-import binascii
-import io
-import marshal
+import contextlib
+from binascii import a2b_base64, b2a_base64
+from marshal import dumps, loads
 from types import CodeType
 
+from tocsin.runner import pinned
+
 _MAX_SOURCE_BYTES = 4 * 2**20  # In all. Every fork pays for what the fork-server holds.
+
+_compile = compile  # What is compiled here serves other blocks, whatever this one has patched.
 
 is_shared = False  # Only in a fork-server and its forks.
 _kept: dict[str, tuple[bytes, CodeType]] = {}
@@ -19,11 +23,10 @@ _new: dict[str, tuple[bytes, CodeType]] = {}
 
 
 def code_of(path: str) -> CodeType:
-    with io.open_code(path) as file:
-        source = file.read()
+    source = pinned.read(path)
     if path in _kept and _kept[path][0] == source:
         return _kept[path][1]
-    code = compile(source, path, "exec", dont_inherit=True)
+    code = _compile(source, path, "exec", dont_inherit=True)
     if is_shared and _size(_new) + len(source) <= _MAX_SOURCE_BYTES:
         _new[path] = source, code
     return code
@@ -31,16 +34,18 @@ def code_of(path: str) -> CodeType:
 
 def take_new() -> str | None:
     """What this worker had to compile, for the fork-server to `keep`."""
-    data = binascii.b2a_base64(marshal.dumps(_new)).decode() if _new else None
+    data = b2a_base64(dumps(_new)).decode() if _new else None
     _new.clear()
     return data
 
 
 def keep(data: str) -> None:
     """The files that were compiled longest ago make room."""
-    for path, entry in marshal.loads(binascii.a2b_base64(data)).items():
-        _kept.pop(path, None)
-        _kept[path] = entry
+    with contextlib.suppress(ValueError, EOFError, TypeError, AttributeError):  # A block sent it.
+        for path, (source, code) in loads(a2b_base64(data)).items():
+            _kept.pop(path, None)
+            if isinstance(source, bytes):
+                _kept[path] = source, code
     excess = _size(_kept) - _MAX_SOURCE_BYTES
     while excess > 0:
         excess -= len(_kept.pop(next(iter(_kept)))[0])

@@ -12,6 +12,7 @@ import threading
 import time
 from importlib.machinery import ExtensionFileLoader
 from itertools import islice
+from os import _exit  # A block may patch what `os` has.
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -61,7 +62,7 @@ def leave(code: int, inherited_modules: int) -> NoReturn:
             namespace.clear()
     vars(sys.modules["__main__"]).clear()
     gc.collect()
-    os._exit(code)
+    _exit(code)
 
 
 def _let_native_threads_settle() -> None:

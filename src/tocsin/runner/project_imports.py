@@ -1,25 +1,40 @@
-"""Importing the project's own modules, always from their source.
+"""Importing the project's own modules, always from their source, and in the run's version.
 
 An import finds what it would in a new interpreter, whatever this process has loaded for itself.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from importlib import machinery
+from importlib.util import spec_from_file_location
 from types import CodeType
+from typing import Any
 
-from tocsin.runner import block_modules, compiled
+from tocsin.runner import block_modules, compiled, pinned, pinned_files
+from tocsin.runner.channel import Message
 from tocsin.runner.mage import layout, stand_in
 
-ROOT_VARIABLE = "TOCSIN_BLOCK_ROOT"  # For the interpreters that `multiprocessing` starts.
+_PLACE_VARIABLE = "TOCSIN_BLOCK_CODE"  # For the interpreters that `multiprocessing` starts.
+_get_cached_code = machinery.SourceFileLoader.get_code
 
 
 class _SourceOnlyLoader(machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         return compiled.code_of(self.path)
+
+    def get_data(self, path: str) -> bytes:
+        return super().get_data(path) if str(path).endswith(".ipynb") else pinned.read(str(path))
+
+
+def _get_code(loader: machinery.SourceFileLoader, fullname: str) -> CodeType | None:
+    """For a file that is loaded by its path, as a plugin is, or a package that is installed as editable."""
+    if type(loader) is machinery.SourceFileLoader and pinned.version and pinned.version.has(loader.path):
+        return compiled.code_of(str(loader.path))
+    return _get_cached_code(loader, fullname)
 
 
 _LOADERS = (
@@ -28,9 +43,58 @@ _LOADERS = (
 )
 
 
-def install(root: str, loaded: Container[str]) -> None:
-    """`loaded` is what `loaded_modules` says."""
-    os.environ[ROOT_VARIABLE] = root
+class _VersionFinder:
+    """Finds what one folder had in the run's version, and what it has now that is no part of any."""
+
+    def __init__(self, path: str, version: pinned.Version) -> None:
+        self.path = path
+        self._version = version
+        self._folder = machinery.FileFinder(path, *_LOADERS)
+
+    def find_spec(self, name: str, target: object = None) -> machinery.ModuleSpec | None:
+        version, found = self._version, self._folder.find_spec(name)
+        if found and isinstance(found.loader, machinery.ExtensionFileLoader):
+            return found
+        stem = os.path.join(self._folder.path, name.rpartition(".")[2])
+        for file in (f"{stem}/__init__.py", f"{stem}.py"):
+            if version.has(file):
+                is_found = found and found.origin == file
+                return (
+                    found
+                    if is_found
+                    else spec_from_file_location(name, file, loader=_SourceOnlyLoader(name, file))
+                )
+        if found and (found.origin is None or version.admits(found.origin)):
+            return found
+        if not any(version.below(stem)):
+            return None
+        namespace = machinery.ModuleSpec(name, None)
+        namespace.submodule_search_locations = [stem]
+        return namespace
+
+    def iter_modules(self, prefix: str = "") -> Iterator[tuple[str, bool]]:
+        """For `pkgutil`."""
+        names = {path.partition("/")[0] for path in self._version.below(self.path)}
+        names.update(os.listdir(self.path) if os.path.isdir(self.path) else ())
+        for name in sorted({each.partition(".")[0] for each in names} - {"", "__init__"}):
+            if (spec := self.find_spec(name)) and spec.origin:
+                yield prefix + name, spec.submodule_search_locations is not None
+
+    def invalidate_caches(self) -> None:
+        self._folder.invalidate_caches()
+
+
+def install_as_parent_did() -> None:
+    install(*json.loads(os.environ[_PLACE_VARIABLE]), loaded=loaded_modules())  # type: ignore[misc]
+
+
+def install(root: str, link: str, code: Message | None, loaded: Container[str]) -> None:
+    """`link` leads to `root`, or did. `code` is the job's, and `loaded` is what `loaded_modules` says."""
+    os.environ[_PLACE_VARIABLE] = json.dumps([root, link, code])
+    version = pinned.version = pinned.Version([root, link], code) if code else None
+    if version:
+        pinned_files.install()
+        machinery.SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
     parent = os.path.dirname(root) if layout.is_mage_project(root) else None
     if not parent and (own := own_modules(root, loaded)):
         for name in [name for name in sys.modules if name.partition(".")[0] in own]:
@@ -38,12 +102,16 @@ def install(root: str, loaded: Container[str]) -> None:
     finder_for = machinery.FileFinder.path_hook(*_LOADERS)
     libraries = (f"{sys.prefix}/lib", f"{sys.base_prefix}/lib")
 
-    def hook(path: str) -> object:
-        if path != parent and (not f"{path}/".startswith(f"{root}/") or path.startswith(libraries)):
+    def hook(path: str) -> Any:
+        folder = os.path.abspath(path)
+        is_inside = f"{folder}/".startswith((f"{root}/", f"{link}/")) and not folder.startswith(libraries)
+        if path != parent and not is_inside:
             raise ImportError("not the project's own code")
+        if version and (os.path.isdir(folder) or any(version.below(folder))):
+            return _VersionFinder(path, version)
         return finder_for(path)
 
-    sys.path_hooks.insert(0, hook)  # type: ignore[arg-type]
+    sys.path_hooks.insert(0, hook)
     # These were seen before the hook, or before they were made. Listing the libraries again would be slow.
     for entry in (*sys.path, root, parent):
         if not str(entry).startswith(libraries):
@@ -67,11 +135,12 @@ def loaded_modules() -> set[str]:
 def own_modules(root: str, among: Container[str]) -> set[str]:
     """Those of these names for which an import would find a file of the project first."""
     try:
-        names = [name for entry in os.listdir(root) if (name := entry.partition(".")[0]) in among]
+        entries = os.listdir(root) + (pinned.version.archive.top_modules() if pinned.version else [])
     except OSError:
         return set()
+    names = [name for entry in entries if (name := entry.partition(".")[0]) in among]
     if not names or layout.is_mage_project(root):
         return set()
-    finder = machinery.FileFinder(root, *_LOADERS)
+    finder = _VersionFinder(root, pinned.version) if pinned.version else machinery.FileFinder(root, *_LOADERS)
     # A folder without `__init__.py` has no origin, and hides nothing.
     return {name for name in names if (spec := finder.find_spec(name)) and spec.origin}

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import traceback
+from os import _exit, getpid  # A block may patch what `os` has.
 from typing import Any, NoReturn
 
 from tocsin.runner import (
@@ -24,6 +25,7 @@ from tocsin.runner import (
     project_imports,
     python_blocks,
     secrets,
+    started_programs,
 )
 from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
@@ -63,19 +65,19 @@ def work(channel: int, output: int, lifeline: int, loaded: set[str], is_next: bo
             take_pages_ahead(channel)
         report = _execute_orders(link, lifeline, loaded)
         ending.finish_work()
-        if link.pid != os.getpid():  # The block forked, and this is the copy.
+        if link.pid != getpid():  # The block forked, and this is the copy.
             ending.leave(report.get("exit_code", 0), inherited)
         if report:
             link.send(report | {"is_last": True, "is_alone": not process_tree.has_children()})
         ending.leave(0, inherited)
     except Stopped as stop:
         _print_traceback(stop)
-        os.kill(os.getpid(), signal.SIGTERM)  # So that the exit status tells the cause.
+        os.kill(getpid(), signal.SIGTERM)  # So that the exit status tells the cause.
     except Exception as error:
         _print_traceback(error)
     finally:
         ending.flush()
-        os._exit(1)
+        _exit(1)
 
 
 def _execute_orders(link: Link, lifeline: int, loaded: set[str]) -> Message:
@@ -84,20 +86,33 @@ def _execute_orders(link: Link, lifeline: int, loaded: set[str]) -> Message:
     while (message := link.next_order())["op"] == "run":
         job = message["job"]
         secrets.withhold(job)
-        root = root or _enter_project(job["built_ins"]["repo_path"], loaded)
+        try:
+            root = root or _enter_project(job, loaded)
+        except BlockError as error:
+            return {"event": "finished", "error": str(error), "imported": []}
         report = {"event": "finished", **_execute(job, root, store, lifeline), "imported": _preloadable()}
         report |= {"secrets": secrets.fetched, "compiled": compiled.take_new()}
-        if not job["keeps_process"] or "error" in report or link.pid != os.getpid():
+        if started_programs.take():
+            report["summary"] = {**(report.get("summary") or {}), "ran_commands": True}
+        if not job["keeps_process"] or "error" in report or link.pid != getpid():
             return report
         ending.flush()
         link.send(report)
     return {}
 
 
-def _enter_project(path: str, loaded: set[str]) -> str:
+def _enter_project(job: Message, loaded: set[str]) -> str:
     """Not done ahead of the first block: a deployment may have replaced the folder, or the link to it."""
-    root = os.environ["PWD"] = os.path.realpath(path)
-    project_imports.install(root, loaded)
+    link: str = job["built_ins"]["repo_path"]
+    code = job.get("code")
+    root = os.environ["PWD"] = os.path.realpath(link)
+    if code and "error" in code:
+        raise BlockError(code["error"])
+    try:
+        project_imports.install(root, link, code, loaded)
+    except OSError as error:
+        raise BlockError(f"the run's code cannot be read from {error.filename}: {error.strerror}") from None
+    started_programs.watch()
     return root
 
 
@@ -106,17 +121,17 @@ def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Me
         os.chdir(root)
     except OSError as error:
         return {"error": f"cannot enter the project folder {root}: {error.strerror}"}
-    pid = os.getpid()
+    pid = getpid()
     try:
         value = _value_of(job, store, lifeline)
-        return _report(job, store, value) if os.getpid() == pid else {}
+        return _report(job, store, value) if getpid() == pid else {}
     except Stopped:
         raise
     except BlockError as error:
         cause = str(error)
         ending.note(cause)
     except BaseException as error:
-        if os.getpid() != pid and isinstance(error, SystemExit) and isinstance(error.code, int):
+        if getpid() != pid and isinstance(error, SystemExit) and isinstance(error.code, int):
             return {"exit_code": error.code}
         _print_traceback(error)
         cause = "".join(traceback.format_exception_only(type(error), error)).strip()

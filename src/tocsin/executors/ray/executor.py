@@ -20,7 +20,7 @@ from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
 from tocsin.executors.messages import Orders, event_of
 from tocsin.executors.protocol import Event, ExecutorSetup, Exited, Reconsider
 from tocsin.model.resources import Reservation
-from tocsin.project import layout
+from tocsin.project.state_folder import state_folder
 from tocsin.runner import masking
 from tocsin.runner.channel import Message
 
@@ -128,7 +128,7 @@ class RayExecutor(Orders):
             for name, value in inherited_environment().items()
             if name in named or (name not in withheld and any(fnmatchcase(name, each) for each in forwarded))
         }
-        state = [layout.state_folder(self._root, settings.state_dir), self._runs_folder.parent]
+        state = [state_folder(self._root, settings.state_dir), self._runs_folder.parent]
         if settings.db and settings.db.startswith("sqlite:"):
             database = self._root / settings.db.partition(":///")[2]
             state += [Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm")]

@@ -36,7 +36,7 @@ class Gateway:
         self._head_asked_at = math.inf  # While its answer is awaited.
         self._processes: dict[int, RemoteProcess] = {}
         self._packing = threading.Lock()
-        self._packed: tuple[list[packaging.Entry], Any] | None = None
+        self._packed: tuple[object, Any] | None = None
         self._node = ray.get_runtime_context().get_node_id()
         here = NodeAffinitySchedulingStrategy(self._node, soft=False)
         actor: Any = ray.remote(Exchange)
@@ -75,15 +75,17 @@ class Gateway:
         self.exchange.close.remote(process)
         return self._processes.pop(process, None) is not None
 
-    def project(self, wanted: Message) -> Any:
-        """The project as it is now, in Ray's object store."""
+    def project(self, wanted: Message, code: Message | None) -> Any:
+        """The project as it is now, with the run's version of its code, in Ray's object store."""
         with self._packing:
             entries = packaging.survey(**wanted)
-            if self._packed and self._packed[0] == entries:
+            key = entries, code and code.get("archive")
+            if self._packed and self._packed[0] == key:
                 return self._packed[1]
             is_settled = packaging.is_settled(entries)
-            packed = ray.put(packaging.pack(wanted["root"], entries))
-            self._packed = (entries, packed) if is_settled else None
+            version = packaging.version_of(wanted["root"], code)
+            packed = ray.put(packaging.pack(wanted["root"], entries, version, wanted["exclude"]))
+            self._packed = (key, packed) if is_settled else None
             return packed
 
     def in_background(self, work: Callable[[], None]) -> None:

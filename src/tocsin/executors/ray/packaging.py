@@ -6,16 +6,20 @@ import stat
 import tarfile
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import PurePath
 from typing import NamedTuple
 
 from tocsin.project.layout import SETTINGS_FILE
+from tocsin.runner.channel import Message
+from tocsin.runner.pinned import Version
+from tocsin.sources.code.folder import ENVIRONMENT_MARKS
 from tocsin.sources.code.ignoring import Ignoring
 
 MAX_FILES = 50_000
 _NEVER = {".git", ".tocsin", "__pycache__", "node_modules"}
 _ENV_FILES = (".env", ".env.*", ".envrc")
-_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _CLOCK_GRAIN_NS = 2 * 10**9
 
 
@@ -53,20 +57,37 @@ def survey(
     return entries
 
 
+def version_of(root: str, code: Message | None) -> Version | None:
+    """`code` is a job's."""
+    if code and "error" in code:
+        raise ShippingError(code["error"])
+    try:
+        return Version([root], code) if code else None
+    except OSError as error:
+        raise ShippingError(
+            f"the run's code cannot be read from {error.filename}: {error.strerror}"
+        ) from None
+
+
 def is_settled(entries: list[Entry]) -> bool:
     """Whether another edit is sure to change the survey. File times are coarse."""
     return all(entry.changed_at < time.time_ns() - _CLOCK_GRAIN_NS for entry in entries)
 
 
-def pack(root: str, entries: list[Entry]) -> bytes:
+def pack(
+    root: str, entries: list[Entry], version: Version | None = None, exclude: Collection[str] = ()
+) -> bytes:
+    """With a version, the code is that and not the folder's."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for entry in entries:
+        for entry in _as_in(version, root, entries, exclude) if version else entries:
             member, content = tarfile.TarInfo(entry.name), b""
             member.mode, member.mtime = stat.S_IMODE(entry.mode), entry.changed_at // 10**9
             try:
                 if stat.S_ISDIR(entry.mode):
                     member.type = tarfile.DIRTYPE
+                elif version and (code := version.read(os.path.join(root, entry.name))) is not None:
+                    content = code
                 else:
                     with open(os.path.join(root, entry.name), "rb") as file:
                         content = file.read()
@@ -77,6 +98,19 @@ def pack(root: str, entries: list[Entry]) -> bytes:
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()
+
+
+def _as_in(version: Version, root: str, entries: list[Entry], exclude: Collection[str]) -> Iterator[Entry]:
+    """Less the code that has come since, and with the code that has gone."""
+    gone = set(version.archive.paths())
+    for entry in entries:
+        with suppress(FileNotFoundError):
+            if entry.name in gone or stat.S_ISDIR(entry.mode) or version.admits(f"{root}/{entry.name}"):
+                yield entry
+        gone.discard(entry.name)
+    for name in sorted(gone):
+        if not any(_matches(str(each), exclude) for each in (name, *PurePath(name).parents[:-1])):
+            yield Entry(name, stat.S_IFREG | 0o755, 0, 0, 0)
 
 
 class _Walk:
@@ -91,7 +125,7 @@ class _Walk:
         `is_wanted` is True in a folder that was named, and False in one that is ignored.
         """
         names = sorted(os.listdir(folder))
-        if prefix and _ENVIRONMENT_MARKS.intersection(names):
+        if prefix and ENVIRONMENT_MARKS.intersection(names):
             return
         if prefix and is_wanted is not False:
             yield Entry(prefix.rstrip("/"), stat.S_IFDIR | 0o755, 0, 0, 0)

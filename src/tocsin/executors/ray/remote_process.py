@@ -101,8 +101,9 @@ class RemoteProcess:
 
     def _run(self, order: Message) -> None:
         wanted, is_fresh = order.pop("project"), not self._job
+        code = order["job"].pop("code", None)  # The worker's copy of the project has no other.
         try:
-            project = self._gateway.project(wanted) if is_fresh else None
+            project = self._gateway.project(wanted, code) if is_fresh else None
         except packaging.ShippingError as error:
             self._end({"event": "exited", "process": self.process, "error": str(error)})
             return

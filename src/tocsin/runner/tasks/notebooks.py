@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import io
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tocsin.runner import pinned
 from tocsin.runner.errors import BlockError
 
 MAX_NOTEBOOK_BYTES = 50 * 1024 * 1024
@@ -35,7 +37,7 @@ class Cell(NamedTuple):
 
 def find(path: str) -> str | None:
     """A workspace names a notebook without its suffix."""
-    return next((path + suffix for suffix in SUFFIXES if os.path.isfile(path + suffix)), None)
+    return next((path + suffix for suffix in SUFFIXES if pinned.is_file(path + suffix)), None)
 
 
 def cells_of(path: str, shown_as: str) -> list[Cell]:
@@ -44,10 +46,9 @@ def cells_of(path: str, shown_as: str) -> list[Cell]:
     if suffix in (".sql", ".scala", ".r"):
         raise BlockError(f"{shown_as} is a {suffix} notebook, which needs Databricks")
     try:
-        if os.path.getsize(path) > MAX_NOTEBOOK_BYTES:
+        if not (pinned.version and pinned.version.has(path)) and os.path.getsize(path) > MAX_NOTEBOOK_BYTES:
             raise BlockError(f"{shown_as} is larger than {MAX_NOTEBOOK_BYTES:,} bytes; clear its outputs")
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read()
+        text = io.TextIOWrapper(io.BytesIO(pinned.read(path)), encoding="utf-8-sig").read()
     except OSError as error:
         raise BlockError(f"{shown_as} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:

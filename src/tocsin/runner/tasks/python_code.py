@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import importlib
 import linecache
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from tocsin.runner import pinned
 from tocsin.runner.errors import BlockError
 from tocsin.runner.parameters import finished
 from tocsin.runner.tasks import notebooks
@@ -45,8 +47,7 @@ class Session:
     def run_file(self, file: str, arguments: list[str]) -> None:
         path = self._enter(file, arguments)
         try:
-            with open(path, "rb") as stream:
-                source = stream.read()
+            source = pinned.read(path)
         except OSError as error:
             raise BlockError(f"{file} cannot be read: {error.strerror}") from None
         exec(compile(source, path, "exec", dont_inherit=True), self._main(__file__=path))
@@ -73,9 +74,10 @@ class Session:
 
     def _enter(self, file: str, arguments: list[str]) -> str:
         path = os.path.normpath(os.path.join(self._root, file))
-        if not os.path.isfile(path):
+        if not pinned.is_file(path):
             raise BlockError(f"there is no file {file}")
-        os.chdir(os.path.dirname(path))
+        with contextlib.suppress(FileNotFoundError):  # A deployment has removed the folder since.
+            os.chdir(os.path.dirname(path))
         sys.path.insert(0, os.path.dirname(path))
         sys.argv = [path, *arguments]
         return path
@@ -107,7 +109,7 @@ class Session:
             self._run_cells(path, namespace)
         else:
             name = os.path.join(self._root, cell.place)
-            if not os.path.isfile(name):  # A cell of an .ipynb: tracebacks find its lines only here.
+            if not pinned.is_file(name):  # A cell of an .ipynb: tracebacks find its lines only here.
                 linecache.cache[name] = (len(cell.text), None, cell.text.splitlines(keepends=True), name)
             exec(compile("\n" * (cell.line - 1) + cell.text, name, "exec", dont_inherit=True), namespace)
 

@@ -1,0 +1,101 @@
+"""The version of the project's code that this process executes, whatever the folder holds by now."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from tocsin.runner.channel import Message
+from tocsin.runner.code_archive import GENERATED, SUFFIXES, Archive, holds_no_code
+
+_open = open  # The real one: `pinned_files` replaces it.
+
+
+class Version:
+    """Files are named as a program names them. `roots` are the project folder, and any link to it."""
+
+    def __init__(self, roots: list[str], place: Message) -> None:
+        self.archive = Archive.mapped(place["archive"])
+        self._place = place
+        self._prefixes = [os.path.join(root, "") for root in roots]
+        self._generated = os.path.join(os.path.dirname(place["archive"]), GENERATED)
+        self._written: set[str] = set()
+
+    def has(self, file: str) -> bool:
+        path = self._path(file)
+        return path is not None and path in self.archive and not self._is_written(path)
+
+    def read(self, file: str) -> bytes | None:
+        """None if the folder's own file is the one to read."""
+        path = self._path(file) if file.endswith(SUFFIXES) else None
+        return None if path is None or self._is_written(path) else self.archive.read(path)
+
+    def below(self, folder: str) -> Iterator[str]:
+        """The paths from this folder to each file."""
+        if (prefix := self._path(folder)) is not None:
+            prefix = prefix and f"{prefix}/"
+            yield from (path.removeprefix(prefix) for path in self.archive.paths(prefix))
+
+    def admits(self, file: str) -> bool:
+        """Whether a module that the version lacks may be imported, as it did not come with a deployment."""
+        path = self._path(file)
+        if path is None or not path.endswith(SUFFIXES) or self._is_written(path):
+            return True
+        parts = path.split("/")
+        above = ("/".join(parts[: count + 1]) for count in range(len(parts)))
+        if any(map(holds_no_code, parts[:-1])) or not self._left_out.isdisjoint(above):
+            return True
+        # One that came during the run, while nothing else changed, is taken to be a command's work.
+        return os.stat(file).st_ctime >= self._place["started_at"] and self._is_intact()
+
+    def note_writing(self, file: str) -> None:
+        """What a block writes is its output. A module that was there before stays code to other blocks."""
+        if (path := self._path(file)) is None:
+            return
+        self._written.add(path)
+        if not (path.endswith(".py") and os.path.exists(file)):
+            with contextlib.suppress(OSError):
+                os.makedirs(os.path.dirname(mark := f"{self._generated}/{path}"), exist_ok=True)
+                _open(mark, "wb").close()
+
+    def _path(self, file: str) -> str | None:
+        file = os.path.abspath(file) + "/"
+        return next((file[len(each) : -1] for each in self._prefixes if file.startswith(each)), None)
+
+    def _is_written(self, path: str) -> bool:
+        return path in self._written or os.path.isfile(f"{self._generated}/{path}")
+
+    def _is_intact(self) -> bool:
+        files = (self._prefixes[0] + path for path in self.archive.paths() if not path.endswith(".ipynb"))
+        return all(self.read(file) in (None, in_folder(file)) and os.path.exists(file) for file in files)
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        return set(json.loads(in_folder(self._place["left_out"]) or "[]"))
+
+
+version: Version | None = None  # None where the folder is all there is.
+
+
+def is_file(file: str) -> bool:
+    if version is None:
+        return os.path.isfile(file)
+    return version.has(file) or (os.path.isfile(file) and version.admits(file))
+
+
+def read(file: str) -> bytes:
+    if version and (content := version.read(file)) is not None:
+        return content
+    with _open(file, "rb") as stream:
+        return stream.read()
+
+
+def in_folder(file: str) -> bytes | None:
+    try:
+        with _open(file, "rb") as stream:
+            return stream.read()
+    except OSError:
+        return None

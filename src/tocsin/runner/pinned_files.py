@@ -1,0 +1,67 @@
+"""Gives the run's version to all that reads code without importing it: `open`, `runpy` and tracebacks."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import io
+import linecache
+import os
+from importlib.util import decode_source
+from typing import Any
+
+from tocsin.runner import pinned
+
+_SUFFIXES = (".py", ".sql")  # Not notebooks: the version has them without their outputs.
+_open, _open_code, _read_lines = open, io.open_code, linecache.updatecache
+
+
+def install() -> None:
+    builtins.open = io.open = _OPEN
+    io.open_code = _open_pinned_code
+    linecache.updatecache = _read_pinned_lines
+
+
+class _Open:
+    """No function, since a class that keeps `open` as an attribute would make a method of that."""
+
+    def __call__(self, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
+        name = os.fspath(file) if isinstance(file, os.PathLike) else file
+        if pinned.version and isinstance(name, str) and name.endswith(_SUFFIXES) and "opener" not in options:
+            if "r" not in mode or "+" in mode:
+                pinned.version.note_writing(name)
+            elif (content := pinned.version.read(name)) is not None and content != pinned.in_folder(name):
+                options["opener"] = lambda *_: _descriptor_of(content)
+        return _open(file, mode, *arguments, **options)
+
+    def __reduce__(self) -> str:
+        return "open"
+
+
+_OPEN: Any = functools.update_wrapper(_Open(), _open)
+_OPEN.__module__ = "io"
+
+
+def _descriptor_of(content: bytes) -> int:
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        return os.dup(file.fileno())
+
+
+def _open_pinned_code(path: str) -> Any:
+    return _OPEN(path, "rb") if pinned.version and pinned.version.has(path) else _open_code(path)
+
+
+def _read_pinned_lines(filename: str, module_globals: Any = None) -> list[str]:
+    content = pinned.version.read(filename) if pinned.version and isinstance(filename, str) else None
+    if content is None:
+        return _read_lines(filename, module_globals)
+    try:
+        lines = io.StringIO(decode_source(content).removesuffix("\n") + "\n").readlines()
+    except (SyntaxError, UnicodeDecodeError):
+        return []
+    linecache.cache[filename] = (len(content), None, lines, filename)  # Without a time, it is never checked.
+    return lines
