@@ -7,6 +7,7 @@ from hypothesis import settings
 from tests.support.project import Project
 from tests.support.rig import Rig
 from tests.support.server import Server
+from tocsin.rules import settling
 from tocsin.runner import masking
 
 pytest_plugins = ["tests.support.object_stores", "tests.support.postgres", "tests.support.unity"]
@@ -34,6 +35,12 @@ def _without_the_developers_settings(monkeypatch):
 @pytest.fixture(autouse=True)
 def _without_other_tests_secrets(monkeypatch):
     monkeypatch.setattr(masking, "known", masking.Mask())
+
+
+@pytest.fixture(autouse=True)
+def _without_waiting_for_files_to_settle(monkeypatch):
+    """In this process. A test has finished writing by the time that it looks."""
+    monkeypatch.setattr(settling, "SECONDS", 0)
 
 
 @pytest.fixture

@@ -30,10 +30,14 @@ class Live:
     def executor(self):
         return self._engine._executor
 
+    def refresh(self, pipeline="etl"):
+        """As a request does."""
+        now = self.context.clock()
+        self._engine.sync.refresh(pipeline, now)
+
     def start(self, pipeline="etl", **request):
-        node = self.context
-        self._engine.sync.refresh(pipeline, node.clock())
-        return run_operations.start_manual(node, RunRequest(pipeline=pipeline, **request)).id
+        self.refresh(pipeline)
+        return run_operations.start_manual(self.context, RunRequest(pipeline=pipeline, **request)).id
 
     def get(self, run_id):
         with self.context.db.read() as connection:
@@ -46,6 +50,7 @@ class Live:
         return self.ended(self.start(pipeline, **request))
 
     def retry(self, run, **request):
+        self.refresh(run.pipeline)
         return self.ended(run_operations.retry(self.context, run.id, RetryRequest(**request)).id)
 
     def log_bytes(self, run, block=None):

@@ -125,7 +125,7 @@ class CodeVersions:
         except FileNotFoundError:
             contents = {path: compressed(path) for path in files if path.endswith(SUFFIXES)}
             self._write(file, lambda stream: code_archive.write(stream, contents))
-        self._latest = Capture(Pin(version, commit), files, Archive(file))
+        self._latest = Capture(Pin(version, commit), files, Archive(Path(file).read_bytes()))
         return self._latest
 
     def for_job(self, connection: Connection, run: Run) -> dict[str, Any] | None:

@@ -8,7 +8,7 @@ from tocsin.model.errors import Problem, suggestion
 from tocsin.model.settings import Settings
 from tocsin.project import layout, yaml_file
 from tocsin.project.pipelines import read_pipeline
-from tocsin.project.source import Definition, Listing, Source, stamp_of
+from tocsin.project.source import Definition, Listing, Revision, Source, stamp_of
 from tocsin.project.triggers import read_triggers
 
 _FILES = ("metadata.yaml", "triggers.yaml")
@@ -46,7 +46,7 @@ class FolderSource:
         return [Problem(file, None, "", f"is not read{why}", "warning") for file, why in self._unread()]
 
     def _stamps(self, name: str) -> Hashable:
-        return (
+        return Revision(
             stamp_of(self._prefix + layout.metadata_file(name)),
             stamp_of(self._prefix + layout.triggers_file(name)),
         )

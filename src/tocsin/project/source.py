@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tocsin.model.errors import Fault, Problem
 from tocsin.project.pipelines import PipelineFile
@@ -21,6 +21,13 @@ class Definition:
     triggers: TriggersFile
     in_pipeline: Locator
     in_triggers: Locator
+
+
+class Revision(NamedTuple):
+    """Of a pipeline that keeps its triggers in a file of their own."""
+
+    graph: Stamp
+    triggers: Stamp
 
 
 @dataclass(frozen=True)

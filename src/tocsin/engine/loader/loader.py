@@ -1,30 +1,32 @@
-"""Keeps the database and the settings in step with the project's files.
-
-It compares file stamps a few times a second. Unlike file events, that also works on network
-mounts, in containers, and when a deployment swaps a link.
-"""
+"""Keeps the database and the settings in step with the project's files, and pins its code to each graph."""
 
 import logging
+import threading
+import time
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import partial
 
 from tocsin.core.alert_outbox import raise_alert
+from tocsin.core.code_versions import Capture, FolderChangedError
 from tocsin.core.context import Context
 from tocsin.core.grants import sync_grants
 from tocsin.core.hold import hold_other_jobs
+from tocsin.engine.loader.changes import Changes
+from tocsin.engine.loader.outdated_runs import OutdatedRuns
 from tocsin.engine.loader.triggers import sync_triggers, with_trigger_variables
 from tocsin.engine.loader.versions import VersionSelector
 from tocsin.model.access import digest_of
 from tocsin.model.alert import Alert, AlertKind
-from tocsin.model.errors import Problem, TocsinError, error_text
+from tocsin.model.code import Pin
+from tocsin.model.errors import Problem, TocsinError, UnavailableError, error_text
 from tocsin.model.settings import RESTART_KEYS, Settings
-from tocsin.project import layout
 from tocsin.project.folder_source import open_source
 from tocsin.project.pipelines import PipelineFile
 from tocsin.project.settings import read_settings
-from tocsin.project.source import stamp_of
+from tocsin.project.source import Revision
 from tocsin.project.triggers import TriggersFile
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
@@ -35,8 +37,9 @@ log = logging.getLogger(__name__)
 
 # Scans grow rarer with the number of files, so that watching costs the same share of a core at any size.
 _SHORTEST_PAUSE, _PAUSE_PER_FILE = timedelta(seconds=0.3), timedelta(milliseconds=1)
-# An editor may empty a file before it writes it. A change counts once it has held still this long.
-_SETTLE = timedelta(seconds=0.06)
+_PAUSE_PER_CODE_FILE = timedelta(milliseconds=0.2)
+_REQUEST_WAITS_SECONDS = 2.5  # For files to settle. Then it gets the last version that was whole.
+_AT_ONCE = 0.01
 # One commit serves this many pipelines and triggers. More would keep the scheduler waiting for too long.
 _PIPELINES_PER_BATCH, _TRIGGERS_PER_BATCH = 50, 500
 _STALE = object()  # Equals no revision, so what has it is read again.
@@ -52,65 +55,136 @@ class ProjectSync:
         self._with_triggers = with_triggers
         self._versions = VersionSelector(context)
         self._source = open_source(context.root, lambda: context.settings)
+        self._changes = Changes(context, self._source, self._state)
+        self._outdated_runs = OutdatedRuns(context)
+        self._turn = threading.Lock()
         self._loaded: dict[str, Hashable] = {}
-        self._unsettled: dict[str, Hashable] = {}
+        self._code: Capture | None = None
+        self._pinned: dict[str, Pin] = {}  # The code that each pipeline was last offered with.
         self._missing_files: dict[str, list[str]] = {}
         self._reported: dict[str, list[Problem]] = {}
         self._settings_stamp: Hashable = _STALE
-        self._unsettled_settings: Hashable = _STALE
         self._settings_problems: list[Problem] = []
         self._shared_problems: tuple[Problem, ...] = ()
-        self._unsettled_problems: tuple[Problem, ...] = ()
 
     def load_all(self, now: datetime) -> None:
-        with self._context.db.read() as connection:
+        context = self._context
+        with context.db.read() as connection:
             known = pipelines.names(connection)
-        self._load_settings(self._stamp_settings(), now)
-        listing = self._source.scan()
-        self.bundle, self.target = listing.bundle, listing.target
-        if not listing.revisions and (error := error_text(listing.problems)):
-            raise TocsinError(error)
-        if listing.bundle and self._with_triggers:
-            context = self._context
-            with context.db.write() as connection:
-                hold_other_jobs(connection, context.root, context.settings, listing.bundle, listing.target)
-        self._show(listing.problems)
-        self._load({name: listing.revisions.get(name) for name in sorted({*listing.revisions, *known})}, now)
+        with self._turn, _reading(context):
+            self._load_settings(self._changes.stamp_settings(), now)
+            self._changes.first_look(has_anything_to_lose=bool(known))
+            listing = self._changes.sight.listing
+            self.bundle, self.target = listing.bundle, listing.target
+            if not listing.revisions and (error := error_text(listing.problems)):
+                raise TocsinError(error)
+            if listing.bundle and self._with_triggers:
+                with context.db.write() as connection:
+                    hold_other_jobs(
+                        connection, context.root, context.settings, listing.bundle, listing.target
+                    )
+            self._loaded = dict.fromkeys(known, _STALE)
+            if (not known or not self._changes.wait()) and self._apply(now):
+                return
+        self._catch_up(now)
 
     def step(self, now: datetime) -> datetime:
-        earlier, self._unsettled = self._unsettled, {}
-        if self._project_is_gone():
-            return now + _SHORTEST_PAUSE
-        if (stamp := self._stamp_settings()) != self._settings_stamp:
-            if stamp == self._unsettled_settings:
-                self._load_settings(stamp, now)
-            self._unsettled_settings = stamp
-        self._loaded.update(dict.fromkeys(self._versions.answered(now), _STALE))
-        listing, settled = self._source.scan(), {}
-        self.target = listing.target or self.target
-        if listing.problems == self._unsettled_problems:
-            self._show(listing.problems)
-        self._unsettled_problems = listing.problems
-        for name in {**self._loaded, **listing.revisions}:
-            revision = listing.revisions.get(name)
-            if (state := self._state(name, revision)) == self._loaded.get(name):
-                continue
-            if state == earlier.get(name):
-                settled[name] = revision
-            else:
-                self._unsettled[name] = state
-        self._load(settled, now)
-        if self._unsettled or stamp != self._settings_stamp:
-            return now + _SETTLE
-        return now + max(_SHORTEST_PAUSE, _PAUSE_PER_FILE * listing.files)
+        with self._turn:
+            if self._project_is_gone():
+                return now + _SHORTEST_PAUSE
+            self._loaded.update(dict.fromkeys(self._versions.answered(now), _STALE))
+            before = self._code
+            wait = self._look_and_apply(now)
+        if self._with_triggers:
+            self._outdated_runs.step(now, has_news=before is not self._code)
+        files, code_files = self._changes.sight.listing.files, self._context.code.polled
+        pause = max(_SHORTEST_PAUSE, _PAUSE_PER_FILE * files + _PAUSE_PER_CODE_FILE * code_files)
+        return now + (min(_SHORTEST_PAUSE, timedelta(seconds=wait)) if wait else pause)
 
     def refresh(self, pipeline: str, now: datetime) -> None:
-        """Read a pipeline now if it has changed, so that a run asked for just after an edit gets the edit."""
+        """So that a run asked for just after an edit, of the pipeline or of the code, gets the edit."""
         revision = self._source.revision(pipeline)
         is_known = revision is not None or pipeline in self._loaded
-        is_changed = is_known and self._state(pipeline, revision) != self._loaded.get(pipeline)
-        if is_changed and self._source.is_there():
-            self._load({pipeline: revision}, now)
+        is_changed = is_known and not _has_same_graph(
+            self._state(pipeline, revision), self._loaded.get(pipeline)
+        )
+        if is_changed or self._is_code_behind():
+            self._catch_up(now)
+
+    def refresh_code(self, now: datetime) -> None:
+        """The same for a caller that must not be refused or kept for long, such as a webhook."""
+        with suppress(UnavailableError):
+            if self._is_code_behind():
+                self._catch_up(now, _REQUEST_WAITS_SECONDS)
+
+    def _is_code_behind(self) -> bool:
+        try:
+            return self._changes.is_code_behind()
+        except OSError:  # The project is gone, which the loop reports.
+            return False
+
+    def _catch_up(self, now: datetime, wait_for_turn: float = -1) -> None:
+        until = time.monotonic() + _REQUEST_WAITS_SECONDS
+        while self._source.is_there() and self._turn.acquire(timeout=wait_for_turn):
+            try:
+                wait = self._look_and_apply(now)
+            finally:
+                self._turn.release()
+            if not wait or time.monotonic() + wait > until:
+                return
+            time.sleep(wait)
+            now = self._context.clock()
+
+    def _look_and_apply(self, now: datetime) -> float:
+        """Returns in how many seconds to try again, or 0 if all that can be applied has been."""
+        with _reading(self._context):
+            self._changes.look()
+            if wait := self._changes.wait():
+                return wait
+            return 0 if self._apply(now) else self._changes.wait() or _AT_ONCE
+
+    def _apply(self, now: datetime) -> bool:
+        """What the last look saw. False if the files have changed under it."""
+        context, changes, sight = self._context, self._changes, self._changes.sight
+        if sight.settings != self._settings_stamp and not changes.restless("settings"):
+            self._load_settings(sight.settings, now)
+        self.target = sight.listing.target or self.target
+        self._show(sight.listing.problems)
+        edited = {
+            name
+            for name in {**self._loaded, **sight.states}
+            if (sight.states.get(name) or self._state(name, None)) != self._loaded.get(name)
+        }
+        ready = edited - changes.restless("pipeline") - changes.emptied(edited)
+        if self._code is None or changes.has_settled_code():
+            try:
+                self._code = context.code.capture(changes.restless("code"))
+            except FolderChangedError:
+                return False
+            context.code.tidy(context.db)
+        # A pipeline whose own edit must wait keeps its old code until then.
+        behind = [name for name, pin in self._pinned.items() if pin != self._code.pin and name not in edited]
+        ready.update(self._repin(behind, self._code))
+        if not self._load(
+            {name: sight.listing.revisions.get(name) for name in sorted(ready)}, self._code, now
+        ):
+            return False
+        changes.on_code_applied()
+        return True
+
+    def _repin(self, names: list[str], code: Capture) -> set[str]:
+        """Give new code to unedited pipelines. Returns those that must be read again for that."""
+        to_read = set()
+        for start in range(0, len(names), _PIPELINES_PER_BATCH):
+            batch = names[start : start + _PIPELINES_PER_BATCH]
+            with self._context.db.write() as connection:
+                for name in batch:
+                    if not self._versions.has_definition(connection, name):
+                        to_read.add(name)
+                    elif self._versions.admits_code(connection, name, code.pin):
+                        pipelines.repin(connection, name, code.store(connection))
+            self._pinned.update({name: code.pin for name in batch if name not in to_read})
+        return to_read
 
     def _project_is_gone(self) -> bool:
         """As in the middle of a deployment, or with a lost mount. That is a fault, and removes nothing."""
@@ -124,15 +198,9 @@ class ProjectSync:
             self._settings_stamp = _STALE  # Reading them again clears the error.
         return True
 
-    def _stamp(self, file: str) -> Hashable:
-        return stamp_of(f"{self._context.root}/{file}")
-
-    def _stamp_settings(self) -> Hashable:
-        return self._stamp(layout.SETTINGS_FILE), self._stamp(layout.MAGE_SETTINGS_FILE)
-
-    def _state(self, name: str, revision: Hashable) -> Hashable:
+    def _state(self, name: str, revision: Hashable) -> tuple[Hashable, Hashable]:
         missing = self._missing_files.get(name)
-        return revision, tuple(map(self._stamp, missing)) if missing else None
+        return revision, tuple(map(self._changes.stamp, missing)) if missing else None
 
     def _show(self, problems: tuple[Problem, ...]) -> None:
         told = set(self._shared_problems)
@@ -162,9 +230,9 @@ class ProjectSync:
         if _settings_for_pipelines(settings) != _settings_for_pipelines(before):
             self._loaded = dict.fromkeys(self._loaded, _STALE)
 
-    def _load(self, revisions: dict[str, Hashable], now: datetime) -> None:
-        """The revisions are from before the reading, so a change during it is seen by the next step."""
-        context, names = self._context, deque(revisions)
+    def _load(self, revisions: dict[str, Hashable], code: Capture, now: datetime) -> bool:
+        """It stops, and gives False, if files change while they are read."""
+        context, names, is_first = self._context, deque(revisions), not self._loaded
         while names:
             with context.files_lock:
                 states, read, triggers = {}, dict[str, _Files](), 0
@@ -172,17 +240,19 @@ class ProjectSync:
                     name = names.popleft()
                     states[name], read[name] = self._state(name, revisions[name]), self._read(name)
                     triggers += len(read[name][1].entries)
+                if not is_first and self._changes.look():
+                    return False
                 with context.db.write() as connection:
                     for name, files in read.items():
-                        if error := failure_of(
-                            connection, partial(self._store, connection, name, files, now)
-                        ):
-                            self._store(connection, name, self._unloadable(name, error), now)
+                        store = partial(self._store, connection, name, code=code, now=now)
+                        if error := failure_of(connection, partial(store, files)):
+                            store(self._unloadable(name, error))
                     send(connection, context.wakeups.rescan, to=Reach.ALL_NODES)
-                    send(
-                        connection, context.wakeups.watches_changed, to=Reach.ALL_NODES
-                    )  # A run_as may be another now.
+                    # A run_as may be another now.
+                    send(connection, context.wakeups.watches_changed, to=Reach.ALL_NODES)
                 self._loaded.update(states)
+                self._pinned.update(dict.fromkeys(read, code.pin))
+        return True
 
     def _read(self, name: str) -> _Files:
         try:
@@ -199,14 +269,16 @@ class ProjectSync:
         problem = Problem(self._source.file_of(name), None, "", f"cannot be loaded: {type(error).__name__}")
         return PipelineFile(None, [problem]), TriggersFile(error=str(problem))
 
-    def _store(self, connection: Connection, name: str, files: _Files, now: datetime) -> None:
+    def _store(self, connection: Connection, name: str, files: _Files, code: Capture, now: datetime) -> None:
         context, (metadata, triggers), in_bundle = self._context, files, self.bundle is not None
         problems = [*(metadata.problems if metadata else ()), *triggers.problems]
         if metadata and metadata.missing_files:
             self._missing_files[name] = metadata.missing_files
         else:
             self._missing_files.pop(name, None)
-        if not self._versions.admits(connection, name, metadata, triggers):
+        if not self._versions.admits(connection, name, metadata, triggers, code.pin.version):
+            if code.pin.commit and self._versions.is_in_use(connection, name):
+                pipelines.repin(connection, name, code.store(connection))
             return
         if metadata is None:
             pipelines.remove(connection, name)
@@ -217,7 +289,9 @@ class ProjectSync:
             )
             pipeline = pipeline and with_trigger_variables(connection, name, pipeline, triggers)
             error = error_text(metadata.problems)
-            pipelines.save(connection, name, pipeline, error, problems)
+            pipelines.save(
+                connection, name, pipeline, error, problems, code.store(connection) if pipeline else None
+            )
             # Its triggers would go on in silence. An error in their own file is alerted as theirs.
             if (
                 error
@@ -241,6 +315,23 @@ class ProjectSync:
         raise_alert(
             self._context, connection, Alert(AlertKind.TRIGGER_ERROR, key, pipeline, title, cause), now
         )
+
+
+@contextmanager
+def _reading(context: Context) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = error.filename or context.state_folder
+        raise UnavailableError(f"the project's code cannot be stored: {place}: {error.strerror}") from None
+
+
+def _has_same_graph(state: tuple[Hashable, Hashable], loaded: Hashable) -> bool:
+    """An edit of its triggers alone, as the server itself makes them, is nothing for a run to wait for."""
+    match state, loaded:
+        case (Revision(graph, _), missing), (Revision(loaded_graph, _), loaded_missing):
+            return bool(graph == loaded_graph and missing == loaded_missing)
+    return state == loaded
 
 
 def _settings_for_pipelines(settings: Settings) -> object:

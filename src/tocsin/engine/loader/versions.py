@@ -1,4 +1,4 @@
-"""Keeps nodes with different versions of a pipeline's files from undoing each other's."""
+"""Keeps nodes with different versions of a pipeline's files, or of the code, from undoing each other's."""
 
 import hashlib
 import logging
@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel
 
 from tocsin.core.context import Context
+from tocsin.model.code import Pin
 from tocsin.project.pipelines import PipelineFile
 from tocsin.project.triggers import TriggersFile
 from tocsin.rules.file_versions import Verdict, on_going_back
@@ -25,17 +26,49 @@ class VersionSelector:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._ask_at: datetime | None = None  # Set while an offer may be waiting.
+        self._definitions: dict[str, str] = {}  # The digests of what was last read.
 
     def admits(
-        self, connection: Connection, name: str, metadata: PipelineFile | None, triggers: TriggersFile
+        self,
+        connection: Connection,
+        name: str,
+        metadata: PipelineFile | None,
+        triggers: TriggersFile,
+        code: str = "",
     ) -> bool:
-        """Whether to store what this node has just read."""
+        """Whether to store what this node has just read, with that version of the code."""
         context = self._context
         if not context.db.is_shared:
             return True
         if not context.is_server:
             return self._admits_a_command(connection, name)
-        version = file_versions.version_of(connection, name, self._digest(metadata, triggers))
+        self._definitions[name] = self._digest(metadata, triggers)
+        return self._offer(connection, name, code)
+
+    def has_definition(self, connection: Connection, name: str) -> bool:
+        """Whether the definition in use is the one that this node last read, with whichever code."""
+        if not self._context.db.is_shared:
+            return True
+        in_use = file_versions.in_use(connection, name)
+        return in_use is not None and in_use.digest.partition(":")[0] == self._definitions.get(name)
+
+    def admits_code(self, connection: Connection, name: str, pin: Pin) -> bool:
+        """For a pipeline that `has_definition`. A commit alone makes no version: some nodes may lack git."""
+        return (
+            not self._context.db.is_shared
+            or self._offer(connection, name, pin.version)
+            or (pin.commit is not None and self.is_in_use(connection, name))
+        )
+
+    def is_in_use(self, connection: Connection, name: str) -> bool:
+        """Whether this node's version is."""
+        held = file_versions.holding(connection, self._context.node_id, name)
+        in_use = file_versions.in_use(connection, name)
+        return bool(held and in_use and held.version_id == in_use.id)
+
+    def _offer(self, connection: Connection, name: str, code: str) -> bool:
+        context, definition = self._context, self._definitions[name]
+        version = file_versions.version_of(connection, name, definition and f"{definition}:{code}")
         in_use, before = (
             file_versions.in_use(connection, name),
             file_versions.holding(connection, context.node_id, name),

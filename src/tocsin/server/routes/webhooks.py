@@ -5,6 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, Response
 
 from tocsin.core.context import Context
+from tocsin.engine.engine import Engine
 from tocsin.model.errors import InvalidError, UnauthorizedError
 from tocsin.model.requests import WebhookRequest, as_request, parsed_json
 from tocsin.model.webhook import Scheme, SignatureNeededError
@@ -36,11 +37,13 @@ async def fire_by_header(
 
 async def _fire(request: Request, trigger_id: int, token: str, key: str | None) -> Response:
     raw = RawRequest(request.headers, await raw_body(request))
-    return await run_in_threadpool(_answer, engine_of(request).context, trigger_id, token, raw, key or None)
+    return await run_in_threadpool(_answer, engine_of(request), trigger_id, token, raw, key or None)
 
 
-def _answer(context: Context, trigger_id: int, token: str, raw: RawRequest, key: str | None) -> Response:
+def _answer(engine: Engine, trigger_id: int, token: str, raw: RawRequest, key: str | None) -> Response:
     """A plain request pays for no look at whether its trigger wants a signature, unless it is refused."""
+    context = engine.context
+    engine.sync.refresh_code(context.clock())
     if raw.has_signature and (answer := _signed(context, trigger_id, token, raw)):
         return answer
     try:

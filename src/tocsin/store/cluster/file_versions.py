@@ -13,6 +13,12 @@ _v, _f = file_versions.c, node_files.c
 _OF_PIPELINE = _v.pipeline == bindparam("name")
 _IN_USE = select(_v.id, _v.digest).where(_OF_PIPELINE, _v.is_in_use)
 _FIND = select(_v.id).where(_OF_PIPELINE, _v.digest == bindparam("digest"))
+_REMEMBERED = 500  # Every edit of the code makes a version of each pipeline.
+_FORGET = file_versions.delete().where(
+    _v.id.in_(select(_v.id).where(_OF_PIPELINE).order_by(_v.id.desc()).offset(_REMEMBERED).correlate(None)),
+    _v.id.not_in(select(_f.version_id).where(_f.pipeline == bindparam("name"))),
+    ~_v.is_in_use,
+)
 _OWN = select(_f.version_id, _f.offered_at).where(
     _f.node == bindparam("node"), _f.pipeline == bindparam("name")
 )
@@ -37,9 +43,11 @@ class Holding(NamedTuple):
 
 
 def version_of(connection: Connection, pipeline: str, digest: str) -> Version:
+    if found := connection.scalar(_FIND, {"name": pipeline, "digest": digest}):
+        return Version(found, digest)
+    connection.execute(_FORGET, {"name": pipeline})
     values = {"pipeline": pipeline, "digest": digest, "is_in_use": False}
-    found = connection.scalar(_FIND, {"name": pipeline, "digest": digest})
-    return Version(found or connection.scalars(file_versions.insert().returning(_v.id), values).one(), digest)
+    return Version(connection.scalars(file_versions.insert().returning(_v.id), values).one(), digest)
 
 
 def in_use(connection: Connection, pipeline: str) -> Version | None:
