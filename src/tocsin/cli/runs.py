@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tocsin.cli import output
-from tocsin.cli.follow import LogPrinter, answered, show_progress
+from tocsin.cli.follow import LogPrinter, answered, news_of, show_progress
 from tocsin.cli.options import (
     Downstream,
     Json,
@@ -99,7 +99,7 @@ def see_through(api: "Api", path: str, body: Data, wait: bool, as_json: bool) ->
 
     with answered(lambda: api.post(path, body), cancel) as started:
         if wait:
-            news = api.stream(f"/runs/{started['id']}/follow", since_retry=True)
+            news = news_of(api, started["id"], since_retry=True)
             _finish(show_progress(news, stderr=as_json), as_json)
         else:
             _announce(started, as_json)
@@ -242,7 +242,7 @@ def logs(
     api.even_without_a_server()
     is_live = follow and api.has_server
     if is_live:
-        news = api.stream(f"/runs/{run_id}/follow", block=block, attempt=attempt)
+        news = news_of(api, run_id, block=block, attempt=attempt)
     else:
         news = (
             item for page in api.pages(f"/runs/{run_id}/logs", block=block, attempt=attempt) for item in page
@@ -265,7 +265,7 @@ def cancel(api: "Api", run_id: RunId, wait: Wait = True, as_json: Json = False) 
     """Cancel a run and its children. It is cancelled once all their processes are dead."""
     shown = api.even_without_a_server().post(f"/runs/{run_id}/cancel")
     if wait and api.has_server:
-        for item in api.stream(f"/runs/{run_id}/follow", attempt=0):
+        for item in news_of(api, run_id, attempt=0):
             shown = item["run"]
     _announce(shown, as_json)
 

@@ -16,6 +16,7 @@ from tocsin.core.grants import sync_grants
 from tocsin.core.hold import hold_other_jobs
 from tocsin.engine.loader.changes import Changes
 from tocsin.engine.loader.outdated_runs import OutdatedRuns
+from tocsin.engine.loader.renames import Renames
 from tocsin.engine.loader.triggers import sync_triggers, with_trigger_variables
 from tocsin.engine.loader.versions import VersionSelector
 from tocsin.model.access import digest_of
@@ -32,6 +33,7 @@ from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.db.locks import failure_of
 from tocsin.store.db.signals import Reach, send
+from tocsin.store.triggers.triggers import pipelines_in_use
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,7 @@ class ProjectSync:
         self._versions = VersionSelector(context)
         self._source = open_source(context.root, lambda: context.settings)
         self._changes = Changes(context, self._source, self._state)
+        self._renames = Renames(context, self._source)
         self._outdated_runs = OutdatedRuns(context)
         self._turn = threading.Lock()
         self._loaded: dict[str, Hashable] = {}
@@ -70,7 +73,7 @@ class ProjectSync:
     def load_all(self, now: datetime) -> None:
         context = self._context
         with context.db.read() as connection:
-            known = pipelines.names(connection)
+            known = {*pipelines.names(connection), *pipelines_in_use(connection)}
         with self._turn, _reading(context):
             self._load_settings(self._changes.stamp_settings(), now)
             self._changes.first_look(has_anything_to_lose=bool(known))
@@ -232,7 +235,10 @@ class ProjectSync:
 
     def _load(self, revisions: dict[str, Hashable], code: Capture, now: datetime) -> bool:
         """It stops, and gives False, if files change while they are read."""
-        context, names, is_first = self._context, deque(revisions), not self._loaded
+        context, is_first = self._context, not self._loaded
+        withheld = self._renames.before_loading(revisions, now)
+        self._loaded.update(dict.fromkeys(withheld, _STALE))
+        names = deque(name for name in revisions if name not in withheld)
         while names:
             with context.files_lock:
                 states, read, triggers = {}, dict[str, _Files](), 0
@@ -252,6 +258,7 @@ class ProjectSync:
                     send(connection, context.wakeups.watches_changed, to=Reach.ALL_NODES)
                 self._loaded.update(states)
                 self._pinned.update(dict.fromkeys(read, code.pin))
+        self._renames.after_loading(now)
         return True
 
     def _read(self, name: str) -> _Files:

@@ -117,7 +117,11 @@ class RemoteProcess:
         ray.get(self._gateway.exchange.order.remote(self.process, order))
 
     def _fetch(self, report: Message) -> None:
-        source = self._inputs.get(report["file"])
+        source = self._inputs.get(file := report["file"])
+        if source is None:  # A list names further outputs of its run, which lie beside it.
+            lists = (each for each in self._inputs.values() if each.get("is_list"))
+            beside = (each for each in lists if os.path.dirname(each["file"]) == os.path.dirname(file))
+            source = next((each | {"file": file} for each in beside), None)
         reply = {"op": "reply", "process": self.process, "call": report["call"]}
         if source is None:
             self.orders.put(reply | {"error": "it is not an input of this block"})
