@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from tocsin.core.context import Context
+from tocsin.core.trigger_changes import delete_pruned
 from tocsin.engine import retention_delay
 from tocsin.model.errors import TocsinError
 from tocsin.model.operating import RetentionSettings
@@ -68,6 +69,8 @@ class Pruner:
                 yield from self._prune_records(records, policy.history_begins())
             for records in old_records.LONG_LIVED:
                 yield from self._prune_records(records, policy.records_begin())
+        while delete_pruned(self._context, now):
+            yield
         yield from self._prune_graphs()
         self._context.code.prune(self._context.db)
         yield
