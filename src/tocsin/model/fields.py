@@ -1,6 +1,5 @@
 """The kinds of value that files and requests share."""
 
-import json
 import re
 from collections.abc import Callable
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from tocsin.model import json_data
 from tocsin.model.errors import suggestion
 from tocsin.model.times import parse_time
 
@@ -44,7 +44,6 @@ RESERVED_VARIABLES = frozenset(
 INTERNAL_KEYS = ("runner", "named_calendar", "channels", "trigger_variables")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 _BLANK_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]")
-_STRICT_JSON = json.JSONEncoder(allow_nan=False, ensure_ascii=False)
 
 
 class Section(BaseModel):
@@ -116,15 +115,6 @@ def _with_letter_or_digit(name: str) -> str:
     return name
 
 
-def _json_data(value: Any) -> Any:
-    try:
-        return json.loads(_STRICT_JSON.encode(value).encode())
-    except (TypeError, ValueError):
-        raise ValueError(
-            "values must be text, finite numbers, true, false, null, lists or mappings"
-        ) from None
-
-
 def _variable_names(variables: Any) -> Any:
     for name in variables if isinstance(variables, dict) else ():
         if not isinstance(name, str):
@@ -153,7 +143,7 @@ Tags = Annotated[tuple[Tag, ...], OneOrMany, AfterValidator(lambda tags: tuple(d
 PluginName = Annotated[
     str, AfterValidator(_label("name", MAX_NAME_LENGTH)), AfterValidator(lambda name: name.lower())
 ]
-JsonObject = Annotated[dict[str, Any], AfterValidator(_json_data)]
+JsonObject = Annotated[dict[str, Any], AfterValidator(json_data.checked)]
 Variables = Annotated[JsonObject, BeforeValidator(_variable_names)]
 Time = Annotated[datetime, BeforeValidator(parse_time)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_not_a_flag)]
