@@ -48,7 +48,8 @@ def value_of(
     """An upstream's output, one item of it, or the list of the outputs of all its items."""
     if argument["form"] == "item":
         return argument["item"]
-    values = [convert(store.load(source)) for source in job["inputs"][argument["start"] : argument["stop"]]]
+    sources = job["inputs"][argument["start"] : argument["stop"]]
+    values = [convert(value) for source in sources for value in store.load_all(source)]
     return values if argument["form"] == "list" else values[0]
 
 

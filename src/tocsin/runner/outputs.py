@@ -102,6 +102,17 @@ def _fetch(file: str) -> None:
         raise _FetchError(error)
 
 
+def _unreadable(block: str, error: Exception) -> BlockError:
+    return BlockError(f"the output of block '{block}' cannot be read ({error}); retry from that block")
+
+
+def _unpickled(block: str, output: bytes) -> Any:
+    try:
+        return pickle.loads(output)
+    except Exception as error:
+        raise _unreadable(block, error) from None
+
+
 class Store:
     """Remembers the latest output, so that the next block in a shared process need not read it back."""
 
@@ -126,9 +137,19 @@ class Store:
         except _FetchError as error:
             raise BlockError(f"the output of block '{source['block']}' cannot be fetched: {error}") from None
         except Exception as error:
-            raise BlockError(
-                f"the output of block '{source['block']}' cannot be read ({error}); retry from that block"
-            ) from None
+            raise _unreadable(source["block"], error) from None
+
+    def load_all(self, source: Message) -> list[Any]:
+        """One output, or all that a list holds or names."""
+        if not source.get("is_list"):
+            return [self.load(source)]
+        folder = os.path.dirname(source["file"])
+        return [
+            _unpickled(source["block"], each)
+            if isinstance(each, bytes)
+            else self.load({**source, "block": each[0], "file": os.path.join(folder, each[1])})
+            for each in self.load(source)
+        ]
 
     def save(self, job: Message, value: Any, parts: Iterable[Any] = ()) -> str | None:
         """The `parts` follow the value, and each can be loaded alone from its place in `offsets`."""

@@ -41,6 +41,11 @@ def call_by_name(
     return finished(function(*arguments, *rest, **keywords))
 
 
+def takes(function: Callable[..., Any], name: str) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(each.name == name or each.kind is _P.VAR_KEYWORD for each in parameters)
+
+
 def call_as_mage(function: Callable[..., Any], inputs: Sequence[Any], values: dict[str, Any]) -> Any:
     """As many inputs as it has room for, and the values only through `**kwargs`."""
     parameters = inspect.signature(function).parameters.values()

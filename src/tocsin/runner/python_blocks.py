@@ -15,7 +15,7 @@ from tocsin.runner.decorators import DECORATORS, STATUS_OF
 from tocsin.runner.errors import BlockError
 from tocsin.runner.mage import layout
 from tocsin.runner.outputs import Store
-from tocsin.runner.parameters import call_as_mage, call_by_name
+from tocsin.runner.parameters import call_as_mage, call_by_name, takes
 
 _INTERVAL_KEYS = (
     "interval_start_datetime",
@@ -32,7 +32,7 @@ def run_function(job: Message, store: Store) -> Any:
     for attribute in attributes.split("."):
         function = getattr(function, attribute)
     keywords = {**dict.fromkeys(_INTERVAL_KEYS), **context.keywords(job, naive=False)}
-    if job["earlier"]:
+    if job["earlier"] and takes(function, "earlier"):
         keywords["earlier"] = context.earlier(job, store)
     outputs = [(each["block"], partial(context.value_of, job, store, each)) for each in job["arguments"]]
     built_in = keywords.keys() - job["variables"].keys() - job.get("item_keywords", {}).keys()

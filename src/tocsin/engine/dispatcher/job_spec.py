@@ -2,16 +2,34 @@
 
 import base64
 import os
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tocsin import schedules
+from tocsin.executors.storage.output_lists import OutputList
 from tocsin.executors.storage.run_files import RunFiles
 from tocsin.model.partition import partition_of
 from tocsin.model.pipeline import MAX_ITEMS, Block
 from tocsin.model.run import Attempt, Origin, Run
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
+
+LONGEST_LIST_IN_A_JOB = 16  # Of a repeated block. A longer one goes in a file that all its jobs share.
+
+
+@dataclass
+class _Ended:
+    """What jobs are told of a block that has ended."""
+
+    completed: list[Instance]
+    standing: dict[str, Any]
+    outputs: OutputList | None = None
+
+
+_ended: WeakKeyDictionary[Progress, dict[str, _Ended]] = WeakKeyDictionary()
 
 
 def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: RunFiles) -> dict[str, Any]:
@@ -41,7 +59,7 @@ def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: R
             "zone": getattr(schedules.zone(run.zone), "key", None),  # None for a fixed offset.
         },
         "arguments": [sources.argument(instance, name) for name in upstreams],
-        "earlier": [sources.whole(name) | _standing(progress, name) for name in block.reads],
+        "earlier": [sources.whole(instance, name) | sources.ended(name).standing for name in block.reads],
         "inputs": sources.listed,
         "output_file": files.output(attempt),
         "is_continued": "checks" in (attempt.summary or {}),
@@ -61,23 +79,40 @@ class _Sources:
     def __init__(self, progress: Progress, files: RunFiles) -> None:
         self.listed: list[dict[str, Any]] = []
         self._pipeline, self._instances = progress.pipeline, progress.instances
-        self._files = files
+        self._progress, self._files = progress, files
 
     def argument(self, instance: Instance, name: str) -> dict[str, Any]:
         if instance.block.watches:
             return self._add(name, "one", [self._instances.beside(instance, name)])
         if self._instances.is_gathered(name):
-            return self.whole(name)
+            return self.whole(instance, name)
         upstream, index = self._instances.beside(instance, name), instance.place.items.get(name)
         if index is None:
             return self._add(name, "one", [upstream])
         return self._add(name, "item", [upstream], offset=upstream.items[index][1])
 
-    def whole(self, name: str) -> dict[str, Any]:
-        found = self._instances.of_block(name)
-        if self._pipeline.axes[name]:
-            return self._add(name, "list", [each for each in found if each.completed])
-        return self._add(name, "one", found)
+    def whole(self, instance: Instance, name: str) -> dict[str, Any]:
+        if not self._pipeline.axes[name]:
+            return self._add(name, "one", self._instances.of_block(name))
+        ended = self.ended(name)
+        if instance.place.is_item and len(ended.completed) > LONGEST_LIST_IN_A_JOB:
+            with suppress(OSError):  # On a full disk the job lists them, which is only slower.
+                attempts = (each.completed for each in ended.completed)
+                ended.outputs = ended.outputs or OutputList(self._files, list(filter(None, attempts)))
+                argument = self._add(name, "list", [])
+                self.listed.append(
+                    {"block": name, "file": ended.outputs.file, "inline": None, "is_list": True}
+                )
+                return argument | {"stop": len(self.listed)}
+        return self._add(name, "list", ended.completed)
+
+    def ended(self, name: str) -> _Ended:
+        """Worked out once, or a repeated block that asks would cost the square of its items."""
+        known = _ended.setdefault(self._progress, {})
+        if name not in known:
+            completed = [each for each in self._instances.of_block(name) if each.completed]
+            known[name] = _Ended(completed, _standing(self._progress, name))
+        return known[name]
 
     def _add(self, name: str, form: str, upstreams: list[Instance], offset: int = 0) -> dict[str, Any]:
         start = len(self.listed)

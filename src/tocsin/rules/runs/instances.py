@@ -75,6 +75,8 @@ class Instances:
         self._by_key: dict[_Key, Instance] = {}
         self._unended = dict.fromkeys(pipeline.by_name, 1)  # Instances, and places yet to branch.
         self._ended: set[_Key] = set()
+        self._unsorted: set[str] = set()
+        self._final_statuses: dict[str, frozenset[BlockStatus]] = {}
         self._waiting: dict[_Key, list[Callable[[], None]]] = defaultdict(list)
         self._watching: dict[_Key, list[Callable[[], None]]] = defaultdict(list)
         # A queue instead of calls: one failure may end a chain of thousands.
@@ -89,7 +91,17 @@ class Instances:
     def of_block(self, name: str) -> list[Instance]:
         """In the order of the items."""
         found = self._of_block[name]
-        found.sort(key=lambda each: [index or 0 for index in each.place.items.values()])
+        if name in self._unsorted:
+            self._unsorted.remove(name)
+            found.sort(key=lambda each: [index or 0 for index in each.place.items.values()])
+        return found
+
+    def statuses_of(self, name: str) -> frozenset[BlockStatus]:
+        """Those that any of the block's instances has. Every item of a later block may ask."""
+        if (found := self._final_statuses.get(name)) is None:
+            found = frozenset(each.status for each in self._of_block[name])
+            if self.has_ended(name):
+                self._final_statuses[name] = found
         return found
 
     def beside(self, instance: Instance, name: str) -> Instance:
@@ -105,6 +117,7 @@ class Instances:
 
     def end(self, instance: Instance) -> None:
         name = instance.block.uuid
+        self._final_statuses.pop(name, None)
         self._release(self._key(name, instance.place))
         self.tell_callbacks(instance)
         self._unended[name] -= 1
@@ -160,6 +173,7 @@ class Instances:
         )
         self.by_name[instance.name] = self._by_key[self._key(block.uuid, place)] = instance
         self._of_block[block.uuid].append(instance)
+        self._unsorted.add(block.uuid)
         meet = partial(self._meet, instance)
         for key in () if place.is_past_limit else self._needs(block, place):
             instance.unmet += 1

@@ -83,5 +83,5 @@ def _statuses(instance: Instance, upstream: str, instances: Instances) -> list[B
     if not instances.is_gathered(upstream):
         return [instances.beside(instance, upstream).status]
     # A condition on the items is a filter: the rest are gathered.
-    statuses = [each.status for each in instances.of_block(upstream)]
+    statuses = list(instances.statuses_of(upstream))
     return [status for status in statuses if status is not BlockStatus.CONDITION_FAILED] or statuses
