@@ -4,11 +4,13 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import yaml
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility, go, press, rows
+from tests.support.browsing import check_accessibility, field, go, press, rows
 from tests.support.lake import Delta
 from tests.support.project import command, gated, schedule, webhook
+from tests.support.waiting import until
 
 BIG = 2**63 - 1
 TABLE, SQL_TABLE = "main.silver.orders", "shop.public.sales"
@@ -37,11 +39,12 @@ def fill(project):
     tables = {TABLE: {"format": "delta", "location": "lake/orders"}, SQL_TABLE: sales}
     project.settings(catalog={"tables": tables})
     change_shop(project, "CREATE TABLE sales (day)")
-    for name in ("gold", "dropped", "gone"):
+    for name in ("gold", "dropped", "gone", "deployed"):
         project.pipeline(name)
     both = {"table_names": [TABLE, SQL_TABLE], "condition": "ALL_UPDATED", "poll_seconds": 1}
     project.triggers("gold", {"name": "fresh", "table_update": both})
     project.triggers("dropped", webhook("erased"))
+    project.triggers("deployed", webhook("kept"))
     project.triggers("gone", webhook("orphan"))
     Delta(project.root / "lake/orders").append(1)
     every_second = {"quartz_cron_expression": "* * * * * ?", "status": "inactive"}
@@ -82,7 +85,7 @@ def test_settings_runs_logs_and_changes(page, server):
         expect(fact(page, name)).to_have_text(value)
 
     page.get_by_role("button", name="Disable trigger").click()
-    expect(page.get_by_text("Only Run@once starts a run")).to_be_visible()
+    expect(page.get_by_text("Paused. By boss, at")).to_be_visible()
     assert "inactive" in server.project.read("pipelines/orders/triggers.yaml")
     page.get_by_role("button", name="Run@once").click()
     expect(page.get_by_role("table")).to_contain_text("Completed")
@@ -195,6 +198,37 @@ def test_a_table_trigger_shows_what_it_waits_for_and_its_run_shows_the_commits(p
     expect(rows(page, "Tables").get_by_role("cell")).to_contain_text(
         [TABLE, "1", "0", "UTC", SQL_TABLE, "day 7", "New", "UTC"]
     )
+
+
+def test_a_pause_shows_its_note_and_its_file_and_the_yaml_is_offered(visits, server):
+    page, project = visits.as_admin(permissions=["clipboard-read", "clipboard-write"]), server.project
+    visit(page, trigger := server.trigger("kept"))
+    press(page, "Disable trigger")
+    press(page, "Add a note")
+    field(page, "Note").fill("<b>vendor</b> is down")
+    press(page, "Save")
+    expect(page.get_by_role("status").filter(has_text="Paused.")).to_contain_text("<b>vendor</b> is down")
+
+    project.write("tocsin.yaml", project.read("tocsin.yaml") + "write_files: false\n")
+    until(lambda: not server.get("/project")["write_files"], "the new settings")
+    project.triggers("deployed", webhook("kept"))
+    expect(page.get_by_role("alert")).to_contain_text("Its file disagrees.")
+    press(page, "Show the YAML")
+    expect(page.get_by_role("button", name="Copy YAML")).to_be_visible()
+    check_accessibility(page)
+    press(page, "Copy YAML")
+    expect(page.get_by_text("YAML copied")).to_be_visible()
+    copied = yaml.safe_load(page.evaluate("navigator.clipboard.readText()"))
+    assert copied == {"triggers": [webhook("kept", status="inactive")]}
+
+    go(page, "/pipelines/deployed/triggers")
+    expect(rows(page, "Triggers").filter(has_text="kept")).to_contain_text("File disagrees")
+    go(page, f"/pipelines/deployed/triggers/{trigger['id']}/edit")
+    field(page, "Description").fill("From git")
+    press(page, "Save changes")
+    expect(page.get_by_role("alert").filter(has_text="Not saved.")).to_contain_text("description: From git")
+    project.write("tocsin.yaml", project.read("tocsin.yaml").replace("write_files: false\n", ""))
+    until(lambda: server.get("/project")["write_files"], "the earlier settings")
 
 
 def test_a_runner_may_run_it_but_not_change_it_or_see_its_url(visits, server):

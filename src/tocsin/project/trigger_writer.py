@@ -30,7 +30,7 @@ class EntryNotWrittenError(UnwritableError):
 
 
 def entry_text(entry: dict[str, Any]) -> str:
-    return with_entry(TriggersFile(), entry)
+    return "# One entry. The file's other triggers stay as they are.\n" + with_entry(TriggersFile(), entry)
 
 
 def _text_of(file: TriggersFile) -> str:

@@ -11,6 +11,8 @@ export class ApiError extends Error {
     readonly code: number,
     message: string,
     readonly fields: Record<string, string> = {},
+    /** A trigger's entry that the server did not write to its file. */
+    readonly yaml?: string | null,
   ) {
     super(message);
   }
@@ -47,6 +49,7 @@ export async function answer<T>(
     response.status,
     detail?.message ?? `The server answered ${response.status}.`,
     detail?.fields,
+    detail?.yaml,
   );
 }
 

@@ -8,7 +8,7 @@ import {
   useQuery,
 } from "@tanstack/react-query";
 import { useState } from "react";
-import { notifyFailure } from "../lib/notify";
+import { notifyRefusal } from "../components/OfferedYaml";
 import { hasCode, PAGE_SIZE } from "./client";
 
 declare module "@tanstack/react-query" {
@@ -53,7 +53,7 @@ export function useAction<Result, Input = void>(
   return useMutation({
     mutationFn: act,
     onSuccess: onDone,
-    onError: (error) => notifyFailure(failureTitle, error),
+    onError: (error) => notifyRefusal(failureTitle, error),
     onSettled: refetchShown,
   });
 }

@@ -285,7 +285,7 @@ export interface paths {
         get: operations["mage_get_schedule"];
         /**
          * Mage Edit Schedule
-         * @description Change the given keys. `rotate_token: true` gives it a new token.
+         * @description Change the given keys. `rotate_token: true` gives it a new token, and `note` says why it is paused.
          */
         put: operations["mage_edit_schedule"];
         post?: never;
@@ -1141,6 +1141,8 @@ export interface paths {
         /**
          * Edit Trigger
          * @description Change the given keys; null removes one. A trigger that lives in a file is changed there too.
+         *
+         *     `status: inactive` pauses it until someone enables it, and takes a `note`.
          */
         patch: operations["edit_trigger"];
         trace?: never;
@@ -1439,7 +1441,7 @@ export interface paths {
         };
         /**
          * Health
-         * @description 200 once the project is loaded, and for as long as every loop ticks.
+         * @description 200 once the project is loaded, and for as long as every loop ticks and schedules can fire.
          */
         get: operations["health"];
         put?: never;
@@ -2037,6 +2039,51 @@ export interface components {
             name: string;
             status: components["schemas"]["DeliveryStatus"];
         };
+        /** DisableRequest */
+        DisableRequest: {
+            /**
+             * Frequency
+             * @default []
+             */
+            frequency?: string[];
+            /**
+             * Name
+             * @default null
+             */
+            name?: string | null;
+            /**
+             * Note
+             * @description Why it is paused.
+             * @default null
+             */
+            note?: string | null;
+            /**
+             * Pipeline
+             * @default []
+             */
+            pipeline?: string[];
+            /**
+             * Search
+             * @description Text in the pipeline, name, description or tags.
+             * @default null
+             */
+            search?: string | null;
+            /**
+             * Status
+             * @default []
+             */
+            status?: components["schemas"]["TriggerStatus"][];
+            /**
+             * Tag
+             * @default []
+             */
+            tag?: string[];
+            /**
+             * Type
+             * @default []
+             */
+            type?: components["schemas"]["TriggerType"][];
+        };
         /** Dismissal */
         Dismissal: {
             /** Dismissed */
@@ -2072,6 +2119,8 @@ export interface components {
             };
             /** Message */
             message: string;
+            /** Yaml */
+            yaml?: string | null;
         };
         /** EventMatcher */
         EventMatcher: {
@@ -2143,7 +2192,7 @@ export interface components {
          * @description Why a trigger cannot fire, whatever its switch says.
          * @enum {string}
          */
-        Flag: "not in file" | "pipeline missing" | "other environment";
+        Flag: "not in file" | "pruned" | "pipeline missing" | "other environment";
         /**
          * GrantSource
          * @enum {string}
@@ -2797,6 +2846,20 @@ export interface components {
          * @enum {string}
          */
         PauseStatus: "UNPAUSED" | "PAUSED";
+        /** PauseView */
+        PauseView: {
+            /** At */
+            at: string;
+            /** By */
+            by: string;
+            /**
+             * File Disagrees
+             * @description Its file says that it is active. The pause holds all the same.
+             */
+            file_disagrees: boolean;
+            /** Note */
+            note: string | null;
+        };
         /** Periodic */
         Periodic: {
             /** Interval */
@@ -2903,12 +2966,22 @@ export interface components {
             /** Name */
             name: string;
             /**
+             * Notices
+             * @description What an operator should know now, such as that the clock jumped.
+             */
+            notices: string[];
+            /**
              * Target
              * @description The bundle's target.
              */
             target?: string | null;
             /** Version */
             version: string;
+            /**
+             * Write Files
+             * @description Whether the server may change the project's files.
+             */
+            write_files: boolean;
         };
         /** QuartzSchedule */
         QuartzSchedule: {
@@ -3059,6 +3132,11 @@ export interface components {
             /** Blocks */
             blocks: components["schemas"]["RunBlockView"][];
             /**
+             * Code Version
+             * @description A digest of the project's code. Null for a run from before versions were kept.
+             */
+            code_version: string | null;
+            /**
              * Concurrency Key
              * @description Such as `customer=42`.
              */
@@ -3083,8 +3161,15 @@ export interface components {
             execution_date: string;
             /** Finished At */
             finished_at: string | null;
+            /** Git Commit */
+            git_commit: string | null;
             /** Id */
             id: number;
+            /**
+             * Met Changed Code
+             * @description The blocks whose commands ran while the project folder held other code.
+             */
+            met_changed_code: string[];
             origin: components["schemas"]["Origin"];
             /**
              * Owed
@@ -3189,6 +3274,11 @@ export interface components {
             /** Backfill Id */
             backfill_id: number | null;
             /**
+             * Code Version
+             * @description A digest of the project's code. Null for a run from before versions were kept.
+             */
+            code_version: string | null;
+            /**
              * Concurrency Key
              * @description Such as `customer=42`.
              */
@@ -3209,6 +3299,8 @@ export interface components {
             execution_date: string;
             /** Finished At */
             finished_at: string | null;
+            /** Git Commit */
+            git_commit: string | null;
             /** Id */
             id: number;
             origin: components["schemas"]["Origin"];
@@ -3408,7 +3500,7 @@ export interface components {
          * Subject
          * @enum {string}
          */
-        Subject: "trigger" | "user" | "token" | "grant" | "login" | "project" | "run";
+        Subject: "pipeline" | "trigger" | "user" | "token" | "grant" | "login" | "project" | "run";
         /** TableUpdate */
         TableUpdate: {
             /** @default ANY_UPDATED */
@@ -3588,6 +3680,11 @@ export interface components {
              * @default null
              */
             quartz_cron_expression?: string | null;
+            /**
+             * Renamed From
+             * @default null
+             */
+            renamed_from?: string | null;
             /** @default null */
             run_after?: components["schemas"]["RunAfter"] | null;
             /** @default null */
@@ -3654,48 +3751,6 @@ export interface components {
              * @default []
              */
             working_day?: (number | string)[];
-        };
-        /**
-         * TriggerFilter
-         * @description A trigger must pass every filter, by having any of its values. One without values passes all.
-         */
-        TriggerFilter: {
-            /**
-             * Frequency
-             * @default []
-             */
-            frequency?: string[];
-            /**
-             * Name
-             * @default null
-             */
-            name?: string | null;
-            /**
-             * Pipeline
-             * @default []
-             */
-            pipeline?: string[];
-            /**
-             * Search
-             * @description Text in the pipeline, name, description or tags.
-             * @default null
-             */
-            search?: string | null;
-            /**
-             * Status
-             * @default []
-             */
-            status?: components["schemas"]["TriggerStatus"][];
-            /**
-             * Tag
-             * @default []
-             */
-            tag?: string[];
-            /**
-             * Type
-             * @default []
-             */
-            type?: components["schemas"]["TriggerType"][];
         };
         /** TriggerFilterValues */
         TriggerFilterValues: {
@@ -3807,6 +3862,8 @@ export interface components {
             owed: {
                 [key: string]: number;
             };
+            /** @description An operator has disabled it. Only enabling it ends that. */
+            pause: components["schemas"]["PauseView"] | null;
             /**
              * Pending Files
              * @description Files that have arrived and that no run holds yet.
@@ -6514,7 +6571,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["TriggerFilter"];
+                "application/json": components["schemas"]["DisableRequest"];
             };
         };
         responses: {

@@ -24,6 +24,11 @@ export function Banners() {
           No trigger fires by itself: {project.hold_reason}. Manual and API runs still work.
         </Notice>
       )}
+      {project.notices.map((notice) => (
+        <Notice key={notice} tone="warn">
+          {notice}
+        </Notice>
+      ))}
       {project.error && (
         <Notice
           tone="bad"

@@ -83,7 +83,7 @@ export function Shell() {
           <Outlet />
         </main>
       </div>
-      <Notifications position="bottom-right" limit={3} />
+      <Notifications position="bottom-right" limit={3} notificationMaxHeight={420} />
     </DisplayZone>
   );
 }

@@ -7,12 +7,13 @@ export function notify(message: ReactNode) {
   notifications.show({ message, role: "status", withBorder: true, closeButtonProps });
 }
 
-export function notifyFailure(title: string, error: Error) {
+/** With an `offer` to act on, it stays until it is dismissed. */
+export function notifyFailure(title: string, error: Error, offer?: ReactNode) {
   notifications.show({
     title,
-    message: error.message,
+    message: offer ?? error.message,
     color: "red",
-    autoClose: 12_000,
+    autoClose: offer ? false : 12_000,
     withBorder: true,
     closeButtonProps,
   });

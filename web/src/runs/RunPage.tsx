@@ -1,4 +1,4 @@
-import { Stack, Tabs, Text } from "@mantine/core";
+import { Code, Stack, Tabs, Text } from "@mantine/core";
 import { useState } from "react";
 import { useParams } from "react-router";
 import { Facts } from "../components/Facts";
@@ -70,6 +70,12 @@ function RunView({ run }: { run: RunDetail }) {
               Run {run.superseded_by}
             </TextLink>{" "}
             has taken over its input or its date, so a retry must be forced.
+          </Notice>
+        )}
+        {run.met_changed_code.length > 0 && (
+          <Notice tone="warn" title="The code changed during this run.">
+            The commands of {run.met_changed_code.join(", ")} read the project folder, so they may have met
+            another version.
           </Notice>
         )}
         {owed && (
@@ -182,6 +188,8 @@ function Details({ run }: { run: RunDetail }) {
               </Text>
             </>
           ),
+          Code: run.code_version && <Code title={run.code_version}>{run.code_version.slice(0, 12)}</Code>,
+          Commit: run.git_commit && <Code title={run.git_commit}>{run.git_commit.slice(0, 12)}</Code>,
           Priority: run.priority !== 0 && run.priority,
           "Limited by": run.concurrency_key,
           "Execution date": <Time value={run.execution_date} />,

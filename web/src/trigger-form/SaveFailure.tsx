@@ -1,5 +1,6 @@
 import { Button, Group } from "@mantine/core";
 import { Notice } from "../components/Notice";
+import { OfferedYaml } from "../components/OfferedYaml";
 import { jsonOf } from "../variables/draft";
 import type { Entry } from "./draft";
 import { Overtaken, type Trigger } from "./saving";
@@ -16,6 +17,7 @@ export function SaveFailure({ error, base, adopt }: Props) {
     return (
       <Notice tone="bad" title="Not saved.">
         {error.message}
+        <OfferedYaml error={error} />
       </Notice>
     );
   }

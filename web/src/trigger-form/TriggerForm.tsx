@@ -41,7 +41,7 @@ interface Props {
 export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
   const navigate = useNavigate();
   const denial = useDenial()("CAN_MANAGE", pipeline);
-  const { bundle } = useProject();
+  const { bundle, write_files } = useProject();
   const zone = useDisplayZone();
   const [stored, setStored] = useState(opened);
   const [base, setBase] = useState(() => (opened ? draftFor(opened) : { ...BLANK, timezone: zone }));
@@ -124,7 +124,8 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
           stored.in_code &&
           !bundle && (
             <Text size="xs" c="dimmed" ml="sm">
-              Saving also changes pipelines/{pipeline}/triggers.yaml.
+              {write_files ? "Saving also changes" : "Saving gives you the YAML to put in"} pipelines/
+              {pipeline}/triggers.yaml.
             </Text>
           )
         ) : (

@@ -13,7 +13,7 @@ import { usePipeline } from "../pipelines/queries";
 import { StartDialog } from "../runs/StartDialog";
 import type { Variables } from "../variables/draft";
 import { exactBody } from "../variables/exact";
-import { addressOf, DeleteDialog, RunOnce, useEditDenial, useSwitch } from "./actions";
+import { addressOf, DeleteDialog, RunOnce, useEditDenial, useSaveInCode, useSwitch } from "./actions";
 import type { Trigger } from "./trigger";
 
 export function TriggerActions({ trigger }: { trigger: Trigger }) {
@@ -24,11 +24,7 @@ export function TriggerActions({ trigger }: { trigger: Trigger }) {
   const [question, ask] = useState<"delete" | "rotate">();
   const dismiss = () => ask(undefined);
   const turn = useSwitch(trigger);
-  const save = useAction(
-    "It was not saved in code",
-    () => answer(api.POST("/api/v1/triggers/{trigger_id}/save_in_code", addressOf(trigger))),
-    () => notify(`Saved in the triggers.yaml of ${trigger.pipeline}`),
-  );
+  const save = useSaveInCode(trigger);
   const rotate = useAction(
     "The token was not rotated",
     () => answer(api.POST("/api/v1/triggers/{trigger_id}/rotate_token", addressOf(trigger))),

@@ -2,6 +2,7 @@ import { Button, Group, List } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { CalendarClock, Plus, SearchX } from "lucide-react";
+import { useState } from "react";
 import { useNavigate } from "react-router";
 import { answer, api } from "../api/client";
 import { useAction, usePaged } from "../api/queries";
@@ -15,6 +16,7 @@ import { notify } from "../lib/notify";
 import { paths } from "../lib/paths";
 import { counted } from "../lib/words";
 import { describeFilter, FilterChips, FilterPickers, SearchBox } from "./ListFilters";
+import { NoteInput } from "./Pause";
 import { TriggerTable } from "./TriggerTable";
 import { type Filters, isEmpty, pairs, useListFilters } from "./useListFilters";
 
@@ -58,9 +60,10 @@ export function TriggerList({ pipeline }: { pipeline?: string }) {
 function DisableAll({ wanted, scope, pipeline }: { wanted: Wanted; scope: Filters; pipeline?: string }) {
   const denial = useDenial();
   const [asking, { open, close }] = useDisclosure();
+  const [note, setNote] = useState("");
   const disable = useAction(
     "The triggers were not all disabled",
-    () => answer(api.POST("/api/v1/triggers/disable", { body: wanted })),
+    () => answer(api.POST("/api/v1/triggers/disable", { body: { ...wanted, note } })),
     ({ items }) => {
       close();
       notify(`${counted(items.length, "trigger")} disabled`);
@@ -93,6 +96,7 @@ function DisableAll({ wanted, scope, pipeline }: { wanted: Wanted; scope: Filter
             <List.Item key={limit}>{limit}</List.Item>
           ))}
         </List>
+        <NoteInput mt="sm" value={note} onChange={(event) => setNote(event.target.value)} />
       </ConfirmDialog>
     </>
   );

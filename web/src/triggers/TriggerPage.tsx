@@ -17,6 +17,7 @@ import { parseExactly } from "../variables/exact";
 import { ApiAddress } from "./ApiAddress";
 import { addressOf } from "./actions";
 import { Decisions } from "./Decisions";
+import { PauseNotice } from "./Pause";
 import { TriggerActions } from "./TriggerActions";
 import { TriggerLogs } from "./TriggerLogs";
 import { TriggerSettings } from "./TriggerSettings";
@@ -121,7 +122,8 @@ function Obstacles({ trigger }: { trigger: Trigger }) {
           {FLAG_MEANINGS[trigger.flag]}
         </Notice>
       )}
-      {trigger.status === "inactive" && !trigger.flag && trigger.definition && (
+      {trigger.pause && <PauseNotice trigger={trigger} pause={trigger.pause} />}
+      {trigger.status === "inactive" && !trigger.pause && !trigger.flag && trigger.definition && (
         <Notice tone="quiet" title="Disabled.">
           Only Run@once starts a run.
         </Notice>

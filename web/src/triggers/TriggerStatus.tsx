@@ -3,12 +3,13 @@ import { CircleAlert, Inbox } from "lucide-react";
 import { StatusBadge } from "../components/StatusBadge";
 import { inputsInWords } from "../inputs/words";
 import { sentenceCase } from "../lib/words";
+import { PauseFacts } from "./Pause";
 import { FLAG_MEANINGS, type Trigger } from "./trigger";
 
 export function TriggerStatus({ trigger }: { trigger: Trigger }) {
-  const { status, flag, error } = trigger;
+  const { status, flag, error, pause } = trigger;
   const owed = inputsInWords(trigger.owed);
-  if (!flag && !error && !owed) return <StatusBadge status={status} />;
+  if (!flag && !pause && !error && !owed) return <StatusBadge status={status} />;
   return (
     <Stack gap={1} align="flex-start">
       <StatusBadge status={status} />
@@ -16,6 +17,13 @@ export function TriggerStatus({ trigger }: { trigger: Trigger }) {
         <Tooltip label={FLAG_MEANINGS[flag]}>
           <Text size="xs" c="var(--warn)">
             {sentenceCase(flag)}
+          </Text>
+        </Tooltip>
+      )}
+      {pause && (
+        <Tooltip label={<PauseFacts pause={pause} />}>
+          <Text size="xs" c={pause.file_disagrees ? "var(--warn)" : "dimmed"}>
+            {pause.file_disagrees ? "File disagrees" : "Paused"}
           </Text>
         </Tooltip>
       )}

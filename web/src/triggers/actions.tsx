@@ -31,6 +31,14 @@ export function useSwitch(trigger: Trigger) {
   );
 }
 
+export function useSaveInCode(trigger: Trigger) {
+  return useAction(
+    "It was not saved in code",
+    () => answer(api.POST("/api/v1/triggers/{trigger_id}/save_in_code", addressOf(trigger))),
+    () => notify(`Saved in the triggers.yaml of ${trigger.pipeline}`),
+  );
+}
+
 export function RunOnce({ trigger, ...look }: { trigger: Trigger } & ButtonProps) {
   const denial = useDenial();
   const run = useAction(

@@ -11,6 +11,7 @@ export function typeName(type: string | null): string {
 
 export const FLAG_MEANINGS: Record<Schemas["Flag"], string> = {
   "not in file": "Its entry is gone from its file. Put it back there, or delete it.",
+  pruned: "Its entry is gone from a file that says prune: true.",
   "pipeline missing": "Its pipeline is no longer in the project.",
   "other environment": "Its envs do not include this server's environment.",
 };

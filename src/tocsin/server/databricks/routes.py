@@ -32,6 +32,7 @@ from tocsin.server.databricks.shapes import Shape
 from tocsin.server.inputs import MAX_ID, IdFilter, JsonBody, ThisContext, base_url, engine_of
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
+from tocsin.store.renames import names
 from tocsin.store.runs import runs
 from tocsin.store.triggers import triggers
 
@@ -213,9 +214,11 @@ def list_job_runs(
 
 def _pipeline_of(context: Context, caller: Caller, wanted: int) -> str:
     with context.db.read() as connection:
-        for name in pipelines.names(connection):
-            if caller.level_on(name) and job_id(name) == wanted:
-                return name
+        # A job's id comes from its name, and callers keep it across a rename.
+        known = {name: name for name in pipelines.names(connection)} | names.aliases(connection)
+        for name, current in known.items():
+            if caller.level_on(current) and job_id(name) == wanted:
+                return current
     raise NotFoundError(f"there is no job {wanted}")
 
 

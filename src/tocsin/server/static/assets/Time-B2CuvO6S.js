@@ -1,1 +1,0 @@
-import{x as i,j as r,bL as m,z as n}from"./index-CKMSfqnf.js";function a({value:s,seconds:e=!0}){const t=i();return s?r.jsx("time",{className:m.time,dateTime:s,title:s,children:n(s,t,e)}):"–"}export{a as T};

@@ -1,1 +1,0 @@
-import{Y as s}from"./index-CKMSfqnf.js";import{a,b as u}from"./zones-CnCvOaMm.js";function t(r){return`/users/${encodeURIComponent(r)}`}function p(r){return s({queryKey:["user",r],queryFn:({signal:e})=>a(u.GET("/api/v1/users/{name}",{params:{path:{name:r}},signal:e}))})}export{p as a,t as u};

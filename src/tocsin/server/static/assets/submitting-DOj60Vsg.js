@@ -1,1 +1,0 @@
-function n(t){return e=>{e.preventDefault(),t()}}export{n as s};
