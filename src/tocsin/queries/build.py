@@ -1,10 +1,10 @@
 """Building views from what is stored."""
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, tzinfo
 from typing import Any
 from urllib.parse import quote
 
@@ -13,6 +13,7 @@ from tocsin.core.capacity import reason_to_wait
 from tocsin.core.context import Context
 from tocsin.model.backfill import Backfill
 from tocsin.model.data_trigger import DataState
+from tocsin.model.json_data import showable
 from tocsin.model.ledger import DATA_KINDS, Account, Input, InputKind
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus
@@ -158,17 +159,16 @@ def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = N
     may_wait = not run.status.ended and any(block.pool for block in pipeline.blocks)
     blocks = _blocks_of_run(run, pipeline, tried, pools.awaited(connection, run) if may_wait else {})
     fields = _run_fields(connection, run, {}, _accounts(connection, [run])[run.id])
-    event = _as_text(run.event) if "files" in run.event else run.event
     changed = {
         each.block for each in tried if (each.summary or {}).get("met_changed_code") and not each.superseded
     }
-    details = {"blocks": blocks, "event": event, "met_changed_code": sorted(changed)}
+    details = {"blocks": blocks, "event": run.event, "met_changed_code": sorted(changed)}
     return views.RunDetail.model_validate(fields | details)
 
 
 def input_view(row: Input, zone: str) -> views.InputView:
     is_data = row.kind in DATA_KINDS
-    details = _as_text(row.details) if is_data else {}
+    details = showable(row.details) if is_data else {}
     slot = row.date if row.kind is InputKind.SLOT else row.slot
     if row.kind is InputKind.SLOT and slot:
         name = words.local_time(slot, schedules.zone(zone))
@@ -190,23 +190,21 @@ def backfill_view(connection: Connection, backfill: Backfill) -> views.BackfillV
     )
 
 
-def _as_text(event: dict[str, Any]) -> Any:
-    """A file's name need not be valid text. Blocks get it as it is; here its odd bytes show as `?`."""
-    return json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
-
-
 def _accounts(connection: Connection, shown: Sequence[Run]) -> dict[int, Account]:
     return ledger.accounts(connection, [run.id for run in shown if run.status.ended and may_hold_inputs(run)])
 
 
 def _run_fields(connection: Connection, run: Run, waits: dict[str, str], account: Account) -> dict[str, Any]:
     """`waits` remembers why queued runs wait, which is the same for all of one queue, graph and key."""
+    zone: tzinfo = UTC
+    with suppress(ValueError):  # A zone that is gone from this machine.
+        zone = schedules.zone(run.zone)
     pin = pipelines.pin_of(connection, run.graph_id)
     fields = vars(run) | {
         "code_version": pin and pin.version,
         "git_commit": pin and pin.commit,
         "timezone": run.zone,
-        "ds": run.execution_date.astimezone(schedules.zone(run.zone)).date().isoformat(),
+        "ds": run.execution_date.astimezone(zone).date().isoformat(),
         "downstream": run.has_downstream,
         "owed": account.owed,
         "superseded_by": account.superseded_by if is_superseded(account) else None,

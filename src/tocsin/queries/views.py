@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, SkipValidation
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, SkipValidation
 
 from tocsin.model.errors import Problem
+from tocsin.model.json_data import showable
 from tocsin.model.ledger import InputKind, InputState
 from tocsin.model.pipeline import BlockKind
 from tocsin.model.run import BlockStatus, Origin, RunStatus
@@ -15,6 +16,8 @@ T = TypeVar("T")
 Moment = Annotated[datetime, PlainSerializer(datetime.isoformat, return_type=str, when_used="json")]
 # Validating would make plain text of a Reason, before it has been worded for its reader.
 Wording = SkipValidation[str]
+# Stored data, less what would make the whole answer fail.
+Shown = Annotated[dict[str, Any], AfterValidator(showable)]
 
 
 class View(BaseModel):
@@ -143,7 +146,7 @@ class RunView(View):
     parent_run_id: int | None
     parent_block: str | None
     backfill_id: int | None
-    variables: dict[str, Any]
+    variables: Shown
     concurrency_key: str | None = Field(default=None, description="Such as `customer=42`.")
     code_version: str | None = Field(
         description="A digest of the project's code. Null for a run from before versions were kept."
@@ -201,7 +204,7 @@ class RunBlockView(InstanceView, BlockView):
 
 
 class RunDetail(RunView):
-    event: dict[str, Any]
+    event: Shown
     blocks: list[RunBlockView]
     met_changed_code: list[str] = Field(
         description="The blocks whose commands ran while the project folder held other code."
