@@ -1,10 +1,13 @@
 """When a project that is being written to may be read. Times are seconds on a monotonic clock."""
 
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 SECONDS = 1.2  # Longer than an editor, a copy or a checkout pauses for.
 RESTLESS_SECONDS = 30  # What keeps changing for this long is no deployment, and holds up nothing else.
+
+
+Key = TypeVar("Key", bound=Hashable)
 
 
 class _Streak(NamedTuple):
@@ -12,18 +15,22 @@ class _Streak(NamedTuple):
     last: float
 
 
-class Settling:
+class Settling(Generic[Key]):
     """A deployment writes many files, so none is applied until all have been still."""
 
     def __init__(self) -> None:
-        self._streaks: dict[Hashable, _Streak] = {}
+        self._streaks: dict[Key, _Streak] = {}
         self._busy_since: float | None = None
 
     @property
-    def moving(self) -> set[Hashable]:
+    def moving(self) -> set[Key]:
         return set(self._streaks)
 
-    def note(self, changed: Iterable[Hashable], now: float) -> None:
+    @property
+    def restless(self) -> set[Key]:
+        return {key for key, (first, last) in self._streaks.items() if last >= first + RESTLESS_SECONDS}
+
+    def note(self, changed: Iterable[Key], now: float) -> None:
         """Call it at every look."""
         going_on = {key: _Streak(self._streaks.get(key, (now,))[0], now) for key in changed}
         self._streaks = {key: each for key, each in self._streaks.items() if now < each.last + SECONDS}
@@ -40,5 +47,5 @@ class Settling:
         return max(0, min(self._still_at(), self._busy_since + RESTLESS_SECONDS) - now)
 
     def _still_at(self) -> float:
-        ends = (last + SECONDS for first, last in self._streaks.values() if last < first + RESTLESS_SECONDS)
+        ends = (self._streaks[key].last + SECONDS for key in self.moving - self.restless)
         return max(ends, default=float("-inf"))

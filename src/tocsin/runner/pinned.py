@@ -21,7 +21,8 @@ class Version:
         self.archive = Archive.mapped(place["archive"])
         self._place = place
         self._prefixes = [os.path.join(root, "") for root in roots]
-        self._generated = os.path.join(os.path.dirname(place["archive"]), GENERATED)
+        self.cache: str = os.path.dirname(place["archive"])
+        self._generated = os.path.join(self.cache, GENERATED)
         self._written: set[str] = set()
 
     def has(self, file: str) -> bool:

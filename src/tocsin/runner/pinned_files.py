@@ -7,6 +7,7 @@ import functools
 import io
 import linecache
 import os
+import sys
 from importlib.util import decode_source
 from typing import Any
 
@@ -18,6 +19,10 @@ _open, _open_code, _read_lines = open, io.open_code, linecache.updatecache
 
 def install() -> None:
     builtins.open = io.open = _OPEN
+    if (
+        sys.version_info[:2] == (3, 10) and "pathlib" in sys.modules
+    ):  # That one keeps the `open` that it found.
+        sys.modules["pathlib"]._NormalAccessor.open = _OPEN
     io.open_code = _open_pinned_code
     linecache.updatecache = _read_pinned_lines
 
@@ -27,11 +32,12 @@ class _Open:
 
     def __call__(self, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
         name = os.fspath(file) if isinstance(file, os.PathLike) else file
-        if pinned.version and isinstance(name, str) and name.endswith(_SUFFIXES) and "opener" not in options:
+        if pinned.version and isinstance(name, str) and name.endswith(_SUFFIXES) and _is_plain(options):
             if "r" not in mode or "+" in mode:
                 pinned.version.note_writing(name)
             elif (content := pinned.version.read(name)) is not None and content != pinned.in_folder(name):
-                options["opener"] = lambda *_: _descriptor_of(content)
+                folder = pinned.version.cache
+                options["opener"] = lambda *_: _descriptor_of(content, folder)
         return _open(file, mode, *arguments, **options)
 
     def __reduce__(self) -> str:
@@ -42,10 +48,15 @@ _OPEN: Any = functools.update_wrapper(_Open(), _open)
 _OPEN.__module__ = "io"
 
 
-def _descriptor_of(content: bytes) -> int:
-    import tempfile
+def _is_plain(options: dict[str, Any]) -> bool:
+    """An opener may open anything. That of Python 3.9's pathlib changes nothing."""
+    return options.get("opener") is None or getattr(options["opener"], "__module__", None) == "pathlib"
 
-    with tempfile.TemporaryFile() as file:
+
+def _descriptor_of(content: bytes, folder: str) -> int:
+    """Without `tempfile`, whose imports the project's own modules may hide."""
+    with _open(path := f"{folder}/{os.urandom(8).hex()}.archive", "xb+") as file:
+        os.unlink(path)
         file.write(content)
         file.seek(0)
         return os.dup(file.fileno())

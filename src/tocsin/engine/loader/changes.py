@@ -4,6 +4,7 @@ Definitions are compared by stamps. Unlike file events, that also works on netwo
 and when a deployment swaps a link.
 """
 
+import logging
 import time
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
@@ -17,6 +18,8 @@ from tocsin.rules import settling
 from tocsin.rules.settling import Settling
 from tocsin.sources.files.linux import has_writer
 from tocsin.store.triggers import triggers
+
+log = logging.getLogger(__name__)
 
 _THOROUGH_SECONDS = 10
 _BLANK_SECONDS = 30  # A file is more often emptied to be written again than to stay so.
@@ -47,7 +50,7 @@ class Changes:
         self._context = context
         self._source = source
         self._state_of = state_of
-        self._settling = Settling()
+        self._settling = Settling[_Key]()
         self._unapplied_code: set[str] = set()
         self._has_new_code = False
         self._thorough_at = 0.0
@@ -84,11 +87,16 @@ class Changes:
             changed.add(_Key("settings"))
         if sight.listing.problems != before.listing.problems:
             changed.add(_Key("problems"))
-        changed |= {key for key in self._moving() - changed if self._is_open_for_writing(key)}
+        restless = self._settling.restless
+        changed.update(filter(self._is_open_for_writing, self._settling.moving - changed - restless))
         self._settling.note(changed, self._context.ticks())
+        for key in self._settling.restless - restless:
+            log.warning(
+                "%s has not stopped changing, and holds up other edits no longer", key.name or key.kind
+            )
         is_waiting = self.wait() > 0
         self._has_new_code = bool(self._unapplied_code) and (is_waiting or self.has_settled_code())
-        return bool(changed) and (is_waiting or not self._moving())
+        return bool(changed) and (is_waiting or not self._settling.moving)
 
     def wait(self) -> float:
         """How many seconds, at least, until the project may be read."""
@@ -99,15 +107,15 @@ class Changes:
         """Whether the folder has code that is yet to be applied. It is quick."""
         return self._context.code.look() or self._has_new_code
 
-    def restless(self, kind: str) -> set[str]:
+    def moving(self, kind: str) -> set[str]:
         """Once there is no more to wait for: the pipelines, or the code files, that change all the same."""
-        return {key.name for key in self._moving() if key.kind == kind}
+        return {key.name for key in self._settling.moving if key.kind == kind}
 
     def has_settled_code(self) -> bool:
-        return bool(self._unapplied_code - self.restless("code"))
+        return bool(self._unapplied_code - self.moving("code"))
 
     def on_code_applied(self) -> None:
-        self._unapplied_code &= self.restless("code")
+        self._unapplied_code &= self.moving("code")
         self._has_new_code = False
 
     def emptied(self, names: Iterable[str]) -> set[str]:
@@ -140,9 +148,6 @@ class Changes:
         return Sight(
             listing, settings, {name: self._state_of(name, each) for name, each in listing.revisions.items()}
         )
-
-    def _moving(self) -> set[_Key]:
-        return {key for key in self._settling.moving if isinstance(key, _Key)}
 
     def _is_open_for_writing(self, key: _Key) -> bool:
         return any(has_writer(f"{self._context.root}/{file}") for file in self._files(key))

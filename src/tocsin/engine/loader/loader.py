@@ -149,7 +149,7 @@ class ProjectSync:
     def _apply(self, now: datetime) -> bool:
         """What the last look saw. False if the files have changed under it."""
         context, changes, sight = self._context, self._changes, self._changes.sight
-        if sight.settings != self._settings_stamp and not changes.restless("settings"):
+        if sight.settings != self._settings_stamp and not changes.moving("settings"):
             self._load_settings(sight.settings, now)
         self.target = sight.listing.target or self.target
         self._show(sight.listing.problems)
@@ -158,10 +158,10 @@ class ProjectSync:
             for name in {**self._loaded, **sight.states}
             if (sight.states.get(name) or self._state(name, None)) != self._loaded.get(name)
         }
-        ready = edited - changes.restless("pipeline") - changes.emptied(edited)
+        ready = edited - changes.moving("pipeline") - changes.emptied(edited)
         if self._code is None or changes.has_settled_code():
             try:
-                self._code = context.code.capture(changes.restless("code"))
+                self._code = context.code.capture(changes.moving("code"))
             except FolderChangedError:
                 return False
             context.code.tidy(context.db)

@@ -59,8 +59,11 @@ def cancel_backfill(context: ThisContext, caller: ThisCaller, backfill_id: Id) -
 
 
 @router.post("/{backfill_id}/retry", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
-def retry_backfill(context: ThisContext, caller: ThisCaller, backfill_id: Id) -> BackfillView:
+def retry_backfill(
+    request: Request, context: ThisContext, caller: ThisCaller, backfill_id: Id
+) -> BackfillView:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
+    engine_of(request).sync.refresh(get_backfill(context, caller, backfill_id).pipeline, context.clock())
     return get_backfill(context, caller, retry(context, backfill_id).id)
 
 

@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from tocsin.project.source import Stamp, stamp_of
-from tocsin.runner.code_archive import holds_no_code
+from tocsin.runner.code_archive import SUFFIXES, holds_no_code
 from tocsin.sources.code import kinds
 from tocsin.sources.code.ignoring import Ignoring
-from tocsin.sources.code.repository import find_repository
+from tocsin.sources.code.repository import Repository, find_repository
 from tocsin.sources.files import linux
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class CodeFolder:
     def __init__(self, root: str, state: Collection[str], is_generated: Callable[[str], bool]) -> None:
         self.files: dict[str, str] = {}
         self.left_out: set[str] = set()  # Files and folders that only look like code.
-        self.repository = find_repository(root)
+        self.repository: Repository | None = None
         self._root = root
         self._state = state
         self._is_generated = is_generated
@@ -116,17 +116,15 @@ class CodeFolder:
                     self._folders[folder].identity = (0, 0)
                 if event.name in ("", ".git", *ENVIRONMENT_MARKS):
                     found[folder] = None
-                elif (
-                    path in self._stamps
-                    or _is_of_interest(folder, event.name, False)
-                    or (
-                        event.kind & (linux.CREATED | linux.MOVED_IN)
-                        and os.path.isdir(self._file(path))
-                        and not holds_no_code(event.name)
-                    )
-                ):
+                elif path in self._stamps or self._is_new_and_of_interest(folder, event):
                     found[path] = None
         self._todo += found
+
+    def _is_new_and_of_interest(self, folder: str, event: linux.Event) -> bool:
+        has_come = event.kind & (linux.CREATED | linux.MOVED_IN)
+        # The event does not say where a link leads.
+        is_folder = bool(has_come) and os.path.isdir(self._file(_joined(folder, event.name)))
+        return _is_of_interest(folder, event.name, is_folder)
 
     def _examine_all(self) -> None:
         while self._todo:
@@ -167,14 +165,15 @@ class CodeFolder:
         return path in self._folders and self._folders[path].identity == _identity_of(status)
 
     def _read(self, path: str, status: os.stat_result, is_new: bool) -> None:
-        if is_new and not self._has_asked_git:
+        is_code = kinds.is_code(path, status) and not self._is_generated(path)
+        if is_code and is_new and not self._has_asked_git:
             self._has_asked_git = True
             self._ignoring.ask_git()
-        if not kinds.is_code(path, status) or self._is_ignored(path, False) or self._is_generated(path):
-            self.left_out.add(path)
-        else:
+        if is_code and not self._is_ignored(path, False):
             self._before.setdefault(path, None)
             self.files[path] = kinds.digest_of(kinds.content_of(self._file(path)))
+        elif path.endswith(SUFFIXES):
+            self.left_out.add(path)
 
     def _list(self, path: str, status: os.stat_result) -> None:
         if path in self.left_out or (
@@ -190,7 +189,7 @@ class CodeFolder:
             entries = {entry.name: _is_folder(entry) for entry in listing}
         self._is_large |= len(entries) > _SMALL
         if not path:
-            self.repository = find_repository(self._root)
+            self.repository = None if self._ignoring.is_all_ignored else find_repository(self._root)
         elif not ENVIRONMENT_MARKS.isdisjoint(entries):
             entries = {}
             self.left_out.add(path)

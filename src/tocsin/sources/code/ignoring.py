@@ -24,7 +24,8 @@ class Ignoring:
         """Only git knows the rules from outside the project, and the files that were added despite a rule."""
         listed = _matching_a_rule(self._root) if find_repository(self._root) else []
         self._ignored = {entry[2:] for entry in listed if entry.startswith("?")}
-        if "./" in self._ignored:  # The project is no part of that repository.
+        self.is_all_ignored = "./" in self._ignored  # Then the project is no part of that repository.
+        if self.is_all_ignored:
             self._ignored.clear()
         self.tracked = {entry[2:] for entry in listed if not entry.startswith("?")}
         self.with_tracked = {str(above) for file in self.tracked for above in PurePath(file).parents}
