@@ -87,6 +87,17 @@ def test_every_route_that_disables_pauses(site, request_it):
     assert site.rig.trigger("hourly").active
 
 
+def test_a_pause_and_a_jobs_id_outlast_a_deploy_that_renames_the_pipeline(site, project):
+    [job] = ok(site.admin.get("http://tocsin.test/api/2.2/jobs/list"))["jobs"]
+    in_git = project.read(FILE)
+    pause(site.admin)
+    site.rig.sync()
+    project.write(FILE, in_git).parent.rename(project.root / "pipelines/gold")
+    site.rig.sync()
+    job = ok(site.admin.get("http://tocsin.test/api/2.2/jobs/get", params={"job_id": job["job_id"]}))
+    assert (job["settings"]["name"], job["settings"]["trigger"]) == ("gold", {"pause_status": "PAUSED"})
+
+
 def test_a_note_goes_with_a_pause_and_can_be_changed(site):
     for body in ({"status": "active", "note": "x"}, {"note": "x"}, {"status": "inactive", "note": "x" * 501}):
         code, message = refusal(site.admin.patch("/triggers/1", json=body))

@@ -176,3 +176,12 @@ def test_variables_are_kept_in_the_pipelines_file_and_outputs_can_be_fetched(pro
     assert live.printed(variables={"given": "request"}).splitlines() == ["2 request new False", "b 9000"]
     assert live.printed().splitlines()[0] == "3 new new False"
     assert project.read(file) == start.replace("mark: 1", "mark: 3") + "  given: new\n"
+
+
+def test_no_variable_is_written_with_write_files_false(project, block, live):
+    write = "from mage_ai.data_preparation import variable_manager as m\nm.set_global_variable('etl', 'a', 1)"
+    project.settings(write_files=False)
+    project.pipeline("etl", block("write", write))
+    before = project.read("pipelines/etl/metadata.yaml")
+    assert "write_files is false" in live.run("etl").reason
+    assert project.read("pipelines/etl/metadata.yaml") == before

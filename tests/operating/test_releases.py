@@ -94,8 +94,9 @@ def test_so_it_does_in_other_layouts(tmp_path, layout):
     survives(Deployment(tmp_path / "app", **layout))
 
 
-def test_so_does_a_relative_state_dir(app, monkeypatch):
-    monkeypatch.setenv("TOCSIN_STATE_DIR", "var/state")
+@pytest.mark.parametrize("state_dir", ["var/state", "{root}/state"])
+def test_so_does_a_state_dir_inside_the_project(app, monkeypatch, state_dir):
+    monkeypatch.setenv("TOCSIN_STATE_DIR", state_dir.format(root=app.root))
     survives(app)
 
 

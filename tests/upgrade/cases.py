@@ -202,6 +202,22 @@ class FilesBehindAPause(FilesBehindATimer):
         assert self.loaded() == [["a.csv", "b.csv", "sub/é.csv"], ["new.csv"]]
 
 
+class PauseThenDeploy(Case):
+    def define(self):
+        self.set_trigger(schedule_type="api", status="active")
+
+    def before(self, server):
+        server.patch(server.trigger(self.name), status="inactive")
+
+    def meanwhile(self):
+        self.define()
+
+    def after(self, server):
+        trigger = server.trigger(self.name)
+        pause = trigger["pause"]
+        assert (trigger["status"], pause["by"], pause["file_disagrees"]) == ("inactive", "admin", True)
+
+
 class FilesWithoutTheirMarker(FileCase):
     def define(self):
         self.deliver("baseline.csv")
@@ -524,6 +540,7 @@ CASES = [
     SeenFiles,
     FilesBehindATimer,
     FilesBehindAPause,
+    PauseThenDeploy,
     FilesWithoutTheirMarker,
     FailedWithFiles,
     DismissedFiles,

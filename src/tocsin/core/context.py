@@ -105,12 +105,21 @@ class Context:
             older_slips.admit(connection, read_settings(root, self.overrides, despite_slips=True)[1], is_new)
             if is_new:
                 project_state.ensure(
-                    connection, "hold", _hold_of_new_database(root, settings, self.state_folder) or ""
+                    connection, "hold", self._hold_of_new_database() or ""
                 )
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = project_state.ensure(connection, "id", secrets.token_hex(4))
         self.files = open_run_files(root, self.state_folder, database_id, lambda: self.settings)
         self.code = CodeVersions(root, self.state_folder, self.files.folder, self.clock)
+
+    def _hold_of_new_database(self) -> str | None:
+        """Behind a link it may be new only because the last one went with its release."""
+        root, folder, is_scratch = self.root, self.state_folder, "state_dir" in self.overrides
+        if root.resolve() != root and not is_scratch:
+            log.warning("%s has no earlier database, so this one is new. Its state is in %s", root, folder)
+            if release_link(root) and (folder / "admin-token").exists():
+                return LOST_DATABASE
+        return first_hold(root, self.settings)
 
     @property
     def catalog(self) -> Catalog:
@@ -135,15 +144,6 @@ class Context:
 
     def close(self) -> None:
         self.db.close()
-
-
-def _hold_of_new_database(root: Path, settings: Settings, folder: Path) -> str | None:
-    """Behind a link it may be new only because the last one went with its release."""
-    if root.resolve() != root:
-        log.warning("%s has no earlier database, so this one is new. Its state is kept in %s", root, folder)
-        if release_link(root) and (folder / "admin-token").exists():
-            return LOST_DATABASE
-    return first_hold(root, settings)
 
 
 def make_state_folder(root: Path, settings: Settings) -> Path:

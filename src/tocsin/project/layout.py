@@ -1,6 +1,5 @@
 """Where things are in a project."""
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -87,17 +86,6 @@ def is_pipeline_folder(root: Path, name: str) -> bool:
 
 def _may_name_a_pipeline(name: str) -> bool:
     return bool(name) and not name.startswith((".", "__")) and name.isprintable() and "/" not in name
-
-
-def state_folder(root: Path, state_dir: str | None) -> Path:
-    """`.tocsin`, unless a setting moves it or the project is read-only."""
-    if state_dir:
-        return root / os.path.expanduser(state_dir)
-    inside = root / ".tocsin"
-    home = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
-    outside = home / "tocsin" / f"{root.name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
-    # Whichever exists is kept, so that a change of permissions never hides the history.
-    return inside if inside.exists() or (os.access(root, os.W_OK) and not outside.exists()) else outside
 
 
 def overrides_for(project: Path | None, **options: Any) -> dict[str, Any]:

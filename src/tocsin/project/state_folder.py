@@ -34,8 +34,13 @@ def make_state_folder(root: Path, state_dir: str | None) -> Path:
     except OSError as error:
         raise TocsinError(f"cannot keep state in {folder}: {error.strerror}; set state_dir") from None
     if folder == lasting and release_of(root):
-        _point(root / os.path.expanduser(state_dir or _DEFAULT), folder)
+        _point(root / _name(root, state_dir), folder)
     return folder
+
+
+def _name(root: Path, state_dir: str | None) -> str:
+    """From the project, if it is in there."""
+    return os.path.expanduser(state_dir or _DEFAULT).removeprefix(f"{root}/")
 
 
 def _was_used(folder: Path) -> bool:
@@ -44,7 +49,7 @@ def _was_used(folder: Path) -> bool:
 
 def _places(root: Path, state_dir: str | None) -> tuple[Path, Path]:
     """Where the state is, and where it belongs."""
-    name = os.path.expanduser(state_dir or _DEFAULT)
+    name = _name(root, state_dir)
     release = None if os.path.isabs(name) else release_of(root)
     if release is None:
         inside = root / name
@@ -52,7 +57,7 @@ def _places(root: Path, state_dir: str | None) -> tuple[Path, Path]:
         return folder, folder
     parts = [*release.below.parts, *(Path(name).parts if name != _DEFAULT else ())]
     beside = release.link.with_name("+".join([_BESIDE + release.link.name, *parts]))
-    lasting = _unless_read_only(beside, _outside(release.link / release.below / (state_dir or "")))
+    lasting = _unless_read_only(beside, _outside(release.link / release.below / (name if state_dir else "")))
     if os.path.lexists(lasting):
         return lasting, lasting
     own = (release.project / name).resolve()
