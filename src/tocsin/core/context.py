@@ -104,9 +104,7 @@ class Context:
             is_new = project_state.get(connection, "hold") is None
             older_slips.admit(connection, read_settings(root, self.overrides, despite_slips=True)[1], is_new)
             if is_new:
-                project_state.ensure(
-                    connection, "hold", self._hold_of_new_database() or ""
-                )
+                project_state.ensure(connection, "hold", self._hold_of_new_database() or "")
             # Another database numbers its runs from 1 too, and must not find these logs.
             database_id = project_state.ensure(connection, "id", secrets.token_hex(4))
         self.files = open_run_files(root, self.state_folder, database_id, lambda: self.settings)

@@ -28,7 +28,7 @@ def pause(client, **keys):
     return ok(client.patch("/triggers/1", json={"status": "inactive"} | keys))["pause"]
 
 
-def test_a_pause_holds_through_deploys_until_an_operator_ends_it(site, project):
+def test_a_pause_holds_through_deploys_until_an_operator_ends_it(on_each_database, site, project):
     rig, dana = site.rig, site.user("dana", {"etl": "CAN_MANAGE"})
     shown = {"by": "dana", "at": at("09:10").isoformat(), "note": NOTE, "file_disagrees": False}
     assert pause(dana, note=NOTE) == shown
