@@ -79,10 +79,15 @@ def test_a_trigger_is_switched_in_the_database_and_never_rewritten(project, rig_
             rig.do(operation, *arguments)
     assert files_of(project) == before
 
-    for status, is_active in (({"pause_status": "PAUSED"}, False), ({}, True)):
-        write_jobs(project, etl=job(schedule=HOURLY | status))
-        rig.sync()
-        assert rig.trigger("schedule").active is is_active
+    def after_each_deploy():
+        for status in ({"pause_status": "PAUSED"}, {}):
+            write_jobs(project, etl=job(schedule=HOURLY | status))
+            rig.sync()
+            yield rig.trigger("schedule").active
+
+    assert list(after_each_deploy()) == [False, False]
+    rig.do(edit.edit, trigger.id, {"status": "active"})
+    assert list(after_each_deploy()) == [False, True]
 
 
 def test_an_edit_reloads_only_the_jobs_that_it_changes(project, rig_at, stored):

@@ -17,7 +17,7 @@ from tocsin.operations.access.authorization import trigger_authorizer
 from tocsin.operations.triggers import edit
 from tocsin.queries import redact
 from tocsin.server.auth import ThisCaller, on
-from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, ThisContext
+from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, ThisContext, engine_of
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, changed, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
@@ -148,10 +148,11 @@ def _listed(
 
 @router.post("/events")
 def mage_send_event(
-    context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
 ) -> Shape:
     """Fire each event trigger that matches the body, on the pipelines that the caller may run."""
     event = require(WebhookRequest, {"event": body}).event
+    engine_of(request).sync.refresh_code(context.clock())
     delivery = event_triggers.deliver(context, caller, event, key or None)
     return {
         "event": event,
