@@ -1,4 +1,4 @@
-"""Events that come while the project is on hold wait in the ledger, and get their runs on release."""
+"""Events that come during a hold, or just after their trigger went, wait in the ledger for their runs."""
 
 import secrets
 from datetime import datetime
@@ -60,5 +60,5 @@ def start_kept(context: Context, connection: Connection, trigger: Trigger, now: 
             continue
         run, is_new = enqueue.enqueue(context, connection, trigger.pipeline, order, now)
         if is_new:
-            fired = Decision(Outcome.FIRED, "an event matched its pattern during the hold", run_id=run.id)
+            fired = Decision(Outcome.FIRED, "an event matched its pattern, and was kept", run_id=run.id)
             recording.record(context, connection, trigger, fired, now)

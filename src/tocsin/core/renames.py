@@ -17,7 +17,7 @@ from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import Reach, send
 from tocsin.store.inputs import run_endings
 from tocsin.store.renames import names, rows
-from tocsin.store.triggers import triggers
+from tocsin.store.triggers import data_states, triggers
 
 
 def rename_pipeline(
@@ -45,11 +45,7 @@ def rename_pipeline(
             change_trigger(
                 context, connection, actor, trigger, replace(trigger, pipeline=new, flag=flag), now
             )
-    for follower in run_endings.all_followers(connection):  # No file will give these the new name.
-        if not follower.in_code and follower.definition and old in follower.definition.needs.upstreams:
-            keys = renames.following(follower.definition.written(), {old: new})
-            after = replace(follower, definition=TriggerDefinition.model_validate(keys))
-            change_trigger(context, connection, actor, follower, after, now)
+    _tell_followers(context, connection, actor, old, new, now)
     change = {"old": {"name": old}, "new": {"name": new}}
     audit.happened(connection, actor, Subject.PIPELINE, "renamed", new, now, pipeline=new, **change)
     send(connection, context.wakeups.rescan, to=Reach.ALL_NODES)
@@ -62,6 +58,22 @@ def release_name(connection: Connection, name: str) -> None:
         for follower in run_endings.all_followers(connection):
             if follower.definition and name in follower.definition.needs.upstreams:
                 follow_upstreams(connection, follower.id, follower.definition.needs.upstreams)
+
+
+def _tell_followers(
+    context: Context, connection: Connection, actor: str, old: str, new: str, now: datetime
+) -> None:
+    for follower in run_endings.all_followers(connection):
+        definition = follower.definition
+        upstreams = definition.needs.upstreams if definition else ()
+        if definition and old in upstreams and not follower.in_code:  # No file will give it the new name.
+            keys = renames.following(definition.written(), {old: new})
+            after = replace(follower, definition=TriggerDefinition.model_validate(keys))
+            change_trigger(context, connection, actor, follower, after, now)
+        elif new in upstreams and old not in upstreams:  # Its file had the new name first.
+            run_endings.rename_upstream(connection, follower.id, old, new)
+            data_states.make_due(connection, follower.id, now)
+            send(connection, context.wakeups.scheduler)
 
 
 def _partners(

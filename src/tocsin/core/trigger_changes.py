@@ -15,8 +15,18 @@ from tocsin.model.conditions import NO_CONDITIONS
 from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import ConflictError, NotFoundError
 from tocsin.model.ledger import InputKind
+from tocsin.model.reasons import Kind, mention
 from tocsin.model.run import trigger_queue
-from tocsin.model.trigger import AWAY, PRUNED_KEPT_FOR, Flag, Trigger, TriggerDefinition, TriggerType
+from tocsin.model.trigger import (
+    AWAY,
+    PRUNED_KEPT_FOR,
+    Decision,
+    Flag,
+    Outcome,
+    Trigger,
+    TriggerDefinition,
+    TriggerType,
+)
 from tocsin.rules.triggers import landing
 from tocsin.rules.triggers.freshness import basis_of
 from tocsin.rules.triggers.pauses import about_disagreement
@@ -137,10 +147,7 @@ def _follow_watches(
     send(connection, context.wakeups.watches_changed, to=Reach.ALL_NODES)
     if old.upstreams != new.upstreams:
         follow_upstreams(connection, trigger_id, new.upstreams)
-        added = {names.current(connection, name): name for name in new.upstreams if name not in old.upstreams}
-        for name in set(old.upstreams).difference(new.upstreams):
-            if other_name := added.pop(names.current(connection, name), None):
-                run_endings.rename_upstream(connection, trigger_id, name, other_name)
+        _carry_over_endings(context, connection, after or before, old.upstreams, new.upstreams, now)
     for kind, is_dropped, kept in (
         (InputKind.FILE, old.files and not new.files, ()),
         (InputKind.RANGE, old.tables and not new.tables, ()),
@@ -171,3 +178,26 @@ def _follow_watches(
         has_successor = (need.key, True) in awaited or (len(new.files) == 1 and new.files[0].wanted.marker)
         if need.wanted.marker and not has_successor:
             pending_files.release(connection, trigger_id, old.key_of(need))
+
+
+def _carry_over_endings(
+    context: Context,
+    connection: Connection,
+    trigger: Trigger,
+    old: Collection[str],
+    new: Collection[str],
+    now: datetime,
+) -> None:
+    """An edit that only follows an upstream's rename gives up none of its runs."""
+    added = {names.current(connection, name): name for name in new if name not in old}
+    for name in (each for each in old if each not in new):
+        if other_name := added.pop(names.current(connection, name), None):
+            run_endings.rename_upstream(connection, trigger.id, name, other_name)
+        elif (
+            added
+            and names.has_gone(connection, name)
+            and (count := run_endings.set_aside(connection, trigger.id, name))
+        ):
+            reason = "it no longer runs after " + mention(Kind.PIPELINE, name)
+            reason += ", whose runs count again only if `renamed_from` names it"
+            record(context, connection, trigger, Decision(Outcome.SKIPPED, reason, count=count), now)

@@ -13,7 +13,7 @@ from tocsin.core.recording import record
 from tocsin.core.trigger_changes import change_trigger, delete_trigger, lead_of, require_trigger
 from tocsin.model.access import digest_of
 from tocsin.model.data_trigger import DataState, TableWatch
-from tocsin.model.ledger import Input, InputKind, InputState
+from tocsin.model.ledger import ENDS_APART, Input, InputKind, InputState
 from tocsin.model.trigger import CatchUp, Decision, Outcome, Trigger
 from tocsin.rules.runs.new import Admit, order_for_slot
 from tocsin.rules.triggers import ranges
@@ -145,6 +145,7 @@ def _merge_position(
             item=str(last),
             rank=last + 1,
             arrived_at=new.created_at,
+            meets=ENDS_APART,
             details=entry,
         )
         moved.insert(0, between)

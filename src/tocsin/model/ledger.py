@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tocsin.model.fields import Choice
 from tocsin.model.run import RunDate, RunStatus
 
+ENDS_APART = "ends apart"  # A range after which come rows that have been processed. No later one joins it.
 NOBODY = 0  # In place of a run's or a trigger's id. A NULL would escape the unique key.
 
 

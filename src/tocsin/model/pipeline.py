@@ -261,7 +261,7 @@ class Pipeline(Section):
 
     name: str | None = None
     description: str | None = None
-    renamed_from: str | None = None
+    renamed_from: Name | None = None
     tags: Tags = ()
     run_as: Name | None = None
     permissions: Permissions = Field(default_factory=dict)

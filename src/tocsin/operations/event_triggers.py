@@ -12,7 +12,7 @@ from tocsin.model.errors import ConflictError, ForbiddenError, QueueFullError
 from tocsin.model.ledger import InputKind
 from tocsin.model.requests import TriggerFilter
 from tocsin.model.run import Origin, Run, trigger_queue
-from tocsin.model.trigger import Decision, Outcome, Trigger, TriggerType
+from tocsin.model.trigger import Decision, Flag, Outcome, Trigger, TriggerType
 from tocsin.operations.runs import fire_on_request, require_open
 from tocsin.rules.runs.admission import full_queue
 from tocsin.rules.runs.new import Admit, RunOrder
@@ -22,6 +22,7 @@ from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
 from tocsin.store.triggers import triggers
 
+_JUST_GONE = "events are kept until it is back in the project's files"
 _MATCHED = "an event matched its pattern"
 
 
@@ -40,7 +41,7 @@ def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | 
     now, delivery = context.clock(), Delivery([], [], [])
     with context.db.write_rows() as connection:
         waiting = []
-        for trigger in _matching(connection, caller, event):
+        for trigger in _matching(connection, caller, event, now):
             if not caller.may(Level.CAN_MANAGE_RUN, trigger.pipeline):
                 reason = f"this takes {Level.CAN_MANAGE_RUN} on pipeline '{trigger.pipeline}'"
                 delivery.skipped.append((trigger, reason))
@@ -55,6 +56,11 @@ def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | 
         hold, full = project_state.hold_reason(connection), _full_queue(connection, batch, waiting)
         for trigger in waiting:
             order = held_events.order_for(trigger, event, key, now, Admit.UNLESS_SKIPPED)
+            if trigger.enabled and trigger.has_just_gone(now) and not full:
+                held_events.keep(connection, trigger, event, key, now)
+                delivery.held.append(trigger)
+                recording.record(context, connection, trigger, Decision(Outcome.WAITING, _JUST_GONE), now)
+                continue
             if full or hold:
                 decision = _without_run(connection, order, full, hold, delivery, now)
                 recording.record(context, connection, trigger, decision, now)
@@ -69,13 +75,14 @@ def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | 
     return delivery
 
 
-def _matching(connection: Connection, caller: Caller, event: dict[str, Any]) -> list[Trigger]:
+def _matching(connection: Connection, caller: Caller, event: dict[str, Any], now: datetime) -> list[Trigger]:
     visible = triggers.matching(
-        connection, TriggerFilter(type=(TriggerType.EVENT,)), None, None, caller.viewer
+        connection, TriggerFilter(type=(TriggerType.EVENT,)), None, None, caller.viewer, with_pruned=True
     )
     return [
         trigger
         for trigger in visible
+        if trigger.flag is not Flag.PRUNED or trigger.has_just_gone(now)
         if trigger.definition and any(each.matches(event) for each in trigger.definition.event_matchers)
     ]
 

@@ -141,7 +141,7 @@ class Renames:
     def _declared(self, connection: Connection, claims: Mapping[str, str | None]) -> renames.Renames:
         """Each counts once: a later pipeline of the old name is another."""
         found = renames.declared(
-            claims, lambda old: not self._is_there(old) and names.is_in_use(connection, old)
+            claims, lambda old: names.is_in_use(connection, old) and not self._is_there(old)
         )
         return {old: new for old, new in found.items() if not names.was_named(connection, new, old)}
 
@@ -202,10 +202,13 @@ class Renames:
         return {*changes.waiting, *awaited, *others, *(old for old in changes.agreed if old not in settled)}
 
     def _is_there(self, name: str) -> bool:
-        if name not in self._revisions:
-            return False
-        is_file = os.path.isfile(f"{self._context.root}/{self._source.file_of(name)}")
-        return is_file or self._source.read(name).metadata is not None
+        """Also if it may be in a file that cannot be read."""
+        if name in self._revisions and os.path.isfile(f"{self._context.root}/{self._source.file_of(name)}"):
+            return True
+        try:
+            return self._source.read(name).metadata is not None
+        except Exception:
+            return True
 
     def _outline(self, name: str) -> Outline | None:
         """None if its metadata is not valid. The loader reports that."""
@@ -215,6 +218,8 @@ class Renames:
             with suppress(Exception):
                 files = self._source.read(name)
                 if files.metadata and (pipeline := files.metadata.pipeline):
+                    # Its runs may go on under the old name, which this node's loader never reads.
+                    self._context.credentials.note_pipeline(name, pipeline)
                     definitions = [
                         each.definition for each in files.triggers.entries.values() if each.definition
                     ]

@@ -73,9 +73,17 @@ def follow(connection: Connection, trigger_id: int, pipelines: Collection[str]) 
 
 
 def rename_upstream(connection: Connection, trigger_id: int, old: str, new: str) -> None:
-    """In what the trigger has heard, whether it has followed it or not."""
+    """In what the trigger has heard, whether it has followed it or not. What was set aside counts again."""
     its_own = inputs.update().where(OF_TRIGGER, _IS_ENDING, c.source == old)
+    aside = its_own.where(is_in(InputState.DISMISSED), c.run_id == NOBODY)
+    connection.execute(aside.values(state=InputState.PENDING), {"trigger": trigger_id})
     connection.execute(its_own.values(source=new), {"trigger": trigger_id})
+
+
+def set_aside(connection: Connection, trigger_id: int, upstream: str) -> int:
+    """The pending runs of a pipeline that may yet turn out to have been renamed. Returns how many."""
+    waiting = inputs.update().where(IS_PENDING, _IS_ENDING, c.source == upstream)
+    return connection.execute(waiting.values(state=InputState.DISMISSED), {"trigger": trigger_id}).rowcount
 
 
 def all_followers(connection: Connection) -> list[Trigger]:

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select, true
+from sqlalchemy import Connection, bindparam, exists, select, true
 
 from tocsin.model.data_trigger import TableWatch
-from tocsin.model.ledger import Input, InputKind, InputState
+from tocsin.model.ledger import ENDS_APART, Input, InputKind, InputState
 from tocsin.store.db.sql import fetch, fetch_one, insert_if_new
 from tocsin.store.inputs import credits
 from tocsin.store.inputs.ledger import IS_PENDING, OF_TRIGGER, TAKE, c, is_in, is_kind
@@ -25,9 +25,19 @@ _LAST = select(inputs).where(
     IS_PENDING, _IS_RANGE, c.source.concat("") == bindparam("table"), c.rank == bindparam("end")
 )
 _EXTEND = inputs.update().where(c.id == bindparam("row_id"), is_in(InputState.PENDING))
-_TAKE = TAKE.where(
-    OF_TRIGGER, _IS_RANGE, c.source.concat("").in_(bindparam("tables")), credits.IS_DUE
-).returning(*c)
+_other = inputs.alias("other").c
+_IS_BEYOND_A_BREAK = exists().where(
+    _other.trigger_id == bindparam("trigger"),
+    is_in(InputState.PENDING, _other),
+    is_kind(InputKind.RANGE, _other),
+    _other.meets == ENDS_APART,
+    _other.source.concat("") == c.source,
+    _other.rank < c.rank,
+)
+_DUE = select(c.id).where(
+    IS_PENDING, _IS_RANGE, c.source.concat("").in_(bindparam("tables")), credits.IS_DUE, ~_IS_BEYOND_A_BREAK
+)
+_TAKE = TAKE.where(c.id.in_(_DUE)).returning(*c)
 _UNTOUCHED = select(inputs).where(OF_TRIGGER, is_in(InputState.OWED), _IS_RANGE, c.is_ready == true())
 
 

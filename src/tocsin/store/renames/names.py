@@ -69,6 +69,10 @@ def save_gone(connection: Connection, gone: Gone) -> None:
     connection.execute(upsert(gone_pipelines), vars(gone))
 
 
+def has_gone(connection: Connection, name: str) -> bool:
+    return bool(connection.scalar(select(exists().where(_g.name == name))))
+
+
 def gone_since(connection: Connection, moment: datetime) -> list[Gone]:
     """Less those that are back, or that other nodes still have."""
     query = select(gone_pipelines).where(_g.gone_at >= moment, _g.name.not_in(select(pipelines.c.name)))

@@ -107,8 +107,11 @@ def matching(
     after: int | None,
     limit: int | None,
     viewer: str | None = None,
+    with_pruned: bool = False,
 ) -> list[Trigger]:
-    query = _ALL.where(_c.id > (after or 0), _IS_SHOWN, seen_by(viewer, _c.pipeline))
+    query = _ALL.where(
+        _c.id > (after or 0), true() if with_pruned else _IS_SHOWN, seen_by(viewer, _c.pipeline)
+    )
     for name in ("pipeline", "type", "frequency"):
         if values := getattr(wanted, name):
             query = query.where(_c[name].in_(values))
