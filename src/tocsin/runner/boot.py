@@ -32,6 +32,9 @@ if __name__ == "__mp_main__":
 if __name__ == "__main__":
     role, *arguments = sys.argv[1:]
     del sys.argv[1:]  # User code that parses its command line must not find ours.
+    from tocsin.runner.worker import prepare
+
+    prepare()
     if role == "serve":
         from tocsin.runner.forkserver import serve
 

@@ -10,7 +10,6 @@ import bisect
 import mmap
 import os
 import struct
-import zlib
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
@@ -35,7 +34,7 @@ def write(file: BinaryIO, compressed: Mapping[str, bytes]) -> None:
     modules = (
         path.removesuffix(".py").removesuffix("/__init__") for path in compressed if path.endswith(".py")
     )
-    at_top = zlib.compress(os.fsencode("/".join(name for name in modules if "/" not in name)))
+    at_top = os.fsencode("/".join(name for name in modules if "/" not in name))
     entries = sorted((os.fsencode(path), content) for path, content in {**compressed, "": at_top}.items())
     file.write(_COUNT.pack(len(entries)))
     offset = _COUNT.size + _RECORD.size * len(entries)
@@ -68,9 +67,6 @@ class Archive:
         start, length, _ = self._record(index)
         return self._data[start : start + length]
 
-    def __contains__(self, path: str) -> bool:
-        return next(self.paths(path), None) == path
-
     def paths(self, prefix: str = "") -> Iterator[str]:
         wanted = os.fsencode(prefix)
         for index in range(bisect.bisect_left(self, wanted, 1), self._count):
@@ -79,7 +75,7 @@ class Archive:
             yield os.fsdecode(path)
 
     def top_modules(self) -> list[str]:
-        return os.fsdecode(self.read("") or b"").split("/")
+        return os.fsdecode(self.compressed("") or b"").split("/")
 
     def compressed(self, path: str) -> bytes | None:
         index = bisect.bisect_left(self, wanted := os.fsencode(path))
@@ -87,10 +83,6 @@ class Archive:
             return None
         start, length, size = self._record(index)
         return self._data[start + length : start + length + size]
-
-    def read(self, path: str) -> bytes | None:
-        content = self.compressed(path)
-        return content and zlib.decompress(content)
 
     def _record(self, index: int) -> tuple[int, ...]:
         return _RECORD.unpack_from(self._data, _COUNT.size + _RECORD.size * index)

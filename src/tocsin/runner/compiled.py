@@ -10,10 +10,11 @@ import contextlib
 from binascii import a2b_base64, b2a_base64
 from marshal import dumps, loads
 from types import CodeType
+from zlib import decompress
 
 from tocsin.runner import pinned
 
-_MAX_SOURCE_BYTES = 4 * 2**20  # In all. Every fork pays for what the fork-server holds.
+_MAX_SOURCE_BYTES = 2**20  # In all, and mostly compressed. Every fork pays for what the fork-server holds.
 
 _compile = compile  # What is compiled here serves other blocks, whatever this one has patched.
 
@@ -23,12 +24,14 @@ _new: dict[str, tuple[bytes, CodeType]] = {}
 
 
 def code_of(path: str) -> CodeType:
-    source = pinned.read(path)
-    if path in _kept and _kept[path][0] == source:
+    compressed = pinned.version and pinned.version.compressed(path)
+    stored = compressed or pinned.read(path)
+    if path in _kept and _kept[path][0] == stored:
         return _kept[path][1]
+    source = decompress(compressed) if compressed else stored
     code = _compile(source, path, "exec", dont_inherit=True)
-    if is_shared and _size(_new) + len(source) <= _MAX_SOURCE_BYTES:
-        _new[path] = source, code
+    if is_shared and _size(_new) + len(stored) <= _MAX_SOURCE_BYTES:
+        _new[path] = stored, code
     return code
 
 

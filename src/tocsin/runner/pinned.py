@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from zlib import decompress
 
 from tocsin.runner.channel import Message
 from tocsin.runner.code_archive import GENERATED, SUFFIXES, Archive, holds_no_code
@@ -26,13 +27,17 @@ class Version:
         self._written: set[str] = set()
 
     def has(self, file: str) -> bool:
-        path = self._path(file)
-        return path is not None and path in self.archive and not self._is_written(path)
+        return self.compressed(file) is not None
 
     def read(self, file: str) -> bytes | None:
         """None if the folder's own file is the one to read."""
+        content = self.compressed(file)
+        return content and decompress(content)
+
+    def compressed(self, file: str) -> bytes | None:
         path = self._path(file) if file.endswith(SUFFIXES) else None
-        return None if path is None or self._is_written(path) else self.archive.read(path)
+        content = None if path is None else self.archive.compressed(path)
+        return content if path and content and not self._is_written(path) else None
 
     def below(self, folder: str) -> Iterator[str]:
         """The paths from this folder to each file."""
@@ -64,10 +69,13 @@ class Version:
 
     def _path(self, file: str) -> str | None:
         file = os.path.abspath(file) + "/"
-        return next((file[len(each) : -1] for each in self._prefixes if file.startswith(each)), None)
+        for prefix in self._prefixes:
+            if file.startswith(prefix):
+                return file[len(prefix) : -1]
+        return None
 
     def _is_written(self, path: str) -> bool:
-        return path in self._written or os.path.isfile(f"{self._generated}/{path}")
+        return path in self._written or os.access(f"{self._generated}/{path}", os.F_OK)
 
     def _is_intact(self) -> bool:
         files = (self._prefixes[0] + path for path in self.archive.paths() if not path.endswith(".ipynb"))

@@ -19,9 +19,8 @@ _open, _open_code, _read_lines = open, io.open_code, linecache.updatecache
 
 def install() -> None:
     builtins.open = io.open = _OPEN
-    if (
-        sys.version_info[:2] == (3, 10) and "pathlib" in sys.modules
-    ):  # That one keeps the `open` that it found.
+    # Python 3.10's pathlib keeps the `open` that it found.
+    if sys.version_info[:2] == (3, 10) and "pathlib" in sys.modules:
         sys.modules["pathlib"]._NormalAccessor.open = _OPEN
     io.open_code = _open_pinned_code
     linecache.updatecache = _read_pinned_lines

@@ -5,12 +5,11 @@ An import finds what it would in a new interpreter, whatever this process has lo
 
 from __future__ import annotations
 
-import json
+import ast
 import os
 import sys
 from collections.abc import Container, Iterator
 from importlib import machinery
-from importlib.util import spec_from_file_location
 from types import CodeType
 from typing import Any
 
@@ -49,21 +48,17 @@ class _VersionFinder:
     def __init__(self, path: str, version: pinned.Version) -> None:
         self.path = path
         self._version = version
-        self._folder = machinery.FileFinder(path, *_LOADERS)
+        self._folder: machinery.FileFinder | None = None
 
     def find_spec(self, name: str, target: object = None) -> machinery.ModuleSpec | None:
-        version, found = self._version, self._folder.find_spec(name)
-        if found and isinstance(found.loader, machinery.ExtensionFileLoader):
-            return found
-        stem = os.path.join(self._folder.path, name.rpartition(".")[2])
-        for file in (f"{stem}/__init__.py", f"{stem}.py"):
-            if version.has(file):
-                is_found = found and found.origin == file
-                return (
-                    found
-                    if is_found
-                    else spec_from_file_location(name, file, loader=_SourceOnlyLoader(name, file))
-                )
+        version, stem = self._version, f"{self.path}/{name.rpartition('.')[2]}"
+        for base, locations in ((f"{stem}/__init__", [stem]), (stem, None)):
+            if version.has(file := f"{base}.py") and not _has_extension(base):
+                spec = machinery.ModuleSpec(name, _SourceOnlyLoader(name, file), origin=file)
+                spec.submodule_search_locations, spec.has_location = locations, True
+                return spec
+        self._folder = self._folder or machinery.FileFinder(self.path, *_LOADERS)
+        found = self._folder.find_spec(name)
         if found and (found.origin is None or version.admits(found.origin)):
             return found
         if not any(version.below(stem)):
@@ -81,20 +76,29 @@ class _VersionFinder:
                 yield prefix + name, spec.submodule_search_locations is not None
 
     def invalidate_caches(self) -> None:
-        self._folder.invalidate_caches()
+        self._folder = None
+
+
+def _has_extension(base: str) -> bool:
+    """A compiled module comes before the source beside it."""
+    return any(os.access(base + suffix, os.F_OK) for suffix in machinery.EXTENSION_SUFFIXES)
+
+
+def prepare() -> None:
+    """Once in an interpreter, and so not in each of its forks. It has no effect until `install`."""
+    pinned_files.install()
+    machinery.SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
 
 
 def install_as_parent_did() -> None:
-    install(*json.loads(os.environ[_PLACE_VARIABLE]), loaded=loaded_modules())  # type: ignore[misc]
+    prepare()
+    install(*ast.literal_eval(os.environ[_PLACE_VARIABLE]), loaded=loaded_modules())  # type: ignore[misc]
 
 
 def install(root: str, link: str, code: Message | None, loaded: Container[str]) -> None:
     """`link` leads to `root`, or did. `code` is the job's, and `loaded` is what `loaded_modules` says."""
-    os.environ[_PLACE_VARIABLE] = json.dumps([root, link, code])
+    os.environ[_PLACE_VARIABLE] = ascii([root, link, code])
     version = pinned.version = pinned.Version([root, link], code) if code else None
-    if version:
-        pinned_files.install()
-        machinery.SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
     parent = os.path.dirname(root) if layout.is_mage_project(root) else None
     if not parent and (own := own_modules(root, loaded)):
         for name in [name for name in sys.modules if name.partition(".")[0] in own]:
@@ -103,12 +107,12 @@ def install(root: str, link: str, code: Message | None, loaded: Container[str]) 
     libraries = (f"{sys.prefix}/lib", f"{sys.base_prefix}/lib")
 
     def hook(path: str) -> Any:
-        folder = os.path.abspath(path)
+        folder = path if path == root else os.path.abspath(path)
         is_inside = f"{folder}/".startswith((f"{root}/", f"{link}/")) and not folder.startswith(libraries)
         if path != parent and not is_inside:
             raise ImportError("not the project's own code")
-        if version and (os.path.isdir(folder) or any(version.below(folder))):
-            return _VersionFinder(path, version)
+        if version and (path == root or os.path.isdir(folder) or any(version.below(folder))):
+            return _VersionFinder(folder, version)
         return finder_for(path)
 
     sys.path_hooks.insert(0, hook)

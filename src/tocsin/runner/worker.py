@@ -45,6 +45,12 @@ class Stopped(BaseException):
     """Raised in a block that is cancelled or timed out, so that its `finally` clauses run."""
 
 
+def prepare() -> None:
+    """Before any fork, where that costs a block nothing."""
+    project_imports.prepare()
+    started_programs.watch()
+
+
 def work(channel: int, output: int, lifeline: int, loaded: set[str], is_next: bool = False) -> NoReturn:
     # A group, not a session: Linux may share the cores by session, which would leave the server next to none.
     os.setpgid(0, 0)
@@ -112,7 +118,7 @@ def _enter_project(job: Message, loaded: set[str]) -> str:
         project_imports.install(root, link, code, loaded)
     except OSError as error:
         raise BlockError(f"the run's code cannot be read from {error.filename}: {error.strerror}") from None
-    started_programs.watch()
+    started_programs.take()  # A preloaded library may have started one.
     return root
 
 
