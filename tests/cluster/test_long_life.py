@@ -74,7 +74,7 @@ def assert_pages_are_cheap(rig):
 def test_pruning_a_long_history_spares_active_runs_fires_nothing_and_leaves_pages_cheap(
     on_each_database, project, rig_at
 ):
-    project.settings(retention={"days": 30})
+    project.settings(retention={"days": 30, "delay_hours": 0})
     project.pipeline("etl")
     once = schedule("once", "@once", start_time="2027-04-01 00:00")
     project.triggers("etl", *(schedule(f"t{number}", "@yearly") for number in range(TRIGGERS - 1)), once)
@@ -120,7 +120,8 @@ def test_memory_files_and_connections_level_off(on_postgres, postgres, project):
             each for each in here.net_connections() if each.raddr and each.raddr.port == postgres.port
         ]
         assert len(connections) <= 11
-        return here.num_fds() - len(connections), threading.active_count(), len(gc.get_objects())
+        files = here.num_fds() - 2 * len(connections)  # A link keeps a copy of its socket.
+        return files, threading.active_count(), len(gc.get_objects())
 
     def is_at_rest():
         busy = "SELECT pid FROM pg_stat_activity WHERE application_name = 'tocsin' AND state != 'idle'"
