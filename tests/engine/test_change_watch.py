@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.project import command, webhook
 from tests.support.site import Site, ok
+from tests.support.waiting import until
 from tocsin.model.access import BUILT_IN_ADMIN, Caller, Level
 from tocsin.queries.change_watch import ChangeWatch
 from tocsin.queries.stream_watch import StreamWatch
@@ -126,3 +127,19 @@ def test_the_followers_of_a_run_are_woken_by_all_that_it_does_and_nothing_else(s
         ):
             act()
             assert (is_woken(), is_woken()) == (True, False)
+
+
+def test_they_are_woken_by_a_log_that_another_node_uploads(project, rig_at, minio, monkeypatch):
+    monkeypatch.setattr("tocsin.queries.stream_watch._ASK_THE_BUCKET_SECONDS", 0)
+    project.settings(storage_url=f"{minio.url}/followed", storage=minio.storage)
+    project.pipeline("orders")
+    rig = rig_at()
+    run_id, files = rig.start_run("orders"), rig.context.files
+    with rig.context.db.read() as connection:
+        key = files.key(files.log(attempts.of_run(connection, run_id)[0]))
+    with closing(StreamWatch(rig.context)) as streams:
+        seen = [streams.stamps([run_id])[run_id]]
+        for text in (b"one", b"two"):
+            files.bucket.put(key, text)
+            seen.append(until(lambda: (stamp := streams.stamps([run_id])[run_id]) not in seen and stamp))
+        assert streams.stamps([run_id])[run_id] == seen[-1]

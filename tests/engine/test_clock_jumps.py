@@ -170,6 +170,15 @@ def test_a_clock_that_goes_back_and_returns_repeats_no_slot(project, rig_at):
     assert rig.dates() == [at(f"{hour}:00") for hour in (10, 11, 12, 13)]
 
 
+def test_each_of_several_jumps_is_taken_back_by_itself(project, rig_at):
+    project.pipeline("etl")
+    project.triggers("etl", schedule("hourly", "0 * * * *", settings={"catch_up": "none"}))
+    rig = rig_at("09:30")
+    for time in ("17:30", "09:35", "04:30", "09:40"):
+        rig.restart(time)
+    assert [(each.outcome, each.count) for each in rig.decisions("hourly")] == [("missed", 8)]
+
+
 def test_a_clock_from_before_the_history_fires_nothing_and_fails_the_health_check(project, rig_at):
     project.pipeline("etl")
     project.triggers("etl", schedule("daily", "0 6 * * *"))

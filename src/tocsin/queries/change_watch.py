@@ -28,7 +28,12 @@ class ChangeWatch:
             self._state = None
             return True
         with self._context.db.read() as connection:
-            project = (project_state.hold_reason(connection), self._context.settings.display_local_timezone)
+            settings = self._context.settings
+            project = (
+                project_state.hold_reason(connection),
+                settings.display_local_timezone,
+                settings.write_files,
+            )
             state = (
                 project,
                 frozenset(caller.levels.items()),

@@ -30,6 +30,7 @@ def probation(jump: timedelta, held_for: timedelta, corrections: timedelta) -> t
 class Position(NamedTuple):
     """Where a trigger stood before it was rewound."""
 
+    trigger_id: int
     cursor: datetime
     first_enabled_at: datetime
     rewound_at: datetime

@@ -1,15 +1,16 @@
 """What is stored ahead of a clock that has gone back."""
 
 import json
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from sqlalchemy import BigInteger, Connection, select, type_coerce
 
 from tocsin.model.run import Origin
 from tocsin.model.times import MICROSECOND
+from tocsin.model.trigger import Trigger
 from tocsin.rules.clock_jumps import Position
 from tocsin.store import project_state
+from tocsin.store.db.sql import columns_of, fetch
 from tocsin.store.schema.tables import deliveries, runs, triggers
 from tocsin.store.schema.watch_tables import data_states
 
@@ -18,19 +19,18 @@ _POSITIONS = "rewound"
 _PAST_EVENTS = ("first_change_at", "last_change_at", "last_run_ended_at", "last_fired_at", "window_began_at")
 
 
-def positions(connection: Connection) -> dict[int, Position]:
-    """By trigger."""
-    stored = json.loads(project_state.get(connection, _POSITIONS) or "{}")
-    return {int(key): Position(*map(datetime.fromisoformat, times)) for key, times in stored.items()}
+def positions(connection: Connection) -> list[Position]:
+    stored = json.loads(project_state.get(connection, _POSITIONS) or "[]")
+    return [Position(trigger_id, *map(datetime.fromisoformat, times)) for trigger_id, *times in stored]
 
 
-def save_positions(connection: Connection, by_trigger: Mapping[int, Position]) -> None:
-    project_state.put(connection, _POSITIONS, json.dumps(by_trigger, default=datetime.isoformat))
+def save_positions(connection: Connection, kept: list[Position]) -> None:
+    project_state.put(connection, _POSITIONS, json.dumps(kept, default=datetime.isoformat))
 
 
-def cursors_after(connection: Connection, time: datetime) -> list[int]:
-    query = select(triggers.c.id).where(triggers.c.cursor > time, triggers.c.deleted_at.is_(None))
-    return list(connection.scalars(query))
+def cursors_after(connection: Connection, time: datetime) -> list[Trigger]:
+    query = select(*columns_of(triggers, Trigger)).where(triggers.c.deleted_at.is_(None))
+    return fetch(connection, Trigger, query.where(triggers.c.cursor > time))
 
 
 def free_slots(connection: Connection, trigger_id: int, now: datetime, late_by: timedelta | None) -> None:

@@ -30,9 +30,10 @@ _LONGEST_WAIT_OF_AN_ALERT = timedelta(hours=1)
 
 def review(context: Context, now: datetime, has_gone_back: bool) -> None:
     """`has_gone_back` also at a start, since it may have while no server ran."""
+    may_be_ahead = has_gone_back or context.db.is_shared or CLOCK_IS_BEHIND in context.notices
     with context.db.read() as connection:
-        ahead = _ahead(connection, now)
-        is_due = any(each.is_over(now) for each in rewinding.positions(connection).values())
+        ahead = _ahead(connection, now) if may_be_ahead else []
+        is_due = any(each.is_over(now) for each in rewinding.positions(connection))
     stuck = [each for each in ahead if refutes_the_clock(each, now)]
     if not stuck:
         context.notices.pop(CLOCK_IS_BEHIND, None)
@@ -46,33 +47,32 @@ def review(context: Context, now: datetime, has_gone_back: bool) -> None:
         with context.db.write() as connection:
             positions = _settled(connection, rewinding.positions(connection), now)
             if not stuck:
-                positions = _rewind(context, connection, now) | positions
+                positions += _rewind(context, connection, now)
             rewinding.save_positions(connection, positions)
 
 
 def is_back_where_it_was(connection: Connection, now: datetime) -> bool:
     """Then no trigger may fire before a review, or it would catch up on slots that it has decided."""
-    return any(now >= each.cursor for each in rewinding.positions(connection).values())
+    return any(now >= each.cursor for each in rewinding.positions(connection))
 
 
 def _ahead(connection: Connection, now: datetime) -> list[Trigger]:
-    found = (triggers.get(connection, each) for each in rewinding.cursors_after(connection, now + FAR_AHEAD))
-    return [each for each in found if each and is_ahead(each, now)]
+    return [each for each in rewinding.cursors_after(connection, now + FAR_AHEAD) if is_ahead(each, now)]
 
 
-def _settled(connection: Connection, positions: dict[int, Position], now: datetime) -> dict[int, Position]:
+def _settled(connection: Connection, positions: list[Position], now: datetime) -> list[Position]:
     """Those that are left."""
-    for trigger_id, position in positions.items():
-        if position.is_over(now) and (trigger := triggers.get(connection, trigger_id)):
+    for position in positions:
+        if position.is_over(now) and (trigger := triggers.get(connection, position.trigger_id)):
             if now >= position.cursor:
                 triggers.save(connection, restored(trigger, position, lead_of(connection, trigger)))
             else:
-                rewinding.free_slots(connection, trigger_id, now, late_by=None)
-    return {trigger_id: each for trigger_id, each in positions.items() if not each.is_over(now)}
+                rewinding.free_slots(connection, trigger.id, now, late_by=None)
+    return [each for each in positions if not each.is_over(now)]
 
 
-def _rewind(context: Context, connection: Connection, now: datetime) -> dict[int, Position]:
-    positions, woken = {}, rewinding.bring_waits_back(connection, now, now + FAR_AHEAD)
+def _rewind(context: Context, connection: Connection, now: datetime) -> list[Position]:
+    positions, woken = [], rewinding.bring_waits_back(connection, now, now + FAR_AHEAD)
     for trigger in (ahead := _ahead(connection, now)):
         assert trigger.definition is not None
         assert trigger.cursor is not None
@@ -80,7 +80,7 @@ def _rewind(context: Context, connection: Connection, now: datetime) -> dict[int
         if trigger.definition.timers:
             woken.add(trigger.id)
         if is_recurring(trigger.definition):
-            positions[trigger.id] = Position(trigger.cursor, trigger.first_enabled_at or now, now)
+            positions.append(Position(trigger.id, trigger.cursor, trigger.first_enabled_at or now, now))
             if trigger.cursor - now > LARGE_JUMP:  # What it caught up on in the jump had yet to happen.
                 rewinding.free_slots(connection, trigger.id, now, late_by=FAR_AHEAD)
     for trigger_id in woken:

@@ -34,10 +34,10 @@ def last_surplus_id(connection: Connection, pipeline: str, kept: int) -> int | N
 
 
 def count_kept(connection: Connection, pipeline: str, policy: Policy) -> int:
-    """At the least: what is spared is not counted."""
+    """At the least: of what is spared, only runs in progress may be counted."""
     query = select(func.count()).where(_c.pipeline == pipeline)
     if begins := policy.runs_begin():
-        query = query.where(func.coalesce(_c.finished_at, _c.created_at) >= begins)
+        query = query.where(_c.finished_at.is_(None) | (_c.finished_at >= begins))
     count = connection.scalar(query) or 0
     return min(count, policy.settings.max_runs or count)
 
