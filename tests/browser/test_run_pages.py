@@ -342,3 +342,13 @@ def test_logs_come_back_after_a_lost_connection_with_no_line_twice(page, server)
     page.unroute("**/follow?*")
     expect(page.get_by_role("log")).to_have_text("firstonesecondtwo")
     expect(lost).to_have_count(0)
+
+
+def test_a_run_shows_its_code_and_says_that_a_command_met_other_code(page, server):
+    run = server.run("quick")
+    told = {"git_commit": "0123456789abcdef" * 2, "met_changed_code": ["only"]}
+    page.route(re.compile(rf"/api/v1/runs/{run['id']}\?"), lambda route: route.fulfill(json=run | told))
+    go(page, f"/runs/{run['id']}")
+    expect(page.locator("dt:text-is('Code') + dd")).to_have_text(run["code_version"][:12])
+    expect(page.locator("dt:text-is('Commit') + dd")).to_have_text("0123456789ab")
+    expect(page.get_by_role("alert")).to_contain_text("The commands of only read the project folder")
