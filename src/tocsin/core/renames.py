@@ -1,4 +1,4 @@
-"""Giving a pipeline another name, with all that is stored under the old one. It needs `db.write()`."""
+"""Giving a pipeline another name, with all that is stored under the old one."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -19,11 +19,13 @@ from tocsin.store.inputs import run_endings
 from tocsin.store.renames import names, rows
 from tocsin.store.triggers import data_states, triggers
 
+RUNS_AT_ONCE = 2000  # A long history would hold up every other write for too long.
+
 
 def rename_pipeline(
     context: Context, connection: Connection, actor: str, old: str, new: str, now: datetime
 ) -> None:
-    """If the new name is not loaded yet, it has the old definition until it is."""
+    """In `db.write()`. If the new name is not loaded yet, it has the old definition until it is."""
     is_loaded = bool(pipelines.last_good(connection, new).blocks)
     if is_loaded:  # Its own file says who has access now.
         for grant in grants.from_file(connection, old):
@@ -31,7 +33,7 @@ def rename_pipeline(
     else:
         pipelines.remove(connection, new)
     release_name(connection, new)
-    rows.move_pipeline(connection, old, new)
+    rows.move_pipeline(connection, old, new, RUNS_AT_ONCE)
     names.record_rename(connection, old, new)
     own, there = (triggers.of_pipeline(connection, name, with_pruned=True) for name in (old, new))
     partners = _partners(own, there, {new: old}, now)
@@ -51,9 +53,21 @@ def rename_pipeline(
     send(connection, context.wakeups.rescan, to=Reach.ALL_NODES)
 
 
+def move_some_history(context: Context) -> bool:
+    """Of what renames have left behind. False if there was none."""
+    with context.db.read() as connection:
+        if not names.with_history_left(connection):
+            return False
+    with context.db.write() as connection:
+        if left := names.with_history_left(connection):
+            rows.move_history(connection, *left, RUNS_AT_ONCE)
+    return True
+
+
 def release_name(connection: Connection, name: str) -> None:
     """A pipeline takes it. Whoever still names it means that one from now on."""
-    if names.current(connection, name) != name:
+    if (successor := names.current(connection, name)) != name:
+        rows.move_history(connection, name, successor, None)
         names.end_alias(connection, name)
         for follower in run_endings.all_followers(connection):
             if follower.definition and name in follower.definition.needs.upstreams:

@@ -5,13 +5,14 @@ import os
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from tocsin.core.context import Context
-from tocsin.core.renames import release_name, rename_pipeline
+from tocsin.core.renames import move_some_history, release_name, rename_pipeline
 from tocsin.engine.loader import agreement, rename_hints
 from tocsin.model.access import BUNDLE, METADATA_FILE
+from tocsin.model.times import EPOCH
 from tocsin.model.trigger import JUST_GONE
 from tocsin.project.source import Source
 from tocsin.rules import renames
@@ -25,6 +26,8 @@ from tocsin.store.renames.names import Gone
 from tocsin.store.triggers import triggers
 
 log = logging.getLogger(__name__)
+
+_LOOK_FOR_HISTORY_EVERY = timedelta(minutes=1)  # The node that was moving it may have died.
 
 
 @dataclass
@@ -49,6 +52,7 @@ class Renames:
         self._loading: set[str] = set()
         self._come: list[str] = []
         self._has_any_gone = False
+        self._history_at = EPOCH
 
     def before_loading(self, settled: Collection[str], now: datetime) -> set[str]:
         """Returns the names that are not to be loaded now, but offered again."""
@@ -62,17 +66,19 @@ class Renames:
                 if not self._may_rename(connection):
                     return set()
                 changes = self._changes(connection, settled, now)
-                has_work = self._has_work(connection, changes, settled)
-            if has_work:
-                with self._context.db.write() as connection:
-                    changes = self._changes(connection, settled, now)  # Another node may have come first.
-                    self._apply(connection, changes, settled, now)
+                untold = [
+                    old for old in changes.waiting if agreement.is_untold(self._context, connection, old)
+                ]
+            changes.agreed = {old: new for old, new in changes.agreed.items() if self._commit(old, new, now)}
+            self._note(changes, untold, settled, now)
             withheld = self._withheld(changes, settled)
         self._loading = {name for name in settled if name not in withheld}
         return withheld
 
     def after_loading(self, now: datetime) -> None:
         """Renames that are declared late, and those that only look like one."""
+        if now >= self._history_at and not move_some_history(self._context):
+            self._history_at = now + _LOOK_FOR_HISTORY_EVERY
         if not self._loading:
             return
         context = self._context
@@ -143,7 +149,11 @@ class Renames:
         found = renames.declared(
             claims, lambda old: names.is_in_use(connection, old) and not self._is_there(old)
         )
-        return {old: new for old, new in found.items() if not names.was_named(connection, new, old)}
+        return {
+            old: new
+            for old, new in found.items()
+            if names.current(connection, old) == old and not names.was_named(connection, new, old)
+        }
 
     def _declared_late(self, connection: Connection) -> renames.Renames:
         loaded = pipelines.last_good_of(connection, self._loading)
@@ -153,28 +163,27 @@ class Renames:
         claims = {name: each.renamed_from for name, each in stored.items()}
         return {old: new for old, new in self._declared(connection, claims).items() if old not in stored}
 
-    def _has_work(self, connection: Connection, changes: _Changes, settled: Collection[str]) -> bool:
-        untold = (agreement.is_untold(self._context, connection, old) for old in changes.waiting)
-        return bool(changes.agreed or any(untold) or any(_unpaired(changes, settled)))
+    def _commit(self, old: str, new: str, now: datetime) -> bool:
+        """Each by itself, so that renaming every pipeline at once keeps no request waiting for long."""
+        with self._context.db.write() as connection:
+            is_done = names.current(connection, old) != old  # Another node has come first.
+            if is_done := is_done or self._rename(connection, old, new, now):
+                agreement.tell(self._context, connection, old, is_renamed=True)
+            return is_done
 
-    def _apply(
-        self, connection: Connection, changes: _Changes, settled: Collection[str], now: datetime
-    ) -> None:
-        context = self._context
-        for old in changes.waiting:
-            if agreement.is_untold(context, connection, old):
-                agreement.tell(context, connection, old, is_renamed=False)
-        for old, new in list(changes.agreed.items()):
-            if self._rename(connection, old, new, now):
-                agreement.tell(context, connection, old, is_renamed=True)
-            else:
-                del changes.agreed[old]
+    def _note(self, changes: _Changes, untold: list[str], settled: Collection[str], now: datetime) -> None:
+        """What is not renamed now."""
         gone, self._come = _unpaired(changes, settled)
-        for name in gone:
-            names.save_gone(connection, Gone(name, pipelines.last_good(connection, name), now))
-        for name in changes.aliases.keys() & self._come:
-            release_name(connection, name)
-        self._has_any_gone = bool(gone)
+        self._has_any_gone, reused = bool(gone), changes.aliases.keys() & self._come
+        if not (untold or gone or reused):
+            return
+        with self._context.db.write() as connection:
+            for name in untold:
+                agreement.tell(self._context, connection, name, is_renamed=False)
+            for name in gone:
+                names.save_gone(connection, Gone(name, pipelines.last_good(connection, name), now))
+            for name in reused:
+                release_name(connection, name)
 
     def _rename(self, connection: Connection, old: str, new: str, now: datetime) -> bool:
         """A fault of ours leaves the two apart, and keeps no pipeline from loading."""
@@ -183,6 +192,7 @@ class Renames:
             log.error("Pipeline %s cannot be renamed to %s", old, new, exc_info=error)
         else:
             log.info("Pipeline %s was renamed to %s", old, new)
+            self._history_at = EPOCH
         return not error
 
     def _withheld(self, changes: _Changes, settled: Collection[str]) -> set[str]:

@@ -38,6 +38,13 @@ def aliases(connection: Connection) -> dict[str, str]:
     return dict(connection.execute(select(_f.name, _f.pipeline).where(_f.is_alias)).all())
 
 
+def with_history_left(connection: Connection) -> tuple[str, str] | None:
+    """A former name that still has runs, and its pipeline."""
+    query = select(_f.name, _f.pipeline).where(_f.is_alias, exists().where(runs.c.pipeline == _f.name))
+    row = connection.execute(query.limit(1)).first()
+    return (row.name, row.pipeline) if row else None
+
+
 def was_named(connection: Connection, pipeline: str, name: str) -> bool:
     return bool(connection.scalar(select(exists().where(_f.pipeline == pipeline, _f.name == name))))
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, exists, select
+from sqlalchemy import ColumnElement, Connection, Table, case, exists, select
 
 from tocsin.model.backfill import Backfill
 from tocsin.model.ledger import InputState
-from tocsin.model.run import Origin, queue_of, trigger_queue
+from tocsin.model.run import UNFINISHED, Origin, RunStatus, queue_of, trigger_queue
 from tocsin.store.db.sql import fetch
 from tocsin.store.inputs.ledger import is_in
 from tocsin.store.retention import pruned
@@ -17,39 +17,53 @@ from tocsin.store.schema.ledger_tables import inputs
 from tocsin.store.schema.tables import alerts, backfills, decisions, pipelines, runs, triggers
 from tocsin.store.schema.watch_tables import followers, location_watches
 
-_r = runs.c
+_r, _run = runs.c, runs.alias("other").c
+_i, _input = inputs.c, inputs.alias("other").c
 
 
-def move_pipeline(connection: Connection, old: str, new: str) -> None:
-    """All but its living triggers. Where both names have a row for the same thing, the new one's stays."""
+def move_pipeline(connection: Connection, old: str, new: str, most_runs: int) -> None:
+    """All but its living triggers, and its completed runs before the latest `most_runs`.
+
+    Where both names have a row for the same thing, the new one's stays.
+    """
     _drop_twins(connection, pipelines, "name", old, new)
     _drop_twins(connection, grants, "pipeline", old, new)
     _drop_twins(connection, followers, "pipeline", old, new)
-    connection.execute(
-        backfills.update().where(_has_twin(backfills, "pipeline", old, new, "key")).values(key=None)
-    )
-    other = inputs.alias("other").c
+    has_used_key = _has_twin(backfills, "pipeline", old, new, "key")
+    connection.execute(backfills.update().where(has_used_key).values(key=None))
     is_held_twice = exists().where(
-        other.pipeline == new,
-        other.date == inputs.c.date,
-        other.is_exclusive,
-        is_in(InputState.RESERVED, other),
+        _input.pipeline == new,
+        _input.date == _i.date,
+        _input.is_exclusive,
+        is_in(InputState.RESERVED, _input),
     )
-    is_held = (inputs.c.pipeline == old) & inputs.c.is_exclusive & is_in(InputState.RESERVED)
+    is_held = (_i.pipeline == old) & _i.is_exclusive & is_in(InputState.RESERVED)
     connection.execute(inputs.update().where(is_held, is_held_twice).values(is_exclusive=False))
-    for backfill in fetch(connection, Backfill, select(backfills).where(backfills.c.pipeline == old)):
+    own = fetch(connection, Backfill, select(backfills).where(backfills.c.pipeline == old))
+    for backfill in own:
         if backfill.request.pipeline:
             _edit_request(connection, backfill, pipeline=new)
     connection.execute(pipelines.update().where(pipelines.c.name == old).values(name=new))
-    for table in (runs, backfills, inputs, alerts, audit, grants, followers):
+    for table in (backfills, alerts, audit, grants, followers):
         _move(connection, table, "pipeline", old, new)
     _move(connection, triggers, "pipeline", old, new, triggers.c.deleted_at.is_not(None))
-    _move(connection, pruned_keys, "queue", old, new, pruned_keys.c.origin == Origin.BACKFILL)
+    _move(connection, inputs, "pipeline", old, new, ~is_in(InputState.DONE))
+    is_child = (_r.origin == Origin.DEPENDENCY) & _r.queue.endswith(f":{old}", autoescape=True)
+    _move_queues(connection, _queues(old, new), is_child)
+    may_go_on = select(_run.id).where(_run.status.in_(UNFINISHED))
+    _move_runs(connection, old, new, (_r.status != RunStatus.COMPLETED) | _r.parent_run_id.in_(may_go_on))
+    # A backfill would take the slots that are left behind for missing.
+    move_history(connection, old, new, most_runs if all(each.status.ended for each in own) else None)
+
+
+def move_history(connection: Connection, old: str, new: str, most_runs: int | None) -> None:
+    """The latest of the runs that are left under the old name, and what retention remembers there."""
+    edge = select(_r.id).where(_r.pipeline == old).order_by(_r.id.desc()).offset(most_runs).limit(1)
+    _move_runs(connection, old, new, _r.id > ((most_runs and connection.scalar(edge)) or 0))
+    queues = _queues(old, new) | {old: new}  # The key of a backfill stands under the bare name.
+    renamed = case(queues, value=pruned_keys.c.queue)
+    connection.execute(pruned_keys.update().where(pruned_keys.c.queue.in_(queues)).values(queue=renamed))
     _move_spans(connection, "pipeline", old, new)
-    own = (origin for origin in Origin if origin is not Origin.BACKFILL)
-    _move_queues(
-        connection, {queue_of(old, each, None): queue_of(new, each, None) for each in own}, f":{old}"
-    )
 
 
 def move_trigger(connection: Connection, old: int, new: int, pipeline: str) -> None:
@@ -65,7 +79,10 @@ def move_trigger(connection: Connection, old: int, new: int, pipeline: str) -> N
     queue, its_own = trigger_queue(new), pruned_counts.c.queue == trigger_queue(old)
     counts = connection.execute(pruned_counts.delete().where(its_own).returning(pruned_counts)).all()
     pruned.add(connection, {(queue, each.what): each.total for each in counts})
-    _move_queues(connection, {trigger_queue(old): queue}, f"/{trigger_queue(old)}")
+    _move(connection, pruned_keys, "queue", trigger_queue(old), queue)
+    is_child = (_r.origin == Origin.DEPENDENCY) & _r.queue.endswith(f"/{trigger_queue(old)}")
+    for chosen in (_r.queue == trigger_queue(old), is_child):
+        _move_queues(connection, {trigger_queue(old): queue}, chosen)
 
 
 def _move(
@@ -105,15 +122,24 @@ def _move_spans(connection: Connection, column: str, old: object, new: object) -
     )
 
 
-def _move_queues(connection: Connection, names: Mapping[str, str], in_all: str) -> None:
+def _move_runs(connection: Connection, old: str, new: str, chosen: ColumnElement[bool]) -> None:
+    chosen &= _r.pipeline == old
+    _move(connection, inputs, "pipeline", old, new, _i.run_id.in_(select(_r.id).where(chosen)))
+    _move_queues(connection, _queues(old, new), chosen)
+    connection.execute(runs.update().where(chosen).values(pipeline=new))
+
+
+def _queues(old: str, new: str) -> dict[str, str]:
+    """Those that are named after a pipeline."""
+    origins = (each for each in Origin if each is not Origin.BACKFILL)
+    return {queue_of(old, each, None): queue_of(new, each, None) for each in origins}
+
+
+def _move_queues(connection: Connection, names: Mapping[str, str], chosen: ColumnElement[bool]) -> None:
     """A child's queue is named after its own pipeline and its family's first queue, with a slash between."""
-    of_children = select(_r.queue).where(
-        _r.origin == Origin.DEPENDENCY, _r.queue.contains(in_all, autoescape=True)
-    )
-    for old in {*names, *connection.scalars(of_children.distinct())}:
+    for old in connection.scalars(select(_r.queue).where(chosen).distinct()).all():
         if (new := "/".join(names.get(part, part) for part in old.split("/"))) != old:
             # Where a slot or a request has had a run under each, one keeps the key.
             is_repeated = _has_twin(runs, "queue", old, new, "origin", "key") & _r.key.is_not(None)
-            connection.execute(runs.update().where(is_repeated).values(key=None))
-            _move(connection, runs, "queue", old, new)
-            _move(connection, pruned_keys, "queue", old, new)
+            connection.execute(runs.update().where(chosen, is_repeated).values(key=None))
+            _move(connection, runs, "queue", old, new, chosen)
