@@ -42,3 +42,6 @@ groups:
     expr: predict_linear(tocsin_state_free_bytes[6h], 86400) < 0
     for: 30m
     annotations: {summary: "The state folder of {{ $labels.instance }} will be full within a day"}
+  - alert: TocsinNeedsAttention
+    expr: tocsin_notices > 0 or tocsin_clock_jump_seconds != 0
+    annotations: {summary: "{{ $labels.instance }}: the clock has jumped, or retention is about to delete much; see its log"}

@@ -5,7 +5,7 @@ x-node: &node
   build: {context: .., dockerfile: deploy/Dockerfile}
   init: true
   restart: unless-stopped
-  stop_grace_period: 45s
+  stop_grace_period: 3615s
   depends_on:
     db: {condition: service_healthy}
   environment:

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from tests.support.project import command, schedule, webhook
@@ -195,3 +197,28 @@ def test_a_runs_other_blocks_come_before_runs_that_were_queued_with_it(project, 
         start_manual(rig.context, RunRequest(pipeline="wide"))
     rig.settle()
     assert rig.executing == [(1, "a"), (1, "b"), (1, "c")]
+
+
+@pytest.mark.parametrize("as_one_run", [False, True])
+def test_no_pipeline_takes_the_last_workers(project, rig_at, as_one_run):
+    project.pipeline("hog", *(command(f"b{n}", "x") for n in range(40 if as_one_run else 1)))
+    for name in "abc":
+        project.pipeline(name)
+    rig = rig_at()
+    for name in ["hog"] * (1 if as_one_run else 40) + list("aaaabbc"):
+        rig.start_run(name)
+
+    def holders():
+        return Counter(rig.run(run_id).pipeline for run_id, _ in rig.executing)
+
+    assert holders() == {"hog": 28, "a": 2, "b": 1, "c": 1}
+    rig.finish_all()
+    assert {run.status for run in rig.runs()} == {"completed"}
+
+
+def test_without_reserved_workers_one_pipeline_takes_all(project, rig_at):
+    project.settings(concurrency=4, reserved_workers=0)
+    project.pipeline("hog", *(command(f"b{n}", "x") for n in range(5)))
+    rig = rig_at()
+    rig.start_run("hog")
+    assert len(rig.executing) == 4

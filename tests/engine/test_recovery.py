@@ -137,7 +137,7 @@ def break_database_at():
     event.remove(Engine, "before_cursor_execute", spoil)
 
 
-def test_a_database_failure_within_a_step_starts_nothing_and_the_run_recovers(
+def test_a_database_failure_within_a_step_starts_nothing_and_repeats_nothing(
     project, rig_at, break_database_at
 ):
     chain(project)
@@ -151,7 +151,7 @@ def test_a_database_failure_within_a_step_starts_nothing_and_the_run_recovers(
     rig.dispatcher.step(rig.now)
     rig.finish_all()
 
-    assert tries(rig) == {"a": ["interrupted", "completed"], "b": ["completed"]}
+    assert tries(rig) == {"a": ["completed"], "b": ["completed"]}
 
 
 @pytest.mark.parametrize("words", ["SELECT facts", "INSERT INTO runs", "INSERT INTO decisions"])

@@ -76,22 +76,23 @@ def test_every_request_that_was_answered_survives_a_kill(project, serve):
     assert set(answered) <= set(map(int, project.read("ran").split()))
 
 
-def test_sigterm_lets_runs_finish_and_keeps_new_requests_for_the_next_start(project, serve):
-    project.pipeline("etl", gated("slow"), command("last", "true", after=["slow"]))
+def test_sigterm_lets_blocks_finish_and_keeps_new_requests_for_the_next_start(project, serve):
+    project.pipeline("etl", gated("slow"), command("last", "touch last.ran", after=["slow"]))
     server = serve()
     running = server.start_run("etl")
     project.wait_for_file("slow.started")
 
     server.process.terminate()
-    until(lambda: "Waiting up to 30 s" in server.log, "the drain")
+    until(lambda: "for 1 block: slow (run 1 of etl)" in server.log, "the drain")
     assert server.anonymous.get("/healthz").status_code == 503
     late = server.start_run("etl")
     project.write("slow.go", "")
 
     assert server.process.wait() == 0
     assert len(project.read("slow.started").split()) == 1
+    assert not (project.root / "last.ran").exists()
     server = serve()
-    assert attempt_statuses(server.get(f"/runs/{running}")) == [["completed"], ["completed"]]
+    assert attempt_statuses(server.ended(running)) == [["completed"], ["completed"]]
     assert server.ended(late)["status"] == "completed"
 
 
@@ -106,7 +107,7 @@ def test_what_outlasts_the_drain_or_meets_a_second_signal_resumes_later(project,
     patient = serve(TOCSIN_DRAIN_SECONDS="600")
     until(lambda: len(project.read("slow.started").split()) == 2, "the block starts again")
     patient.process.send_signal(signal.SIGINT)
-    until(lambda: "signal again" in patient.log, "the drain")
+    until(lambda: "Signal again" in patient.log, "the drain")
     assert patient.stop(signal.SIGINT) == 0
 
     project.write("slow.go", "")

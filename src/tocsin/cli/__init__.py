@@ -31,12 +31,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (start.start, start.demo, start.init, start.validate, runs.run, backfills.backfill):
+for command in (
+    start.start,
+    start.restart,
+    start.demo,
+    start.init,
+    start.validate,
+    runs.run,
+    backfills.backfill,
+):
     app.command()(command)
 app.command("next")(schedule.next_times)
 for command in (explain.why, explain.simulate, import_mage.import_mage, project.hold, project.release):
     app.command()(command)
-for command in (project.pipelines, project.audit, project.nodes, project.pools, project.schema):
+for command in (project.pipelines, project.audit, project.nodes, project.pools, project.schema, db.restore):
     app.command()(command)
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")

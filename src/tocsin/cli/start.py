@@ -1,6 +1,7 @@
-"""Commands that work on a project's folder: start, demo, init and validate."""
+"""Commands that work on a project's folder: start, restart, demo, init and validate."""
 
 import gc
+import json
 import logging
 import shlex
 from collections.abc import Callable
@@ -31,13 +32,28 @@ def start(
     db: Annotated[str | None, typer.Option(help="A database URL.", show_default="SQLite, in .tocsin")] = None,
     log_format: Annotated[str | None, typer.Option(help="text or json.", show_default="text")] = None,
     target: Target = None,
+    check_restart: Annotated[str | None, typer.Option(hidden=True)] = None,  # For a server of any version.
 ) -> None:
-    """Run a project: its triggers, its runs and the API. Ctrl-C or SIGTERM lets running work finish."""
+    """Run a project: its triggers, its runs and the API. Ctrl-C or SIGTERM lets running blocks finish."""
+    root = find_project(project)
+    overrides = overrides_for(project, host=host, port=port, db=db, log_format=log_format, target=target)
+    if check_restart is None:
+        _serve(root, overrides)
+    else:
+        from tocsin.server import serve
 
-    _serve(
-        find_project(project),
-        overrides_for(project, host=host, port=port, db=db, log_format=log_format, target=target),
-    )
+        print(json.dumps(serve.check_restart(root, overrides, check_restart)))
+
+
+def restart(project: ProjectArgument = None) -> None:
+    """Replace the project's server on this machine with the installed version and the new settings.
+
+    Running blocks go on, and requests wait. If the new version would not start, the old one stays.
+    """
+    from tocsin.cli.api import project_root
+    from tocsin.cli.restarting import restart_servers
+
+    restart_servers(project_root(project))
 
 
 def demo(

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from tocsin.core.context import Context
 from tocsin.core.enqueue import enqueue
-from tocsin.model.errors import ConflictError
+from tocsin.model.errors import ConflictError, NotFoundError
+from tocsin.model.json_data import require_size
 from tocsin.model.reasons import Kind, mention
 from tocsin.model.requests import ChildRequest
 from tocsin.model.run import Origin, Run, RunStatus, queue_of
@@ -14,6 +15,7 @@ from tocsin.model.validation import require
 from tocsin.rules.runs.new import RunOrder, chain_refusal
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
+from tocsin.store.renames import names
 from tocsin.store.runs import runs
 
 
@@ -28,6 +30,8 @@ def start_child(
 ) -> Run:
     """`call` stays the same when a crash restarts the block, which then finds its child again."""
     request = require(ChildRequest, wanted)
+    require_size(request.variables, context.settings.max_body_bytes)
+    request = request.model_copy(update={"pipeline": current_name(connection, request.pipeline)})
     key = f"{parent.id}/{call}/{block}"
     chain = [*runs.ancestors(connection, parent), parent]
     # A queue for each source, so that a schedule's children never wait behind a backfill's.
@@ -47,6 +51,13 @@ def start_child(
         least_priority=parent.priority,
     )
     return enqueue(context, connection, request.pipeline, order, now).run
+
+
+def current_name(connection: Connection, given: str) -> str:
+    """Of a pipeline that a block names. Its graph or its code may be from before a rename."""
+    if not given.isprintable():
+        raise NotFoundError(f"there is no pipeline {given!a:.100}")
+    return names.current(connection, given)
 
 
 def _refuse_cycles(connection: Connection, above: list[str], child: str) -> None:

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 RENEW_EVERY = timedelta(seconds=3)
 # Counted from before a renewal was sent. The rest of the lease is for the blocks to die in.
 TRUSTED_FOR = timedelta(seconds=12)
+RESTART_ALLOWANCE = timedelta(seconds=45)  # On top of a lease, for the new process to start in.
 _REMEMBER_ENDED_FOR = timedelta(days=1)
 _LOOK_EVERY_SECONDS = 1
 
@@ -41,6 +42,7 @@ class Lease:
         self._lock = threading.Lock()
         self._term = 0
         self._trusted_until = float("inf" if self._is_endless else "-inf")
+        self._promised_until: datetime | None = None  # Blocks may live that long, so no renewal ends sooner.
         self._guarded: tuple[int, Callable[[float], None]] | None = None
 
     @property
@@ -49,9 +51,11 @@ class Lease:
         with self._lock:
             return self._term if self._context.ticks() < self._trusted_until else None
 
-    def begin(self) -> datetime:
-        """Returns since when some server has been watching the schedules."""
-        context = self._context
+    def begin(
+        self, watching_since: datetime | None = None, promised_until: datetime | None = None
+    ) -> datetime:
+        """Returns since when some server has been watching the schedules. After a restart, give both."""
+        context, self._promised_until = self._context, promised_until
         context.is_server = context.db.is_at_work = self._is_server
         context.db.listen()
         with context.db.read() as connection:
@@ -64,7 +68,7 @@ class Lease:
             pid=os.getpid(),
             version=__version__,
             started_at=started_at,
-            watching_since=started_at,
+            watching_since=watching_since or started_at,
             seen_at=started_at,
             lease_until=None,
         )
@@ -75,7 +79,7 @@ class Lease:
             if context.is_server:  # Only one server opens a SQLite file, so the one before it is dead.
                 nodes.end_unleased(connection, now)
             nodes.forget_ended(connection, now - _REMEMBER_ENDED_FOR)
-            others = nodes.live_servers(connection, now)
+            others = [each for each in nodes.live_servers(connection, now) if each.id != member.id]
             if context.is_server and not others:
                 # No trigger fires until a look has added what came during the downtime. In this
                 # transaction, or two nodes that start together would each leave it to the other.
@@ -83,9 +87,9 @@ class Lease:
             self._member = replace(
                 member,
                 is_server=context.is_server,
-                watching_since=min([started_at, *(each.watching_since for each in others)]),
+                watching_since=min(each.watching_since for each in (member, *others)),
                 seen_at=now,
-                lease_until=None if self._is_endless else now + LEASE,
+                lease_until=None if self._is_endless else self._end_of_lease(now),
             )
             nodes.save(connection, self._member)
         self._trust(sent_at)
@@ -110,6 +114,14 @@ class Lease:
                 self._guarded = term, extend_lease
                 if term == self._term:
                     extend_lease(self._trusted_until)
+
+    def prolong(self) -> datetime | None:
+        """For a restart, once the renewals have stopped. Returns until when it may hold."""
+        if self._member and self.term and not self._is_endless:
+            with suppress(UnavailableError):
+                self._trust(self._renew(self._member, RESTART_ALLOWANCE) + RESTART_ALLOWANCE.total_seconds())
+                return self._member.lease_until
+        return None
 
     def end(self) -> None:
         """Once the renewals have stopped and the blocks are dead: others need not wait the lease out."""
@@ -136,13 +148,19 @@ class Lease:
             servers = nodes.live_servers(connection, context.judging_time(connection))
             return bool(servers) and not nodes.live_servers(connection, context.lease_time(connection))
 
-    def _renew(self, member: Member) -> float:
+    def _end_of_lease(self, renewed_at: datetime) -> datetime:
+        return max(renewed_at + LEASE, self._promised_until or renewed_at)
+
+    def _renew(self, member: Member, extra: timedelta = timedelta(0)) -> float:
         """Returns the ticks from before it was sent."""
         context = self._context
         with context.db.write_out_of_turn() as connection:
             sent_at, seen_at = context.ticks(), self._time_of_renewal(connection)
             renewed = replace(
-                member, seen_at=seen_at, lease_until=seen_at + LEASE, is_draining=self.is_draining
+                member,
+                seen_at=seen_at,
+                lease_until=self._end_of_lease(seen_at + extra),
+                is_draining=self.is_draining,
             )
             nodes.save(connection, renewed)
         self._member = renewed
@@ -152,6 +170,7 @@ class Lease:
         """Storing it as `seen_at` would hide an outage that ends with it, so that is recorded first."""
         now = self._context.lease_time(connection)
         if self._context.db.is_shared:
+            nodes.bring_back(connection, now)
             outage = ended_by_renewal(*nodes.renewals(connection), now)
             if outage and nodes.is_any_alive(connection, outage.suspected_at):
                 nodes.record_outage(connection, outage)

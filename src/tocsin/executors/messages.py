@@ -1,7 +1,7 @@
 """The orders to a worker and its reports, which read the same wherever it runs."""
 
 import base64
-from typing import Any
+from typing import Any, get_args
 
 from tocsin.executors.local.forkserver_handle import ForkServerHandle
 from tocsin.executors.protocol import (
@@ -19,6 +19,7 @@ from tocsin.runner.channel import Message
 from tocsin.runner.command_block import describe_exit
 
 _MAX_ERROR_LENGTH = 2000
+_EVENTS = {kind.__name__: kind for kind in get_args(Event)}
 
 
 class Orders:
@@ -63,6 +64,22 @@ def event_of(message: Message) -> Event:
             return Asked(process, message["call"], message["question"])
 
 
+def as_data(event: Event) -> Message:
+    """For JSON."""
+    data = vars(event) | {"kind": type(event).__name__}
+    if isinstance(event, Finished) and event.output is not None:
+        data["output"] = base64.b64encode(event.output).decode()
+    return data
+
+
+def from_data(data: Message) -> Event:
+    fields = {key: value for key, value in data.items() if key != "kind"}
+    if fields.get("output") is not None:
+        fields["output"] = base64.b64decode(fields["output"])
+    event: Event = _EVENTS[data["kind"]](**fields)
+    return event
+
+
 def _labelled(summary: Summary | None) -> Summary | None:
     if not summary or not summary.get("items"):
         return summary
@@ -73,7 +90,9 @@ def _labelled(summary: Summary | None) -> Summary | None:
 
 def _exit(process: int, message: Message) -> Exited:
     if message.get("lapsed"):
-        return Exited(process, "the server did not renew its lease in time", is_our_fault=True)
+        return Exited(process, "the server did not renew its lease in time", is_our_fault=True, is_lapse=True)
+    if message.get("garbled"):
+        return Exited(process, "the block's process sent Tocsin a message that cannot be read")
     if "lost" in message:
         return Exited(process, _storable(message["lost"]), is_our_fault=True)
     cause = describe_exit(message["code"]) if "code" in message else f"could not start: {message['error']}"

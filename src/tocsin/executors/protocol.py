@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from tocsin.model.resources import Reservation
 from tocsin.model.run import Summary
@@ -26,7 +26,8 @@ class Exited:
 
     process: int
     cause: str
-    is_our_fault: bool = False  # The executor broke, not the block.
+    is_our_fault: bool = False  # The executor broke, though the block may have broken it.
+    is_lapse: bool = False  # Of the lease, which no block is to blame for.
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class Executor(Protocol):
         """Let an idle process exit."""
 
     def stop(self, process: int) -> None:
-        """SIGTERM to the process's tree, and SIGKILL after a grace period."""
+        """SIGTERM to the process's tree, and SIGKILL after a grace period. It may never have been run."""
 
     def extend_lease(self, until: float) -> None:
         """Blocks are killed at this `time.monotonic()`, unless a later call moves it.
@@ -122,3 +123,16 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """Kill whatever still runs, and return once it is dead."""
+
+
+@runtime_checkable
+class Restartable(Executor, Protocol):
+    """An executor whose blocks go on while the server's process is replaced. Others' are waited for."""
+
+    def outlives_restart(self, process: int) -> bool: ...
+
+    def hand_over(self) -> Any:
+        """As JSON, with the events that were not taken. Descriptors are made inheritable. The last call."""
+
+    def take_over(self, state: Any) -> None:
+        """Go on from what `hand_over` gave. Processes keep their numbers."""

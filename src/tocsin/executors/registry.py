@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tocsin.executors.protocol import Event, Executor, ExecutorSetup, Exited, Reconsider
+from tocsin.executors.messages import as_data, from_data
+from tocsin.executors.protocol import Event, Executor, ExecutorSetup, Exited, Reconsider, Restartable
 from tocsin.executors.secrets import SecretRequests
 from tocsin.executors.storage.run_files import RunFiles
 from tocsin.model.errors import TocsinError
@@ -17,6 +18,7 @@ from tocsin.model.resources import LOCAL, Reservation
 from tocsin.model.settings import Settings
 from tocsin.project import plugins
 from tocsin.runner import masking
+from tocsin.runner.channel import Message
 
 log = logging.getLogger(__name__)
 
@@ -110,12 +112,53 @@ class Router:
         for collection in (self._current, self._homes, self._refused, self._secrets):
             collection.clear()
 
+    def outlives_restart(self, process: int) -> bool:
+        home = self._homes.get(process)
+        return home is None or (
+            isinstance(home.executor, Restartable) and home.executor.outlives_restart(process)
+        )
+
+    def hand_over(self) -> Message:
+        handed = []
+        for home in list(self._opened):
+            processes = [process for process, at in self._homes.items() if at is home]
+            state = self._call(home, "hand_over") if isinstance(home.executor, Restartable) else None
+            if state is None:
+                self._close(home)
+                self._refused += [
+                    Exited(each, "the server restarted", is_our_fault=True) for each in processes
+                ]
+            else:
+                handed.append(
+                    {"name": home.name, "options": home.options, "processes": processes, "state": state}
+                )
+        return {
+            "next_number": next(self._setup.numbers),
+            "executors": handed,
+            "events": list(map(as_data, self._refused)),
+            "secrets": self._secrets.hand_over(),
+        }
+
+    def take_over(self, state: Message) -> None:
+        """Before any other call."""
+        self._setup = self._setup._replace(numbers=itertools.count(state["next_number"]))
+        self._refused += map(from_data, state["events"])
+        for each in state["executors"]:
+            home = self._open(each["name"], each["options"])
+            self._call(home, "take_over", each["state"])
+            if home.executor is None:
+                self._refused += [Exited(process, str(home.failure)) for process in each["processes"]]
+            self._homes |= dict.fromkeys(each["processes"], home)
+        self._secrets.take_over(state["secrets"])
+
     def _named(self, name: str) -> _Opened:
         if (home := self._current.get(name)) and not self._is_outdated(home):
             return home
         if home:
             self._refused.append(Reconsider())  # What the last one said of a block no longer holds.
-        given = self._options(name)
+        return self._open(name, self._options(name))
+
+    def _open(self, name: str, given: dict[str, Any]) -> _Opened:
         home = self._current[name] = _Opened(name, given)
         with self._guarding(home):
             setup = self._setup._replace(options=plugins.options_of(plugins.Kind.EXECUTOR, name, given))
@@ -150,7 +193,7 @@ class Router:
             yield
         except Exception as error:
             if home.name == LOCAL.executor:
-                raise  # The dispatcher recovers from that as from a crash.
+                raise  # That is the dispatcher's to deal with: closing this one would kill every block.
             if isinstance(error, plugins.PluginError):
                 failure = str(error)
             else:
@@ -173,13 +216,19 @@ class Router:
 
 
 def open_executor(
-    root: Path, settings: Callable[[], Settings], files: RunFiles, wake: Callable[[], None]
-) -> Executor:
+    root: Path,
+    settings: Callable[[], Settings],
+    files: RunFiles,
+    wake: Callable[[], None],
+    inherited: Message | None = None,
+) -> Restartable:
     """Its first fork-server is already starting, so it must be closed."""
-    router = Router(root, settings, files, wake)
-    router.blocked_reason(LOCAL)
-    if files.bucket is None:
-        return router
-    from tocsin.executors.storage.sync import BucketBacked
+    executor: Restartable = Router(root, settings, files, wake)
+    if files.bucket is not None:
+        from tocsin.executors.storage.sync import BucketBacked
 
-    return BucketBacked(router, files, files.bucket, wake)
+        executor = BucketBacked(executor, files, files.bucket, wake)
+    if inherited:
+        executor.take_over(inherited)
+    executor.blocked_reason(LOCAL)
+    return executor

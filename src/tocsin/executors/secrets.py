@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
+from tocsin.executors.messages import as_data, from_data
 from tocsin.executors.protocol import Asked, Event, Exited
 from tocsin.model.settings import SecretsFrom, Settings
 from tocsin.project import plugins
@@ -41,6 +42,7 @@ class SecretRequests:
         self._wake = wake
         self._jobs: dict[int, Message] = {}  # By process: what its present block may have.
         self._answers: deque[tuple[Asked, Message, Message]] = deque()
+        self._unanswered: list[Asked] = []
         self._stores: dict[str, tuple[SecretsFrom, SecretStore]] = {}
 
     def begin(self, process: int, job: Message) -> Message:
@@ -55,6 +57,7 @@ class SecretRequests:
         if not (isinstance(event, Asked) and isinstance(event.question, dict) and "secret" in event.question):
             return False
         if job := self._jobs.get(event.process):
+            self._unanswered.append(event)
             arguments = (event, job, str(event.question["secret"]))
             threading.Thread(target=self._fetch, args=arguments, name="tocsin-secret", daemon=True).start()
         return True
@@ -62,8 +65,17 @@ class SecretRequests:
     def take_answers(self) -> Iterator[tuple[int, int, Message]]:
         while self._answers:
             asked, job, answer = self._answers.popleft()
+            self._unanswered.remove(asked)
             if self._jobs.get(asked.process) is job:  # The next block of a chain numbers its calls afresh.
                 yield asked.process, asked.call, answer
+
+    def hand_over(self) -> Message:
+        return {"jobs": list(self._jobs.items()), "unanswered": list(map(as_data, self._unanswered))}
+
+    def take_over(self, state: Message) -> None:
+        self._jobs |= state["jobs"]
+        for event in map(from_data, state["unanswered"]):
+            self.takes(event)
 
     def clear(self) -> None:
         self._jobs.clear()

@@ -53,12 +53,13 @@ class Settings(Section):
     resources: Resources | None = None
     ray: RaySettings = Field(default_factory=RaySettings)
     concurrency: Count = 32
+    reserved_workers: Annotated[int, Field(ge=0)] | None = None
     on_concurrency_reached: OnLimit = OnLimit.WAIT
     pools: dict[Name, Count] = Field(default_factory=dict)
     max_queued_runs: Count = 10_000
     max_body_bytes: Count = MEBIBYTE
     max_log_bytes: int = Field(default=10 * MEBIBYTE, ge=1024)
-    drain_seconds: SecondsOrZero = 30
+    drain_seconds: SecondsOrZero = 3600
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     calendars: dict[str, Calendar] = Field(default_factory=dict)
@@ -72,6 +73,12 @@ class Settings(Section):
     target: str | None = None
     task_commands: JsonObject = Field(default_factory=dict)
     destinations: dict[str, str] = Field(default_factory=dict, repr=False)
+
+    @property
+    def workers_kept_free(self) -> int:
+        """For the pipelines that hold few or none."""
+        usual = max(self.concurrency // 8, 1) if self.concurrency >= 4 else 0
+        return usual if self.reserved_workers is None else self.reserved_workers
 
 
 # A running server has already acted on these.

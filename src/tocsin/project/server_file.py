@@ -4,10 +4,10 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import IO
 
@@ -22,26 +22,42 @@ class ServerAddress:
     url: str
     pid: int
     token: str  # Good for as long as that server runs.
+    host: str | None = None  # None for a version that cannot restart.
+    version: str = ""
+    restarts: int = 0
+    refusals: int = 0  # Of restarts.
+    news: str = ""  # Why the last was refused, or what one waits for.
 
 
 @contextmanager
-def sole_server(state_folder: Path, database: Path | None) -> Iterator[None]:
+def sole_server(
+    state_folder: Path, database: Path | None, inherited: Mapping[str, int] | None = None
+) -> Iterator[dict[str, int]]:
     """The kernel releases the locks however the process ends, so none is ever stale.
 
     Without a SQLite file to guard, a node that finds the folder's lock taken makes one of its own.
+    It gives the locks' descriptors by their files, which a restart keeps open and passes as `inherited`.
     """
+    spare, locks = dict(inherited or {}), {}
     with ExitStack() as stack:
 
         def take(path: Path) -> bool:
             try:
-                lock = stack.enter_context(path.open("a"))
+                lock = stack.enter_context(open(spare.pop(str(path), path), "a"))
             except OSError as error:
                 raise TocsinError(f"cannot use {path.parent}: {error.strerror}") from None
             # A command that is looking for the server holds the lock for an instant.
-            return any(_try_lock(lock, fcntl.LOCK_EX, pause) for pause in (0, 0.05, 0.2))
+            if is_taken := any(_try_lock(lock, fcntl.LOCK_EX, pause) for pause in (0, 0.05, 0.2)):
+                locks[str(path)] = lock.fileno()
+            return is_taken
 
         if database is None:
-            held = next(path for path in _lock_files(state_folder) if take(path))
+            own = [
+                Path(path)
+                for path in spare
+                if Path(path).parent == state_folder and Path(path).stem.startswith("server")
+            ]
+            held = next(path for path in chain(own, _lock_files(state_folder)) if take(path))
         elif not (take(held := state_folder / _LOCK) and take(_lock_of(database))):
             other = _read(held)
             where = f" at {other.url} (process {other.pid})" if other else ""
@@ -50,9 +66,12 @@ def sole_server(state_folder: Path, database: Path | None) -> Iterator[None]:
                 "A SQLite database takes one server: use that one, or stop it first."
             )
         address = _addresses[state_folder] = held.with_suffix(".json")
-        address.unlink(missing_ok=True)
+        if str(held) not in (inherited or ()):
+            address.unlink(missing_ok=True)
         stack.callback(address.unlink, missing_ok=True)
-        yield
+        for descriptor in spare.values():
+            os.close(descriptor)
+        yield locks
 
 
 def announce(state_folder: Path, address: ServerAddress) -> None:
@@ -62,11 +81,14 @@ def announce(state_folder: Path, address: ServerAddress) -> None:
 
 def running_server(state_folder: Path) -> ServerAddress | None:
     """Of several nodes, any."""
+    return next(running_servers(state_folder), None)
+
+
+def running_servers(state_folder: Path) -> Iterator[ServerAddress]:
     for path in takewhile(os.path.exists, _lock_files(state_folder)):
         with suppress(OSError), path.open() as lock:
             if not _try_lock(lock, fcntl.LOCK_SH) and (address := _read(path)):
-                return address
-    return None
+                yield address
 
 
 def is_served(database: Path) -> bool:

@@ -6,9 +6,10 @@ import itertools
 import json
 import os
 import threading
+from os import _exit, getpid, write  # Bound now, since a block may patch `os`.
 from typing import Any
 
-from tocsin.runner.channel import Message, encode
+from tocsin.runner.channel import Message, decode, encode
 from tocsin.runner.errors import RunPipelineError
 from tocsin.runner.masking import Mask
 from tocsin.runner.secret_values import with_parts
@@ -19,7 +20,7 @@ class Link:
 
     def __init__(self, descriptor: int) -> None:
         os.set_blocking(descriptor, True)
-        self.pid = os.getpid()
+        self.pid = getpid()
         self.job: Message = {}  # The one that is being executed.
         self.stored_secrets: dict[str, str] = {}  # By name: what the server has fetched for it.
         self._descriptor = descriptor
@@ -34,7 +35,7 @@ class Link:
         data = memoryview(encode(message))
         with self._sending:
             while data:
-                data = data[os.write(self._descriptor, data) :]
+                data = data[write(self._descriptor, data) :]
 
     def next_order(self) -> Message:
         order = self._receive(None)
@@ -57,8 +58,8 @@ class Link:
             try:
                 line = self._lines.readline()
                 if not line:
-                    os._exit(1)  # The fork-server is gone, so nobody would hear the result.
-                message = json.loads(line)
+                    _exit(1)  # The fork-server is gone, so nobody would hear the result.
+                message = decode(line.decode())
                 self._arrived[message.get("call")] = message
             finally:
                 with self._arrival:
@@ -117,7 +118,7 @@ def ask(**question: Any) -> Message:
 
 
 def _call(request: Message) -> Message:
-    if Link.current is None or Link.current.pid != os.getpid():
+    if Link.current is None or Link.current.pid != getpid():
         raise RunPipelineError("run_pipeline works only in the process of a block that Tocsin runs")
     reply = Link.current.call(request)
     if "refused" in reply:

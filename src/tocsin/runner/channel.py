@@ -9,6 +9,10 @@ from typing import Any
 
 Message = dict[str, Any]
 
+# Bound now, since a block may patch `json`.
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+decode = json.JSONDecoder().decode
+
 
 def shared_clock() -> float:
     """Seconds that mean the same to every process here, which `time.monotonic` does not promise."""
@@ -16,7 +20,7 @@ def shared_clock() -> float:
 
 
 def encode(message: Message) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+    return _encode(message).encode() + b"\n"
 
 
 class Channel:

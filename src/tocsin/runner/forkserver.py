@@ -22,10 +22,11 @@ import socket
 import sys
 import time
 from collections.abc import Callable
+from os import _exit  # Bound now: a worker that patched it would go on as a copy of the fork-server.
 
 from tocsin.runner import compiled, masking, process_tree, project_imports, worker
 from tocsin.runner.channel import Channel, Message, shared_clock
-from tocsin.runner.log_file import LogFile
+from tocsin.runner.log_file import LogFile, tell_operator
 from tocsin.runner.secret_values import secrets_under
 
 GRACE_SECONDS = 5.0
@@ -36,6 +37,7 @@ _LOG_FLUSH_SECONDS = 0.1
 _SPARES = 4
 _SPARE_DELAY_SECONDS = 0.02
 _PIPE_BYTES = 65536
+_FROM_WORKERS = ("finished", "start", "wait", "fetch", "ask")
 _OPEN_FILES = 10_240  # Each worker takes four, and the usual limit is 1024, or 256.
 
 
@@ -55,17 +57,20 @@ class _Worker:
         self.is_stopped = False  # By the server, which then wants no report.
         self.is_released = False
         self.has_lapsed = False  # Killed because the lease ran out.
+        self.is_garbled = False  # Killed for what it sent.
         self.strays: set[int] = set()  # Its descendants that outlived it and are now our children.
 
     @property
     def is_alone(self) -> bool:
-        return bool(self.report and self.report["is_alone"])
+        return bool(self.report and self.report.get("is_alone"))
 
     @property
     def has_finished(self) -> bool:
         """Whether its report stands. A crash on the way out may have lost what the block wrote."""
         has_failed = self.report is not None and "error" in self.report
-        return (self.exit_code == 0 or has_failed) and not (self.is_stopped or self.has_lapsed)
+        return (self.exit_code == 0 or has_failed) and not (
+            self.is_stopped or self.has_lapsed or self.is_garbled
+        )
 
     def signal(self, signal_number: int) -> None:
         tree = process_tree.with_descendants(self.strays if self.exit_code is not None else [self.pid])
@@ -187,9 +192,12 @@ class _ForkServer:
             target = self._by_number.get(number := message["process"])
             if message["op"] == "run" and (message["fresh"] or number in self._between_blocks):
                 target = self._assign(number, message["job"])
-            elif message["op"] in ("stop", "release") and number in self._between_blocks:
-                self._between_blocks.remove(number)
-                self._server.send({"event": "exited", "process": number, "code": 0})
+            elif target is None and (
+                message["op"] == "stop" or (message["op"] == "release" and number in self._between_blocks)
+            ):
+                self._between_blocks.discard(number)  # Or its job never came.
+                ending = {"code": 0, "garbled": message.get("garbled")}
+                self._server.send({"event": "exited", "process": number, **ending})
             if target is None:
                 continue  # It has ended, and the server is about to hear of that.
             if message["op"] == "run":
@@ -202,6 +210,7 @@ class _ForkServer:
             if message["op"] == "stop":
                 target.ask_to_stop()
                 target.is_stopped = True
+                target.is_garbled |= "garbled" in message
             else:
                 target.channel.send(message)
                 self._want_to_write(target.channel)
@@ -257,7 +266,7 @@ class _ForkServer:
                     os.close(descriptor)
                 worker.work(theirs[0], theirs[1], theirs[2], self._loaded, is_next)
             finally:
-                os._exit(1)
+                _exit(1)
         self._close(*theirs)
         self._descriptors.update(ours)
         near, output, lifeline = ours
@@ -283,6 +292,15 @@ class _ForkServer:
     def _on_message(self, sender: _Worker) -> None:
         sender.channel.flush()
         self._want_to_write(sender.channel)
+        try:
+            self._relay(sender)
+        except Exception:  # A block can send anything. That must cost no other its process.
+            sender.is_garbled = True
+            sender.signal(signal.SIGKILL)
+        if sender.is_garbled or not sender.channel.is_open:
+            self._unwatch(sender.channel.descriptor)
+
+    def _relay(self, sender: _Worker) -> None:
         for message in sender.channel.receive():
             masking.known.add(message.get("secrets", ()))
             if message["event"] == "mask":
@@ -293,18 +311,19 @@ class _ForkServer:
                 compiled.keep(code)
             if message.get("error"):
                 message["error"] = masking.known.text(message["error"])
+            if message["event"] not in _FROM_WORKERS:
+                raise ValueError(message["event"])
             if message.get("is_last"):
                 sender.report = message
                 continue
             if message["event"] == "finished":
                 self._close_log(sender)  # Whoever sees the attempt ended finds its log complete.
             self._report(sender, message)
-        if not sender.channel.is_open:
-            self._unwatch(sender.channel.descriptor)
 
     def _report(self, about: _Worker, message: Message) -> None:
         if about.number is not None:
-            self._server.send({**message, "process": about.number})
+            message.pop("process", None)
+            self._server.send({"process": about.number, **message})  # First, for when the rest is garbled.
 
     def _read_output(self, source: _Worker, reads: int) -> None:
         for _ in range(reads if source.output is not None else 0):
@@ -375,7 +394,8 @@ class _ForkServer:
             self._between_blocks.add(dead.number)
             self._report(dead, dead.report)
         else:
-            self._report(dead, {"event": "exited", "code": dead.exit_code, "lapsed": dead.has_lapsed})
+            ending = {"code": dead.exit_code, "lapsed": dead.has_lapsed, "garbled": dead.is_garbled}
+            self._report(dead, {"event": "exited", **ending})
         self._dying.remove(dead)
         del self._by_pid[dead.pid]
         if dead.number is not None:
@@ -389,7 +409,7 @@ def _preload(names: list[str]) -> list[str]:
         try:
             files.append(importlib.import_module(name).__file__)
         except Exception as error:
-            print(f"tocsin: cannot preload {name}: {error}", file=sys.stderr)
+            tell_operator(f"cannot preload {name}: {error}")
     return [file for file in files if file]
 
 
@@ -414,4 +434,4 @@ def serve(descriptor: int, start_method: str, preload: list[str]) -> None:
         forkserver.run()
     finally:
         forkserver.kill_all()
-    os._exit(0)
+    _exit(0)

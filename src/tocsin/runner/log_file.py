@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import sys
+import select
 from collections import deque
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
@@ -20,6 +20,13 @@ _NOTE = re.compile(rb"\n\[tocsin\] (\d[\d,]{0,30}) bytes left out here: max_log_
 
 def note_of_gap(left_out: int, limit: int) -> bytes:
     return f"\n[tocsin] {left_out:,} bytes left out here: max_log_bytes is {limit:,}\n".encode()
+
+
+def tell_operator(text: str) -> None:
+    """On the server's stderr, if that takes it at once. It may be on a full disk, or an unread pipe."""
+    with contextlib.suppress(OSError):
+        if select.select([], [2], [], 0)[1]:
+            os.write(2, f"tocsin: {text}\n".encode(errors="replace")[-select.PIPE_BUF :])
 
 
 def _head_size(limit: int) -> int:
@@ -97,7 +104,8 @@ class LogFile:
         self._catch_up(is_last=True)
         self.flush()
         if self._file:
-            self._file.close()
+            with contextlib.suppress(OSError):
+                self._file.close()
 
     def _take_up(self) -> None:
         """Go on where an earlier process of this attempt stopped, within the same limit."""
@@ -122,7 +130,7 @@ class LogFile:
                 self._file.truncate(offset + len(data))
         except OSError as error:
             self._is_broken = True
-            print(f"tocsin: cannot write the log {self._path}: {error.strerror}", file=sys.stderr)
+            tell_operator(f"cannot write the log {self._path}: {error.strerror}")
 
 
 class _Cut(NamedTuple):

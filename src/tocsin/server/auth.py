@@ -39,12 +39,12 @@ Bearer = Annotated[
 
 
 class Keys:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, command_token: str | None = None) -> None:
         self._context = context
         self.token_file = context.state_folder / "admin-token"
         self.admin_token = context.settings.admin_token or self._stored_token()
         # Commands in the project folder use this one, so a token from the environment is never written down.
-        self.command_token = secrets.token_urlsafe(32)
+        self.command_token = command_token or secrets.token_urlsafe(32)
         masking.known.add([self.admin_token, self.command_token])
         # The link is printed, and so may end up in a log: it works once, and not for long.
         self.login_code: str | None = secrets.token_urlsafe(16)

@@ -1,97 +1,139 @@
-"""The server process: from the first lock to the last drained run."""
+"""The server process: from the first lock to the last drained run, or to its restart."""
 
 import asyncio
 import gc
 import logging
 import os
+import signal
 import socket
-import threading
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
-from contextlib import ExitStack, closing
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
-import uvicorn
-
+from tocsin import __version__
 from tocsin.core.context import Context, database_file, make_state_folder
 from tocsin.engine.engine import Engine
 from tocsin.model.errors import TocsinError
-from tocsin.project.server_file import ServerAddress, announce, sole_server
+from tocsin.model.settings import Settings
+from tocsin.project.server_file import ServerAddress, sole_server
 from tocsin.project.settings import require_settings
-from tocsin.server import server_log
+from tocsin.server import restart, server_log
 from tocsin.server.app import create_app
 from tocsin.server.auth import Keys
-from tocsin.server.middleware import LastAnswers
+from tocsin.server.connections import HttpServer
+from tocsin.server.lifecycle import Lifecycle
+from tocsin.server.restart import Handover, Successor, Verdict
 
 log = logging.getLogger(__name__)
 
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-class _Server(uvicorn.Server):
+class _Server(HttpServer):
     """After a signal it answers on until the engine has drained, so requests are still stored."""
 
-    def __init__(self, engine: Engine, keys: Keys) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, keys: Keys, lifecycle: Lifecycle, inherited: list[int]) -> None:
+        self.idle_connections: list[int] = []
         self._app = create_app(engine, keys)
-        self._signals = 0
-        self._drained: Future[None] = Future()
-        # No access log: a trigger's URL holds its token.
-        options: dict[str, Any] = {
-            "log_config": None,
-            "log_level": "warning",
-            "access_log": False,
-            "server_header": False,
-            # Longer than clients and proxies keep an idle connection, or it may close as one reuses it.
-            "timeout_keep_alive": 75,
-        }
-        super().__init__(
-            uvicorn.Config(
-                LastAnswers(self._app), lifespan="off", ws="none", timeout_graceful_shutdown=2, **options
-            )
-        )
+        self._lifecycle = lifecycle
+        super().__init__(self._app, inherited)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
 
     async def main_loop(self) -> None:
         """uvicorn's own looks for the end ten times a second, which is half of an idle server's CPU."""
-        drained = asyncio.wrap_future(self._drained)
-        while not await self.on_tick(0):  # That renews the Date header.
-            await asyncio.wait([drained], timeout=1)
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._signals += 1
-        action = self._drain if self._signals == 1 else self._engine.hurry
-        threading.Thread(target=action, name="tocsin-drain", daemon=True).start()
-
-    def _drain(self) -> None:
-        try:
-            self._engine.drain()
-        finally:
-            self._app.state.is_closing = self.should_exit = True
-            self._drained.set_result(None)
+        ending = asyncio.wrap_future(self._lifecycle.ending)
+        while not ending.done():
+            await self.on_tick(0)  # That renews the Date header.
+            await asyncio.wait([ending], timeout=1)
+        self._app.state.is_closing = True
+        if self._lifecycle.restarts:
+            self.idle_connections = await self.hand_over()
 
 
 def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, Keys], None]) -> None:
+    lifecycle = Lifecycle()
+    handover, successor = restart.take_handover(), Successor(root, overrides)
     settings = require_settings(root, overrides, despite_slips=True)
     server_log.set_up(settings.log_format)
     state_folder = make_state_folder(root, settings)
+    fingerprint = restart.fingerprint_of(root, settings)
+    if handover and handover.work and handover.fingerprint != fingerprint:
+        raise TocsinError("the version or the settings changed again during the restart")
     with ExitStack() as stack:
-        stack.enter_context(sole_server(state_folder, database_file(root, settings)))
-        listener = stack.enter_context(_listen(settings.host, settings.port))
+        held = sole_server(state_folder, database_file(root, settings), handover.locks if handover else None)
+        locks = stack.enter_context(held)
+        listener = stack.enter_context(_listener(settings, handover))
         context = stack.enter_context(closing(Context(root, settings, overrides)))
-        host, port = listener.getsockname()[:2]
-        host = _ANY_ADDRESS.get(host, host)
-        context.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        engine, keys = stack.enter_context(closing(Engine(context))), Keys(context)
-        server = _Server(engine, keys)
-        with server.capture_signals():
+        context.url = _url_of(listener)
+        engine, keys = (
+            stack.enter_context(closing(Engine(context))),
+            Keys(context, handover.command_token if handover else None),
+        )
+        server = _Server(engine, keys, lifecycle, handover.connections if handover else [])
+        if handover:
+            engine.start(datetime.fromisoformat(handover.watching_since), handover.work)
+        else:
             engine.start()
-            announce(state_folder, ServerAddress(context.url, os.getpid(), keys.command_token))
-            on_ready(engine, keys)
-            gc.freeze()  # All that is loaded by now stays, so no collection need pause a run to look at it.
-            server.run([listener])
+        for number in handover.signals if handover else ():
+            lifecycle.signals.put(number)
+        restarts = handover.restarts if handover else 0
+        address = ServerAddress(
+            context.url, os.getpid(), keys.command_token, socket.gethostname(), __version__, restarts
+        )
+        lifecycle.begin(engine, address, lambda: successor.check((settings.host, settings.port)), fingerprint)
+        on_ready(engine, keys)
+        gc.freeze()  # All that is loaded by now stays, so no collection need pause a run to look at it.
+        server.run([listener.dup()])  # Which it closes.
+        if lifecycle.restarts:
+            work = engine.hand_over() if lifecycle.keeps_blocks else None
+            if work is None:
+                engine.close()
+            context.close()
+            sys.stdout.flush()
+            successor.replace_this_process(
+                Handover(
+                    listener=listener.fileno(),
+                    listening_on=[settings.host, settings.port],
+                    connections=server.idle_connections,
+                    locks=locks,
+                    command_token=keys.command_token,
+                    restarts=restarts + 1,
+                    watching_since=engine.watching_since.isoformat(),
+                    signals=[signal.SIGTERM] * lifecycle.stops,
+                    fingerprint=fingerprint,
+                    work=work,
+                )
+            )
     log.info("Stopped")
+
+
+def check_restart(root: Path, overrides: Mapping[str, Any], listening_on: str) -> Verdict:
+    """In the new version, for a server that listens on that host and port."""
+    settings = require_settings(root, overrides, despite_slips=True)
+    if listening_on != f"{settings.host}:{settings.port}":
+        is_same_port = listening_on.endswith(f":{settings.port}")  # Which is taken until the restart.
+        _listen(settings.host, 0 if is_same_port else settings.port).close()
+    return restart.try_start(root, overrides, settings)
+
+
+def _listener(settings: Settings, handover: Handover | None) -> socket.socket:
+    if handover and handover.listening_on == [settings.host, settings.port]:
+        return socket.socket(fileno=handover.listener)
+    if handover:
+        os.close(handover.listener)
+    return _listen(settings.host, settings.port)
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = _ANY_ADDRESS.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -14,6 +15,7 @@ from tocsin.core.run_lifecycle import as_parent
 from tocsin.engine.dispatcher import worker_requests
 from tocsin.engine.dispatcher.job_spec import job_for
 from tocsin.engine.dispatcher.own_variables import own_variables
+from tocsin.engine.dispatcher.recovery import Claim, Process
 from tocsin.engine.dispatcher.reservations import Reservations
 from tocsin.engine.dispatcher.transaction import Transaction
 from tocsin.executors.protocol import Asked, ChildAwaited, ChildRequested, Event, Executor, Exited, Finished
@@ -21,7 +23,7 @@ from tocsin.model.alert import AlertKind
 from tocsin.model.errors import TocsinError, no_such_pool
 from tocsin.model.pipeline import Block
 from tocsin.model.reasons import Reason, quoting
-from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus, Summary
+from tocsin.model.run import OPEN, Attempt, BlockStatus, Run, RunStatus, Summary
 from tocsin.model.trigger import TimeoutStatus
 from tocsin.rules import words
 from tocsin.rules.alerts import about_run
@@ -46,8 +48,12 @@ class OpenAttempt:
     verdict: tuple[BlockStatus, str] | None = None  # How it ends, once it has been told to stop.
     awaited: dict[int | None, int] = field(default_factory=dict)  # By call, the child runs that it waits for.
     calls: Counter[str] = field(default_factory=Counter)  # How often it has asked for each child.
-    unsent: dict[int | None, dict[str, Any]] = field(default_factory=dict)  # Until it has its slot again.
+    unsent: dict[int | None, Run] = field(
+        default_factory=dict
+    )  # Ended children, until it has its slot again.
     told: list[str] = field(default_factory=list)  # Reasons, which its own error may repeat.
+    keeps_process: bool = False  # The next block is to share it.
+    takes_followers: bool = True  # False for a process of the server before a restart, with its settings.
 
 
 @dataclass
@@ -60,6 +66,7 @@ class WorkerPool:
     holding_capacity: set[OpenAttempt] = field(default_factory=set)
     waiting_for: dict[int, set[OpenAttempt]] = field(default_factory=dict)
     to_cancel: dict[int, str] = field(default_factory=dict)  # Child runs, with the reasons.
+    only: set[int] | None = None  # In a drain, the runs that may still start blocks.
     reservations: Reservations = field(init=False)
 
     def __post_init__(self) -> None:
@@ -86,7 +93,6 @@ class ActiveRun:
             now + timedelta(seconds=self._timeout) if self._timeout and not run.timed_out else None
         )
         self._work_deadlines = Deadlines()
-        self._is_suspended = False
         self._without_slot: list[OpenAttempt] = []
         if run.stop_status:
             self._deadline = None
@@ -101,13 +107,23 @@ class ActiveRun:
             return self.run.stop_status, self.run.reason
         return self.progress.result, self.progress.cause
 
+    @property
+    def _may_start(self) -> bool:
+        return self._workers.only is None or self.run.id in self._workers.only
+
     def next_block(self) -> Instance | None:
         allows = partial(self._workers.reservations.is_open, self.run, self.progress.pipeline)
-        return None if self._is_suspended else self.progress.next_block(allows)
+        return self.progress.next_block(allows) if self._may_start else None
 
     def next_deadline(self) -> datetime | None:
         times = [self._deadline, self.progress.pauses.earliest(), self._work_deadlines.earliest()]
         return min(filter(None, times), default=None)
+
+    def shift(self, by: timedelta) -> None:
+        """The clock has moved by this, though no time has passed."""
+        self._deadline = self._deadline and self._deadline + by
+        self._work_deadlines.shift(by)
+        self.progress.pauses.shift(by)
 
     def start(self, step: Transaction, instance: Instance, process: int | None = None) -> None:
         workers = self._workers
@@ -128,30 +144,33 @@ class ActiveRun:
         elif (deadline := self._work_deadlines.get(instance.name)) and deadline <= step.now:
             self._time_out_work(step, work)
             if process:
-                step.orders.append(partial(workers.executor.release, process))
+                step.order(workers.executor.release, process)
         elif instance.block.run_pipeline:
             self._run_child(step, work, instance.block)
         else:
             reservation = workers.reservations.of(self.progress.pipeline, work.block)
             work.process = process or workers.executor.reserve(reservation)
+            step.reserved += [] if process else [work.process]
             workers.by_process[work.process] = work
             workers.holding_capacity.add(work)
             job = job_for(self.run, self.progress, work.attempt, workers.context.root, workers.context.files)
             job |= workers.context.credentials.for_job(self.progress.pipeline)
-            job["keeps_process"] = self._keeps_process(work.block)
+            job["keeps_process"] = work.keeps_process = self._keeps_process(work.block)
+            job["code"] = workers.context.code.for_job(step.connection, self.run)
+            job["is_suspect"] = instance.crashes > 1
             job["declared"] = self._declared(step) if work.block.function else ()
             job["own_variables"] = own_variables(step.connection, self.run) if work.block.runner else ()
-            step.orders.append(
-                partial(workers.executor.run, work.process, job, workers.context.files.log(work.attempt))
-            )
+            step.order(workers.executor.run, work.process, job, workers.context.files.log(work.attempt))
 
     def on_event(self, step: Transaction, work: OpenAttempt, event: Event) -> None:
         if isinstance(event, Exited):
             status = BlockStatus.INTERRUPTED if event.is_our_fault else BlockStatus.FAILED
+            if event.is_lapse and not work.verdict:
+                _note(work, Summary(interruption="stopped"))
             self._close(step, work, *(work.verdict or (status, event.cause)))
         elif work.verdict:
             if isinstance(event, Finished):  # It swallowed the signal, so what it returned may be partial.
-                step.orders.append(partial(self._workers.executor.release, event.process))
+                step.order(self._workers.executor.release, event.process)
         elif isinstance(event, Finished):
             self._on_finished(step, work, event)
         elif isinstance(event, ChildRequested):
@@ -166,14 +185,13 @@ class ActiveRun:
             self._on_child_awaited(step, work, event)
 
     def on_child_ended(self, step: Transaction, work: OpenAttempt, child: Run) -> None:
-        failure = child_runs.failure_of(child)
         if work.process is None:
-            ending = work.verdict or (BlockStatus(child.status), failure)
+            ending = work.verdict or (BlockStatus(child.status), child_runs.failure_of(child))
             self._close(step, work, *ending, output=_child_output(child))
             return
         for call in [call for call, run_id in work.awaited.items() if run_id == child.id]:
             del work.awaited[call]
-            work.unsent[call] = {"status": child.status, "failure": failure}
+            work.unsent[call] = child
         if not work.block.pool:
             self._go_on(step, work)
         elif not work.awaited:
@@ -191,8 +209,8 @@ class ActiveRun:
 
     def _go_on(self, step: Transaction, work: OpenAttempt) -> None:
         unsent, work.unsent = work.unsent, {}
-        for call, answer in unsent.items():
-            self._reply(step, work, call, answer)
+        for call, child in unsent.items():
+            self._reply(step, work, call, {"status": child.status, "failure": child_runs.failure_of(child)})
         if not work.awaited:
             self._workers.holding_capacity.add(work)
             self._workers.reservations.on_start(self.run, self.progress.pipeline, work.block)
@@ -212,29 +230,96 @@ class ActiveRun:
         self.run = runs.update(step.connection, self.run, stop_status=status, reason=reason)
         self._deadline = None
         self.progress.stop()
+        self._stop_all_work(step)
+
+    def _stop_all_work(self, step: Transaction) -> None:
         for work in list(self.work.values()):
             if not work.block.watches:
-                self._stop_work(step, work, BlockStatus.CANCELLED, "the run was stopped: " + str(reason))
-            elif not work.block.timeout:
+                self._stop_work(
+                    step, work, BlockStatus.CANCELLED, "the run was stopped: " + str(self.run.reason)
+                )
+            elif not self._work_deadlines.get(work.attempt.block):
                 self._work_deadlines.set(
                     work.attempt.block, step.now + timedelta(seconds=CALLBACK_GRACE_SECONDS)
                 )
 
-    def suspend(self, step: Transaction) -> None:
-        """Stop executing, for the next server to resume."""
-        self._is_suspended = True
-        for work in list(self.work.values()):
-            work.verdict = work.verdict or (BlockStatus.INTERRUPTED, "the server stopped")
+    def suspend(self, step: Transaction, ends: Callable[[int | None], bool]) -> None:
+        """Stop the attempts that a drain `ends`, for the next server to start again."""
+        for work in [each for each in self.work.values() if ends(each.process)]:
+            if not work.verdict:
+                work.verdict = BlockStatus.INTERRUPTED, "the server stopped"
+                step.save(_note(work, Summary(interruption="stopped")))
             if work.process is None:
                 self._close(step, work, *work.verdict)
             else:
-                step.orders.append(partial(self._workers.executor.stop, work.process))
+                step.order(self._workers.executor.stop, work.process)
+
+    def as_claim(self) -> Claim:
+        processes = {
+            work.process: Process(
+                block=name,
+                attempt=work.attempt.number,
+                deadline=self._work_deadlines.get(name),
+                calls=dict(work.calls),
+                awaited={
+                    call: child_id
+                    for call, child_id in (work.awaited | {k: v.id for k, v in work.unsent.items()}).items()
+                    if call is not None
+                },
+                verdict=work.verdict,
+                keeps_process=work.keeps_process,
+                takes_followers=work.takes_followers,
+            )
+            for name, work in self.work.items()
+            if work.process is not None
+        }
+        return Claim(self._deadline, processes)
+
+    def take_up(self, step: Transaction, claim: Claim, tried: Iterable[Attempt]) -> None:
+        """Go on with the attempts that are open. After an unheard commit they are ahead of the claim."""
+        numbers = {(each.block, each.attempt): number for number, each in claim.processes.items()}
+        children = runs.children(step.connection, [self.run.id])
+        self._deadline = self._deadline and (claim.deadline or self._deadline)
+        for attempt in (each for each in tried if each.status in OPEN):
+            instance = self.progress.instances.by_name[attempt.block]
+            work = self._track(instance, attempt)
+            own = [child for child in children if child.parent_block == attempt.block]
+            if number := numbers.pop((attempt.block, attempt.number), None):
+                work.told = [
+                    told for child in own if child.status.ended and (told := child_runs.failure_of(child))
+                ]
+                self._take_up_process(step, work, number, claim.processes[number])
+            elif instance.block.run_pipeline and own:
+                work.awaited[None] = own[-1].id
+            elif attempt.status is BlockStatus.RUNNING:
+                _note(work, Summary(interruption="unbegun"))
+                self._close(step, work, BlockStatus.INTERRUPTED, "the database did not confirm its start")
+            for child_id in work.awaited.values():
+                self._workers.waiting_for.setdefault(child_id, set()).add(work)
+        for number in numbers.values():
+            step.order(self._workers.executor.stop, number)
+        if self.run.stop_status:
+            self._stop_all_work(step)
+
+    def _take_up_process(self, step: Transaction, work: OpenAttempt, number: int, process: Process) -> None:
+        work.process, work.verdict = number, process.verdict
+        work.keeps_process, work.takes_followers = process.keeps_process, process.takes_followers
+        work.calls.update(process.calls)
+        work.awaited.update(process.awaited.items())
+        self._workers.by_process[number] = work
+        self._work_deadlines.drop(process.block)
+        if process.deadline:
+            self._work_deadlines.set(process.block, process.deadline)
+        if work.awaited:
+            self._update(step, work, status=BlockStatus.WAITING, pool=None)
+        else:
+            self._workers.holding_capacity.add(work)
 
     def abandon(self, step: Transaction) -> None:
         """Kill its processes and store nothing: the run is no longer ours."""
         for work in list(self.work.values()):
             if work.process is not None:
-                step.orders.append(partial(self._workers.executor.stop, work.process))
+                step.order(self._workers.executor.stop, work.process)
             self._forget(work)
 
     def _open(self, step: Transaction, instance: Instance) -> OpenAttempt:
@@ -249,10 +334,16 @@ class ActiveRun:
         )
         step.save(attempt)
         self.progress.record(attempt)
+        return self._track(instance, attempt)
+
+    def _track(self, instance: Instance, attempt: Attempt) -> OpenAttempt:
+        block = instance.block
         if timeout := block.timeout or (self.run.stop_status and CALLBACK_GRACE_SECONDS):
             # A sensor's clock runs through restarts: with one a day, it might otherwise never time out.
             since = instance.trying_since if block.check_every else None
-            self._work_deadlines.set(instance.name, (since or step.now) + timedelta(seconds=timeout))
+            self._work_deadlines.set(
+                instance.name, (since or attempt.started_at) + timedelta(seconds=timeout)
+            )
         work = self.work[instance.name] = OpenAttempt(self, attempt, block)
         return work
 
@@ -264,18 +355,21 @@ class ActiveRun:
                 summary["check_at"] = (step.now + timedelta(seconds=work.block.check_every)).isoformat()
                 self._update(step, work, status=BlockStatus.WAITING, summary=summary, pool=None)
                 self._let_go_of_process(work)
-                step.orders.append(partial(self._workers.executor.release, event.process))
+                step.order(self._workers.executor.release, event.process)
                 return
         status = BlockStatus.COMPLETED if event.error is None else BlockStatus.FAILED
         work.attempt = replace(work.attempt, summary=summary)
         self._close(step, work, status, event.error and quoting(event.error, work.told), event.output)
         # A chain keeps its capacity and its reservation.
-        may_go_on = event.error is None and not self._is_suspended and self.progress.next_block()
+        takes_next = work.keeps_process or (work.takes_followers and self._may_start)
+        may_go_on = event.error is None and takes_next and self.progress.next_block()
         followers = self.progress.followers() if may_go_on else ()
         if follower := next((each for each in followers if self._may_follow(work.block, each.block)), None):
             self.start(step, follower, event.process)
+            if started := self.work.get(follower.name):
+                started.takes_followers = work.takes_followers
         else:
-            step.orders.append(partial(self._workers.executor.release, event.process))
+            step.order(self._workers.executor.release, event.process)
 
     def _keeps_process(self, block: Block) -> bool:
         """Only if another block is sure to come: the last must wait for what the process still does."""
@@ -350,7 +444,7 @@ class ActiveRun:
         assert work.process is not None
         assert call is not None
         work.told += [each for each in answer.values() if isinstance(each, Reason)]
-        step.orders.append(partial(self._workers.executor.reply, work.process, call, answer))
+        step.order(self._workers.executor.reply, work.process, call, answer)
 
     def _time_out(self, step: Transaction) -> None:
         self._deadline = None
@@ -366,8 +460,7 @@ class ActiveRun:
 
     def _time_out_work(self, step: Transaction, work: OpenAttempt) -> None:
         if not work.verdict:
-            summary = (work.attempt.summary or Summary()) | Summary(timed_out=True)
-            work.attempt = replace(work.attempt, summary=summary)
+            step.save(_note(work, Summary(timed_out=True)))
         timeout = work.block.timeout or CALLBACK_GRACE_SECONDS
         self._stop_work(step, work, BlockStatus.FAILED, f"timed out after {words.duration(timeout)}")
 
@@ -378,7 +471,7 @@ class ActiveRun:
         for child_id in work.awaited.values():
             self._workers.cancel_child(self.run, child_id)
         if work.process is not None:
-            step.orders.append(partial(self._workers.executor.stop, work.process))
+            step.order(self._workers.executor.stop, work.process)
         elif not work.awaited:
             self._close(step, work, *work.verdict)
 
@@ -390,6 +483,7 @@ class ActiveRun:
         error: str | None,
         output: bytes | None = None,
     ) -> None:
+        work.attempt = self._workers.context.code.checked(step.connection, self.run, work.block, work.attempt)
         self._update(step, work, status=status, error=error, output=output, finished_at=step.now)
         self._forget(work)
 
@@ -412,6 +506,11 @@ class ActiveRun:
         for child_id in work.awaited.values():
             self._workers.stop_waiting(work, child_id)
         work.process, work.awaited = None, {}
+
+
+def _note(work: OpenAttempt, news: Summary) -> Attempt:
+    work.attempt = replace(work.attempt, summary=(work.attempt.summary or Summary()) | news)
+    return work.attempt
 
 
 def _checks(work: OpenAttempt) -> int:

@@ -50,6 +50,10 @@ class Pools:
     def is_refused(self, run_id: int, name: str) -> bool:
         return run_id in self._refused.get(name, ())
 
+    def shift(self, by: timedelta) -> None:
+        self._review_at = {name: at + by for name, at in self._review_at.items()}
+        self._kept_for = {name: (absent, until + by) for name, (absent, until) in self._kept_for.items()}
+
     def on_changed(self, names: Collection[str] | None, now: datetime) -> None:
         """None for all of them."""
         self._review_at |= {name: now for name in self._refused if names is None or name in names}

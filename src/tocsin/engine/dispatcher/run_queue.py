@@ -10,13 +10,14 @@ from tocsin.engine.dispatcher.reservations import Reservations
 from tocsin.engine.dispatcher.transaction import Transaction
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Run
+from tocsin.rules.clock_jumps import FAR_AHEAD
 from tocsin.rules.runs.admission import Limits
 from tocsin.rules.runs.fairness import Turns
 from tocsin.store import pipelines
 from tocsin.store.db import locks
 from tocsin.store.db.signals import Reach, send
 from tocsin.store.runs import claims
-from tocsin.store.runs.claims import Choice, QueuedRun
+from tocsin.store.runs.claims import Choice, QueuedRun, Waiting
 
 OFFER_EVERY = timedelta(seconds=0.1)  # At most, so that a busy node does not wake the others for each run.
 
@@ -27,11 +28,11 @@ class RunQueue:
     def __init__(
         self, context: Context, turns: Turns, reservations: Reservations, family: set[int] | None
     ) -> None:
-        self._context, self._turns, self._reservations, self._family = context, turns, reservations, family
-        self._known: dict[str, int] = {}  # With their priorities.
-        self._at_limit: dict[str, dict[str, None]] = defaultdict(
-            dict
-        )  # By pipeline: they wait for a run to end.
+        self.family = family
+        self._context, self._turns, self._reservations = context, turns, reservations
+        self._known: dict[str, Waiting] = {}
+        # By pipeline, the queues that wait for a run to end.
+        self._at_limit: dict[str, dict[str, None]] = defaultdict(dict)
         self._behind: dict[int, str] = {}  # By its run that waits for a reservation.
         self._contended: set[str] = set()
         self._freed: set[str] = set()  # Pipelines, for whose limits a queue on any node may be waiting.
@@ -46,23 +47,24 @@ class RunQueue:
     def __contains__(self, queue: str) -> bool:
         return queue in self._known
 
+    def shift(self, by: timedelta) -> None:
+        self._retry_at, self._offer_at = self._retry_at and self._retry_at + by, None
+
     def next_deadline(self, now: datetime) -> datetime | None:
         offer_at = (self._offer_at or now) if self._to_offer else None
         return min(filter(None, [self._retry_at, offer_at, now if self._freed else None]), default=None)
 
     def hear(self, subjects: Iterable[str], is_own: bool) -> None:
-        for priority, queue in (each.split(" ", 1) for each in subjects):
-            self._join(queue, int(priority), is_own)
+        for each in subjects:
+            self._join(Waiting.from_subject(each), is_own)
 
     def refresh(self, step: Transaction, everything: bool) -> None:
         if everything:
             self._known, self._behind = {}, {}
             self._at_limit.clear()
         if everything or self._freed:
-            for queue, priority in claims.queues(
-                step.connection, None if everything else self._freed
-            ).items():
-                self._join(queue, priority, is_own=not everything)
+            for waiting in claims.queues(step.connection, None if everything else self._freed):
+                self._join(waiting, is_own=not everything)
             self._freed = set()
         if self._retry_at and self._retry_at <= step.now:
             contended, self._contended, self._retry_at = self._contended, set(), None
@@ -83,7 +85,7 @@ class RunQueue:
 
     def claim(self, step: Transaction, queue: str, most: int) -> list[Run]:
         """The oldest that may start. It may pass the runs of other keys, and those of an earlier graph."""
-        connection, choice, is_counted = step.connection, Choice(queue, self._family), False
+        connection, choice, is_counted = step.connection, Choice(queue, self.family), False
         while front := claims.lock_front(connection, choice, most):
             first = front[0]
             latest = (
@@ -122,7 +124,7 @@ class RunQueue:
             return
         left, self._to_offer = [each for each in self._to_offer if each in self], set()
         if left := [each for each in left if each in self._turns or not is_taking]:
-            subjects = [f"{self._known[queue]} {queue}" for queue in left]
+            subjects = [self._known[queue].subject for queue in left]
             send(step.connection, self._context.wakeups.offered, *subjects, to=Reach.OTHER_NODES)
             self._offer_at = step.now + OFFER_EVERY
 
@@ -138,14 +140,16 @@ class RunQueue:
 
     def _take(self, step: Transaction, choice: Choice, admitted: list[QueuedRun]) -> list[Run]:
         ids = [run.id for run in admitted]
-        step.now = max(step.now, *(run.created_at for run in admitted))  # One may be newer than this step.
+        # One may be newer than this step. One that is far newer was made before the clock went back.
+        made = (run.created_at for run in admitted if run.created_at < step.now + FAR_AHEAD)
+        step.now = max([step.now, *made])
         step.locked.update(ids)
-        if self._family is not None:
-            self._family.update(ids)
+        if self.family is not None:
+            self.family.update(ids)
         if admitted[0].is_first and admitted[-1].is_last and not choice.passes_any:
             del self._known[choice.queue]
         else:
-            self._known[choice.queue] = admitted[-1].priority
+            self._known[choice.queue] = Waiting(choice.queue, admitted[-1].priority, admitted[-1].pipeline)
         return claims.claim(step.connection, ids, self._context.node_id, step.now)
 
     def _retry(self, step: Transaction, queue: str) -> list[Run]:
@@ -153,13 +157,14 @@ class RunQueue:
         self._retry_at = self._retry_at or step.now + locks.TRY_AGAIN_AFTER
         return []
 
-    def _join(self, queue: str, priority: int, is_own: bool) -> None:
-        self._known[queue] = max(priority, self._known.get(queue, priority))
-        self._turns.join(queue, priority)
+    def _join(self, waiting: Waiting, is_own: bool) -> None:
+        queue = waiting.queue
+        self._known[queue] = max(waiting, self._known.get(queue, waiting))
+        self._turns.join(*waiting)
         if is_own and self._context.db.is_shared:
             self._to_offer.add(queue)
 
     def _rejoin(self, queues: Collection[str]) -> None:
         for queue in queues:
             if queue in self:
-                self._join(queue, self._known[queue], is_own=True)
+                self._join(self._known[queue], is_own=True)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from tocsin.core import enqueue
+from tocsin.core.child_runs import current_name
 from tocsin.core.context import Context
 from tocsin.model.errors import ConflictError, NotFoundError, TocsinError, suggestion
 from tocsin.model.fields import Section, Time, Variables
@@ -46,6 +47,7 @@ def answer(context: Context, connection: Connection, asker: Run, asked: object) 
     """The asking run, whose variables may have changed, and the reply."""
     try:
         question = require(_Question, asked)
+        question = question.model_copy(update={"pipeline": current_name(connection, question.pipeline)})
         blocks = enqueue.runnable(connection, question.pipeline).pipeline.by_name
         if question.block is not None and question.block not in blocks:
             hint = suggestion(question.block, blocks)

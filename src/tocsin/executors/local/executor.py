@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
-from tocsin.executors.messages import Orders, event_of
+from tocsin.executors.messages import Orders, as_data, event_of, from_data
 from tocsin.executors.protocol import Event, ExecutorSetup, Exited
 from tocsin.model.resources import Reservation
 from tocsin.model.settings import Settings, StartMethod
@@ -45,6 +45,8 @@ class LocalExecutor(Orders):
         self._wake = setup.wake
         self._numbers = setup.numbers
         self._inbox: deque[tuple[ForkServerHandle, Message]] = deque()
+        self._events: list[Event] = []
+        self._unused: set[int] = set()  # Reserved, and not yet run.
         self._handles: set[ForkServerHandle] = set()
         self._seen_imported: set[str] = set()
         self._failed: set[Recipe] = set()
@@ -58,15 +60,25 @@ class LocalExecutor(Orders):
         return None
 
     def reserve(self, reservation: Reservation) -> int:
-        return next(self._numbers)
+        self._unused.add(process := next(self._numbers))
+        return process
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         is_fresh = process not in self._homes
         if is_fresh:
-            self._homes[process] = self._usable()
+            self._unused.discard(process)
+            # A block that is lost again and again may be what kills the fork-server, so it gets its own.
+            self._homes[process] = self._start(self._plain_recipe()) if job["is_suspect"] else self._usable()
             self._homes[process].processes.add(process)
         limit = self._settings().max_log_bytes
         self._send(process, {"op": "run", "fresh": is_fresh, "job": job, "log": log_file, "log_limit": limit})
+
+    def stop(self, process: int) -> None:
+        super().stop(process)
+        if process in self._unused:
+            self._unused.remove(process)
+            self._events.append(Exited(process, "the block was stopped before it began"))
+            self._wake()
 
     def extend_lease(self, until: float) -> None:
         self._lease_until = until
@@ -74,7 +86,38 @@ class LocalExecutor(Orders):
             handle.extend_lease(until)
 
     def take_events(self) -> list[Event]:
-        return [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
+        for _ in range(len(self._inbox)):
+            self._events += self._translate(*self._inbox.popleft())
+        events, self._events = self._events, []
+        return events
+
+    def outlives_restart(self, process: int) -> bool:
+        return True
+
+    def hand_over(self) -> Message:
+        for handle in [each for each in self._handles if not each.processes]:
+            self._handles.remove(handle)
+            handle.close(wait=True)
+        states = {handle: handle.hand_over() for handle in self._handles}
+        events = self.take_events()
+        return {
+            "fork_servers": [
+                state | {"processes": sorted(handle.processes)} for handle, state in states.items() if state
+            ],
+            "events": list(map(as_data, events)),
+            "imported": sorted(self._seen_imported),
+        }
+
+    def take_over(self, state: Message) -> None:
+        """Those fork-servers are of the earlier version, so they end with the blocks that they have."""
+        self._events += map(from_data, state["events"])
+        self._seen_imported.update(state["imported"])
+        for each in state["fork_servers"]:
+            python, start_method, preload = each["recipe"]
+            recipe = Recipe(python, start_method, tuple(preload))
+            self._handles.add(handle := ForkServerHandle(recipe, self._root, {}, self._deliver, each))
+            handle.processes.update(each["processes"])
+            self._homes |= dict.fromkeys(each["processes"], handle)
 
     def maintain(self) -> None:
         wanted = self._warm_recipe()
@@ -95,7 +138,8 @@ class LocalExecutor(Orders):
             handle.close(wait=True)
         self._handles.clear()
         self._homes.clear()
-        self._inbox.clear()
+        for collection in (self._inbox, self._events, self._unused):
+            collection.clear()
         self._current = self._successor = None
 
     def _usable(self) -> ForkServerHandle:
@@ -146,13 +190,18 @@ class LocalExecutor(Orders):
                     self._current, self._successor = sender, None
             case "gone":
                 yield from self._lose(sender, message["cause"])
-            case kind:
-                if kind == "finished":
-                    self._seen_imported.update(message["imported"])
-                elif kind == "exited":
-                    sender.processes.discard(process)
-                    self._homes.pop(process, None)
+            case "exited":
+                sender.processes.discard(process)
+                self._homes.pop(process, None)
                 yield event_of(message)
+            case _:
+                try:
+                    self._seen_imported.update(message.get("imported", ()))
+                    event = event_of(message)
+                except (LookupError, TypeError, ValueError, AttributeError):
+                    self._send(process, {"op": "stop", "garbled": True})
+                else:
+                    yield event
 
     def _lose(self, handle: ForkServerHandle, cause: str) -> Iterator[Event]:
         log.warning("Blocks lost their parent process: %s", cause)

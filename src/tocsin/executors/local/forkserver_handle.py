@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import select
 import signal
@@ -12,7 +13,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from tocsin import runner
@@ -24,6 +25,7 @@ _BOOT_SCRIPT = str(Path(runner.__file__).with_name("boot.py"))
 _PATIENCE_SECONDS = 10
 _BRIEFLY_SECONDS = 0.1
 _MARK = "TOCSIN_FORK_SERVER"
+_SENDER = re.compile(rb'{"process":(\d+),')
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,27 @@ class Recipe:
     preload: tuple[str, ...] = ()
 
 
+class _Inherited:
+    """A child that this process started before it was replaced by `exec`."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.returncode: int | None = None
+
+    def kill(self) -> None:
+        if self.returncode is None:
+            process_tree.send(self.pid, signal.SIGKILL)
+
+    def wait(self) -> int:
+        self.returncode = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self.returncode
+
+
 class ForkServerHandle:
-    """Hands each message to `deliver`, from a thread of its own. The last is always `gone`."""
+    """Hands each message to `deliver`, from a thread of its own. The last is `gone`.
+
+    With `inherited`, which is what `hand_over` gave, it starts no fork-server and goes on with that one.
+    """
 
     def __init__(
         self,
@@ -44,6 +65,7 @@ class ForkServerHandle:
         root: Path,
         environment: dict[str, str],
         deliver: "Callable[[ForkServerHandle, Message], None]",
+        inherited: Message | None = None,
     ) -> None:
         self.recipe = recipe
         self.is_ready = False
@@ -55,22 +77,12 @@ class ForkServerHandle:
         self._deadline_sent: float | None = None
         self._secrets_sent = 0
         self._mark = secrets.token_hex(16)
-        self._socket, far = socket.socketpair()
-        with far:
-            self._process: subprocess.Popen[bytes] | None = None
-            self._cause = ""
-            try:
-                self._process = subprocess.Popen(
-                    self._command(far.fileno()),
-                    cwd=root,
-                    env=environment | {_MARK: self._mark},
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    pass_fds=[far.fileno()],
-                    start_new_session=True,  # Ctrl-C is for the server alone, which then drains.
-                )
-            except OSError as error:
-                self._cause = f"cannot be started: {error.strerror}"
+        self._process: subprocess.Popen[bytes] | _Inherited | None = None
+        self._cause = ""
+        self._unparsed = bytearray()
+        self._is_gone = False
+        self._halt, self._halted = socket.socketpair()  # Closing the first ends the reader.
+        self._socket = self._inherit(inherited) if inherited else self._start(root, environment)
         self._writer = self._socket.dup()  # The reader closes its own copy, from its own thread.
         self._writer.setsockopt(
             socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _PATIENCE_SECONDS, 0)
@@ -107,7 +119,7 @@ class ForkServerHandle:
 
     def could_not_start(self) -> bool:
         """Once it is gone. One that was killed on its way up may well start next time."""
-        return not self.is_ready and not (self._process and self._process.returncode < 0)
+        return not self.is_ready and not (self._process and (self._process.returncode or 0) < 0)
 
     def is_outdated(self) -> bool:
         """Whether a library that it preloaded has been upgraded or removed since."""
@@ -122,6 +134,45 @@ class ForkServerHandle:
         if wait:
             self._reader.join(_PATIENCE_SECONDS)
 
+    def hand_over(self) -> Message | None:
+        """Stop reading. None if the fork-server is gone, which has then been delivered."""
+        self._halt.close()
+        self._reader.join()
+        if self._is_gone or self._process is None:
+            return None
+        self._socket.set_inheritable(True)
+        return {
+            "recipe": astuple(self.recipe),
+            "is_ready": self.is_ready,
+            "pid": self._process.pid,
+            "mark": self._mark,
+            "descriptor": self._socket.detach(),
+            "unparsed": self._unparsed.hex(),
+        }
+
+    def _inherit(self, state: Message) -> socket.socket:
+        self.is_ready, self._mark = state["is_ready"], state["mark"]
+        self._process, self._unparsed = _Inherited(state["pid"]), bytearray.fromhex(state["unparsed"])
+        os.set_inheritable(state["descriptor"], False)
+        return socket.socket(fileno=state["descriptor"])
+
+    def _start(self, root: Path, environment: dict[str, str]) -> socket.socket:
+        near, far = socket.socketpair()
+        with far:
+            try:
+                self._process = subprocess.Popen(
+                    self._command(far.fileno()),
+                    cwd=root,
+                    env=environment | {_MARK: self._mark},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=[far.fileno()],
+                    start_new_session=True,  # Ctrl-C is for the server alone, which then drains.
+                )
+            except OSError as error:
+                self._cause = f"cannot be started: {error.strerror}"
+        return near
+
     def _command(self, descriptor: int) -> list[str]:
         recipe = self.recipe
         return [recipe.python, _BOOT_SCRIPT, "serve", str(descriptor), recipe.start_method, *recipe.preload]
@@ -135,9 +186,22 @@ class ForkServerHandle:
             self.kill()  # It is gone, or has stopped listening. Either way the reader will report its end.
 
     def _read(self) -> None:
-        with self._socket, self._socket.makefile("rb") as lines, contextlib.suppress(OSError, ValueError):
-            for line in lines:
-                self._deliver(self, json.loads(line))
+        poll = select.poll()
+        for each in (self._socket, self._halted):
+            poll.register(each, select.POLLIN)
+        with self._halt, self._halted, contextlib.suppress(OSError):
+            while True:
+                if self._halted.fileno() in dict(poll.poll()):
+                    return
+                if not (data := self._socket.recv(65536)):
+                    break
+                self._unparsed += data
+                if b"\n" in data:
+                    *lines, self._unparsed = self._unparsed.split(b"\n")
+                    for line in lines:
+                        self._deliver(self, _parsed(line))
+        self._is_gone = True
+        self._socket.close()
         if self._process:
             self._cause = describe_exit(self._process.wait())
             if self._process.returncode and (self.is_ready or self.processes):
@@ -153,6 +217,16 @@ class ForkServerHandle:
             killed |= orphans
             for pid in orphans:
                 process_tree.send(pid, signal.SIGKILL)
+
+
+def _parsed(line: bytearray) -> Message:
+    """The blocks' interpreter may allow deeper nesting or longer numbers than this one."""
+    try:
+        message: Message = json.loads(line)
+    except (ValueError, RecursionError):
+        sender = _SENDER.match(line)
+        return {"event": "garbled", "process": int(sender[1]) if sender else 0}
+    return message
 
 
 def _is_writable(connection: socket.socket) -> bool:

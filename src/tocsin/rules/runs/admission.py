@@ -14,6 +14,7 @@ from tocsin.model.settings import Settings
 from tocsin.model.trigger import ALWAYS_ON, TriggerDefinition
 from tocsin.model.webhook import KeyedConcurrency
 from tocsin.rules import words
+from tocsin.rules.runs.fairness import room_for
 
 QUEUE_IS_FULL = "the pipeline's queue is full (max_queued_runs)"
 RUNNING = (RunStatus.RUNNING,)
@@ -95,8 +96,12 @@ class Limits:
     def reason_to_skip(self, capacity: Capacity) -> str | None:
         if reason := first_reached(self.to_fire, capacity, UNFINISHED):
             return reason
-        if capacity.settings.on_concurrency_reached is OnLimit.SKIP and capacity.spare_workers() <= 0:
-            return every_worker(capacity.settings)
+        settings = capacity.settings
+        if settings.on_concurrency_reached is OnLimit.SKIP:
+            spare, kept_free = capacity.spare_workers(), settings.workers_kept_free
+            held = 0 if spare > kept_free else len(capacity.runs(("pipeline", self.pipeline), RUNNING))
+            if not room_for(held, spare, kept_free):
+                return every_worker(settings, are_some_free=spare > 0)
         return None
 
     def refusal(self, capacity: Capacity, key: str | None) -> Refusal | None:
@@ -164,8 +169,9 @@ def full_queue(capacity: Capacity, pipeline: str, beside: int = 0) -> QueueFullE
     return QueueFullError(f"the queue of pipeline '{pipeline}' is full (max_queued_runs is {limit})")
 
 
-def every_worker(settings: Settings) -> str:
-    return f"every worker is taken (concurrency is {settings.concurrency} on each node)"
+def every_worker(settings: Settings, are_some_free: bool) -> str:
+    but = ", or kept for other pipelines" if are_some_free else ""
+    return f"every worker is taken{but} (concurrency is {settings.concurrency} on each node)"
 
 
 def pool_is_full(settings: Settings, pool: str) -> str:

@@ -1,9 +1,10 @@
 """Whose work gets the next free worker, or the next free slot of a pool."""
 
-from collections import OrderedDict
-from collections.abc import Collection
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 from tocsin.model.run import PoolWaiter
 
@@ -15,13 +16,18 @@ MOST_PASSED_AS_BACKFILL = 3
 _Line = OrderedDict[str, None]
 
 
+def room_for(held: int, free: int, kept_free: int) -> int:
+    """How many more workers a pipeline may take. Of the last few: while it holds fewer than are free."""
+    return max(free - kept_free, (free - held + 1) // 2, 0)
+
+
 class Turns:
-    """Queues that have work waiting take turns, one block each."""
+    """Queues that have work waiting take turns, one block each. Without room, one keeps its place."""
 
     def __init__(self) -> None:
-        self._priorities: OrderedDict[str, int] = (
-            OrderedDict()
-        )  # The one that has waited longest comes first.
+        self._priorities: OrderedDict[str, int] = OrderedDict()  # The one that has waited longest is first.
+        self._pipelines: dict[str, str] = {}
+        self._queues_of: Counter[str] = Counter()
         self._lines: dict[tuple[int, bool], _Line] = {}  # By priority, and whether they are backfills.
         self._oldest_passed = self._backfills_passed = 0
         self._is_oldests_turn = False
@@ -32,8 +38,15 @@ class Turns:
     def __contains__(self, queue: str) -> bool:
         return queue in self._priorities
 
-    def join(self, queue: str, priority: int) -> None:
+    def has_any(self, room: Callable[[str], int]) -> bool:
+        return any(map(room, self._queues_of))
+
+    def join(self, queue: str, priority: int, pipeline: str) -> None:
         """Go to the back of the line, unless already in it with that priority or more."""
+        if queue in self._pipelines:
+            self._forget_pipeline(queue)  # It may have been renamed.
+        self._pipelines[queue] = pipeline
+        self._queues_of[pipeline] += 1
         if (earlier := self._priorities.get(queue)) is not None:
             if earlier >= priority:
                 return
@@ -41,21 +54,27 @@ class Turns:
         self._priorities[queue] = priority
         self._lines.setdefault((priority, _is_backfill(queue)), OrderedDict())[queue] = None
 
-    def take(self) -> str:
-        """The queue whose turn it is. It leaves the line."""
-        top, oldest = max(self._lines)[0], next(iter(self._priorities))
+    def take(self, room: Callable[[str], int]) -> tuple[str, str]:
+        """The queue whose turn it is, and its pipeline. It leaves the line. Ask `has_any` first."""
+        room = cache(room)
+
+        def first(line: Iterable[str]) -> str | None:
+            return next((queue for queue in line if room(self._pipelines[queue])), None)
+
+        oldest = first(self._priorities)
+        assert oldest is not None
+        heads = {key: head for key, line in self._lines.items() if (head := first(line))}
+        top = max(heads)[0]
         self._is_oldests_turn = (
             self._priorities[oldest] < top and self._oldest_passed >= MOST_PASSED_BY_PRIORITY
         )
-        live, backfills = self._lines.get((top, False)), self._lines.get((top, True))
-        line = (
-            backfills
-            if backfills and self._backfills_passed >= MOST_PASSED_AS_BACKFILL
-            else live or backfills
+        live, backfill = heads.get((top, False)), heads.get((top, True))
+        head = (
+            backfill if backfill and self._backfills_passed >= MOST_PASSED_AS_BACKFILL else live or backfill
         )
-        queue = next(iter(line)) if line and not self._is_oldests_turn else oldest
+        queue = head if head and not self._is_oldests_turn else oldest
         self._leave_line(queue, self._priorities.pop(queue))
-        return queue
+        return queue, self._forget_pipeline(queue)
 
     def served(self, queue: str, priority: int) -> None:
         """The queue that was taken last has used its turn."""
@@ -65,6 +84,12 @@ class Turns:
             self._backfills_passed = 0
         elif (priority, True) in self._lines:
             self._backfills_passed += 1
+
+    def _forget_pipeline(self, queue: str) -> str:
+        self._queues_of[pipeline := self._pipelines.pop(queue)] -= 1
+        if not self._queues_of[pipeline]:
+            del self._queues_of[pipeline]
+        return pipeline
 
     def _leave_line(self, queue: str, priority: int) -> None:
         del (line := self._lines[priority, _is_backfill(queue)])[queue]

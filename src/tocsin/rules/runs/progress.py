@@ -140,9 +140,7 @@ class Progress:
         elif attempt.status in OPEN:
             self._open.add(name)
         elif attempt.status is BlockStatus.INTERRUPTED:
-            self._after_crash(
-                instance, attempt.error, only_waited=bool(check_at or instance.block.run_pipeline)
-            )
+            self._after_crash(instance, attempt)
         elif attempt.status is BlockStatus.FAILED:
             self._after_failure(instance, attempt)
         elif attempt.status is BlockStatus.COMPLETED:
@@ -208,10 +206,13 @@ class Progress:
                 )
             self._end(instance, BlockStatus.FAILED)
 
-    def _after_crash(self, instance: Instance, cause: str | None, only_waited: bool) -> None:
+    def _after_crash(self, instance: Instance, attempt: Attempt) -> None:
+        summary, cause = attempt.summary or {}, attempt.error
+        only_waited = summary.get("check_at") or instance.block.run_pipeline
+        was_executing = not only_waited and summary.get("interruption") != "unbegun"
         instance.restarts += 1
-        instance.crashes += not only_waited
-        if not only_waited and instance.block.on_crash is OnCrash.FAIL:
+        instance.crashes += was_executing and "interruption" not in summary
+        if was_executing and instance.block.on_crash is OnCrash.FAIL:
             self._fail(instance, f"was lost, and on_crash is fail: {cause}")
         elif instance.crashes > MAX_RESTARTS:
             self._fail(instance, f"was lost {MAX_RESTARTS + 1} times: {cause}")

@@ -18,6 +18,7 @@ _HOLDERS_NAMED = 3
 class Source(Protocol):
     name: str
     label: str
+    pipeline: str
     priority: int
     pools: tuple[str, ...]  # By name. All take theirs in that order, so no two wait for each other.
 
@@ -27,6 +28,7 @@ class Pools:
         self._settings, self._turns, self._tickets = settings, turns, count()
         self._holders: dict[str, Counter[str]] = defaultdict(Counter)  # By pool, then by label.
         self._lines: dict[str, dict[str, PoolWaiter]] = defaultdict(dict)  # By pool, then by queue.
+        self._pipelines: dict[str, str] = {}  # By queue.
         self._taken: Counter[str] = Counter()  # By queue: of how many pools its next run has a slot.
 
     def is_in_line(self, queue: Source) -> bool:
@@ -35,6 +37,7 @@ class Pools:
 
     def acquire(self, queue: Source, now: datetime) -> str | None:
         """Why its next run waits, if it does. The queue is then given a turn when a slot is free for it."""
+        self._pipelines[queue.name] = queue.pipeline
         for pool in queue.pools[self._taken[queue.name] :]:
             line = self._lines[pool]
             new = PoolWaiter(
@@ -71,7 +74,7 @@ class Pools:
 
     def _call(self, pool: str) -> None:
         for waiter in self._first(pool):
-            self._turns.join(waiter.block, waiter.priority)
+            self._turns.join(waiter.block, waiter.priority, self._pipelines[waiter.block])
 
     def _reason(self, pool: str) -> str:
         """A slot that is free is kept for one further up the line."""

@@ -12,7 +12,7 @@ from tocsin.model.run import UNFINISHED, Origin, RunDate, RunStatus, queue_of
 from tocsin.model.simulation import Pace, Scenario, Start, Totals
 from tocsin.model.trigger import ALWAYS_ON, TimeoutStatus, Trigger
 from tocsin.rules.runs import admission
-from tocsin.rules.runs.fairness import Turns
+from tocsin.rules.runs.fairness import Turns, room_for
 from tocsin.rules.runs.new import priority_of
 from tocsin.rules.simulation.pools import Pools
 
@@ -69,6 +69,7 @@ class Workers:
     def __init__(self, scenario: Scenario, totals: Totals) -> None:
         self.settings, self._totals = scenario.settings, totals
         self._size = scenario.settings.concurrency * scenario.nodes
+        self._kept_free = scenario.settings.workers_kept_free * scenario.nodes
         self._turns = Turns()
         self._pools = Pools(scenario.settings, self._turns)
         self._last_in_line: dict[str, tuple[datetime, str]] = {}  # By queue: until when, and why.
@@ -120,12 +121,12 @@ class Workers:
         run.queued_behind = queue.limits.full_keys(self).get(key) if key else None
         self._waiting[queue.name].append(run)
         self._set_status(run, RunStatus.QUEUED)
-        self._turns.join(queue.name, queue.priority)
+        self._turns.join(queue.name, queue.priority, queue.pipeline)
         return run
 
     def start_what_fits(self, now: datetime) -> Iterator[Start]:
-        while self._turns and len(self._endings) < self._size:
-            if not (waiting := self._waiting[self._turns.take()]):
+        while len(self._endings) < self._size and self._turns.has_any(self._room):
+            if not (waiting := self._waiting[self._turns.take(self._room)[0]]):
                 continue
             queue = waiting[0].queue
             full = queue.limits.full_keys(self)
@@ -140,7 +141,7 @@ class Workers:
             self._turns.served(queue.name, queue.priority)
             del waiting[next(place for place, each in enumerate(waiting) if each is run)]
             if waiting:
-                self._turns.join(queue.name, queue.priority)
+                self._turns.join(queue.name, queue.priority, queue.pipeline)
             yield self._start(run, now)
 
     def end_what_is_over(self, now: datetime) -> Iterator[SimulatedRun]:
@@ -153,8 +154,12 @@ class Workers:
             self._set_status(run, queue.ends_as)
             self._pools.release(queue, queue.pools)
             for each in self._at_limit.pop(queue.pipeline, ()):
-                self._turns.join(each.name, each.priority)
+                self._turns.join(each.name, each.priority, each.pipeline)
             yield run
+
+    def _room(self, pipeline: str) -> int:
+        held = len(self._runs.get((("pipeline", pipeline), None, RunStatus.RUNNING), ()))
+        return room_for(held, self._size - len(self._endings), self._kept_free)
 
     def _has_slots(self, run: SimulatedRun, now: datetime) -> bool:
         """A run that stood behind one in line has waited for the pool too, though it never asked."""
@@ -194,7 +199,11 @@ class Workers:
             totals.longest_queue_seconds = max(totals.longest_queue_seconds, waited)
         if running > totals.peak_concurrency:
             totals.peak_concurrency, totals.peak_at = running, now
-        behind = (run.queued_behind or admission.every_worker(self.settings)) if waited else None
+        behind = (
+            (run.queued_behind or admission.every_worker(self.settings, running < self._size))
+            if waited
+            else None
+        )
         seconds = queue.takes.total_seconds() if queue.pace else None
         return Start(
             queue.pipeline,

@@ -12,10 +12,12 @@ from datetime import timedelta
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
+from tocsin.model.errors import UnavailableError
 from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS
 
 TRY_AGAIN_AFTER = timedelta(milliseconds=25)
 WAIT_AS_USUAL = f"SET LOCAL lock_timeout = '{BUSY_TIMEOUT_SECONDS}s'"
+WAIT_AS_A_LOOP = "SET LOCAL lock_timeout = '1s'"  # For a row that it could not foresee being locked.
 
 _NOT_PERMITTED, _VALUE_TOO_LARGE = "42501", "54000"
 # A lock that was not granted in time, which may be reported as a cancel, and a deadlock.
@@ -43,15 +45,29 @@ def unless_busy(connection: Connection, parts: Sequence[Callable[[], object]]) -
     if not (parts and _has_locks(connection)):
         return [_is_done(part) for part in parts]
     done = [_is_done(part, _savepoint(connection, "; SET LOCAL lock_timeout = '10ms'")) for part in parts]
-    connection.exec_driver_sql(WAIT_AS_USUAL)
+    connection.exec_driver_sql(WAIT_AS_A_LOOP)
     return done
+
+
+def wait_briefly(connection: Connection) -> None:
+    if _has_locks(connection):
+        connection.exec_driver_sql("SET LOCAL lock_timeout = '50ms'")
+
+
+def is_busy(error: Exception) -> bool:
+    return isinstance(error, DBAPIError) and getattr(error.orig, "sqlstate", None) in _BUSY
+
+
+def is_fault_of_the_database(error: Exception) -> bool:
+    is_its = isinstance(error, DBAPIError) and not is_fault_of_the_statement(error)
+    return is_its or isinstance(error, UnavailableError)
 
 
 def _is_done(part: Callable[[], object], undo: Callable[[], None] | None = None) -> bool:
     try:
         part()
     except DBAPIError as error:
-        if undo is None or getattr(error.orig, "sqlstate", None) not in _BUSY:
+        if undo is None or not is_busy(error):
             raise
         undo()
         return False

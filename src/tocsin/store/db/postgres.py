@@ -18,7 +18,7 @@ from sqlalchemy import URL, Connection, Engine, event, exc, text
 
 from tocsin.model.errors import UnavailableError
 from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS, Notice, Writer
-from tocsin.store.db.locks import WAIT_AS_USUAL, is_fault_of_the_statement
+from tocsin.store.db.locks import WAIT_AS_A_LOOP, WAIT_AS_USUAL, is_fault_of_the_statement
 from tocsin.store.db.migrate import REVISIONS, migrate
 from tocsin.store.db.postgres_connection import Hosts, cause_of
 from tocsin.store.db.postgres_listener import CHANGES_TOLD_EVERY, Listener, notify_statements
@@ -33,6 +33,8 @@ SILENCE_SECONDS = 5
 _AT_WORK_SECONDS = 0.5  # A shorter silence is no sign of that.
 _LONGEST_QUEUEING_SECONDS = 6  # Those behind it must not run out of patience.
 _PAUSE_SECONDS = 0.1
+# Once another node has migrated, this one keeps its lease, and so its blocks, while it awaits its restart.
+UPGRADE_ALLOWANCE_SECONDS = 600
 _START_PATIENCE_SECONDS = 600  # Another node may be migrating.
 
 _SETTINGS = f"{WAIT_AS_USUAL}; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '10min'"
@@ -40,7 +42,11 @@ _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
 # Each statement must see what a lock's last holder committed, whatever the server's default is.
 _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"
 _REVISION = "SELECT version_num, pg_backend_pid() FROM alembic_version"
-_BEGIN_BESIDE_OTHERS = f"{_BEGIN}; SELECT pg_advisory_xact_lock_shared({WRITE_LOCK}); {_REVISION}"
+_SHARING = f"{_BEGIN}; SELECT pg_advisory_xact_lock_shared({WRITE_LOCK})"
+_BEGIN_BESIDE_OTHERS = {
+    Writer.REQUEST: f"{_SHARING}; {_REVISION}",
+    Writer.LOOP: f"{_SHARING}; {WAIT_AS_A_LOOP}; {_REVISION}",
+}
 _TRY_ALONE = f"{_BEGIN}; SELECT pg_try_advisory_xact_lock({WRITE_LOCK})"
 _QUEUE_ALONE = f"SET LOCAL lock_timeout = {{:.0f}}; SELECT pg_advisory_xact_lock({WRITE_LOCK}); {_SETTINGS}"
 _SILENT = f"""
@@ -64,6 +70,7 @@ class Postgres:
         self._alone = threading.Lock()
         self._is_closed = False
         self._own_changes = 0
+        self._was_current_at = time.monotonic()
         self._change_told_at = float("-inf")
         self._own_pids: set[int] = set()
         self._readers, self._renewer = pools.open(6), pools.open(1)
@@ -103,7 +110,10 @@ class Postgres:
     def write_out_of_turn(self) -> Iterator[Connection]:
         """Each statement commits by itself, so a node that freezes here holds no row."""
         with self._connection(self._renewer, _REVISION) as (connection, (revision, _)):
-            _require_our_schema(revision)
+            if revision == REVISIONS[-1]:
+                self._was_current_at = time.monotonic()
+            elif time.monotonic() > self._was_current_at + UPGRADE_ALLOWANCE_SECONDS:
+                _require_our_schema(revision)
             yield connection
 
     @contextmanager
@@ -173,7 +183,7 @@ class Postgres:
             with self._begun_alone(BUSY_TIMEOUT_SECONDS) as connection:
                 yield connection, _exchange(connection, _REVISION)
         else:
-            with self._connection(self._writers[writer], _BEGIN_BESIDE_OTHERS) as begun:
+            with self._connection(self._writers[writer], _BEGIN_BESIDE_OTHERS[writer]) as begun:
                 yield begun
 
     @contextmanager

@@ -32,8 +32,8 @@ def has_completed_any(connection: Connection, run_id: int) -> bool:
     return connection.scalar(query) is not None
 
 
-def interrupt(connection: Connection, run_id: int, now: datetime) -> None:
-    values = {"status": BlockStatus.INTERRUPTED, "finished_at": now, "error": "the server stopped"}
+def interrupt(connection: Connection, run_id: int, now: datetime, cause: str = "the server stopped") -> None:
+    values = {"status": BlockStatus.INTERRUPTED, "finished_at": now, "error": cause}
     connection.execute(attempts.update().where(_c.run_id == run_id, _IS_OPEN).values(values))
 
 

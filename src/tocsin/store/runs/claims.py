@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from sqlalchemy import BindParameter, Connection, Select, bindparam, exists, func, or_, select
 
@@ -21,22 +21,44 @@ _c = runs.c
 _IDS: BindParameter[Any] = bindparam("ids", expanding=True)
 _IS_RUNNING, _IS_OURS = _c.status == RunStatus.RUNNING, _c.owner == bindparam("node")
 _CLAIM = runs.update().where(_c.id.in_(_IDS)).returning(runs)
-_OURS = select(_c.id, _c.stop_status, _c.reason, _c.sla_at).where(_c.id.in_(_IDS), _IS_OURS)
+_OURS = select(_c.id, _c.stop_status, _c.reason, _c.sla_at, _c.pipeline, _c.queue, _c.trigger_id).where(
+    _c.id.in_(_IDS), _IS_OURS
+)
 _LOCK_OURS = _OURS.with_for_update(skip_locked=True, key_share=True)
 _IS_FORGOTTEN = _IS_OURS & _c.id.not_in(_IDS)
 _IS_ORPHAN = or_(_c.owner.is_(None), (_c.owner != bindparam("node")) & _c.owner.not_in(nodes.ALIVE))
-_FREE = select(_c.id).where(_IS_RUNNING).with_for_update(skip_locked=True, key_share=True).correlate(None)
+_IS_WANTED = _IS_RUNNING & _c.id.not_in(bindparam("passed", expanding=True))
+_FREE = select(_c.id).where(_IS_WANTED).with_for_update(skip_locked=True, key_share=True).correlate(None)
 _TAKE_OVER = {
     of_others: runs.update().where(_c.id.in_(_FREE.where(chosen))).returning(runs)
     for of_others, chosen in ((False, _IS_FORGOTTEN), (True, _IS_FORGOTTEN | _IS_ORPHAN))
 }
 _QUEUES = (
-    select(_c.queue, func.max(_c.priority))
+    select(_c.queue, func.max(_c.priority), func.max(_c.pipeline))
     .where(_c.status == RunStatus.QUEUED)
     .group_by(_c.queue)
     .order_by(func.min(_c.id))
 )
 _QUEUES_OF = _QUEUES.where(_c.pipeline.in_(bindparam("pipelines", expanding=True)))
+
+
+class Waiting(NamedTuple):
+    """A queue that has a run."""
+
+    queue: str
+    priority: int
+    pipeline: str
+
+    @property
+    def subject(self) -> str:
+        """For a signal. No pipeline's name has a line break."""
+        return f"{self.priority} {self.queue}\n{self.pipeline}"
+
+    @classmethod
+    def from_subject(cls, subject: str) -> Self:
+        priority, rest = subject.split(" ", 1)
+        queue, _, pipeline = rest.partition("\n")
+        return cls(queue, int(priority), pipeline)
 
 
 class QueuedRun(NamedTuple):
@@ -59,6 +81,10 @@ class Ownership(NamedTuple):
     stop_status: RunStatus | None
     reason: str | None
     sla_at: datetime | None
+    # A rename changes these.
+    pipeline: str
+    queue: str
+    trigger_id: int | None
 
 
 @dataclass
@@ -80,10 +106,10 @@ class Choice:
         return {"queue": self.queue, **narrowing}
 
 
-def queues(connection: Connection, of_pipelines: Collection[str] | None = None) -> dict[str, int]:
-    """Those that have a queued run, with their priorities. The oldest comes first."""
+def queues(connection: Connection, of_pipelines: Collection[str] | None = None) -> list[Waiting]:
+    """The oldest comes first."""
     query = _QUEUES if of_pipelines is None else _QUEUES_OF
-    return dict(connection.execute(query, {"pipelines": list(of_pipelines or ())}).all())
+    return list(map(Waiting._make, connection.execute(query, {"pipelines": list(of_pipelines or ())})))
 
 
 def lock_front(connection: Connection, choice: Choice, limit: int) -> list[QueuedRun]:
@@ -113,9 +139,13 @@ def still_ours(connection: Connection, run_ids: Collection[int], node: str) -> s
     return set(connection.scalars(_OURS, {"ids": list(run_ids), "node": node}))
 
 
-def take_over(connection: Connection, node: str, active: Collection[int], now: datetime | None) -> list[Run]:
+def take_over(
+    connection: Connection, node: str, active: Collection[int], passed: Collection[int], now: datetime | None
+) -> list[Run]:
     """The node's runs that are not `active`. With `now`, also those that no living node holds."""
-    values = {"owner": node, "node": node, "ids": list(active)} | ({"now": now} if now else {})
+    values = {"owner": node, "node": node, "ids": list(active), "passed": list(passed)} | (
+        {"now": now} if now else {}
+    )
     return sorted(fetch(connection, Run, _TAKE_OVER[now is not None], values), key=lambda run: run.id)
 
 

@@ -1,0 +1,48 @@
+"""Asking a project's servers to restart, and following them in the files where they announce themselves."""
+
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+from tocsin.model.errors import TocsinError
+from tocsin.project.server_file import ServerAddress, running_servers
+from tocsin.project.settings import read_settings, require_settings
+from tocsin.project.state_folder import state_folder
+
+_LOOK_EVERY_SECONDS = 0.1
+
+
+def restart_servers(root: Path) -> None:
+    """One after the other, so that the rest go on answering."""
+    settings = read_settings(root, {}, despite_slips=True)[0]
+    folder = state_folder(root, settings.state_dir if settings else os.environ.get("TOCSIN_STATE_DIR"))
+    servers = [each for each in running_servers(folder) if each.host in (None, socket.gethostname())]
+    if not servers:
+        require_settings(root, {})
+        raise TocsinError(f"no server is running for {root} on this machine; start one with `tocsin start`")
+    for server in servers:
+        if server.host is None:
+            raise TocsinError(
+                f"the server at {server.url} is too old to restart itself; stop it and start it"
+            )
+        try:
+            os.kill(server.pid, signal.SIGHUP)
+        except OSError as error:
+            raise TocsinError(f"cannot signal the server, process {server.pid}: {error.strerror}") from None
+        new = _follow(folder, server)
+        print(f"Tocsin {new.version} is running {root} at {new.url}")
+
+
+def _follow(folder: Path, old: ServerAddress) -> ServerAddress:
+    told = old.news
+    while now := next((each for each in running_servers(folder) if each.pid == old.pid), None):
+        if now.restarts > old.restarts:
+            return now
+        if now.refusals > old.refusals:
+            raise TocsinError(now.news)
+        if now.news != told:
+            print(told := now.news, flush=True)
+        time.sleep(_LOOK_EVERY_SECONDS)
+    raise TocsinError("the server stopped instead of restarting; see its log")

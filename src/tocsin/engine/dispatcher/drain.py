@@ -1,0 +1,63 @@
+"""What a server that is stopping or restarting still waits for, and what it may start for their sake."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from tocsin.core.context import Context
+from tocsin.engine.dispatcher.active_run import ActiveRun, OpenAttempt
+from tocsin.model.trigger import ALWAYS_ON
+from tocsin.store.cluster import nodes
+from tocsin.store.db.database import Connection
+from tocsin.store.triggers import triggers
+
+
+class Drain:
+    """With `outlives`, the node restarts: it keeps its runs, and the processes for which that is true."""
+
+    def __init__(self, context: Context, outlives: Callable[[int], bool] | None = None) -> None:
+        self.is_over = False  # What it would wait for is stopped instead.
+        self.needed: set[int] = set()  # The child runs that the awaited blocks wait for in turn.
+        self._context = context
+        self._outlives = outlives
+        self._is_always_on: dict[int | None, bool] = {None: False}  # By trigger.
+        self._has_peers = False
+
+    def look(self, connection: Connection, active: Iterable[ActiveRun]) -> None:
+        context = self._context
+        servers = nodes.live_servers(connection, context.clock())
+        self._has_peers = any(each.id != context.node_id and not each.is_draining for each in servers)
+        for trigger_id in {each.run.trigger_id for each in active} - self._is_always_on.keys():
+            trigger = triggers.get(connection, trigger_id or 0)
+            definition = trigger.definition if trigger else None
+            self._is_always_on[trigger_id] = definition is not None and definition.preset == ALWAYS_ON
+
+    def review(self, active: Mapping[int, ActiveRun]) -> bool:
+        """Whether other runs are needed now."""
+        before, self.needed = self.needed, set()
+        waiting = [work for each in active.values() for work in each.work.values() if self.waits_for(work)]
+        while waiting and not self.is_over:
+            for child_id in set(waiting.pop().awaited.values()) - self.needed:
+                self.needed.add(child_id)
+                waiting += active[child_id].work.values() if child_id in active else ()
+        return self.needed != before
+
+    def ends(self, process: int | None) -> bool:
+        """Whether such an attempt cannot go on under the next server."""
+        return self._outlives is None or not (process is None or self._outlives(process))
+
+    def waits_for(self, work: OpenAttempt) -> bool:
+        is_endless = work.block.check_every or self._is_always_on.get(work.owner.run.trigger_id)
+        return work.process is not None and self.ends(work.process) and (self.is_over or not is_endless)
+
+    def gives_up(self, active: ActiveRun) -> bool:
+        """At once if another node can go on with it."""
+        return (
+            self._outlives is None
+            and (self.is_over or self._has_peers)
+            and active.run.id not in self.needed
+            and all(work.process is None for work in active.work.values())
+        )
+
+    def is_done(self, active: Iterable[ActiveRun]) -> bool:
+        if self.is_over and self._outlives is None:
+            return not any(active)
+        return not any(self.waits_for(work) for each in active for work in each.work.values())

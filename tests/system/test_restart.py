@@ -1,0 +1,142 @@
+"""`tocsin restart` and SIGHUP, on real servers."""
+
+import json
+import shutil
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+
+import tocsin
+from tests.support.project import command, function, gated, webhook
+from tests.support.waiting import until
+
+STEPS = """
+    import os, time, tocsin
+
+    def wait_for(file):
+        while not os.path.exists(file):
+            time.sleep(0.02)
+
+    def load():
+        print("before", tocsin.secret("crm"), flush=True)
+        tocsin.run_pipeline("child")
+        print("after", tocsin.secret("crm"))
+        return "x" * 10_000
+
+    def report(rows):
+        print(len(rows), os.environ["GREETING"])
+"""
+
+
+def attempts(run):
+    return [[each["status"] for each in block["attempts"]] for block in run["blocks"]]
+
+
+def restarts(project):
+    return json.loads(project.read(".tocsin/server.json"))["restarts"]
+
+
+@pytest.mark.parametrize("place", ["sqlite", "postgres and a bucket"])
+def test_blocks_go_on_and_no_request_is_refused(project, serve, request, place):
+    settings, environment = {}, {"TOCSIN_SECRET_CRM": "s3cr3t-of-the-crm"}
+    if place != "sqlite":
+        environment["TOCSIN_DB"] = request.getfixturevalue("on_postgres")
+        bucket = request.getfixturevalue("minio")
+        settings = {"storage_url": bucket.url, "storage": {bucket.url: bucket.options}}
+    project.settings(**settings)
+    project.write(".env", "GREETING=old\n")
+    project.write("steps.py", STEPS)
+    project.pipeline("etl", function("load", "steps:load"), function("report", "steps:report", ["load"]))
+    project.pipeline("child", gated("inner"))
+    project.pipeline("hooked", concurrency_config={"pipeline_run_limit_all_triggers": 1})
+    project.triggers("hooked", webhook())
+    server = serve(**environment)
+    url, run_id, enough = server.trigger("hook")["url"], server.start_run("etl"), threading.Event()
+    project.wait_for_file("inner.started")
+
+    def call(keeps_alive):
+        answers, headers = [], {} if keeps_alive else {"Connection": "close"}
+        with httpx.Client(trust_env=False, timeout=None, verify=False, headers=headers) as client:
+            while not enough.wait(0.05 if answers else 0):
+                answers.append(client.post(url).status_code)
+        return answers
+
+    project.write(".env", "GREETING=new\n")
+    project.settings(**settings, log_format="json")
+    with ThreadPoolExecutor() as pool:
+        callers = [pool.submit(call, keeps_alive) for keeps_alive in (True, False)]
+        result = project.cli("restart", **environment)
+        enough.set()
+    answers = [status for caller in callers for status in caller.result()]
+    project.write("inner.go", "")
+    run = server.ended(run_id)
+
+    assert (result.returncode, result.stderr, restarts(project)) == (0, "", 1)
+    assert result.stdout == f"Tocsin {tocsin.__version__} is running {project.root} at {server.url}\n"
+    assert (set(answers), len(server.items("/runs", pipeline="hooked"))) == ({200}, len(answers))
+    assert (run["status"], attempts(run)) == ("completed", [["completed"], ["completed"]])
+    assert len(project.read("inner.started").split()) == 1
+    assert server.logs(run) == "before ***\nafter ***\n10000 new\n"
+    assert '"message": "Tocsin is running' in server.log
+    assert "Traceback" not in server.log
+
+
+def test_a_version_that_would_not_start_is_refused_and_one_that_cannot_take_over_drains(
+    project, serve, tmp_path
+):
+    installed = tmp_path / "installed" / "tocsin"
+    shutil.copytree(Path(tocsin.__file__).parent, installed, ignore=shutil.ignore_patterns("ui"))
+    project.pipeline("etl", gated("slow"), command("last", "true", ["slow"]))
+    server = serve(PYTHONPATH=str(installed.parent))
+    run_id = server.start_run("etl")
+    project.wait_for_file("slow.started")
+    engine = (installed / "engine/engine.py").read_text()
+
+    (installed / "engine/engine.py").write_text("import not_installed\n")
+    refused = project.cli("restart")
+    assert (refused.returncode, restarts(project)) == (1, 0)
+    assert "this one goes on: ModuleNotFoundError: No module named 'not_installed'" in refused.stderr
+
+    (installed / "engine/engine.py").write_text(engine + "HANDOVER_FORMAT += 1\n")
+    server.process.send_signal(signal.SIGHUP)
+    until(lambda: "for 1 block: slow (run 1 of etl)" in server.log, "the drain")
+    server.process.send_signal(signal.SIGHUP)
+    assert server.anonymous.get("/healthz").status_code == 200
+    project.write("slow.go", "")
+
+    assert attempts(server.ended(run_id)) == [["completed"], ["completed"]]
+    assert (restarts(project), server.stop()) == (1, 0)
+
+
+def test_what_one_block_does_to_its_fork_server_costs_no_other_run(project, serve):
+    project.write(
+        "steps.py",
+        """
+        import os, signal, tocsin
+        from tocsin.runner.calls import Link
+
+        def garbles(): Link.current.call({"event": "wait"})
+        def babbles(): os.write(Link.current._descriptor, b"not json\\n"); signal.pause()
+        def misnames(): tocsin.run_pipeline(os.fsdecode(b"caf\\xe9"))
+        def kills(): os.kill(os.getppid(), signal.SIGKILL); signal.pause()
+        """,
+    )
+    for name in ("garbles", "babbles", "misnames", "kills"):
+        project.pipeline(name, function("only", f"steps:{name}"))
+    project.pipeline("good", gated("slow"))
+    server = serve()
+    good = server.start_run("good")
+    project.wait_for_file("slow.started")
+
+    reasons = [server.run(name)["reason"] for name in ("garbles", "babbles", "misnames")]
+    assert [each.endswith("a message that cannot be read") for each in reasons] == [True, True, False]
+    assert "RunPipelineError" in reasons[2]
+    assert len(project.read("slow.started").split()) == 1
+
+    assert "was lost 4 times" in server.run("kills")["reason"]
+    project.write("slow.go", "")
+    assert server.ended(good)["status"] == "completed"
