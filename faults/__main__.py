@@ -36,17 +36,20 @@ def main():
 
 def _options():
     parser = argparse.ArgumentParser(prog="python -m faults", description="See docs/faults.md.")
-    parser.add_argument("scenario", choices=["short", "long", "apart", "commits", "disk"])
+    parser.add_argument("scenario", choices=["short", "long", "deploys", "apart", "commits", "disk"])
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, help="how many: 200 for long, 10 for disk")
+    parser.add_argument("--faults", type=int, help="how many: 200 for long, 100 for deploys, 10 for disk")
     parser.add_argument("--without", nargs="+", choices=sabotage.SAFEGUARDS, help="for short and long")
     parser.add_argument("--no-ray", action="store_true", help="for long: Ray takes most of its CPU")
+    parser.add_argument("--nodes", type=int, default=3, help="for deploys: one is on SQLite")
     parser.add_argument("--keep", action="store_true", help="keep the journals and logs of a run that passes")
     options = parser.parse_args()
     if options.without and options.scenario not in ("short", "long"):
         parser.error("--without is for short and long")
-    if options.faults is not None and (options.scenario not in ("long", "disk") or options.faults < 1):
-        parser.error("--faults is for long and disk, and at least 1")
+    if options.faults is not None and (
+        options.scenario not in ("long", "deploys", "disk") or options.faults < 1
+    ):
+        parser.error("--faults is for long, deploys and disk, and at least 1")
     return options
 
 
@@ -64,6 +67,9 @@ def _run(options, folder):
         return on_sqlite.kill_at_commits(folder, options.seed)
     if options.scenario == "disk":
         return on_sqlite.fill_the_disk(folder, options.seed, options.faults or 10)
+    if options.scenario == "deploys":
+        faults = on_cluster.plan_deploys(options.seed, options.faults or 100)
+        return on_cluster.run_deploys(folder, options.seed, faults, options.nodes)
     if options.scenario == "apart":
         return on_cluster.run(folder, options.seed, on_cluster.APART)
     is_long = options.scenario == "long"

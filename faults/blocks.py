@@ -9,6 +9,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+VERSION = 0  # A deploy appends a higher one, here and in release.py.
 _BEAT_SECONDS = 0.5
 # In which block the runs that are given files or rows fail, in the order in which a pipeline's runs begin.
 _FAILS_IN = (None, "second", "first", None, "first", "first", None, "second", None)
@@ -38,7 +39,7 @@ def _execute(block, given, folder, pipeline_uuid, pipeline_run_id, event, second
     node = os.environ["FAULT_NODE"]
     read = _read(folder, event)
     note("start", run=pipeline_run_id, block=block, node=node, given=given and given[0], read=read)
-    fails = read and block == _failing_block(folder, pipeline_uuid, str(pipeline_run_id))
+    fails = read and block == _failing_block(folder, pipeline_uuid.partition("-")[0], str(pipeline_run_id))
     helper = subprocess.Popen(["sleep", "3600"])  # An orphan, unless it is killed with an interrupted block.
     end_at = time.monotonic() + (30 if is_long else seconds)
     try:
@@ -51,7 +52,9 @@ def _execute(block, given, folder, pipeline_uuid, pipeline_run_id, event, second
         helper.wait()
     if fails:
         raise RuntimeError("it fails by design")
-    note("end")
+    import release  # As late as can be.
+
+    note("end", versions=[VERSION, release.VERSION])
     return execution, "x" * (5000 if pipeline_run_id % 2 else 0)  # A large output goes to a file.
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 _BLOCKS = ("first", "second")
 _MOST_INTERRUPTIONS = 4
-
+_HARMLESS = {"deploy", "rename", "restart", "upgrade"}
 
 _LIMITS = [
     ("the pool", 2, {("ticks", "first"), ("files", "first")}),
@@ -16,9 +16,8 @@ _LIMITS = [
 def violations(evidence):
     """Each is a kind and a sentence."""
     checks = (_requests, _slots, _handovers, _accounts, _treatments, _edits, _decisions, _endings)
-    return [
-        found for check in (*checks, _executions, _overlaps, _limits, _orphans) for found in check(evidence)
-    ]
+    checks += (_executions, _versions, _harm, _overlaps, _limits, _orphans)
+    return [found for check in checks for found in check(evidence)]
 
 
 def outstanding(evidence):
@@ -205,7 +204,7 @@ def _endings(evidence):
             if not all(statuses[block, "completed"] for block in _BLOCKS):
                 yield "skipped block", f"run {run.id} is completed with {dict(statuses)}"
         elif not (
-            any(statuses[block, "interrupted"] == _MOST_INTERRUPTIONS for block in _BLOCKS)
+            any(statuses[block, "interrupted"] >= _MOST_INTERRUPTIONS for block in _BLOCKS)
             or ("fails by design" in (run.reason or "") and run.id not in retried)
             or (_has_filled_the_disk(evidence) and "No space left on device" in (run.reason or ""))
         ):
@@ -236,6 +235,29 @@ def _executions(evidence):
             is_void = run in afresh and start.read != afresh[run]
             if not is_void and [start.given] != evidence.outputs.get((run, "first")):
                 yield "wrong input", f"{name} was given {start.given}, which is not the stored output"
+
+
+def _versions(evidence):
+    """Only a retry by hand takes other code."""
+    runs = {start.execution: start.run for start in _starts(evidence)}
+    ends = _grouped(
+        (each for each in evidence.journal if each.what == "end"), lambda end: runs[end.execution]
+    )
+    for run in ends.keys() - {each.run for each in evidence.noted("retry")}:
+        if len(versions := {tuple(end.versions) for end in ends[run]}) > 1:
+            yield "mixed versions", f"run {run} executed the versions {sorted(versions)}"
+
+
+def _harm(evidence):
+    """Where nothing failed, and there were only deploys, renames, restarts and upgrades."""
+    if not {fault.kind for fault in evidence.noted("fault")} <= _HARMLESS:
+        return
+    for each in evidence.attempts:
+        if each.status == "interrupted":
+            yield "block executed twice", f"block {each.block} of run {each.run_id}: {each.error}"
+    for each in evidence.noted("no answer"):
+        if "Timeout" not in each.error:  # A request may have to wait.
+            yield "refused request", f"{each.key} met a {each.error}"
 
 
 def _begun_afresh(evidence):

@@ -86,6 +86,8 @@ def _rows(cursor):
 def _decoded(name, value):
     if value is not None and name in _JSON:
         return name, json.loads(value)
+    if name == "pipeline":
+        return name, value.partition("-")[0]  # A rename adds a number.
     return name, value / 1e6 if value is not None and name in _TIMES else value
 
 

@@ -1,4 +1,4 @@
-"""Several nodes on PostgreSQL, under faults that overlap."""
+"""Several nodes on PostgreSQL under faults that overlap, and deploys on either database."""
 
 import random
 import time
@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 import psutil
 
+from faults.deploying import Deployer
 from faults.ending import clear, conclude
+from faults.operating import Operator
 from faults.stage import Stage, kill_all
 from faults.traffic import Traffic
 from tests.support.postgres import Postgres
@@ -25,12 +27,16 @@ KINDS = {
     "freeze": ("node", 12, (16, 24)),
     "partition": ("node", 6, (16, 24)),
     "stop": ("node", 2, (0, 1)),
-    "kill fork-server": ("fork-server", 22, (0, 0)),
+    "restart": ("node", 4, (0, 0)),
+    "deploy": ("code", 4, (0, 0)),
+    "rename": ("names", 3, (0, 0)),
+    "upgrade": ("installation", 0, (0, 0)),
+    "kill fork-server": ("fork-server", 16, (0, 0)),
     "database restart": ("database", 8, (0, 3)),
     "database crash": ("database", 8, (0, 3)),
     "database outage": ("database", 1, (16, 20)),
     "database hang": ("database", 2, (5, 20)),
-    "cut connections": ("database", 21, (0, 0)),
+    "cut connections": ("database", 16, (0, 0)),
     "kill Ray worker": ("ray", 5, (1, 5)),
 }
 _SPARED = {"node": 1, "ray": 1}
@@ -44,7 +50,15 @@ class Fault:
     choice: int = 0  # Which of the possible victims.
 
 
-SHORT = (Fault("freeze", 2, 22), Fault("kill", 4, 0), Fault("database crash", 3, 1))
+SHORT = (
+    Fault("rename", 0, 0, choice=2),
+    Fault("deploy", 0, 0),
+    Fault("freeze", 2, 22),
+    Fault("kill", 4, 0),
+    Fault("database crash", 3, 1),
+    Fault("deploy", 1, 0),
+    Fault("restart", 3, 0),
+)
 # Each is over, and its runs have resumed, before the next begins.
 APART = tuple(
     Fault(kind, 35, seconds, choice)
@@ -73,6 +87,26 @@ def plan(seed, faults, with_ray):
     ]
 
 
+def plan_deploys(seed, faults):
+    chance, kinds = random.Random(seed), {"deploy": 4, "rename": 3, "restart": 3, "upgrade": 1}
+    chosen = chance.choices(list(kinds), list(kinds.values()), k=faults)
+    return [Fault(kind, chance.uniform(0, 2 * _MEAN_GAP_SECONDS), 0, chance.randrange(30)) for kind in chosen]
+
+
+def run_deploys(folder, seed, faults, nodes):
+    """With one node, on SQLite."""
+    with ExitStack() as stack:
+        postgres = stack.enter_context(closing(Postgres())) if nodes > 1 else None
+        stage = Stage(folder, postgres and postgres.new_database())
+        stage.install()
+        stack.callback(clear, stage)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(stage.start, range(nodes)))
+        with Traffic(stage, seed):
+            _Striker(stage, postgres, None).play(faults)
+        return conclude(stage)
+
+
 def run(folder, seed, faults, with_ray=False, nodes=3, **environment):
     with ExitStack() as stack:
         postgres = stack.enter_context(closing(Postgres()))
@@ -90,10 +124,11 @@ def run(folder, seed, faults, with_ray=False, nodes=3, **environment):
 class _Striker:
     def __init__(self, stage, postgres, ray):
         self._stage, self._postgres, self._ray = stage, postgres, ray
+        self._deployer = Deployer(stage)
         self._free = {
-            "node": set(stage.relays),
-            "fork-server": set(stage.relays),
-            "database": {0},
+            "node": set(stage.servers),
+            "fork-server": set(stage.servers),
+            **{target: {0} for target in ("database", "code", "names", "installation")},
             "ray": set(range(len(WORKERS))),
         }
 
@@ -122,7 +157,12 @@ class _Striker:
             victims = set(self._free[target])
             if target == "fork-server":
                 victims = {place for place in victims & self._free["node"] if self._fork_servers(place)}
-            if len(victims) > _SPARED.get(target, 0):
+            is_upgrading = not self._free["installation"]
+            if (target == "node" and is_upgrading) or (
+                target == "installation" and self._free["node"] != self._stage.servers.keys()
+            ):
+                continue
+            if len(victims) > (0 if fault.kind == "restart" else _SPARED.get(target, 0)):
                 return fault, target, (target == "node" and victims & self._with_long_blocks()) or victims
         return None
 
@@ -142,6 +182,17 @@ class _Striker:
         self._stage.note("fault", kind=fault.kind, target=name, seconds=fault.seconds)
         if target == "fork-server":
             kill_all(self._fork_servers(victim))
+        elif target == "code":
+            self._deployer.deploy()
+        elif target == "names":
+            ending = self._deployer.rename(fault.choice)
+            until(lambda: Operator(self._stage).sees_the_name(ending), "the rename")
+        elif target == "installation":
+            self._deployer.install(fault.choice)
+            for server in self._stage.servers.values():
+                self._deployer.restart(server)
+        elif fault.kind == "restart":
+            self._deployer.restart(self._stage.servers[victim])
         else:
             lasting = {"node": self._on_node, "database": self._on_database, "ray": self._on_ray}[target]
             with lasting(fault.kind, victim):

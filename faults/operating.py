@@ -26,9 +26,9 @@ class Operator:
         seen, treatments = set(), {pipeline: cycle(_TREATMENTS) for pipeline in _PIPELINES}
         while not is_over.wait(_LOOK_EVERY):
             for run in reversed(self._items("/runs?status=failed")):
-                if run["pipeline"] in _PIPELINES and run["id"] not in seen:
+                if (pipeline := run["pipeline"].partition("-")[0]) in _PIPELINES and run["id"] not in seen:
                     seen.add(run["id"])
-                    if action := next(treatments[run["pipeline"]]):
+                    if action := next(treatments[pipeline]):
                         (self._stage.folder / "mended" / str(run["id"])).touch()
                         answer = self._ask("POST", f"/runs/{run['id']}/{action}", _BODIES[action])
                         self._stage.note(action, run=run["id"], status=answer.status_code)
@@ -37,13 +37,19 @@ class Operator:
         """Rows from before the first look at the table are promised to no run."""
         return "a change in" in (self._trigger("rows")["waiting_for"] or "")
 
+    def sees_the_name(self, ending):
+        return any(
+            ending in (each["name"][-len(ending) :], each["pipeline"][-len(ending) :])
+            for each in self._items("/triggers?")
+        )
+
     def note_what_is_owed(self):
         for pipeline in _PIPELINES:
             for each in self._items(f"/triggers/{self._trigger(pipeline)['id']}/inputs?state=owed"):
                 self._stage.note("owed", kind=each["kind"], run=each["run_id"], details=each["details"])
 
     def _trigger(self, pipeline):
-        return self._items(f"/triggers?pipeline={pipeline}")[0]
+        return next(each for each in self._items("/triggers?") if each["pipeline"].startswith(pipeline))
 
     def _items(self, query):
         return self._ask("GET", f"{query}&limit=1000").raise_for_status().json()["items"]

@@ -1,6 +1,7 @@
 """The project under test, its servers, and the diary of all that is done to them."""
 
 import json
+import shutil
 import sqlite3
 import threading
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+import tocsin
 from tests.support.project import Project, function, schedule, webhook
 from tests.support.server import Server
 
@@ -30,6 +32,7 @@ class Stage:
         self.relays = {}  # By place, the way to the database, where that is not direct.
         self.environment = environment | {"TOCSIN_STATE_DIR": str(self.state)}
         self.environment |= ({"TOCSIN_DB": db} if db else {}) | (ray.environment if ray else {})
+        self.installed = None  # A copy of Tocsin that can be upgraded.
         self.project = _write_project(folder, ray, is_shared=bool(db))
         self.table = _create_table(folder / "orders.db")
         self.http = httpx.Client(trust_env=False, verify=False)
@@ -38,6 +41,11 @@ class Stage:
         for name in ("begun", "logs", "mended", "state", "project/landing"):
             (folder / name).mkdir()
         (folder / "journal.jsonl").touch()
+
+    def install(self):
+        self.installed = self.folder / "installed"
+        shutil.copytree(Path(tocsin.__file__).parent, self.installed / "tocsin")
+        self.environment |= {"PYTHONPATH": str(self.installed), "TOCSIN_DRAIN_SECONDS": "600"}
 
     def note(self, what, **more):
         with self._writing, (self.folder / "diary.jsonl").open("a") as diary:
@@ -101,6 +109,7 @@ def _create_table(file):
 def _write_project(folder, ray, is_shared):
     project = Project(folder / "project")
     project.write("blocks.py", Path(__file__).with_name("blocks.py").read_bytes())
+    project.write("release.py", "VERSION = 0\n")
     settings = {"drain_seconds": 2, "pools": {"shared": 2}, "watch": {"max_firings_per_minute": 600}}
     table = {"url": f"sqlite:///{folder}/orders.db", "cursor_query": "SELECT max(id) FROM orders"}
     settings["catalog"] = {"tables": {_TABLE: {"format": "sql", **table}}}

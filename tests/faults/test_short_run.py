@@ -22,6 +22,7 @@ def test_a_freeze_a_kill_and_a_crash_of_the_database_lose_and_double_nothing(rea
     assert {run.origin for run in real.runs} == {"schedule", "api", "file_arrival", "table_update"}
     assert any("fails by design" in (run.reason or "") for run in real.runs)
     assert figures.resumptions(real)
+    assert len({each.versions[0] for each in real.journal if each.what == "end"}) > 1
 
 
 def run_of(found, origin):
@@ -105,7 +106,23 @@ def lose_a_retry(found):
     found.diary.append(SimpleNamespace(what="retry", run=run.id, status=200))
 
 
+def mix_versions(found):
+    next(
+        each
+        for each in found.journal[::-1]
+        if (each.what, each.execution) == ("end", start_of(found).execution)
+    ).versions = [9, 9]
+
+
+def only_deploy(found):
+    found.diary = [each for each in found.diary if each.what != "fault" or each.kind == "deploy"]
+    found.diary.append(SimpleNamespace(what="no answer", key="request-0", error="ConnectError"))
+
+
 FALSIFIED = [
+    ("mixed versions", mix_versions),
+    ("block executed twice", only_deploy),
+    ("refused request", only_deploy),
     ("doubled run", lambda found: add_run(found, "api")),
     ("doubled run", lambda found: add_run(found, "schedule")),
     ("doubled run", lambda found: found.runs.append(changed(early_run(found), id=10**6))),
