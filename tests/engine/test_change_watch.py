@@ -143,3 +143,9 @@ def test_they_are_woken_by_a_log_that_another_node_uploads(project, rig_at, mini
             files.bucket.put(key, text)
             seen.append(until(lambda: (stamp := streams.stamps([run_id])[run_id]) not in seen and stamp))
         assert streams.stamps([run_id])[run_id] == seen[-1]
+
+
+def test_a_look_that_comes_after_the_close_opens_nothing(site):
+    streams = StreamWatch(site.rig.context)
+    streams.close()
+    assert streams.stamps([None]) == {}

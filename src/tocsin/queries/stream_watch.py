@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Collection, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,11 +33,14 @@ class StreamWatch:
         self._runs: dict[int, RunState] = {}
         self._uploaded: dict[str, _UploadedLog] = {}
         self._askers = ThreadPoolExecutor(4, "tocsin-log-stamps")
+        self._in_use = threading.Lock()  # A look outlasts the cancelling of its task.
+        self._is_closed = False
 
     def stamps(self, topics: Collection[Topic]) -> dict[Topic, Hashable]:
         """Only their equality means anything."""
         try:
-            return self._stamps([each for each in topics if each is not None])
+            with self._in_use:
+                return {} if self._is_closed else self._stamps([each for each in topics if each is not None])
         except Exception as error:
             if not isinstance(error, UnavailableError):
                 log.exception("Looking for the news of open streams failed")
@@ -44,9 +48,11 @@ class StreamWatch:
             return dict.fromkeys(topics, object())  # Each stream then looks for itself.
 
     def close(self) -> None:
-        self._askers.shutdown(wait=False, cancel_futures=True)
-        if self._commits:
-            self._commits.close()
+        with self._in_use:
+            self._is_closed = True
+            self._askers.shutdown(wait=False, cancel_futures=True)
+            if self._commits:
+                self._commits.close()
 
     def _stamps(self, run_ids: list[int]) -> dict[Topic, Hashable]:
         context = self._context
