@@ -1,10 +1,12 @@
 """A jump of the clock costs no history, no block and no slot."""
 
 import threading
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
+from tests.support.cluster import Cluster
 from tests.support.leaping import leap
 from tests.support.project import command, schedule
 from tests.support.rig import Rig, at
@@ -201,3 +203,48 @@ def test_a_landing_time_is_ahead_of_the_clock_by_right(project, rig_at):
     cursor = rig.trigger("land").cursor
     rig.restart()
     assert rig.trigger("land").cursor == cursor == at("2027-06-02 06:00")
+
+
+@pytest.mark.parametrize("jump", [8 * HOUR, -8 * HOUR])
+def test_timeouts_and_retry_pauses_keep_their_length_through_a_correction(project, rig_at, jump):
+    project.pipeline("block", command("only", "true", timeout=60))
+    project.pipeline("run", timeout=60)
+    project.pipeline("retry", retry_config={"retries": 1, "delay": 60})
+    rig = rig_at()
+    started = [rig.start_run(name) for name in ("block", "run", "retry")]
+    rig.finish(started[2], error="it broke")
+    rig.advance(30 * SECOND)
+    rig.now += jump
+    rig.dispatcher.on_jump(jump)
+    rig.context.wakeups.lease.set()
+    rig.context.wakeups.dispatcher.set()
+    rig.advance(29 * SECOND)
+    assert rig.executing == [(1, "only"), (2, "only")]
+    rig.advance(SECOND)
+    assert rig.executing == [(3, "only")]
+    assert ["timed out after 60 s" in rig.run(each).reason for each in (1, 2)] == [True, True]
+
+
+def test_a_node_that_died_while_the_databases_clock_was_ahead_loses_its_runs(on_postgres, project):
+    project.pipeline("etl")
+    with closing(Cluster(project)) as cluster:
+        first = cluster.start()
+        cluster.now += YEAR
+        cluster.settle()
+        first.start_run("etl")
+        cluster.crash(first)
+        cluster.now -= YEAR
+        second = cluster.start()
+        cluster.advance(40)
+        assert second.executing == [(1, "only")]
+
+
+def test_a_retry_pause_that_began_under_a_later_clock_does_not_wait_for_it(project, rig_at):
+    project.pipeline("etl", retry_config={"retries": 1, "delay": 60})
+    rig = rig_at("17:00")
+    rig.finish(rig.start_run("etl"), error="it broke")
+    rig.restart("09:00")
+    rig.advance("09:00:59")
+    assert rig.executing == []
+    rig.advance("09:01")
+    assert rig.executing == [(1, "only")]

@@ -12,8 +12,8 @@ ODD = {"deep": nested(300), "name": "\udcff", "rate": float("nan")}
 
 @pytest.mark.parametrize(
     ("variables", "cause"),
-    [({"a": nested(300)}, "nested at most 200 levels")],
-    ids=["deep"],
+    [({"a": nested(300)}, "nested at most 200 levels"), ({"a": "x" * 2**20}, "larger than 1,048,576 bytes")],
+    ids=["deep", "large"],
 )
 def test_a_child_past_a_limit_is_refused(project, rig_at, variables, cause):
     project.pipeline("etl")
