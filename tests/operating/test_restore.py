@@ -80,7 +80,7 @@ def test_nothing_runs_again_until_the_release_and_all_that_would_is_named(rig, p
     assert {run.trigger_name for run in rig.runs()} >= {"migrate", "files"}
     rig.close()
 
-    told = printed(project.root, "db", "restore", file)
+    told = printed(project.root, "restore", file)
     assert all(each in told for each in ("etl/migrate: its @once", "etl/files: 1 file", "orders.csv"))
     assert f"runs that may have ended since: {unfinished}." in told
     assert "backfills that may have ended since: 1." in told
@@ -108,7 +108,7 @@ def test_no_id_is_used_again_when_the_database_is_lost(rig, project, backup):
         with patch(
             "tocsin.core.clock.DatabaseClock.__call__", lambda _, later=later: datetime.now(UTC) + later
         ):
-            report = data(project.root, "db", "restore", file)
+            report = data(project.root, "restore", file)
         assert not report["is_continuous"]
         assert Path(report["replaced"]).stat().st_mode & 0o777 == 0o600
         rig.now = datetime.now(UTC) + later + timedelta(seconds=1)
@@ -121,7 +121,7 @@ def test_a_refusal_changes_nothing(rig, project, backup, tmp_path):
     rig.finish(rig.call())
 
     def refusal(given):
-        code, _, err = tocsin(project.root, "db", "restore", given)
+        code, _, err = tocsin(project.root, "restore", given)
         assert code == 1
         return err
 
@@ -151,8 +151,8 @@ def test_no_server_starts_on_a_restore_that_was_cut_short(rig, project, backup):
     file, last_id = backup(), rig.call()
     rig.close()
     with patch("tocsin.operations.restore._make_safe", side_effect=TocsinError("cut short")):
-        assert tocsin(project.root, "db", "restore", file)[0] == 1
+        assert tocsin(project.root, "restore", file)[0] == 1
     assert "has not finished" in tocsin(project.root, "release")[2]
     (rig.context.files.folder / str(logged := 10**9 + last_id)).mkdir(parents=True)
-    assert data(project.root, "db", "restore", file)["next_run_id"] == logged + 1
+    assert data(project.root, "restore", file)["next_run_id"] == logged + 1
     start_again(rig)

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 _LISTED = 10
 
-app = typer.Typer(
-    help="Back up or restore the project's database, or move it to PostgreSQL.", no_args_is_help=True
-)
+app = typer.Typer(help="Back up the project's database, or move it to PostgreSQL.", no_args_is_help=True)
 Source = Annotated[str | None, typer.Option(help="The database to read.", show_default="the project's")]
 
 
@@ -63,7 +61,6 @@ def copy(
     )
 
 
-@app.command()
 def restore(
     file: Annotated[Path, typer.Argument(help="What `tocsin db backup` wrote.")],
     project: ProjectOption = None,
