@@ -69,6 +69,26 @@ def test_an_edit_reaches_the_next_run(bench):
     assert bench.printed() == "new"
 
 
+def test_a_run_keeps_its_code_in_a_process_that_starts_after_an_edit(bench):
+    bench.steps(
+        """
+        import os, time
+        def say(meeting, retry):
+            print(0, file=open(f"{meeting}/begun", "w"), flush=True)
+            while not os.path.exists(f"{meeting}/edited"):
+                time.sleep(0.01)
+            print("old")
+            os._exit(1) if retry["attempts"] == 1 else None
+        """,
+        bench.step("say", retry_config={"retries": 1, "delay": 0}),
+    )
+    run_id = bench.start()
+    bench.numbers("begun")
+    bench.project.write(f"{bench.name}.py", "def say(): print('new')")
+    (bench.meeting / "edited").touch()
+    assert bench.log(bench.ended(run_id)).split() == ["old", "old"]
+
+
 def test_a_large_output_reaches_other_processes_and_a_retry_of_the_run(bench):
     bench.steps(
         """

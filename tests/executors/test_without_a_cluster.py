@@ -111,6 +111,23 @@ def test_what_is_shipped(project, tmp_path):
     assert shipped == {file: file for file in [*kept, "library/util.py"]}
 
 
+def test_the_runs_version_of_the_code_is_shipped_with_todays_data(project, rig_at):
+    for file in ("edited.py", "gone/removed.py", "excluded/a.py", "rows.csv"):
+        project.write(file, "old")
+    project.pipeline("etl")
+    rig, root = rig_at(), str(project.root)
+    version = packaging.version_of(root, rig.job(rig.start_run("etl"))["code"])
+    for file in ("edited.py", "added.py", "rows.csv"):
+        project.write(file, "new")
+    (project.root / "gone/removed.py").unlink()
+
+    exclude = ["excluded/", "pipelines"]
+    packed = packaging.pack(root, packaging.survey(root, [], exclude, 1000), version, exclude)
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        shipped = {each.name: archive.extractfile(each).read() for each in archive if each.isfile()}
+    assert shipped == {"edited.py": b"old", "gone/removed.py": b"old", "rows.csv": b"new"}
+
+
 def shipped_files(root, include=()):
     entries = packaging.survey(str(root), [], [], 10_000, include)
     return {entry.name for entry in entries if not stat.S_ISDIR(entry.mode)}
