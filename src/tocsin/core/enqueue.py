@@ -23,6 +23,7 @@ from tocsin.store.db.signals import send
 from tocsin.store.inputs import ledger
 from tocsin.store.retention import pruned
 from tocsin.store.runs import runs
+from tocsin.store.runs.claims import Waiting
 from tocsin.store.runs.runs import Counted
 
 _UNSTORED = Counted(0, None)
@@ -91,7 +92,11 @@ def run_of_key(connection: Connection, queue: str, origin: Origin, key: str | No
 
 
 def announce(context: Context, connection: Connection, queued: Sequence[Run]) -> None:
-    send(connection, context.wakeups.enqueued, *(f"{run.priority} {run.queue}" for run in queued))
+    send(
+        connection,
+        context.wakeups.enqueued,
+        *(Waiting(run.queue, run.priority, run.pipeline).subject for run in queued),
+    )
     if any(run.sla_at for run in queued):
         send(connection, context.wakeups.sla)
 
