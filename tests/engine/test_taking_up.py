@@ -10,12 +10,14 @@ import pytest
 
 from tests.support.project import command
 from tests.support.rig import Rig
-from tocsin.engine.dispatcher import active_run, dispatcher
+from tocsin.core import ledger_entries
+from tocsin.engine.dispatcher import active_run
 from tocsin.engine.dispatcher.recovery import Checkpoint
 from tocsin.executors.protocol import ChildAwaited, ChildRequested, Finished
 from tocsin.model.errors import UnavailableError
 from tocsin.model.requests import RetryRequest
 from tocsin.operations import runs
+from tocsin.store.runs import attempts
 
 
 def tries(rig, run_id):
@@ -181,7 +183,7 @@ def test_an_error_in_one_run_ends_that_run_alone(two_runs, monkeypatch, where):
     else:
         spoil(
             monkeypatch,
-            dispatcher.attempts,
+            attempts,
             "save",
             lambda _, changed: any(each.run_id == 2 for each in changed),
         )
@@ -208,7 +210,7 @@ def test_an_error_in_one_run_ends_that_run_alone(two_runs, monkeypatch, where):
 
 def test_a_run_that_cannot_even_be_ended_holds_up_no_other(two_runs, monkeypatch):
     rig = two_runs
-    spoil(monkeypatch, dispatcher, "end_run", lambda _, __, run, *___: run.pipeline == "bad")
+    spoil(monkeypatch, ledger_entries, "settle", lambda _, run: run.pipeline == "bad")
     rig.finish_all()
     late = rig.start_run("good")
     rig.finish_all()
