@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.bundle import job, task, write_jobs
+from tests.support.commands import printed
 from tests.support.live import last_error
 from tests.support.project import command, function
 
@@ -188,7 +189,7 @@ def test_a_run_shows_its_version_and_the_commit(live, project):
     run = live.run()
     assert (plain.git_commit, run.git_commit) == (None, git("rev-parse", "HEAD"))
     assert run.code_version == plain.code_version
-    shown = project.cli("runs", "show", run.id).stdout
+    shown = printed(project.root, "runs", "show", run.id)
     assert f"{run.code_version[:12]}, commit {run.git_commit[:12]}" in shown
 
 

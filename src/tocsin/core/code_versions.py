@@ -31,7 +31,7 @@ _KEEP_ARCHIVES_SECONDS = 60  # One that is this new may be about to be used.
 
 
 class FolderChangedError(Exception):
-    """A file is no longer what the last look found."""
+    """The code is no longer what the changes that were taken had made it."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,8 @@ class CodeVersions:
     def capture(self, restless: Collection[str] = ()) -> Capture:
         """The code as the last look found it, but for the `restless` files, which are taken as they come."""
         with self._lock:
+            if self._changes.difference(restless):  # Another thread has looked since.
+                raise FolderChangedError
             files, commit, latest = dict(self._folder.files), self._commit, self._latest
         read: dict[str, bytes] = {}
         for path in files.keys() & restless:
