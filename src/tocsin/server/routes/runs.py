@@ -176,10 +176,10 @@ async def follow_run(
                 is_due = follower.is_behind or await subscription.wait()
                 # A stream can last for hours, and must not outlast the right to read it.
                 reader = await authenticate(request, bearer, cookie)
+                news = []
                 if is_due:
                     news = await run_in_threadpool(_news, context, reader, follower, run_id)
-                else:
-                    news = []
+                elif not reader.admin:
                     await run_in_threadpool(_require_view, context, reader, run_id)
 
     return StreamingResponse(lines(), media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
