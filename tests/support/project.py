@@ -3,11 +3,12 @@
 import json
 import os
 import subprocess
-import sys
+import tempfile
 from textwrap import dedent
 
 import yaml
 
+from tests.support.launching import launch
 from tests.support.waiting import until
 
 
@@ -55,15 +56,14 @@ class Project:
 
     def cli(self, *arguments, cwd=None, **environment):
         """Run `tocsin` in the project folder."""
-        return subprocess.run(
-            [sys.executable, "-P", "-m", "tocsin", *map(str, arguments)],
-            cwd=cwd or self.root,
-            env=clean_environment(**environment),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
+            process = launch(
+                arguments, cwd or self.root, clean_environment(**environment), out.name, err.name
+            )
+            try:
+                return subprocess.CompletedProcess(arguments, process.wait(), out.read(), err.read())
+            finally:
+                process.kill()
 
     def cli_json(self, *arguments):
         result = self.cli(*arguments, "--json")

@@ -1,13 +1,13 @@
 """A real `tocsin start`, on a free loopback port."""
 
 import json
+import os
 import signal
-import subprocess
-import sys
 from contextlib import suppress
 
 import httpx
 
+from tests.support.launching import launch
 from tests.support.project import clean_environment
 from tests.support.waiting import until
 
@@ -18,14 +18,9 @@ class Server:
     def __init__(self, project, log_file, *arguments, **environment):
         self.project = project
         self.log_file = log_file
-        with log_file.open("ab") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tocsin", "start", project.root, "--port", "0", *arguments],
-                env=clean_environment(**environment),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        log_file.touch()
+        words = ["start", project.root, "--port", "0", *arguments]
+        self.process = launch(words, os.getcwd(), clean_environment(**environment), log_file, log_file)
         self._state = project.root / environment.get("TOCSIN_STATE_DIR", ".tocsin")
         try:
             self.url = until(self._announced, "the server's start")
