@@ -108,3 +108,32 @@ def test_a_known_secret_is_found_as_a_number_and_as_text(secret):
 
 def test_a_megabyte_of_half_addresses_is_screened_in_one_pass():
     assert masked(text := "://a:" * 200_000 + "password='" * 3 + " ").startswith(text[:1_000_000])
+
+
+def test_a_fetched_secret_in_a_childs_variables_stays_hidden_on_a_server_that_never_fetched_it(
+    project, serve
+):
+    steps = """
+        import tocsin
+        from tocsin.runner.secrets import mask  # As each vault's reader does.
+        def fetch():
+            mask(value := open("vault").read())
+            tocsin.run_pipeline("child", {"login": ["as " + value]})
+        def show(login): print(login)
+    """
+    project.write("steps.py", steps)
+    project.write("vault", planted("vault"))
+    project.pipeline("etl", function("fetch", "steps:fetch"))
+    project.pipeline("child", function("show", "steps:show"))
+    first = serve()
+    assert first.run("etl")["status"] == "completed"
+    first.kill()
+
+    server = serve()
+    server.post("/users", name="vera")
+    ok(server.http.put("/users/vera/grants/child", json={"level": "CAN_VIEW"}))
+    viewer = {"Authorization": f"Bearer {server.post('/users/vera/tokens')['token']}"}
+
+    assert ok(server.http.get("/runs/2", headers=viewer))["variables"] == {"login": ["as ***"]}
+    server.post("/runs/2/retry", blocks="all")
+    assert server.logs(server.ended(2)) == "['as ***']\n" * 2

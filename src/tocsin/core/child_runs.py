@@ -13,6 +13,7 @@ from tocsin.model.requests import ChildRequest
 from tocsin.model.run import Origin, Run, RunStatus, queue_of
 from tocsin.model.validation import require
 from tocsin.rules.runs.new import RunOrder, chain_refusal
+from tocsin.runner import masking
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.renames import names
@@ -46,6 +47,7 @@ def start_child(
         key=key,
         queue=queue,
         variables=request.variables,
+        secrets=tuple(masking.known.found_in(json.dumps(request.variables, ensure_ascii=False))),
         parent_run_id=parent.id,
         parent_block=block,
         least_priority=parent.priority,

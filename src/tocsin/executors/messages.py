@@ -42,9 +42,9 @@ class Orders:
 
 def event_of(message: Message) -> Event:
     process = message["process"]
+    masking.known.add(message.get("secrets", ()))
     match message["event"]:
         case "finished":
-            masking.known.add(message.get("secrets", ()))
             output, error = message.get("output"), message.get("error")
             return Finished(
                 process,

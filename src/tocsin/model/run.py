@@ -89,6 +89,7 @@ class Run:
     has_downstream: bool = True  # Whether its end counts for the triggers that run after its pipeline.
     variables: dict[str, Any] = field(default_factory=dict)
     event: dict[str, Any] = field(default_factory=dict)
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # The known ones that its variables hold.
     allow_blocks_to_fail: bool = False
     timeout: float | None = None
     timeout_status: TimeoutStatus = TimeoutStatus.FAILED

@@ -13,6 +13,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import json
 import math
 import os
 import resource
@@ -303,6 +304,10 @@ class _ForkServer:
     def _relay(self, sender: _Worker) -> None:
         for message in sender.channel.receive():
             masking.known.add(message.get("secrets", ()))
+            if message["event"] == "start":  # Its variables may hold one that the server has yet to hear of.
+                message["secrets"] = masking.known.found_in(
+                    json.dumps(message["variables"], ensure_ascii=False)
+                )
             if message["event"] == "mask":
                 if "call" in message:
                     sender.channel.send({"call": message["call"]})

@@ -47,6 +47,11 @@ class Mask:
         spans = self._index().spans(data)
         return _starred(data, spans).decode(errors="replace") if spans else text
 
+    def found_in(self, text: str) -> list[str]:
+        """The secrets that it holds, in any spelling."""
+        suspects = self.secrets() if self.text(text) != text else []
+        return [each for each in suspects if Mask([each]).text(text) != text]
+
     def _index(self) -> _Index:
         built = self._built
         if built is None or built[0] != len(self):

@@ -37,6 +37,7 @@ class RunOrder:
     queue: str | None = None  # That of its backfill, trigger or origin, unless given.
     variables: dict[str, Any] = field(default_factory=dict)
     event: dict[str, Any] = field(default_factory=dict)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
     has_downstream: bool = True
     sla_from: datetime | None = None  # Creation, unless given.
     backfill_id: int | None = None
@@ -117,6 +118,7 @@ def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: 
         has_downstream=order.has_downstream,
         variables=variables,
         event=order.event,
+        secrets=order.secrets,
         allow_blocks_to_fail=settings.allow_blocks_to_fail,
         timeout=settings.timeout,
         timeout_status=settings.timeout_status,

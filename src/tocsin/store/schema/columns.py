@@ -29,6 +29,7 @@ from sqlalchemy.ext.compiler import compiles
 from tocsin.model.fields import Section
 from tocsin.model.reasons import Reason, as_data, from_data
 from tocsin.model.times import EPOCH, MICROSECOND
+from tocsin.runner import masking
 
 metadata = MetaData(naming_convention={"fk": "%(table_name)s_%(column_0_name)s_fkey"})
 # SQLite numbers rows by itself only in a column that is called INTEGER, which holds 64 bits there.
@@ -107,6 +108,20 @@ class Reasoned(TypeDecorator[str]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
         return from_data(json.loads(value[1:])) if value and value.startswith(self.MARK) else value
+
+
+class Secrets(TypeDecorator[tuple[str, ...]]):
+    """Those that the row holds elsewhere. A process that reads the row masks them from then on."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: tuple[str, ...] | None, dialect: Dialect) -> str | None:
+        return json.dumps(value) if value else None
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> tuple[str, ...]:
+        masking.known.add(secrets := tuple(json.loads(value)) if value else ())
+        return secrets
 
 
 class FilePath(TypeDecorator[str]):
