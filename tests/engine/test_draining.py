@@ -1,3 +1,4 @@
+import itertools
 from datetime import timedelta
 
 from tests.support.answers import finish_with
@@ -6,8 +7,9 @@ from tocsin.executors.protocol import ChildAwaited, ChildRequested
 
 
 def drain(rig, outlives=None):
-    rig.dispatcher.drain(outlives)
+    begun = rig.dispatcher.drain(outlives)
     rig.settle()
+    return begun
 
 
 def test_a_drain_waits_for_blocks_but_not_for_sensors_or_always_on_runs(project, rig_at):
@@ -62,7 +64,7 @@ def test_a_block_that_the_server_stopped_is_resumed_however_often(project, rig_a
     rig = rig_at()
     etl, careful = rig.start_run("etl"), rig.start_run("careful")
     for _ in range(5):
-        rig.dispatcher.suspend()
+        rig.dispatcher.suspend(drain(rig))
         rig.settle()
         assert (rig.executing, rig.dispatcher.idle.is_set()) == ([], True)
         rig.restart()
@@ -77,10 +79,10 @@ def test_a_restart_waits_only_for_the_blocks_that_cannot_outlive_it(project, rig
     finish_with(rig, 1, "looks", outcome=False)
     far = rig.executor.executing[1, "far"][0]
 
-    drain(rig, outlives=lambda process: process != far)
+    begun = drain(rig, outlives=lambda process: process != far)
     rig.advance(timedelta(seconds=1))
     assert rig.dispatcher.awaited() == ["far (run 1 of etl)"]
-    rig.dispatcher.suspend()
+    rig.dispatcher.suspend(begun)
     rig.settle()
 
     assert (rig.executing, rig.dispatcher.idle.is_set()) == ([(1, "here")], True)
@@ -89,3 +91,36 @@ def test_a_restart_waits_only_for_the_blocks_that_cannot_outlive_it(project, rig
         "far": ["interrupted"],
         "looks": ["waiting"],
     }
+
+
+def test_a_drain_finishes_the_run_that_keeps_an_awaited_child_from_starting(project, rig_at):
+    project.pipeline("parent")
+    limit = {"pipeline_run_limit_all_triggers": 1}
+    project.pipeline("child", command("a", "x"), command("b", "x", ["a"]), concurrency_config=limit)
+    rig = rig_at()
+    rig.executor.reply = lambda *_: None
+    in_the_way, parent = rig.start_run("child"), rig.start_run("parent")
+    process = rig.executor.executing[parent, "only"][0]
+    for event in (ChildRequested(process, 1, "child", {}), ChildAwaited(process, 2, 3)):
+        rig.executor.report(event)
+        rig.settle()
+
+    drain(rig)
+    for run_id, block in itertools.product((in_the_way, 3), "ab"):
+        rig.finish(run_id, block)
+
+    assert rig.blocks(parent) == {"only": "running"}
+
+
+def test_timeouts_hold_while_a_restart_is_prepared_and_a_drain_can_be_called_off(project, rig_at):
+    project.pipeline("etl", command("only", "x", timeout=10))
+    rig = rig_at()
+    rig.start_run("etl")
+    rig.dispatcher.suspend(drain(rig, outlives=lambda _: True))
+    rig.start_run("etl")
+    rig.advance(timedelta(seconds=10))
+    assert [run.status for run in rig.runs()] == ["failed", "queued"]
+
+    rig.dispatcher.call_off_drain()
+    rig.settle()
+    assert rig.executing == [(2, "only")]

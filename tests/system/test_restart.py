@@ -6,6 +6,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from textwrap import dedent
 
 import httpx
 import pytest
@@ -140,3 +141,47 @@ def test_what_one_block_does_to_its_fork_server_costs_no_other_run(project, serv
     assert "was lost 4 times" in server.run("kills")["reason"]
     project.write("slow.go", "")
     assert server.ended(good)["status"] == "completed"
+
+
+def test_what_breaks_after_the_check_costs_no_block_and_a_stop_then_starts_none(project, serve, tmp_path):
+    """Python imports `sitecustomize` first of all, so that is what happens in the midst of the restart."""
+    (tmp_path / "sitecustomize.py").write_text(
+        dedent("""
+        import os, pathlib, signal
+        if "TOCSIN_HANDOVER" in os.environ:
+            pathlib.Path("tocsin.yaml").write_text("concurrency: x")
+            os.dup2(os.open("/dev/full", os.O_WRONLY), 1)
+            pathlib.Path("one.go").touch()
+            os.kill(os.getpid(), signal.SIGTERM)
+        """)
+    )
+    project.settings(
+        retention={"days": 9},
+        alerts={"urls": ["json://127.0.0.1:1"]},
+        resources={"memory": "1GB"},
+        pools={"a": 1},
+    )
+    project.pipeline("etl", gated("one"), command("next", "touch next.ran", ["one"]))
+    server = serve(PYTHONPATH=str(tmp_path))
+    run_id = server.start_run("etl")
+    project.wait_for_file("one.started")
+
+    server.stop(signal.SIGHUP)
+
+    assert "Stopped" in server.log
+    assert not (project.root / "next.ran").exists()
+    project.settings()
+    assert attempts(serve().ended(run_id)) == [["completed"], ["completed"]]
+
+
+def test_a_database_that_cannot_be_made_is_refused_and_the_state_can_move(project, serve, tmp_path):
+    project.pipeline("etl")
+    server = serve()
+
+    project.settings(db=f"sqlite:///{tmp_path}/missing/x.db")
+    assert "missing is not a folder that can be written" in project.cli("restart").stderr
+    assert server.run("etl")["status"] == "completed"
+
+    project.settings(state_dir="other")
+    assert project.cli("restart").returncode == 0
+    assert json.loads(project.read("other/server.json"))["url"] == server.url

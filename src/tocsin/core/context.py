@@ -72,6 +72,7 @@ class Context:
         overrides: Mapping[str, Any] | None = None,
         clock: Callable[[], datetime] | None = None,
         is_restoring: bool = False,
+        is_checked: bool = False,  # Before a restart. What has broken since then is an edit like any other.
     ) -> None:
         self.node_id = secrets.token_hex(6)
         self.is_server = False  # Until it begins a server's lease.
@@ -102,7 +103,9 @@ class Context:
             if project_state.get(connection, restore.UNFINISHED) and not is_restoring:
                 raise TocsinError("`tocsin restore` has not finished with this database; run it again")
             is_new = project_state.get(connection, "hold") is None
-            older_slips.admit(connection, read_settings(root, self.overrides, despite_slips=True)[1], is_new)
+            problems = read_settings(root, self.overrides, despite_slips=True)[1]
+            if not is_checked:
+                older_slips.admit(connection, problems, is_new)
             if is_new:
                 project_state.ensure(connection, "hold", self._hold_of_new_database() or "")
             # Another database numbers its runs from 1 too, and must not find these logs.

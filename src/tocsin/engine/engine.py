@@ -11,6 +11,7 @@ from tocsin.core.context import Context
 from tocsin.engine.alerts.sender import AlertSender
 from tocsin.engine.backfill_feeder import BackfillFeeder
 from tocsin.engine.dispatcher.dispatcher import Dispatcher
+from tocsin.engine.dispatcher.drain import Drain
 from tocsin.engine.dispatcher.recovery import Checkpoint
 from tocsin.engine.lease import Lease
 from tocsin.engine.loader.loader import ProjectSync
@@ -21,6 +22,7 @@ from tocsin.engine.sla_monitor import SlaWatch
 from tocsin.engine.watcher.watcher import Watcher
 from tocsin.executors.protocol import Restartable
 from tocsin.executors.registry import open_executor
+from tocsin.model.errors import TocsinError
 from tocsin.rules import words
 from tocsin.runner import masking
 from tocsin.runner.forkserver import GRACE_SECONDS
@@ -39,7 +41,6 @@ class Engine:
         self.context = context
         self.sync = ProjectSync(context)
         self.is_draining = False  # For good, and not for a restart.
-        self._is_hurried = False
         self._executor: Restartable | None = None  # Only an engine that starts needs one.
         wakeups, clock = context.wakeups, context.clock
         self._lease = Lease(context)
@@ -59,7 +60,12 @@ class Engine:
         # Apart from the others: a slow bucket may hold it up, and the node is healthy all the same.
         self._pruner = Loop("pruner", Pruner(context).step, clock, threading.Event())
 
-    def start(self, watching_since: datetime | None = None, work: Any = None) -> None:
+    def start(
+        self,
+        watching_since: datetime | None = None,
+        work: Any = None,
+        is_to_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
         """After a restart, with what `hand_over` gave, if anything."""
         context, wakeups, work = self.context, self.context.wakeups, work or {}
         context.node_id = work.get("node_id", context.node_id)
@@ -82,7 +88,14 @@ class Engine:
         if work and (term := self._lease.term):  # Loading a large project may outlast the allowance.
             self._lease.guard(term, self._executor.extend_lease)
         self._lease_keeper.start()
-        self.sync.load_all(self.context.clock())
+        try:
+            self.sync.load_all(self.context.clock())
+        except TocsinError as error:
+            if watching_since is None:
+                raise
+            log.error("The project cannot be read, so its last good definitions stay in use: %s", error)
+        if is_to_stop():
+            self._dispatcher.drain()
         for loop in self._followers + self._sources:
             loop.start()
         self._pruner.start()
@@ -95,33 +108,38 @@ class Engine:
         loops = [*self._sources, *self._followers, self._lease_keeper]
         return [loop.name for loop in loops if loop.is_stalled(now)]
 
-    def begin_drain(self, *, is_restart: bool = False, keeps_blocks: bool = False) -> None:
+    def begin_drain(self, *, is_restart: bool = False, keeps_blocks: bool = False) -> Drain:
         """No further block starts here. Triggers go on firing, for another node or the next start."""
         assert self._executor is not None
         self.is_draining = not is_restart
         self._lease.is_draining, self.context.db.is_at_work = not keeps_blocks, False
         self.context.wakeups.lease.set()
-        self._dispatcher.drain(self._executor.outlives_restart if keeps_blocks else None)
+        return self._dispatcher.drain(self._executor.outlives_restart if keeps_blocks else None)
 
-    def finish_drain(self, tell: Callable[[str], None]) -> None:
-        """Give the blocks that cannot be kept `drain_seconds` to end, and stop the rest."""
-        idle, began_at, pause = self._dispatcher.idle, time.monotonic(), 0.2
+    def call_off_drain(self) -> None:
+        self._lease.is_draining, self.context.db.is_at_work = False, True
+        self.context.wakeups.lease.set()
+        self._dispatcher.call_off_drain()
+
+    def finish_drain(self, drain: Drain, tell: Callable[[str], None]) -> bool:
+        """Give the blocks that cannot be kept `drain_seconds`, and stop the rest. True if it waited."""
+        idle, began_at, pause, has_waited = self._dispatcher.idle, time.monotonic(), 0.2, False
         while (
-            not (idle.wait(pause) or self._is_hurried)
+            not (idle.wait(pause) or drain.is_over)
             and (left := self.context.settings.drain_seconds + began_at - time.monotonic()) > 0
         ):
             if blocks := self._dispatcher.awaited():
+                has_waited = True
                 named = ", ".join(blocks[:_BLOCKS_NAMED]) + (", ..." if len(blocks) > _BLOCKS_NAMED else "")
                 count = words.counted(len(blocks), "block")
                 tell(f"Waiting up to {words.duration(round(left))} for {count}: {named}")
             pause = min(left, _REMIND_EVERY_SECONDS if blocks else 1)
-        self._dispatcher.suspend()
+        self._dispatcher.suspend(drain)
         idle.wait(GRACE_SECONDS + 2)
+        return has_waited
 
-    def hurry(self) -> None:
-        """Cut a drain short."""
-        self._is_hurried = True
-        self._dispatcher.suspend()
+    def hurry(self, drain: Drain) -> None:
+        self._dispatcher.suspend(drain)
         self._dispatcher.idle.set()  # Without its database it would not come to rest.
 
     def stop_side_loops(self) -> None:

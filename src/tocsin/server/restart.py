@@ -20,7 +20,7 @@ from tocsin.core.context import database_location
 from tocsin.engine.engine import HANDOVER_FORMAT
 from tocsin.model.access import digest_of
 from tocsin.model.errors import TocsinError, error_text
-from tocsin.model.settings import Settings
+from tocsin.model.settings import RESTART_KEYS, Settings
 from tocsin.project.folder_source import open_source
 from tocsin.project.settings import read_settings
 from tocsin.project.state_folder import state_folder
@@ -44,11 +44,13 @@ class Handover:
     signals: list[int]  # That came too late for the earlier process.
     fingerprint: str
     work: Any  # The engine's, unless it has drained.
+    settings: Any  # As the check read them.
 
 
 class Verdict(NamedTuple):
     version: str
     fingerprint: str
+    settings: Any
 
 
 def fingerprint_of(root: Path, settings: Settings) -> str:
@@ -59,7 +61,11 @@ def fingerprint_of(root: Path, settings: Settings) -> str:
 
 def try_start(root: Path, overrides: Mapping[str, Any], settings: Settings) -> Verdict:
     """In the new version: all that could refuse a start, short of changing anything."""
-    with trial(database_location(root, settings)) as connection:
+    location, state = database_location(root, settings), state_folder(root, settings.state_dir)
+    _require_writable(next(each for each in (state, *state.parents) if each.exists()), "state_dir")
+    if isinstance(location, Path) and location.parent != state:
+        _require_writable(location.parent, "db")
+    with trial(location) as connection:
         problems = read_settings(root, overrides, despite_slips=True)[1]
         if connection:
             older_slips.admit(connection, problems, is_new_database=False)
@@ -68,7 +74,20 @@ def try_start(root: Path, overrides: Mapping[str, Any], settings: Settings) -> V
     listing = open_source(root, lambda: settings).scan()
     if not listing.revisions and (error := error_text(listing.problems)):
         raise TocsinError(error)
-    return Verdict(__version__, fingerprint_of(root, settings))
+    return Verdict(__version__, fingerprint_of(root, settings), settings.written())
+
+
+def settings_after(handover: Handover, root: Path, overrides: Mapping[str, Any]) -> Settings:
+    """Those of the files, unless an edit since the check would cost the server or its blocks."""
+    present, checked = read_settings(root, overrides, despite_slips=True)[0], handover.settings
+    if present and all(present.written().get(key) == checked.get(key) for key in RESTART_KEYS):
+        return present
+    return Settings.model_validate(checked)
+
+
+def _require_writable(folder: Path, key: str) -> None:
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise TocsinError(f"{key}: {folder} is not a folder that can be written")
 
 
 class Successor:
@@ -104,7 +123,7 @@ class Successor:
             said = ended.stderr.strip()
             cause = said.partition("error: ")[2] if said.startswith("error: ") else said.rpartition("\n")[2]
             raise TocsinError(cause or f"it {describe_exit(ended.returncode)}")
-        return Verdict(*json.loads(ended.stdout.splitlines()[-1])[:2])
+        return Verdict(*json.loads(ended.stdout.splitlines()[-1])[:3])
 
     def replace_this_process(self, handover: Handover) -> NoReturn:
         """Signals wait until `take_handover` has been called: the default for each is to die."""

@@ -6,9 +6,8 @@ import logging
 import os
 import signal
 import socket
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -59,43 +58,44 @@ class _Server(HttpServer):
 def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, Keys], None]) -> None:
     lifecycle = Lifecycle()
     handover, successor = restart.take_handover(), Successor(root, overrides)
-    settings = require_settings(root, overrides, despite_slips=True)
+    for number in handover.signals if handover else ():
+        lifecycle.on_signal(number)
+    if handover:
+        settings = restart.settings_after(handover, root, overrides)
+    else:
+        settings = require_settings(root, overrides, despite_slips=True)
     server_log.set_up(settings.log_format)
     state_folder = make_state_folder(root, settings)
     fingerprint = restart.fingerprint_of(root, settings)
     if handover and handover.work and handover.fingerprint != fingerprint:
-        raise TocsinError("the version or the settings changed again during the restart")
+        raise TocsinError(
+            "another version was installed during the restart, which cannot take the blocks over"
+        )
     with ExitStack() as stack:
         held = sole_server(state_folder, database_file(root, settings), handover.locks if handover else None)
         locks = stack.enter_context(held)
         listener = stack.enter_context(_listener(settings, handover))
-        context = stack.enter_context(closing(Context(root, settings, overrides)))
+        context = stack.enter_context(closing(Context(root, settings, overrides, is_checked=bool(handover))))
         context.url = _url_of(listener)
-        engine, keys = (
-            stack.enter_context(closing(Engine(context))),
-            Keys(context, handover.command_token if handover else None),
-        )
+        engine = stack.enter_context(closing(Engine(context)))
+        keys = Keys(context, handover.command_token if handover else None)
         server = _Server(engine, keys, lifecycle, handover.connections if handover else [])
-        if handover:
-            engine.start(datetime.fromisoformat(handover.watching_since), handover.work)
-        else:
-            engine.start()
-        for number in handover.signals if handover else ():
-            lifecycle.signals.put(number)
+        watching_since = datetime.fromisoformat(handover.watching_since) if handover else None
+        engine.start(watching_since, handover and handover.work, lambda: lifecycle.is_to_stop)
         restarts = handover.restarts if handover else 0
         address = ServerAddress(
             context.url, os.getpid(), keys.command_token, socket.gethostname(), __version__, restarts
         )
         lifecycle.begin(engine, address, lambda: successor.check((settings.host, settings.port)), fingerprint)
-        on_ready(engine, keys)
+        with suppress(OSError):  # Nobody may be reading any more, and blocks may be running.
+            on_ready(engine, keys)
         gc.freeze()  # All that is loaded by now stays, so no collection need pause a run to look at it.
         server.run([listener.dup()])  # Which it closes.
-        if lifecycle.restarts:
+        if lifecycle.restarts and lifecycle.verdict:
             work = engine.hand_over() if lifecycle.keeps_blocks else None
             if work is None:
                 engine.close()
             context.close()
-            sys.stdout.flush()
             successor.replace_this_process(
                 Handover(
                     listener=listener.fileno(),
@@ -108,6 +108,7 @@ def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, 
                     signals=[signal.SIGTERM] * lifecycle.stops,
                     fingerprint=fingerprint,
                     work=work,
+                    settings=lifecycle.verdict.settings,
                 )
             )
     log.info("Stopped")

@@ -58,17 +58,22 @@ class Dispatcher:
         self._stepping = threading.Lock()
         self._restore(inherited or Checkpoint())
 
-    def drain(self, outlives: Callable[[int], bool] | None = None) -> None:
-        """Start no block, unless one that executes waits for it. See `Drain`."""
+    def drain(self, outlives: Callable[[int], bool] | None = None) -> Drain:
+        """Start no block, unless one that executes waits for it."""
         with self._stepping:
-            self._drain = Drain(self._context, outlives)
+            drain = self._drain = Drain(self._context, outlives)
+        self.wake()
+        return drain
+
+    def suspend(self, drain: Drain) -> None:
+        """Kill what it waits for, and leave those runs for the next server. A later drain is not touched."""
+        with self._stepping:
+            drain.is_over = True
         self.wake()
 
-    def suspend(self) -> None:
-        """End the drain: kill what it waits for, and leave those runs for the next server."""
+    def call_off_drain(self) -> None:
         with self._stepping:
-            self._drain = self._drain or Drain(self._context)
-            self._drain.is_over = True
+            self._drain, self._workers.only, self._queue.family = None, None, self._family
         self.wake()
 
     def awaited(self) -> list[str]:
@@ -220,7 +225,7 @@ class Dispatcher:
             self._make_round(step, has_lapsed)
         elif self._held.pending.claims:
             self._held.take_up(step, has_lapsed)
-        self._review_drain()
+        self._review_drain(step)
         events, self._held.events = self._held.events, []
         reporting = [work.owner for event in events if (work := workers.by_process.get(event.process))]
         due = [each for each in self._held.active.values() if (at := each.next_deadline()) and at <= step.now]
@@ -244,7 +249,9 @@ class Dispatcher:
         for active in list(self._held.active.values()) if ended else due:
             if self._held.is_ours(step, active):
                 with step.about(active.run):
-                    active.suspend(step, ended.ends) if ended else active.on_time(step)
+                    active.on_time(step)
+                    if ended:
+                        active.suspend(step, ended.ends)
                 self._held.touched.append(active)
         self._follow_up(step)
         self._queue.refresh(step, everything=is_round)
@@ -256,7 +263,7 @@ class Dispatcher:
         step.write_attempts()
         workers.reservations.store_reasons(step.connection)
         self._queue.offer(step, is_taking=self._drain is None)
-        if self._review_drain():
+        if self._review_drain(step):
             self._round_at = None
         if self._ending or (workers.to_cancel and not self._held.retry_at):
             self._held.touched += self._ending
@@ -272,11 +279,11 @@ class Dispatcher:
             self._drain.look(connection, self._held.active.values())
         self._workers.reservations.pools.on_changed(None, step.now)
 
-    def _review_drain(self) -> bool:
+    def _review_drain(self, step: Transaction) -> bool:
         """Whether other runs may start blocks now."""
         if self._drain is None:
             return False
-        has_changed = self._drain.review(self._held.active)
+        has_changed = self._drain.review(step.connection, self._held.active)
         self._workers.only, self._queue.family = self._drain.needed, set(self._drain.needed)
         return has_changed
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from tocsin.core.capacity import reason_to_wait
 from tocsin.core.context import Context
 from tocsin.engine.dispatcher.active_run import ActiveRun, OpenAttempt
+from tocsin.model.run import RunStatus
 from tocsin.model.trigger import ALWAYS_ON
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
+from tocsin.store.runs import runs
 from tocsin.store.triggers import triggers
 
 
@@ -30,14 +33,18 @@ class Drain:
             definition = trigger.definition if trigger else None
             self._is_always_on[trigger_id] = definition is not None and definition.preset == ALWAYS_ON
 
-    def review(self, active: Mapping[int, ActiveRun]) -> bool:
+    def review(self, connection: Connection, active: Mapping[int, ActiveRun]) -> bool:
         """Whether other runs are needed now."""
         before, self.needed = self.needed, set()
         waiting = [work for each in active.values() for work in each.work.values() if self.waits_for(work)]
         while waiting and not self.is_over:
             for child_id in set(waiting.pop().awaited.values()) - self.needed:
                 self.needed.add(child_id)
-                waiting += active[child_id].work.values() if child_id in active else ()
+                for each in (
+                    [active[child_id]] if child_id in active else _in_the_way(connection, child_id, active)
+                ):
+                    self.needed.add(each.run.id)
+                    waiting += each.work.values()
         return self.needed != before
 
     def ends(self, process: int | None) -> bool:
@@ -61,3 +68,11 @@ class Drain:
         if self.is_over and self._outlives is None:
             return not any(active)
         return not any(self.waits_for(work) for each in active for work in each.work.values())
+
+
+def _in_the_way(connection: Connection, run_id: int, active: Mapping[int, ActiveRun]) -> list[ActiveRun]:
+    """The runs that must end before a queued one can start, since they fill its limit."""
+    run = runs.get(connection, run_id, with_event=False)
+    if run is None or run.status is not RunStatus.QUEUED or not reason_to_wait(connection, run):
+        return []
+    return [each for each in active.values() if each.run.pipeline == run.pipeline]

@@ -66,10 +66,10 @@ class LocalExecutor(Orders):
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
         is_fresh = process not in self._homes
         if is_fresh:
-            self._unused.discard(process)
             # A block that is lost again and again may be what kills the fork-server, so it gets its own.
             self._homes[process] = self._start(self._plain_recipe()) if job["is_suspect"] else self._usable()
             self._homes[process].processes.add(process)
+            self._unused.discard(process)
         limit = self._settings().max_log_bytes
         self._send(process, {"op": "run", "fresh": is_fresh, "job": job, "log": log_file, "log_limit": limit})
 
