@@ -212,3 +212,11 @@ def test_what_a_block_patches_reaches_no_other(live, project):
     )
     project.pipeline("etl", function("a", "steps:patches"), function("b", "steps:imports", ["a"]))
     assert live.printed() == "whole"
+
+
+def test_sql_that_a_command_writes_in_every_run_is_read_as_it_wrote_it(live, project):
+    project.write("steps.py", "def read(_): print(open('made.sql').read(), end='')")
+    writing = command("write", "echo $TOCSIN_RUN_ID > made.sql")
+    project.pipeline("etl", writing, function("read", "steps:read", ["write"]))
+
+    assert [live.log(live.run()) for _ in range(3)] == ["1\n", "2\n", "3\n"]

@@ -68,6 +68,7 @@ class CodeVersions:
         self._commit: str | None = None
         self._changes: set[str] = set()
         self._changed_at: datetime | None = None
+        self._last_changes: dict[str, datetime] = {}  # By path.
         self._latest: Capture | None = None
 
     @property
@@ -81,10 +82,12 @@ class CodeVersions:
             if changed := self._folder.look(is_thorough):
                 self._changes |= changed
                 self._version, self._changed_at = None, self._clock()
+                self._last_changes |= dict.fromkeys(changed, self._clock())
             repository = self._folder.repository
             if (commit := repository.commit() if repository else None) != self._commit:
                 self._commit = commit
                 self._changes.add(COMMIT)
+                self._last_changes[COMMIT] = self._clock()
             if self._folder.left_out != self._left_out:
                 self._write_left_out()
             return bool(self._changes)
@@ -167,6 +170,9 @@ class CodeVersions:
                 and (self._changed_at or attempt.started_at) <= attempt.started_at
             ):
                 return attempt
+            changed = {path for path, at in self._last_changes.items() if at > attempt.started_at}
+            if changed and all(path.endswith(".sql") for path in changed):
+                self._note_rewritten(f"{run.pipeline}/{block.uuid}", changed)
         return replace(attempt, summary=summary | Summary(met_changed_code=True))
 
     def prune(self, db: Database) -> None:
@@ -194,6 +200,14 @@ class CodeVersions:
                 if file.stem not in wanted and file.stat().st_mtime < time.time() - _KEEP_ARCHIVES_SECONDS:
                     file.unlink()
 
+    def _note_rewritten(self, block: str, paths: set[str]) -> None:
+        """SQL that changes twice in a row while one block runs commands is that block's output."""
+        record = self._cache / f"{kinds.digest_of(block.encode())}.rewritten"
+        for path in paths.intersection(json.loads(record.read_bytes()) if record.exists() else ()):
+            (mark := self._generated / path).parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+        self._write(str(record), lambda stream: stream.write(json.dumps(sorted(paths)).encode()))
+
     def _content(self, path: str) -> bytes:
         try:
             return kinds.content_of(f"{self._root}/{path}")
@@ -212,9 +226,8 @@ class CodeVersions:
     def _write(self, file: str, fill: Callable[[BinaryIO], object]) -> None:
         """Whole or not at all, through a loss of power too."""
         self._cache.mkdir(exist_ok=True)
-        descriptor, partial = tempfile.mkstemp(
-            ".archive", dir=self._cache
-        )  # So `tidy` finds one that is left.
+        # Named so that `tidy` finds one that is left.
+        descriptor, partial = tempfile.mkstemp(".archive", dir=self._cache)
         with open(descriptor, "wb") as stream:
             fill(stream)
             stream.flush()
