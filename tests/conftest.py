@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -20,10 +21,14 @@ settings.load_profile("seeded")
 
 # These take longest, much of it in waiting for leases, so they must not be the last to start.
 SLOW = ("test_on_ray", "test_real_nodes", "tests/faults/", "test_model", "tests/browser/", "tests/system/")
+SLOW += ("test_weeks", "test_freshness", "test_followers", "tests/upgrade/", "test_exact_values")
 
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: next((n for n, part in enumerate(SLOW) if part in item.nodeid), len(SLOW)))
+    # All that is imported and collected stays, so the collector need not go through it again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
