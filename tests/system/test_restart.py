@@ -185,3 +185,29 @@ def test_a_database_that_cannot_be_made_is_refused_and_the_state_can_move(projec
     project.settings(state_dir="other")
     assert project.cli("restart").returncode == 0
     assert json.loads(project.read("other/server.json"))["url"] == server.url
+
+
+def test_a_restart_sits_through_an_outage_of_the_database(project, serve, tmp_path, postgres, on_postgres):
+    (tmp_path / "sitecustomize.py").write_text(
+        dedent("""
+        import os, pathlib, time
+        if "TOCSIN_HANDOVER" in os.environ:
+            pathlib.Path("restarting").write_text("now\\n")
+            while not os.path.exists("away"):
+                time.sleep(0.02)
+        """)
+    )
+    project.pipeline("etl", gated("slow"))
+    server = serve(PYTHONPATH=str(tmp_path), TOCSIN_DB=on_postgres)
+    run_id = server.start_run("etl")
+    project.wait_for_file("slow.started")
+
+    server.process.send_signal(signal.SIGHUP)
+    project.wait_for_file("restarting")
+    postgres.stop()
+    project.write("away", "")
+    until(lambda: "The restart waits" in server.log, "the first try")
+    postgres.start()
+    project.write("slow.go", "")
+
+    assert attempts(server.ended(run_id)) == [["completed"]]

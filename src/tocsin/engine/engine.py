@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from tocsin.core.context import Context
@@ -15,7 +16,7 @@ from tocsin.engine.dispatcher.drain import Drain
 from tocsin.engine.dispatcher.recovery import Checkpoint
 from tocsin.engine.lease import Lease
 from tocsin.engine.loader.loader import ProjectSync
-from tocsin.engine.loop import Loop
+from tocsin.engine.loop import Loop, patiently
 from tocsin.engine.pruner import Pruner
 from tocsin.engine.scheduler.scheduler import Scheduler
 from tocsin.engine.sla_monitor import SlaWatch
@@ -84,12 +85,17 @@ class Engine:
         )
         self._followers.insert(0, self._dispatching)
         promised_until = datetime.fromisoformat(work["lease_until"]) if work.get("lease_until") else None
-        self._scheduler.watching_since = self._lease.begin(watching_since, promised_until)
+
+        def gives_up() -> bool:
+            return watching_since is None or is_to_stop()
+
+        begin = partial(self._lease.begin, watching_since, promised_until)
+        self._scheduler.watching_since = patiently(begin, gives_up)
         if work and (term := self._lease.term):  # Loading a large project may outlast the allowance.
             self._lease.guard(term, self._executor.extend_lease)
         self._lease_keeper.start()
         try:
-            self.sync.load_all(self.context.clock())
+            patiently(lambda: self.sync.load_all(context.clock()), gives_up)
         except TocsinError as error:
             if watching_since is None:
                 raise

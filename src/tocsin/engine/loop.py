@@ -2,14 +2,17 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from tocsin.core.clock import read
 from tocsin.model.errors import UnavailableError
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Step = Callable[[datetime], datetime | None]
 
 # A loop is woken by events and deadlines. It looks this often anyway, for writes by other processes.
@@ -81,3 +84,15 @@ class Loop:
             log.info("The %s works again", self.name)
         self._ticked_at, self._complaint = read(self._clock).ticks, None
         return again_at
+
+
+def patiently(action: Callable[[], T], gives_up: Callable[[], bool]) -> T:
+    """For the steps of a restart. An outage that a running node would sit through must not end it."""
+    while True:
+        try:
+            return action()
+        except UnavailableError as error:
+            if gives_up():
+                raise
+            log.warning("The restart waits: %s", error)
+            time.sleep(_PAUSE_AFTER_ERROR.total_seconds())

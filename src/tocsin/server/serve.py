@@ -9,12 +9,14 @@ import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tocsin import __version__
 from tocsin.core.context import Context, database_file, make_state_folder
 from tocsin.engine.engine import Engine
+from tocsin.engine.loop import patiently
 from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
 from tocsin.project.server_file import ServerAddress, sole_server
@@ -75,7 +77,10 @@ def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, 
         held = sole_server(state_folder, database_file(root, settings), handover.locks if handover else None)
         locks = stack.enter_context(held)
         listener = stack.enter_context(_listener(settings, handover))
-        context = stack.enter_context(closing(Context(root, settings, overrides, is_checked=bool(handover))))
+        opening = partial(Context, root, settings, overrides, is_checked=bool(handover))
+        context = stack.enter_context(
+            closing(patiently(opening, lambda: not handover or lifecycle.is_to_stop))
+        )
         context.url = _url_of(listener)
         engine = stack.enter_context(closing(Engine(context)))
         keys = Keys(context, handover.command_token if handover else None)
