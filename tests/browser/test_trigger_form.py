@@ -53,7 +53,8 @@ def test_a_draft_is_not_stored_and_leaving_it_takes_a_confirmation(visits, serve
     expect(field(page, "Name")).to_have_value("never made")
 
     with page.expect_event("dialog") as asked:
-        page.close(run_before_unload=True)
+        # Not by closing: Chromium then gives a page half a second to ask, which a busy machine misses.
+        page.evaluate("setTimeout(() => location.reload())")
     assert asked.value.type == "beforeunload"
     asked.value.dismiss()
 

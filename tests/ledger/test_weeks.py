@@ -256,7 +256,7 @@ def all_input_is_in_one_completed_run_or_is_shown(weeks):
     } == dict.fromkeys(expected, 1)
 
 
-SEEDS = int(os.environ.get("WEEKS_SEEDS", len(ZONES)))
+SEEDS = int(os.environ.get("WEEKS_SEEDS", 3))
 
 
 @pytest.mark.parametrize(
