@@ -11,13 +11,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tocsin import __version__
 from tocsin.core.context import Context, database_file, make_state_folder
 from tocsin.engine.engine import Engine
 from tocsin.engine.loop import patiently
-from tocsin.model.errors import TocsinError
+from tocsin.model.errors import TocsinError, UnavailableError
 from tocsin.model.settings import Settings
 from tocsin.project.server_file import ServerAddress, sole_server
 from tocsin.project.settings import require_settings
@@ -30,6 +30,7 @@ from tocsin.server.restart import Handover, Successor, Verdict
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -73,17 +74,20 @@ def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, 
         raise TocsinError(
             "another version was installed during the restart, which cannot take the blocks over"
         )
+
+    def persist(action: Callable[[], T]) -> T:
+        return patiently(action, gives_up=lambda: not handover or lifecycle.is_to_stop)
+
     with ExitStack() as stack:
         held = sole_server(state_folder, database_file(root, settings), handover.locks if handover else None)
         locks = stack.enter_context(held)
         listener = stack.enter_context(_listener(settings, handover))
-        opening = partial(Context, root, settings, overrides, is_checked=bool(handover))
         context = stack.enter_context(
-            closing(patiently(opening, lambda: not handover or lifecycle.is_to_stop))
+            closing(persist(partial(Context, root, settings, overrides, is_checked=bool(handover))))
         )
         context.url = _url_of(listener)
-        engine = stack.enter_context(closing(Engine(context)))
-        keys = Keys(context, handover.command_token if handover else None)
+        engine = stack.enter_context(closing(persist(partial(Engine, context))))
+        keys = persist(partial(Keys, context, handover.command_token if handover else None))
         server = _Server(engine, keys, lifecycle, handover.connections if handover else [])
         watching_since = datetime.fromisoformat(handover.watching_since) if handover else None
         engine.start(watching_since, handover and handover.work, lambda: lifecycle.is_to_stop)
@@ -92,7 +96,7 @@ def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, 
             context.url, os.getpid(), keys.command_token, socket.gethostname(), __version__, restarts
         )
         lifecycle.begin(engine, address, lambda: successor.check((settings.host, settings.port)), fingerprint)
-        with suppress(OSError):  # Nobody may be reading any more, and blocks may be running.
+        with suppress(OSError, UnavailableError):  # Blocks may be running, and it is only a banner.
             on_ready(engine, keys)
         gc.freeze()  # All that is loaded by now stays, so no collection need pause a run to look at it.
         server.run([listener.dup()])  # Which it closes.
