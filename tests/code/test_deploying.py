@@ -208,3 +208,13 @@ def test_nodes_execute_the_runs_code_and_one_that_lags_brings_no_old_code_back(
         ahead.write("steps.py", "old")
         cluster.sync()
         assert new_run(first) == ("old", ["only"])
+
+
+def test_settings_that_are_blank_for_a_while_remove_no_guard(rig, project):
+    project.settings(write_files=False)
+    watch(rig, 5)
+    project.write("tocsin.yaml", "")
+    watch(rig, 20)
+    assert not rig.context.settings.write_files
+    watch(rig, 15)
+    assert rig.context.settings.write_files

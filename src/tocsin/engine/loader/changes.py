@@ -54,7 +54,7 @@ class Changes:
         self._unapplied_code: set[str] = set()
         self._has_new_code = False
         self._thorough_at = 0.0
-        self._blank_since: dict[str, float] = {}
+        self._blank_since: dict[Hashable, float] = {}  # By file and stamp.
 
     def first_look(self, has_anything_to_lose: bool) -> None:
         """A start may fall into a deployment too. Only the files' own times can tell."""
@@ -118,17 +118,19 @@ class Changes:
         self._unapplied_code &= self.moving("code")
         self._has_new_code = False
 
+    def is_newly_blank(self, file: str) -> bool:
+        context, stamp = self._context, self.stamp(file)
+        with suppress(OSError):
+            if stamp and stamp[1] < _BLANK_BYTES and not (context.root / file).read_bytes().strip():
+                age = max(0, time.time() - stamp[0] / 1e9)
+                since = self._blank_since.setdefault((file, stamp), context.ticks() - age)
+                return context.ticks() < since + _BLANK_SECONDS
+        return False
+
     def emptied(self, names: Iterable[str]) -> set[str]:
         """Those of these pipelines that have triggers to lose to a file that has only just become blank."""
-        context, since = self._context, {}
-        for name in names:
-            stamp = self.stamp(file := layout.triggers_file(name))
-            with suppress(OSError):
-                if stamp and stamp[1] < _BLANK_BYTES and not (context.root / file).read_bytes().strip():
-                    age = max(0, time.time() - stamp[0] / 1e9)
-                    since[name] = self._blank_since.get(name, context.ticks() - age)
-        self._blank_since = since
-        if not (young := [name for name, at in since.items() if context.ticks() < at + _BLANK_SECONDS]):
+        context = self._context
+        if not (young := [name for name in names if self.is_newly_blank(layout.triggers_file(name))]):
             return set()
         with context.db.read() as connection:
             return {

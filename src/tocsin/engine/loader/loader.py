@@ -24,6 +24,7 @@ from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.code import Pin
 from tocsin.model.errors import Problem, TocsinError, UnavailableError, error_text
 from tocsin.model.settings import RESTART_KEYS, Settings
+from tocsin.project import layout
 from tocsin.project.folder_source import open_source
 from tocsin.project.pipelines import PipelineFile
 from tocsin.project.settings import read_settings
@@ -149,7 +150,9 @@ class ProjectSync:
     def _apply(self, now: datetime) -> bool:
         """What the last look saw. False if the files have changed under it."""
         context, changes, sight = self._context, self._changes, self._changes.sight
-        if sight.settings != self._settings_stamp and not changes.moving("settings"):
+        if sight.settings != self._settings_stamp and not (
+            changes.moving("settings") or changes.is_newly_blank(layout.SETTINGS_FILE)
+        ):
             self._load_settings(sight.settings, now)
         self.target = sight.listing.target or self.target
         self._show(sight.listing.problems)
