@@ -18,6 +18,8 @@ class Finished:
     output: bytes | None
     error: str | None
     summary: Summary | None = None
+    peak_memory: int | None = None  # In bytes. This and the next are of all the block's processes.
+    cpu_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Exited:
     cause: str
     is_our_fault: bool = False  # The executor broke, though the block may have broken it.
     is_lapse: bool = False  # Of the lease, which no block is to blame for.
+    peak_memory: int | None = None
+    cpu_seconds: float | None = None
 
 
 @dataclass(frozen=True)
