@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from tocsin.model import graph
 from tocsin.model.access import Permissions
 from tocsin.model.alert import AlertSettings
+from tocsin.model.environment import Env, Python, Requirements
 from tocsin.model.errors import Fault
 from tocsin.model.fields import (
     MAX_COUNT,
@@ -173,6 +174,9 @@ class Block(Section):
     on_crash: OnCrash = OnCrash.RESUME
     executor: PluginName | None = None
     resources: Resources | None = None
+    python: Python | None = None
+    requirements: Requirements = ()
+    env: Env = Field(default_factory=dict)
     pool: Name | None = None
     when: dict[Name, bool] = Field(default_factory=dict)
     conditions: Names = ()
@@ -191,6 +195,9 @@ class Block(Section):
         if self.pool and self.run_pipeline:
             message = "a run_pipeline block executes nothing, so name the pool in the child's blocks"
             raise FieldError(Fault(("pool",), message))
+        if self.run_pipeline and (own := [k for k in ("python", "requirements", "env") if getattr(self, k)]):
+            message = "a run_pipeline block executes nothing, so give it to the child pipeline"
+            raise FieldError(Fault((own[0],), message))
         if not given and self.type is None:
             raise ValueError(f"block '{self.uuid}' needs one of function, command, run_pipeline or type")
         return self
@@ -253,9 +260,10 @@ class Pipeline(Section):
     mistaken_keys = (
         dict.fromkeys(("jobs", "steps", "tasks"), "did you mean 'blocks'?")
         | dict.fromkeys(
-            ("envs", "schedule", "schedule_interval", "timezone", "trigger", "triggers"),
+            ("schedule", "schedule_interval", "timezone", "trigger", "triggers"),
             "it belongs in triggers.yaml",
         )
+        | {"envs": "did you mean 'env'? A trigger's envs belongs in triggers.yaml"}
         | {"pools": "it belongs in tocsin.yaml"}
     )
 
@@ -267,6 +275,7 @@ class Pipeline(Section):
     permissions: Permissions = Field(default_factory=dict)
     variables: Variables = Field(default_factory=dict)
     trigger_variables: tuple[str, ...] = ()  # The names that the triggers in its files give values to.
+    defined_in: str | None = None  # The Python file that defines it and its triggers, from the project.
     blocks: tuple[Block, ...] = Field(default=(), max_length=MAX_BLOCKS)
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     concurrency_config: ConcurrencyConfig = Field(default_factory=ConcurrencyConfig)
@@ -276,6 +285,9 @@ class Pipeline(Section):
     run_pipeline_in_one_process: bool = False
     executor: PluginName | None = None
     resources: Resources | None = None
+    python: Python | None = None
+    requirements: Requirements = ()
+    env: Env = Field(default_factory=dict)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     secrets: Annotated[tuple[str, ...], OneOrMany] | None = None
 
