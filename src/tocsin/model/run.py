@@ -35,7 +35,7 @@ UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
 
 
 class BlockStatus(Choice):
-    """Where a block stands. An attempt is running, waiting, completed, failed, interrupted or cancelled."""
+    """Where a block stands. An attempt is never pending, upstream_failed, excluded or condition_failed."""
 
     PENDING = "pending"
     RUNNING = "running"
@@ -44,6 +44,7 @@ class BlockStatus(Choice):
     FAILED = "failed"
     INTERRUPTED = "interrupted"
     CANCELLED = "cancelled"
+    SKIPPED = "skipped"
     UPSTREAM_FAILED = "upstream_failed"
     EXCLUDED = "excluded"
     CONDITION_FAILED = "condition_failed"
@@ -90,6 +91,7 @@ class Run:
     variables: dict[str, Any] = field(default_factory=dict)
     event: dict[str, Any] = field(default_factory=dict)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # The known ones that its variables hold.
+    state: str | None = field(default=None, repr=False)  # Its pipeline's when it started, as a JSON object.
     allow_blocks_to_fail: bool = False
     timeout: float | None = None
     timeout_status: TimeoutStatus = TimeoutStatus.FAILED
@@ -131,6 +133,9 @@ class Summary(TypedDict, total=False):
     checks: int  # How often a sensor has looked.
     check_at: str  # When it looks again. Absent while it looks.
     is_final: bool  # A failure that is not tried again.
+    is_retryable: bool  # A failure that `retry_on` names.
+    is_skipped: bool  # The block asked for that. Its error is the reason.
+    state: dict[str, str | None]  # If it used the state: the JSON of each key that it changed, or None.
     ran_commands: bool  # Its Python started other programs, which read the project folder as it is.
     met_changed_code: bool  # And that did not hold the run's version all the while.
     # Tocsin's own doing: the block was stopped, or never began. Neither counts as a crash.
@@ -150,6 +155,8 @@ class Attempt:
     summary: Summary | None = None
     superseded: bool = False  # A retry of the run asked for this block again.
     pool: str | None = None  # It holds one of that pool's slots until it has finished.
+    peak_memory: int | None = None  # In bytes.
+    cpu_seconds: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

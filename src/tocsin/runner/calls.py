@@ -101,15 +101,18 @@ def run_pipeline(
 
 
 def _refuse_stored_secrets(variables: dict[str, Any]) -> None:
-    """A run's variables are kept. A server that has not fetched the secret could not mask them."""
-    for name, secret in Link.current.stored_secrets.items() if Link.current else ():
-        mask = Mask(with_parts(secret))
-        for variable, value in variables.items():
-            if mask.text(text := json.dumps(value, default=str)) != text:
-                raise RunPipelineError(
-                    f"the variable '{variable}' holds the secret '{name}', which would be stored with "
-                    "the run: have the child's block read it with tocsin.secret"
-                )
+    for variable, value in variables.items() if Link.current and Link.current.stored_secrets else ():
+        if name := stored_secret_in(json.dumps(value, default=str)):
+            raise RunPipelineError(
+                f"the variable '{variable}' holds the secret '{name}', which would be stored with "
+                "the run: have the child's block read it with tocsin.secret"
+            )
+
+
+def stored_secret_in(text: str) -> str | None:
+    """Its name. Such a one must not be kept: a server that has not fetched it could not mask it."""
+    fetched = Link.current.stored_secrets if Link.current else {}
+    return next((name for name, each in fetched.items() if Mask(with_parts(each)).text(text) != text), None)
 
 
 def ask(**question: Any) -> Message:

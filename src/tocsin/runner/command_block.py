@@ -10,20 +10,25 @@ import subprocess
 import sys
 from typing import Any
 
-from tocsin.runner import context, shell
+from tocsin.runner import context, shell, state_file
 from tocsin.runner.channel import Message
-from tocsin.runner.errors import BlockError
+from tocsin.runner.errors import BlockError, CommandError, Fail, Skip, StateError
 from tocsin.runner.folders import make_folder_for
 from tocsin.runner.outputs import Store
+from tocsin.runner.state import state
+from tocsin.runner.state_values import decode, differences
 
 # Kernels refuse to start a program whose environment is much larger.
 _MAX_ENVIRONMENT_BYTES = 100_000
+_MAX_REASON_LENGTH = 100_000
 
 
 def run(job: Message, store: Store, lifeline: int) -> Any:
     context_file, result_file = f"{job['output_file']}.context.json", f"{job['output_file']}.json"
     command, notes_file = job["block"]["command"], f"{job['output_file']}.notes"
+    state_path, skip_file, fail_file = (f"{job['output_file']}.{each}" for each in ("state", "skip", "fail"))
     make_folder_for(context_file)
+    state_file.create(state_path, job.get("state", {}))
     with open(context_file, "w", encoding="utf-8") as file:
         json.dump(context.as_json(job, store), file)
     # Unbuffered, the log is live. But `head` could leave between two lines of even a short output.
@@ -36,17 +41,26 @@ def run(job: Message, store: Store, lifeline: int) -> Any:
         "TOCSIN_EXECUTION_DATE": job["built_ins"]["execution_date"],
         "TOCSIN_CONTEXT": context_file,
         "TOCSIN_OUTPUT": result_file,
+        "TOCSIN_SKIP": skip_file,
+        "TOCSIN_FAIL": fail_file,
+        state_file.VARIABLE: state_path,
     }
     try:
         code = _wait_for(command, environment, lifeline, notes_file)
+        if (reason := _reason(fail_file)) is not None:
+            raise Fail(reason)
         # A sensor or a condition answers as `test` and `grep` do, unless it writes an output.
-        if job["block"].get("has_outcome") and (code == 1 or (code == 0 and not os.path.exists(result_file))):
+        is_question = job["block"].get("has_outcome")
+        if code and not (is_question and code == 1):
+            raise CommandError(f"the command {describe_exit(code)}", code)
+        _take_state(job, state_path)
+        if (reason := _reason(skip_file)) is not None:
+            raise Skip(reason)
+        if is_question and (code or not os.path.exists(result_file)):
             return code == 0
-        if code:
-            raise BlockError(f"the command {describe_exit(code)}")
         return _result(result_file)
     finally:
-        for path in (context_file, result_file, notes_file):
+        for path in (context_file, result_file, notes_file, state_path, skip_file, fail_file):
             with contextlib.suppress(OSError):
                 os.unlink(path)
 
@@ -55,7 +69,7 @@ def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exited with code {code}"
     name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
-    return f"was killed by {name}" + (" (out of memory?)" if name == "SIGKILL" else "")
+    return f"was killed by {name}"
 
 
 def _wait_for(command: str | list[str], environment: dict[str, str], lifeline: int, notes_file: str) -> int:
@@ -87,6 +101,24 @@ def _variables(variables: dict[str, Any]) -> dict[str, str]:
             environment[f"TOCSIN_VAR_{name}"] = text
             room -= size
     return environment
+
+
+def _reason(path: str) -> str | None:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read(_MAX_REASON_LENGTH)
+    except FileNotFoundError:
+        return None
+
+
+def _take_state(job: Message, path: str) -> None:
+    try:
+        writes = differences(job.get("state", {}), state_file.read(path))
+        for key in writes:  # All first, so that no step on the way is too large.
+            state.pop(key, None)
+        state.update({key: decode(text) for key, text in writes.items() if text is not None})
+    except StateError as error:
+        raise BlockError(str(error)) from None
 
 
 def _result(path: str) -> Any:

@@ -1,4 +1,4 @@
-"""Failures that the runner itself finds."""
+"""Failures that the runner itself finds, and the endings that a block can ask for."""
 
 
 class BlockError(Exception):
@@ -7,3 +7,23 @@ class BlockError(Exception):
 
 class RunPipelineError(RuntimeError):
     """A child run could not start, or did not complete."""
+
+
+class CommandError(BlockError):
+    """A command's exit code was not 0. After a signal it is negative."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class StateError(ValueError):
+    """`tocsin.state` cannot hold that, or cannot be used here."""
+
+
+class Skip(Exception):  # noqa: N818
+    """`raise Skip("why")` ends the block, and those after it, without failing the run."""
+
+
+class Fail(Exception):  # noqa: N818
+    """`raise Fail("why")` fails the block with no retry."""

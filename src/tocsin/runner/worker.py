@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from os import _exit, getpid  # A block may patch what `os` has.
 from typing import Any, NoReturn
 
@@ -24,12 +25,14 @@ from tocsin.runner import (
     process_tree,
     project_imports,
     python_blocks,
+    raised,
     secrets,
     started_programs,
+    state,
 )
 from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
-from tocsin.runner.errors import BlockError
+from tocsin.runner.errors import BlockError, Skip, StateError
 from tocsin.runner.idle_spare import take_pages_ahead
 
 # Libraries that are slow to import and safe to fork once imported.
@@ -61,6 +64,7 @@ def work(channel: int, output: int, lifeline: int, loaded: set[str], is_next: bo
     os.set_inheritable(channel, False)
     os.set_inheritable(lifeline, True)
     _stop_on_sigterm()
+    state.keep_from_programs()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # Or every run would draw the fork-server's numbers.
     link = Link.current = Link(channel)
@@ -74,6 +78,7 @@ def work(channel: int, output: int, lifeline: int, loaded: set[str], is_next: bo
         if link.pid != getpid():  # The block forked, and this is the copy.
             ending.leave(report.get("exit_code", 0), inherited)
         if report:
+            report = _with_state(report)  # Again, for what its threads and exit handlers have written.
             link.send(report | {"is_last": True, "is_alone": not process_tree.has_children()})
         ending.leave(0, inherited)
     except Stopped as stop:
@@ -96,8 +101,8 @@ def _execute_orders(link: Link, lifeline: int, loaded: set[str]) -> Message:
             root = root or _enter_project(job, loaded)
         except BlockError as error:
             return {"event": "finished", "error": str(error), "imported": []}
-        report = {"event": "finished", **_execute(job, root, store, lifeline), "imported": _preloadable()}
-        report |= {"secrets": secrets.fetched, "compiled": compiled.take_new()}
+        report = {"event": "finished", **execute(job, root, store, lifeline, value_of)}
+        report |= {"imported": _preloadable(), "secrets": secrets.fetched, "compiled": compiled.take_new()}
         if started_programs.take():
             report["summary"] = {**(report.get("summary") or {}), "ran_commands": True}
         if not job["keeps_process"] or "error" in report or link.pid != getpid():
@@ -122,29 +127,62 @@ def _enter_project(job: Message, loaded: set[str]) -> str:
     return root
 
 
-def _execute(job: Message, root: str, store: outputs.Store, lifeline: int) -> Message:
+def execute(
+    job: Message,
+    root: str,
+    store: outputs.Store,
+    lifeline: int,
+    compute: Callable[[Message, outputs.Store, int], Any],
+) -> Message:
+    """The block's report. `compute` is `value_of`, or stands in for it."""
+    state.begin(job)
     try:
         os.chdir(root)
     except OSError as error:
         return {"error": f"cannot enter the project folder {root}: {error.strerror}"}
     pid = getpid()
     try:
-        value = _value_of(job, store, lifeline)
-        return _report(job, store, value) if getpid() == pid else {}
+        value = compute(job, store, lifeline)
+        return _with_state(_report(job, store, value)) if getpid() == pid else {}
     except Stopped:
         raise
-    except BlockError as error:
-        cause = str(error)
-        ending.note(cause)
     except BaseException as error:
         if getpid() != pid and isinstance(error, SystemExit) and isinstance(error.code, int):
             return {"exit_code": error.code}
+        cause = _logged(error)[:_MAX_ERROR_LENGTH]
+        summary = raised.summary_of(error, job["block"].get("retry_on"))
+    return _with_state({"error": cause, "exit_code": 1, "summary": summary or None})
+
+
+def _logged(error: BaseException) -> str:
+    """Write it to the log, and give the attempt's reason."""
+    wish = raised.asked_for(error)
+    if isinstance(wish, Skip):
+        ending.note(f"[tocsin] Skipped: {raised.reason_of(wish)}")
+    elif isinstance(error, BlockError):
+        ending.note(str(error))
+        return str(error)
+    else:
         _print_traceback(error)
-        cause = "".join(traceback.format_exception_only(type(error), error)).strip()
-    return {"error": cause[:_MAX_ERROR_LENGTH], "exit_code": 1}
+    if wish:
+        return raised.reason_of(wish)
+    return "".join(traceback.format_exception_only(type(error), error)).strip()
 
 
-def _value_of(job: Message, store: outputs.Store, lifeline: int) -> Any:
+def _with_state(report: Message) -> Message:
+    """A skip is no failure, so what was written before it stands."""
+    summary = report.get("summary") or {}
+    if "error" in report and not summary.get("is_skipped"):
+        return report
+    try:
+        writes = state.writes()
+    except StateError as error:
+        ending.note(str(error))
+        return {**report, "error": str(error), "output": None, "summary": None}
+    return report if writes is None else {**report, "summary": {**summary, "state": writes}}
+
+
+def value_of(job: Message, store: outputs.Store, lifeline: int) -> Any:
     secrets.fetch_listed(job)
     context.take_items(job, store)
     block = job["block"]

@@ -163,6 +163,12 @@ class ActiveRun:
             step.order(workers.executor.run, work.process, job, workers.context.files.log(work.attempt))
 
     def on_event(self, step: Transaction, work: OpenAttempt, event: Event) -> None:
+        if isinstance(event, Finished | Exited) and event.cpu_seconds is not None:
+            work.attempt = replace(  # A sensor's checks add up.
+                work.attempt,
+                peak_memory=max(work.attempt.peak_memory or 0, event.peak_memory or 0) or None,
+                cpu_seconds=round((work.attempt.cpu_seconds or 0) + event.cpu_seconds, 3),
+            )
         if isinstance(event, Exited):
             status = BlockStatus.INTERRUPTED if event.is_our_fault else BlockStatus.FAILED
             if event.is_lapse and not work.verdict:

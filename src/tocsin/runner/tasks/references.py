@@ -48,7 +48,12 @@ _TRIGGER_TYPES = {
     "table_update": "table",
     "dependency": "run_job_task",
 }
-_RESULT_STATES = {"completed": "success", "cancelled": "canceled", "condition_failed": "excluded"}
+_RESULT_STATES = {
+    "completed": "success",
+    "cancelled": "canceled",
+    "condition_failed": "excluded",
+    "skipped": "excluded",
+}
 
 
 class Facts:

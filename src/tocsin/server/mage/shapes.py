@@ -20,6 +20,7 @@ _BLOCK_STATUSES = {
     BlockStatus.WAITING: "running",
     BlockStatus.INTERRUPTED: "queued",
     BlockStatus.EXCLUDED: "condition_failed",
+    BlockStatus.SKIPPED: "condition_failed",
 }
 
 

@@ -12,6 +12,7 @@ from tocsin.store.schema import (
     ledger_tables,
     node_tables,
     rename_tables,
+    state_tables,
     tables,
     watch_tables,
 )
@@ -26,6 +27,7 @@ DECLARED_IN = (
     access_tables,
     code_tables,
     rename_tables,
+    state_tables,
 )  # Importing these fills `metadata`.
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))

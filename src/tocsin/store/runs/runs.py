@@ -18,8 +18,9 @@ from tocsin.store.runs import run_filters
 from tocsin.store.schema.tables import pipelines, runs, triggers
 
 _c = runs.c
-# An event can list many thousands of files, so only what executes or shows one run loads it.
-_WITHOUT_EVENT = select(*(column for column in _c if column.name != "event"))
+# An event can list many thousands of files, so only what executes or shows one run loads it,
+# and the run's state with it.
+_WITHOUT_EVENT = select(*(column for column in _c if column.name not in ("event", "state")))
 _GET = select(runs).where(_c.id == bindparam("id"))
 _GET_WITHOUT_EVENT = _WITHOUT_EVENT.where(_c.id == bindparam("id"))
 _BY_KEY = select(runs).where(

@@ -138,6 +138,7 @@ runs = numbered(
     Column("finished_at", Instant),
     required("priority", Integer, default="0"),
     Column("secrets", Secrets),
+    Column("state", Text),
     partial_index("runs_once", "queue", "origin", "key", where='"key" IS NOT NULL', unique=True),
     Index("runs_by_status", "status", "id"),
     Index("runs_by_queue_status", "queue", "status", "id"),
@@ -167,6 +168,8 @@ attempts = Table(
     Column("summary", JSON(none_as_null=True)),
     required("superseded", Boolean),
     Column("pool", Text),
+    Column("peak_memory", BigInteger),
+    Column("cpu_seconds", Float),
     partial_index("attempts_in_pool", "pool", where="pool IS NOT NULL AND finished_at IS NULL"),
 )
 
