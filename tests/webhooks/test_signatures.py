@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.support.site import Site, ok, refusal
-from tocsin.executors.local.executor import inherited_environment
+from tocsin.project.settings import inherited_environment
 from tocsin.model.access import digest_of
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.model.validation import check

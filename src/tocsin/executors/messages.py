@@ -1,6 +1,7 @@
 """The orders to a worker and its reports, which read the same wherever it runs."""
 
 import base64
+from dataclasses import replace
 from typing import Any, get_args
 
 from tocsin.executors.local.forkserver_handle import ForkServerHandle
@@ -13,12 +14,14 @@ from tocsin.executors.protocol import (
     Finished,
     InputWanted,
 )
+from tocsin.model.resources import size_text
 from tocsin.model.run import Summary
 from tocsin.runner import items, masking
 from tocsin.runner.channel import Message
 from tocsin.runner.command_block import describe_exit
 
 _MAX_ERROR_LENGTH = 2000
+_KERNEL_KILL = "out of memory: the kernel killed"
 _EVENTS = {kind.__name__: kind for kind in get_args(Event)}
 
 
@@ -46,14 +49,17 @@ def event_of(message: Message) -> Event:
     match message["event"]:
         case "finished":
             output, error = message.get("output"), message.get("error")
+            if error and message.get("out_of_memory"):
+                error = f"{_KERNEL_KILL} one of the block's processes: {error}"
             return Finished(
                 process,
                 output and base64.b64decode(output),
-                error and _storable(error),
+                error and storable(error),
                 _labelled(message.get("summary")),
+                **_usage(message),
             )
         case "exited":
-            return _exit(process, message)
+            return replace(_exit(process, message), **_usage(message))
         case "start":
             return ChildRequested(process, message["call"], message["pipeline"], message["variables"])
         case "wait":
@@ -80,6 +86,10 @@ def from_data(data: Message) -> Event:
     return event
 
 
+def _usage(message: Message) -> dict[str, Any]:
+    return {key: message.get(key) for key in ("peak_memory", "cpu_seconds")}
+
+
 def _labelled(summary: Summary | None) -> Summary | None:
     if not summary or not summary.get("items"):
         return summary
@@ -91,15 +101,20 @@ def _labelled(summary: Summary | None) -> Summary | None:
 def _exit(process: int, message: Message) -> Exited:
     if message.get("lapsed"):
         return Exited(process, "the server did not renew its lease in time", is_our_fault=True, is_lapse=True)
+    if overuse := message.get("overuse"):
+        used, limit = map(size_text, overuse)
+        return Exited(process, f"stopped at its limit of memory: it used {used}, and resources.memory is {limit}")
+    if message.get("out_of_memory"):
+        return Exited(process, f"{_KERNEL_KILL} the block's process")
     if message.get("garbled"):
         return Exited(process, "the block's process sent Tocsin a message that cannot be read")
     if "lost" in message:
-        return Exited(process, _storable(message["lost"]), is_our_fault=True)
+        return Exited(process, storable(message["lost"]), is_our_fault=True)
     cause = describe_exit(message["code"]) if "code" in message else f"could not start: {message['error']}"
-    return Exited(process, _storable(f"the block's process {cause}"))
+    return Exited(process, storable(f"the block's process {cause}"))
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """An error may hold a secret, or what no database takes: half a surrogate pair, or a NUL."""
     text = masking.known.text(text)[:_MAX_ERROR_LENGTH]
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")

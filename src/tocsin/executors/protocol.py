@@ -86,6 +86,7 @@ class ExecutorSetup(NamedTuple):
     wake: Callable[[], None]  # For any thread to call when there are events to take.
     settings: Callable[[], Settings]
     runs_folder: Path  # Logs and outputs are below it.
+    environments: Path | None = None  # Where they are built, if not in the state folder.
 
 
 class Executor(Protocol):

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,13 +34,26 @@ class _Opened:
     may_retry: bool = False
 
 
+def unsupported(executor: object, reservation: Reservation) -> dict[str, str]:
+    """By key of the environment, why this executor, or its class, cannot take the block."""
+    keys = reservation.environment.keys_outside(getattr(executor, "environment_keys", ()))
+    return {key: f"the executor '{reservation.executor}' does not support `{key}`" for key in keys}
+
+
 class Router:
     """An executor that cannot be opened, or that raises, costs only its own blocks."""
 
     def __init__(
-        self, root: Path, settings: Callable[[], Settings], files: RunFiles, wake: Callable[[], None]
+        self,
+        root: Path,
+        settings: Callable[[], Settings],
+        files: RunFiles,
+        wake: Callable[[], None],
+        built_in: Mapping[str, Callable[[ExecutorSetup], Executor]] | None = None,
+        environments: Path | None = None,
     ) -> None:
-        self._setup = ExecutorSetup(root, None, itertools.count(1), wake, settings, files.folder)
+        self._built_in = built_in or {}
+        self._setup = ExecutorSetup(root, None, itertools.count(1), wake, settings, files.folder, environments)
         self._secrets = SecretRequests(settings, wake)
         self._current: dict[str, _Opened] = {}
         self._opened: list[_Opened] = []
@@ -50,10 +63,14 @@ class Router:
 
     def blocked_reason(self, reservation: Reservation) -> str | None:
         home = self._named(reservation.executor)
+        if home.executor and unsupported(home.executor, reservation):
+            return None  # It fails at once.
         return self._call(home, "blocked_reason", reservation) or home.failure
 
     def reserve(self, reservation: Reservation) -> int:
         reason, home = self.blocked_reason(reservation), self._current[reservation.executor]
+        if home.executor and (refusals := unsupported(home.executor, reservation)):
+            reason = "; ".join(refusals.values())
         process: int | None = None if reason else self._call(home, "reserve", reservation)
         if process is None:
             process = next(self._setup.numbers)
@@ -161,8 +178,11 @@ class Router:
     def _open(self, name: str, given: dict[str, Any]) -> _Opened:
         home = self._current[name] = _Opened(name, given)
         with self._guarding(home):
-            setup = self._setup._replace(options=plugins.options_of(plugins.Kind.EXECUTOR, name, given))
-            home.executor = plugins.load(plugins.Kind.EXECUTOR, name)(setup)
+            if name in self._built_in:
+                home.executor = self._built_in[name](self._setup)
+            else:
+                setup = self._setup._replace(options=plugins.options_of(plugins.Kind.EXECUTOR, name, given))
+                home.executor = plugins.load(plugins.Kind.EXECUTOR, name)(setup)
             self._opened.append(home)
         if self._lease_until is not None:
             self._call(home, "extend_lease", self._lease_until)

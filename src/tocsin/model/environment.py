@@ -1,6 +1,7 @@
 """A pipeline's or a block's own `python`, `requirements` and `env`."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from tocsin.model.fields import OneOrMany
 from tocsin.model.placeholders import VARIABLE
 
+KEYS = ("python", "requirements", "env")
 MAX_REQUIREMENTS = 1000
 MAX_ENV_BYTES = 100_000  # Kernels refuse to start a program whose environment is much larger.
 _MAX_LENGTH = 2000
@@ -85,6 +87,9 @@ class Environment(NamedTuple):
     requirements: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     withheld: tuple[str, ...] = ()  # The server's variables that installing its requirements must not see.
+
+    def keys_outside(self, supported: Collection[str]) -> list[str]:
+        return [key for key in KEYS if getattr(self, key) and key not in supported]
 
 
 PROJECT_ENVIRONMENT = Environment()

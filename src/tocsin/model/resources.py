@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tocsin.model.environment import PROJECT_ENVIRONMENT, Environment, HasEnvironment, environment_of
 from tocsin.model.fields import OneOrMany, Seconds, Section
 
 _UNITS = {"b": 1} | {
@@ -45,6 +46,10 @@ def _address(text: str) -> str:
     return text
 
 
+def size_text(size: float) -> str:
+    return f"{size / 2**30:.4g} GiB" if size >= 2**30 else f"{size / 2**20:.4g} MiB"
+
+
 Size = Annotated[int, BeforeValidator(_bytes)]
 Share = Annotated[float, BeforeValidator(_share)]
 
@@ -77,14 +82,19 @@ class Reservation(NamedTuple):
     cpu: float = 1
     gpu: float = 0
     memory: int = 0
+    environment: Environment = PROJECT_ENVIRONMENT
+
+    @property
+    def amounts(self) -> tuple[float, float, int]:
+        return self.cpu, self.gpu, self.memory
 
     def __str__(self) -> str:
-        size = f"{self.memory / 2**30:.4g} GiB" if self.memory >= 2**30 else f"{self.memory / 2**20:.4g} MiB"
+        size = size_text(self.memory)
         parts = [f"{self.cpu:g} CPU", self.gpu and f"{self.gpu:g} GPU", self.memory and f"{size} of memory"]
         return ", ".join(part for part in parts if part)
 
 
-LOCAL = Reservation("local")  # This machine sets nothing aside, so all its blocks have the same.
+LOCAL = Reservation("local")  # Of a block that asks this machine for nothing.
 
 
 class Placed(Protocol):
@@ -95,12 +105,17 @@ class Placed(Protocol):
     def resources(self) -> Resources | None: ...
 
 
-def reservation_of(block: Placed, pipeline: Placed, settings: Placed) -> Reservation:
+class Defined(Placed, HasEnvironment, Protocol):
+    """A block or a pipeline."""
+
+
+def reservation_of(block: Defined, pipeline: Defined, settings: Placed) -> Reservation:
     """Key by key, the nearest level that speaks decides."""
     executor = block.executor or pipeline.executor or settings.executor or LOCAL.executor
-    if executor == LOCAL.executor:
-        return LOCAL
     asked: dict[str, Any] = {}
     for level in (settings, pipeline, block):
         asked |= level.resources.model_dump(exclude_none=True) if level.resources else {}
-    return Reservation(executor, **asked)
+    environment = environment_of(block, pipeline)
+    if executor == LOCAL.executor:  # It sets only memory aside.
+        return Reservation(executor, memory=asked.get("memory", 0), environment=environment)
+    return Reservation(executor, **asked, environment=environment)

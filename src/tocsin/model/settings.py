@@ -8,10 +8,10 @@ from tocsin.model.alert import AlertSettings
 from tocsin.model.business_calendar import Calendar
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.data_trigger import WatchSettings
-from tocsin.model.fields import Choice, Count, JsonObject, Name, OneOrMany, PluginName, SecondsOrZero, Section
+from tocsin.model.fields import Choice, Count, JsonObject, Name, OneOrMany, PluginName, Seconds, SecondsOrZero, Section
 from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
-from tocsin.model.resources import LOCAL, RaySettings, Resources
+from tocsin.model.resources import LOCAL, RaySettings, Resources, Size
 
 MEBIBYTE = 1024 * 1024
 
@@ -46,11 +46,13 @@ class Settings(Section):
     storage_url: str | None = None
     admin_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
     python: str | None = None
+    definition_timeout: Seconds = 30  # For reading one pipeline file that is written in Python.
     preload: Annotated[tuple[str, ...], OneOrMany] | None = None
     start_method: StartMethod | None = None
     executor: PluginName = LOCAL.executor
     executor_options: dict[PluginName, JsonObject] = Field(default_factory=dict, repr=False)
     resources: Resources | None = None
+    max_memory: Size | None = None
     ray: RaySettings = Field(default_factory=RaySettings)
     concurrency: Count = 32
     reserved_workers: Annotated[int, Field(ge=0)] | None = None

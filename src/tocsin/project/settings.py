@@ -12,12 +12,14 @@ from typing import Any
 from tocsin.model.errors import Fault, Problem, TocsinError, error_text
 from tocsin.model.settings import Settings
 from tocsin.model.validation import check
+from tocsin.model.webhook import SECRET_PREFIX
 from tocsin.project import env_file, plugins, yaml_file
 from tocsin.project.layout import SETTINGS_FILE
 from tocsin.project.locations import location_fault
 from tocsin.project.mage.settings import settings_in
 
 VARIABLES = {f"TOCSIN_{key.upper()}": key for key in Settings.model_fields}
+_NOT_INHERITED = {*VARIABLES, "TOCSIN_TOKEN", "TOCSIN_URL"}
 _STRUCTURED_KEYS = (
     "task_commands",
     "destinations",
@@ -102,14 +104,26 @@ def _value(key: str, text: str) -> Any:
 
 
 def interpreter(root: Path, settings: Settings) -> str | None:
-    """The Python for user code: a name on PATH, a path from the project folder, or a virtual environment."""
-    if not settings.python:
-        return sys.executable
+    """The Python for user code."""
+    return find_interpreter(root, settings.python) if settings.python else sys.executable
+
+
+def find_interpreter(root: Path, python: str) -> str | None:
+    """From a name on PATH, a path from the project folder, or a virtual environment."""
     # Links are not resolved: a virtual environment's python is a link to one that lacks its packages.
-    path = root / os.path.expanduser(settings.python)
+    path = root / os.path.expanduser(python)
     if path.is_dir():
         return shutil.which(path / "bin" / "python")
-    return shutil.which(path if os.sep in settings.python else settings.python)
+    return shutil.which(path if os.sep in python else python)
+
+
+def is_inherited(variable: str) -> bool:
+    """Whether user code may see it. Tocsin's own settings are kept back."""
+    return variable not in _NOT_INHERITED and not variable.startswith(("TOCSIN_VAR_", SECRET_PREFIX))
+
+
+def inherited_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if is_inherited(name)}
 
 
 def environment_name() -> str:

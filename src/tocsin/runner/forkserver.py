@@ -16,6 +16,7 @@ import importlib
 import json
 import math
 import os
+import re
 import resource
 import select
 import signal
@@ -28,7 +29,9 @@ from os import _exit  # Bound now: a worker that patched it would go on as a cop
 from tocsin.runner import compiled, masking, process_tree, project_imports, worker
 from tocsin.runner.channel import Channel, Message, shared_clock
 from tocsin.runner.log_file import LogFile, tell_operator
+from tocsin.runner.machine_memory import KernelKills
 from tocsin.runner.secret_values import secrets_under
+from tocsin.runner.usage import CAN_SAMPLE, Inheritance, Meter, Pages
 
 GRACE_SECONDS = 5.0
 _DYING_POLL_SECONDS = 0.05
@@ -40,11 +43,14 @@ _SPARE_DELAY_SECONDS = 0.02
 _PIPE_BYTES = 65536
 _FROM_WORKERS = ("finished", "start", "wait", "fetch", "ask")
 _OPEN_FILES = 10_240  # Each worker takes four, and the usual limit is 1024, or 256.
+# How a block fails when one of its processes is killed.
+_OF_A_KILL = re.compile(r"SIGKILL|(code|status) (137|-9)\b|BrokenProcessPool|TerminatedWorkerError")
 
 
 class _Worker:
-    def __init__(self, pid: int, channel: Channel, output: int, lifeline: int) -> None:
+    def __init__(self, pid: int, channel: Channel, output: int, lifeline: int, meter: Meter) -> None:
         self.pid = pid
+        self.meter = meter
         self.channel = channel
         self.output: int | None = output
         self.lifeline = lifeline
@@ -59,6 +65,8 @@ class _Worker:
         self.is_released = False
         self.has_lapsed = False  # Killed because the lease ran out.
         self.is_garbled = False  # Killed for what it sent.
+        self.overuse: int | None = None  # The bytes that it was killed for.
+        self.was_killed = False  # From here.
         self.strays: set[int] = set()  # Its descendants that outlived it and are now our children.
 
     @property
@@ -70,11 +78,13 @@ class _Worker:
         """Whether its report stands. A crash on the way out may have lost what the block wrote."""
         has_failed = self.report is not None and "error" in self.report
         return (self.exit_code == 0 or has_failed) and not (
-            self.is_stopped or self.has_lapsed or self.is_garbled
+            self.is_stopped or self.has_lapsed or self.is_garbled or self.overuse
         )
 
     def signal(self, signal_number: int) -> None:
         tree = process_tree.with_descendants(self.strays if self.exit_code is not None else [self.pid])
+        self.meter.tree |= tree
+        self.was_killed |= signal_number == signal.SIGKILL
         outside_group = [pid for pid in tree if process_tree.group_of(pid) != self.pid]
         for target in (-self.pid, *outside_group):
             process_tree.send(target, signal_number)
@@ -90,7 +100,10 @@ class _Worker:
 
 
 class _ForkServer:
-    def __init__(self, server: Channel, start_method: str, own_modules: set[str]) -> None:
+    def __init__(self, server: Channel, start_method: str, own_modules: set[str], preloaded: int) -> None:
+        self._inheritance = Inheritance(preloaded, Pages.of(os.getpid()).most_resident)
+        self._kernel_kills = KernelKills()
+        self._sample_at = math.inf
         self._loaded = project_imports.loaded_modules()
         self._preloaded = self._loaded - own_modules
         self._server = server
@@ -140,11 +153,33 @@ class _ForkServer:
                 each.signal(signal.SIGKILL)
                 each.kill_at = time.monotonic()
                 self._dying.add(each)
+        if time.monotonic() >= self._sample_at:
+            self._sample()
         self._bury()
         if self._logs_behind and time.monotonic() >= self._flush_logs_at:
             self._flush_logs_at = time.monotonic() + _LOG_FLUSH_SECONDS
             while self._logs_behind:
                 self._logs_behind.pop().flush()
+
+    def _sample(self) -> None:
+        """One worker a turn, so that measuring many holds up no block's start."""
+        living = [each for each in self._by_number.values() if each.exit_code is None and not each.overuse]
+        self._kernel_kills.keep_up(now := time.monotonic())
+        first = min(living, key=lambda each: each.meter.sample_at, default=None)
+        if first and first.meter.sample_at <= now and (used := first.meter.sample()):
+            first.overuse = used
+            first.signal(signal.SIGKILL)  # In a grace period it would go on growing.
+            first.kill_at = now
+            self._dying.add(first)
+        self._sample_at = min((each.meter.sample_at for each in living), default=math.inf)
+
+    def _begin_measuring(self, target: _Worker, order: Message) -> None:
+        self._kernel_kills.keep_up(now := time.monotonic())
+        target.meter.begin(order.get("memory_limit", 0), order["job"]["block"]["kind"] == "command", now)
+        if CAN_SAMPLE:
+            self._sample_at = min(self._sample_at, target.meter.sample_at)
+        elif target.meter.limit and target.log:
+            target.log.write(b"[tocsin] Only on Linux is a block stopped at its limit of memory.\n")
 
     def _leased(self) -> list[_Worker]:
         return [each for each in self._by_number.values() if not (each.is_released or each.has_lapsed)]
@@ -161,6 +196,13 @@ class _ForkServer:
                 os.waitpid(pid, 0)
 
     def _patience(self) -> float | None:
+        patience = self._patience_for_chores()
+        if self._sample_at == math.inf:
+            return patience
+        until_sample = 1000 * max(0, self._sample_at - time.monotonic())
+        return until_sample if patience is None else min(patience, until_sample)
+
+    def _patience_for_chores(self) -> float | None:
         if len(self._spares) < self._spares_wanted:
             return 1000 * min(_DYING_POLL_SECONDS, max(0, self._spares_at - time.monotonic()))
         if self._dying or self._logs_behind:
@@ -215,6 +257,8 @@ class _ForkServer:
             else:
                 target.channel.send(message)
                 self._want_to_write(target.channel)
+            if message["op"] == "run":
+                self._begin_measuring(target, message)
             if message["op"] in ("stop", "release"):
                 target.is_released = message["op"] == "release"
                 target.end_by(time.monotonic() + GRACE_SECONDS)
@@ -272,7 +316,8 @@ class _ForkServer:
         self._descriptors.update(ours)
         near, output, lifeline = ours
         os.set_blocking(output, False)
-        started = self._by_pid[pid] = _Worker(pid, Channel(near), output, lifeline)
+        meter = Meter(pid, Inheritance() if method == "spawn" else self._inheritance)
+        started = self._by_pid[pid] = _Worker(pid, Channel(near), output, lifeline, meter)
         self._watch(near, lambda: self._on_message(started))
         self._watch(output, lambda: self._read_output(started, reads=1))
         return started
@@ -320,9 +365,14 @@ class _ForkServer:
                 raise ValueError(message["event"])
             if message.get("is_last"):
                 sender.report = message
+                if sender.meter.is_reused:
+                    sender.meter.note_peak()
                 continue
             if message["event"] == "finished":
                 self._close_log(sender)  # Whoever sees the attempt ended finds its log complete.
+                message.update(sender.meter.take_while_alive())
+            if message["event"] == "wait":
+                message["memory"] = sender.meter.used()
             self._report(sender, message)
 
     def _report(self, about: _Worker, message: Message) -> None:
@@ -360,7 +410,9 @@ class _ForkServer:
     def _on_child_signal(self) -> None:
         os.read(self._signals, 4096)
         with contextlib.suppress(ChildProcessError):
-            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+            while (reaped := os.wait4(-1, os.WNOHANG))[0]:
+                if owner := self._by_pid.get(reaped[0]) or self._owner_of(reaped[0]):
+                    owner.meter.add(reaped[2])
                 if ended := self._by_pid.get(reaped[0]):
                     ended.exit_code = os.waitstatus_to_exitcode(reaped[1])
                     self._on_message(ended)
@@ -369,6 +421,10 @@ class _ForkServer:
                     self._dying.add(ended)
                     if ended in self._spares:
                         self._spares.remove(ended)
+
+    def _owner_of(self, orphan: int) -> _Worker | None:
+        workers = self._by_number.values()
+        return next((each for each in workers if orphan in each.strays or orphan in each.meter.tree), None)
 
     def _bury(self) -> None:
         """Report a worker's exit only once all that it started is dead too."""
@@ -395,16 +451,26 @@ class _ForkServer:
         self._close_log(dead)
         self._close_output(dead)
         self._close(dead.channel.descriptor, dead.lifeline)
+        usage = {**dead.meter.take(), "out_of_memory": self._ran_out_of_memory(dead)}
         if dead.number is not None and dead.report and dead.has_finished:
             self._between_blocks.add(dead.number)
-            self._report(dead, dead.report)
+            self._report(dead, dead.report | usage)
         else:
-            ending = {"code": dead.exit_code, "lapsed": dead.has_lapsed, "garbled": dead.is_garbled}
-            self._report(dead, {"event": "exited", **ending})
+            ending: Message = {"code": dead.exit_code, "lapsed": dead.has_lapsed, "garbled": dead.is_garbled}
+            if dead.overuse:
+                ending["overuse"] = [dead.overuse, dead.meter.limit]
+            self._report(dead, {"event": "exited", **ending, **usage})
         self._dying.remove(dead)
         del self._by_pid[dead.pid]
         if dead.number is not None:
             del self._by_number[dead.number]
+
+    def _ran_out_of_memory(self, dead: _Worker) -> bool:
+        """Whether the kernel killed the worker, or the process whose death made its block fail."""
+        error = dead.report and dead.report.get("error")
+        is_suspect = _OF_A_KILL.search(error) if error else dead.exit_code == -signal.SIGKILL
+        is_ours = dead.was_killed and not error
+        return bool(is_suspect and not is_ours and self._kernel_kills.claim(dead.meter.began_at))
 
 
 def _preload(names: list[str]) -> list[str]:
@@ -430,11 +496,12 @@ def serve(descriptor: int, start_method: str, preload: list[str]) -> None:
         )
     masking.known.add(secrets_under("", os.environ))  # A Ray worker has some that the server does not know.
     server = Channel(descriptor)
-    own_modules = project_imports.loaded_modules()
+    own_modules, own_pages = project_imports.loaded_modules(), Pages.of(os.getpid())
     server.send({"event": "ready", "files": _preload(preload)})
+    preloaded = max(0, Pages.of(os.getpid()).held - own_pages.held)
     compiled.is_shared = True
     gc.freeze()  # Otherwise each worker's collector would touch, and so copy, every inherited page.
-    forkserver = _ForkServer(server, start_method, own_modules)
+    forkserver = _ForkServer(server, start_method, own_modules, preloaded)
     try:
         forkserver.run()
     finally:

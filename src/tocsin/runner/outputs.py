@@ -103,7 +103,14 @@ def _fetch(file: str) -> None:
 
 
 def _unreadable(block: str, error: Exception) -> BlockError:
-    return BlockError(f"the output of block '{block}' cannot be read ({error}); retry from that block")
+    what = f"the output of block '{block}' cannot be read"
+    if isinstance(error, (OSError, EOFError, pickle.UnpicklingError)):
+        return BlockError(f"{what} ({error}); retry from that block")
+    return BlockError(
+        f"{what} ({type(error).__name__}: {error}). This block, on Python {sys.version.split()[0]}, lacks a "
+        "library or a class that the output was made with, or has another version of it. Give both blocks "
+        "the same `python` and `requirements`, or return plain data; after a change, retry from that block"
+    )
 
 
 def _unpickled(block: str, output: bytes) -> Any:

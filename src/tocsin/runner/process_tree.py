@@ -24,10 +24,10 @@ def adopt_orphans() -> None:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def die_with(lifeline: int) -> None:
-    """Have the kernel kill this process group once the other end of the pipe closes."""
+def die_with(lifeline: int, group: int | None = None) -> None:
+    """Have the kernel kill this process group, or that one, once the other end of the pipe closes."""
     if sys.platform == "linux":
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -(group or os.getpgrp()))
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
@@ -79,6 +79,13 @@ def marked(variable: str) -> set[int]:
             if variable.encode() in file.read().split(b"\0"):
                 found.add(int(path.split("/")[2]))
     return found
+
+
+def read_kernel_file(path: str) -> bytes:
+    """Nothing, if the process has ended or the system has no such file."""
+    with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+        return file.read()
+    return b""
 
 
 def send(pid: int, signal_number: int) -> bool:

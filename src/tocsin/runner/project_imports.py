@@ -104,7 +104,9 @@ def install(root: str, link: str, code: Message | None, loaded: Container[str]) 
         for name in [name for name in sys.modules if name.partition(".")[0] in own]:
             del sys.modules[name]
     finder_for = machinery.FileFinder.path_hook(*_LOADERS)
-    libraries = (f"{sys.prefix}/lib", f"{sys.base_prefix}/lib")
+    # With those of the environment that this one is built over, which may be in the project's folder too.
+    beneath = [entry for entry in sys.path if str(entry).endswith("/site-packages")]
+    libraries = (f"{sys.prefix}/lib", f"{sys.base_prefix}/lib", *beneath)
 
     def hook(path: str) -> Any:
         folder = path if path == root else os.path.abspath(path)

@@ -29,6 +29,7 @@ class Reservations:
         self._executor = executor
         self.pools = Pools(context)
         self._held: set[int] = set()  # The runs that wait for their executor.
+        self._building: set[tuple[int, Reservation]] = set()  # With the run that waits for the build.
         self._stopping_since: dict[int, datetime] = {}
         self._told: dict[int, str] = {}
         self._untold: dict[int, str | None] = {}
@@ -37,16 +38,22 @@ class Reservations:
         """A block that only starts a child run has no process, so it waits for no executor."""
         if block.kind == "run_pipeline":
             return LOCAL
-        return reservation_of(block, pipeline, self._context.settings)
+        reservation = reservation_of(block, pipeline, self._context.settings)
+        if not reservation.environment.requirements:
+            return reservation
+        withheld = tuple(self._context.credentials.for_job(pipeline)["withheld"])
+        return reservation._replace(environment=reservation.environment._replace(withheld=withheld))
 
     def is_unhindered(self, pipeline: Pipeline) -> bool:
         return all(not block.pool and self.of(pipeline, block) == LOCAL for block in pipeline.blocks)
 
     def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
         """As far as is known without the database."""
-        reason = self._executor.blocked_reason(self.of(pipeline, block))
+        reason = self._executor.blocked_reason(reservation := self.of(pipeline, block))
         if reason is not None:
             self._held.add(run.id)
+            if reservation.environment.requirements:
+                self._building.add((run.id, reservation._replace(memory=0)))
             if isinstance(run, Run) and run.stop_status:
                 now = self._context.clock()
                 if now - self._stopping_since.setdefault(run.id, now) < _STOPPING_PATIENCE:
@@ -81,9 +88,14 @@ class Reservations:
         """The runs to ask the executor about again."""
         held, self._held, self._told = self._held, set(), {}
         self._stopping_since = {run: since for run, since in self._stopping_since.items() if run in held}
+        # A run is asked about only when a worker is free. Its build must not be given up meanwhile.
+        self._building = {each for each in self._building if self._executor.blocked_reason(each[1])}
         return held
 
     def store_reasons(self, connection: Connection) -> None:
         for run_id, reason in self._untold.items():
             waits.note(connection, run_id, reason and f"waiting: {reason}")
         self._untold.clear()
+        if self._building:
+            going_on = waits.going_on(connection, {run_id for run_id, _ in self._building})
+            self._building = {each for each in self._building if each[0] in going_on}

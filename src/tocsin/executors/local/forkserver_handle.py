@@ -13,7 +13,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tocsin import runner
@@ -35,6 +35,7 @@ class Recipe:
     python: str
     start_method: str
     preload: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # From `env`, filled in.
 
 
 class _Inherited:
@@ -142,7 +143,8 @@ class ForkServerHandle:
             return None
         self._socket.set_inheritable(True)
         return {
-            "recipe": astuple(self.recipe),
+            "recipe": (self.recipe.python, self.recipe.start_method, self.recipe.preload),
+            "variables": [name for name, _ in self.recipe.variables],
             "is_ready": self.is_ready,
             "pid": self._process.pid,
             "mark": self._mark,

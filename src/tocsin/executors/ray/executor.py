@@ -13,13 +13,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from tocsin.executors.local.executor import inherited_environment
 from tocsin.executors.local.forkserver_handle import ForkServerHandle, Recipe
 from tocsin.executors.messages import Orders, event_of
 from tocsin.executors.protocol import Event, ExecutorSetup, Exited, Reconsider
+from tocsin.executors.variables import filled_env
+from tocsin.model.environment import PROJECT_ENVIRONMENT, Environment
+from tocsin.model.errors import TocsinError
 from tocsin.model.resources import Reservation
+from tocsin.project.settings import inherited_environment
 from tocsin.project.state_folder import state_folder
 from tocsin.runner import masking
 from tocsin.runner.channel import Message
@@ -67,6 +70,8 @@ class _Demand:
 
 
 class RayExecutor(Orders):
+    environment_keys: ClassVar[tuple[str, ...]] = ("python", "env")
+
     def __init__(self, setup: ExecutorSetup) -> None:
         super().__init__()
         self._root = setup.root
@@ -78,6 +83,8 @@ class RayExecutor(Orders):
         self._gateways: set[_Gateway] = set()  # After a change of address, the old one finishes its blocks.
         self._current: _Gateway | None = None
         self._demands: dict[Reservation, _Demand] = {}
+        self._environments: dict[int, Environment] = {}  # By process.
+        self._refused: list[Event] = []
         self._lease_until: float | None = None
         self._trouble: str | None = None
         self._pause = self._retry_at = self._reconsider_at = self._used_at = 0.0
@@ -103,8 +110,8 @@ class RayExecutor(Orders):
         while len(demand.coming) < demand.pace:
             demand.coming.add(process := next(self._numbers))
             gateway.processes.add(process)
-            gateway.send({"op": "reserve", "process": process, "resources": reservation[1:]})
-        if any(all(map(operator.le, reservation[1:], node[1:])) for node in gateway.nodes):
+            gateway.send({"op": "reserve", "process": process, "resources": reservation.amounts})
+        if any(all(map(operator.le, reservation.amounts, node.amounts)) for node in gateway.nodes):
             return self._trouble or f"the Ray cluster has no room yet for {reservation}"
         nodes = gateway.nodes or [Reservation("ray", 0)]
         largest = max(nodes, key=lambda node: (min(node.gpu, reservation.gpu), node))
@@ -115,7 +122,7 @@ class RayExecutor(Orders):
         del demand.free[process := next(iter(demand.free))]
         demand.was_just_taken = True
         assert self._current is not None
-        self._homes[process] = self._current
+        self._homes[process], self._environments[process] = self._current, reservation.environment
         return process
 
     def run(self, process: int, job: dict[str, Any], log_file: str) -> None:
@@ -128,6 +135,15 @@ class RayExecutor(Orders):
             for name, value in inherited_environment().items()
             if name in named or (name not in withheld and any(fnmatchcase(name, each) for each in forwarded))
         }
+        own = self._environments.get(process, PROJECT_ENVIRONMENT)
+        try:
+            environment |= filled_env(own.env, withheld)
+        except TocsinError as error:
+            self._send(process, {"op": "leave"})
+            self._forget(self._homes[process], process)
+            self._refused.append(Exited(process, str(error)))
+            self._wake()
+            return
         state = [state_folder(self._root, settings.state_dir), self._runs_folder.parent]
         if settings.db and settings.db.startswith("sqlite:"):
             database = self._root / settings.db.partition(":///")[2]
@@ -140,7 +156,8 @@ class RayExecutor(Orders):
             "limit": ray.max_project_size,
         }
         order = {"op": "run", "job": job, "log": log_file, "log_limit": settings.max_log_bytes}
-        self._send(process, order | {"project": project, "python": ray.python, "environment": environment})
+        python = own.python or ray.python
+        self._send(process, order | {"project": project, "python": python, "environment": environment})
 
     def extend_lease(self, until: float) -> None:
         self._lease_until = until
@@ -149,6 +166,7 @@ class RayExecutor(Orders):
 
     def take_events(self) -> list[Event]:
         events = [event for _ in range(len(self._inbox)) for event in self._translate(*self._inbox.popleft())]
+        events, self._refused = [*self._refused, *events], []
         if self._is_awaited and (now := time.monotonic()) >= self._reconsider_at:
             self._is_awaited, self._reconsider_at = False, now + _RECONSIDER_SECONDS
             events.append(Reconsider())
@@ -180,7 +198,7 @@ class RayExecutor(Orders):
     def close(self) -> None:
         for gateway in self._gateways:
             gateway.close(wait=True)
-        for collection in (self._gateways, self._homes, self._demands, self._inbox):
+        for collection in (self._gateways, self._homes, self._demands, self._inbox, self._environments):
             collection.clear()
         self._current = None
 
@@ -205,6 +223,7 @@ class RayExecutor(Orders):
     def _forget(self, gateway: _Gateway, process: int) -> None:
         gateway.processes.discard(process)
         self._homes.pop(process, None)
+        self._environments.pop(process, None)
         for demand in self._demands.values():
             demand.coming.discard(process)
             demand.free.pop(process, None)

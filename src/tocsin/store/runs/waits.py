@@ -1,5 +1,7 @@
 """Why an unfinished run waits for its executor. It is the run's `reason`, so every node can show it."""
 
+from collections.abc import Collection
+
 from sqlalchemy import Connection, bindparam, select
 
 from tocsin.model.run import UNFINISHED, Run, RunStatus
@@ -7,6 +9,7 @@ from tocsin.store.schema.tables import runs
 
 _c = runs.c
 _LOOK_AHEAD = 200
+_IS_GOING_ON = _c.status.in_(UNFINISHED) & _c.stop_status.is_(None)
 _FRONT = (
     select(_c.id, _c.graph_id, _c.reason)
     .where(_c.queue == bindparam("queue"), _c.status == RunStatus.QUEUED)
@@ -20,10 +23,13 @@ _OF_QUEUED = (
 
 
 def note(connection: Connection, run_id: int, reason: str | None) -> None:
-    is_going_on = _c.status.in_(UNFINISHED) & _c.stop_status.is_(None)
-    chosen = select(_c.id).where(_c.id == run_id, is_going_on, _c.reason.is_distinct_from(reason))
+    chosen = select(_c.id).where(_c.id == run_id, _IS_GOING_ON, _c.reason.is_distinct_from(reason))
     free = chosen.with_for_update(skip_locked=True, key_share=True).correlate(None)
     connection.execute(runs.update().where(_c.id.in_(free)).values(reason=reason))
+
+
+def going_on(connection: Connection, run_ids: Collection[int]) -> set[int]:
+    return set(connection.scalars(select(_c.id).where(_c.id.in_(run_ids), _IS_GOING_ON)))
 
 
 def of_queued(connection: Connection, run: Run) -> str | None:
