@@ -126,7 +126,7 @@ def test_a_failure_and_a_crash_are_retried_each_with_its_own_log(bench):
 
     assert [(each.status, each.error) for each in run.blocks[0].attempts] == [
         ("failed", "ValueError: not yet"),
-        ("failed", "the block's process was killed by SIGKILL (out of memory?)"),
+        ("failed", "the block's process was killed by SIGKILL"),
         ("completed", None),
     ]
     assert bench.log(run).startswith("try 1\nTraceback")

@@ -57,7 +57,7 @@ def test_json_passes_into_and_out_of_a_command(project, live):
     ("line", "error"),
     [
         ("exit 7", "the command exited with code 7"),
-        ("kill -9 $$", "the command was killed by SIGKILL (out of memory?)"),
+        ("kill -9 $$", "the command was killed by SIGKILL"),
         (["no-such-program"], "cannot start no-such-program: No such file or directory"),
         ('echo oops > "$TOCSIN_OUTPUT"', "what the command wrote to TOCSIN_OUTPUT is not JSON"),
     ],

@@ -108,7 +108,7 @@ def test_branches_execute_at_the_same_time(project, live):
     [
         ("ctypes.string_at(0)", "was killed by SIGSEGV", "in die"),
         ("os._exit(0)", "exited with code 0", "last words"),
-        ("os.kill(os.getpid(), 9)", "was killed by SIGKILL (out of memory?)", "last words"),
+        ("os.kill(os.getpid(), 9)", "was killed by SIGKILL", "last words"),
         ("os.kill(os.getpid(), 15)", "was killed by SIGTERM", "in die"),
         ("os.closerange(3, 1000)", "exited with code 1", "Bad file descriptor"),
     ],

@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.support.site import Site, ok, refusal
-from tocsin.project.settings import inherited_environment
 from tocsin.model.access import digest_of
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.model.validation import check
 from tocsin.model.webhook import Signature
+from tocsin.project.settings import inherited_environment
 from tocsin.rules.triggers import signatures
 from tocsin.store import imports
 from tocsin.store.imports import Alias

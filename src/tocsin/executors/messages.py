@@ -103,7 +103,9 @@ def _exit(process: int, message: Message) -> Exited:
         return Exited(process, "the server did not renew its lease in time", is_our_fault=True, is_lapse=True)
     if overuse := message.get("overuse"):
         used, limit = map(size_text, overuse)
-        return Exited(process, f"stopped at its limit of memory: it used {used}, and resources.memory is {limit}")
+        return Exited(
+            process, f"stopped at its limit of memory: it used {used}, and resources.memory is {limit}"
+        )
     if message.get("out_of_memory"):
         return Exited(process, f"{_KERNEL_KILL} the block's process")
     if message.get("garbled"):

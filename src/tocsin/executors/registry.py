@@ -53,7 +53,9 @@ class Router:
         environments: Path | None = None,
     ) -> None:
         self._built_in = built_in or {}
-        self._setup = ExecutorSetup(root, None, itertools.count(1), wake, settings, files.folder, environments)
+        self._setup = ExecutorSetup(
+            root, None, itertools.count(1), wake, settings, files.folder, environments
+        )
         self._secrets = SecretRequests(settings, wake)
         self._current: dict[str, _Opened] = {}
         self._opened: list[_Opened] = []

@@ -113,8 +113,12 @@ def reservation_of(block: Defined, pipeline: Defined, settings: Placed) -> Reser
     """Key by key, the nearest level that speaks decides."""
     executor = block.executor or pipeline.executor or settings.executor or LOCAL.executor
     asked: dict[str, Any] = {}
+    meant_for = LOCAL.executor
     for level in (settings, pipeline, block):
-        asked |= level.resources.model_dump(exclude_none=True) if level.resources else {}
+        meant_for = level.executor or meant_for
+        # What was asked of a cluster is no limit for a block that stays on this machine.
+        if level.resources and (executor != LOCAL.executor or meant_for == executor):
+            asked |= level.resources.model_dump(exclude_none=True)
     environment = environment_of(block, pipeline)
     if executor == LOCAL.executor:  # It sets only memory aside.
         return Reservation(executor, memory=asked.get("memory", 0), environment=environment)

@@ -8,7 +8,17 @@ from tocsin.model.alert import AlertSettings
 from tocsin.model.business_calendar import Calendar
 from tocsin.model.catalog import CatalogSettings
 from tocsin.model.data_trigger import WatchSettings
-from tocsin.model.fields import Choice, Count, JsonObject, Name, OneOrMany, PluginName, Seconds, SecondsOrZero, Section
+from tocsin.model.fields import (
+    Choice,
+    Count,
+    JsonObject,
+    Name,
+    OneOrMany,
+    PluginName,
+    Seconds,
+    SecondsOrZero,
+    Section,
+)
 from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
 from tocsin.model.resources import LOCAL, RaySettings, Resources, Size

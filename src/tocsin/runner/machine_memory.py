@@ -72,5 +72,3 @@ def _control_groups() -> Iterator[str]:
             parts = [part for part in path.split("/") if part]
             for depth in range(len(parts), -1, -1):
                 yield os.path.join(f"{root}/sys/fs/cgroup", controllers, *parts[:depth])
-
-

@@ -157,5 +157,3 @@ def _share(pid: int, pages: Pages) -> int:
 
 def _sizes(text: bytes) -> dict[bytes, int]:
     return {name: 1024 * int(size) for name, size in _KILOBYTES.findall(text)}
-
-

@@ -29,7 +29,7 @@ class Reservations:
         self._executor = executor
         self.pools = Pools(context)
         self._held: set[int] = set()  # The runs that wait for their executor.
-        self._building: set[tuple[int, Reservation]] = set()  # With the run that waits for the build.
+        self._building: dict[tuple[int, str], Reservation] = {}  # By run and block.
         self._stopping_since: dict[int, datetime] = {}
         self._told: dict[int, str] = {}
         self._untold: dict[int, str | None] = {}
@@ -45,7 +45,12 @@ class Reservations:
         return reservation._replace(environment=reservation.environment._replace(withheld=withheld))
 
     def is_unhindered(self, pipeline: Pipeline) -> bool:
-        return all(not block.pool and self.of(pipeline, block) == LOCAL for block in pipeline.blocks)
+        return all(not self._may_wait(pipeline, block) for block in pipeline.blocks)
+
+    def _may_wait(self, pipeline: Pipeline, block: Block) -> bool:
+        asked = reservation_of(block, pipeline, self._context.settings)
+        needs_room = asked.executor != LOCAL.executor or asked.memory or asked.environment.requirements
+        return bool(block.pool or (needs_room and block.kind != "run_pipeline"))
 
     def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
         """As far as is known without the database."""
@@ -53,7 +58,7 @@ class Reservations:
         if reason is not None:
             self._held.add(run.id)
             if reservation.environment.requirements:
-                self._building.add((run.id, reservation._replace(memory=0)))
+                self._building[run.id, block.uuid] = reservation._replace(memory=0)
             if isinstance(run, Run) and run.stop_status:
                 now = self._context.clock()
                 if now - self._stopping_since.setdefault(run.id, now) < _STOPPING_PATIENCE:
@@ -71,7 +76,8 @@ class Reservations:
         return not (block.pool and is_known) or self.pools.acquire(step, run, block.uuid, block.pool)
 
     def on_start(self, run: Run, pipeline: Pipeline, block: Block) -> None:
-        if block.pool or run.reason or self.of(pipeline, block) != LOCAL:
+        self._building.pop((run.id, block.uuid), None)
+        if run.reason or self._may_wait(pipeline, block):
             self._told.pop(run.id, None)
             self._untold[run.id] = None
 
@@ -89,7 +95,8 @@ class Reservations:
         held, self._held, self._told = self._held, set(), {}
         self._stopping_since = {run: since for run, since in self._stopping_since.items() if run in held}
         # A run is asked about only when a worker is free. Its build must not be given up meanwhile.
-        self._building = {each for each in self._building if self._executor.blocked_reason(each[1])}
+        for reservation in set(self._building.values()):
+            self._executor.blocked_reason(reservation)
         return held
 
     def store_reasons(self, connection: Connection) -> None:
@@ -97,5 +104,7 @@ class Reservations:
             waits.note(connection, run_id, reason and f"waiting: {reason}")
         self._untold.clear()
         if self._building:
-            going_on = waits.going_on(connection, {run_id for run_id, _ in self._building})
-            self._building = {each for each in self._building if each[0] in going_on}
+            going_on = waits.going_on(
+                connection, {run_id for run_id, _ in self._building}, self._context.node_id
+            )
+            self._building = {key: each for key, each in self._building.items() if key[0] in going_on}

@@ -99,7 +99,9 @@ class LocalExecutor(Orders):
         is_fresh, limit = process not in self._homes, self._settings().max_log_bytes
         if is_fresh:
             try:
-                self._homes[process] = self._home_for(job, *self._unused.pop(process, (PROJECT_ENVIRONMENT, None)))
+                self._homes[process] = self._home_for(
+                    job, *self._unused.pop(process, (PROJECT_ENVIRONMENT, None))
+                )
             except TocsinError as error:
                 if isinstance(error, BuildError) and error.said:
                     (written := LogFile(log_file, limit, job["is_continued"])).write(error.said.encode())

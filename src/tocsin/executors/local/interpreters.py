@@ -4,8 +4,6 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 from tocsin.executors.local.demand import Demand
@@ -46,7 +44,9 @@ class Interpreters:
         self._root = setup.root
         self._settings = setup.settings
         self._wake = setup.wake
-        self._home = setup.environments or state_folder(setup.root, setup.settings().state_dir) / "environments"
+        self._home = (
+            setup.environments or state_folder(setup.root, setup.settings().state_dir) / "environments"
+        )
         self._answers: dict[Environment, Answer] = {}
         self._builds: dict[_Wanted, Build] = {}
         self._ended: deque[tuple[Build, BuildError | None]] = deque()
@@ -108,7 +108,9 @@ class Interpreters:
         if (now := time.monotonic()) >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             if self._home.is_dir():
-                threading.Thread(target=remove_unused, args=[self._home], name="tocsin-sweep", daemon=True).start()
+                threading.Thread(
+                    target=remove_unused, args=[self._home], name="tocsin-sweep", daemon=True
+                ).start()
 
     def close(self) -> None:
         builds, self._builds = self._builds.values(), {}
@@ -128,7 +130,9 @@ class Interpreters:
         if not os.path.exists(base.python):
             raise TocsinError(f"python: there is no program at '{base.python}'")
         options = [(name, text) for name, text in environment.env if name.startswith(_UV)]
-        virtualenv, text = virtualenv_for(self._home, self._root, base.python, environment.requirements, options)
+        virtualenv, text = virtualenv_for(
+            self._home, self._root, base.python, environment.requirements, options
+        )
         # Also when it is built: a pipeline must not get by another's leave what it may not fetch itself.
         check_references(text, environment.withheld, "requirements")
         if virtualenv.is_ready():
@@ -139,7 +143,9 @@ class Interpreters:
         named = ", ".join(environment.requirements[:3]) + (", ..." if environment.requirements[3:] else "")
         if wanted not in self._builds:
             if len(self._builds) >= MOST_BUILDS:
-                return Pending(f"{MOST_BUILDS} other environments are being built, before the one for {named}")
+                return Pending(
+                    f"{MOST_BUILDS} other environments are being built, before the one for {named}"
+                )
             given = {
                 name: value
                 for name, value in inherited_environment().items()

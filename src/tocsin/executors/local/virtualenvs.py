@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 UNUSED_SECONDS = 14 * 86400
 BUILD_SECONDS = 3600
-NO_UV = "requirements are installed with uv, which is missing: install tocsin[uv]"
+NO_UV = "`requirements` needs the uv extra: pip install 'tocsin[uv]'"
 _FRESH_SECONDS = 3600  # A marker's time says when it was last used, to within this.
 _LOCK_POLL_SECONDS = 0.05
 _MARKER = "tocsin-ready"
@@ -193,7 +193,9 @@ class Build:
         lines = (_line(self._root, each) for each in target.requirements)
         wanted.write_text("\n".join(lines), encoding="utf-8")
         # uv keeps to the versions that it finds here where it can, so that outputs cross over.
-        pins.write_text("".join(f"{name}=={version}\n" for name, version in installed.items() if _is_pin(name, version)))
+        pins.write_text(
+            "".join(f"{name}=={version}\n" for name, version in installed.items() if _is_pin(name, version))
+        )
         options = ("-q", "--python", target.python)
 
         self._call(lock, program, "pip", "compile", *options, "--no-header", str(wanted), "-o", str(pins))
@@ -280,7 +282,9 @@ def _line(root: Path, requirement: str) -> str:
 
 
 def _is_pin(name: object, version: object) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?==\d+(\.\d+)*(\.post\d+)?", f"{name}=={version}"))
+    return bool(
+        re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?==\d+(\.\d+)*(\.post\d+)?", f"{name}=={version}")
+    )
 
 
 def _only_pins(file: Path) -> Path:

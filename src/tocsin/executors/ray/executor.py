@@ -140,7 +140,8 @@ class RayExecutor(Orders):
             environment |= filled_env(own.env, withheld)
         except TocsinError as error:
             self._send(process, {"op": "leave"})
-            self._forget(self._homes[process], process)
+            for gateway in self._gateways:
+                self._forget(gateway, process)
             self._refused.append(Exited(process, str(error)))
             self._wake()
             return

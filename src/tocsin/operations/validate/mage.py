@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from tocsin.model.environment import environment_of
 from tocsin.model.errors import Problem, Severity, suggestion
 from tocsin.model.pipeline import Block, BlockType, Pipeline
 from tocsin.model.settings import Settings
@@ -42,11 +43,14 @@ _LIBRARIES = {
 def problems(root: Path, settings: Settings, pipelines: Iterable[Pipeline | None]) -> list[Problem]:
     if not layout.is_mage_project(root):
         return []
-    survey = _ImportCheck(root, settings)
+    # A block's own environment may have any library, and is not built here.
+    usual, own = _ImportCheck(root, settings), _ImportCheck(root, settings)
     for pipeline in filter(None, pipelines):
         for block in pipeline.blocks:
-            survey.add(block)
-    return survey.problems()
+            environment = environment_of(block, pipeline)
+            has_own = environment.python or environment.requirements or "PYTHONPATH" in dict(environment.env)
+            (own if has_own else usual).add(block)
+    return [*usual.problems(), *own.problems(of_libraries=False)]
 
 
 class _ImportCheck:
@@ -74,8 +78,8 @@ class _ImportCheck:
                     Problem(block.file, None, "", f"has no function decorated with @{wanted[0]}")
                 )
 
-    def problems(self) -> list[Problem]:
-        absent = self._absent({library for _, library in self._needs})
+    def problems(self, of_libraries: bool = True) -> list[Problem]:
+        absent = self._absent({library for _, library in self._needs}) if of_libraries else ()
         return [
             *self._found,
             *(

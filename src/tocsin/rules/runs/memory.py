@@ -16,7 +16,7 @@ def refusal(wanted: int, total: int) -> str | None:
 
 
 def reason_to_wait(wanted: int, total: int, held: int, line: Sequence[int]) -> str | None:
-    """`line` has the sizes that wait, oldest first. Room is kept for the first, or a large one would starve."""
+    """`line` has the sizes that wait, oldest first. The first has room kept, or a large one would starve."""
     asked = f"its block needs {size_text(wanted)} of memory"
     if held + wanted > total:
         return f"{asked}, and other blocks hold too much of this machine's {size_text(total)}"

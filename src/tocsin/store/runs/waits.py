@@ -28,8 +28,10 @@ def note(connection: Connection, run_id: int, reason: str | None) -> None:
     connection.execute(runs.update().where(_c.id.in_(free)).values(reason=reason))
 
 
-def going_on(connection: Connection, run_ids: Collection[int]) -> set[int]:
-    return set(connection.scalars(select(_c.id).where(_c.id.in_(run_ids), _IS_GOING_ON)))
+def going_on(connection: Connection, run_ids: Collection[int], node: str) -> set[int]:
+    """Those that this node may still start a block of."""
+    is_open_to_it = _c.owner.is_(None) | (_c.owner == node)
+    return set(connection.scalars(select(_c.id).where(_c.id.in_(run_ids), _IS_GOING_ON, is_open_to_it)))
 
 
 def of_queued(connection: Connection, run: Run) -> str | None:
