@@ -28,6 +28,7 @@ from tocsin.model.fields import (
     Tags,
     Variables,
 )
+from tocsin.model.parameters import Parameters, VariablesWithDefaults
 from tocsin.model.resources import Resources
 from tocsin.model.validation import FieldError
 
@@ -70,6 +71,7 @@ class Ending(Choice):
     COMPLETED = "completed"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    SKIPPED = "skipped"
 
 
 class OnLimit(Choice):
@@ -91,6 +93,19 @@ def _unlimited(value: Any) -> Any:
     return MAX_COUNT if str(value).strip().lower() == "unlimited" else value
 
 
+def _retry_cause(value: Any) -> Any:
+    if type(value) is int and 0 < value < 256:
+        return value
+    if isinstance(value, str) and all(part.isidentifier() for part in value.split(".")):
+        return value
+    kinds = "an exception's name, such as requests.Timeout, nor an exit code from 1 to 255"
+    raise ValueError(f"{value!r:.80} is neither {kinds}")
+
+
+RetryCause = Annotated[str | int, BeforeValidator(_retry_cause)]
+RetryCauses = Annotated[tuple[RetryCause, ...], Field(min_length=1, max_length=100), OneOrMany]
+
+
 class RetryConfig(Section):
     retries: Annotated[CountOrZero, BeforeValidator(_unlimited)] = 0
     delay: SecondsOrZero = 5
@@ -98,6 +113,7 @@ class RetryConfig(Section):
     exponential_backoff: bool = True
     delay_from: DelayFrom = DelayFrom.END
     retry_on_timeout: bool = True
+    retry_on: RetryCauses | None = None  # None for any failure.
 
 
 class ConcurrencyConfig(Section):
@@ -273,7 +289,8 @@ class Pipeline(Section):
     tags: Tags = ()
     run_as: Name | None = None
     permissions: Permissions = Field(default_factory=dict)
-    variables: Variables = Field(default_factory=dict)
+    parameters: Parameters = Field(default_factory=dict)
+    variables: VariablesWithDefaults = Field(default_factory=dict)
     trigger_variables: tuple[str, ...] = ()  # The names that the triggers in its files give values to.
     defined_in: str | None = None  # The Python file that defines it and its triggers, from the project.
     blocks: tuple[Block, ...] = Field(default=(), max_length=MAX_BLOCKS)
@@ -319,7 +336,7 @@ class Pipeline(Section):
     @cached_property
     def declared(self) -> tuple[str, ...]:
         """The variables that its files name. A function's parameter of such a name never gets an output."""
-        return ("env", *self.variables, *self.trigger_variables)
+        return ("env", *self.parameters, *self.variables, *self.trigger_variables)
 
     @cached_property
     def questions(self) -> set[str]:
