@@ -17,6 +17,7 @@ from tocsin.cli import (
     runs,
     schedule,
     start,
+    state,
     triggers,
     users,
 )
@@ -49,6 +50,7 @@ for command in (project.pipelines, project.audit, project.nodes, project.pools, 
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")
 app.add_typer(backfills.app, name="backfills")
+app.add_typer(state.app, name="state")
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(users.app, name="users")
 app.add_typer(db.app, name="db")

@@ -20,7 +20,12 @@ from tocsin.store.triggers import data_states
 
 
 def tell_followers(
-    context: Context, connection: Connection, run: Run, locked: Sequence[Trigger], now: datetime
+    context: Context,
+    connection: Connection,
+    run: Run,
+    locked: Sequence[Trigger],
+    now: datetime,
+    skipped: Sequence[str],
 ) -> None:
     """Paused ones too: like any change, it waits until a run holds it."""
     followers = [(each, name) for each in locked if (name := _name_for(connection, each, run.pipeline))]
@@ -38,6 +43,7 @@ def tell_followers(
         date=run.date,
         finished_at=now,
         causes=tuple(sorted(causes)),
+        skipped=tuple(skipped),
     )
     for trigger, upstream in followers:
         if not (trigger.definition and (state := data_states.get(connection, trigger.id))):

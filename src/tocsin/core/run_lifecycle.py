@@ -1,6 +1,7 @@
 """Ending runs and sending them back to the queue, with all that follows from either."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -15,7 +16,7 @@ from tocsin.model.errors import NotFoundError
 from tocsin.model.reasons import Kind, mention
 from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import TimeoutStatus
-from tocsin.rules import alerts, words
+from tocsin.rules import alerts, state, words
 from tocsin.rules.runs.progress import attempts_to_redo
 from tocsin.rules.triggers.state import after_run, minds_its_runs
 from tocsin.store import pipelines
@@ -34,9 +35,15 @@ def require_run(connection: Connection, run_id: int, with_event: bool = True) ->
 
 
 def end_run(
-    context: Context, connection: Connection, run: Run, status: RunStatus, reason: str | None, now: datetime
+    context: Context,
+    connection: Connection,
+    run: Run,
+    status: RunStatus,
+    reason: str | None,
+    now: datetime,
+    skipped: Sequence[str] = (),
 ) -> Run:
-    """The run must be locked."""
+    """The run must be locked. Its followers are told which blocks have `skipped`."""
     concerned = [
         trigger.id
         for trigger in triggers.concerned_by(connection, run)
@@ -60,7 +67,7 @@ def end_run(
     if alert := alerts.about_ending(run, was_stopped_by_timeout):
         raise_alert(context, connection, alert, now)
     ledger_entries.settle(connection, run)
-    tell_followers(context, connection, run, locked, now)
+    tell_followers(context, connection, run, locked, now, skipped)
     if run.is_dated:  # A backfill's own run, or one that a backfill's slot may be waiting for.
         send(connection, context.wakeups.backfills)
     if run.parent_run_id or not run.started_at:  # Some node may be waiting for it, or keeping its place.
@@ -73,9 +80,9 @@ def end_run(
         if (
             trigger.definition
             and trigger.definition.timers
-            and (state := data_states.get(connection, trigger.id))
+            and (timed := data_states.get(connection, trigger.id))
         ):
-            data_states.save(connection, replace(state, last_run_ended_at=now))
+            data_states.save(connection, replace(timed, last_run_ended_at=now))
         changed = after_run(trigger, run, now, lead_of(connection, trigger))
         if changed != trigger:
             save_trigger(context, connection, changed)
@@ -124,10 +131,15 @@ def requeue(
 
     It takes the pipeline as it is defined now, since mending that is often why a run is retried.
     """
+    run = require_run(connection, run.id)  # With its state.
     ledger_entries.reserve_again(connection, run)
     earlier = pipelines.graph(connection, run.graph_id)
     tried = attempts.of_run(connection, run.id)
-    attempts.supersede(connection, run.id, attempts_to_redo(earlier, target.pipeline, tried, redo))
+    again = attempts_to_redo(
+        earlier, target.pipeline, tried, redo | state.blocks_to_redo(run, earlier, tried)
+    )
+    attempts.supersede(connection, run.id, again)
+    kept = [each for each in tried if each.block not in again]
     trigger = triggers.get(connection, run.trigger_id) if run.trigger_id else None
     definition = trigger.definition if trigger else None
     settings = definition.settings if definition else run
@@ -137,6 +149,7 @@ def requeue(
         status=RunStatus.QUEUED,
         graph_id=target.graph_id,
         retries=run.retries + 1,
+        state=state.view_for_retry(run, target.pipeline, kept),
         reason=None,
         timeout=settings.timeout,
         timeout_status=settings.timeout_status,

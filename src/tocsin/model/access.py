@@ -137,6 +137,7 @@ class Subject(Choice):
     LOGIN = "login"
     PROJECT = "project"
     RUN = "run"
+    STATE = "state"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -116,6 +116,7 @@ class Ending:
     date: RunDate
     finished_at: datetime
     causes: tuple[str, ...] = ()  # The pipelines whose runs led to it, its own included.
+    skipped: tuple[str, ...] = ()  # Its blocks that raised Skip.
     is_pending: bool = True
     is_withdrawn: bool = False
 

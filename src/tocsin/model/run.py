@@ -51,6 +51,7 @@ class BlockStatus(Choice):
 
 
 OPEN = (BlockStatus.RUNNING, BlockStatus.WAITING)
+SETTLED = (BlockStatus.COMPLETED, BlockStatus.SKIPPED)  # A retry of the run keeps such an attempt.
 
 
 class RunDate(NamedTuple):

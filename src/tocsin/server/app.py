@@ -73,12 +73,12 @@ def _add_the_rest_on_first_use(app: FastAPI) -> None:
 def _add_the_rest(app: FastAPI) -> None:
     from tocsin.server import mage
     from tocsin.server.databricks import routes
-    from tocsin.server.routes import alerts, audit, backfills, login, planning, project, users, why
+    from tocsin.server.routes import alerts, audit, backfills, login, planning, project, state, users, why
 
     with _ADDING:
         if app.state.has_all_routes:
             return
-        for module in (planning, why, project, alerts, backfills, login, users, audit):
+        for module in (planning, why, project, state, alerts, backfills, login, users, audit):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
         for router in (login.open_router, mage.router, routes.router):
             app.include_router(router)

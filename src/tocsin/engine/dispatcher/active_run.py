@@ -30,6 +30,8 @@ from tocsin.rules.alerts import about_run
 from tocsin.rules.runs.deadlines import Deadlines
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
+from tocsin.runner.errors import StateError
+from tocsin.runner.state_values import entries_in, require_room, written
 from tocsin.store import pipelines
 from tocsin.store.runs import runs
 
@@ -358,12 +360,18 @@ class ActiveRun:
         if work.block.check_every:
             summary = (summary or Summary()) | Summary(checks=_checks(work) + 1)
             if event.error is None and not summary.get("outcome"):
+                summary.pop("state", None)
                 summary["check_at"] = (step.now + timedelta(seconds=work.block.check_every)).isoformat()
                 self._update(step, work, status=BlockStatus.WAITING, summary=summary, pool=None)
                 self._let_go_of_process(work)
                 step.order(self._workers.executor.release, event.process)
                 return
         status = BlockStatus.COMPLETED if event.error is None else BlockStatus.FAILED
+        if summary and summary.get("is_skipped"):
+            status = BlockStatus.SKIPPED
+        if summary and (refusal := self._refusal_of_writes(work, summary)):
+            status, summary = BlockStatus.FAILED, summary | Summary(is_final=True, state={})
+            event = replace(event, error=refusal, output=None)
         work.attempt = replace(work.attempt, summary=summary)
         self._close(step, work, status, event.error and quoting(event.error, work.told), event.output)
         # A chain keeps its capacity and its reservation.
@@ -376,6 +384,16 @@ class ActiveRun:
                 started.takes_followers = work.takes_followers
         else:
             step.order(self._workers.executor.release, event.process)
+
+    def _refusal_of_writes(self, work: OpenAttempt, summary: Summary) -> str | None:
+        """The worker has checked them against what its block saw, but not against the blocks beside it."""
+        if not (writes := summary.get("state")):
+            return None
+        try:
+            require_room(written(entries_in(self.run.state), self.progress.writes.all() | writes))
+        except StateError as error:
+            return str(error)
+        return self.progress.writes.clash(self.progress.instances.by_name[work.attempt.block], writes)
 
     def _keeps_process(self, block: Block) -> bool:
         """Only if another block is sure to come: the last must wait for what the process still does."""

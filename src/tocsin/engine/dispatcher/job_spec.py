@@ -4,6 +4,7 @@ import base64
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,10 +13,11 @@ from tocsin import schedules
 from tocsin.executors.storage.output_lists import OutputList
 from tocsin.executors.storage.run_files import RunFiles
 from tocsin.model.partition import partition_of
-from tocsin.model.pipeline import MAX_ITEMS, Block
+from tocsin.model.pipeline import MAX_ITEMS, Block, Pipeline
 from tocsin.model.run import Attempt, Origin, Run
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
+from tocsin.runner.state_values import entries_in, written
 
 LONGEST_LIST_IN_A_JOB = 16  # Of a repeated block. A longer one goes in a file that all its jobs share.
 
@@ -30,6 +32,7 @@ class _Ended:
 
 
 _ended: WeakKeyDictionary[Progress, dict[str, _Ended]] = WeakKeyDictionary()
+_entries_in = lru_cache(maxsize=16)(entries_in)  # Each of a run's jobs asks.
 
 
 def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: RunFiles) -> dict[str, Any]:
@@ -49,6 +52,7 @@ def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: R
             "runner": block.runner and block.runner.model_dump(),
             "has_outcome": block.uuid in pipeline.questions,
             "is_sensor": block.check_every is not None,
+            "retry_on": _retry_on(pipeline, block),
             "max_items": MAX_ITEMS if block.dynamic else None,
         },
         "run": {
@@ -65,8 +69,15 @@ def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: R
         "is_continued": "checks" in (attempt.summary or {}),
         "has_downstream": block.uuid not in pipeline.leaves,
         "variables": {"env": _default_env(block)} | run.variables,
+        "state": written(_entries_in(run.state), progress.writes.seen_by(instance)),
         "built_ins": _built_ins(run, block, attempt, root) | _of_role(progress, instance),
     }
+
+
+def _retry_on(pipeline: Pipeline, block: Block) -> tuple[str | int, ...] | None:
+    """The worker has the exception at hand, and its classes."""
+    is_own = "retry_on" in block.retry_config.model_fields_set
+    return (block if is_own else pipeline).retry_config.retry_on
 
 
 def _default_env(block: Block) -> str:

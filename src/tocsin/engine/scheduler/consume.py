@@ -97,4 +97,4 @@ def _told_of(ending: Ending) -> dict[str, Any]:
         "status": ending.status.value,
         "execution_date": ending.date.execution_date.isoformat(),
         "finished_at": ending.finished_at.isoformat(),
-    }
+    } | ({"skipped": list(ending.skipped)} if ending.skipped else {})

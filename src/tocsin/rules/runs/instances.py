@@ -108,6 +108,12 @@ class Instances:
         """The instance of an earlier block that is for the same items."""
         return self._by_key[self._key(name, instance.place)]
 
+    def needed_by(self, instance: Instance) -> Iterator[Instance | str]:
+        """What it comes right after: instances, and the names of blocks of which it takes them all."""
+        for key in () if instance.place.is_past_limit else self._needs(instance.block, instance.place):
+            if key[1] is None or key in self._by_key:
+                yield self._by_key.get(key, key[0])
+
     def is_gathered(self, name: str) -> bool:
         """Whether the blocks that follow this one take all its instances at once."""
         return self.pipeline.by_name[name].reduce_output and bool(self.pipeline.axes[name])

@@ -1,7 +1,7 @@
 """Where a run stands, and which of its blocks may start next."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sized
 from datetime import datetime, timedelta
 
 from tocsin.model.pipeline import (
@@ -14,12 +14,14 @@ from tocsin.model.pipeline import (
     RetryConfig,
     RunIf,
 )
-from tocsin.model.run import OPEN, Attempt, BlockStatus, RunStatus
+from tocsin.model.run import OPEN, SETTLED, Attempt, BlockStatus, RunStatus
 from tocsin.rules import words
 from tocsin.rules.runs.deadlines import Deadlines
 from tocsin.rules.runs.instances import Instance, Instances
 from tocsin.rules.runs.ready import ReadyInstances
 from tocsin.rules.runs.run_if import FAILURES, overall, verdict_on
+from tocsin.rules.runs.run_writes import RunWrites
+from tocsin.runner.errors import RunPipelineError
 
 MAX_RESTARTS = 3
 _FAILURES_WITHOUT_A_PAUSE = 10
@@ -38,6 +40,8 @@ class Progress:
         self.instances = Instances(pipeline, self._on_due)
         self.pauses = Deadlines()  # Until the next retry, or a sensor's next check.
         self.causes: list[str] = []  # Why blocks failed for good, in order.
+        self.skips: list[Instance] = []  # Those that asked for it, in order.
+        self.writes = RunWrites(self.instances)
         self._ready, self._ready_callbacks = ReadyInstances(), ReadyInstances()
         self._just_freed: list[Instance] = []
         self._open: set[str] = set()
@@ -73,12 +77,13 @@ class Progress:
 
     @property
     def cause(self) -> str | None:
-        others = (
-            f" ({words.counted(len(self.causes) - 1, 'other block')} failed too)"
-            if len(self.causes) > 1
-            else ""
-        )
-        return self.causes[0] + others if self.causes else None
+        if self.causes:
+            return self.causes[0] + _and_others(self.causes, "failed")
+        if self.skips:
+            first = self.skips[0]
+            why = str(first.latest and first.latest.error)
+            return f"block '{first.name}' skipped: " + why + _and_others(self.skips, "skipped")
+        return None
 
     def status_of(self, block: str) -> BlockStatus:
         statuses = [each.status for each in self.instances.of_block(block)]
@@ -143,8 +148,8 @@ class Progress:
             self._after_crash(instance, attempt)
         elif attempt.status is BlockStatus.FAILED:
             self._after_failure(instance, attempt)
-        elif attempt.status is BlockStatus.COMPLETED:
-            self.instances.end(instance)
+        elif attempt.status in SETTLED:
+            self._settle(instance, attempt)
         elif instance.block.run_pipeline:
             # No retry: it would start again the child that someone has just cancelled.
             self._fail(instance, "failed: " + str(attempt.error), BlockStatus.CANCELLED)
@@ -171,7 +176,7 @@ class Progress:
         standing = defaultdict(list)
         for attempt in sorted(attempts, key=lambda attempt: attempt.number):
             self._numbers[attempt.block] = attempt.number
-            if attempt.status is BlockStatus.COMPLETED and not attempt.superseded:
+            if attempt.status in SETTLED and not attempt.superseded:
                 standing[attempt.block] = [attempt]  # Even if the pipeline now allows fewer retries.
             elif not attempt.superseded:
                 standing[attempt.block].append(attempt)
@@ -206,6 +211,13 @@ class Progress:
                 )
             self._end(instance, BlockStatus.FAILED)
 
+    def _settle(self, instance: Instance, attempt: Attempt) -> None:
+        if writes := (attempt.summary or {}).get("state"):
+            self.writes.record(instance, writes)
+        if attempt.status is BlockStatus.SKIPPED and not instance.block.watches:
+            self.skips.append(instance)
+        self.instances.end(instance)
+
     def _after_crash(self, instance: Instance, attempt: Attempt) -> None:
         summary, cause = attempt.summary or {}, attempt.error
         only_waited = summary.get("check_at") or instance.block.run_pipeline
@@ -223,12 +235,7 @@ class Progress:
         instance.failures += 1
         instance.trying_since = None
         config = self.pipeline.retry_config.overlaid(instance.block.retry_config)
-        summary = attempt.summary or {}
-        is_final = (
-            self._is_stopping
-            or summary.get("is_final")
-            or (summary.get("timed_out") and not config.retry_on_timeout)
-        )
+        is_final = self._is_stopping or not _is_worth_a_retry(config, instance.block, attempt)
         if is_final or instance.failures > config.retries:
             times = f" {instance.failures} times" if instance.failures > 1 else ""
             self._fail(instance, f"failed{times}: " + str(attempt.error))
@@ -257,6 +264,22 @@ class Progress:
         self.instances.end(instance)
 
 
+def _and_others(ended: Sized, how: str) -> str:
+    return f" ({words.counted(len(ended) - 1, 'other block')} {how} too)" if len(ended) > 1 else ""
+
+
+def _is_worth_a_retry(config: RetryConfig, block: Block, attempt: Attempt) -> bool:
+    summary = attempt.summary or {}
+    if summary.get("is_final"):
+        return False
+    if summary.get("timed_out"):
+        return config.retry_on_timeout
+    if config.retry_on and block.run_pipeline:  # As if it had called `tocsin.run_pipeline`.
+        names = {kind.__name__ for kind in RunPipelineError.__mro__}
+        return any(str(cause).rpartition(".")[2] in names for cause in config.retry_on)
+    return not config.retry_on or summary.get("is_retryable", False)
+
+
 def retry_delay(config: RetryConfig, failures: int) -> timedelta:
     growth = 2 ** min(failures - 1, 40) if config.exponential_backoff else 1
     # The cap holds back the doubling. It does not shorten a first delay that was asked for.
@@ -268,10 +291,8 @@ def retry_delay(config: RetryConfig, failures: int) -> timedelta:
 def attempts_to_redo(
     earlier: Pipeline, pipeline: Pipeline, attempts: Collection[Attempt], redo: Collection[str]
 ) -> set[str]:
-    """For a retry: every name that was tried, less those that completed on inputs that all still stand."""
-    completed = {
-        each.block: each for each in attempts if each.status is BlockStatus.COMPLETED and not each.superseded
-    }
+    """For a retry: every name that was tried, less those that settled on inputs that all still stand."""
+    completed = {each.block: each for each in attempts if each.status in SETTLED and not each.superseded}
     progress, names = Progress(pipeline, allow_blocks_to_fail=True), {each.block for each in attempts}
     for name in pipeline.order:
         if name not in redo and name in earlier.by_name and _role(earlier, name) == _role(pipeline, name):

@@ -7,6 +7,7 @@ from tocsin.model.run import BlockStatus
 from tocsin.rules.runs.instances import Instance, Instances
 
 FAILURES = (BlockStatus.FAILED, BlockStatus.UPSTREAM_FAILED, BlockStatus.CANCELLED)
+_FILTERED = (BlockStatus.CONDITION_FAILED, BlockStatus.SKIPPED)
 _MOST_TELLING_FIRST = (
     BlockStatus.RUNNING,
     BlockStatus.WAITING,
@@ -15,6 +16,7 @@ _MOST_TELLING_FIRST = (
     BlockStatus.CANCELLED,
     BlockStatus.UPSTREAM_FAILED,
     BlockStatus.COMPLETED,
+    BlockStatus.SKIPPED,
     BlockStatus.CONDITION_FAILED,
     BlockStatus.EXCLUDED,
 )
@@ -45,12 +47,16 @@ def verdict_on(instance: Instance, instances: Instances) -> BlockStatus | None:
     conditions = [instances.beside(instance, name) for name in block.conditions]
     if BlockStatus.CONDITION_FAILED in upstreams:
         return BlockStatus.CONDITION_FAILED
+    if any(each.status is BlockStatus.SKIPPED for each, _ in branches):  # It has given no answer.
+        return _skipped_after(upstreams)
     if any(each.status not in FAILURES and _denies(each, wanted) for each, wanted in branches):
         return BlockStatus.EXCLUDED
     if upstreams and (refusal := verdict(block.run_if, upstreams)):
         return refusal
     if any(each.status in FAILURES for each in conditions):
         return BlockStatus.UPSTREAM_FAILED
+    if any(each.status is BlockStatus.SKIPPED for each in conditions):
+        return BlockStatus.SKIPPED
     if any(_denies(each, True) for each in conditions):
         return BlockStatus.CONDITION_FAILED
     return BlockStatus.COMPLETED if instance.place.is_void else None
@@ -62,6 +68,10 @@ def verdict(run_if: RunIf, upstreams: list[BlockStatus]) -> BlockStatus | None:
         return BlockStatus.EXCLUDED
     failed = sum(status in FAILURES for status in upstreams)
     match run_if:
+        case RunIf.ALL_SUCCESS if BlockStatus.SKIPPED in upstreams:
+            return _skipped_after(upstreams)
+        case RunIf.AT_LEAST_ONE_SUCCESS if BlockStatus.SKIPPED in upstreams:
+            return None if BlockStatus.COMPLETED in upstreams else _skipped_after(upstreams)
         case RunIf.ALL_SUCCESS | RunIf.NONE_FAILED:
             return BlockStatus.UPSTREAM_FAILED if failed else None
         case RunIf.AT_LEAST_ONE_SUCCESS:
@@ -74,6 +84,11 @@ def verdict(run_if: RunIf, upstreams: list[BlockStatus]) -> BlockStatus | None:
             return None
 
 
+def _skipped_after(upstreams: list[BlockStatus]) -> BlockStatus:
+    """A skip must not hide a failure beside it."""
+    return BlockStatus.UPSTREAM_FAILED if any(each in FAILURES for each in upstreams) else BlockStatus.SKIPPED
+
+
 def _denies(question: Instance, wanted: bool) -> bool:
     was_not_asked = question.place.is_void and question.status is BlockStatus.COMPLETED
     return question.outcome is not wanted and not was_not_asked
@@ -82,6 +97,6 @@ def _denies(question: Instance, wanted: bool) -> bool:
 def _statuses(instance: Instance, upstream: str, instances: Instances) -> list[BlockStatus]:
     if not instances.is_gathered(upstream):
         return [instances.beside(instance, upstream).status]
-    # A condition on the items is a filter: the rest are gathered.
+    # A condition or a skip on the items is a filter: the rest are gathered.
     statuses = list(instances.statuses_of(upstream))
-    return [status for status in statuses if status is not BlockStatus.CONDITION_FAILED] or statuses
+    return [status for status in statuses if status not in _FILTERED] or statuses

@@ -93,6 +93,7 @@ def all_followers(connection: Connection) -> list[Trigger]:
 def add(connection: Connection, trigger: Trigger, ending: Ending, run: Run, credit: Credit) -> None:
     date, variables = ending.date, variables_digest(run.variables, {}, {})
     details: dict[str, Any] = {name: (at := getattr(date, name)) and at.isoformat() for name in _TIMES}
+    details |= {"skipped": list(ending.skipped)} if ending.skipped else {}
     row = Input(
         kind=InputKind.UPSTREAM_RUN,
         pipeline=trigger.pipeline,
@@ -122,6 +123,7 @@ def ending_of(row: Input) -> Ending:
         date=RunDate(zone=row.details["zone"], is_dated=row.date is not None, **times),
         finished_at=row.arrived_at,
         causes=tuple(row.details["causes"]),
+        skipped=tuple(row.details.get("skipped", ())),
         is_pending=row.state is InputState.PENDING,
         is_withdrawn=not (row.is_ready and row.is_released),
     )

@@ -10,6 +10,7 @@ from tocsin.store.db.sql import fetch, upsert
 from tocsin.store.schema.access_tables import grants
 from tocsin.store.schema.history_tables import pruned_spans
 from tocsin.store.schema.rename_tables import former_names, gone_pipelines
+from tocsin.store.schema.state_tables import states
 from tocsin.store.schema.tables import backfills, pipelines, runs, triggers
 
 _f, _g = former_names.c, gone_pipelines.c
@@ -66,7 +67,10 @@ def end_alias(connection: Connection, name: str) -> None:
 
 def is_in_use(connection: Connection, pipeline: str) -> bool:
     """Whether anything is stored under that name."""
-    columns = [pipelines.c.name, *(each.c.pipeline for each in (runs, backfills, grants, pruned_spans))]
+    columns = [
+        pipelines.c.name,
+        *(each.c.pipeline for each in (runs, backfills, grants, pruned_spans, states)),
+    ]
     found = [exists().where(column == pipeline) for column in columns]
     found.append(exists().where(triggers.c.pipeline == pipeline, triggers.c.deleted_at.is_(None)))
     return any(connection.execute(select(*found)).one())
@@ -99,6 +103,6 @@ def has_history(connection: Connection) -> bool:
     """False for a new database, in which nothing can have been renamed."""
     return any(
         connection.execute(
-            select(*(select(each).exists() for each in (triggers, runs, grants, gone_pipelines)))
+            select(*(select(each).exists() for each in (triggers, runs, grants, gone_pipelines, states)))
         ).one()
     )

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, case, exists, select
 from tocsin.model.backfill import Backfill
 from tocsin.model.ledger import InputState
 from tocsin.model.run import UNFINISHED, Origin, RunStatus, queue_of, trigger_queue
+from tocsin.store import states
 from tocsin.store.db.sql import fetch
 from tocsin.store.inputs.ledger import is_in
 from tocsin.store.retention import pruned
@@ -46,6 +47,7 @@ def move_pipeline(connection: Connection, old: str, new: str, most_runs: int) ->
     connection.execute(pipelines.update().where(pipelines.c.name == old).values(name=new))
     for table in (backfills, alerts, audit, grants, followers):
         _move(connection, table, "pipeline", old, new)
+    states.move(connection, old, new)
     _move(connection, triggers, "pipeline", old, new, triggers.c.deleted_at.is_not(None))
     _move(connection, inputs, "pipeline", old, new, ~is_in(InputState.DONE))
     is_child = (_r.origin == Origin.DEPENDENCY) & _r.queue.endswith(f":{old}", autoescape=True)

@@ -15,12 +15,15 @@ from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.store.cluster import nodes
 from tocsin.store.db.sql import fetch
+from tocsin.store.schema.state_tables import states
 from tocsin.store.schema.tables import pipelines, runs, triggers
 
 _c = runs.c
 _IDS: BindParameter[Any] = bindparam("ids", expanding=True)
 _IS_RUNNING, _IS_OURS = _c.status == RunStatus.RUNNING, _c.owner == bindparam("node")
-_CLAIM = runs.update().where(_c.id.in_(_IDS)).returning(runs)
+_STATE = select(states.c.document).where(states.c.pipeline == _c.pipeline).scalar_subquery()
+# A run takes its view of the state as it starts, unless a retry has left it the one that it had.
+_CLAIM = runs.update().where(_c.id.in_(_IDS)).values(state=func.coalesce(_c.state, _STATE)).returning(runs)
 _OURS = select(_c.id, _c.stop_status, _c.reason, _c.sla_at, _c.pipeline, _c.queue, _c.trigger_id).where(
     _c.id.in_(_IDS), _IS_OURS
 )

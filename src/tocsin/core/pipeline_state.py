@@ -1,0 +1,101 @@
+"""Reading a pipeline's state, and storing what a run or a person has written to it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from tocsin.model.errors import InvalidError
+from tocsin.model.ledger import InputKind
+from tocsin.model.run import Origin, Run
+from tocsin.model.state import StateChange
+from tocsin.rules import state
+from tocsin.rules.runs.progress import Progress
+from tocsin.runner import masking
+from tocsin.runner.errors import StateError
+from tocsin.runner.state_values import (
+    Entries,
+    Writes,
+    differences,
+    entries_in,
+    entries_of,
+    require_room,
+    values_of,
+    written,
+)
+from tocsin.store import pipelines, states
+from tocsin.store.db.database import Connection
+from tocsin.store.inputs import ledger
+from tocsin.store.runs import attempts, runs
+
+
+def read(connection: Connection, pipeline: str) -> dict[str, Any]:
+    return values_of(states.get(connection, pipeline))
+
+
+def seen_by(connection: Connection, run: Run, block: str | None = None) -> dict[str, Any]:
+    """What the run began with, and what was written before that block or item. Read the run in full."""
+    tried = attempts.of_run(connection, run.id)
+    progress = Progress(pipelines.graph(connection, run.graph_id), run.allow_blocks_to_fail, tried)
+    instance = progress.instances.by_name.get(block or "")
+    if instance is None and block in progress.pipeline.by_name:
+        instance = next(iter(progress.instances.of_block(block)), None)
+    return values_of(written(entries_in(run.state), progress.writes.seen_by(instance) if instance else {}))
+
+
+def put(
+    connection: Connection,
+    pipeline: str,
+    values: Mapping[str, Any],
+    actor: str,
+    now: datetime,
+    clear: Collection[str] = (),
+) -> Writes:
+    """A person's edit. Gives what it has changed."""
+    stored = states.lock(connection, pipeline)
+    try:
+        after = written(stored, dict.fromkeys(clear) | entries_of(values))
+        if values:  # A rename may have left too much, and clearing is the cure.
+            require_room(after)
+    except StateError as error:
+        raise InvalidError.at("state", str(error)) from None
+    writes = differences(stored, after)
+    _save(connection, stored, writes, StateChange(pipeline=pipeline, key="", value=None, at=now, actor=actor))
+    return writes
+
+
+def commit(connection: Connection, run: Run, writes: Writes, now: datetime) -> state.Verdict:
+    """In the transaction that ends a run whose blocks are done. The verdict says how it ends."""
+    if not (changes := state.changes_of(run, writes)):
+        return state.Verdict({})
+    if _comes_of_a_backfill(connection, run):
+        return state.Verdict({}, state.OF_A_BACKFILL)
+    stored = states.lock(connection, run.pipeline)
+    verdict = state.verdict_on(run, changes, stored, states.last_changes(connection, run.pipeline, changes))
+    by_run = StateChange(
+        pipeline=run.pipeline, key="", value=None, at=now, run_id=run.id, execution_date=run.execution_date
+    )
+    _save(connection, stored, verdict.writes, by_run)
+    return verdict
+
+
+def _comes_of_a_backfill(connection: Connection, run: Run) -> bool:
+    """As its run, its child, or a follower of nothing but such runs."""
+    first = [*runs.ancestors(connection, run), run][0]
+    if first.origin is not Origin.RUN_AFTER:
+        return first.origin is Origin.BACKFILL
+    held = [row for row in ledger.of_run(connection, first.id) if row.kind is not InputKind.SLOT]
+    followed = (
+        runs.get(connection, row.rank, with_event=False) if row.kind is InputKind.UPSTREAM_RUN else None
+        for row in held
+    )
+    return bool(held) and all(each and _comes_of_a_backfill(connection, each) for each in followed)
+
+
+def _save(connection: Connection, stored: Entries, writes: Writes, draft: StateChange) -> None:
+    changes = [
+        replace(draft, key=key, value=text, secrets=tuple(masking.known.found_in(f"{key}\n{text}")))
+        for key, text in writes.items()
+    ]
+    if changes:
+        states.save(connection, draft.pipeline, written(stored, writes), changes)
