@@ -156,6 +156,7 @@ class Batch(StoredCapacity):
         return reason
 
     def add(self, pipeline: str, order: RunOrder) -> Entry | Refusal:
+        """Variables that do not fit the pipeline's parameters raise VariablesError."""
         target = self.target(pipeline)
         run = new_run(order, pipeline, target.graph_id, target.pipeline, self._now)
         limits = self._limits[run.trigger_id or 0] if order.admit is Admit.UNLESS_SKIPPED else None

@@ -1,4 +1,4 @@
-"""Events that come during a hold, or just after their trigger went, wait in the ledger for their runs."""
+"""Events wait in the ledger: in a hold, just after their trigger went, or for its variables."""
 
 import secrets
 from datetime import datetime
@@ -11,6 +11,7 @@ from tocsin.model.ledger import Input, InputKind
 from tocsin.model.run import Origin, RunDate
 from tocsin.model.trigger import Decision, Outcome, Trigger
 from tocsin.rules.runs.new import Admit, RunOrder
+from tocsin.rules.runs.variables import mismatch
 from tocsin.store import project_state
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
@@ -51,8 +52,10 @@ def start_kept(context: Context, connection: Connection, trigger: Trigger, now: 
     if project_state.hold_reason(connection):
         return
     try:
-        enqueue.runnable(connection, trigger.pipeline)
+        target = enqueue.runnable(connection, trigger.pipeline)
     except (ConflictError, NotFoundError):
+        return
+    if mismatch(target.pipeline, trigger.definition):
         return
     for row in kept:
         order = order_for(trigger, row.details["event"], row.details["key"], row.arrived_at, Admit.ALWAYS)

@@ -16,12 +16,13 @@ from tocsin.model.data_trigger import DataState, TableWatch
 from tocsin.model.ledger import ENDS_APART, Input, InputKind, InputState
 from tocsin.model.trigger import CatchUp, Decision, Outcome, Trigger
 from tocsin.rules.runs.new import Admit, order_for_slot
+from tocsin.rules.runs.variables import mismatch
 from tocsin.rules.triggers import ranges
 from tocsin.rules.triggers.schedule import Slot
 from tocsin.rules.triggers.state import planned, redefined, undecided
 from tocsin.rules.triggers.timers import earliest
 from tocsin.rules.triggers.timetable import is_recurring, timetable_of, timing_of
-from tocsin.store import imports, project_state
+from tocsin.store import imports, pipelines, project_state
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import table_ranges
 from tocsin.store.renames import overlaps, rows
@@ -97,7 +98,8 @@ def _settle(
     definition = trigger.definition
     assert definition is not None
     catches_up = definition.settings.catch_up is CatchUp.ALL and not definition.timers
-    may_run = trigger.active and not project_state.hold_reason(connection)
+    obstacle = mismatch(pipelines.last_good(connection, trigger.pipeline), definition)
+    may_run = trigger.active and not (obstacle or project_state.hold_reason(connection))
     fits = (
         timing_of(definition) == timing_of(old.definition) and gap.count <= context.settings.max_queued_runs
     )

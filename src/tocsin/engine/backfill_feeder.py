@@ -11,13 +11,14 @@ from tocsin.core.context import Context
 from tocsin.core.ledger_entries import slot_is_taken
 from tocsin.core.run_lifecycle import requeue
 from tocsin.model.backfill import Backfill
-from tocsin.model.errors import ConflictError, InvalidError, NotFoundError
+from tocsin.model.errors import ConflictError, Fault, InvalidError, NotFoundError
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, backfill_queue
 from tocsin.model.trigger import Trigger
 from tocsin.rules import words
 from tocsin.rules.runs import admission
 from tocsin.rules.runs.coverage import Coverage
 from tocsin.rules.runs.new import Admit, RunOrder
+from tocsin.rules.runs.variables import variables_of, variables_of_retry
 from tocsin.rules.triggers.schedule import RECHECK_AFTER
 from tocsin.store.db import locks
 from tocsin.store.db.database import Connection
@@ -29,6 +30,7 @@ from tocsin.store.triggers import triggers
 
 RUNS_PER_STEP = 50
 SLOTS_LOOKED_AT_PER_STEP = 500
+_MISMATCH = "waiting for the pipeline's parameters to take its variables again: "
 _QUEUE_FULL = "waiting for room in the pipeline's queue (max_queued_runs)"
 
 
@@ -171,10 +173,21 @@ class _Step:
             self._explain(_QUEUE_FULL, self._now + RECHECK_AFTER)  # A run's start does not wake this loop.
             self._places = 0
             return False
+        elif faults := self._faults_in_variables(run):
+            self._explain(_MISMATCH + "; ".join(map(str, faults)), self._now + RECHECK_AFTER)
+            self._places = 0
+            return False
         else:
             self._room -= 1
             self._start(slot, run)
         return True
+
+    def _faults_in_variables(self, failed: Run | None) -> list[Fault]:
+        """The parameters may have changed since the backfill was made."""
+        pipeline, backfill = self._target.pipeline, self.backfill
+        if failed:
+            return variables_of_retry(failed, pipeline).located
+        return variables_of(pipeline, backfill.definition, backfill.request.variables).located
 
     def _start(self, slot: datetime, failed: Run | None) -> None:
         context, connection, backfill = self._context, self._connection, self.backfill

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
+from jsonschema import Draft202012Validator
 
 from tocsin.model.errors import Fault, KeyPath, suggestion
 from tocsin.model.parameter_values import FORMAT_CHECKER, FORMATS, TYPES, faults_of

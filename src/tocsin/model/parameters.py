@@ -28,9 +28,14 @@ class Checked(NamedTuple):
     values: dict[str, Any]
     faults: list[Fault]  # Their paths begin with the variable's name.
 
+    @property
+    def located(self) -> list[Fault]:
+        """The faults, in a request or an entry that has the key `variables`."""
+        return [each._replace(path=("variables", *each.path)) for each in self.faults]
+
     def require(self) -> dict[str, Any]:
         if self.faults:
-            raise VariablesError([each._replace(path=("variables", *each.path)) for each in self.faults])
+            raise VariablesError(self.located)
         return self.values
 
 

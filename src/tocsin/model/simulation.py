@@ -92,7 +92,7 @@ class NoStart(NamedTuple):
     """A decision other than to fire."""
 
     pipeline: str
-    trigger: str
+    trigger: str | None
     at: datetime
     outcome: Outcome
     reason: str

@@ -14,6 +14,7 @@ from tocsin.model.run import UNFINISHED, Origin, RunStatus, backfill_queue
 from tocsin.queries.views import BackfillPreview
 from tocsin.rules.runs.backfills import default_trigger, range_of
 from tocsin.rules.runs.coverage import Coverage
+from tocsin.rules.runs.variables import variables_of
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import send
@@ -103,7 +104,8 @@ def retry(context: Context, backfill_id: int) -> Backfill:
         backfill = require_backfill(connection, backfill_id)
         if backfill.status is RunStatus.COMPLETED:
             raise ConflictError(f"backfill {backfill_id} completed: none of its runs failed")
-        enqueue.runnable(connection, backfill.pipeline)
+        target = enqueue.runnable(connection, backfill.pipeline)
+        variables_of(target.pipeline, backfill.definition, backfill.request.variables).require()
         if backfill.status is RunStatus.QUEUED:
             slots_of(backfill).require_past(context.clock())
         backfill = replace(reopened(backfill), retry_after_run=0, retry_until_run=runs.last_id(connection))
@@ -153,13 +155,14 @@ def _drafted(
         raise InvalidError.at("trigger_id", f"that trigger belongs to pipeline '{trigger.pipeline}'")
     if request.interval_units != 1 and not request.interval_type:
         raise InvalidError.at("interval_units", "needs an interval_type")
-    enqueue.runnable(connection, pipeline)
+    target = enqueue.runnable(connection, pipeline)
     if not (trigger or request.interval_type):
         trigger = default_trigger(triggers.of_pipeline(connection, pipeline))
         request = request.model_copy(
             update={"trigger_id": trigger.id} if trigger else {"interval_type": IntervalType.DAY}
         )
     definition = require_definition(trigger) if trigger else None
+    variables_of(target.pipeline, definition, request.variables).require()
     anchor = (trigger.first_enabled_at or trigger.created_at) if trigger else now
     slots = range_of(request, definition, anchor)
     if not (total := slots.total):

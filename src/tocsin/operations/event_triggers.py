@@ -16,7 +16,8 @@ from tocsin.model.trigger import Decision, Flag, Outcome, Trigger, TriggerType
 from tocsin.operations.runs import fire_on_request, require_open
 from tocsin.rules.runs.admission import full_queue
 from tocsin.rules.runs.new import Admit, RunOrder
-from tocsin.store import project_state
+from tocsin.rules.runs.variables import mismatch
+from tocsin.store import pipelines, project_state
 from tocsin.store.db import locks
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
@@ -30,7 +31,7 @@ _MATCHED = "an event matched its pattern"
 class Delivery:
     started: list[Run]
     skipped: list[tuple[Trigger, str]]
-    held: list[Trigger]  # Each gets its run when the project is released.
+    held: list[Trigger]  # Each gets its run when the project is released, or its variables fit.
 
 
 def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | None) -> Delivery:
@@ -61,8 +62,9 @@ def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | 
                 delivery.held.append(trigger)
                 recording.record(context, connection, trigger, Decision(Outcome.WAITING, _JUST_GONE), now)
                 continue
-            if full or hold:
-                decision = _without_run(connection, order, full, hold, delivery, now)
+            wait = hold or mismatch(pipelines.last_good(connection, trigger.pipeline), trigger.definition)
+            if full or wait:
+                decision = _without_run(connection, order, full, wait, delivery, now)
                 recording.record(context, connection, trigger, decision, now)
                 continue
             made = fire_on_request(context, connection, order, TriggerType.EVENT, _MATCHED, now)

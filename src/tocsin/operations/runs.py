@@ -24,6 +24,7 @@ from tocsin.model.errors import (
     suggestion,
 )
 from tocsin.model.ledger import InputKind
+from tocsin.model.parameters import VariablesError
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.requests import DismissRequest, RetryRequest, RetryScope, RunOptions, RunRequest
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, queue_of, trigger_queue
@@ -109,7 +110,7 @@ def start_by_api(
             Origin.API, options, now, trigger=trigger, key=key, event=event, admit=Admit.UNLESS_SKIPPED
         )
         if earlier := run_of_key(connection, trigger_queue(trigger.id), Origin.API, key):
-            outcome: Enqueued | Refusal | UnavailableError = Enqueued(earlier, False)
+            outcome: Enqueued | Refusal | VariablesError | UnavailableError = Enqueued(earlier, False)
         elif trigger.enabled and trigger.has_just_gone(now):
             outcome = UnavailableError(_JUST_GONE)
             recording.record(context, connection, trigger, Decision(Outcome.SKIPPED, _JUST_GONE), now)
@@ -127,13 +128,13 @@ def start_by_api(
 
 def fire_on_request(
     context: Context, connection: Connection, order: RunOrder, kind: TriggerType, reason: str, now: datetime
-) -> Enqueued | Refusal:
+) -> Enqueued | Refusal | VariablesError:
     """Make the run of the order's trigger or refuse it, and record which."""
     assert order.trigger is not None
     try:
         require_open(order.trigger, kind, now)
         made = enqueue(context, connection, order.trigger.pipeline, order, now)
-    except (ConflictError, QueueFullError) as refusal:
+    except (ConflictError, QueueFullError, VariablesError) as refusal:
         recording.record(context, connection, order.trigger, Decision(Outcome.SKIPPED, str(refusal)), now)
         return refusal
     if made.is_new:

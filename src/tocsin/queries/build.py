@@ -24,6 +24,7 @@ from tocsin.rules.ledger import is_superseded, may_hold_inputs
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
 from tocsin.rules.runs.run_if import overall
+from tocsin.rules.runs.variables import mismatch
 from tocsin.rules.triggers.state import starts_at
 from tocsin.rules.triggers.timetable import describe
 from tocsin.store import pipelines, project_state
@@ -73,7 +74,7 @@ def pipeline_view(connection: Connection, row: pipelines.PipelineRow) -> views.P
     return views.PipelineView.model_validate(
         vars(row)
         | {"description": pipeline.description, "tags": pipeline.tags, "variables": pipeline.variables}
-        | {"blocks": [_block_fields(block) for block in pipeline.blocks]}
+        | {"parameters": pipeline.parameters, "blocks": [_block_fields(block) for block in pipeline.blocks]}
     )
 
 
@@ -82,9 +83,11 @@ def trigger_views(connection: Connection, shown: Sequence[Trigger], base_url: st
     latest, states = runs.latest_of_triggers(connection, ids), data_states.of_triggers(connection, ids)
     pending = ledger.count_pending(connection, InputKind.FILE, list(states)) if states else {}
     owed = ledger.owed_by_triggers(connection, ids)
+    graphs = pipelines.last_good_of(connection, {trigger.pipeline for trigger in shown}) if shown else {}
     return [
         _trigger_view(
             trigger,
+            graphs[trigger.pipeline],
             base_url,
             states.get(trigger.id),
             pending.get(trigger.id, 0),
@@ -97,6 +100,7 @@ def trigger_views(connection: Connection, shown: Sequence[Trigger], base_url: st
 
 def _trigger_view(
     trigger: Trigger,
+    pipeline: Pipeline,
     base_url: str,
     state: DataState | None,
     pending: int,
@@ -107,6 +111,7 @@ def _trigger_view(
     definition, summary = trigger.definition, None
     is_api = definition and definition.type is TriggerType.API
     unset = definition.signature.fault_in(os.environ) if definition and definition.signature else None
+    errors = [trigger.error, state.error if state else None, unset, mismatch(pipeline, definition)]
     with suppress(ValueError):  # A zone that is gone from this machine: the trigger's decisions say so.
         summary = definition and describe(definition, trigger.first_enabled_at or trigger.created_at)
     return views.TriggerView(
@@ -117,7 +122,7 @@ def _trigger_view(
         status=TriggerStatus.ACTIVE if trigger.active else TriggerStatus.INACTIVE,
         flag=trigger.flag,
         pause=trigger.pause and views.PauseView(**vars(trigger.pause), file_disagrees=trigger.overrules_file),
-        error="\n".join(filter(None, [trigger.error, state.error if state else None, unset])) or None,
+        error="\n".join(filter(None, errors)) or None,
         waiting_for=state.waiting_for if state and trigger.active else None,
         pending_files=pending if definition and definition.needs.files else None,
         owed=owed,

@@ -11,7 +11,7 @@ from tocsin.model.reasons import HIDDEN, in_full, worded
 from tocsin.model.run import Origin
 from tocsin.queries.access_views import AuditView, LastRun, PipelineWithLevel, TriggerWithLevel
 from tocsin.queries.alert_views import AlertView
-from tocsin.queries.secret_data import masked, masked_text
+from tocsin.queries.secret_data import masked, masked_schema, masked_text
 from tocsin.queries.views import (
     AttemptView,
     BackfillView,
@@ -51,6 +51,8 @@ def pipeline(caller: Caller, view: PipelineView, last_run: LastRun | None = None
     shown = vars(view) | {"level": _level(caller, view.name), "last_run": last_run}
     if not caller.admin:
         shown["variables"] = data(caller, view.name, view.variables)
+        if not caller.may(Level.CAN_MANAGE, view.name):
+            shown["parameters"] = {name: masked_schema(each, name) for name, each in view.parameters.items()}
         shown["error"] = view.error and reason(caller, view.error)
         shown["problems"] = [replace(each, message=reason(caller, each.message)) for each in view.problems]
     return PipelineWithLevel.model_validate(shown)

@@ -8,12 +8,28 @@ from tocsin.runner import masking
 from tocsin.runner.secret_values import is_secret_field, without_passwords
 
 _STARS = "***"
+_HOLD_VALUES = ("default", "const", "enum", "examples")
 # A long concurrency key is its start and a digest. The start may be a secret's, cut past knowing.
 _START_OF_A_KEY = re.compile(r'(?<==)".{1,39}(?=\.\.\. \([0-9a-f]{24}\))')
 
 
 def masked_text(text: str) -> str:
     return without_passwords(_START_OF_A_KEY.sub(_STARS, masking.known.text(text)))
+
+
+def masked_schema(schema: Any, name: str) -> Any:
+    """Of the variable `name`. The values in it are masked as that variable's would be."""
+    if isinstance(schema, list):
+        return [masked_schema(each, name) for each in schema]
+    if not isinstance(schema, dict):
+        return masked_text(schema) if isinstance(schema, str) else schema
+    shown = {}
+    for keyword, part in schema.items():
+        if keyword == "properties" and isinstance(part, dict):
+            shown[keyword] = {key: masked_schema(each, key) for key, each in part.items()}
+        else:
+            shown[keyword] = masked(part, name) if keyword in _HOLD_VALUES else masked_schema(part, name)
+    return shown
 
 
 def masked(data: Any, key: str = "") -> Any:

@@ -65,7 +65,8 @@ class PipelineView(View):
     name: str
     description: str | None
     tags: tuple[str, ...]
-    variables: dict[str, Any]
+    variables: dict[str, Any] = Field(description="With the defaults of its parameters.")
+    parameters: dict[str, dict[str, Any]] = Field(description="A JSON Schema for each of these variables.")
     blocks: list[BlockView]
     error: str | None = Field(description="What is wrong with metadata.yaml. Triggers use the last good one.")
     problems: list[Problem]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from tocsin.core import recording
+from tocsin.core import recording, variable_mismatch
 from tocsin.core.context import Context
 from tocsin.core.enqueue import Batch, Entry
 from tocsin.core.trigger_changes import lead_of
@@ -17,6 +17,7 @@ from tocsin.model.trigger import ALWAYS_ON, Decision, Outcome, Trigger
 from tocsin.rules.clock_jumps import FAR_AHEAD, TOLERANCE
 from tocsin.rules.runs import admission
 from tocsin.rules.runs.new import order_for_slot
+from tocsin.rules.runs.variables import mismatch
 from tocsin.rules.triggers.schedule import RETRY_BROKEN_AFTER, SLOTS_PER_FIRING, Firing, Observation, fire
 from tocsin.rules.triggers.timetable import is_recurring
 from tocsin.store import project_state
@@ -86,7 +87,7 @@ class Scheduler:
         ours = locks.try_lock(connection, batch.all_locks())
         fired, made = [], list[tuple[Trigger, Decision, Entry | None]]()
         for trigger in (each for each in due if batch.locks_of(each.id) <= ours):
-            seen = self._observe(connection, batch, trigger, hold)
+            seen = self._observe(connection, batch, trigger, hold, now)
             if _watches(trigger):
                 fire_on_data(context, connection, trigger, seen, now)
                 return True
@@ -112,15 +113,19 @@ class Scheduler:
         return True
 
     def _observe(
-        self, connection: Connection, batch: Batch, trigger: Trigger, hold: str | None
+        self, connection: Connection, batch: Batch, trigger: Trigger, hold: str | None, now: datetime
     ) -> Observation:
         definition = trigger.definition
         assert definition is not None
         obstacle = Decision(Outcome.SKIPPED, hold) if hold else None
         try:
-            batch.target(trigger.pipeline)
+            pipeline = batch.target(trigger.pipeline).pipeline
         except (ConflictError, NotFoundError) as error:
             obstacle = obstacle or Decision(Outcome.ERROR, str(error))
+        else:
+            if not obstacle and (reason := mismatch(pipeline, definition)):
+                variable_mismatch.report(self._context, connection, trigger, reason, now)
+                obstacle = Decision(Outcome.WAITING, reason)
         # These have no later slot to run instead, so what would skip them makes them wait.
         would_wait = not (obstacle or is_recurring(definition) or definition.timers)
         if would_wait and (reason := batch.reason_to_skip(trigger)):
@@ -129,6 +134,7 @@ class Scheduler:
             self.watching_since,
             capacity=min(SLOTS_PER_FIRING, admission.queue_capacity(batch, trigger.pipeline)),
             obstacle=obstacle,
+            held_up_by=None if obstacle else variable_mismatch.cause_of_delay(connection, trigger),
             lead=lead_of(connection, trigger),
             has_unfinished_run=definition.preset == ALWAYS_ON
             and bool(runs.ids_in(connection, "queue", trigger_queue(trigger.id), UNFINISHED)),

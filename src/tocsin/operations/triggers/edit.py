@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from tocsin.core import enqueue
+from tocsin.core import enqueue, variable_mismatch
 from tocsin.core.context import Context
 from tocsin.core.trigger_changes import (
     blank_trigger,
@@ -35,6 +35,7 @@ from tocsin.operations.triggers.drafts import (
 from tocsin.operations.triggers.enable import switch
 from tocsin.project import trigger_writer
 from tocsin.project.triggers import Entry, TriggersFile
+from tocsin.rules.runs.variables import trigger_faults
 from tocsin.rules.triggers.edits import asks_for_status, value_at
 from tocsin.rules.triggers.state import environment_flag, paused, resumed
 from tocsin.store import pipelines
@@ -64,6 +65,7 @@ def create(
             if pipelines.get(connection, pipeline) is None:
                 raise enqueue.unknown_pipeline(connection, pipeline)
             _require_free_name(connection, pipeline, definition.name, None)
+            _require_fitting_variables(connection, pipeline, definition, None)
             blank = blank_trigger(pipeline, definition.name, now)
             trigger = change_trigger(
                 context,
@@ -124,12 +126,14 @@ def _rewrite(
         before = require_trigger(connection, trigger.id)
         if definition.name != before.name:
             _require_free_name(connection, before.pipeline, definition.name, file)
+        _require_fitting_variables(connection, before.pipeline, definition, before.definition)
         after = defined(context, _without_supplement(before, changes), definition)
         if asks_for_status(changes) and definition.declared_active:
             after = resumed(replace(after, enabled=before.enabled))
         elif asks_for_status(changes) and definition.declared_active is False and (before.enabled or note):
             after = paused(after, Pause(by=actor, at=now, note=note))
         after = change_trigger(context, connection, actor, before, after, now)
+        variable_mismatch.review(context, connection, after.pipeline, [after], now)
         if file and text is not None:  # Last, so that a refusal here undoes the rest.
             write(context, before.pipeline, file, text, definition)
         return after
@@ -210,6 +214,18 @@ def _require_free_name(connection: Connection, pipeline: str, name: str, file: T
         connection, TriggerFilter(pipeline=(pipeline,), name=name), None, 1
     ):
         raise ConflictError(f"name: pipeline '{pipeline}' already has a trigger named '{name}'")
+
+
+def _require_fitting_variables(
+    connection: Connection, name: str, definition: TriggerDefinition, was: TriggerDefinition | None
+) -> None:
+    """A fault that it had already keeps nobody from changing something else."""
+    pipeline = pipelines.last_good(connection, name)
+    faults = trigger_faults(pipeline, definition)
+    if was and was.variables == definition.variables:
+        faults = [each for each in faults if each not in trigger_faults(pipeline, was)]
+    if faults:
+        raise InvalidError(faults)
 
 
 def _exists(context: Context, pipeline: str) -> bool:

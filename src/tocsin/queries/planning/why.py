@@ -21,9 +21,10 @@ from tocsin.queries.views import Moment, View
 from tocsin.rules.ledger import is_superseded
 from tocsin.rules.planning.calendar import Past, Verdict
 from tocsin.rules.planning.why import AtMoment, AtSlot, Decided, Explainer, Explanation, Present
+from tocsin.rules.runs.variables import mismatch
 from tocsin.rules.triggers import exclusions
 from tocsin.rules.triggers.timetable import TICK, Timetable, in_zone, is_recurring, timetable_of
-from tocsin.store import project_state
+from tocsin.store import pipelines, project_state
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
 from tocsin.store.retention import pruned
@@ -87,6 +88,7 @@ class _Inquiry:
             switch=decisions.last_switch(connection, trigger.id, self._now),
             hold=project_state.hold_reason(connection),
             pipeline_fault=pipeline_fault,
+            mismatch=mismatch(pipelines.last_good(connection, trigger.pipeline), trigger.definition),
             secret_fault=signature.fault_in(os.environ) if signature else None,
             data=data_states.get(connection, trigger.id),
             condition_state=self._inputs.condition_state(trigger.next_at) if self._inputs else None,

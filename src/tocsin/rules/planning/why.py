@@ -55,6 +55,7 @@ class Present:
     switch: AuditEntry | None  # The last that turned it on or off.
     hold: str | None = None
     pipeline_fault: str | None = None
+    mismatch: str | None = None  # Of its variables and the pipeline's parameters.
     secret_fault: str | None = None
     data: DataState | None = None
     condition_state: ConditionState | None = None
@@ -116,12 +117,14 @@ class Explainer:
             found += [self._waiting(present.data), self._progress(), *self._counted(present.data)]
             found.append(self._silence(present.data))
         if present.held_events:
-            found.append(f"It keeps {words.counted(present.held_events, 'event')} that came during a hold")
+            when = "meanwhile" if present.mismatch else "during a hold"
+            found.append(f"It keeps {words.counted(present.held_events, 'event')} that came {when}")
         if queued := present.oldest_queued:
             found.append(f"Run {queued.id} is {self._state_of(queued)}")
         latest = present.latest
         # What a data trigger waits for has just been said.
-        if latest and not (present.data and latest.decision.reason == present.data.waiting_for):
+        said = (present.mismatch, present.data and present.data.waiting_for)
+        if latest and latest.decision.reason not in said:
             found.append(self._decided(latest, "Most recently, at", unless=queued))
         elif not latest:
             found.append("It has not fired yet.")
@@ -194,6 +197,8 @@ class Explainer:
             return "Nothing fires until `tocsin release`."
         if present.pipeline_fault:
             return "Nothing fires until its pipeline is mended."
+        if present.mismatch and definition.type is not TriggerType.API:
+            return "It waits until its variables or the pipeline's parameters are mended."
         reopens_at = self._closure and self._closure.until
         if self._closure and not reopens_at:
             return "Nothing fires until its end_time is moved."
@@ -232,7 +237,8 @@ class Explainer:
             return f"It is disabled: {self._off_at(self._now, present.switch)}"
         if present.hold and trigger.definition.type is not TriggerType.API:
             return f"It cannot fire: {present.hold}"
-        return present.pipeline_fault and f"It cannot fire: {self._read(present.pipeline_fault)}"
+        fault = present.pipeline_fault or present.mismatch
+        return fault and f"It cannot fire: {self._read(fault)}"
 
     def _closed(self) -> str | None:
         closure, data = self._closure, self._present.data
@@ -246,6 +252,8 @@ class Explainer:
         return None
 
     def _waiting(self, data: DataState) -> str | None:
+        if data.waiting_for and data.waiting_for == self._present.mismatch:
+            return None
         if data.open_slot and data.open_slot == self._trigger.next_at:
             state = self._read(data.waiting_for or "it is queued")
             return f"The slot of {self._time(data.open_slot)} is open: {state}"

@@ -11,6 +11,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Origin
 from tocsin.rules.ledger import variables_digest
 from tocsin.rules.runs.backfills import Range
+from tocsin.rules.runs.variables import variables_of
 from tocsin.rules.triggers.timetable import TICK
 
 
@@ -75,8 +76,9 @@ def _with_the_same_variables(
     backfill: Backfill, pipeline: Pipeline, history: Sequence[SlotRun]
 ) -> list[SlotRun]:
     """What the request gives must match. What it leaves to the pipeline or trigger may have been edited."""
-    given, trigger_id = backfill.request.variables, backfill.request.trigger_id
-    wanted = pipeline.variables | (backfill.definition.variables if backfill.definition else {}) | given
+    wanted = variables_of(pipeline, backfill.definition, backfill.request.variables).values
+    given = {name: wanted[name] for name in backfill.request.variables}
+    trigger_id = backfill.request.trigger_id
     digest = variables_digest(wanted, pipeline.variables, {})
 
     def matches(run: SlotRun) -> bool:

@@ -11,6 +11,7 @@ from tocsin.model.reasons import Kind, joined, mention
 from tocsin.model.run import Origin, Run, RunDate, queue_of
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerSettings
 from tocsin.rules.runs.admission import key_of
+from tocsin.rules.runs.variables import variables_of
 from tocsin.rules.triggers.schedule import Slot
 from tocsin.rules.triggers.timetable import TICK, in_zone, is_recurring, timetable, timetable_of
 from tocsin.schedules import Schedule
@@ -84,11 +85,6 @@ def order_for_slot(trigger: Trigger, slot: Slot) -> RunOrder:
     )
 
 
-def variables_of(order: RunOrder, pipeline: Pipeline) -> dict[str, Any]:
-    definition = order.trigger.definition if order.trigger else None
-    return pipeline.variables | (definition.variables if definition else {}) | order.variables
-
-
 def priority_of(pipeline: Pipeline, definition: TriggerDefinition | None, least: int | None = None) -> int:
     chosen = definition.settings.priority if definition else None
     priority = pipeline.priority if chosen is None else chosen
@@ -96,11 +92,12 @@ def priority_of(pipeline: Pipeline, definition: TriggerDefinition | None, least:
 
 
 def new_run(order: RunOrder, name: str, graph_id: str, pipeline: Pipeline, now: datetime) -> Run:
+    """It raises VariablesError."""
     trigger = order.trigger
     definition = trigger.definition if trigger else None
     settings = definition.settings if definition else _NO_SETTINGS
     sla = definition.sla if definition else 0
-    variables = variables_of(order, pipeline)
+    variables = variables_of(pipeline, definition, order.variables).require()
     return Run(
         pipeline=name,
         graph_id=graph_id,

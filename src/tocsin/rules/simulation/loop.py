@@ -17,7 +17,8 @@ from tocsin.model.run import Origin, RunDate
 from tocsin.model.simulation import Happening, NoStart, OutsideEvent, Pace, Scenario, Start, Totals
 from tocsin.model.trigger import ALWAYS_ON, PERIODIC_KEYS, Decision, Outcome, Trigger
 from tocsin.rules.runs import admission
-from tocsin.rules.runs.new import RunOrder, order_for_slot, variables_of
+from tocsin.rules.runs.new import order_for_slot
+from tocsin.rules.runs.variables import mismatch, variables_of
 from tocsin.rules.simulation.data import SimulatedData, folder_key
 from tocsin.rules.simulation.workers import Queue, SimulatedRun, Workers
 from tocsin.rules.triggers import conditions, landing, run_after, timers
@@ -67,6 +68,11 @@ class Simulation:
         self._ids = {each.label: each.id for each in scenario.triggers}
         self._due: list[tuple[datetime, int]] = []
         self._waiting_for: dict[int, str] = {}
+        self._mismatches = {  # No file changes here, so these wait to the end.
+            each.id: Decision(Outcome.WAITING, reason)
+            for each in scenario.triggers
+            if (reason := mismatch(scenario.pipelines[each.pipeline], each.definition))
+        }
         self._found: list[Happening] = []
         self._data: dict[int, SimulatedData] = {}
         self._watchers: dict[tuple[str, str], list[int]] = defaultdict(list)  # By a source's kind and name.
@@ -85,7 +91,11 @@ class Simulation:
                 self._on_event(self._events.popleft(), now)
             while self._due and self._due[0][0] <= now:
                 due_at, trigger_id = heappop(self._due)
-                if (trigger := self._triggers[trigger_id]).due_at == due_at:
+                if (trigger := self._triggers[trigger_id]).due_at != due_at:
+                    continue
+                if waiting := self._mismatches.get(trigger_id):
+                    self._decide(trigger, waiting, now)
+                else:
                     (self._fire_on_data if trigger_id in self._data else self._fire)(trigger, now)
             yield from found
             found.clear()
@@ -228,8 +238,7 @@ class Simulation:
     def _on_event(self, event: OutsideEvent, now: datetime) -> None:
         # With --diff, the earlier files may lack what an event names.
         if event.pipeline and event.pipeline in self._scenario.pipelines:
-            queue = Queue(self._scenario, event.pipeline, None)
-            self._workers.add(queue, Origin.MANUAL, RunDate(now), "run on request", now, now)
+            self._on_manual_run(event.pipeline, event, now)
         elif event.file:
             self._on_file(event.file, now)
         elif event.table:
@@ -239,24 +248,32 @@ class Simulation:
         elif event.trigger in self._ids:
             self._on_request(self._triggers[self._ids[event.trigger]], event, now)
 
+    def _on_manual_run(self, pipeline: str, request: OutsideEvent, now: datetime) -> None:
+        if faults := variables_of(self._scenario.pipelines[pipeline], None, request.variables).located:
+            self.totals.skips += 1
+            self._found.append(NoStart(pipeline, None, now, Outcome.SKIPPED, str(InvalidError(faults)), 1))
+        else:
+            queue = Queue(self._scenario, pipeline, None)
+            self._workers.add(queue, Origin.MANUAL, RunDate(now), "run on request", now, now)
+
     def _on_request(self, trigger: Trigger, request: OutsideEvent, now: datetime) -> None:
         queue = self._queues[trigger.id]
-        order = RunOrder(
-            origin=Origin.API, date=RunDate(now, trigger.zone), trigger=trigger, variables=request.variables
-        )
-        variables = variables_of(order, self._scenario.pipelines[trigger.pipeline])
-        key = admission.key_of(queue.limits.by_key, variables, request.event)
+        pipeline = self._scenario.pipelines[trigger.pipeline]
+        variables = variables_of(pipeline, trigger.definition, request.variables)
+        key = admission.key_of(queue.limits.by_key, variables.values, request.event)
         if not trigger.active:
             reason: str | None = "the trigger is disabled"
         elif trigger.definition and (closed := closure_at(trigger.definition, now)):
             reason = closed.reason
+        elif variables.faults:
+            reason = str(InvalidError(variables.located))
         else:
             refusal = queue.limits.refusal(self._workers, key)
             reason = str(refusal) if refusal else None
         if reason:
             self._decide(trigger, Decision(Outcome.SKIPPED, reason), now)
         else:
-            self._workers.add(queue, Origin.API, order.date, "API request", now, now, key)
+            self._workers.add(queue, Origin.API, RunDate(now, trigger.zone), "API request", now, now, key)
 
     def _most_starts(self, trigger: Trigger) -> int:
         definition, start, end = trigger.definition, self._scenario.start, self._scenario.end

@@ -44,7 +44,8 @@ class Firing:
 class Observation:
     watching_since: datetime  # Slots before this fell while no scheduler was running.
     capacity: int  # How many more runs may be queued now.
-    obstacle: Decision | None = None  # Why nothing may start at all.
+    obstacle: Decision | None = None  # Why nothing may start at all. Unless it is WAITING, slots pass.
+    held_up_by: str | None = None  # What its slots have waited for, until now.
     lead: timedelta | None = None
     has_unfinished_run: bool = False
 
@@ -57,7 +58,7 @@ def fire(trigger: Trigger, seen: Observation, now: datetime) -> Firing:
     if not recurs and (closed := closure_at(definition, now)):
         waiting = Decision(Outcome.WAITING, closed.reason, trigger.next_at, trigger.next_at)
         return Firing(replace(trigger, next_at=closed.until, due_at=closed.until), waiting)
-    if seen.obstacle and recurs:
+    if seen.obstacle and recurs and seen.obstacle.outcome is not Outcome.WAITING:
         until = max(trigger.cursor, now - delay_of(trigger))
         passed_over = undecided(trigger, until, seen.obstacle.outcome, seen.obstacle.reason)
         after = advanced(trigger, until, seen.lead)
@@ -111,7 +112,9 @@ def _fire_recurring(trigger: Trigger, seen: Observation, now: datetime) -> Firin
         latest = timetable.last_up_to(now) or oldest
         runs_latest = settings.catch_up is CatchUp.LATEST or _is_punctual(latest, seen, now)
         cursor = latest - TICK if runs_latest else latest
-        if blackout_at(trigger.definition, oldest + delay):
+        if seen.held_up_by:
+            cause = seen.held_up_by
+        elif blackout_at(trigger.definition, oldest + delay):
             cause = "a blackout held it up"
         elif oldest < seen.watching_since:
             cause = FILES_WERE_AWAY if was_away else "the scheduler was not running"

@@ -21,7 +21,7 @@ HEADERS = {
 }
 # Fields that stay the same when the sender tries an event again, though the rest of the body may not.
 _EVENT_IDS = {Scheme.STRIPE: "id", Scheme.SLACK: "event_id"}
-_GITHUB_VARIABLES = {"github_event": "X-GitHub-Event", "github_delivery": "X-GitHub-Delivery"}
+GITHUB_VARIABLES = {"github_event": "X-GitHub-Event", "github_delivery": "X-GitHub-Delivery"}
 _MAX_FORM_FIELDS = 1000
 
 
@@ -87,7 +87,7 @@ def opened(scheme: Scheme, request: RawRequest) -> Delivery | Handshake:
     if scheme is Scheme.GITHUB:
         if {"zen", "hook_id"} <= event.keys():
             return Handshake("GitHub's ping", {"ok": True})
-        variables = {name: request.header(header) for name, header in _GITHUB_VARIABLES.items()}
+        variables = {name: request.header(header) for name, header in GITHUB_VARIABLES.items()}
     if scheme is Scheme.SLACK and event.get("type") == "url_verification":
         return Handshake("Slack's url_verification", {"challenge": event.get("challenge")})
     event_id = event.get(_EVENT_IDS[scheme]) if scheme in _EVENT_IDS else None
