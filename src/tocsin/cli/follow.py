@@ -110,7 +110,7 @@ def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
     if run is None or run["status"] not in _ENDED:
         raise TocsinError("the server stopped before the run ended; the run goes on at its next start")
     for block in run["blocks"]:  # These leave no attempt to report.
-        if block["status"] in ("excluded", "condition_failed") and not (
+        if block["status"] in ("excluded", "condition_failed", "skipped") and not (
             block["watches"] or block["attempts"]
         ):
             output.say(output.text("-", "dim"), block["name"], output.status(block["status"]), stderr=stderr)
@@ -132,7 +132,7 @@ def _report(attempt: Data, stderr: bool) -> None:
 
 def _standing(run: Data) -> str:
     blocks = [each for block in run["blocks"] for each in block["items"] or [block]]
-    done = sum(block["status"] == "completed" for block in blocks)
+    done = sum(block["status"] in ("completed", "skipped") for block in blocks)
     busy = [block["name"] for block in blocks if block["status"] in ("running", "waiting")]
     doing = run["reason"] or ", ".join(busy[:5]) or run["status"]
     return f"Run {run['id']}: {doing} ({done}/{len(blocks)} blocks)"

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import compress
 
+from tocsin.core import pipeline_state
 from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import cancel_family, end_run
 from tocsin.engine.dispatcher import worker_requests
@@ -24,6 +25,7 @@ from tocsin.engine.dispatcher.transaction import Subject, Transaction
 from tocsin.engine.lease import Lease
 from tocsin.executors.protocol import Asked, Executor, Reconsider
 from tocsin.model.errors import UnavailableError
+from tocsin.model.reasons import joined
 from tocsin.model.run import Origin, Run, RunStatus
 from tocsin.rules.runs.fairness import Turns, room_for
 from tocsin.store.db import locks
@@ -368,12 +370,12 @@ class Dispatcher:
         to_cancel = dict(workers.to_cancel)
         while to_cancel or self._ending:
             ending, self._ending = [(each, how) for each in self._ending if (how := each.ending)], {}
-            if any(how[0] is not RunStatus.COMPLETED for _, how in ending):
+            if any(how[0] is not RunStatus.COMPLETED or each.progress.writes for each, how in ending):
                 step.write_attempts()  # They decide what such a run owes.
             cancels = [
                 partial(cancel_family, context, connection, *each, step.now) for each in to_cancel.items()
             ]
-            ends = [partial(self._end_run, step, each.run, *how) for each, how in ending]
+            ends = [partial(self._end_run, step, each, *how) for each, how in ending]
             done = locks.unless_busy(connection, [*cancels, *ends])
             for run_id in compress(to_cancel, done):
                 del workers.to_cancel[run_id]
@@ -386,9 +388,14 @@ class Dispatcher:
             self._follow_up(step)
             to_cancel = {}
 
-    def _end_run(self, step: Transaction, run: Run, status: RunStatus, reason: str | None) -> None:
+    def _end_run(self, step: Transaction, active: ActiveRun, status: RunStatus, reason: str | None) -> None:
+        run, progress = active.run, active.progress
         with step.about(run):
-            end_run(self._context, step.connection, run, status, reason, step.now)
+            if status is RunStatus.COMPLETED and progress.writes:
+                _, note, status = pipeline_state.commit(step.connection, run, progress.writes.all(), step.now)
+                reason = joined("; ", filter(None, [note, reason])) or None
+            skipped = list(dict.fromkeys(each.block.uuid for each in progress.skips))
+            end_run(self._context, step.connection, run, status, reason, step.now, skipped)
 
     def _note_idleness(self) -> None:
         wakeups, pending = self._context.wakeups, self._held.pending
