@@ -8,11 +8,13 @@ import pytest
 from sqlalchemy import Engine, event
 
 from tests.support.project import command, schedule, webhook
+from tests.support.scripted_state import report, stored
 from tests.support.waiting import until
 from tocsin.executors.protocol import Asked
 from tocsin.model.errors import ConflictError, UnavailableError
 from tocsin.model.requests import RunOptions, RunRequest
-from tocsin.operations import runs
+from tocsin.model.state import StateEdit
+from tocsin.operations import runs, state
 from tocsin.store.runs import claims
 from tocsin.store.runs.runs import lock as lock_run
 from tocsin.store.triggers import triggers
@@ -323,3 +325,25 @@ def test_a_run_that_meets_its_limit_while_the_last_one_ends_starts_at_once(two, 
     cluster.settle()
 
     assert cluster.executing == [(2, "only")]
+
+
+@pytest.mark.parametrize("rival", ["run", "person"])
+def test_of_two_that_change_a_new_key_at_once_the_second_is_refused(two, cluster, meanwhile, rival):
+    first, second = two()
+    first.start_run("etl"), second.start_run("etl")
+    report(first, 1, state={"since": "1"})
+    if rival == "run":
+        report(second, 2, state={"since": "2"})
+        acted = meanwhile("FROM states", lambda: second.dispatcher.step(cluster.now))
+    else:
+        edit = StateEdit(set={"since": 2}, if_unchanged={"since": None})
+        acted = meanwhile(
+            "FROM states", lambda: pytest.raises(ConflictError, state.edit, second.context, "etl", edit)
+        )
+
+    first.dispatcher.step(cluster.now)
+    acted()
+    cluster.advance(1)
+
+    assert (stored(first), first.run(1).status) == ({"since": 1}, "completed")
+    assert first.run(2).status == ("failed" if rival == "run" else "running")

@@ -13,6 +13,7 @@ from tests.support.commands import data, printed, tocsin
 from tests.support.postgres import PASSWORD, program
 from tests.support.project import schedule, webhook
 from tests.support.rig import at
+from tests.support.scripted_state import seen, write
 from tests.support.site import Site, items, ok
 from tocsin.project.server_file import sole_server
 from tocsin.store.db.copy import LEFT_EMPTY
@@ -36,7 +37,7 @@ def used(project, rig_at):
     token = ok(site.admin.post("/users/ada/tokens"))["token"]
     spent = ok(site.admin.post("/users/ada/tokens"))["id"]
     ok(site.admin.delete(f"/users/ada/tokens/{spent}"))
-    rig.finish(rig.call(variables={"odd": ODD_TEXT}))
+    write(rig, rig.call(variables={"odd": ODD_TEXT}), odd=ODD_TEXT)
     rig.now = at("10:00")
     rig.settle()
     rig.finish(2, error=ODD_TEXT)
@@ -57,6 +58,8 @@ def carries_on(rig, token):
     rig.now = at("11:00")
     rig.settle()
     assert [(run.id, run.execution_date.hour) for run in rig.runs(origin="schedule")] == [(2, 10), (3, 11)]
+    assert seen(rig, 3) == {"odd": ODD_TEXT}
+    assert [each["run_id"] for each in items(ada, "/pipelines/etl/state/history")] == [1]
 
 
 def test_a_sqlite_backup_is_whole_while_others_write_and_can_be_restored(project, used, tmp_path):

@@ -9,6 +9,8 @@ import pytest
 from tests.support.live import Live
 from tests.support.project import Project, command, function
 from tests.support.scripted_state import stored
+from tocsin.model.state import StateEdit
+from tocsin.operations import state
 
 PYTHON = shlex.quote(sys.executable)
 STEPS = """
@@ -122,6 +124,14 @@ def test_a_command_uses_the_state_by_its_file_by_python_and_by_the_command_line(
         "{}\n",
         {"n": 2, "list": [1, 2], "day": "monday"},
     )
+
+
+def test_a_retry_keeps_the_state_that_a_completed_command_has_read(live):
+    show = command("show", 'cat "$TOCSIN_STATE"; exit 1', ["look"])
+    run, _ = run_all(live, "kept", command("look", 'cat "$TOCSIN_STATE"'), show)
+    state.edit(live.context, "kept", StateEdit(set={"n": 1}))
+    assert '"n"' not in live.log(live.retry(run), "show")
+    assert '"n"' in live.log(live.retry(run, blocks="all"), "show")
 
 
 def test_a_command_that_spoils_the_file_or_fails_after_its_skip_has_failed(live):

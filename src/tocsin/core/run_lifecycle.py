@@ -18,6 +18,7 @@ from tocsin.model.run import Run, RunStatus
 from tocsin.model.trigger import TimeoutStatus
 from tocsin.rules import alerts, state, words
 from tocsin.rules.runs.progress import attempts_to_redo
+from tocsin.rules.runs.variables import variables_of_retry
 from tocsin.rules.triggers.state import after_run, minds_its_runs
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection, after_commit
@@ -132,6 +133,7 @@ def requeue(
     It takes the pipeline as it is defined now, since mending that is often why a run is retried.
     """
     run = require_run(connection, run.id)  # With its state.
+    variables = variables_of_retry(run, target.pipeline).require()
     ledger_entries.reserve_again(connection, run)
     earlier = pipelines.graph(connection, run.graph_id)
     tried = attempts.of_run(connection, run.id)
@@ -148,6 +150,7 @@ def requeue(
         run,
         status=RunStatus.QUEUED,
         graph_id=target.graph_id,
+        variables=variables,
         retries=run.retries + 1,
         state=state.view_for_retry(run, target.pipeline, kept),
         reason=None,

@@ -96,10 +96,8 @@ def view_for_retry(run: Run, pipeline: Pipeline, kept: Iterable[Attempt]) -> str
 
 
 def _used(instance: Instance) -> bool:
-    """Whether a command has read its file cannot be known."""
-    if not (instance.latest and instance.latest.status in SETTLED):
-        return False
-    return "state" in (instance.latest.summary or {}) or instance.block.kind == "command"
+    attempt = instance.latest
+    return bool(attempt and attempt.status in SETTLED and "state" in (attempt.summary or {}))
 
 
 def _precedes_retry(change: StateChange | None, run: Run) -> bool:

@@ -10,13 +10,11 @@ import subprocess
 import sys
 from typing import Any
 
-from tocsin.runner import context, shell, state_file
+from tocsin.runner import context, shell, state, state_file
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError, CommandError, Fail, Skip, StateError
 from tocsin.runner.folders import make_folder_for
 from tocsin.runner.outputs import Store
-from tocsin.runner.state import state
-from tocsin.runner.state_values import decode, differences
 
 # Kernels refuse to start a program whose environment is much larger.
 _MAX_ENVIRONMENT_BYTES = 100_000
@@ -113,10 +111,8 @@ def _reason(path: str) -> str | None:
 
 def _take_state(job: Message, path: str) -> None:
     try:
-        writes = differences(job.get("state", {}), state_file.read(path))
-        for key in writes:  # All first, so that no step on the way is too large.
-            state.pop(key, None)
-        state.update({key: decode(text) for key, text in writes.items() if text is not None})
+        if (entries := state_file.read_if_used(path, job.get("state", {}))) is not None:
+            state.replace(entries)
     except StateError as error:
         raise BlockError(str(error)) from None
 

@@ -167,6 +167,14 @@ def begin(job: Message) -> None:
     state._given, state._of_block = job.get("state", {}), None
 
 
+def replace(entries: Entries) -> None:
+    """With what a command has left in its file."""
+    for key, text in differences(state._given, entries).items():
+        _refuse_stored_secret(key, text or "")
+    state._of_block = _OfBlock(entries)
+    state._of_block.given = state._given
+
+
 def writes() -> dict[str, str | None] | None:
     """What the block has changed so far. None if it has not even looked."""
     return state._of_block.writes() if state._of_block else None

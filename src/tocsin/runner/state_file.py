@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import fcntl
 import json
+import os
+import time
 
 from tocsin.runner.errors import StateError
 from tocsin.runner.state_values import Entries, Writes, document_of, entries_of, require_room, written
@@ -15,6 +17,14 @@ _MAX_FILE_BYTES = 2**22  # Whatever its indentation, a larger one holds more tha
 def create(path: str, entries: Entries) -> None:
     with open(path, "w", encoding="utf-8") as file:
         file.write(document_of(entries) + "\n")
+    os.utime(path, (0, time.time()))  # So that a read shows.
+
+
+def read_if_used(path: str, given: Entries) -> dict[str, str] | None:
+    """None only if it is sure that nothing has read or changed it: not every disk keeps access times."""
+    was_read = _has_been_read(path)
+    entries = read(path)
+    return entries if was_read or entries != given or not _has_been_read(path) else None
 
 
 def read(path: str) -> dict[str, str]:
@@ -37,6 +47,10 @@ def change(path: str, writes: Writes) -> None:
             file.truncate()
     except OSError as error:
         raise _unusable(error) from None
+
+
+def _has_been_read(path: str) -> bool:
+    return os.path.exists(path) and os.path.getatime(path) > 0
 
 
 def _parsed(data: bytes) -> dict[str, str]:

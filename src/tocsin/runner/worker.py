@@ -206,6 +206,8 @@ def _report(job: Message, store: outputs.Store, value: Any) -> Message:
     block = job["block"]
     summary: Message = {"outcome": bool(value)} if block["has_outcome"] else {}
     if block["is_sensor"] and not summary["outcome"]:
+        if state.writes():
+            ending.note("[tocsin] This check said no, so what it wrote to the state is not kept.")
         return {"summary": summary}
     is_mage, limit = block["kind"] == "mage", block["max_items"]
     if not limit:
