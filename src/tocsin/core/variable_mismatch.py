@@ -15,6 +15,8 @@ from tocsin.store.triggers import decisions
 
 log = logging.getLogger(__name__)
 
+_DECISIONS_READ = 20
+
 
 def review(
     context: Context, connection: Connection, name: str, own: Iterable[Trigger], now: datetime
@@ -25,7 +27,7 @@ def review(
         if reason := mismatch(pipeline, trigger.definition):
             report(context, connection, trigger, reason, now)
             continue
-        if pipeline.parameters and _latest_reason(connection, trigger).startswith(MISMATCH):
+        if pipeline.parameters and _reported(connection, trigger):
             # Also so that the same fault, should it return, is alerted anew.
             recording.record(context, connection, trigger, Decision(Outcome.WAITING, FIT_AGAIN), now)
         if trigger.definition and trigger.definition.type is TriggerType.EVENT:
@@ -34,7 +36,7 @@ def review(
 
 def report(context: Context, connection: Connection, trigger: Trigger, reason: str, now: datetime) -> None:
     """Once, for as long as it lasts."""
-    if _latest_reason(connection, trigger) != reason:
+    if not _reported(connection, trigger).endswith(reason):
         log.error("Trigger %s: %s", trigger.label, reason)
         recording.record(context, connection, trigger, Decision(Outcome.ERROR, reason), now)
 
@@ -42,10 +44,16 @@ def report(context: Context, connection: Connection, trigger: Trigger, reason: s
 def cause_of_delay(connection: Connection, trigger: Trigger) -> str | None:
     """If this is what has put off its next slot. It reads nothing for a trigger that is due on its slot."""
     is_put_off = trigger.next_at and trigger.due_at and trigger.due_at - trigger.next_at > MAX_LATENESS
-    has_waited = is_put_off and _latest_reason(connection, trigger).startswith((MISMATCH, FIT_AGAIN))
+    latest = decisions.latest_decision(connection, trigger.id) if is_put_off else None
+    has_waited = latest and latest.reason.startswith((MISMATCH, FIT_AGAIN))
     return "its variables did not fit the pipeline's parameters" if has_waited else None
 
 
-def _latest_reason(connection: Connection, trigger: Trigger) -> str:
-    latest = decisions.latest_decision(connection, trigger.id)
-    return latest.reason if latest else ""
+def _reported(connection: Connection, trigger: Trigger) -> str:
+    """The mismatch on record, unless it has ended since. Other decisions may have come after it."""
+    for decision in decisions.page(connection, trigger.id, None, _DECISIONS_READ):
+        if MISMATCH in decision.reason:
+            return decision.reason
+        if decision.outcome is Outcome.FIRED or decision.reason == FIT_AGAIN:
+            break
+    return ""

@@ -185,6 +185,8 @@ class AttemptView(View):
     error: Wording | None
     started_at: Moment
     finished_at: Moment | None
+    peak_memory: int | None = Field(description="The most that its processes held together, in bytes.")
+    cpu_seconds: float | None = Field(description="The CPU time of all its processes.")
 
 
 class InstanceView(View):
