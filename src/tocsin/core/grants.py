@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from tocsin.core import audit
-from tocsin.model.access import BUNDLE, METADATA_FILE, Grant, GrantSource, Level, Subject
+from tocsin.model.access import METADATA_FILE, Grant, GrantSource, Level, Subject
 from tocsin.store.access import grants
 from tocsin.store.db.database import Connection
 
@@ -34,7 +34,7 @@ def sync_grants(
     pipeline: str,
     permissions: Mapping[str, Level],
     now: datetime,
-    in_bundle: bool = False,
+    actor: str = METADATA_FILE,
 ) -> None:
     """Make the grants that come from a pipeline's file agree with its `permissions`."""
     stored = {grant.principal: grant for grant in grants.from_file(connection, pipeline)}
@@ -42,6 +42,5 @@ def sync_grants(
         principal: Grant(principal=principal, pipeline=pipeline, source=GrantSource.FILE, level=level)
         for principal, level in permissions.items()
     }
-    actor = BUNDLE if in_bundle else METADATA_FILE
     for principal in {**stored, **written}:
         change_grant(connection, actor, stored.get(principal), written.get(principal), now)

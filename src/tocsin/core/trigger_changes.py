@@ -10,7 +10,7 @@ from tocsin.core.alert_outbox import raise_alert
 from tocsin.core.context import Context
 from tocsin.core.crediting import credit_what_has_no_slot
 from tocsin.core.recording import record
-from tocsin.model.access import BUNDLE, TRIGGERS_FILE
+from tocsin.model.access import BUNDLE, PYTHON_FILE, TRIGGERS_FILE
 from tocsin.model.conditions import NO_CONDITIONS
 from tocsin.model.data_trigger import DataState
 from tocsin.model.errors import ConflictError, NotFoundError
@@ -67,7 +67,7 @@ def change_trigger(
     """Store `after` with its cursor put right. A trigger without an id is new."""
     if before.id and after == before:
         return before
-    if actor not in (TRIGGERS_FILE, BUNDLE) and (not before.id or before.name != after.name):
+    if actor not in (TRIGGERS_FILE, PYTHON_FILE, BUNDLE) and (not before.id or before.name != after.name):
         for other in triggers.of_pipeline(connection, after.pipeline, with_pruned=True):
             if other.name == after.name and other.flag is Flag.PRUNED:  # Nobody sees it, so its name is free.
                 delete_trigger(context, connection, actor, other, now)

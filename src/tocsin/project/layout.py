@@ -1,6 +1,7 @@
 """Where things are in a project."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,13 @@ MAGE_SETTINGS_FILE = "metadata.yaml"
 PIPELINES_FOLDER = "pipelines"
 BUNDLE_FILES = ("databricks.yml", "databricks.yaml")
 SCHEMA_FILES = {kind: f".schemas/{kind}.json" for kind in ("tocsin", "metadata", "triggers")}
+_MAX_PYTHON_BYTES = 16 * 2**20
+# Other files in the folder may be anything, such as scripts, and are never imported.
+_OF_PIPELINES = re.compile(
+    rb"@tocsin\.|\btocsin\.(pipeline|block)\b"
+    rb"|\bfrom\s+tocsin\s+import\s+(\*|(\([^)]{0,999}|[^\n(]{0,999})\b(pipeline|block)\b)"
+)
+_ALIAS = re.compile(rb"\bimport\s+tocsin\s+as\s+(\w+)")
 
 
 def metadata_file(pipeline: str) -> str:
@@ -36,8 +44,11 @@ def bundle_file(root: Path, setting: str | None) -> str | None:
     if setting:
         return setting
     found = bundle_in(root)
-    # A bundle may keep code in a folder named `pipelines`, so only a metadata.yaml in it counts.
-    has_own = found and any((root / metadata_file(name)).is_file() for name in pipeline_folders(root))
+    # A bundle may keep code in a folder named `pipelines`, so only what is written for Tocsin counts.
+    has_own = found and (
+        any((root / metadata_file(name)).is_file() for name in pipeline_folders(root))
+        or any(speaks_of_pipelines(root / file) for file in python_files(root))
+    )
     return None if has_own else found
 
 
@@ -77,14 +88,39 @@ def pipeline_folders(root: Path) -> list[str]:
             names = [entry.name for entry in entries if entry.is_dir()]
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return sorted(filter(_may_name_a_pipeline, names))
+    return sorted(filter(may_name_a_pipeline, names))
+
+
+def python_file(stem: str) -> str:
+    return f"{PIPELINES_FOLDER}/{stem}.py"
+
+
+def python_files(root: Path) -> list[str]:
+    """Those that may define pipelines."""
+    try:
+        with os.scandir(root / PIPELINES_FOLDER) as entries:
+            stems = [entry.name[:-3] for entry in entries if entry.name.endswith(".py") and entry.is_file()]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [python_file(stem) for stem in sorted(stems) if may_name_a_pipeline(stem) and "." not in stem]
+
+
+def speaks_of_pipelines(file: Path) -> bool:
+    try:
+        with open(file, "rb") as stream:
+            text = stream.read(_MAX_PYTHON_BYTES)
+    except OSError:
+        return False
+    for alias in set(_ALIAS.findall(text)):
+        text = re.sub(rb"\b%s\." % alias, b"tocsin.", text)
+    return bool(_OF_PIPELINES.search(text))
 
 
 def is_pipeline_folder(root: Path, name: str) -> bool:
-    return _may_name_a_pipeline(name) and os.path.isdir(f"{root}/{PIPELINES_FOLDER}/{name}")
+    return may_name_a_pipeline(name) and os.path.isdir(f"{root}/{PIPELINES_FOLDER}/{name}")
 
 
-def _may_name_a_pipeline(name: str) -> bool:
+def may_name_a_pipeline(name: str) -> bool:
     return bool(name) and not name.startswith((".", "__")) and name.isprintable() and "/" not in name
 
 

@@ -30,9 +30,10 @@ def read_pipeline(root: Path, name: str, pools: Collection[str] = ()) -> Pipelin
         document = yaml_file.read(root, metadata_file(name))
     except yaml_file.UnreadableError as error:
         return PipelineFile(None, [error.problem])
-    if document is None:
-        return None
+    return None if document is None else pipeline_in(root, document, pools)
 
+
+def pipeline_in(root: Path, document: yaml_file.Document, pools: Collection[str]) -> PipelineFile:
     data = dict(document.data)
     if refusals := list(unsupported.pipeline_faults(data)):
         return PipelineFile(None, document.problems(refusals) + document.own_problems)

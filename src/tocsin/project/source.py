@@ -1,13 +1,15 @@
 """Where a project's pipelines come from. The server and `validate` read every kind through this."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from tocsin.model.errors import Fault, Problem
+from tocsin.model.errors import Fault, Problem, error_text
 from tocsin.project.pipelines import PipelineFile
 from tocsin.project.triggers import TriggersFile
+
+BLANK_SECONDS = 30  # A file is more often emptied to be written again than to stay so.
 
 Stamp = tuple[int, int, int] | None
 Locator = Callable[[list[Fault]], list[Problem]]
@@ -21,6 +23,14 @@ class Definition:
     triggers: TriggersFile
     in_pipeline: Locator
     in_triggers: Locator
+    python_file: str | None = None
+    inputs: Mapping[str, str] = field(default_factory=dict)  # By path, a digest of each file that that read.
+
+    @classmethod
+    def broken(cls, file: str, problems: list[Problem]) -> "Definition":
+        """The last good definition stays, with its triggers."""
+        metadata, triggers = PipelineFile(None, problems), TriggersFile(error=error_text(problems))
+        return cls(metadata, triggers, lambda _: [], lambda _: [], file if file.endswith(".py") else None)
 
 
 class Revision(NamedTuple):
@@ -30,6 +40,15 @@ class Revision(NamedTuple):
     triggers: Stamp
 
 
+class PythonRevision(NamedTuple):
+    """Of a pipeline that is written in Python."""
+
+    readings: tuple[int, ...]
+    is_pending: bool
+    yaml_files: tuple[Stamp, ...]  # Those that it must not have.
+    inputs: tuple[tuple[str, str], ...]
+
+
 @dataclass(frozen=True)
 class Listing:
     revisions: Mapping[str, Hashable]  # By pipeline: a value that changes when it must be read again.
@@ -37,6 +56,8 @@ class Listing:
     problems: tuple[Problem, ...] = ()  # Those that belong to no one pipeline.
     bundle: str | None = None
     target: str | None = None
+    pending: Collection[str] = ()  # The pipelines whose files are still being read.
+    may_grow: bool = False  # One that seems gone may turn up in a file that is being read.
 
 
 class Source(Protocol):

@@ -15,10 +15,10 @@ from tocsin.rules.triggers.edits import applied, value_at
 
 
 @dataclass(frozen=True)
-class InBundle(TriggersFile):
-    """Stands for a job's triggers. A bundle may be deployed elsewhere too, so Tocsin never writes to it."""
+class NeverWritten(TriggersFile):
+    """Stands for the triggers in a Python file, or in a bundle, which may be deployed elsewhere too."""
 
-    bundle: str = ""
+    refusal: str = ""
 
 
 class EntryNotWrittenError(UnwritableError):
@@ -34,10 +34,8 @@ def entry_text(entry: dict[str, Any]) -> str:
 
 
 def _text_of(file: TriggersFile) -> str:
-    if isinstance(file, InBundle):
-        raise UnwritableError(
-            f"Tocsin does not write to a bundle; change the job in {file.bundle} or what it includes"
-        )
+    if isinstance(file, NeverWritten):
+        raise UnwritableError(file.refusal)
     return file.text or ""
 
 

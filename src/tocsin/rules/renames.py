@@ -14,7 +14,7 @@ from tocsin.rules.triggers.edits import applied
 Renames = dict[str, str]  # From the old name to the new.
 
 _NOT_OF_A_TRIGGER = (("name",), ("renamed_from",), ("named_calendar",), *STATUS_KEYS)
-_NOT_OF_A_PIPELINE = {"name", "renamed_from", "trigger_variables"}
+_NOT_OF_A_PIPELINE = {"name", "renamed_from", "trigger_variables", "defined_in"}
 _CLAUSES = ("all", "any", *(key for (key,) in CONDITION_KEYS))
 _ITSELF = ""
 
@@ -120,6 +120,9 @@ def _shape(name: str, outline: Outline, names: Renames) -> Hashable:
     graph = outline.pipeline.model_dump(mode="json", exclude=_NOT_OF_A_PIPELINE)
     for block in graph["blocks"]:
         block["run_pipeline"] = spoken_of.get(block["run_pipeline"])
+        if outline.pipeline.defined_in and (runner := block["runner"]) and "source" in runner["options"]:
+            # That digest of its file leaves out its function's name.
+            runner["file"] = runner["options"]["pipeline"] = None
     text = json.dumps(graph, sort_keys=True)
     for joint in "/.":  # Code in its own folder moves with it.
         text = text.replace(f"pipelines{joint}{name}{joint}", f"pipelines{joint}{_ITSELF}{joint}")

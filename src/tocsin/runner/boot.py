@@ -1,4 +1,4 @@
-"""The script that the project's interpreter starts: `boot.py serve|work ARGUMENTS`."""
+"""The script that the project's interpreter starts: `boot.py serve|work|read ARGUMENTS`."""
 
 import importlib.util
 import os
@@ -39,6 +39,10 @@ if __name__ == "__main__":
         from tocsin.runner.forkserver import serve
 
         serve(int(arguments[0]), start_method=arguments[1], preload=arguments[2:])
+    elif role == "read":
+        from tocsin.runner.authoring.reader import read_files
+
+        read_files(int(arguments[0]))
     else:
         from tocsin.runner.project_imports import loaded_modules
         from tocsin.runner.worker import work

@@ -31,12 +31,18 @@ def run_function(job: Message, store: Store) -> Any:
     function: Any = importlib.import_module(module_name)
     for attribute in attributes.split("."):
         function = getattr(function, attribute)
-    keywords = {**dict.fromkeys(_INTERVAL_KEYS), **context.keywords(job, naive=False)}
-    if job["earlier"] and takes(function, "earlier"):
-        keywords["earlier"] = context.earlier(job, store)
+    keywords = function_keywords(job, store, function)
     outputs = [(each["block"], partial(context.value_of, job, store, each)) for each in job["arguments"]]
     built_in = keywords.keys() - job["variables"].keys() - job.get("item_keywords", {}).keys()
     return call_by_name(function, outputs, keywords, {*built_in, *job["built_ins"], *job["declared"]})
+
+
+def function_keywords(job: Message, store: Store, function: _Function) -> dict[str, Any]:
+    """The variables and built-in values that a function may ask for."""
+    keywords = {**dict.fromkeys(_INTERVAL_KEYS), **context.keywords(job, naive=False)}
+    if job["earlier"] and takes(function, "earlier"):
+        keywords["earlier"] = context.earlier(job, store)
+    return keywords
 
 
 def mage_inputs(job: Message, store: Store) -> list[tuple[str, Any]]:

@@ -22,6 +22,7 @@ from tocsin.model.access import digest_of
 from tocsin.model.errors import TocsinError, error_text
 from tocsin.model.settings import RESTART_KEYS, Settings
 from tocsin.project.folder_source import open_source
+from tocsin.project.layout import bundle_file
 from tocsin.project.settings import read_settings
 from tocsin.project.state_folder import state_folder
 from tocsin.runner.command_block import describe_exit
@@ -71,9 +72,10 @@ def try_start(root: Path, overrides: Mapping[str, Any], settings: Settings) -> V
             older_slips.admit(connection, problems, is_new_database=False)
         elif error := error_text(problems):
             raise TocsinError(error)
-    listing = open_source(root, lambda: settings).scan()
-    if not listing.revisions and (error := error_text(listing.problems)):
-        raise TocsinError(error)
+    if bundle_file(root, settings.bundle):
+        listing = open_source(root, lambda: settings).scan()
+        if not listing.revisions and (error := error_text(listing.problems)):
+            raise TocsinError(error)
     return Verdict(__version__, fingerprint_of(root, settings), settings.written())
 
 

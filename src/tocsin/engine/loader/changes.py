@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tocsin.core.context import Context
 from tocsin.project import layout
-from tocsin.project.source import Listing, Source, stamp_of
+from tocsin.project.source import BLANK_SECONDS, Listing, PythonRevision, Source, stamp_of
 from tocsin.rules import settling
 from tocsin.rules.settling import Settling
 from tocsin.sources.files.linux import has_writer
@@ -22,7 +22,6 @@ from tocsin.store.triggers import triggers
 log = logging.getLogger(__name__)
 
 _THOROUGH_SECONDS = 10
-_BLANK_SECONDS = 30  # A file is more often emptied to be written again than to stay so.
 _BLANK_BYTES = 4096
 _GIT_SECONDS = 0.1
 _SETTINGS_FILES = (layout.SETTINGS_FILE, layout.MAGE_SETTINGS_FILE)
@@ -82,7 +81,11 @@ class Changes:
         self.sight = sight = self._see()
         if sight.states != before.states:
             names = {*sight.states, *before.states}
-            changed |= {_Key("pipeline", n) for n in names if sight.states.get(n) != before.states.get(n)}
+            changed |= {
+                _Key("pipeline", name)
+                for name in names
+                if _what_settles(sight.states.get(name)) != _what_settles(before.states.get(name))
+            }
         if sight.settings != before.settings:
             changed.add(_Key("settings"))
         if sight.listing.problems != before.listing.problems:
@@ -124,7 +127,7 @@ class Changes:
             if stamp and stamp[1] < _BLANK_BYTES and not (context.root / file).read_bytes().strip():
                 age = max(0, time.time() - stamp[0] / 1e9)
                 since = self._blank_since.setdefault((file, stamp), context.ticks() - age)
-                return context.ticks() < since + _BLANK_SECONDS
+                return context.ticks() < since + BLANK_SECONDS
         return False
 
     def emptied(self, names: Iterable[str]) -> set[str]:
@@ -158,3 +161,12 @@ class Changes:
         if key.kind == "pipeline":
             return self._source.file_of(key.name), layout.triggers_file(key.name)
         return {"settings": _SETTINGS_FILES, "code": (key.name,)}.get(key.kind, ())
+
+
+def _what_settles(state: Hashable) -> Hashable:
+    """Python files settle as code. That the reading of one has ended is no edit to wait for."""
+    match state:
+        case (PythonRevision(inputs=inputs, yaml_files=yaml_files), missing):
+            data = tuple(each for each in inputs if not each[0].endswith(".py"))
+            return (data, yaml_files, missing) if data or any(yaml_files) or missing else None
+    return state

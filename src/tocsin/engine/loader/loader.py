@@ -1,6 +1,7 @@
 """Keeps the database and the settings in step with the project's files, and pins its code to each graph."""
 
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -19,17 +20,16 @@ from tocsin.engine.loader.outdated_runs import OutdatedRuns
 from tocsin.engine.loader.renames import Renames
 from tocsin.engine.loader.triggers import sync_triggers, with_trigger_variables
 from tocsin.engine.loader.versions import VersionSelector
-from tocsin.model.access import digest_of
+from tocsin.model.access import BUNDLE, METADATA_FILE, PYTHON_FILE, TRIGGERS_FILE, digest_of
 from tocsin.model.alert import Alert, AlertKind
 from tocsin.model.code import Pin
 from tocsin.model.errors import Problem, TocsinError, UnavailableError, error_text
 from tocsin.model.settings import RESTART_KEYS, Settings
 from tocsin.project import layout
 from tocsin.project.folder_source import open_source
-from tocsin.project.pipelines import PipelineFile
+from tocsin.project.python.files import PythonFiles
 from tocsin.project.settings import read_settings
-from tocsin.project.source import Revision
-from tocsin.project.triggers import TriggersFile
+from tocsin.project.source import Definition, PythonRevision, Revision
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.db.locks import failure_of
@@ -47,8 +47,6 @@ _AT_ONCE = 0.01
 _PIPELINES_PER_BATCH, _TRIGGERS_PER_BATCH = 50, 500
 _STALE = object()  # Equals no revision, so what has it is read again.
 
-_Files = tuple[PipelineFile | None, TriggersFile]
-
 
 class ProjectSync:
     def __init__(self, context: Context, with_triggers: bool = True) -> None:
@@ -57,7 +55,8 @@ class ProjectSync:
         self._context = context
         self._with_triggers = with_triggers
         self._versions = VersionSelector(context)
-        self._source = open_source(context.root, lambda: context.settings)
+        self._python = PythonFiles(context.root, lambda: context.settings, context.credentials)
+        self._source = open_source(context.root, lambda: context.settings, self._python, waits=False)
         self._changes = Changes(context, self._source, self._state)
         self._renames = Renames(context, self._source)
         self._outdated_runs = OutdatedRuns(context)
@@ -71,12 +70,16 @@ class ProjectSync:
         self._settings_problems: list[Problem] = []
         self._shared_problems: tuple[Problem, ...] = ()
 
-    def load_all(self, now: datetime) -> None:
+    def load_all(self, now: datetime, wanted: str | None = None) -> None:
+        """A Python file that is slow to read is left for later, unless it may define what is `wanted`."""
         context = self._context
         with context.db.read() as connection:
             known = {*pipelines.names(connection), *pipelines_in_use(connection)}
+            stored = pipelines.last_good_of(connection, known) if layout.python_files(context.root) else {}
+        self._python.remember({name: each.defined_in for name, each in stored.items() if each.defined_in})
         with self._turn, _reading(context):
             self._load_settings(self._changes.stamp_settings(), now)
+            self._read_python_files(wanted)
             self._changes.first_look(has_anything_to_lose=bool(known))
             listing = self._changes.sight.listing
             self.bundle, self.target = listing.bundle, listing.target
@@ -114,12 +117,27 @@ class ProjectSync:
         )
         if is_changed or self._is_code_behind():
             self._catch_up(now)
+        if self._python.wait(self._files_that_may_define(pipeline)):
+            self._catch_up(self._context.clock())
 
     def refresh_code(self, now: datetime) -> None:
         """The same for a caller that must not be refused or kept for long, such as a webhook."""
         with suppress(UnavailableError):
             if self._is_code_behind():
                 self._catch_up(now, _REQUEST_WAITS_SECONDS)
+
+    def _read_python_files(self, wanted: str | None) -> None:
+        if layout.python_files(self._context.root):
+            self._source.scan()
+            self._python.wait()
+            if wanted:
+                self._source.scan()
+                self._python.wait(self._files_that_may_define(wanted), is_patient=True)
+
+    def _files_that_may_define(self, pipeline: str) -> list[str] | None:
+        """None for any."""
+        file = self._source.file_of(pipeline)
+        return [file] if os.path.isfile(f"{self._context.root}/{file}") else None
 
     def _is_code_behind(self) -> bool:
         try:
@@ -161,7 +179,9 @@ class ProjectSync:
             for name in {**self._loaded, **sight.states}
             if (sight.states.get(name) or self._state(name, None)) != self._loaded.get(name)
         }
-        ready = edited - changes.moving("pipeline") - changes.emptied(edited)
+        ready = edited - changes.moving("pipeline") - changes.emptied(edited) - {*sight.listing.pending}
+        if sight.listing.may_grow:
+            ready = {name for name in ready if self._files_that_may_define(name)}
         if self._code is None or changes.has_settled_code():
             try:
                 self._code = context.code.capture(changes.moving("code"))
@@ -170,6 +190,9 @@ class ProjectSync:
             context.code.tidy(context.db)
         # A pipeline whose own edit must wait keeps its old code until then.
         behind = [name for name, pin in self._pinned.items() if pin != self._code.pin and name not in edited]
+        behind = [
+            name for name in behind if _agrees(_inputs_of(sight.listing.revisions.get(name)), self._code)
+        ]
         ready.update(self._repin(behind, self._code))
         if not self._load(
             {name: sight.listing.revisions.get(name) for name in sorted(ready)}, self._code, now
@@ -244,11 +267,13 @@ class ProjectSync:
         names = deque(name for name in revisions if name not in withheld)
         while names:
             with context.files_lock:
-                states, read, triggers = {}, dict[str, _Files](), 0
+                states, read, triggers = {}, dict[str, Definition](), 0
                 while names and len(read) < _PIPELINES_PER_BATCH and triggers < _TRIGGERS_PER_BATCH:
                     name = names.popleft()
-                    states[name], read[name] = self._state(name, revisions[name]), self._read(name)
-                    triggers += len(read[name][1].entries)
+                    state, files = self._state(name, revisions[name]), self._read(name)
+                    if _agrees(files.inputs.items(), code):
+                        states[name], read[name] = state, files
+                        triggers += len(files.triggers.entries)
                 if not is_first and self._changes.look():
                     return False
                 with context.db.write() as connection:
@@ -264,23 +289,25 @@ class ProjectSync:
         self._renames.after_loading(now)
         return True
 
-    def _read(self, name: str) -> _Files:
+    def _read(self, name: str) -> Definition:
         try:
             definition = self._source.read(name)
         except Exception as error:
             return self._unloadable(name, error)
         if definition.metadata and definition.metadata.pipeline:
             self._context.credentials.note_pipeline(name, definition.metadata.pipeline)
-        return definition.metadata, definition.triggers
+        return definition
 
-    def _unloadable(self, name: str, error: Exception) -> _Files:
+    def _unloadable(self, name: str, error: Exception) -> Definition:
         """A fault of ours in one pipeline must not keep the others from loading."""
         log.error("Pipeline %s cannot be loaded", name, exc_info=error)
-        problem = Problem(self._source.file_of(name), None, "", f"cannot be loaded: {type(error).__name__}")
-        return PipelineFile(None, [problem]), TriggersFile(error=str(problem))
+        file = self._source.file_of(name)
+        return Definition.broken(file, [Problem(file, None, "", f"cannot be loaded: {type(error).__name__}")])
 
-    def _store(self, connection: Connection, name: str, files: _Files, code: Capture, now: datetime) -> None:
-        context, (metadata, triggers), in_bundle = self._context, files, self.bundle is not None
+    def _store(
+        self, connection: Connection, name: str, files: Definition, code: Capture, now: datetime
+    ) -> None:
+        context, metadata, triggers = self._context, files.metadata, files.triggers
         problems = [*(metadata.problems if metadata else ()), *triggers.problems]
         if metadata and metadata.missing_files:
             self._missing_files[name] = metadata.missing_files
@@ -290,9 +317,11 @@ class ProjectSync:
             if code.pin.commit and self._versions.is_in_use(connection, name):
                 pipelines.repin(connection, name, code.store(connection))
             return
+        is_python = files.python_file or (not metadata and pipelines.last_good(connection, name).defined_in)
+        home = BUNDLE if self.bundle else PYTHON_FILE if is_python else None
         if metadata is None:
             pipelines.remove(connection, name)
-            sync_grants(connection, name, {}, now, in_bundle)
+            sync_grants(connection, name, {}, now, home or METADATA_FILE)
         else:
             pipeline = metadata.pipeline and metadata.pipeline.with_retry_defaults(
                 context.settings.retry_config
@@ -306,15 +335,17 @@ class ProjectSync:
             if (
                 error
                 and self._with_triggers
-                and not triggers.error
+                and (is_python or not triggers.error)
                 and pipelines.last_good(connection, name).blocks
             ):
                 cause = f"{error}; the last good definition stays in use"
                 self._alert(connection, name, f"{name}: the pipeline has an error", cause, now)
             if pipeline:
-                sync_grants(connection, name, pipeline.permissions, now, in_bundle)
+                sync_grants(connection, name, pipeline.permissions, now, home or METADATA_FILE)
         if self._with_triggers:
-            sync_triggers(context, connection, name, triggers, metadata is not None, now, in_bundle)
+            sync_triggers(
+                context, connection, name, triggers, metadata is not None, now, home or TRIGGERS_FILE
+            )
             told = {*self._shared_problems, *self._reported.get(name, ())}
             _report(problem for problem in problems if problem not in told)
             self._reported[name] = problems
@@ -334,6 +365,15 @@ def _reading(context: Context) -> Iterator[None]:
     except OSError as error:
         place = error.filename or context.state_folder
         raise UnavailableError(f"the project's code cannot be stored: {place}: {error.strerror}") from None
+
+
+def _agrees(inputs: Iterable[tuple[str, str]], code: Capture) -> bool:
+    """Whether a graph was drawn by that very code. Its workers will draw it again."""
+    return all(code.files.get(path, digest) == digest or path.endswith(".ipynb") for path, digest in inputs)
+
+
+def _inputs_of(revision: Hashable) -> Iterable[tuple[str, str]]:
+    return revision.inputs if isinstance(revision, PythonRevision) else ()
 
 
 def _has_same_graph(state: tuple[Hashable, Hashable], loaded: Hashable) -> bool:

@@ -1,4 +1,4 @@
-"""Making a pipeline's stored triggers agree with its `triggers.yaml`. The file is never written here."""
+"""Making a pipeline's stored triggers agree with its file. The file is never written here."""
 
 import logging
 from dataclasses import replace
@@ -9,7 +9,7 @@ from tocsin.core.recording import record
 from tocsin.core.trigger_changes import blank_trigger, change_trigger, delete_trigger
 from tocsin.core.trigger_merging import merge_triggers
 from tocsin.engine.loader import rename_hints
-from tocsin.model.access import BUNDLE, TRIGGERS_FILE, digest_of
+from tocsin.model.access import BUNDLE, PYTHON_FILE, TRIGGERS_FILE, digest_of
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.trigger import PRUNED_KEPT_FOR, REMOVED, Decision, Flag, Outcome, Trigger
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger
@@ -26,6 +26,11 @@ _WHY_FLAGGED = {
     Flag.PRUNED: "it is no longer in {file}, and is deleted unless it is back within {days} days",
     Flag.PIPELINE_MISSING: "{pipeline_is_gone}, and it does not fire until that is back",
     Flag.OTHER_ENVIRONMENT: "its envs leave out this server's ENV, and it does not fire until they name it",
+}
+_WHY_GONE = {
+    TRIGGERS_FILE: "its pipeline has no metadata.yaml",
+    PYTHON_FILE: "no Python file defines its pipeline",
+    BUNDLE: "its job is no longer in the bundle",
 }
 
 
@@ -49,16 +54,16 @@ def sync_triggers(
     file: TriggersFile,
     pipeline_exists: bool,
     now: datetime,
-    in_bundle: bool = False,
+    home: str = TRIGGERS_FILE,
 ) -> None:
-    home = BUNDLE if in_bundle else TRIGGERS_FILE
-    gone = "its job is no longer in the bundle" if in_bundle else "its pipeline has no metadata.yaml"
+    gone = _WHY_GONE[home]
     stored = {each.name: each for each in triggers.of_pipeline(connection, pipeline, with_pruned=True)}
     entries = file.entries
     if file.error:
         # What it held before keeps running. If it held nothing, a stand-in shows the error in the list.
         names = [name for name, each in stored.items() if each.in_code and each.flag not in REMOVED]
-        entries = {name: Entry(name, None, file.error) for name in names or [f"({home})"]}
+        stand_in = [] if home == PYTHON_FILE else [f"({home})"]  # There the error is the pipeline's own.
+        entries = {name: Entry(name, None, file.error) for name in names or stand_in}
     elif pipeline_exists:
         for old, new in _renames(connection, pipeline, stored, entries, now).items():
             before = stored.pop(old)
@@ -69,7 +74,7 @@ def sync_triggers(
                     context, connection, home, before, replace(before, name=new), now
                 )
             log.info("Trigger %s was renamed to %s", before.label, new)
-    alerted, synced, gone_or_come = set(), [], set()
+    alerted, synced, gone_or_come = {file.error} if home == PYTHON_FILE else set(), [], set()
     for name in dict.fromkeys([*stored, *entries]):
         before = stored.get(name) or blank_trigger(pipeline, name, now)
         entry = entries.get(name)

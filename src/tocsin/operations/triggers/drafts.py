@@ -8,12 +8,13 @@ from tocsin.model.business_calendar import NAMED_CALENDAR
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.trigger import AWAY, Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.project import trigger_writer
-from tocsin.project.layout import bundle_file, triggers_file
-from tocsin.project.trigger_writer import EntryNotWrittenError, InBundle
+from tocsin.project.layout import bundle_file, metadata_file, triggers_file
+from tocsin.project.trigger_writer import EntryNotWrittenError, NeverWritten
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger, read_triggers
 from tocsin.project.yaml_file import UnwritableError
 from tocsin.rules.triggers.edits import Edits, applied, edits_for, value_at
 from tocsin.rules.triggers.state import environment_flag, redefined
+from tocsin.store import pipelines
 
 
 def drafted(
@@ -67,10 +68,24 @@ def with_status(definition: TriggerDefinition, status: TriggerStatus) -> Trigger
 
 def file_of(context: Context, pipeline: str) -> TriggersFile:
     if bundle := bundle_file(context.root, context.settings.bundle):
-        return InBundle(bundle=bundle)
+        advice = f"change the job in {bundle} or what it includes"
+        return NeverWritten(refusal=f"Tocsin does not write to a bundle; {advice}")
+    if file := _python_file_of(context, pipeline):
+        return NeverWritten(refusal=f"Tocsin does not write to a Python file; change the triggers in {file}")
     return read_triggers(
         context.root, pipeline, context.settings.watch.max_tables, context.settings.calendars
     )
+
+
+def _python_file_of(context: Context, pipeline: str) -> str | None:
+    if (context.root / metadata_file(pipeline)).is_file():
+        return None
+    with context.db.read() as connection:
+        if (row := pipelines.get(connection, pipeline)) is None:
+            return None
+        if row.graph_id:
+            return pipelines.graph(connection, row.graph_id).defined_in
+    return next((each["file"] for each in row.problems if each["file"].endswith(".py")), None)
 
 
 def place_of(context: Context, trigger: Trigger) -> tuple[TriggersFile | None, Entry | None]:
@@ -79,7 +94,7 @@ def place_of(context: Context, trigger: Trigger) -> tuple[TriggersFile | None, E
         return None, None
     file = file_of(context, trigger.pipeline)
     entry = file.entries.get(trigger.name)
-    if isinstance(file, InBundle) and trigger.flag is not Flag.PIPELINE_MISSING:
+    if isinstance(file, NeverWritten) and trigger.flag is not Flag.PIPELINE_MISSING:
         entry = Entry(trigger.name, None, raw=trigger.definition.written() if trigger.definition else {})
     return (None, None) if entry is None and trigger.flag is Flag.PIPELINE_MISSING else (file, entry)
 
