@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from datetime import datetime
 
+from tocsin.core import variable_mismatch
 from tocsin.core.context import Context
 from tocsin.core.recording import record
 from tocsin.core.trigger_changes import blank_trigger, change_trigger, delete_trigger
@@ -115,6 +116,7 @@ def sync_triggers(
         elif before.error and not after.error:
             # Also so that the same fault, should it return, is a new event.
             record(context, connection, after, Decision(Outcome.WAITING, "its file is valid again"), now)
+    variable_mismatch.review(context, connection, pipeline, synced, now)
     if pipeline_exists and gone_or_come:
         rename_hints.report_triggers(context, connection, synced, gone_or_come, now)
 

@@ -20,7 +20,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.reasons import in_full
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, TriggerDefinition
-from tocsin.operations.validate import imports, mage, plugins
+from tocsin.operations.validate import imports, mage, parameters, plugins
 from tocsin.project import layout, yaml_file
 from tocsin.project.folder_source import open_source
 from tocsin.project.functions import Functions
@@ -85,6 +85,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
         faults = [
             *_ended(triggers, now),
             *_unset_secrets(triggers),
+            *parameters.in_triggers(triggers, pipeline),
             *plugins.in_triggers(root, triggers, in_use),
             *_unresolved(triggers, catalog, run_as, found),
         ]
@@ -93,6 +94,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
             faults = [
                 *_alert_faults(pipeline.alerts),
                 *_unknown_children(pipeline, found),
+                *parameters.in_pipeline(pipeline, found),
                 *plugins.in_pipeline(pipeline, in_use),
                 *functions.faults(pipeline, triggers, from_parents[name]),
             ]
