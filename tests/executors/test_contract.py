@@ -1,5 +1,6 @@
 """What every executor must do alike. These run locally, and again on Ray by way of `test_on_ray`."""
 
+import sys
 import time
 
 import pytest
@@ -224,3 +225,33 @@ def test_blocks_are_killed_when_the_lease_is_not_vouched_for(bench):
     assert statuses(run, "stubborn") == ["interrupted"]
     assert last_error(run, "stubborn") == "the server did not renew its lease in time"
     assert not any(map(is_alive, pids))
+
+
+def test_a_block_has_its_env_and_says_what_it_used(bench, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "t0ken-of-the-shop")
+    own = {"TZ": "JST-9", "WORD": "${SHOP_TOKEN}"}
+    bench.steps(
+        "",
+        command("given", "echo $(date +%Z) ${#WORD}", env=own, python=sys.executable),
+        command("unset", "true", ["given"], env={"WORD": "${UNSET}"}),
+    )
+    run = bench.run()
+    [given], [unset] = (block.attempts for block in run.blocks)
+
+    assert bench.log(run) == "JST 17\n"
+    assert given.peak_memory > 0 < given.cpu_seconds
+    assert unset.error == "env.WORD: the environment variable UNSET is not set where Tocsin runs"
+
+
+def test_the_state_and_a_skip_reach_the_server(bench):
+    bench.steps(
+        """
+        import tocsin
+        def count():
+            tocsin.state["n"] = tocsin.state.get("n", 0) + 1
+            raise tocsin.Skip("counted")
+        """,
+        "count",
+        command("show", 'cat "$TOCSIN_STATE"', ["count"], run_if="ALL_DONE"),
+    )
+    assert [bench.printed(block="show") for _ in range(2)] == ['{"n":1}', '{"n":2}']

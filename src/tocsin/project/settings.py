@@ -113,8 +113,8 @@ def find_interpreter(root: Path, python: str) -> str | None:
     # Links are not resolved: a virtual environment's python is a link to one that lacks its packages.
     path = root / os.path.expanduser(python)
     if path.is_dir():
-        return shutil.which(path / "bin" / "python")
-    return shutil.which(path if os.sep in python else python)
+        return shutil.which(f"{path}/bin/python")
+    return shutil.which(str(path) if os.sep in python else python)
 
 
 def is_inherited(variable: str) -> bool:

@@ -365,8 +365,6 @@ class _ForkServer:
                 raise ValueError(message["event"])
             if message.get("is_last"):
                 sender.report = message
-                if sender.meter.is_reused:
-                    sender.meter.note_peak()
                 continue
             if message["event"] == "finished":
                 self._close_log(sender)  # Whoever sees the attempt ended finds its log complete.

@@ -26,6 +26,7 @@ _FASTEST_GROWTH = 4 * 2**30  # Bytes a second. The next sample comes before that
 _REST_PER_WORK = 50  # Near a limit it is a fifth of this.
 _START_BYTES = 8 * 2**20  # What a worker adds to its fork-server's pages just to start a command.
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_CHILDRENS_FAULTS, _CPU_TICKS = 8, slice(11, 15)  # In /proc/PID/stat, after the name.
 _KILOBYTES = re.compile(rb"^(\w+):\s+(\d+) kB$", re.MULTILINE)
 _PARENT = re.compile(rb"^PPid:\s+(\d+)$", re.MULTILINE)
 
@@ -71,12 +72,11 @@ class Meter:
         self._is_command = False
         self._peak = self._of_files = self._most_resident = 0
         self._cpu = self._cpu_told = 0.0
-        self._blocks = 0
+        self._had_children = False  # In an earlier block.
 
     def begin(self, limit: int, is_command: bool, now: float) -> None:
         self.limit, self._is_command, self.began_at = limit, is_command, now
-        self._peak = self._of_files = self._most_resident = 0
-        self._blocks += 1
+        self._of_files = self._most_resident = 0
         self.sample_at = now + min(_FIRST_SECONDS, self._time_to_limit(0))
 
     def sample(self) -> int | None:
@@ -110,28 +110,24 @@ class Meter:
     def add(self, usage: resource.struct_rusage) -> None:
         """Of a process that has ended, with the children that it waited for."""
         self._cpu += usage.ru_utime + usage.ru_stime
-        if self._blocks == 1:  # The kernel's figure for children covers the earlier blocks too.
+        if not self._had_children:  # The kernel's figure for those cannot be started afresh.
             self._most_resident = max(self._most_resident, usage.ru_maxrss * _MAXRSS_UNIT)
 
-    def note_peak(self) -> None:
-        """Of a worker that executes several blocks, as one of them ends."""
-        self._most_resident = Pages.of(self._pid).most_resident
+    def take_while_alive(self) -> Message:
+        """Of a block whose worker stays for the next."""
+        pages = Pages.of(self._pid)
+        fields = read_kernel_file(f"/proc/{self._pid}/stat").rpartition(b") ")[2].split()
+        if not fields:
+            return {}
         with contextlib.suppress(OSError), open(f"/proc/{self._pid}/clear_refs", "wb", buffering=0) as file:
             file.write(b"5")  # The kernel starts its peak afresh.
-
-    @property
-    def is_reused(self) -> bool:
-        return self._blocks > 1
-
-    def take_while_alive(self) -> Message:
-        if not CAN_SAMPLE:
-            return {}
-        self.note_peak()
-        ticks = read_kernel_file(f"/proc/{self._pid}/stat").rpartition(b") ")[2].split()[11:15]
-        return self._take(sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"))
+        self._most_resident, self._had_children = pages.most_resident, int(fields[_CHILDRENS_FAULTS]) > 0
+        usage = self._take(sum(map(int, fields[_CPU_TICKS])) / os.sysconf("SC_CLK_TCK"))
+        self._peak = max(0, pages.held - self._inherited.preloaded)
+        return usage
 
     def take(self) -> Message:
-        return self._take(self._cpu) if self._blocks else {}
+        return self._take(self._cpu) if self.began_at else {}
 
     def _take(self, cpu: float) -> Message:
         """The kernel knows of a peak between two samples, though only of the largest process's."""

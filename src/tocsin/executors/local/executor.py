@@ -309,6 +309,8 @@ class LocalExecutor(Orders):
 
     def _lose(self, handle: ForkServerHandle, warm: _Warm | None, cause: str) -> Iterator[Event]:
         log.warning("Blocks lost their parent process: %s", cause)
+        if warm is not self._project and handle.could_not_start():
+            cause += "; `python` must be Python 3.9 or newer, and start with this `env`. See the server's log"
         if warm and not handle.is_ready:
             warm.failed.add(handle.recipe)
         if warm and handle is warm.current:

@@ -1,6 +1,5 @@
 """Which Python a block gets, and the builds that stand between it and its start."""
 
-import os
 import threading
 import time
 from collections import deque
@@ -12,6 +11,7 @@ from tocsin.executors.protocol import ExecutorSetup
 from tocsin.executors.variables import check_references, filled_env
 from tocsin.model.environment import Environment
 from tocsin.model.errors import TocsinError
+from tocsin.model.placeholders import VARIABLE
 from tocsin.model.settings import Settings
 from tocsin.project.settings import find_interpreter, inherited_environment, interpreter
 from tocsin.project.state_folder import state_folder
@@ -71,6 +71,8 @@ class Interpreters:
                 self._answers[environment] = self._find(environment)
             except TocsinError as error:
                 self._answers[environment] = error
+            except OSError as error:
+                self._answers[environment] = TocsinError(f"cannot read {error.filename}: {error.strerror}")
         return self._answers[environment]
 
     def take(self, environment: Environment) -> Interpreter | TocsinError:
@@ -127,8 +129,6 @@ class Interpreters:
             base = Interpreter(python, (python,))
         if not environment.requirements:
             return base
-        if not os.path.exists(base.python):
-            raise TocsinError(f"python: there is no program at '{base.python}'")
         options = [(name, text) for name, text in environment.env if name.startswith(_UV)]
         virtualenv, text = virtualenv_for(
             self._home, self._root, base.python, environment.requirements, options
@@ -152,7 +152,8 @@ class Interpreters:
                 if name.startswith(_UV) or name not in environment.withheld
             }
             given |= filled_env(options, environment.withheld)
-            self._builds[wanted] = Build(virtualenv, self._root, given, self._on_end)
+            referred_to = VARIABLE.findall(f"{text} {options}")
+            self._builds[wanted] = Build(virtualenv, self._root, given, self._on_end, referred_to)
         return Pending(f"its block's environment is being built, with {named}")
 
     def _on_end(self, build: Build, failure: BuildError | None) -> None:

@@ -27,7 +27,8 @@ from pathlib import Path
 from tocsin.model.environment import is_file
 from tocsin.model.errors import TocsinError
 from tocsin.runner import masking, process_tree
-from tocsin.runner.secret_values import secrets_under, without_passwords
+from tocsin.runner.secret_values import without_passwords
+from tocsin.runner.spellings import is_trivial
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,9 @@ _MARKER = "tocsin-ready"
 _MOST_SAID = 64 * 1024
 _NAMED_FILE = re.compile(r"^\s*(?:(?:-[rc]|--requirement|--constraint)[\s=]*(\S+)|([^\s#]+\.whl)\s*$)", re.M)
 _LOOK_AROUND = """
-import json, sys
+import sys
+sys.path[:] = filter(None, sys.path)
+import json
 from importlib.metadata import distributions
 folders = [each for each in sys.path if each.endswith("-packages")]
 found = {each.metadata["Name"]: each.version for each in distributions(path=folders[::-1])}
@@ -121,7 +124,10 @@ def _text_of(path: str, *stamp: int) -> str:
 
 
 class Build:
-    """Makes one ready, in a thread of its own. `on_end` is given the failure, if there was one."""
+    """Makes one ready, in a thread of its own. `on_end` is given the failure, if there was one.
+
+    It shows the variables that are `referred_to` by their names.
+    """
 
     def __init__(
         self,
@@ -129,13 +135,18 @@ class Build:
         root: Path,
         environment: Mapping[str, str],
         on_end: "Callable[[Build, BuildError | None], None]",
+        referred_to: Iterable[str] = (),
     ) -> None:
         self._virtualenv = virtualenv
         self._root = root
         self._environment = {**environment, "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+        self._environment.pop("UV_SYSTEM_PYTHON", None)  # Many images set it.
         if not os.access(os.path.expanduser("~"), os.W_OK):  # As in many containers.
             self._environment.setdefault("UV_CACHE_DIR", f"{virtualenv.folder.parent}/.cache")
         self._on_end = on_end
+        self._placeholders = [
+            (value, f"${{{name}}}") for name in referred_to if not is_trivial(value := os.environ[name])
+        ]
         self._is_cancelled = threading.Event()
         self._starting = threading.Lock()
         self._group: int | None = None
@@ -186,7 +197,7 @@ class Build:
         if (program := find_uv()) is None:
             raise BuildError(NO_UV)
         target = self._virtualenv
-        around = self._call(lock, target.base, "-I", "-c", _LOOK_AROUND)
+        around = self._call(lock, target.base, "-c", _LOOK_AROUND)
         folders, installed = json.loads(around.splitlines()[-1])
         self._call(lock, program, "venv", "-q", "--no-project", "--python", target.base, str(target.folder))
         wanted, pins = target.folder / "requirements.in", target.folder / "requirements.txt"
@@ -196,7 +207,7 @@ class Build:
         pins.write_text(
             "".join(f"{name}=={version}\n" for name, version in installed.items() if _is_pin(name, version))
         )
-        options = ("-q", "--python", target.python)
+        options = ("-q", "--no-system", "--python", target.python)
 
         self._call(lock, program, "pip", "compile", *options, "--no-header", str(wanted), "-o", str(pins))
         self._call(lock, program, "pip", "install", *options, "-r", str(wanted), "-c", str(_only_pins(pins)))
@@ -233,7 +244,8 @@ class Build:
             output.seek(max(0, output.tell() - _MOST_SAID) if code else 0)
             said = output.read().decode(errors="replace")
         if code:
-            masking.known.add(secrets_under("", said))
+            for value, placeholder in self._placeholders:
+                said = said.replace(value, placeholder)
             said = masking.known.text(without_passwords(said))
             raise BuildError(f"its requirements cannot be installed: {_in_brief(said, code)}", said)
         return said
