@@ -329,6 +329,10 @@ def test_a_run_that_meets_its_limit_while_the_last_one_ends_starts_at_once(two, 
 
 @pytest.mark.parametrize("rival", ["run", "person"])
 def test_of_two_that_change_a_new_key_at_once_the_second_is_refused(two, cluster, meanwhile, rival):
+    def edit_in_vain():
+        with pytest.raises(ConflictError):
+            state.edit(second.context, "etl", StateEdit(set={"since": 2}, if_unchanged={"since": None}))
+
     first, second = two()
     first.start_run("etl"), second.start_run("etl")
     report(first, 1, state={"since": "1"})
@@ -336,10 +340,7 @@ def test_of_two_that_change_a_new_key_at_once_the_second_is_refused(two, cluster
         report(second, 2, state={"since": "2"})
         acted = meanwhile("FROM states", lambda: second.dispatcher.step(cluster.now))
     else:
-        edit = StateEdit(set={"since": 2}, if_unchanged={"since": None})
-        acted = meanwhile(
-            "FROM states", lambda: pytest.raises(ConflictError, state.edit, second.context, "etl", edit)
-        )
+        acted = meanwhile("FROM states", edit_in_vain)
 
     first.dispatcher.step(cluster.now)
     acted()

@@ -98,7 +98,7 @@ def test_only_what_retry_on_names_is_retried_and_fail_never_is(live):
         command("named", "exit 75"),
         command("unnamed", "exit 1"),
         command("killed", "kill -9 $$"),
-        command("any", "exit 1", retry_config={"retry_on": None}),
+        command("any", "exit 1", retry_config={"retry_on": "BaseException"}),
         command("for_good", 'echo no licence > "$TOCSIN_FAIL"; exit 75'),
         retry_config={"retries": 1, "delay": 0, "retry_on": ["ConnectionError", "socket.timeout", 75, 137]},
     )

@@ -51,7 +51,6 @@ def ending(rig, run_id):
 def test_writes_outlive_a_crash_and_a_retry_and_are_stored_only_at_the_end(on_each_database, etl):
     rig = etl(step("extract"), step("load", "extract"))
     put(rig, since=1, note="nul \0 é")
-    rig.advance(MINUTE)
     run = rig.start_run("etl")
     write(rig, run, "extract", since=2)
     put(rig, other=1)

@@ -31,6 +31,7 @@ class _ShowByDefault(TyperGroup):
 
 app = typer.Typer(
     cls=_ShowByDefault,
+    context_settings={"ignore_unknown_options": True},  # They are those of `show`.
     help="Show, set and clear what a pipeline remembers between runs.",
     no_args_is_help=True,
 )

@@ -62,7 +62,7 @@ def verdict_on(run: Run, changes: Writes, stored: Entries, last: Mapping[str, St
         require_room(after)
     except StateError as error:
         return Verdict({}, f"{_NOT_STORED}{error}", RunStatus.FAILED)
-    if first := next((each for each in overtaken if not _is_of_an_earlier_run(each, run)), None):
+    if first := next((each for each in overtaken if _is_of_a_later_run(each, run)), None):
         return Verdict(writes, f"this older run replaced state[{first.key!r}], which {first.author} had set")
     return Verdict(writes)
 
@@ -104,10 +104,10 @@ def _precedes_retry(change: StateChange | None, run: Run) -> bool:
     return bool(run.retries and change and run.started_at and change.at < run.started_at)
 
 
-def _is_of_an_earlier_run(change: StateChange, run: Run) -> bool:
+def _is_of_a_later_run(change: StateChange, run: Run) -> bool:
     if not (change.run_id and change.execution_date):
         return False
-    return (change.execution_date, change.run_id) < (run.execution_date, run.id)
+    return (change.execution_date, change.run_id) > (run.execution_date, run.id)
 
 
 def _is_newer(change: StateChange, run: Run) -> bool:

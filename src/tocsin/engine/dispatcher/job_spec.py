@@ -13,7 +13,7 @@ from tocsin import schedules
 from tocsin.executors.storage.output_lists import OutputList
 from tocsin.executors.storage.run_files import RunFiles
 from tocsin.model.partition import partition_of
-from tocsin.model.pipeline import MAX_ITEMS, Block, Pipeline
+from tocsin.model.pipeline import MAX_ITEMS, Block
 from tocsin.model.run import Attempt, Origin, Run
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
@@ -52,7 +52,7 @@ def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: R
             "runner": block.runner and block.runner.model_dump(),
             "has_outcome": block.uuid in pipeline.questions,
             "is_sensor": block.check_every is not None,
-            "retry_on": _retry_on(pipeline, block),
+            "retry_on": block.retry_config.retry_on or pipeline.retry_config.retry_on,
             "max_items": MAX_ITEMS if block.dynamic else None,
         },
         "run": {
@@ -72,12 +72,6 @@ def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: R
         "state": written(_entries_in(run.state), progress.writes.seen_by(instance)),
         "built_ins": _built_ins(run, block, attempt, root) | _of_role(progress, instance),
     }
-
-
-def _retry_on(pipeline: Pipeline, block: Block) -> tuple[str | int, ...] | None:
-    """The worker has the exception at hand, and its classes."""
-    is_own = "retry_on" in block.retry_config.model_fields_set
-    return (block if is_own else pipeline).retry_config.retry_on
 
 
 def _default_env(block: Block) -> str:
