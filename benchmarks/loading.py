@@ -1,6 +1,6 @@
 """Many pipelines: the time to load them, to pick up one edit, and the cost of watching their files.
 
-Usage: python benchmarks/loading.py [--pipelines 1000] [--idle-seconds 5]
+Usage: python benchmarks/loading.py [--pipelines 1000] [--python-files 200] [--idle-seconds 5]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from measuring import cpu_seconds
 from tocsin.core.context import Context, utc_now
 from tocsin.engine.loader.loader import ProjectSync
 from tocsin.project.settings import require_settings
+from tocsin.store import pipelines
 
 STEPS = {"extract": "data_loader", "clean": "transformer", "load": "data_exporter"}
 AFTER = dict(zip(STEPS, [[], ["extract"], ["clean"]], strict=True))
@@ -39,6 +40,43 @@ def mage_project(bench, count):
         pipeline(number, "first")
         trigger = {"name": "daily", "schedule_interval": f"{number % 60} 6 * * *", "status": "active"}
         write(bench, f"pipelines/p{number}/triggers.yaml", {"triggers": [trigger]})
+    return lambda: pipeline(0, "edited")
+
+
+PYTHON_FILE = """import tocsin
+
+from steps import SHOP
+
+
+@tocsin.block(retries=2)
+def extract(ds, region):
+    return [SHOP, ds, region]
+
+
+@tocsin.block
+def clean(rows):
+    return rows
+
+
+@tocsin.block
+def load(rows):
+    print(rows)
+
+
+@tocsin.pipeline(schedule="{minute} 6 * * *", description="{description}")
+def p{number}(region: str = "eu"):
+    load(clean(extract()))
+"""
+
+
+def python_project(bench, count):
+    def pipeline(number, description):
+        text = PYTHON_FILE.format(number=number, minute=number % 60, description=description)
+        bench.write(f"pipelines/p{number}.py", text)
+
+    bench.write("steps.py", "SHOP = 'oslo'")
+    for number in range(count):
+        pipeline(number, "first")
     return lambda: pipeline(0, "edited")
 
 
@@ -74,7 +112,7 @@ def bundle(bench, count, per_file):
     return lambda: part(0, "edited")
 
 
-def load_seconds(bench):
+def load_seconds(bench, count):
     """Into an empty database, without the server's own start."""
     node = Context(
         bench.root, require_settings(bench.root, {"state_dir": "loading"}), {"state_dir": "loading"}
@@ -82,6 +120,8 @@ def load_seconds(bench):
     start = time.monotonic()
     ProjectSync(node).load_all(utc_now())
     measured = time.monotonic() - start
+    with node.db.read() as connection:
+        assert len(pipelines.names(connection)) == count
     node.close()
     return measured
 
@@ -89,7 +129,7 @@ def load_seconds(bench):
 def measure(label, make, count, idle_seconds):
     with scratch_project() as bench:
         edit = make(bench, count)
-        load = load_seconds(bench)
+        load = load_seconds(bench, count)
         start = time.monotonic()
         with bench.serving() as server:
             ready = time.monotonic() - start
@@ -110,13 +150,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pipelines", type=int, default=1000)
     parser.add_argument("--idle-seconds", type=float, default=5)
+    parser.add_argument("--python-files", type=int, default=200)
     options = parser.parse_args()
+    if options.python_files:
+        measure("a Python file each", python_project, options.python_files, options.idle_seconds)
     for label, make in {
         "Mage project": mage_project,
         "bundle, a file a job": lambda bench, count: bundle(bench, count, 1),
         "bundle, all in one file": lambda bench, count: bundle(bench, count, count),
     }.items():
-        measure(label, make, options.pipelines, options.idle_seconds)
+        if options.pipelines:
+            measure(label, make, options.pipelines, options.idle_seconds)
 
 
 if __name__ == "__main__":

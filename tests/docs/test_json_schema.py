@@ -134,7 +134,7 @@ def test_it_takes_an_empty_file(kind):
 
 
 def test_each_file_of_a_new_project_names_a_schema_that_is_there(tmp_path):
-    printed(tmp_path, "init")
+    printed(tmp_path, "init", "--yaml")
     files = list(tmp_path.rglob("*.yaml"))
 
     assert {file.stem for file in files} == set(SCHEMA_FILES)

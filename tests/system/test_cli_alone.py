@@ -12,8 +12,9 @@ from tests.support.project import command, function, gated, schedule
 from tests.support.waiting import is_alive
 
 
-def test_init_makes_a_project_that_is_valid_and_runs(tmp_path):
-    assert "cd new\n  tocsin run hello" in printed(tmp_path, "init", "new")
+@pytest.mark.parametrize("form", [(), ("--yaml",)])
+def test_init_makes_a_project_that_is_valid_and_runs(tmp_path, form):
+    assert "cd new\n  tocsin run hello" in printed(tmp_path, "init", "new", *form)
     root = tmp_path / "new"
 
     assert printed(root, "validate") == "1 pipeline, 2 triggers: 0 errors, 0 warnings\n"

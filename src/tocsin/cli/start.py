@@ -75,11 +75,14 @@ def demo(
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")] = Path(),
+    in_yaml: Annotated[
+        bool, typer.Option("--yaml", help="Define the pipeline in YAML, not in Python.")
+    ] = False,
 ) -> None:
     """Make a new project, with one pipeline to start from."""
     from tocsin.project.templates import create_project
 
-    for file in create_project(folder, "starter"):
+    for file in create_project(folder, "starter_yaml" if in_yaml else "starter_python"):
         print(f"Wrote {folder / file}")
     enter = "" if folder == Path() else f"  cd {shlex.quote(str(folder))}\n"
     print(f"\nNext:\n{enter}  tocsin run hello\n  tocsin start")
@@ -91,7 +94,7 @@ def validate(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Check a project's files. It runs nothing and changes nothing."""
+    """Check a project's files. It runs no block and changes nothing."""
     from tocsin.core.context import utc_now
     from tocsin.operations.validate import validation
     from tocsin.rules.words import counted

@@ -86,6 +86,11 @@ def _unless_read_only(usual: Path, outside: Path) -> Path:
     return usual if is_possible and not outside.exists() else outside
 
 
+def _pipelines_in(project: Path) -> set[str]:
+    """As far as the names of files tell."""
+    return {*layout.pipeline_folders(project), *(Path(file).stem for file in layout.python_files(project))}
+
+
 def _left_behind(release: Release, name: str, lasting: Path) -> Path | None:
     """The state in this release, or else in the one other release that has any."""
 
@@ -95,12 +100,12 @@ def _left_behind(release: Release, name: str, lasting: Path) -> Path | None:
 
     if own := states_of(release):
         return own[0]
-    ours = set(layout.pipeline_folders(release.project))
+    ours = _pipelines_in(release.project)
     found = {
         path: other
         for other in release.others()
         for path in states_of(other)
-        if release.is_conventional or ours.intersection(layout.pipeline_folders(other.project))
+        if release.is_conventional or ours & _pipelines_in(other.project)
     }
     if len(found) > 1 or (found and not release.is_conventional):
         raise ConflictError(

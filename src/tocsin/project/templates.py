@@ -10,22 +10,26 @@ from tocsin.project.layout import SCHEMA_FILES
 _TEMPLATES = Path(__file__).with_name("shipped")
 
 
-def create_project(folder: Path, template: Literal["starter", "demo"]) -> list[Path]:
+def create_project(folder: Path, template: Literal["starter_python", "starter_yaml", "demo"]) -> list[Path]:
     """Returns the files that it wrote. It overwrites nothing, and may add a line to `.gitignore`."""
-    source = _TEMPLATES / template
-    paths = sorted(path for path in source.rglob("*.*") if "__pycache__" not in path.parts)
-    contents = {path.relative_to(source): path.read_bytes() for path in paths}
-    if template == "starter":  # Its files name them in their first lines.
-        contents |= _schemas()
+    contents, is_starter = _files_of(template), template != "demo"
+    if is_starter:  # Its YAML files name their schemas in their first lines.
+        contents |= _files_of("starter") | _schemas()
     if taken := [file for file in contents if (folder / file).exists()]:
         raise ConflictError(f"{folder / taken[0]} already exists; nothing was written")
-    if template == "starter" and (ignored := keep_out_of_git(folder)):
+    if is_starter and (ignored := keep_out_of_git(folder)):
         contents[Path(".gitignore")] = ignored
     return _write(folder, contents)
 
 
 def write_schemas(root: Path) -> list[Path]:
     return _write(root, _schemas())
+
+
+def _files_of(template: str) -> dict[Path, bytes]:
+    source = _TEMPLATES / template
+    paths = sorted(path for path in source.rglob("*.*") if "__pycache__" not in path.parts)
+    return {path.relative_to(source): path.read_bytes() for path in paths}
 
 
 def _schemas() -> dict[Path, bytes]:

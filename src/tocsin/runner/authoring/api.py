@@ -7,6 +7,7 @@ import inspect
 import itertools
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
@@ -90,6 +91,9 @@ def _block(function: Any, options: Options, scope: Scope) -> Any:
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        caller = sys._getframe(1)
+        if caller.f_code.co_name == "<module>" and caller.f_globals.get("__package__") == "pipelines":
+            raise DefinitionError(f"{stem} would run at each import; call it in a @tocsin.pipeline function")
         return draw(args, kwargs, None)
 
     vars(wrapper).update(
@@ -136,9 +140,13 @@ class PipelineFunction:
             raise DefinitionError("a pipeline cannot be made in another's function; move it to the top level")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return (
-            self.with_options()(*args, **kwargs) if drawing.current.get() else self.function(*args, **kwargs)
-        )
+        if drawing.current.get():
+            return self.with_options()(*args, **kwargs)
+        *_, top = callers()
+        is_importing = top.f_code.co_name == "<module>" and top.f_globals.get("__name__") != "__main__"
+        if is_importing and self in top.f_globals.get(REGISTRY, ()):
+            raise DefinitionError(f"remove this call, which would run {self.name} at each import")
+        return self.function(*args, **kwargs)
 
     def map(self, *items: Any, **shared: Any) -> Any:
         """Start a child run for each item."""

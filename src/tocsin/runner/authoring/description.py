@@ -91,8 +91,8 @@ def _block(call: Call, runner: Data) -> Data:
         entry.pop("name", None)
     if call.function:
         entry.pop("wait", None)
-        found_by = {"stem": call.stem, "mark": call.mark} if call.mark else {}
-        options = {**runner, **found_by, "inputs": [each.call.name for each in call.inputs]}
+        inputs = [[each.call.identity, each.call.name] for each in call.inputs]
+        options = {**runner, "call": call.identity, "inputs": inputs}
         entry["runner"] = {"module": RUNNER_MODULE, "label": "Python", "options": options}
     upstreams = [each.call.name for each in (*call.inputs, *call.after) if each.call is not call.watches]
     drawn = {

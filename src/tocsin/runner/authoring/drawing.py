@@ -65,6 +65,11 @@ class Call:
         example = f"{self.stem}()" if self.stem.isidentifier() else "result"
         return Reference(self, example, f"the result of {self.stem}")
 
+    @property
+    def identity(self) -> str:
+        """The same in every process that draws it."""
+        return self.mark or self.name
+
     def follow(self, outputs: Iterable[Reference]) -> None:
         self.after += [Input(each._source_, "whole") for each in outputs]
 

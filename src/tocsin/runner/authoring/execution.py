@@ -8,6 +8,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import os
+from collections import deque
 from contextlib import redirect_stdout
 from io import StringIO
 from typing import Any
@@ -45,14 +46,10 @@ def _find(root: str, file: str, name: str, options: Message) -> tuple[PipelineFu
         if pipeline.name != options["pipeline"]:
             continue
         with redirect_stdout(StringIO()):  # What the pipeline's function prints is no part of this block.
-            calls = [each for each in pipeline.draw() if each.function]
-        if "mark" in options:
-            calls = [each for each in calls if (each.stem, each.mark) == (options["stem"], options["mark"])]
-            calls.sort(key=lambda each: each.name != name)
-        else:
-            calls = [each for each in calls if each.name == name and each.mark is None]
-        if calls and len(calls[0].inputs) == len(options["inputs"]):
-            return pipeline, calls[0]
+            calls = [each for each in pipeline.draw() if each.identity == options["call"] and each.function]
+        for call in sorted(calls, key=lambda each: each.name != name):
+            if sorted(each.call.identity for each in call.inputs) == sorted(i for i, _ in options["inputs"]):
+                return pipeline, call
     raise BlockError(
         f"{file} no longer makes the call '{name}' of {options['pipeline']} as it did when it was read. Its "
         "graph depends on something that changes, such as the time, a data file or the environment. Work "
@@ -66,7 +63,10 @@ class _Arguments:
         self._values = python_blocks.function_keywords(job, store, call.function)
         self._declared = pipeline.annotations()
         self._signature = inspect.signature(call.function)
-        self._inputs = iter(job["block"]["runner"]["options"]["inputs"])
+        self._inputs = iter(call.inputs)
+        self._names: dict[str, deque[str]] = {}  # In the stored graph, by identity.
+        for identity, name in job["block"]["runner"]["options"]["inputs"]:
+            self._names.setdefault(identity, deque()).append(name)
         self._upstreams = {each["block"]: each for each in job["arguments"]}
 
     def bound(self) -> inspect.BoundArguments:
@@ -93,7 +93,8 @@ class _Arguments:
 
     def _resolved(self, reference: Reference) -> Any:
         if is_output(reference):
-            value = context.value_of(self._job, self._store, self._upstreams[next(self._inputs)])
+            name = self._names[next(self._inputs).call.identity].popleft()
+            value = context.value_of(self._job, self._store, self._upstreams[name])
         else:
             value = self._variable(reference._source_)
         for key in reference._path_:

@@ -46,6 +46,9 @@ def name_calls(calls: Sequence[Call]) -> None:
                 call.mark = mark
                 taken.add(call.name)
         taken.update(call.name for call in group)
+    for call in calls:
+        if call.mark:  # Two calls that are written alike still differ by whose outputs they take.
+            call.mark = _digest([call.stem, call.mark, sorted(each.call.identity for each in call.inputs)])
 
 
 def _facts(call: Call) -> dict[str, Any]:
@@ -85,10 +88,11 @@ def _marks(facts: list[dict[str, Any]]) -> list[str]:
     """What all the calls share is left out, so that it may be today's date."""
     texts = [{name: _described(value, _MAX_DEPTH) for name, value in each.items()} for each in facts]
     differing = sorted({name for each in texts for name in each if each[name] != texts[0].get(name)})
-    return [
-        hashlib.sha256(ascii([each.get(name) for name in differing]).encode()).hexdigest()[:12]
-        for each in texts
-    ]
+    return [_digest([each.get(name) for name in differing]) for each in texts]
+
+
+def _digest(parts: list[Any]) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
 def _described(value: Any, depth: int) -> str:
