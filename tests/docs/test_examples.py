@@ -72,6 +72,15 @@ def test_a_yaml_example_draws_no_error_or_warning(project, setting, example):
         assert list(map(str, validate(project.root, NOW).problems)) == []
 
 
+def test_the_pipelines_in_python_draw_no_error_or_warning(project):
+    for example in examples_in(ROOT / "docs" / "python.md"):
+        project.write(example.file, example.text)
+
+    report = validate(project.root, NOW)
+
+    assert (report.pipelines, list(map(str, report.problems))) == (5, [])
+
+
 def test_python_and_json_examples_parse_and_the_session_is_true():
     parsers = {"python": ast.parse, "json": json.loads}
     for example in (each for page in PAGES for each in examples_in(page) if each.language in parsers):
@@ -98,9 +107,9 @@ def test_next_prints_what_is_shown(tmp_path, command, shown):
 
 def test_the_simulation_of_the_readmes_trigger_prints_what_is_shown(project, setting):
     page = ROOT / "README.md"
-    [trigger] = [each for each in examples_in(page) if each.file == "pipelines/gold/triggers.yaml"]
+    [pipeline] = [each for each in examples_in(page) if each.file == "pipelines/gold.py"]
     [(command, shown)] = shown_for(page, "tocsin simulate")
-    setting(trigger)
+    setting(pipeline)
     project.write("events.yaml", shown_for(page, "cat events.yaml")[0][1])
 
     assert printed(project.root, *shlex.split(command)[1:]) == shown

@@ -163,6 +163,9 @@ def _subject(entry: dict[str, Any]) -> str:
         "grant": "{name} on {pipeline}",
         "login": "login of {name}",
         "project": "project {name}",
+        "pipeline": "pipeline {pipeline}",
+        "run": "run {name} of {pipeline}",
+        "state": "state {name} of {pipeline}",
     }[entry["subject"]].format_map(entry)
 
 
