@@ -3,6 +3,7 @@
 import ast
 import doctest
 import json
+import re
 import shlex
 import sys
 from datetime import UTC, datetime
@@ -43,7 +44,9 @@ def setting(project, monkeypatch):
         for other in examples_in(example.page):
             if other.file == "tocsin.yaml":
                 settings |= yaml_file.parse(other.file, other.text).data
-            elif other.file and other.language != "yaml":
+            elif (
+                other.file and other.language != "yaml" and not re.fullmatch(r"pipelines/\w+\.py", other.file)
+            ):
                 project.write(other.file, other.text)
         if example.file != "databricks.yml":
             project.settings(**settings)

@@ -72,7 +72,7 @@ def is_withheld_variable(name: str) -> bool:
 
 def unset_secret(name: str) -> str:
     if is_withheld(name):
-        return f"the secret '{name}' is not given to this pipeline: add it to `secrets` in its metadata.yaml"
+        return f"the secret '{name}' is not given to this pipeline: add it to its `secrets`"
     store = f", or add it to {_job()['secret_store']}" if "secret_store" in _job() else ""
     return f"the secret '{name}' has no value: set {variable_for(name)} where Tocsin starts{store}"
 

@@ -1,6 +1,7 @@
 """Keeps the database and the settings in step with the project's files, and pins its code to each graph."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -27,7 +28,7 @@ from tocsin.model.errors import Problem, TocsinError, UnavailableError, error_te
 from tocsin.model.settings import RESTART_KEYS, Settings
 from tocsin.project import layout
 from tocsin.project.folder_source import open_source
-from tocsin.project.python.files import PythonFiles
+from tocsin.project.python.files import PATIENCE_SECONDS, PythonFiles
 from tocsin.project.settings import read_settings
 from tocsin.project.source import Definition, PythonRevision, Revision
 from tocsin.store import pipelines
@@ -42,6 +43,7 @@ log = logging.getLogger(__name__)
 _SHORTEST_PAUSE, _PAUSE_PER_FILE = timedelta(seconds=0.3), timedelta(milliseconds=1)
 _PAUSE_PER_CODE_FILE = timedelta(milliseconds=0.2)
 _REQUEST_WAITS_SECONDS = 2.5  # For files to settle. Then it gets the last version that was whole.
+_START_WAITS_SECONDS = 10  # For Python files to be read. Then it goes on with what is stored.
 _AT_ONCE = 0.01
 # One commit serves this many pipelines and triggers. More would keep the scheduler waiting for too long.
 _PIPELINES_PER_BATCH, _TRIGGERS_PER_BATCH = 50, 500
@@ -117,7 +119,7 @@ class ProjectSync:
         )
         if is_changed or self._is_code_behind():
             self._catch_up(now)
-        if self._python.wait(self._files_that_may_define(pipeline)):
+        if self._python.wait(self._files_that_may_define(pipeline), seconds=PATIENCE_SECONDS):
             self._catch_up(self._context.clock())
 
     def refresh_code(self, now: datetime) -> None:
@@ -129,7 +131,7 @@ class ProjectSync:
     def _read_python_files(self, wanted: str | None) -> None:
         if layout.python_files(self._context.root):
             self._source.scan()
-            self._python.wait()
+            self._python.wait(seconds=_START_WAITS_SECONDS if self._context.is_server else math.inf)
             if wanted:
                 self._source.scan()
                 self._python.wait(self._files_that_may_define(wanted), is_patient=True)

@@ -97,9 +97,7 @@ def _report_pipeline(
     successors: Sequence[str],
     now: datetime,
 ) -> None:
-    reason = _advice(
-        joined(" or ", (mention(Kind.PIPELINE, name) for name in successors)), old, "metadata.yaml"
-    )
+    reason = _advice(joined(" or ", (mention(Kind.PIPELINE, name) for name in successors)), old, "pipeline")
     log.warning("Pipeline %s: %s", old, in_full(reason))
     for trigger in own:
         record(context, connection, trigger, Decision(Outcome.WAITING, reason), now)

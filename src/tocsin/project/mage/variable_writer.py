@@ -16,7 +16,7 @@ def change(
     file = metadata_file(pipeline)
     document = yaml_file.read(root, file)
     if document is None:
-        raise NotFoundError(f"there is no file {file}")
+        raise NotFoundError(f"there is no file {file}; only a pipeline in YAML can change its variables")
     text = document.text
     try:
         for name, value in put.items():

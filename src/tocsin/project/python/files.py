@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from math import inf
 from pathlib import Path
 
 from tocsin.model.pipeline import Pipeline
@@ -110,8 +111,11 @@ class PythonFiles:
             self._take_reports()
             return [each for path, each in self._files.items() if only in (None, path)]
 
-    def wait(self, paths: Iterable[str] | None = None, is_patient: bool = False) -> bool:
+    def wait(
+        self, paths: Iterable[str] | None = None, is_patient: bool = False, seconds: float = inf
+    ) -> bool:
         """Until these files, or all, have been read. Returns whether there is anything new to `look` at."""
+        until = time.monotonic() + seconds
         with self._lock:
             asked = {
                 path: self._requests[path].reader
@@ -119,7 +123,7 @@ class PythonFiles:
                 if path in self._requests
             }
             while silent := [reader for path, reader in asked.items() if path not in reader.reports]:
-                left = max(each.heard_at for each in silent) + PATIENCE_SECONDS - time.monotonic()
+                left = min(until, max(each.heard_at for each in silent) + PATIENCE_SECONDS) - time.monotonic()
                 if left <= 0 and not is_patient:
                     break
                 self._lock.wait(None if is_patient else left)
