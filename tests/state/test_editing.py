@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.commands import data, tocsin
+from tests.support.project import command
 from tests.support.scripted_state import stored, write
 from tests.support.site import Site, items, ok, refusal
 from tocsin.runner import masking
@@ -49,9 +50,9 @@ def test_an_edit_is_checked_and_audited(rig):
     assert [each["value"] for each in items(ada, f"{STATE}/history", key="since")] == [2, 1]
 
 
-def test_a_viewer_reads_no_secret_even_from_a_server_that_has_forgotten_it(rig, monkeypatch):
-    site = Site(rig)
-    viewer = site.user("vi", {"etl": "CAN_VIEW"})
+def test_a_viewer_reads_no_secret_even_from_a_server_that_has_forgotten_it(project, rig_at, monkeypatch):
+    project.pipeline("etl", command("only", "true"), command("last", "true", ["only"]))
+    rig = rig_at()
     masking.known.add(["k3y-of-the-crm"])
     values = {
         "next": "page?k=k3y-of-the-crm",
@@ -61,6 +62,11 @@ def test_a_viewer_reads_no_secret_even_from_a_server_that_has_forgotten_it(rig, 
     }
     write(rig, rig.start_run("etl"), **values)
     monkeypatch.setattr(masking, "known", masking.Mask())
+    rig.restart()
+    rig.finish_all()
+    monkeypatch.setattr(masking, "known", masking.Mask())
+    site = Site(rig)
+    viewer = site.user("vi", {"etl": "CAN_VIEW"})
 
     for path in (STATE, f"{STATE}/history", "/runs/1"):
         assert not any(each in viewer.get(path).text for each in ("k3y", "t0ken", "pa55"))

@@ -91,7 +91,9 @@ class Run:
     has_downstream: bool = True  # Whether its end counts for the triggers that run after its pipeline.
     variables: dict[str, Any] = field(default_factory=dict)
     event: dict[str, Any] = field(default_factory=dict)
-    secrets: tuple[str, ...] = field(default=(), repr=False)  # The known ones that its variables hold.
+    secrets: tuple[str, ...] = field(
+        default=(), repr=False
+    )  # The known ones that its variables or writes hold.
     state: str | None = field(default=None, repr=False)  # Its pipeline's when it started, as a JSON object.
     allow_blocks_to_fail: bool = False
     timeout: float | None = None

@@ -30,8 +30,9 @@ from tocsin.rules.alerts import about_run
 from tocsin.rules.runs.deadlines import Deadlines
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
+from tocsin.runner import masking
 from tocsin.runner.errors import StateError
-from tocsin.runner.state_values import entries_in, require_room, written
+from tocsin.runner.state_values import Writes, entries_in, require_room, written
 from tocsin.store import pipelines
 from tocsin.store.runs import runs
 
@@ -372,6 +373,8 @@ class ActiveRun:
         if summary and (refusal := self._refusal_of_writes(work, summary)):
             status, summary = BlockStatus.FAILED, summary | Summary(is_final=True, state={})
             event = replace(event, error=refusal, output=None)
+        elif summary and summary.get("state"):
+            self._remember_secrets(step, summary["state"])
         work.attempt = replace(work.attempt, summary=summary)
         self._close(step, work, status, event.error and quoting(event.error, work.told), event.output)
         # A chain keeps its capacity and its reservation.
@@ -394,6 +397,12 @@ class ActiveRun:
         except StateError as error:
             return str(error)
         return self.progress.writes.clash(self.progress.instances.by_name[work.attempt.block], writes)
+
+    def _remember_secrets(self, step: Transaction, writes: Writes) -> None:
+        """The server that completes the run may never have heard of one that this block has fetched."""
+        found = masking.known.found_in("\n".join(f"{key}\n{text}" for key, text in writes.items()))
+        if new := [each for each in found if each not in self.run.secrets]:
+            self.run = runs.update(step.connection, self.run, secrets=(*self.run.secrets, *new))
 
     def _keeps_process(self, block: Block) -> bool:
         """Only if another block is sure to come: the last must wait for what the process still does."""
