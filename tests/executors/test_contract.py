@@ -255,3 +255,18 @@ def test_the_state_and_a_skip_reach_the_server(bench):
         command("show", 'cat "$TOCSIN_STATE"', ["count"], run_if="ALL_DONE"),
     )
     assert [bench.printed(block="show") for _ in range(2)] == ['{"n":1}', '{"n":2}']
+
+
+def test_a_pipeline_that_is_written_in_python(bench):
+    bench.project.write(
+        f"pipelines/{bench.name}.py",
+        f"""
+        import tocsin
+        double, show = tocsin.block(lambda n: 2 * n), tocsin.block(name="show")(lambda n: print(n))
+        tocsin.pipeline(name="{bench.name}")(lambda n=21: show(double(n)))
+        """,
+    )
+    bench.refresh(bench.name)
+    until(lambda: bench.name in bench._engine.sync._loaded)
+
+    assert bench.printed() == "42"
