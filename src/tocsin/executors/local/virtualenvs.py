@@ -283,7 +283,10 @@ def _lock(folder: Path) -> Iterator[int | None]:
             is_ours = os.path.samestat(os.fstat(file.fileno()), os.stat(path))
         except (BlockingIOError, FileNotFoundError):
             is_ours = False
-        yield file.fileno() if is_ours else None
+        try:
+            yield file.fileno() if is_ours else None
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # A compiler's daemon may have inherited it.
 
 
 def _line(root: Path, requirement: str) -> str:
