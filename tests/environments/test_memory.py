@@ -64,11 +64,11 @@ def reason(live, run_id, text):
 
 
 def test_the_whole_tree_is_stopped_past_its_limit(live):
-    live.project.pipeline("tree", function("only", "hungry:together"), resources={"memory": "80MiB"})
+    live.project.pipeline("tree", function("only", "hungry:together"), resources={"memory": "84MB"})
     run = live.run("tree")
 
     assert last_error(run, "only").startswith("stopped at its limit of memory: it used ")
-    assert last_error(run, "only").endswith(", and resources.memory is 80 MiB")
+    assert last_error(run, "only").endswith(" MB, and resources.memory is 84 MB")
     assert attempt(run, "only").peak_memory > 80 * MIB
     assert [is_alive(int(pid)) for pid in live.log(run).split()] == [False] * 3
 

@@ -102,7 +102,7 @@ def _exit(process: int, message: Message) -> Exited:
     if message.get("lapsed"):
         return Exited(process, "the server did not renew its lease in time", is_our_fault=True, is_lapse=True)
     if overuse := message.get("overuse"):
-        used, limit = map(size_text, overuse)
+        used, limit = (size_text(each, like=overuse[1]) for each in overuse)
         return Exited(
             process, f"stopped at its limit of memory: it used {used}, and resources.memory is {limit}"
         )

@@ -46,8 +46,11 @@ def _address(text: str) -> str:
     return text
 
 
-def size_text(size: float) -> str:
-    return f"{size / 2**30:.4g} GiB" if size >= 2**30 else f"{size / 2**20:.4g} MiB"
+def size_text(size: float, like: float | None = None) -> str:
+    """In the kind of unit that it was written in, or that `like` was."""
+    written = like or size
+    base, unit = (1000, "B") if written % 10**6 == 0 and written % 2**20 else (1024, "iB")
+    return f"{size / base**3:.4g} G{unit}" if size >= base**3 else f"{size / base**2:.4g} M{unit}"
 
 
 Size = Annotated[int, BeforeValidator(_bytes)]
