@@ -74,7 +74,8 @@ def pipeline_view(connection: Connection, row: pipelines.PipelineRow) -> views.P
     return views.PipelineView.model_validate(
         vars(row)
         | {"description": pipeline.description, "tags": pipeline.tags, "variables": pipeline.variables}
-        | {"parameters": pipeline.parameters, "blocks": [_block_fields(block) for block in pipeline.blocks]}
+        | {"parameters": pipeline.parameters, "defined_in": pipeline.defined_in}
+        | {"blocks": [_block_fields(block) for block in pipeline.blocks]}
     )
 
 
@@ -141,6 +142,7 @@ def _trigger_view(
         description=definition and definition.description,
         tags=definition.tags if definition else (),
         in_code=trigger.in_code,
+        defined_in=pipeline.defined_in,
         failures_in_a_row=trigger.failures,
         last_run_id=run_id,
         last_run_status=run_status,

@@ -67,8 +67,9 @@ class PipelineView(View):
     tags: tuple[str, ...]
     variables: dict[str, Any] = Field(description="With the defaults of its parameters.")
     parameters: dict[str, dict[str, Any]] = Field(description="A JSON Schema for each of these variables.")
+    defined_in: str | None = Field(description="Its Python file, if it is written in Python.")
     blocks: list[BlockView]
-    error: str | None = Field(description="What is wrong with metadata.yaml. Triggers use the last good one.")
+    error: str | None = Field(description="What is wrong with its file. Triggers use the last good one.")
     problems: list[Problem]
 
 
@@ -104,6 +105,9 @@ class TriggerView(View):
     description: str | None
     tags: tuple[str, ...]
     in_code: bool
+    defined_in: str | None = Field(
+        description="Its pipeline's Python file. With `in_code` it cannot be edited."
+    )
     failures_in_a_row: int
     last_run_id: int | None
     last_run_status: RunStatus | None
