@@ -20,7 +20,7 @@ from tocsin.model.pipeline import Pipeline
 from tocsin.model.reasons import in_full
 from tocsin.model.settings import Settings
 from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, TriggerDefinition
-from tocsin.operations.validate import imports, mage, parameters, plugins
+from tocsin.operations.validate import environments, imports, mage, parameters, plugins
 from tocsin.project import layout, yaml_file
 from tocsin.project.folder_source import open_source
 from tocsin.project.functions import Functions
@@ -96,6 +96,7 @@ def validate(root: Path, now: datetime, overrides: Mapping[str, Any] | None = No
                 *_unknown_children(pipeline, found),
                 *parameters.in_pipeline(pipeline, found),
                 *plugins.in_pipeline(pipeline, in_use),
+                *environments.faults(root, pipeline, in_use),
                 *functions.faults(pipeline, triggers, from_parents[name]),
             ]
             problems += definition.in_pipeline(faults)
