@@ -6,6 +6,7 @@ It takes one order on its socket, answers with a line for each file, and ends wh
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -25,7 +26,9 @@ from tocsin.runner.command_block import describe_exit
 from tocsin.runner.state import state
 from tocsin.runner.worker import PRELOADABLE
 
-_SLOW_SECONDS = 0.25  # A file that takes longer no longer keeps the next from starting.
+_LOOK_SECONDS = 0.25
+_SPINNING_SECONDS = 2  # Of CPU time. A file that has used more may never end.
+_MAX_SPINNING = 2  # So many are left out of the count of busy files.
 _MAX_AT_ONCE = 32
 _GRACE_SECONDS = 2  # Past the time limit, for a file to say where it stands.
 _MAX_PRINTED = 2**20
@@ -46,6 +49,16 @@ class _Fork:
             _read(order, file, self._report, ending, lifeline)
         os.close(ending)
         os.close(lifeline)
+
+    def cpu_seconds_if_busy(self) -> float | None:
+        """None if it waits for something, or the system does not say."""
+        if time.monotonic() < self.started + _LOOK_SECONDS:
+            return 0
+        with contextlib.suppress(OSError), open(f"/proc/{self._pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b") ")[2].split()
+            if fields[0] in (b"R", b"D"):
+                return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return None
 
     def finish(self, overdue: str | None) -> Message:
         """Whatever the file has started ends with it."""
@@ -69,15 +82,14 @@ def read_files(channel: int) -> None:
     with open(channel, "rb", closefd=False) as lines:
         order = decode(lines.readline().decode())
     waiting, forks = deque(order["files"]), list[_Fork]()
-    at_once, tried = os.cpu_count() or 1, set[str]()
+    tried: set[str] = set()
     with open(channel, "wb") as answers, contextlib.suppress(OSError):
         while waiting or forks:
-            young = sum(time.monotonic() < each.started + _SLOW_SECONDS for each in forks)
-            if waiting and young < at_once and len(forks) < _MAX_AT_ONCE:
+            if waiting and _has_room(forks):
                 inherited = [channel, *(fd for each in forks for fd in (each.ended, each.lifeline))]
                 forks.append(_Fork(order, waiting.popleft(), inherited))
                 continue
-            ready = select.select([channel, *(each.ended for each in forks)], [], [], _SLOW_SECONDS)[0]
+            ready = select.select([channel, *(each.ended for each in forks)], [], [], _LOOK_SECONDS)[0]
             if channel in ready:
                 break
             for fork in list(forks):
@@ -93,6 +105,14 @@ def read_files(channel: int) -> None:
         fork.finish(None)
 
 
+def _has_room(forks: list[_Fork]) -> bool:
+    """Files that share the cores would use up each other's time. One that hangs must not keep its turn."""
+    busy = [seconds for each in forks if (seconds := each.cpu_seconds_if_busy()) is not None]
+    spinning = min(_MAX_SPINNING, sum(seconds > _SPINNING_SECONDS for seconds in busy))
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return len(busy) - spinning < cores and len(forks) < _MAX_AT_ONCE
+
+
 def _preload(names: set[str], root: str, tried: set[str]) -> None:
     """The next files are likely to import the same slow libraries."""
     tried.update(names)
@@ -100,6 +120,7 @@ def _preload(names: set[str], root: str, tried: set[str]) -> None:
         for name in sorted(names):
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
+        gc.freeze()  # Or each fork's collector would copy all of their pages.
 
 
 def _too_slow(order: Message) -> str:
