@@ -14,6 +14,7 @@ from tocsin.cli import (
     explain,
     import_mage,
     project,
+    run,
     runs,
     schedule,
     start,
@@ -38,7 +39,7 @@ for command in (
     start.demo,
     start.init,
     start.validate,
-    runs.run,
+    run.run,
     backfills.backfill,
 ):
     app.command()(command)

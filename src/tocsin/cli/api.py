@@ -81,15 +81,21 @@ class Api:
                 return
 
     def call(self, method: str, path: str, **options: Any) -> Data:
-        if self._client is None and self._may_work_offline:
-            from tocsin.cli.offline import request_without_server
+        with self._response(method, path, options) as response:
+            response.read()
+            return _answer(response)
 
-            route = f"/api/v1{path}"
-            return _answer(
-                request_without_server(self.root, self.overrides(), method, route, options, self._token)
-            )
-        with self._reaching() as client:
-            return _answer(client.request(method, f"/api/v1{path}", **options))
+    def download(self, path: str, file: str, **query: Any) -> None:
+        patient = httpx.Timeout(_TIMEOUT.connect, read=None)  # The server may have to fetch it first.
+        with self._response("GET", path, {"params": _given(query), "timeout": patient}) as response:
+            if not response.is_success:
+                response.read()
+                _answer(response)
+            try:
+                with open(file, "wb") as stream:
+                    stream.writelines(response.iter_bytes())
+            except OSError as error:
+                raise TocsinError(f"cannot write {file}: {error.strerror}") from None
 
     def stream(self, path: str, **query: Any) -> Iterator[Data]:
         timeout = httpx.Timeout(_TIMEOUT.connect, read=None)
@@ -154,6 +160,17 @@ class Api:
             trust_env=bool(self._url),  # No proxy stands between us and this machine.
             verify=url.startswith("https"),  # Loading certificates is slow.
         )
+
+    @contextmanager
+    def _response(self, method: str, path: str, options: Data) -> Iterator[httpx.Response]:
+        route = f"/api/v1{path}"
+        if self._client is None and self._may_work_offline:
+            from tocsin.cli.offline import request_without_server
+
+            yield request_without_server(self.root, self.overrides(), method, route, options, self._token)
+        else:
+            with self._reaching() as client, client.stream(method, route, **options) as response:
+                yield response
 
     @contextmanager
     def _reaching(self) -> Iterator[httpx.Client]:

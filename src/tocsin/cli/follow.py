@@ -88,8 +88,8 @@ class LogPrinter:
             )
 
 
-def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
-    """Returns the run as it ended."""
+def show_progress(news: Iterable[Data], stderr: bool = False, title: str | None = None) -> Data:
+    """Returns the run as it ended. For an item of the type `prompt`, the screen is left to its `lend`."""
     console, logs = output.console(stderr), LogPrinter(stderr=stderr)
     run: Data | None = None
     last_error = None
@@ -97,6 +97,13 @@ def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
         for item in news:
             if item["type"] == "log":
                 logs.write(item)
+            elif item["type"] == "prompt":
+                logs.flush()
+                if spinner:
+                    spinner.stop()
+                item["lend"]()
+                if spinner:
+                    spinner.start()
             elif item["type"] == "attempt":
                 logs.flush(item["block"])
                 _report(item, stderr)
@@ -119,7 +126,7 @@ def show_progress(news: Iterable[Data], stderr: bool = False) -> Data:
         ending.append(f" in {output.took(run)}")
     if run["reason"]:
         ending.append(output.text(f": {run['reason']}".removesuffix(f": {last_error}")))  # Shown just above.
-    output.say(f"Run {run['id']} of {run['pipeline']}", ending, stderr=stderr)
+    output.say(title or f"Run {run['id']} of {run['pipeline']}", ending, stderr=stderr)
     return run
 
 

@@ -3,17 +3,14 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
 
+from tocsin.cli.terminal import Terminal
 from tocsin.core.context import Context
-from tocsin.model.requests import RunRequest
-from tocsin.model.validation import require
-from tocsin.operations.local_run import solo_run
 from tocsin.project.settings import require_settings
 from tocsin.queries import logs
 
@@ -33,36 +30,29 @@ def request_without_server(
         async with httpx.AsyncClient(transport=transport, base_url=context.url, headers=headers) as client:
             return await client.request(method, path, **options)
 
-    with closing(_opened(root, overrides)) as context:
+    with closing(opened(root, overrides)) as context:
         return asyncio.run(send(context))
 
 
-@contextmanager
-def run_here(
-    root: Path,
-    request: dict[str, Any],
-    overrides: dict[str, Any] | None = None,
-    with_scratch_state: bool = False,
-) -> Iterator[Iterator[dict[str, Any]]]:
-    """Execute a run in this process's own engine. Gives the same news as a server's `follow` route."""
-    wanted = require(RunRequest, request)
-    with ExitStack() as stack:
-        if with_scratch_state:
-            folder = stack.enter_context(TemporaryDirectory(prefix="tocsin-", ignore_cleanup_errors=True))
-            overrides = (overrides or {}) | {"state_dir": folder, "db": None, "storage_url": None}
-        context = stack.enter_context(closing(_opened(root, overrides or {})))
-        yield follow_here(context, stack.enter_context(solo_run(context, wanted)).id)
-
-
-def follow_here(context: Context, run_id: int) -> Iterator[dict[str, Any]]:
+def follow_here(context: Context, run_id: int, terminal: Terminal | None = None) -> Iterator[dict[str, Any]]:
+    """Gives the same news as a server's `follow` route, and the prompts of the blocks that ask for one."""
     follower, pause = logs.Follower(context, logs.LogChoice(run_id)), logs.FIRST_PAUSE_SECONDS
+    is_wanted = False
     while True:
         news = follower.poll()
         yield from (each.model_dump(mode="json") for each in news)
         if follower.is_done:
             return
-        time.sleep(pause := logs.next_pause(pause, bool(news)))
+        pause = logs.next_pause(pause, bool(news))
+        if terminal and is_wanted and not follower.is_behind:  # After all that the block has printed.
+            yield {"type": "prompt", "lend": terminal.lend}
+            is_wanted = False
+        elif terminal and not is_wanted:
+            if is_wanted := terminal.is_wanted(pause):
+                time.sleep(logs.FIRST_PAUSE_SECONDS)  # For its last lines to reach its log.
+        else:
+            time.sleep(pause)
 
 
-def _opened(root: Path, overrides: dict[str, Any]) -> Context:
+def opened(root: Path, overrides: dict[str, Any]) -> Context:
     return Context(root, require_settings(root, overrides, despite_slips=True), overrides)

@@ -1,7 +1,6 @@
-"""`tocsin run` and `tocsin runs`."""
+"""`tocsin runs`."""
 
 import json
-import signal
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,15 +9,11 @@ import typer
 from tocsin.cli import output
 from tocsin.cli.follow import LogPrinter, answered, news_of, show_progress
 from tocsin.cli.options import (
-    Downstream,
     Json,
     Limit,
     PipelineFilter,
-    Target,
-    Vars,
     Wait,
     list_by_default,
-    pairs,
     with_api,
 )
 from tocsin.cli.output import Data, in_words
@@ -38,58 +33,6 @@ _MARKS = {
 }
 
 
-@with_api
-def run(
-    api: "Api",
-    pipeline: str,
-    var: Vars = None,
-    date: Annotated[
-        str | None,
-        typer.Option(help="The execution date, in UTC unless it has an offset.", show_default="now"),
-    ] = None,
-    downstream: Downstream = True,
-    target: Target = None,
-    local: Annotated[
-        bool,
-        typer.Option(
-            "--local",
-            help="Run this folder's code with scratch state, whatever server there is. "
-            "The project's database is left alone, but the code still writes wherever it writes.",
-        ),
-    ] = False,
-    wait: Wait = True,
-    as_json: Json = False,
-) -> None:
-    """Run a pipeline now: on the server at --url or the project's own, and without one right here."""
-    request = {
-        "pipeline": pipeline,
-        "variables": pairs(var, "--var"),
-        "execution_date": date,
-        "downstream": downstream,
-    }
-    if local and not wait:
-        raise InvalidError.at("--no-wait", "needs a server, so it cannot go with --local")
-    if not local and (api.has_server or not wait):
-        if target and (served := api.get("/project")["target"]) != target:
-            runs = f"target '{served}'" if served else "no target"
-            raise InvalidError.at("--target", f"the server runs {runs}; restart it with --target {target}")
-        output.say(f"Running on the server at {api.address}, with its code and credentials", stderr=True)
-        see_through(api, "/runs", request, wait, as_json)
-        return
-    from tocsin.cli.offline import run_here
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    state = "with scratch state" if local else "with the project's database"
-    output.say(f"Running here, in {api.root}, {state}", stderr=True)
-    with run_here(api.root, request, api.overrides(target), with_scratch_state=local) as news:
-        try:
-            ended = show_progress(news, stderr=as_json)
-        except KeyboardInterrupt:
-            output.say("Cancelling the run", stderr=True)
-            raise
-    _finish(ended, as_json)
-
-
 def see_through(api: "Api", path: str, body: Data, wait: bool, as_json: bool) -> None:
     """Start a run and follow it. Ctrl-C cancels it."""
 
@@ -100,19 +43,19 @@ def see_through(api: "Api", path: str, body: Data, wait: bool, as_json: bool) ->
     with answered(lambda: api.post(path, body), cancel) as started:
         if wait:
             news = news_of(api, started["id"], since_retry=True)
-            _finish(show_progress(news, stderr=as_json), as_json)
+            finish(show_progress(news, stderr=as_json), as_json)
         else:
-            _announce(started, as_json)
+            announce(started, as_json)
 
 
-def _finish(ended: Data, as_json: bool) -> None:
+def finish(ended: Data, as_json: bool) -> None:
     if as_json:
         output.print_json(ended)
     if ended["status"] != "completed":
         raise typer.Exit(1)
 
 
-def _announce(shown: Data, as_json: bool) -> None:
+def announce(shown: Data, as_json: bool) -> None:
     if as_json:
         output.print_json(shown)
     else:
@@ -197,7 +140,7 @@ def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
     )
     print()
     rows = [row for block in shown["blocks"] for row in _block_rows(block)]
-    output.table(["Block", "Status", "Attempts", "Took", "Note"], rows)
+    output.table(["Block", "Status", "Attempts", "Took", "CPU", "Memory", "Note"], rows)
 
 
 def _block_rows(block: Data) -> list[tuple[object, ...]]:
@@ -212,7 +155,7 @@ def _block_rows(block: Data) -> list[tuple[object, ...]]:
         items = sorted(items, key=lambda item: (item["status"] != "failed", item["status"] == "completed"))
         note += f"; {_ITEMS_SHOWN} are shown, and --json has all"
     rows = [_attempts_row(item, indent="  ") for item in items[:_ITEMS_SHOWN]]
-    return [(block["name"], output.status(block["status"]), None, None, note), *rows]
+    return [(block["name"], output.status(block["status"]), None, None, None, None, note), *rows]
 
 
 def _attempts_row(block: Data, indent: str = "") -> tuple[object, ...]:
@@ -225,7 +168,14 @@ def _attempts_row(block: Data, indent: str = "") -> tuple[object, ...]:
     elif block["outcome"] is not None:
         note = f"true at check {block['checks']:,}" if block["checks"] else json.dumps(block["outcome"])
     took = last and output.took(last)
-    return indent + block["name"], output.status(block["status"]), len(block["attempts"]), took, note
+    return indent + block["name"], output.status(block["status"]), len(block["attempts"]), took, *_used(last or {}), note
+
+
+def _used(attempt: Data) -> tuple[str | None, str | None]:
+    from tocsin.model.resources import size_text  # On first use: `--help` does not wait for the model.
+
+    cpu, memory = attempt.get("cpu_seconds"), attempt.get("peak_memory")
+    return None if cpu is None else f"{cpu:,.2f} s", memory and size_text(memory)
 
 
 @app.command()
@@ -267,7 +217,7 @@ def cancel(api: "Api", run_id: RunId, wait: Wait = True, as_json: Json = False) 
     if wait and api.has_server:
         for item in news_of(api, run_id, attempt=0):
             shown = item["run"]
-    _announce(shown, as_json)
+    announce(shown, as_json)
 
 
 @app.command()

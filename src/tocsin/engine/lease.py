@@ -33,11 +33,12 @@ _LOOK_EVERY_SECONDS = 1
 class Lease:
     """A term is a stretch without a lapse. Within one, no other node can have taken its runs."""
 
-    def __init__(self, context: Context, is_server: bool = True) -> None:
+    def __init__(self, context: Context, is_server: bool = True, is_alone: bool = False) -> None:
+        """`is_alone` says that no other process will ever open the database."""
         self.is_draining = False
         self._context = context
         self._is_server = is_server
-        self._is_endless = is_server and not context.db.is_shared
+        self._is_endless = is_alone or (is_server and not context.db.is_shared)
         self._member: Member | None = None
         self._lock = threading.Lock()
         self._term = 0

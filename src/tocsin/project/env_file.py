@@ -42,6 +42,11 @@ def load(root: Path) -> list[Problem]:
     return problems
 
 
+def forget(root: Path) -> None:
+    """For a caller that has put the environment back as it was."""
+    _loaded.discard(root)
+
+
 def mask_secrets(root: Path) -> None:
     import dotenv
 

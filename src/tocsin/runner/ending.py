@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from importlib.machinery import ExtensionFileLoader
 from itertools import islice
 from os import _exit  # A block may patch what `os` has.
@@ -22,6 +23,8 @@ _SILENT_SECONDS = 10
 _SETTLING_SECONDS = 0.5
 _flush_c_streams = ctypes.CDLL(None).fflush
 _exit_interpreter = ctypes.pythonapi.Py_Exit
+
+diverted: Callable[[str], object] | None = None  # Takes the notes, where descriptor 2 is not the log.
 
 
 def finish_work() -> None:
@@ -105,5 +108,8 @@ def flush() -> None:
 def note(text: str) -> None:
     """Add a line to the log, wherever the block has pointed its streams."""
     flush()
+    if diverted:
+        diverted(f"{text}\n")
+        return
     with contextlib.suppress(OSError):
         os.write(2, f"{text}\n".encode(errors="backslashreplace"))

@@ -19,6 +19,7 @@ from tocsin.runner import (
     command_block,
     compiled,
     context,
+    debugger,
     ending,
     items,
     outputs,
@@ -41,7 +42,7 @@ PRELOADABLE: tuple[str, ...] = ("numpy", "pandas", "pyarrow", "requests", "scipy
 PRELOADABLE += ("pandas.io.formats.csvs", "pyarrow.pandas_compat", "pyarrow.parquet", "scipy.stats")
 PRELOADABLE += ("pyarrow.vendored.version", "zstandard")  # pandas loads these if they are installed.
 _MAX_ERROR_LENGTH = 100_000  # The server cuts it further, once it is masked.
-_HERE = os.path.dirname(__file__)
+_HERE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 
 
 class Stopped(BaseException):
@@ -52,6 +53,7 @@ def prepare() -> None:
     """Before any fork, where that costs a block nothing."""
     project_imports.prepare()
     started_programs.watch()
+    debugger.watch()
 
 
 def work(channel: int, output: int, lifeline: int, loaded: set[str], is_next: bool = False) -> NoReturn:
@@ -101,8 +103,9 @@ def _execute_orders(link: Link, lifeline: int, loaded: set[str]) -> Message:
             root = root or _enter_project(job, loaded)
         except BlockError as error:
             return {"event": "finished", "error": str(error), "imported": []}
-        report = {"event": "finished", **execute(job, root, store, lifeline, value_of)}
-        report |= {"imported": _preloadable(), "secrets": secrets.fetched, "compiled": compiled.take_new()}
+        compute = debugger.attended(value_of) if "debugger" in job else value_of
+        report = {"event": "finished", **execute(job, root, store, lifeline, compute)}
+        report |= {"imported": preloadable(), "secrets": secrets.fetched, "compiled": compiled.take_new()}
         if started_programs.take():
             report["summary"] = {**(report.get("summary") or {}), "ran_commands": True}
         if not job["keeps_process"] or "error" in report or link.pid != getpid():
@@ -272,7 +275,9 @@ def _print_traceback(error: BaseException) -> None:
     ending.note("".join(report.format()).replace(f"{__name__}.Stopped:", "[tocsin] Stopped:").rstrip())
 
 
-def _preloadable() -> list[str]:
-    return [
+def preloadable() -> list[str]:
+    """What this process has imported that a fork-server could have."""
+    libraries = [
         name for name in PRELOADABLE if "-packages" in str(getattr(sys.modules.get(name), "__file__", ""))
     ]
+    return libraries + [name for name in ("tocsin.runner.authoring.execution",) if name in sys.modules]

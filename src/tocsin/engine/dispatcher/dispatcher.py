@@ -118,6 +118,11 @@ class Dispatcher:
             self._faults.shift(by)
             self._workers.reservations.pools.shift(by)
 
+    def end_of_next_pause(self) -> datetime | None:
+        """When a block is next retried, or a sensor next checks. Between two steps."""
+        ends = (each.progress.pauses.earliest() for each in self._held.active.values())
+        return min(filter(None, ends), default=None)
+
     def next_deadline(self, now: datetime) -> datetime | None:
         """When a run needs a step, though nothing may have happened."""
         runs_due = [

@@ -27,6 +27,7 @@ from tocsin.model.validation import MAX_FAULTS, check
 from tocsin.project import yaml_file
 from tocsin.project.folder_source import open_source
 from tocsin.project.settings import environment_name
+from tocsin.project.source import Source
 from tocsin.queries import redact
 from tocsin.queries.views import Moment, View
 from tocsin.rules.simulation.loop import Simulation, pace_of, ready_at
@@ -75,9 +76,11 @@ def recorded(connection: Connection, now: datetime, viewer: str | None = None) -
     return snapshot
 
 
-def in_files(root: Path, settings: Settings, known: Snapshot, now: datetime) -> Snapshot:
+def in_files(
+    root: Path, settings: Settings, known: Snapshot, now: datetime, source: Source | None = None
+) -> Snapshot:
     """The files laid over what is `known`, as a server would take them in."""
-    source, environment = open_source(root, lambda: settings), environment_name()
+    source, environment = source or open_source(root, lambda: settings), environment_name()
     listing = source.scan()
     made_elsewhere = {label: each for label, each in known.triggers.items() if not each.in_code}
     snapshot = replace(known, pipelines={}, triggers=made_elsewhere, problems=list(listing.problems))

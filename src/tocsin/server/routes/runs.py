@@ -1,21 +1,25 @@
 """Runs, their logs and their lineage."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import os
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 
 from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import require_run
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import NotFoundError, UnauthorizedError, UnavailableError
+from tocsin.model.replay import RunInputs
 from tocsin.model.requests import RetryRequest, RunRequest
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.validation import require
+from tocsin.operations import run_inputs
 from tocsin.operations.access import authorization
 from tocsin.operations.runs import cancel, dismiss, retry, start_manual
 from tocsin.queries import build, logs, redact
@@ -48,6 +52,7 @@ from tocsin.store.runs import runs
 router = APIRouter(prefix="/runs", tags=["Runs"])
 WithEvent = Annotated[bool, Query(description="False leaves `event` empty. It can list 100,000 files.")]
 _VIEWERS, _RUNNERS = on("run", Level.CAN_VIEW), on("run", Level.CAN_MANAGE_RUN)
+_MANAGERS = on("run", Level.CAN_MANAGE)
 
 
 @router.get("")
@@ -142,6 +147,29 @@ def get_logs(
         context, logs.LogChoice(run_id, block, attempt), (position, offset), paging.limit
     )
     return Page(items=items, next_cursor=rest and f"{rest[0]}.{rest[1]}")
+
+
+@router.get("/{run_id}/inputs", dependencies=_MANAGERS)
+def get_inputs(
+    context: ThisContext, caller: ThisCaller, run_id: Id, outputs_of: Annotated[tuple[str, ...], Query()] = ()
+) -> RunInputs:
+    """What its blocks were given, with no secret masked, for `tocsin run --block --from-run`."""
+    return run_inputs.inputs_of(context, caller, run_id, outputs_of)
+
+
+@router.get("/{run_id}/output", dependencies=_MANAGERS, response_class=Response)
+def get_output(context: ThisContext, run_id: Id, block: str = "", attempt: IdFilter = None) -> Response:
+    """What a block returned, as the pickle that is stored."""
+    found, kind = run_inputs.open_output(context, run_id, block, attempt), "application/octet-stream"
+    if isinstance(found, bytes):
+        return Response(found, media_type=kind)
+
+    def pieces() -> Iterator[bytes]:
+        with found:
+            yield from iter(partial(found.read, logs.PAGE_BYTES), b"")
+
+    size = os.fstat(found.fileno()).st_size
+    return StreamingResponse(pieces(), media_type=kind, headers={"Content-Length": str(size)})
 
 
 @router.get("/{run_id}/follow", dependencies=_VIEWERS, response_class=StreamingResponse)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from sqlite3 import connect  # Bound now: a test of a pipeline may patch it.
 
 from sqlalchemy import URL, Connection, create_engine
 from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
@@ -88,7 +89,7 @@ class Sqlite:
         raise UnavailableError(f"the database {self._file.name} was deleted or replaced; restart Tocsin")
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
+        connection = connect(
             self._file, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
         )
         for pragma in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
