@@ -17,7 +17,6 @@ import tests.support.launching  # noqa: F401 - it says what the forked commands 
 from tests.support.project import clean_environment, command, function
 from tests.support.waiting import PATIENCE_SECONDS, is_alive, until
 
-
 CODE = """
     import json, os, time
 

@@ -72,7 +72,9 @@ def server(tmp_path_factory):
     project.triggers("sales", nightly)
     with closing(Server(project, folder / "log", TOCSIN_SECRET_DB=PASSWORD)) as started:
         assert project.cli("state", "set", "sales", "first:=1").returncode == 0
-        run = project.cli("triggers", "run", "nightly", "--date", "2027-06-01", "--var", f"password={PASSWORD}")
+        run = project.cli(
+            "triggers", "run", "nightly", "--date", "2027-06-01", "--var", f"password={PASSWORD}"
+        )
         assert "Run 1 of sales failed" in run.stdout, run.stderr
         assert project.cli("state", "set", "sales", "first:=2").returncode == 0
         yield started

@@ -65,8 +65,8 @@ ETL = """
         tocsin.state["since"] = tocsin.state.get("since", 0) + 1
         return tocsin.state["since"]
 
-    def parent():
-        tocsin.state["mine"] = 1
+    def parent(block_uuid):
+        tocsin.state[block_uuid] = 1
         return tocsin.run_pipeline("child", {"factor": 3}).status, dict(tocsin.state)
 
     def parents():
@@ -133,7 +133,8 @@ def test_a_failure_is_a_result_that_says_why(run):
     result = run(function("load", "etl:broken"), command("report", "true", ["load"]))
 
     assert repr(result) == (
-        "<sales failed: block 'load' failed: ValueError: no such column [load failed, report upstream_failed]>"
+        "<sales failed: block 'load' failed: ValueError: no such column "
+        "[load failed, report upstream_failed]>"
     )
     assert result.errors == {"load": "ValueError: no such column"}
     assert isinstance(result.exceptions["load"], ValueError)
@@ -287,7 +288,7 @@ def test_blocks_wait_for_children_side_by_side(project, run, etl, monkeypatch):
     project.pipeline("child", *SUM)
     result = run(function("a", "etl:parent"), function("b", "etl:parent"), function("c", "etl:parents"))
 
-    assert result.outputs["a"] == result.outputs["b"] == ("completed", {"mine": 1})
+    assert [result.outputs[name] for name in "ab"] == [("completed", {name: 1}) for name in "ab"]
     assert sorted(child.outputs["total"] for child in result.children) == [0, 1, 2, 3, 3]
 
 
@@ -378,7 +379,8 @@ def test_a_pipeline_may_be_defined_in_the_test_itself():
     def outer():
         inner(word="hello")
 
-    assert testing.run(outer).status == "completed"
+    result = testing.run(outer)
+    assert result.status == "completed"
     assert seen == ["hello"]
     with pytest.raises(TocsinError, match="give a name or a function with @tocsin"):
         testing.run(note)

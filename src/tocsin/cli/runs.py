@@ -168,7 +168,14 @@ def _attempts_row(block: Data, indent: str = "") -> tuple[object, ...]:
     elif block["outcome"] is not None:
         note = f"true at check {block['checks']:,}" if block["checks"] else json.dumps(block["outcome"])
     took = last and output.took(last)
-    return indent + block["name"], output.status(block["status"]), len(block["attempts"]), took, *_used(last or {}), note
+    return (
+        indent + block["name"],
+        output.status(block["status"]),
+        len(block["attempts"]),
+        took,
+        *_used(last or {}),
+        note,
+    )
 
 
 def _used(attempt: Data) -> tuple[str | None, str | None]:

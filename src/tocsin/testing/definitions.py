@@ -18,6 +18,7 @@ from tocsin.project.python.definitions import definition_of
 from tocsin.project.python.files import PythonFiles
 from tocsin.project.source import Definition, Listing, Source
 from tocsin.runner.authoring.api import REGISTRY, PipelineFunction
+from tocsin.runner.channel import Message
 
 _MODULE = "pipelines_of_the_test"
 
@@ -38,9 +39,7 @@ def read_here(
         raise InvalidError.at("isolated", f"another process can run only a pipeline that is in {place}")
     if not is_isolated:
         module = sys.modules[_MODULE] = ModuleType(_MODULE)
-        vars(module).update(
-            {REGISTRY: list(own.values()), "__file__": f"{folder}/{(file := f'{_MODULE}.py')}"}
-        )
+        vars(module).update({REGISTRY: list(own.values()), "__file__": f"{folder}/{_MODULE}.py"})
     try:
         yield cast(
             Source,
@@ -48,6 +47,17 @@ def read_here(
         )
     finally:
         sys.modules.pop(_MODULE, None)
+
+
+def found_here(job: Message) -> Message:
+    """The job, with our module in place of its file if its pipeline was given as a function."""
+    block, own = job["block"], getattr(sys.modules.get(_MODULE), REGISTRY, ())
+    if not (block["runner"] and any(each.name == job["built_ins"]["pipeline_uuid"] for each in own)):
+        return job
+    is_python = block["runner"]["module"] == "authoring.execution"
+    return (
+        job | {"block": block | {"runner": block["runner"] | {"file": f"{_MODULE}.py"}}} if is_python else job
+    )
 
 
 def _top_level_of(pipeline: PipelineFunction) -> list[PipelineFunction]:

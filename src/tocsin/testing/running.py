@@ -148,7 +148,7 @@ class _Blocks:
         self._seen.setdefault(key, set()).add(name := known["block_uuid"])
         try:
             if name not in given and block not in given:
-                return worker.value_of(job, store, lifeline)
+                return worker.value_of(definitions.found_here(job), store, lifeline)
             value = given[name if name in given else block]
             if isinstance(value, BaseException) or (
                 isinstance(value, type) and issubclass(value, BaseException)

@@ -105,7 +105,10 @@ def starts(
         timed = scenarios.with_durations(snapshot, given.durations)
         return [
             Start(
-                each.at.astimezone(zone), each.trigger, each.execution_date.astimezone(zone), in_full(each.reason)
+                each.at.astimezone(zone),
+                each.trigger,
+                each.execution_date.astimezone(zone),
+                in_full(each.reason),
             )
             for each in Simulation(
                 scenarios.scenario(timed, settings, first, last, happening), scenarios.MAX_STARTS

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from tocsin.model.errors import ConflictError, InvalidError, suggestion
 from tocsin.model.pipeline import Block, Pipeline, RunIf
