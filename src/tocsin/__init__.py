@@ -40,6 +40,8 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
 
     def __getattr__(name: str) -> object:
         """On first use: the command line needs none of them."""
+        if name == "testing":  # It needs Tocsin's dependencies, so `import *` leaves it out.
+            return import_module("tocsin.testing")
         if name not in __all__:
             raise AttributeError(f"module 'tocsin' has no attribute {name!r}")
         return getattr(import_module(f"tocsin.runner.{_MODULES.get(name, 'authoring.api')}"), name)

@@ -1,11 +1,16 @@
 """The loader with the real reader, on the rig."""
 
 import os
+import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from tests.support.cluster import Cluster
 from tests.support.commands import printed, tocsin
+from tests.support.project import Project
 from tests.support.waiting import is_alive, until
 from tocsin.model.errors import ConflictError
 from tocsin.operations.triggers import edit
@@ -165,6 +170,7 @@ def test_a_trigger_can_be_paused_and_removed_but_its_file_is_never_written(proje
     project.write("pipelines/etl.py", source())
     rig = load(rig_at())
     trigger = rig.trigger("hourly")
+    assert rig.shown("hourly").defined_in == "pipelines/etl.py"
 
     for operation, *arguments in [
         (edit.edit, trigger.id, {"schedule_interval": "@daily"}),
@@ -227,3 +233,24 @@ def test_simulate_plays_its_triggers(project):
     assert "04:00:00  start" in printed(
         project.root, "simulate", "--from", "2027-06-01", "--to", "2027-06-02"
     )
+
+
+def test_a_node_with_later_files_gives_its_graph_and_code_to_all(project, on_postgres, tmp_path):
+    later = Project(tmp_path / "later")
+    project.write("pipelines/etl.py", source(block="'old'"))
+    later.write("pipelines/etl.py", source(block="'new'"))
+
+    with closing(Cluster(project)) as cluster:
+        first = load(cluster.start())
+        in_use = row(load(cluster.start(later))).graph_id
+        cluster.sync()
+
+        assert (blocks(first), row(first).graph_id) == (["new"], in_use)
+
+
+def test_the_test_that_init_writes_passes(tmp_path):
+    printed(tmp_path, "init")
+
+    done = subprocess.run([Path(sys.executable).with_name("pytest"), "-q"], cwd=tmp_path, capture_output=True)
+
+    assert b"2 passed" in done.stdout, done.stdout.decode()

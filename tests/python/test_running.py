@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.live import Live, last_error
 from tests.support.project import Project
+from tests.support.waiting import until
 
 CALLS = """
 from __future__ import annotations
@@ -78,6 +79,19 @@ def make(region):
 for table in ["eu", "us"]:
     make(table)
 """
+DEPLOYED = """
+import os, time, tocsin
+
+@tocsin.block
+def gate():
+    print(file=open("gate.started", "w"), flush=True)
+    while not os.path.exists("gate.go"):
+        time.sleep(0.01)
+
+@tocsin.pipeline
+def deployed():
+    gate() >> tocsin.block(name="old")(lambda word: print(word))("old")
+"""
 RANDOM = """
 import os, tocsin
 
@@ -102,7 +116,7 @@ def unsteady():
 def live(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("python") / "project")
     project.settings(start_method="fork")
-    for name, text in {"calls": CALLS, "in-loops": LOOPS, "unsteady": RANDOM}.items():
+    for name, text in {"calls": CALLS, "in-loops": LOOPS, "unsteady": RANDOM, "deployed": DEPLOYED}.items():
         project.write(f"pipelines/{name}.py", text)
     with closing(Live(project)) as opened:
         now = opened.context.clock()
@@ -141,6 +155,16 @@ def test_a_child_gets_values_of_the_run(live):
 def test_what_a_loop_made_runs_with_its_own_values(live):
     assert sorted(live.printed("sync_a").splitlines()) == ["check a 1", "check a 2", "check a 3", "copy a a"]
     assert live.printed("greet_eu") == "greet eu"
+
+
+def test_a_run_keeps_its_graph_and_its_constants_through_a_deployment(live):
+    run_id = live.start("deployed")
+    live.project.wait_for_file("gate.started")
+    live.project.write("pipelines/deployed.py", DEPLOYED.replace("old", "new"))
+    until(lambda: live.refresh("deployed") or not live._engine.sync._python._requests)
+    live.project.write("gate.go", "")
+
+    assert (live.log(live.ended(run_id), "old"), live.printed("deployed", "new")) == ("old\n", "new")
 
 
 def test_calls_that_a_worker_draws_in_another_order_keep_their_values(live):

@@ -347,6 +347,8 @@ def _range(shown: Data) -> str:
 def _home(api: "Api", trigger: Data) -> str:
     if not trigger["in_code"]:
         return "the database"
+    if file := trigger.get("defined_in"):
+        return str(file)
     bundle = api.get("/project")["bundle"]
     return f"the bundle ({bundle})" if bundle else f"pipelines/{trigger['pipeline']}/triggers.yaml"
 

@@ -92,7 +92,9 @@ def _block(function: Any, options: Options, scope: Scope) -> Any:
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         caller = sys._getframe(1)
-        if caller.f_code.co_name == "<module>" and caller.f_globals.get("__package__") == "pipelines":
+        if caller.f_code.co_name == "<module>" and caller.f_globals.get("__name__", "").startswith(
+            "pipelines."
+        ):
             raise DefinitionError(f"{stem} would run at each import; call it in a @tocsin.pipeline function")
         return draw(args, kwargs, None)
 

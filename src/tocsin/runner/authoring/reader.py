@@ -24,7 +24,7 @@ from tocsin.runner.authoring.reading import Interrupted, is_the_projects, report
 from tocsin.runner.channel import Message, decode, encode
 from tocsin.runner.command_block import describe_exit
 from tocsin.runner.state import state
-from tocsin.runner.worker import PRELOADABLE
+from tocsin.runner.worker import preloadable
 
 _LOOK_SECONDS = 0.25
 _SPINNING_SECONDS = 2  # Of CPU time. A file that has used more may never end.
@@ -166,10 +166,7 @@ def _read(order: Message, file: str, answer: Any, ending: int, lifeline: int) ->
         signal.setitimer(signal.ITIMER_REAL, order["timeout"])
         report = report_of(root, file)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        imported = [
-            name for name in PRELOADABLE if "-packages" in str(getattr(sys.modules.get(name), "__file__", ""))
-        ]
-        report.update(inputs=inputs.fingerprints(), printed=printed.place, imported=imported)
+        report.update(inputs=inputs.fingerprints(), printed=printed.place, imported=preloadable())
         if os.getpid() == pid:  # The file may have forked.
             answer.write(encode({**report, "is_transient": bool(is_late)}))
             answer.flush()
