@@ -23,8 +23,8 @@ NOW = datetime(2027, 6, 1, tzinfo=UTC)
 PIPELINES = ("daily_report", "extract", "load")
 TABLES = ("main.silver.orders", "main.silver.customers", "shop.sales.orders")
 CODE = ("load.py", "transformers/clean.py", "data_loaders/load.py", "transformers/totals.sql")
-ENVIRONMENTS = (".venv", "venvs/mage")
-SECRETS = ("HOOK_TOKEN", "SMTP_PASSWORD", "TOCSIN_WEBHOOK_STRIPE")
+ENVIRONMENTS = (".venv", ".venv-ml", "venvs/mage")
+SECRETS = ("HOOK_TOKEN", "SMTP_PASSWORD", "TOCSIN_WEBHOOK_STRIPE", "WAREHOUSE_DSN")
 
 
 @pytest.fixture
