@@ -22,9 +22,24 @@ settings.load_profile("seeded")
 # These take longest, much of it in waiting for leases, so they must not be the last to start.
 SLOW = ("test_on_ray", "test_real_nodes", "tests/faults/", "test_model", "tests/browser/", "tests/system/")
 SLOW += ("test_weeks", "test_freshness", "test_followers", "tests/upgrade/", "test_exact_values")
+SLOW += ("test_planted", "test_requirements", "test_delta")
 
 
-def pytest_collection_modifyitems(items):
+def _repeats_on_postgres(items):
+    """Of a test with several cases, PostgreSQL takes the first. SQLite takes them all."""
+    tried = set()
+    for item in items:
+        if hasattr(item, "callspec") and item.callspec.params.get("on_each_database") == "postgres":
+            if item.function in tried:
+                yield item
+            tried.add(item.function)
+
+
+def pytest_collection_modifyitems(config, items):
+    if "FULL_SIZE" not in os.environ:
+        repeats = set(_repeats_on_postgres(items))
+        config.hook.pytest_deselected(items=repeats)
+        items[:] = [item for item in items if item not in repeats]
     items.sort(key=lambda item: next((n for n, part in enumerate(SLOW) if part in item.nodeid), len(SLOW)))
     # All that is imported and collected stays, so the collector need not go through it again and again.
     gc.freeze()
