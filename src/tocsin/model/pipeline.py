@@ -37,6 +37,8 @@ MAX_ITEMS = 10_000
 ACTIONS = ("function", "command", "run_pipeline", "runner")
 BlockKind = Literal["function", "command", "run_pipeline", "mage", "runner"]
 Names = Annotated[tuple[Name, ...], OneOrMany]
+Target = Annotated[str, Field(min_length=1, max_length=1000)]
+Targets = Annotated[tuple[Target, ...], Field(max_length=200), OneOrMany]
 
 
 class BlockType(Choice):
@@ -194,6 +196,7 @@ class Block(Section):
     requirements: Requirements = ()
     env: Env = Field(default_factory=dict)
     pool: Name | None = None
+    writes: Targets = ()  # Tables and folders, for the map.
     when: dict[Name, bool] = Field(default_factory=dict)
     conditions: Names = ()
     reads: Names = ()
