@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from tocsin.model.access import AuditEntry, Subject
+from tocsin.model.access import Action, AuditEntry, Subject
+from tocsin.model.backfill import Backfill
 from tocsin.model.ledger import InputKind
+from tocsin.model.run import Run
 from tocsin.model.trigger import Trigger
 from tocsin.rules.access.audit import differences, trigger_change
 from tocsin.store.access import audit
@@ -23,13 +25,44 @@ def happened(
     old: Mapping[str, Any] | None = None,
     new: Mapping[str, Any] | None = None,
     pipeline: str | None = None,
+    **references: Any,
 ) -> None:
-    """Of the `old` and `new` keys, those that differ are kept."""
+    """Of the `old` and `new` keys, those that differ are kept. `references` are the entry's ids and key."""
     changes = differences(old or {}, new or {})
     entry = AuditEntry(
-        at=now, actor=actor, subject=subject, action=action, name=name, pipeline=pipeline, changes=changes
+        at=now,
+        actor=actor,
+        subject=subject,
+        action=action,
+        name=name,
+        pipeline=pipeline,
+        changes=changes,
+        **references,
     )
     audit.insert(connection, entry)
+
+
+def about_run(
+    connection: Connection,
+    actor: str,
+    action: Action,
+    run: Run,
+    now: datetime,
+    *,
+    key: str | None = None,
+    **details: Any,
+) -> None:
+    """The run shows it too, among its `actions`. Details that are None are left out."""
+    references: dict[str, Any] = {"pipeline": run.pipeline, "run_id": run.id, "key": key}
+    happened(connection, actor, Subject.RUN, action, str(run.id), now, new=details, **references)
+
+
+def about_backfill(
+    connection: Connection, actor: str, action: Action, backfill: Backfill, now: datetime, **details: Any
+) -> None:
+    """Each of its runs shows it too, so they need no entries of their own."""
+    references: dict[str, Any] = {"pipeline": backfill.pipeline, "backfill_id": backfill.id}
+    happened(connection, actor, Subject.BACKFILL, action, str(backfill.id), now, new=details, **references)
 
 
 def dismissed(
@@ -43,7 +76,10 @@ def dismissed(
 ) -> None:
     if counts:
         old = {kind.value: count for kind, count in counts.items()}
-        happened(connection, actor, subject, "input dismissed", name, now, old=old, pipeline=pipeline)
+        run_id = int(name) if subject is Subject.RUN else None
+        happened(
+            connection, actor, subject, Action.DISMISSED, name, now, old=old, pipeline=pipeline, run_id=run_id
+        )
 
 
 def trigger_changed(

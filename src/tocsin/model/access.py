@@ -137,7 +137,22 @@ class Subject(Choice):
     LOGIN = "login"
     PROJECT = "project"
     RUN = "run"
+    BACKFILL = "backfill"
     STATE = "state"
+
+
+class Action(Choice):
+    """What a person does to a run or a backfill."""
+
+    CREATED = "created"
+    STARTED = "started"
+    RETRIED = "retried"
+    CANCELLED = "cancelled"
+    MARKED = "marked"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    DISMISSED = "input dismissed"
+    RUN_AGAIN = "run again"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,10 +162,13 @@ class AuditEntry:
     actor: str
     subject: Subject
     action: str
-    name: str  # The trigger's, the principal's or the project's.
+    name: str  # The trigger's, the principal's or the project's. For a run or a backfill, its id.
     pipeline: str | None = None
-    trigger_id: int | None = None
+    trigger_id: int | None = None  # Only for a change of the trigger itself.
+    run_id: int | None = None
+    backfill_id: int | None = None
     changes: Changes = field(default_factory=dict)
+    key: str | None = field(default=None, repr=False)  # The idempotency key of its request.
 
 
 def _password(text: str) -> str:

@@ -75,9 +75,11 @@ class AuditView(View):
     actor: str = Field(description="A principal, or the file that was edited.")
     subject: Subject
     action: str
-    name: str = Field(description="The trigger's, or the principal's.")
+    name: str = Field(description="The trigger's, or the principal's. For a run or a backfill, its id.")
     pipeline: str | None
     trigger_id: int | None
+    run_id: int | None
+    backfill_id: int | None
     changes: dict[str, ChangeView]
 
 

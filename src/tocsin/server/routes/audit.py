@@ -20,11 +20,20 @@ def list_audit(
     paging: Paged,
     pipeline: str | None = None,
     trigger_id: IdFilter = None,
+    run_id: IdFilter = None,
+    backfill_id: IdFilter = None,
     actor: str | None = None,
     subject: Subject | None = None,
 ) -> Page[AuditView]:
-    """Newest first. Anyone but an admin gets only the entries about their pipelines' triggers."""
-    wanted = audit.AuditFilter(pipeline=pipeline, trigger_id=trigger_id, actor=actor, subject=subject)
+    """Newest first. Anyone but an admin gets only the entries about their pipelines."""
+    wanted = audit.AuditFilter(
+        pipeline=pipeline,
+        trigger_id=trigger_id,
+        run_id=run_id,
+        backfill_id=backfill_id,
+        actor=actor,
+        subject=subject,
+    )
     with context.db.read() as connection:
         rows = audit.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
     return paging.page(rows, lambda shown: [redact.audit_entry(caller, row) for row in shown])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from tocsin.model.access import Subject
 from tocsin.store.cluster import nodes
 from tocsin.store.schema.access_tables import audit
 from tocsin.store.schema.node_tables import observers
@@ -16,7 +17,7 @@ _ALL = select(_c.source, _c.id, _c.node, _c.error, _IS_ALIVE)
 _AMONG = _ALL.where(_c.source.in_(bindparam("sources", expanding=True)))
 _STANDS = select(_c.id).where(_c.id == bindparam("claim"))
 _SUMMARY = select(_c.node, func.count(), func.max(_c.id)).where(_IS_ALIVE).group_by(_c.node).order_by(_c.node)
-_LAST_EDIT = select(func.max(audit.c.id))
+_LAST_EDIT = select(audit.c.id).where(audit.c.subject != Subject.RUN).order_by(audit.c.id.desc()).limit(1)
 
 
 class Claim(NamedTuple):

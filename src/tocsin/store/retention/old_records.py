@@ -120,6 +120,15 @@ HISTORY = (
     ),
 )
 LONG_LIVED = (
-    Records(audit, audit.c.at, audit.c.at),
+    Records(
+        audit,
+        audit.c.at,
+        audit.c.at,
+        # A run says who started it for as long as it is kept.
+        unless=[
+            exists().where(runs.c.id == audit.c.run_id),
+            exists().where(backfills.c.id == audit.c.backfill_id),
+        ],
+    ),
     Records(pruned_keys, pruned_keys.c.pruned_at, pruned_keys.c.pruned_at),
 )

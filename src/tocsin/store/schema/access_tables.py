@@ -3,7 +3,7 @@
 from sqlalchemy import JSON, Boolean, Column, Index, Table, Text
 
 from tocsin.model.access import GrantSource, Level, Subject, UserKind
-from tocsin.store.schema.columns import Id, Instant, Word, metadata, numbered, required
+from tocsin.store.schema.columns import Id, Instant, Word, metadata, numbered, partial_index, required
 
 users = Table(
     "users",
@@ -55,7 +55,13 @@ audit = numbered(
     Column("pipeline", Text),
     Column("trigger_id", Id),
     required("changes", JSON),
+    Column("run_id", Id),
+    Column("backfill_id", Id),
+    Column("key", Text),
     Index("audit_by_pipeline", "pipeline", "id"),
     Index("audit_by_trigger", "trigger_id", "id"),
     Index("audit_by_time", "at"),
+    partial_index("audit_by_run", "run_id", "id", where="run_id IS NOT NULL"),
+    partial_index("audit_by_backfill", "backfill_id", "id", where="backfill_id IS NOT NULL"),
+    partial_index("audit_by_key", "key", where='"key" IS NOT NULL'),
 )
