@@ -46,6 +46,7 @@ BODIES = {
     "/api/2.2/jobs/runs/cancel": {"run_id": "{run_id}"},
 }
 QUERIES = {
+    "/api/v1/runs/{run_id}/output": "?block=only",
     "/api/2.2/jobs/get": "?job_id={job_id}",
     "/api/2.2/jobs/runs/get": "?run_id={run_id}",
     "/api/block_runs": "?pipeline_run_id={run_id}",
@@ -159,6 +160,11 @@ def test_a_route_takes_its_level(world, method, path):
     answer = call(world.at[needed], method, path, things)
     if path == "/api/v1/runs/{run_id}/cancel":
         assert refusal(answer) == (409, f"run {things['run_id']} has already failed")
+    elif path == "/api/v1/runs/{run_id}/output":
+        assert refusal(answer) == (
+            404,
+            f"block: no block named 'only' has completed in run {things['run_id']}",
+        )
     else:
         assert answer.is_success, answer.text
 

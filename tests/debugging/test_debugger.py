@@ -10,12 +10,15 @@ import sys
 import termios
 import time
 from contextlib import suppress
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 import tests.support.launching  # noqa: F401 - it says what the forked commands have imported.
 from tests.support.project import clean_environment, command, function
 from tests.support.waiting import PATIENCE_SECONDS, is_alive, until
+from tocsin.core import clock
 
 CODE = """
     import json, os, time
@@ -54,6 +57,10 @@ CODE = """
 """
 
 
+def _leap():
+    return timedelta(days=os.path.exists("a_day_passes"))
+
+
 def _on_terminal(terminal, folder, environment, arguments):
     from tocsin.cli import main
     from tocsin.cli import terminal as lending
@@ -69,6 +76,10 @@ def _on_terminal(terminal, folder, environment, arguments):
     os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     lending._STEP_SECONDS = float(environment["STEP_SECONDS"])
+    lending.time = SimpleNamespace(monotonic=lambda: time.monotonic() + _leap().total_seconds())
+    clock.DatabaseClock.__init__.__defaults__ = (
+        lambda: clock.Sample(*(each + _leap() for each in clock._sample())),
+    )
     sys.argv = ["tocsin", "run", *arguments]
     main()
 
@@ -186,16 +197,18 @@ def test_parallel_blocks_take_turns(debug):
 
 def test_neither_a_timeout_nor_a_failure_beside_it_ends_a_session(project, debug):
     failing = command("beside", "until [ -e go ]; do sleep 0.02; done; echo $$ > gone; exit 3")
-    session = debug([function("load", "code_of:stops", timeout=4), failing], "--local", keys={"timeout": 6})
+    session = debug(
+        [function("load", "code_of:stops", timeout=3600), failing], "--local", keys={"timeout": 3600}
+    )
     session.prompt()
+    project.write("a_day_passes", "")
     project.write("go", "")
     until(lambda: not is_alive(int(project.wait_for_file("gone"))))
-    session.ask("time.sleep(6)")  # The timeouts must have passed.
 
+    session.ask("import tocsin; tocsin.run_pipeline('nothing')")  # Its refusal comes from the dispatcher.
     assert "[1, 2]" in session.ask("p rows")
     session.type("continue\n")
-    session.expect("Run 1 of sales failed")
-    assert "timed out" not in session._shown()
+    assert "timed out" not in session.expect("Run 1 of sales failed .*: block 'beside' failed")
 
 
 def test_a_step_over_a_child_run_lets_the_child_have_the_terminal(project, debug):

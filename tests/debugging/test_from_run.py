@@ -154,6 +154,21 @@ def test_what_cannot_run_says_why(project, replay, block, options, error):
     assert not (project.root / "executed").exists()
 
 
+def test_a_mage_block_gets_what_it_asks_for_from_that_run(project, replay):
+    project.write(
+        "custom/peek.py",
+        """
+        from mage_ai.data_preparation.variable_manager import get_variable
+
+        @custom
+        def peek(**kwargs):
+            return get_variable("sales", "small", "output_0")
+        """,
+    )
+    project.pipeline("sales", *BLOCKS, {"uuid": "peek", "type": "custom"})
+    assert returned(replay("peek")) == {"peek": "{'rows': 3}"}
+
+
 def test_only_a_manager_may_read_a_runs_inputs(server, replay):
     server.post("/users", name="operator")
     server.http.put("/users/operator/grants/sales", json={"level": "CAN_MANAGE_RUN"})

@@ -117,16 +117,28 @@ def test_a_patch_reaches_the_block_and_a_mock_records_its_calls(run, etl):
 def test_a_patch_reaches_a_module_that_the_test_knows_by_another_name(project, run, monkeypatch):
     monkeypatch.syspath_prepend(project.root.parent)
     monkeypatch.setattr(importlib.import_module("project.etl"), "fetch", lambda: [4])
+    project.write("shop/__init__.py", "from . import prices")
+    project.write("shop/prices.py", "")
+    shop = importlib.import_module("project.shop")
     try:
         assert run(*SUM).outputs["total"] == 4
+        assert shop.prices
     finally:
-        del sys.modules["project"], sys.modules["project.etl"]
+        for name in ("", ".etl", ".shop", ".shop.prices"):
+            del sys.modules[f"project{name}"]
     assert "etl" not in sys.modules
 
 
 def test_patches_of_what_tocsin_uses_too_do_no_harm(run):
     with mock.patch("sqlite3.connect"), mock.patch("time.sleep"), mock.patch("subprocess.run"):
         assert run(function("nap", "etl:sleep")).status == "completed"
+
+
+def test_a_patch_of_open_leaves_logs_and_outputs_alone(run, etl, monkeypatch):
+    monkeypatch.setattr(etl, "fetch", lambda: [int(open("rows").read())] * 10_000)  # noqa: SIM115
+    with mock.patch("builtins.open", mock.mock_open(read_data="2")):
+        result = run(*SUM)
+    assert (result.outputs["total"], result.logs["extract"]) == (20_000, "fetching\n")
 
 
 def test_a_failure_is_a_result_that_says_why(run):

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from tocsin.cli import output
@@ -26,6 +26,7 @@ from tocsin.runner import process_tree
 
 # A block that steps keeps its turn this long. A step may wait for a child run that has a breakpoint too.
 _STEP_SECONDS = 5
+_LONGEST_FOLDER = 70  # A socket's whole path holds about 100 bytes.
 
 
 class QuitError(KeyboardInterrupt):
@@ -54,7 +55,9 @@ class Terminal(Hook):
         self._on_error = on_error
         self._screen = screen
         self._wake = wake
-        self._folder = TemporaryDirectory(prefix="tocsin-")  # Only this user may enter it.
+        is_short = len(os.fsencode(gettempdir())) < _LONGEST_FOLDER
+        # Only this user may enter it.
+        self._folder = TemporaryDirectory(prefix="tocsin-", dir=None if is_short else "/tmp")
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"{self._folder.name}/debugger")
         self._listener.listen(socket.SOMAXCONN)

@@ -12,7 +12,7 @@ from tocsin.engine.dispatcher.dispatcher import Dispatcher
 from tocsin.engine.lease import Lease
 from tocsin.engine.loader.loader import ProjectSync
 from tocsin.engine.loop import Loop
-from tocsin.executors.protocol import Event, Executor
+from tocsin.executors.protocol import Asked, Event, Executor
 from tocsin.executors.registry import open_executor
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import Run
@@ -29,6 +29,10 @@ class Hook:
 
     def on_events(self, events: list[Event]) -> list[Event]:
         return events
+
+    def answer(self, asked: Asked) -> dict[str, Any] | None:
+        """In place of the dispatcher."""
+        return None
 
     def step(
         self, dispatcher: Dispatcher, now: datetime, step: Callable[[datetime], datetime | None]
@@ -107,10 +111,17 @@ class _Hooked:
         self._executor.run(process, job, log_file)
 
     def take_events(self) -> list[Event]:
-        events = self._executor.take_events()
+        events = [each for each in self._executor.take_events() if not self._is_answered(each)]
         for hook in self._hooks:
             events = hook.on_events(events)
         return events
+
+    def _is_answered(self, event: Event) -> bool:
+        for hook in self._hooks:
+            if isinstance(event, Asked) and (answer := hook.answer(event)) is not None:
+                self._executor.reply(event.process, event.call, answer)
+                return True
+        return False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._executor, name)

@@ -11,8 +11,10 @@ from typing import Any
 
 from tocsin.core.enqueue import enqueue
 from tocsin.engine.dispatcher.job_spec import job_for
+from tocsin.executors.protocol import Asked
 from tocsin.executors.storage.run_files import RunFiles
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import InvalidError, TocsinError
+from tocsin.model.partition import partition_of
 from tocsin.model.pipeline import MAX_BLOCKS, Block, Pipeline, RetryConfig
 from tocsin.model.replay import RunInputs
 from tocsin.model.run import Attempt, BlockStatus, Origin, Run
@@ -63,6 +65,7 @@ class Replay(Hook):
         for attempt in self.plan.inputs:
             if attempt.output is None:
                 download(attempt, self._files.output(attempt))
+        self._download = download
         self._own_id = 0
         self._own_variables: set[str] = set()
 
@@ -102,6 +105,25 @@ class Replay(Hook):
                 "debugger": job["debugger"] | {"shows_output": True},
             }
         )
+
+    def answer(self, asked: Asked) -> dict[str, Any] | None:
+        """A Mage block may ask for the output of any block of its run."""
+        question, run = asked.question, self._run
+        if not (
+            isinstance(question, dict)
+            and (question.get("about"), question.get("pipeline")) == ("output", self._name)
+            and question.get("partition") in (None, partition_of(run))
+        ):
+            return None
+        instance = self.plan.progress.instances.by_name.get(str(name := question.get("block")))
+        if instance is None or (attempt := instance.completed) is None:
+            return {"refused": f"block '{name}' did not complete in run {run.id}"}
+        try:
+            if not os.path.exists(file := self._files.output(attempt)):
+                self._download(attempt, file)
+        except TocsinError as error:
+            return {"refused": str(error)}
+        return {"source": {"block": attempt.block, "file": file, "inline": None}}
 
     def _alone(self) -> Pipeline:
         block = self.plan.instances[0].block

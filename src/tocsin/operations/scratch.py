@@ -13,7 +13,7 @@ from tocsin.engine.lease import Lease
 from tocsin.engine.loader.triggers import with_trigger_variables
 from tocsin.executors.protocol import Asked, ChildRequested, Event, Executor, ExecutorSetup
 from tocsin.executors.registry import Router
-from tocsin.model.errors import ConflictError, NotFoundError, TocsinError, error_text, no_such_pipeline
+from tocsin.model.errors import ConflictError, NotFoundError, error_text, no_such_pipeline
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.resources import LOCAL, reservation_of
 from tocsin.model.run import Run
@@ -131,7 +131,7 @@ class Scratch(Hook):
         if isinstance(name, str) and name.isprintable() and name not in self._loaded:
             try:
                 self.load(name)
-            except TocsinError as error:
+            except (ConflictError, NotFoundError) as error:
                 cause = str(error).removeprefix(f"pipeline '{name}' is invalid: ")
                 with self.context.db.write() as connection:
                     if isinstance(error, NotFoundError):  # Its refusal then suggests the nearest of these.

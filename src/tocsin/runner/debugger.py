@@ -171,8 +171,10 @@ def _adapt(pdb: Any) -> None:
             with session.terminal():
                 self.stdin, self.stdout = sys.stdin, sys.stdout
                 self._user_requested_quit = False
-                with contextlib.suppress(SystemExit):  # How Python 3.14 quits.
+                try:
                     interaction(self, frame, traceback)
+                except SystemExit:  # From `exit()`, and from `quit` in Python 3.14.
+                    self._user_requested_quit = True
             if self._user_requested_quit and frame:
                 session.quit()
             elif self._user_requested_quit:

@@ -1,22 +1,41 @@
 """Finding the project that a test means, and leaving the test's process as it was."""
 
+import builtins
+import functools
+import io
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from tocsin.executors.in_process import variables_set_by
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import InvalidError, TocsinError
 from tocsin.project import env_file, layout
 from tocsin.runner import project_imports
 from tocsin.runner.authoring.api import PipelineFunction
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Folder = str | os.PathLike[str]
+
+
+def with_short_errors(function: Callable[P, T]) -> Callable[P, T]:
+    """A mistake in a test is shown at the test's line."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: P.args, **options: P.kwargs) -> T:
+        __tracebackhide__ = True
+        try:
+            return function(*arguments, **options)
+        except TocsinError as error:
+            raise error.with_traceback(None) from None
+
+    return wrapper
 
 
 def name_of(pipeline: str | PipelineFunction) -> str:
@@ -48,9 +67,26 @@ def opened(
             found = layout.find_project(given or empty, "Give its folder as project=.")
         root = found
         stack.callback(env_file.forget, root)
+        stack.enter_context(_with_the_real_open())
         stack.enter_context(variables_set_by(set_variables))
         stack.enter_context(_importable(root))
         yield root, layout.overrides_for(given)
+
+
+@contextmanager
+def _with_the_real_open() -> Iterator[None]:
+    """A patch of `builtins.open` is meant for the blocks, and not for their logs and outputs."""
+    modules = list(sys.modules.items()) if builtins.open is not io.open else []
+    ours = [
+        vars(module) for name, module in modules if name.startswith("tocsin.") and "open" not in vars(module)
+    ]
+    for names in ours:
+        names["open"] = io.open
+    try:
+        yield
+    finally:
+        for names in ours:
+            del names["open"]
 
 
 def _project_around(pipeline: str | PipelineFunction) -> Path | None:
@@ -86,9 +122,13 @@ def _importable(root: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            is_on_path = folder in map(os.path.realpath, earlier[0]) and not (hidden or aliases)
-            unloaded = set() if is_on_path else _modules_in(root).keys() - own.keys()
-            _unload(unloaded | set(filter(_is_supplied, sys.modules.keys() - before.keys())))
+            on_path = set(map(os.path.realpath, earlier[0]))
+            for name, (path, _) in _modules_in(root).items():
+                top = name.partition(".")[0]
+                if top not in own and (top in hidden or _found_in(f"{folder}/{path}", name) not in on_path):
+                    del sys.modules[name]
+            for name in {*aliases, *filter(_is_supplied, sys.modules.keys() - before.keys())} - own.keys():
+                sys.modules.pop(name, None)
             sys.modules.update(hidden)
             for entries, ours in zip(lists, added, strict=True):  # What a library has added since must stay.
                 for entry in filter(entries.__contains__, ours.elements()):
@@ -103,12 +143,9 @@ def _is_supplied(name: str) -> bool:
     return name.startswith("block:") or (is_mage and "__file__" not in vars(sys.modules[name]))
 
 
-def _unload(names: set[str]) -> None:
-    """From its package too, where a later patch would find a module that no block uses."""
-    for name in names:
-        module, (package, _, attribute) = sys.modules.pop(name), name.rpartition(".")
-        if package in sys.modules and vars(sys.modules[package]).get(attribute) is module:
-            delattr(sys.modules[package], attribute)
+def _found_in(file: str, name: str) -> str:
+    """The folder that must be on the path for an import of this name to find the file."""
+    return file.removesuffix("/__init__.py").rsplit("/", name.count(".") + 1)[0]
 
 
 def _modules_in(root: Path) -> dict[str, tuple[str, ModuleType]]:

@@ -1,6 +1,7 @@
 """Running a pipeline in a test."""
 
 import datetime as dt
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -47,6 +48,7 @@ class _Given(Section):
     secrets: dict[str, str]
 
 
+@projects.with_short_errors
 def run(
     pipeline: str | PipelineFunction,
     variables: Mapping[str, Any] | None = None,
@@ -81,7 +83,6 @@ def run(
     Raises:
         TocsinError: If an argument is wrong, or the pipeline is invalid.
     """
-    __tracebackhide__ = True
     name = projects.name_of(pipeline)
     mappings = {"variables": variables, "event": event, "state": state, "secrets": secrets}
     given = require(_Given, {"date": date} | {key: dict(value or {}) for key, value in mappings.items()})
@@ -110,7 +111,10 @@ def run(
             if pace.fault:
                 raise pace.fault
         blocks.check_items()
-        return result_of(context, started.id, blocks.raised)
+        result = result_of(context, started.id, blocks.raised)
+    if result.reason:  # pytest shows it with a failed test, whatever that has compared.
+        print(f"[tocsin] The run of {name} {result.status}: {result.reason}", file=sys.stderr)
+    return result
 
 
 class _Blocks:

@@ -54,6 +54,7 @@ class _Given(Section):
     durations: dict[str, SecondsOrZero]
 
 
+@projects.with_short_errors
 def starts(
     pipeline: str | PipelineFunction,
     start: str | dt.date,
@@ -75,7 +76,6 @@ def starts(
     Raises:
         TocsinError: If an argument is wrong, or a pipeline or a trigger of the project is invalid.
     """
-    __tracebackhide__ = True
     name, zone = projects.name_of(pipeline), require_zone(timezone, "timezone")
     seconds = {
         key: each.total_seconds() if isinstance(each, dt.timedelta) else each

@@ -158,7 +158,7 @@ def get_inputs(
 
 
 @router.get("/{run_id}/output", dependencies=_MANAGERS, response_class=Response)
-def get_output(context: ThisContext, run_id: Id, block: str = "", attempt: IdFilter = None) -> Response:
+def get_output(context: ThisContext, run_id: Id, block: str, attempt: IdFilter = None) -> Response:
     """What a block returned, as the pickle that is stored."""
     found, kind = run_inputs.open_output(context, run_id, block, attempt), "application/octet-stream"
     if isinstance(found, bytes):
