@@ -247,6 +247,11 @@ def _lateness(definition: TriggerDefinition, slot: datetime, lacking: str, now: 
     return f"{event} without " + lacking
 
 
+def is_for_lack_of_data(reason: str) -> bool:
+    """Of a skipped slot: whether it waited in vain, as `_lateness` words that."""
+    return reason.startswith(("its deadline (", "the next slot came"))
+
+
 def _check_silence(step: Step, now: datetime) -> None:
     trigger, state = step.trigger, step.state
     assert trigger.definition is not None

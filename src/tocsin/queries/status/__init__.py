@@ -1,0 +1,1 @@
+"""The status of the slots, and the map of the project."""

@@ -1,0 +1,1 @@
+"""The state of every slot, and the map of the project."""

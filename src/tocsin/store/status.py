@@ -1,0 +1,129 @@
+"""What the status of the slots is read from: the runs for a span of dates, and their rows in the ledger."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import cache
+
+from sqlalchemy import BigInteger, Connection, Text, and_, bindparam, exists, func, or_, select, type_coerce
+
+from tocsin.model.ledger import DATA_KINDS, InputKind, InputState
+from tocsin.model.run import Origin, RunDate, RunStatus
+from tocsin.model.status import Work
+from tocsin.model.times import EPOCH
+from tocsin.rules.ledger import in_words
+from tocsin.store.inputs.ledger import c, is_in, is_kind
+from tocsin.store.schema.history_tables import pruned_spans
+from tocsin.store.schema.ledger_tables import inputs
+from tocsin.store.schema.tables import backfills, runs
+
+_r = runs.c
+_BY_DATA = (Origin.FILE_ARRIVAL, Origin.TABLE_UPDATE, Origin.RUN_AFTER)
+_SELF_MADE = {Origin.SCHEDULE, *_BY_DATA}
+_ORIGINS = {each.value: each for each in Origin}
+_STATUSES = {each.value: each for each in RunStatus}
+_STATES = {each.value: each for each in InputState}
+# Plain numbers and text: most values repeat, and are then converted once.
+_TIMES = (_r.execution_date, _r.previous_slot, _r.next_slot, _r.finished_at)
+_RUNS = (
+    select(_r.id, _r.trigger_id, _r.backfill_id, _r.zone, _r.is_dated, _r.started_at.is_not(None))
+    .add_columns(*(type_coerce(column, BigInteger) for column in _TIMES))
+    .add_columns(*(type_coerce(column, Text) for column in (_r.origin, _r.status, c.state)))
+    .add_columns(c.source, c.superseded_by)
+    .select_from(runs.outerjoin(inputs, and_(c.run_id == _r.id, is_kind(InputKind.SLOT))))
+    .where(
+        _r.pipeline == bindparam("of"),
+        _r.execution_date.between(bindparam("first"), bindparam("last")),
+        or_(_r.is_dated, *(_r.origin.concat("") == each.value for each in _BY_DATA)),
+    )
+    .order_by(_r.execution_date.desc())
+    .limit(bindparam("limit"))
+)
+_OWED = (
+    select(c.run_id, c.kind, func.count())
+    .where(is_in(InputState.OWED), ~is_kind(InputKind.SLOT))
+    .group_by(c.trigger_id, c.kind, c.run_id)
+)
+_PRUNED_DEBTS = select(c.pipeline, c.run_id, c.trigger_id, c.date, c.date_end, c.source).where(
+    is_in(InputState.OWED), c.kind.concat("") == InputKind.SLOT.value, ~exists().where(_r.id == c.run_id)
+)
+_HEARD = select(c.trigger_id, c.source, c.date).where(
+    is_in(InputState.PENDING), is_kind(InputKind.UPSTREAM_RUN), c.is_ready, c.is_released, c.date.is_not(None)
+)
+
+
+class Reader:
+    """Reads once what all pipelines share."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._owed: dict[int, Counter[InputKind]] = defaultdict(Counter)
+        for run_id, kind, count in connection.execute(_OWED):
+            self._owed[run_id][kind] += count
+        self._pruned_debts = defaultdict(list)
+        for pipeline, *debt in connection.execute(_PRUNED_DEBTS):
+            self._pruned_debts[pipeline].append(debt)
+        self._date = cache(_date)
+        self._is_plain: Callable[[int], bool] = cache(self._has_no_variables)
+
+    def work(self, pipeline: str, first: datetime, last: datetime, limit: int) -> list[Work]:
+        """By date: the newest runs that have a date or that data started, and the debts of pruned ones."""
+        values = {"of": pipeline, "first": first, "last": last, "limit": limit}
+        found, owed, date_of = [], self._owed, self._date
+        for row in reversed(self._connection.execute(_RUNS, values).all()):
+            run_id, trigger_id, backfill_id, zone, is_dated, has_started, at, before, after, *rest = row
+            finished, origin, status, held, digest, superseded_by = rest
+            origin = _ORIGINS[origin]
+            found.append(
+                Work(
+                    run_id,
+                    trigger_id,
+                    date_of(at, zone, is_dated, before, after),
+                    origin,
+                    _STATUSES[status],
+                    has_started,
+                    finished and EPOCH + timedelta(0, 0, finished),
+                    origin in _SELF_MADE or (backfill_id is not None and self._is_plain(backfill_id)),
+                    digest or "",
+                    _STATES.get(held),
+                    superseded_by,
+                    _debt(owed[run_id], is_dated) if run_id in owed else "",
+                )
+            )
+        debts = [
+            Work(run_id, trigger_id or None, date, None, None, True, None, True, digest, InputState.OWED)
+            for run_id, trigger_id, at, end, digest in self._pruned_debts.get(pipeline, ())
+            if first <= at <= last and (date := RunDate(at, is_dated=True, next_slot=end))
+        ]
+        return sorted(found + debts, key=lambda each: each.date.execution_date) if debts else found
+
+    def _has_no_variables(self, backfill_id: int) -> bool:
+        query = select(backfills.c.request).where(backfills.c.id == backfill_id)
+        return not self._connection.scalars(query).one().variables
+
+
+def _date(at: int, zone: str, is_dated: bool, before: int | None, after: int | None) -> RunDate:
+    previous, following = (
+        None if each is None else EPOCH + timedelta(0, 0, each) for each in (before, after)
+    )
+    return RunDate(EPOCH + timedelta(0, 0, at), zone, is_dated, previous, following)
+
+
+def _debt(owed: Counter[InputKind], is_dated: bool) -> str:
+    """A new run for its date settles the upstream runs that it owes."""
+    return in_words({kind: owed[kind] for kind in DATA_KINDS} if is_dated else owed)
+
+
+def heard(connection: Connection) -> dict[int, set[tuple[str, datetime]]]:
+    """By trigger: the pipeline and date of each upstream run that it has yet to follow."""
+    found = defaultdict(set)
+    for trigger_id, upstream, date in connection.execute(_HEARD):
+        found[trigger_id].add((upstream, date))
+    return found
+
+
+def pruned_dates(connection: Connection) -> dict[str, tuple[datetime, datetime]]:
+    """By pipeline: the first and the last."""
+    spans = pruned_spans.c
+    query = select(spans.pipeline, func.min(spans.first_date), func.max(spans.last_date))
+    return {name: (first, last) for name, first, last in connection.execute(query.group_by(spans.pipeline))}

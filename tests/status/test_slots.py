@@ -1,0 +1,251 @@
+"""The state of each slot, after histories that the real loops have played."""
+
+from datetime import timedelta
+
+from tests.support.project import schedule
+from tests.support.rig import at
+from tocsin.engine.pruner import Pruner
+from tocsin.model.backfill import BackfillRequest
+from tocsin.model.requests import RetryRequest
+from tocsin.model.trigger import TriggerStatus
+from tocsin.operations import backfills, runs
+from tocsin.operations.triggers import enable
+from tocsin.queries.status import slots as slot_queries
+from tocsin.queries.status.slots import rows_between
+
+DAILY = "0 6 * * *"
+
+
+def june(day, time="12:00"):
+    return f"2027-06-{day:02} {time}"
+
+
+def rows(rig, first=1, names=None):
+    with rig.context.db.read() as connection:
+        found = rows_between(connection, at(june(first, "00:00")), rig.now, rig.now, names)
+    return {f"{row.pipeline}/{row.trigger.name if row.trigger else ''}": row.slots for row in found}
+
+
+def states(rig, **options):
+    return {name: " ".join(slot.state for slot in slots) for name, slots in rows(rig, **options).items()}
+
+
+def play(rig, day, failing=()):
+    """Up to that day's noon, ending each run a minute after the one before it."""
+    rig.advance(june(day))
+    end_all(rig, failing)
+
+
+def end_all(rig, failing=()):
+    while rig.executing:
+        rig.advance(timedelta(minutes=1))
+        run_id, block = rig.executing[0]
+        rig.finish(run_id, block, "it broke" if rig.run(run_id).pipeline in failing else None)
+
+
+def backfill(rig, pipeline, start, end=None, **keys):
+    request = BackfillRequest(pipeline=pipeline, start_datetime=start, end_datetime=end or start, **keys)
+    rig.do(backfills.start, request)
+
+
+def define(project, **triggers):
+    for name, entries in triggers.items():
+        project.pipeline(name, variables={"region": "eu"})
+        project.triggers(name, *(entries if isinstance(entries, list) else [entries]))
+
+
+def after(*pipelines, **keys):
+    return {"name": "after", "run_after": {"pipelines": list(pipelines), **keys}}
+
+
+def test_a_bad_week_in_a_chain_and_what_mends_it(project, rig_at):
+    define(project, a=schedule("daily", DAILY), b=after("a"), c=after("b"), d=after("a", outcome="failure"))
+    rig = rig_at(june(1, "00:00"))
+    play(rig, 1)
+    play(rig, 2, failing=["a"])
+    play(rig, 3, failing=["b"])
+    rig.restart(june(5, "07:00"))
+    assert states(rig) == {
+        "a/daily": "completed failed completed missing running",
+        "b/after": "completed missing failed missing waiting",
+        "c/after": "completed missing missing missing waiting",
+        "d/after": "completed",
+    }
+    found = rows(rig)
+    assert found["a/daily"][3].reason == "the scheduler was not running, and catch_up is latest"
+    assert found["b/after"][1].reason == "it follows pipeline 'a', whose slot has failed"
+    assert found["c/after"][1].reads == (("b", at(june(2, "06:00"))),)
+    assert states(rig, first=4, names=["c"]) == {"c/after": "missing waiting"}
+
+    end_all(rig)
+    rig.do(runs.retry, found["a/daily"][1].run_id, RetryRequest())
+    end_all(rig)
+    rig.do(runs.dismiss, found["b/after"][2].run_id)
+    backfill(rig, "a", june(4, "06:00"))
+    end_all(rig)
+    backfill(rig, "a", june(1, "06:00"))
+    end_all(rig)
+    assert states(rig, names=["a", "b", "c"]) == {
+        "a/daily": "completed completed completed completed completed",
+        "b/after": "stale completed dismissed missing completed",
+        "c/after": "completed completed skipped missing completed",
+    }
+    assert rows(rig)["b/after"][0].upstream == "a"
+
+    backfill(rig, "b", june(1, "06:00"), interval_type="day")
+    end_all(rig)
+    assert [states(rig)[name].split()[0] for name in ("b/after", "c/after")] == ["completed", "stale"]
+    backfill(rig, "a", june(5, "06:00"))
+    end_all(rig, failing=["a"])
+    assert states(rig, first=5)["a/daily"] == "failed"
+
+
+def test_each_trigger_has_its_own_slots_and_other_work_stands_apart(project, rig_at):
+    east = schedule("east", "0 8,20 * * *", timezone="Asia/Tokyo", variables={"region": "jp"})
+    define(project, a=[schedule("west", DAILY), east])
+    rig = rig_at(june(1, "00:00"))
+    play(rig, 1, failing=["a"])
+    play(rig, 2)
+    assert states(rig) == {"a/west": "failed completed", "a/east": "failed completed completed"}
+
+    rig.start_run("a", execution_date=june(1, "06:00"), variables={"region": "us"})
+    rig.start_run("a")
+    end_all(rig)
+    assert states(rig, first=1)["a/west"] == "failed completed"
+    assert states(rig)["a/"] == "completed"
+    rig.start_run("a", execution_date="2027-06-01")  # A bare date stands for that day's slot.
+    rig.do(runs.cancel, rig.start_run("a", execution_date=june(1, "09:00")))
+    end_all(rig)
+    assert states(rig) == {
+        "a/west": "completed completed",
+        "a/east": "failed completed completed",
+        "a/": "completed owed",
+    }
+
+
+def test_what_was_left_out_on_purpose_is_not_missing(project, rig_at):
+    waits = {"when": {"run_after": "never"}}
+    define(
+        project,
+        paused=schedule("paused", DAILY),
+        off=schedule("off", DAILY, calendar={"days_off": ["2027-06-02"]}),
+        follower=after("off"),
+        optional=schedule("optional", DAILY, only_if={"run_after": "never"}),
+        meant=schedule("meant", DAILY, deadline="1h", at_deadline="skip", **waits),
+        late=schedule("late", DAILY, **waits),
+        never=schedule("never", DAILY, status="inactive"),
+    )
+    rig = rig_at(june(1, "00:00"))
+    play(rig, 1)
+    for day, status in enumerate((TriggerStatus.INACTIVE, TriggerStatus.ACTIVE, TriggerStatus.INACTIVE), 2):
+        rig.do(enable.switch, "ann", "paused", [rig.trigger("paused")], status)
+        play(rig, day)
+    assert states(rig) == {
+        "paused/paused": "completed paused completed paused",
+        "off/off": "completed skipped completed completed",
+        "follower/after": "completed completed completed",
+        "optional/optional": "skipped skipped skipped skipped",
+        "meant/meant": "skipped skipped skipped skipped",
+        "late/late": "missing missing missing waiting",
+        "never/never": "",
+    }
+
+
+def test_an_edited_schedule_keeps_the_slots_that_it_had(project, rig_at):
+    define(project, a=schedule("t", DAILY))
+    rig = rig_at(june(1, "00:00"))
+    play(rig, 1)
+    rig.restart(june(4, "07:00"))
+    end_all(rig)
+    project.triggers("a", {"name": "t", "schedule": {"quartz_cron_expression": "0 0 9 * * ?"}})
+    rig.sync()
+    play(rig, 4)
+    found = [(f"{slot.date.execution_date:%d %H}", slot.state) for slot in rows(rig)["a/t"]]
+    assert found == [
+        ("01 06", "completed"),
+        ("02 06", "missing"),
+        ("03 06", "missing"),
+        ("04 06", "completed"),
+        ("04 09", "completed"),
+    ]
+
+
+def test_upstreams_of_other_times_and_paces_make_nothing_stale_by_themselves(project, rig_at):
+    define(
+        project,
+        a=schedule("t", DAILY),
+        b=schedule("t", "0 7 * * *"),
+        often=schedule("t", "0 */4 * * *"),
+        both=after("a", "b"),
+        either={"name": "t", "when": {"any": [{"run_after": "a"}, {"run_after": "b"}]}},
+        waits=schedule("t", "30 5 * * *", when={"run_after": "a"}),
+        sums=schedule("t", "0 8 * * *", when={"run_after": "often"}),
+    )
+    rig = rig_at(june(1, "00:10"))
+    for hours in range(1, 37):
+        rig.advance(f"{at(june(1, '00:10')) + timedelta(hours=hours):%Y-%m-%d %H:%M}")
+        end_all(rig)
+    names = ["both", "either", "waits", "sums"]
+    twice = "completed completed"
+    assert states(rig, names=names) == {
+        "both/after": twice,
+        "either/t": f"{twice} {twice}",
+        "waits/t": twice,
+        "sums/t": twice,
+    }
+    backfill(rig, "a", june(1, "06:00"))
+    backfill(rig, "often", june(2, "04:00"))
+    end_all(rig)
+    assert states(rig, names=names) == {
+        "both/after": "stale completed",
+        "either/t": f"stale completed {twice}",
+        "waits/t": "stale completed",
+        "sums/t": "completed stale",
+    }
+
+
+def test_files_stay_owed_when_a_backfill_completes_their_date(project, rig_at):
+    (project.root / "landing").mkdir()
+    files = {"name": "t", "file_arrival": {"url": "landing"}}
+    define(project, a=schedule("t", DAILY, when={"file_arrival": "landing"}), b=files)
+    rig = rig_at(june(1, "05:58"))
+    project.write("landing/one.csv", "1")
+    rig.poll()
+    rig.advance(june(1, "06:01"))
+    rig.poll()
+    end_all(rig, failing=["a", "b"])
+    failed = rows(rig)["a/t"][0].run_id
+    assert states(rig) == {"a/t": "failed", "b/t": "failed"}
+    backfill(rig, "a", june(1, "06:00"))
+    end_all(rig)
+    [slot] = rows(rig)["a/t"]
+    assert (slot.state, slot.run_id, slot.owing) == ("owed", failed, (failed,))
+    assert slot.reason.endswith(f"run {failed} still owes 1 file")
+
+
+def test_pruned_history_is_unknown_but_its_debts_stay(project, rig_at):
+    project.settings(retention={"max_runs": 1, "delay_hours": 0})
+    define(project, a=schedule("t", DAILY), b=after("a"))
+    rig = rig_at(june(1, "00:00"))
+    for day in range(1, 5):
+        play(rig, day, failing=["a"] * (day == 2))
+    pruner = Pruner(rig.context)
+    for _ in range(20):
+        rig.now += timedelta(seconds=2)
+        pruner.step(rig.now)
+    assert states(rig) == {
+        "a/t": "unknown owed unknown completed",
+        "b/after": "unknown unknown unknown completed",
+    }
+
+
+def test_a_row_with_too_many_slots_keeps_its_newest(project, rig_at, monkeypatch):
+    monkeypatch.setattr(slot_queries, "MAX_SLOTS", 50)
+    define(project, a=schedule("t", "* * * * *"))
+    rig = rig_at(june(1, "00:00"))
+    rig.restart(june(2, "00:00"))
+    with rig.context.db.read() as connection:
+        [row] = rows_between(connection, at(june(1, "00:00")), rig.now, rig.now)
+    assert 40 < len(row.slots) <= 50
+    assert row.cut_before <= row.slots[0].date.execution_date
+    assert row.slots[-1].state == "running"
