@@ -27,13 +27,20 @@ YAML = [
 
 
 def seconds(root, name, **options):
-    start = time.perf_counter()
+    start, used = time.perf_counter(), time.process_time()
     assert testing.run(name, project=root, **options).status == "completed"
-    return time.perf_counter() - start
+    return time.perf_counter() - start, time.process_time() - used
 
 
-def report(what, measured):
-    figure(f"`testing.run`, {what}", milliseconds(measured), measured, at_most=1, unit=" s")
+def report(what, samples):
+    took, cpu = map(statistics.median, zip(*samples, strict=True))
+    figure(
+        f"`testing.run`, {what}",
+        f"{milliseconds(took)}, with {milliseconds(cpu)} of the test's CPU",
+        took,
+        at_most=1,
+        unit=" s",
+    )
 
 
 if __name__ == "__main__":
@@ -43,10 +50,10 @@ if __name__ == "__main__":
                 bench.pipeline(f"yaml_{number}", YAML)
                 bench.write(f"pipelines/python_{number}.py", PYTHON.format(name=f"python_{number}"))
             if count == 2:
-                report("a process's first", seconds(bench.root, "python_0"))
+                report("a process's first", [seconds(bench.root, "python_0")])
             for form, name in (("YAML", "yaml_0"), ("Python", "python_0")):
-                median = statistics.median(seconds(bench.root, name) for _ in range(SAMPLES))
-                report(f"{form}, among {count} pipelines", median)
+                samples = [seconds(bench.root, name) for _ in range(SAMPLES)]
+                report(f"{form}, among {count} pipelines", samples)
             if count == 200:
-                median = statistics.median(seconds(bench.root, "yaml_0", isolated=True) for _ in range(5))
-                report("YAML, isolated", median)
+                samples = [seconds(bench.root, "yaml_0", isolated=True) for _ in range(5)]
+                report("YAML, isolated", samples)

@@ -163,7 +163,7 @@ def test_a_breakpoint_stops_and_steps_and_survives_ctrl_c(debug):
     assert session.exit_code() == 0
 
 
-@pytest.mark.parametrize("keys", ["quit\n", "\x04"])
+@pytest.mark.parametrize("keys", ["quit\n", "\x04", "!exit()\n"])
 def test_quitting_cancels_the_run(project, debug, keys):
     blocks = (
         function("load", "code_of:stops", retry_config={"retries": 3}),

@@ -173,7 +173,11 @@ def _adapt(pdb: Any) -> None:
                 self._user_requested_quit = False
                 try:
                     interaction(self, frame, traceback)
-                except SystemExit:  # From `exit()`, and from `quit` in Python 3.14.
+                except SystemExit:  # How Python 3.14 quits.
+                    self._user_requested_quit = True
+                except ValueError:
+                    if not self.stdin.closed:  # By `exit()` at the prompt.
+                        raise
                     self._user_requested_quit = True
             if self._user_requested_quit and frame:
                 session.quit()
