@@ -4,11 +4,13 @@ import subprocess
 import sys
 
 import pytest
+from jsonschema import Draft7Validator
 
 from tocsin.model.parameter_values import MAX_VALUES
 from tocsin.model.parameters import checked
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.validation import require
+from tocsin.project.json_schema import schema_of
 from tocsin.project.pipelines import read_pipeline
 
 INTEGER, TEXT = {"type": "integer"}, {"type": "string"}
@@ -84,6 +86,7 @@ def test_a_value_becomes_what_its_schema_says(schema, sent, received):
         (WINDOW, {}, "p.days: is required"),
         (WINDOW, {"days": "2"}, "p.days: must be a whole number"),
         (WINDOW, {"days": 2, "weeks": 1}, "p: has a key that its schema does not name"),
+        ({"additionalProperties": INTEGER}, {"a\nb": "x"}, "p.'a\\nb': must be a whole number"),
         ({"items": INTEGER}, [1, "x"], "p[1]: must be a whole number"),
         ({"uniqueItems": True}, [{"a": 1, "b": 2}, {"b": 2.0, "a": 1}], "p: must not hold an item twice"),
         ({"type": "array"}, [0] * MAX_VALUES, "p: holds more than 20,000 values"),
@@ -174,3 +177,12 @@ def test_the_library_is_loaded_neither_without_parameters_nor_to_read_a_stored_g
         sys.exit("jsonschema" in sys.modules)
     """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_editors_know_the_keywords():
+    def takes(**keys):
+        return editor.is_valid({"blocks": [{"uuid": "a", "command": "b"}]} | keys)
+
+    editor = Draft7Validator(schema_of("metadata"))
+    assert takes(parameters={"a": None, "b": WINDOW | {"x-owner": "me"}}, env={"A": 1, "B": True})
+    assert not takes(parameters={"a": {"minimun": 1}})

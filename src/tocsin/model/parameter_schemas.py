@@ -8,33 +8,21 @@ from typing import Any
 from jsonschema import Draft202012Validator
 
 from tocsin.model.errors import Fault, KeyPath, suggestion
-from tocsin.model.parameter_values import FORMAT_CHECKER, FORMATS, TYPES, faults_of
+from tocsin.model.parameter_keywords import (
+    FOR_TYPES,
+    FORMATS,
+    KEYWORDS,
+    LISTED_SCHEMAS,
+    NAMED_SCHEMAS,
+    OF_THE_SAME_VALUE,
+    ONE_SCHEMA,
+    TYPES,
+)
+from tocsin.model.parameter_values import FORMAT_CHECKER, faults_of
 
 MAX_SUBSCHEMAS = 500
 _MAX_DEPTH = 40
 
-_ONE_SCHEMA = {
-    *("items", "contains", "unevaluatedItems", "additionalProperties", "unevaluatedProperties"),
-    *("propertyNames", "not", "if", "then", "else"),
-}
-_LISTED_SCHEMAS = {"allOf", "anyOf", "oneOf", "prefixItems"}
-_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas", "$defs"}
-_OF_THE_SAME_VALUE = {"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"}
-_FOR_TYPES = {
-    keyword: types
-    for types, keywords in {
-        ("integer", "number"): "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
-        ("string",): "minLength maxLength pattern format",
-        ("array",): "items prefixItems contains minContains maxContains minItems maxItems uniqueItems",
-        ("object",): "properties patternProperties additionalProperties propertyNames required "
-        "dependentRequired minProperties maxProperties",
-    }.items()
-    for keyword in keywords.split()
-}
-KEYWORDS = frozenset(
-    {*_ONE_SCHEMA, *_LISTED_SCHEMAS, *_NAMED_SCHEMAS, *_FOR_TYPES, "type", "enum", "const", "$ref"}
-    | {"default", "title", "description", "examples", "deprecated", "$comment"}
-)
 _OTHER_WORDS = {
     "choices": "enum",
     "options": "enum",
@@ -81,12 +69,12 @@ def _subschemas(schema: Any, path: KeyPath) -> Iterator[tuple[KeyPath, dict[str,
         return
     yield path, schema
     for key, value in schema.items():
-        if key in _ONE_SCHEMA:
+        if key in ONE_SCHEMA:
             yield from _subschemas(value, (*path, key))
-        elif key in _LISTED_SCHEMAS and isinstance(value, list):
+        elif key in LISTED_SCHEMAS and isinstance(value, list):
             for index, each in enumerate(value):
                 yield from _subschemas(each, (*path, key, index))
-        elif key in _NAMED_SCHEMAS and isinstance(value, dict):
+        elif key in NAMED_SCHEMAS and isinstance(value, dict):
             for name, each in value.items():
                 yield from _subschemas(each, (*path, key, name))
 
@@ -138,7 +126,7 @@ def _bad_references(found: _Found) -> list[Fault]:
     leads_to: dict[KeyPath, list[KeyPath]] = {path: [] for path in found}
     for path, schema in found.items():
         for steps in (1, 2):
-            if len(path) >= steps and path[-steps] in _OF_THE_SAME_VALUE and path[:-steps] in found:
+            if len(path) >= steps and path[-steps] in OF_THE_SAME_VALUE and path[:-steps] in found:
                 leads_to[path[:-steps]].append(path)
         if (target := schema.get("$ref")) is not None:
             if target not in places or "%" in target or "~" in target:
@@ -157,7 +145,7 @@ def _bad_references(found: _Found) -> list[Fault]:
 def _contradictions(schema: dict[str, Any]) -> Iterator[Fault]:
     types = _types_of(schema)
     for key in schema:
-        if types and key in _FOR_TYPES and not set(types) & set(_FOR_TYPES[key]):
+        if types and key in FOR_TYPES and not set(types) & set(FOR_TYPES[key]):
             yield Fault((key,), f"has no effect on the type {' or '.join(types)}")
     if schema.get("enum") == []:
         yield Fault(("enum",), "needs at least one value")

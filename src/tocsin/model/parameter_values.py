@@ -14,31 +14,12 @@ from referencing import Registry
 
 from tocsin.model import json_data
 from tocsin.model.errors import Fault
+from tocsin.model.parameter_keywords import FORMATS, TYPES
 
 MAX_VALUES = 20_000  # In one parameter. They are checked one by one, inside a transaction.
 _MAX_FAULTS = 10
 _MAX_LISTED = 20
 
-FORMATS = {
-    "date": "a date, such as 2027-01-31",
-    "date-time": "a date and time with an offset, such as 2027-01-31T06:00:00Z",
-    "time": "a time of day, such as 06:00:00",
-    "email": "an email address",
-    "ipv4": "an IPv4 address",
-    "ipv6": "an IPv6 address",
-    "regex": "a regular expression",
-    "uri": "an address with a scheme, such as s3://bucket/key",
-    "uuid": "a UUID",
-}
-TYPES = {
-    "string": "text",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
-    "array": "a list",
-    "object": "a mapping",
-    "null": "null",
-}
 _BOUNDS = {
     "const": "must be {}",
     "minimum": "must be at least {}",
@@ -166,7 +147,7 @@ def _causes(error: ValidationError) -> Iterator[ValidationError]:
 
 
 def _worded(error: ValidationError) -> Iterator[Fault]:
-    path, keyword = tuple(error.absolute_path), str(error.validator)
+    path, keyword = tuple(map(_step, error.absolute_path)), str(error.validator)
     wanted: Any = error.validator_value
     value: Any = error.instance
     if keyword == "required":
@@ -184,6 +165,11 @@ def _worded(error: ValidationError) -> Iterator[Fault]:
         yield Fault(path, _BOUNDS[keyword].format(wanted if keyword == "pattern" else _shown(wanted)))
     else:
         yield Fault(path, f"does not fit its schema's {keyword}" if error.validator else "is not allowed")
+
+
+def _step(key: str | int) -> str | int:
+    """A mapping's keys are the sender's, and the message is stored and logged."""
+    return key if isinstance(key, int) else (key if key.isprintable() else ascii(key))[:100]
 
 
 def _shown(part: Any) -> str:

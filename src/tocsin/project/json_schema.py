@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from tocsin.model import parameter_keywords
 from tocsin.model.conditions import Clause, RunAfter
 from tocsin.model.fields import INTERNAL_KEYS, OneOrMany
 from tocsin.model.pipeline import Block, Pipeline
@@ -25,7 +26,6 @@ _TEXT = {"type": "string"}
 _DAYS = {"type": ["string", "object"]}
 _UNLISTED = {"doNotSuggest": True}  # Editors take such a key, and do not offer it.
 _NUMBER_AS_TEXT = {"pattern": r"^\s*[-+]?[0-9.][0-9._eE+-]*\s*$", "patternErrorMessage": "Must be a number."}
-# Tocsin fills these in.
 
 
 def _either(*schemas: Schema) -> Schema:
@@ -47,10 +47,14 @@ def _definition(model: type) -> Schema:
 
 
 _EXECUTOR = {"executor": {"enum": ["local", "ray"]}}  # For editors to offer. A plugin may add any name.
+_ENV: dict[str, Schema] = {
+    "env": {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}
+}
 
 # What a key takes besides its field's type, because a validator or the reader translates it first.
 _OTHER_FORMS: dict[str, dict[str, Schema]] = {
     "Block": _EXECUTOR
+    | _ENV
     | {
         "command": _either({"type": "boolean"}, _list_of({"type": ["string", "number", "boolean"]})),
         "timeout": {"enum": [0, ""]},
@@ -58,11 +62,11 @@ _OTHER_FORMS: dict[str, dict[str, Schema]] = {
     },
     "Calendar": {"days_off": _either(_DAYS, _list_of(_DAYS))},
     Clause.__name__: {"file_arrival": _TEXT, "table_update": _TEXT},
-    "Pipeline": _EXECUTOR,
+    "Pipeline": _EXECUTOR | _ENV,
     "RaySettings": {"max_project_size": _TEXT},
     "Resources": {"memory": _TEXT},
     "RetryConfig": {"retries": _words("unlimited")},
-    "Settings": _EXECUTOR,
+    "Settings": _EXECUTOR | {"max_memory": _TEXT},
     "TableSettings": {"format": {"enum": ["delta", "iceberg", "sql"]}},
 }
 
@@ -129,10 +133,23 @@ def _of(annotation: Any) -> Schema:
     return schema
 
 
+def _parameter() -> Schema:
+    """Its own keywords. What lies below them is left to `tocsin validate`."""
+    types = {"enum": list(parameter_keywords.TYPES)}
+    keywords: Schema = {keyword: {} for keyword in sorted(parameter_keywords.KEYWORDS)}
+    keywords |= {
+        "type": _either(types, _list_of(types)),
+        "format": {"enum": list(parameter_keywords.FORMATS)},
+    }
+    own = {"patternProperties": {"^x-": {}}, "additionalProperties": False}
+    return {"type": ["object", "null"], "properties": keywords} | own
+
+
 def _pipeline() -> Schema:
     schema = _of(Pipeline)
     blocks = _either(_list_of(_either(_definition(Block), _NULL)), _NULL)
     schema["properties"] |= dict.fromkeys(("blocks", "conditionals", "callbacks"), blocks)
+    schema["properties"]["parameters"] = {"type": ["object", "null"], "additionalProperties": _parameter()}
     block = schema["$defs"][Block.__name__]
     block["required"] = []  # Its name stands in for its uuid.
     block["properties"]["uuid"] = _either(block["properties"]["uuid"], _NULL)
