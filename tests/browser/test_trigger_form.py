@@ -44,7 +44,6 @@ def test_a_draft_is_not_stored_and_leaving_it_takes_a_confirmation(visits, serve
         ["Schedule", "API", "File arrival", "Table update", "Run after", "Conditions"]
     )
     expect(page.get_by_role("radio", name="Event")).to_have_count(0)
-    expect(page.get_by_role("heading", name="Runtime variables")).to_have_count(0)
     expect(field(page, "Time zone")).to_have_value("UTC")
     enter(page, "Name", "never made")
 
@@ -230,7 +229,6 @@ def test_an_api_trigger_takes_variables_from_the_form_and_from_json(page, server
     open_new(page, "etl", "hook")
     page.get_by_role("radio", name="API").click()
     expect(page.get_by_role("region", name="Endpoint")).to_contain_text("URL")
-    expect(page.get_by_label("Skip run")).to_have_count(0)
     expect(page.get_by_label("Create initial")).to_have_count(0)
     press(page, "Override schema")
     field(page, "Value of variable 1").fill('"42"')

@@ -9,6 +9,7 @@ export const pageRoutes: RouteObject[] = [
     children: [
       { index: true, lazy: () => import("./pipelines/PipelineOverview") },
       { path: "triggers", lazy: () => import("./triggers/PipelineTriggers") },
+      { path: "state", lazy: () => import("./state/StateTab") },
     ],
   },
   { path: "pipelines/:pipeline/triggers/new", lazy: () => import("./trigger-form/TriggerFormPage") },

@@ -44,6 +44,13 @@ export function refetchShown(): Promise<void> {
   return queryClient.invalidateQueries({ predicate: (query) => query.meta?.live !== false });
 }
 
+/** While the login hides a page. Without its data it would start afresh, and lose its draft. */
+export function keepWhatIsShown() {
+  for (const query of queryClient.getQueryCache().findAll({ type: "active" })) {
+    query.setOptions({ ...query.options, gcTime: Number.POSITIVE_INFINITY });
+  }
+}
+
 /** A change on the server: a refusal is shown as a notice, and what is on screen is refetched. */
 export function useAction<Result, Input = void>(
   failureTitle: string,

@@ -470,7 +470,7 @@ export interface paths {
         };
         /**
          * List Audit
-         * @description Newest first. Anyone but an admin gets only the entries about their pipelines' triggers.
+         * @description Newest first. Anyone but an admin gets only the entries about their pipelines.
          */
         get: operations["list_audit"];
         put?: never;
@@ -790,6 +790,50 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/pipelines/{name}/state": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get State
+         * @description Secrets are masked, but for those who manage the pipeline.
+         */
+        get: operations["get_state"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Edit State
+         * @description All of the edit is made, or none.
+         */
+        patch: operations["edit_state"];
+        trace?: never;
+    };
+    "/api/v1/pipelines/{name}/state/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List State Changes
+         * @description Newest first.
+         */
+        get: operations["list_state_changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/pools": {
         parameters: {
             query?: never;
@@ -965,6 +1009,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{run_id}/inputs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Inputs
+         * @description What its blocks were given, with no secret masked, for `tocsin run --block --from-run`.
+         */
+        get: operations["get_inputs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{run_id}/lineage": {
         parameters: {
             query?: never;
@@ -994,6 +1058,26 @@ export interface paths {
          * @description Each attempt's output so far, oldest first. A long log goes on over several pages.
          */
         get: operations["get_logs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/output": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Output
+         * @description What a block returned, as the pickle that is stored.
+         */
+        get: operations["get_output"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1566,12 +1650,22 @@ export interface components {
         AtDeadline: "run" | "alert" | "skip";
         /** AttemptView */
         AttemptView: {
+            /**
+             * Cpu Seconds
+             * @description The CPU time of all its processes.
+             */
+            cpu_seconds: number | null;
             /** Error */
             error: string | null;
             /** Finished At */
             finished_at: string | null;
             /** Number */
             number: number;
+            /**
+             * Peak Memory
+             * @description The most that its processes held together, in bytes.
+             */
+            peak_memory: number | null;
             /** Started At */
             started_at: string;
             status: components["schemas"]["BlockStatus"];
@@ -1587,6 +1681,8 @@ export interface components {
             actor: string;
             /** At */
             at: string;
+            /** Backfill Id */
+            backfill_id: number | null;
             /** Changes */
             changes: {
                 [key: string]: components["schemas"]["ChangeView"];
@@ -1595,11 +1691,13 @@ export interface components {
             id: number;
             /**
              * Name
-             * @description The trigger's, or the principal's.
+             * @description The trigger's, or the principal's. For a run or a backfill, its id.
              */
             name: string;
             /** Pipeline */
             pipeline: string | null;
+            /** Run Id */
+            run_id: number | null;
             subject: components["schemas"]["Subject"];
             /** Trigger Id */
             trigger_id: number | null;
@@ -1789,10 +1887,10 @@ export interface components {
         };
         /**
          * BlockStatus
-         * @description Where a block stands. An attempt is running, waiting, completed, failed, interrupted or cancelled.
+         * @description Where a block stands. An attempt is never pending, upstream_failed, excluded or condition_failed.
          * @enum {string}
          */
-        BlockStatus: "pending" | "running" | "waiting" | "completed" | "failed" | "interrupted" | "cancelled" | "upstream_failed" | "excluded" | "condition_failed";
+        BlockStatus: "pending" | "running" | "waiting" | "completed" | "failed" | "interrupted" | "cancelled" | "skipped" | "upstream_failed" | "excluded" | "condition_failed";
         /** BlockView */
         BlockView: {
             /**
@@ -2801,6 +2899,16 @@ export interface components {
              */
             next_cursor?: string | null;
         };
+        /** Page[StateChangeView] */
+        Page_StateChangeView_: {
+            /** Items */
+            items: components["schemas"]["StateChangeView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
         /** Page[TagView] */
         Page_TagView_: {
             /** Items */
@@ -2875,11 +2983,16 @@ export interface components {
         PipelineWithLevel: {
             /** Blocks */
             blocks: components["schemas"]["BlockView"][];
+            /**
+             * Defined In
+             * @description Its Python file, if it is written in Python.
+             */
+            defined_in: string | null;
             /** Description */
             description: string | null;
             /**
              * Error
-             * @description What is wrong with metadata.yaml. Triggers use the last good one.
+             * @description What is wrong with its file. Triggers use the last good one.
              */
             error: string | null;
             last_run: components["schemas"]["LastRun"] | null;
@@ -2887,11 +3000,23 @@ export interface components {
             level: components["schemas"]["Level"];
             /** Name */
             name: string;
+            /**
+             * Parameters
+             * @description A JSON Schema for each of these variables.
+             */
+            parameters: {
+                [key: string]: {
+                    [key: string]: unknown;
+                };
+            };
             /** Problems */
             problems: components["schemas"]["Problem"][];
             /** Tags */
             tags: string[];
-            /** Variables */
+            /**
+             * Variables
+             * @description With the defaults of its parameters.
+             */
             variables: {
                 [key: string]: unknown;
             };
@@ -3219,6 +3344,78 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** RunInputs */
+        RunInputs: {
+            /**
+             * Attempts
+             * @description Less those that a retry has superseded.
+             */
+            attempts: components["schemas"]["StoredAttempt"][];
+            /**
+             * Blocks
+             * @description Those of its graph.
+             */
+            blocks: string[];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Event */
+            event: {
+                [key: string]: unknown;
+            };
+            /**
+             * Execution Date
+             * Format: date-time
+             */
+            execution_date: string;
+            /** Id */
+            id: number;
+            /** Is Dated */
+            is_dated: boolean;
+            /** Next Slot */
+            next_slot: string | null;
+            origin: components["schemas"]["Origin"];
+            /**
+             * Own Variables
+             * @description Those whose values the project gave, and not a caller.
+             */
+            own_variables: string[];
+            /**
+             * Parents Variables
+             * @description Those that the block which started it declares.
+             */
+            parents_variables: string[];
+            /** Pipeline */
+            pipeline: string;
+            /** Previous Slot */
+            previous_slot: string | null;
+            /** Retries */
+            retries: number;
+            /**
+             * Secrets
+             * @description Those that its variables and event hold, for a log to mask.
+             */
+            secrets: string[];
+            /** Started At */
+            started_at: string | null;
+            /**
+             * State
+             * @description The pipeline's when the run started, as the text of a JSON object.
+             */
+            state: string | null;
+            /** Trigger Id */
+            trigger_id: number | null;
+            /** Trigger Name */
+            trigger_name: string | null;
+            /** Variables */
+            variables: {
+                [key: string]: unknown;
+            };
+            /** Zone */
+            zone: string;
+        };
         /** RunOptions */
         RunOptions: {
             /**
@@ -3496,11 +3693,108 @@ export interface components {
          * @enum {string}
          */
         StartStatus: "queued" | "running" | "completed" | "failed" | "cancelled" | "scheduled" | "waiting" | "skipped" | "missed" | "paused" | "not_enabled" | "unconfirmed" | "unknown";
+        /** StateChangeView */
+        StateChangeView: {
+            /**
+             * Actor
+             * @description Who made the change, if no run did.
+             */
+            actor: string | null;
+            /** At */
+            at: string;
+            /** Cleared */
+            cleared: boolean;
+            /** Id */
+            id: number;
+            /** Key */
+            key: string;
+            /**
+             * Run Id
+             * @description The run that stored it. Retention may have removed that since.
+             */
+            run_id: number | null;
+            /** Value */
+            value: unknown;
+        };
+        /** StateEdit */
+        StateEdit: {
+            /**
+             * Clear
+             * @default []
+             */
+            clear?: string[];
+            /**
+             * Clear All
+             * @description Every key that `set` does not give.
+             * @default false
+             */
+            clear_all?: boolean;
+            /**
+             * If Unchanged
+             * @description Refuse the edit unless each of these keys still has this `id`. Null stands for absent.
+             */
+            if_unchanged?: {
+                [key: string]: number | null;
+            };
+            /** Set */
+            set?: {
+                [key: string]: unknown;
+            };
+        };
+        /** StateView */
+        StateView: {
+            /**
+             * Entries
+             * @description The latest change of each key, by key.
+             */
+            entries: components["schemas"]["StateChangeView"][];
+            /** Max Size */
+            max_size: number;
+            /** Pipeline */
+            pipeline: string;
+            /**
+             * Running
+             * @description The runs in progress, which do not see an edit.
+             */
+            running: number[];
+            /**
+             * Size
+             * @description In bytes of JSON.
+             */
+            size: number;
+        };
+        /** StoredAttempt */
+        StoredAttempt: {
+            /** Block */
+            block: string;
+            /** Error */
+            error: string | null;
+            /** Number */
+            number: number;
+            /**
+             * Output
+             * @description A small pickle, of a block in `outputs_of`. A large one is left out.
+             */
+            output: string | null;
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            status: components["schemas"]["BlockStatus"];
+            /**
+             * Summary
+             * @description Its items, its outcome, and its writes to the state.
+             */
+            summary: {
+                [key: string]: unknown;
+            } | null;
+        };
         /**
          * Subject
          * @enum {string}
          */
-        Subject: "pipeline" | "trigger" | "user" | "token" | "grant" | "login" | "project" | "run";
+        Subject: "pipeline" | "trigger" | "user" | "token" | "grant" | "login" | "project" | "run" | "backfill" | "state";
         /** TableUpdate */
         TableUpdate: {
             /** @default ANY_UPDATED */
@@ -3823,6 +4117,11 @@ export interface components {
         TriggerWithLevel: {
             /** Created At */
             created_at: string;
+            /**
+             * Defined In
+             * @description Its pipeline's Python file. With `in_code` it cannot be edited.
+             */
+            defined_in: string | null;
             /**
              * Definition
              * @description Its keys, as in triggers.yaml.
@@ -5028,9 +5327,11 @@ export interface operations {
         parameters: {
             query?: {
                 actor?: string | null;
+                backfill_id?: number | null;
                 cursor?: string | null;
                 limit?: number;
                 pipeline?: string | null;
+                run_id?: number | null;
                 subject?: components["schemas"]["Subject"] | null;
                 trigger_id?: number | null;
             };
@@ -5598,6 +5899,107 @@ export interface operations {
             };
         };
     };
+    get_state: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StateView"];
+                };
+            };
+        };
+    };
+    edit_state: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["StateEdit"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StateView"];
+                };
+            };
+        };
+    };
+    list_state_changes: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                key?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_StateChangeView_"];
+                };
+            };
+        };
+    };
     list_pools: {
         parameters: {
             query?: {
@@ -5921,6 +6323,39 @@ export interface operations {
             };
         };
     };
+    get_inputs: {
+        parameters: {
+            query?: {
+                outputs_of?: string[];
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunInputs"];
+                };
+            };
+        };
+    };
     get_lineage: {
         parameters: {
             query?: {
@@ -5987,6 +6422,38 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Page_LogView_"];
                 };
+            };
+        };
+    };
+    get_output: {
+        parameters: {
+            query: {
+                attempt?: number | null;
+                block: string;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
         };
     };

@@ -1,6 +1,6 @@
 import { queryOptions, useQuery } from "@tanstack/react-query";
 import { answer, api, type Schemas, setCsrfToken } from "./client";
-import { VIEWER_KEY } from "./queries";
+import { keepWhatIsShown, VIEWER_KEY } from "./queries";
 
 export type Viewer = Schemas["MeView"];
 export type Level = Schemas["Level"];
@@ -12,7 +12,10 @@ export const viewerQuery = queryOptions({
   queryKey: VIEWER_KEY,
   queryFn: async (): Promise<Viewer | null> => {
     const call = api.GET("/api/v1/me");
-    if ((await call).response.status === 401) return null;
+    if ((await call).response.status === 401) {
+      keepWhatIsShown();
+      return null;
+    }
     const viewer = await answer(call);
     setCsrfToken(viewer.csrf_token);
     return viewer;

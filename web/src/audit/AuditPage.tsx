@@ -17,7 +17,7 @@ export function Component() {
         <ChoiceFilter
           label="Subject"
           all="All subjects"
-          choices={["trigger", "pipeline", "run", "user", "token", "grant", "project", "login"]}
+          choices={["trigger", "pipeline", "run", "state", "user", "token", "grant", "project", "login"]}
           {...bind("subject")}
         />
         <TextInput

@@ -55,6 +55,12 @@ export function AuditTable({ filter }: { filter: AuditFilter }) {
 function Name({ entry: { subject, name, pipeline, trigger_id } }: { entry: Entry }) {
   if (subject === "run")
     return <TextLink to={paths.run(Number(name))}>{`Run ${name} of ${pipeline}`}</TextLink>;
+  if (subject === "state" && pipeline)
+    return (
+      <TextLink
+        to={`${paths.pipelineState(pipeline)}?${new URLSearchParams({ key: name })}`}
+      >{`${name} of ${pipeline}`}</TextLink>
+    );
   if (pipeline && trigger_id)
     return <TextLink to={paths.trigger(pipeline, trigger_id)}>{`${pipeline}/${name}`}</TextLink>;
   return pipeline ? `${name} on ${pipeline}` : name;

@@ -18,7 +18,7 @@ import { counted } from "../lib/words";
 import { PipelineSelect } from "../pipelines/PipelineSelect";
 import { usePipeline } from "../pipelines/queries";
 import type { Trigger } from "../triggers/trigger";
-import { jsonOf, NO_VARIABLES, read } from "../variables/draft";
+import { jsonOf, NO_VARIABLES, read, type Variables } from "../variables/draft";
 import { exactBody, parseExactly } from "../variables/exact";
 import { VariablesEditor } from "../variables/VariablesEditor";
 import { BackfillPreview } from "./BackfillPreview";
@@ -227,8 +227,12 @@ export function Component() {
         <Section title="Variables">
           <VariablesEditor
             value={draft.variables}
-            defaults={pipeline?.variables ?? {}}
-            error={faults.variables}
+            parameters={pipeline?.parameters ?? {}}
+            defaults={{
+              ...pipeline?.variables,
+              ...(trigger?.definition?.variables as Variables | undefined),
+            }}
+            faults={faults}
             onChange={(next) => set({ variables: next })}
           />
         </Section>

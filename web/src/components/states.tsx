@@ -55,7 +55,7 @@ export function ErrorState({ error, retry }: { error: Error; retry?: () => void 
   );
 }
 
-/** A query's data, or its loading or error state. While the server is away, the last data stays. */
+/** A query's data, or its loading or error state. While the server or the login is away, the last data stays. */
 export function Loaded<Data>({
   query,
   children,
@@ -63,7 +63,8 @@ export function Loaded<Data>({
   query: UseQueryResult<Data>;
   children: (data: Data) => ReactNode;
 }) {
-  if (query.error && !(query.data !== undefined && hasCode(query.error, 0))) {
+  const isPassing = hasCode(query.error, 0) || hasCode(query.error, 401);
+  if (query.error && !(query.data !== undefined && isPassing)) {
     return <ErrorState error={query.error} retry={query.refetch} />;
   }
   return query.data === undefined ? <LoadingState /> : children(query.data);

@@ -14,6 +14,9 @@ export const HINT_BELOW: Pick<InputWrapperProps, "inputWrapperOrder"> = {
   inputWrapperOrder: ["label", "input", "description", "error"],
 };
 
+/** Styles for an input of code or JSON. */
+export const MONOSPACE = { input: { fontFamily: "var(--mantine-font-family-monospace)", fontSize: 12 } };
+
 /** Props for an input of a date and a time of day. */
 export const TIME_INPUT = { type: "datetime-local", max: "9000-12-31T23:59" };
 

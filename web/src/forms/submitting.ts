@@ -7,3 +7,14 @@ export function submitting(act: () => void) {
     act();
   };
 }
+
+interface Mutation<Input> {
+  mutate: (input: Input) => void;
+  isError: boolean;
+  reset: () => void;
+}
+
+/** Props for a form that sends one request. A refusal is about what was sent, so any edit takes it away. */
+export function sending<Input>({ mutate, isError, reset }: Mutation<Input>, input: Input) {
+  return { onSubmit: submitting(() => mutate(input)), onChange: () => isError && reset() };
+}

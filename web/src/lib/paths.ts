@@ -4,6 +4,7 @@ const pipeline = (name: string) => `/pipelines/${encodeURIComponent(name)}`;
 export const paths = {
   pipeline,
   pipelineTriggers: (name: string) => `${pipeline(name)}/triggers`,
+  pipelineState: (name: string) => `${pipeline(name)}/state`,
   newTrigger: (name: string) => `${pipeline(name)}/triggers/new`,
   trigger: (name: string, id: number) => `${pipeline(name)}/triggers/${id}`,
   editTrigger: (name: string, id: number) => `${pipeline(name)}/triggers/${id}/edit`,

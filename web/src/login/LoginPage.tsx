@@ -15,6 +15,7 @@ import { useDocumentTitle } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { answer, api } from "../api/client";
+import { queryClient } from "../api/queries";
 import logo from "../app/logo.svg";
 import { Notice } from "../components/Notice";
 
@@ -25,11 +26,14 @@ function send(form: FormData) {
     : answer(api.POST("/api/v1/login", { body: { name: field("name"), password: field("password") } }));
 }
 
-export function LoginPage() {
+export function LoginPage({ formerUser }: { formerUser?: string }) {
   useDocumentTitle("Log in · Tocsin");
   const [byToken, setByToken] = useState(false);
-  // A fresh page holds nothing of whoever was logged in before.
-  const logIn = useMutation({ mutationFn: send, onSuccess: () => location.reload() });
+  const logIn = useMutation({
+    mutationFn: send,
+    // A fresh page holds nothing of whoever else was logged in before.
+    onSuccess: ({ name }) => (name === formerUser ? queryClient.invalidateQueries() : location.reload()),
+  });
   const isLinkSpent = new URLSearchParams(location.search).get("link") === "spent";
 
   function submit(event: FormEvent<HTMLFormElement>) {
@@ -51,6 +55,11 @@ export function LoginPage() {
             <img src={logo} alt="" width={30} height={30} />
             <Title>Log in to Tocsin</Title>
           </Group>
+          {formerUser && (
+            <Text c="dimmed">
+              Your login has ended. Log in again as {formerUser} to go on where you were.
+            </Text>
+          )}
           {isLinkSpent && logIn.isIdle && (
             <Notice tone="warn">That login link has been used or has expired.</Notice>
           )}

@@ -1,4 +1,4 @@
-import { Button } from "@mantine/core";
+import { Button, Code } from "@mantine/core";
 import { History } from "lucide-react";
 import { Outlet, useMatch, useNavigate, useParams } from "react-router";
 import { useDenial } from "../api/viewer";
@@ -13,6 +13,7 @@ import { RunNow } from "./RunNow";
 export function Component() {
   const { pipeline: name = "" } = useParams();
   const onTriggers = useMatch("/pipelines/:pipeline/triggers") !== null;
+  const onState = useMatch("/pipelines/:pipeline/state") !== null;
   const navigate = useNavigate();
   const denial = useDenial()("CAN_MANAGE_RUN", name);
   // The triggers of a pipeline that is gone are still shown, so only the overview depends on this.
@@ -36,15 +37,23 @@ export function Component() {
       <PageHeader
         title={name}
         crumbs={[{ label: "Pipelines", to: "/pipelines" }]}
-        badges={pipeline?.tags.map((tag) => <TagChip key={tag} tag={tag} />)}
+        badges={
+          <>
+            {pipeline?.defined_in && <Code>{pipeline.defined_in}</Code>}
+            {pipeline?.tags.map((tag) => (
+              <TagChip key={tag} tag={tag} />
+            ))}
+          </>
+        }
         description={pipeline?.description}
         actions={actions}
       />
       <LinkTabs
         label="Pipeline"
         tabs={[
-          { label: "Overview", to: paths.pipeline(name), current: !onTriggers },
+          { label: "Overview", to: paths.pipeline(name), current: !onTriggers && !onState },
           { label: "Triggers", to: paths.pipelineTriggers(name), current: onTriggers },
+          { label: "State", to: paths.pipelineState(name), current: onState },
         ]}
       />
       <Outlet />

@@ -22,7 +22,7 @@ export function Component() {
           <div className={classes.overview}>
             <BlockGraph height={260} blocks={pipeline.blocks} />
             <Panel title="Variables">
-              <VariableList variables={pipeline.variables} />
+              <VariableList variables={pipeline.variables} parameters={pipeline.parameters} />
             </Panel>
           </div>
           <Section

@@ -68,7 +68,8 @@ export function Component() {
     <EmptyState title="No pipeline has that in its name" icon={SearchX} />
   ) : (
     <EmptyState title="No pipelines to show" icon={Workflow}>
-      A pipeline is a file, pipelines/NAME/metadata.yaml. You see those that you may view.
+      A pipeline is a file, pipelines/NAME.py or pipelines/NAME/metadata.yaml. You see those that you may
+      view.
     </EmptyState>
   );
   return (

@@ -19,6 +19,7 @@ export function RunNow({ pipeline, denial }: { pipeline: Pipeline; denial: strin
       <StartDialog
         title={`Run ${pipeline.name}`}
         zone="UTC"
+        parameters={pipeline.parameters}
         defaults={pipeline.variables}
         send={(options) =>
           answer(api.POST("/api/v1/runs", exactBody({ pipeline: pipeline.name, ...options })))

@@ -48,7 +48,7 @@ export function Items({ run, showLogs }: { run: RunDetail; showLogs: (item: stri
             ),
           },
           {
-            title: "Error",
+            title: "Reason",
             width: "45%",
             cell: ({ attempts }) => (
               <Text c="dimmed" lineClamp={2}>

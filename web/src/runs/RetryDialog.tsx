@@ -5,6 +5,7 @@ import { answer, api, hasCode } from "../api/client";
 import { refetchShown } from "../api/queries";
 import { Notice } from "../components/Notice";
 import { Refusal } from "../forms/refusal";
+import { sending } from "../forms/submitting";
 import type { RunDetail } from "./queries";
 
 /** Of the conflicts, those that force overrides end by naming the command's option. */
@@ -38,7 +39,7 @@ export function RetryDialog({ run, chosenBlock, onClose }: Props) {
   const mayForce = error !== null && hasCode(error, 409) && FORCE_OPTION.test(error.message);
   return (
     <Modal opened onClose={onClose} title={`Retry run ${run.id}`}>
-      <Stack gap="sm">
+      <Stack component="form" gap="sm" {...sending(retry, false)}>
         <Text c="dimmed">
           It keeps its execution date, variables and event, less any input that a later run has taken over.
           Earlier attempts keep their logs.
@@ -80,7 +81,7 @@ export function RetryDialog({ run, chosenBlock, onClose }: Props) {
           <Button variant="default" onClick={onClose}>
             Cancel
           </Button>
-          <Button loading={isPending} onClick={() => retry.mutate(false)}>
+          <Button type="submit" data-autofocus loading={isPending}>
             Retry
           </Button>
         </Group>

@@ -14,6 +14,7 @@ import { inputsInWords } from "../inputs/words";
 import { paths } from "../lib/paths";
 import { counted } from "../lib/words";
 import { VariableList } from "../variables/VariableList";
+import { Attempts } from "./Attempts";
 import { BackfillLink, originWord, ParentLink, TriggerLink } from "./Cause";
 import { Elapsed } from "./Elapsed";
 import { Items } from "./Items";
@@ -45,9 +46,12 @@ function RunView({ run }: { run: RunDetail }) {
   const [choice, setChoice] = useState<LogChoice>({});
   const [tab, setTab] = useState<string | null>("logs");
   const owed = inputsInWords(run.owed);
-  function toggle(next: LogChoice) {
-    setChoice(next.block === choice.block && next.attempt === choice.attempt ? {} : next);
+  function showLogs(next: LogChoice) {
+    setChoice(next);
     setTab("logs");
+  }
+  function toggle(next: LogChoice) {
+    showLogs(next.block === choice.block && next.attempt === choice.attempt ? {} : next);
   }
   return (
     <>
@@ -64,6 +68,17 @@ function RunView({ run }: { run: RunDetail }) {
       />
       <Stack gap="sm">
         {run.reason && <Notice tone={run.status === "failed" ? "bad" : "quiet"}>{run.reason}</Notice>}
+        {run.blocks.map(({ name, status, attempts }) => {
+          const why = status === "skipped" && attempts.at(-1)?.error;
+          return (
+            why &&
+            !run.reason?.includes(why) && (
+              <Notice key={name} tone="quiet">
+                {name} was skipped: {why}
+              </Notice>
+            )
+          );
+        })}
         {run.superseded_by && (
           <Notice tone="quiet" title="Superseded.">
             <TextLink to={paths.run(run.superseded_by)} underline="always">
@@ -136,6 +151,7 @@ function RunView({ run }: { run: RunDetail }) {
           <Tabs.List mb="xs" aria-label="Input and output">
             <Tabs.Tab value="logs">Logs</Tabs.Tab>
             {run.blocks.some((block) => block.items) && <Tabs.Tab value="items">Items</Tabs.Tab>}
+            <Tabs.Tab value="attempts">Attempts</Tabs.Tab>
             <Tabs.Tab value="variables">Variables</Tabs.Tab>
             <Tabs.Tab value="event">Event</Tabs.Tab>
             <Tabs.Tab value="children">Child runs</Tabs.Tab>
@@ -143,14 +159,11 @@ function RunView({ run }: { run: RunDetail }) {
           <Tabs.Panel value="logs">
             <Logs run={run} choice={choice} choose={setChoice} />
           </Tabs.Panel>
+          <Tabs.Panel value="attempts">
+            <Attempts run={run} showLogs={showLogs} />
+          </Tabs.Panel>
           <Tabs.Panel value="items">
-            <Items
-              run={run}
-              showLogs={(block) => {
-                setChoice({ block });
-                setTab("logs");
-              }}
-            />
+            <Items run={run} showLogs={(block) => showLogs({ block })} />
           </Tabs.Panel>
           <Tabs.Panel value="variables">
             <VariableList variables={run.variables} />

@@ -1,6 +1,7 @@
 import { Button, Checkbox, Group, Modal, Stack, Text, TextInput } from "@mantine/core";
 import { useSetState } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
+import { useEffect, useRef } from "react";
 import { useNavigate } from "react-router";
 import type { Schemas } from "../api/client";
 import { HINT_BELOW, TIME_INPUT } from "../forms/layout";
@@ -8,6 +9,7 @@ import { Refusal, refusedFields } from "../forms/refusal";
 import { submitting } from "../forms/submitting";
 import { paths } from "../lib/paths";
 import { NO_VARIABLES, read, type Variables } from "../variables/draft";
+import type { Parameters } from "../variables/parameters";
 import { VariablesEditor } from "../variables/VariablesEditor";
 import type { RunDetail } from "./queries";
 
@@ -16,13 +18,31 @@ interface Props {
   /** In which the server reads a date without an offset. */
   zone: string;
   defaults: Variables;
+  parameters: Parameters;
   send: (options: Schemas["RunOptions"]) => Promise<RunDetail>;
   opened: boolean;
   onClose: () => void;
 }
 
 /** Starts one run by hand, and goes to its page. */
-export function StartDialog({ title, zone, defaults, send, opened, onClose }: Props) {
+export function StartDialog({ title, opened, ...props }: Props) {
+  return (
+    // Opened from a row of a list, its fields must not get that row's menu.
+    <Modal
+      size="lg"
+      opened={opened}
+      onClose={props.onClose}
+      title={title}
+      onContextMenu={(event) => event.stopPropagation()}
+    >
+      <StartForm {...props} />
+    </Modal>
+  );
+}
+
+/** It goes with the dialog, and so do its draft and its error. */
+function StartForm({ zone, defaults, parameters, send, onClose }: Omit<Props, "title" | "opened">) {
+  const form = useRef<HTMLFormElement>(null);
   const navigate = useNavigate();
   const [draft, change] = useSetState({ date: "", downstream: true, variables: NO_VARIABLES });
   const { variables } = read(draft.variables);
@@ -36,10 +56,17 @@ export function StartDialog({ title, zone, defaults, send, opened, onClose }: Pr
     if (start.isError) start.reset();
   }
   const faults = refusedFields(start.error);
+  useEffect(() => {
+    // The button lost the focus while it was busy, and Enter would then reach nothing.
+    const wanted = ["[aria-invalid=true]", "[type=submit]"].map((each) =>
+      form.current?.querySelector<HTMLElement>(each),
+    );
+    if (start.error) wanted.find(Boolean)?.focus();
+  }, [start.error]);
   // A half-typed date reads as none. The browser refuses to submit a form with one.
   return (
-    <Modal size="lg" opened={opened} onClose={onClose} title={title}>
-      <Stack component="form" gap="sm" onSubmit={submitting(start.mutate)}>
+    <form ref={form} onSubmit={submitting(start.mutate)}>
+      <Stack gap="sm">
         <TextInput
           label={`Execution date (${zone})`}
           description="Now, if left empty."
@@ -60,7 +87,8 @@ export function StartDialog({ title, zone, defaults, send, opened, onClose }: Pr
         <VariablesEditor
           value={draft.variables}
           defaults={defaults}
-          error={faults.variables}
+          parameters={parameters}
+          faults={faults}
           onChange={(next) => set({ variables: next })}
         />
         <Refusal error={start.error} shownAt={["variables", "execution_date"]} />
@@ -73,6 +101,6 @@ export function StartDialog({ title, zone, defaults, send, opened, onClose }: Pr
           </Button>
         </Group>
       </Stack>
-    </Modal>
+    </form>
   );
 }

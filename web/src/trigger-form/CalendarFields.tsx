@@ -10,6 +10,7 @@ import {
   TextInput,
 } from "@mantine/core";
 import { Plus } from "lucide-react";
+import { ListInput } from "../forms/ListInput";
 import { HINT_BELOW } from "../forms/layout";
 import type { Blackout } from "./calendar";
 import type { Field } from "./draft";
@@ -74,12 +75,12 @@ export function CalendarFields({ form, previewFaults }: { form: Form; previewFau
               {...form.list("holidays")}
               error={ownFault}
             />
-            <TagsInput
+            <ListInput
               label="Other days off"
               placeholder="None"
               description="A date and a name: 2027-12-24 Christmas Eve."
               {...HINT_BELOW}
-              splitChars={[]}
+              split={(typed) => typed.split(/[,;](?=\s*(?:\d{4}-)?\d\d-\d\d)/)}
               {...form.list("daysOff")}
             />
             <TagsInput

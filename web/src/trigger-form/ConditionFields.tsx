@@ -11,6 +11,7 @@ import {
 } from "@mantine/core";
 import { Plus } from "lucide-react";
 import classes from "../forms/forms.module.css";
+import { PatternsInput } from "../forms/ListInput";
 import { HINT_BELOW, Section } from "../forms/layout";
 import { type Clause, type Source, sourceOf } from "./conditions";
 import { OUTCOMES, Silence, TABLE_CONDITIONS, Timers } from "./DataFields";
@@ -170,7 +171,7 @@ function Leaf({ source, keys, change }: { source: Source; keys: Entry; change: (
       {source === "file_arrival" && (
         <>
           <TextInput label="Location" placeholder="landing/" {...text("url")} />
-          <TagsInput label="Only files matching" placeholder="*.csv" splitChars={[]} {...list("include")} />
+          <PatternsInput label="Only files matching" placeholder="*.csv" {...list("include")} />
         </>
       )}
       {source === "table_update" && (

@@ -1,4 +1,5 @@
 import { Checkbox, NativeSelect, NumberInput, SimpleGrid, TagsInput, TextInput } from "@mantine/core";
+import { PatternsInput } from "../forms/ListInput";
 import { HINT_BELOW, Section } from "../forms/layout";
 import { PipelinesInput } from "./PipelinesInput";
 import type { Form } from "./useForm";
@@ -25,18 +26,8 @@ export function FileFields({ form }: { form: Form }) {
         {...form.text("url")}
       />
       <SimpleGrid cols={2}>
-        <TagsInput
-          label="Only files matching"
-          placeholder="*.csv"
-          splitChars={[]}
-          {...form.list("include")}
-        />
-        <TagsInput
-          label="Ignore files matching"
-          placeholder="drafts/**"
-          splitChars={[]}
-          {...form.list("ignore")}
-        />
+        <PatternsInput label="Only files matching" placeholder="*.csv" {...form.list("include")} />
+        <PatternsInput label="Ignore files matching" placeholder="drafts/**" {...form.list("ignore")} />
         <TextInput
           label="Wait for a marker file"
           placeholder="None, or a name such as _SUCCESS"

@@ -1,7 +1,7 @@
 import { Checkbox, Group, NativeSelect, NumberInput, SimpleGrid, TagsInput } from "@mantine/core";
 import { useProject } from "../api/viewer";
 import { HINT_BELOW, Section } from "../forms/layout";
-import { isRecurring } from "./draft";
+import { isRecurring, maySkip } from "./draft";
 import { OptionalSection } from "./OptionalSection";
 import type { Form } from "./useForm";
 
@@ -59,10 +59,11 @@ export function RunSettings({ form }: { form: Form }) {
         description="Blocks that do not depend on a failed one go on."
         {...form.flag("keepRunning")}
       />
-      {form.draft.kind === "schedule" && (
+      {maySkip(form.draft) && (
         <Checkbox
           size="xs"
           label="Skip run if previous run still in progress"
+          description={form.draft.kind === "api" && "Such a request is answered with 409."}
           {...form.flag("skipIfRunning")}
         />
       )}

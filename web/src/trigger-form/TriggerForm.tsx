@@ -13,7 +13,8 @@ import { refusedFields } from "../forms/refusal";
 import { notify } from "../lib/notify";
 import { paths } from "../lib/paths";
 import { useDisplayZone } from "../lib/time";
-import type { Variables } from "../variables/draft";
+import type { Pipeline } from "../pipelines/queries";
+import { useUnwrittenSource } from "../triggers/actions";
 import { VariablesEditor } from "../variables/VariablesEditor";
 import { BasicFields, TypeChoice } from "./BasicFields";
 import { CalendarFields } from "./CalendarFields";
@@ -33,20 +34,23 @@ import { useForm } from "./useForm";
 
 interface Props {
   pipeline: string;
-  pipelineVariables: Variables;
+  /** Undefined if the pipeline is gone. */
+  details: Pipeline | undefined;
   /** The trigger to edit, as it was when the page opened. */
   opened?: Trigger;
 }
 
-export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
+export function TriggerForm({ pipeline, details, opened }: Props) {
   const navigate = useNavigate();
   const denial = useDenial()("CAN_MANAGE", pipeline);
-  const { bundle, write_files } = useProject();
+  const { write_files } = useProject();
+  const source = useUnwrittenSource(details);
   const zone = useDisplayZone();
   const [stored, setStored] = useState(opened);
   const [base, setBase] = useState(() => (opened ? draftFor(opened) : { ...BLANK, timezone: zone }));
   const [isEnabled, setEnabled] = useState(true);
   const [inCode, setInCode] = useState(false);
+  const [refused, setRefused] = useState<Record<string, string>>({});
   const form = useForm(base);
   const { draft } = form;
   const definition = stored?.definition ?? {};
@@ -55,8 +59,11 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
   const isSaved = useRef(false);
   const isChanged = changedFields(base, draft).length > 0;
 
-  function show(faults: Faults) {
-    flushSync(() => form.report(faults));
+  function show(faults: Faults, fromServer = {}) {
+    flushSync(() => {
+      form.report(faults);
+      setRefused(fromServer);
+    });
     element.current?.querySelector<HTMLElement>("[aria-invalid=true], [data-fault]")?.focus();
   }
 
@@ -76,7 +83,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
       void refetchShown();
       void navigate(paths.trigger(pipeline, trigger.id), { replace: true });
     },
-    onError: (error) => show(faultsFromServer(refusedFields(error))),
+    onError: (error) => show(faultsFromServer(refusedFields(error)), refusedFields(error)),
   });
 
   function submit(event: FormEvent) {
@@ -96,8 +103,6 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
 
   // A refusal is about the draft that was sent. A conflict stays until it is settled.
   const isFailureCurrent = save.error instanceof Overtaken || save.variables === draft;
-  const hasVariables =
-    Object.keys({ ...pipelineVariables, ...(definition.variables as Variables) }).length > 0;
   const aside = (
     <>
       {draft.kind === "schedule" && <SchedulePreview form={form} preview={preview} />}
@@ -122,7 +127,7 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
         </Button>
         {stored ? (
           stored.in_code &&
-          !bundle && (
+          !source && (
             <Text size="xs" c="dimmed" ml="sm">
               {write_files ? "Saving also changes" : "Saving gives you the YAML to put in"} pipelines/
               {pipeline}/triggers.yaml.
@@ -136,13 +141,18 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
               checked={isEnabled}
               onChange={(event) => setEnabled(event.target.checked)}
             />
-            <Checkbox
-              size="xs"
-              disabled={Boolean(bundle)}
-              label="Save in code (triggers.yaml)"
-              checked={inCode}
-              onChange={(event) => setInCode(event.target.checked)}
-            />
+            {source ? (
+              <Text size="xs" c="dimmed">
+                It is kept in the database: Tocsin never writes to {source}.
+              </Text>
+            ) : (
+              <Checkbox
+                size="xs"
+                label="Save in code (triggers.yaml)"
+                checked={inCode}
+                onChange={(event) => setInCode(event.target.checked)}
+              />
+            )}
           </Group>
         )}
       </Group>
@@ -161,19 +171,19 @@ export function TriggerForm({ pipeline, pipelineVariables, opened }: Props) {
         {draft.kind === "run_after" && <RunAfterFields form={form} />}
         {(draft.kind === "conditions" || isRecurring(draft)) && <ConditionFields form={form} />}
         {(draft.kind === "api" || draft.kind === "event") && <RequestFields form={form} />}
-        {hasVariables && (
-          <Section
-            title="Runtime variables"
-            description="Override the pipeline's variables for this trigger's runs."
-          >
-            <VariablesEditor
-              value={draft.variables}
-              defaults={pipelineVariables}
-              error={form.faults.variables}
-              onChange={(variables) => form.set({ variables })}
-            />
-          </Section>
-        )}
+        <Section
+          title="Runtime variables"
+          description="For this trigger's runs. They override the pipeline's own."
+        >
+          <VariablesEditor
+            value={draft.variables}
+            defaults={details?.variables ?? {}}
+            parameters={details?.parameters ?? {}}
+            ifAbsent={draft.kind === "api" && !draft.scheme ? "Given by each request" : undefined}
+            faults={form.faults.variables ? refused : {}}
+            onChange={(variables) => form.set({ variables })}
+          />
+        </Section>
         <RunSettings form={form} />
         <AdvancedSettings form={form} />
       </FormLayout>

@@ -1,10 +1,12 @@
 import { useQuery } from "@tanstack/react-query";
-import { FileWarning } from "lucide-react";
+import { FileCode, FileWarning } from "lucide-react";
+import { useId } from "react";
 import { useParams } from "react-router";
 import { PageHeader } from "../components/PageHeader";
 import { EmptyState, Loaded, LoadingState } from "../components/states";
 import { paths } from "../lib/paths";
 import { usePipeline } from "../pipelines/queries";
+import { useUnwrittenSource } from "../triggers/actions";
 import { readTrigger, type Trigger } from "./saving";
 import { TriggerForm } from "./TriggerForm";
 
@@ -24,7 +26,7 @@ function NewTrigger({ pipeline }: { pipeline: string }) {
       <PageHeader title="New trigger" crumbs={crumbsOf(pipeline)} />
       {/* Once the form is shown, no failed refetch may take the draft away. */}
       {query.data ? (
-        <TriggerForm pipeline={pipeline} pipelineVariables={query.data.variables} />
+        <TriggerForm pipeline={pipeline} details={query.data} />
       ) : (
         <Loaded query={query}>{() => null}</Loaded>
       )}
@@ -35,7 +37,7 @@ function NewTrigger({ pipeline }: { pipeline: string }) {
 function EditTrigger({ pipeline, id }: { pipeline: string; id: string }) {
   // Read afresh for each visit, and then left alone: saving finds out whether it has changed.
   const query = useQuery({
-    queryKey: ["trigger to edit", id],
+    queryKey: ["trigger to edit", id, useId()],
     queryFn: () => readTrigger(Number(id)),
     gcTime: 0,
     staleTime: "static",
@@ -53,6 +55,7 @@ function EditTrigger({ pipeline, id }: { pipeline: string; id: string }) {
 
 function StoredTrigger({ trigger }: { trigger: Trigger }) {
   const pipeline = usePipeline(trigger.pipeline); // A trigger outlives its pipeline, so this may fail.
+  const source = useUnwrittenSource(trigger);
   if (!trigger.definition) {
     return (
       <EmptyState title="Mend this trigger in its file" icon={FileWarning}>
@@ -60,14 +63,15 @@ function StoredTrigger({ trigger }: { trigger: Trigger }) {
       </EmptyState>
     );
   }
+  if (source && trigger.in_code && trigger.flag !== "not in file") {
+    return (
+      <EmptyState title={`Change this trigger in ${source}`} icon={FileCode}>
+        Tocsin never writes there.
+      </EmptyState>
+    );
+  }
   if (!pipeline.isFetched) return <LoadingState />;
-  return (
-    <TriggerForm
-      pipeline={trigger.pipeline}
-      pipelineVariables={pipeline.data?.variables ?? {}}
-      opened={trigger}
-    />
-  );
+  return <TriggerForm pipeline={trigger.pipeline} details={pipeline.data} opened={trigger} />;
 }
 
 function crumbsOf(pipeline: string) {

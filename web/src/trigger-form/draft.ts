@@ -97,6 +97,11 @@ export function isRecurring(draft: Draft): boolean {
   return draft.kind === "schedule" && draft.frequency !== "@once" && draft.frequency !== "@always_on";
 }
 
+/** A data trigger never skips: its changes wait. */
+export function maySkip(draft: Draft): boolean {
+  return ["schedule", "api", "event"].includes(draft.kind);
+}
+
 export function sectionOf(entry: Entry, key: string): Entry {
   return (entry[key] ?? {}) as Entry;
 }

@@ -8,6 +8,7 @@ import {
   type Entry,
   type Field,
   isRecurring,
+  maySkip,
   SLA_SECONDS,
   sectionOf,
 } from "./draft";
@@ -33,7 +34,7 @@ export function entryOf(draft: Draft): Entry {
       priority: number(draft.priority),
       pipeline_run_limit: number(draft.runLimit),
       on_pipeline_run_limit_reached: draft.onLimit,
-      skip_if_previous_running: draft.kind === "schedule" && draft.skipIfRunning,
+      skip_if_previous_running: maySkip(draft) && draft.skipIfRunning,
       ...(isRecurring(draft) && {
         landing_time_enabled: draft.landing,
         create_initial_pipeline_run: draft.initialRun,

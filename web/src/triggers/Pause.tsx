@@ -7,7 +7,7 @@ import { Guarded } from "../components/Guarded";
 import { Notice } from "../components/Notice";
 import { Time } from "../components/Time";
 import { submitting } from "../forms/submitting";
-import { addressOf, useEditDenial, useSaveInCode } from "./actions";
+import { addressOf, useEditDenial, useSaveInCode, useUnwrittenSource } from "./actions";
 import type { Trigger } from "./trigger";
 
 type Pause = Schemas["PauseView"];
@@ -29,7 +29,8 @@ export function PauseNotice({ trigger, pause }: { trigger: Trigger; pause: Pause
   const editDenial = useEditDenial(trigger);
   const save = useSaveInCode(trigger);
   const { write_files } = useProject();
-  const mend = (
+  const source = useUnwrittenSource(trigger);
+  const mend = !source && (
     <Guarded denial={editDenial}>
       <Button variant="default" size="compact-xs" onClick={() => save.mutate()}>
         {write_files ? "Write the pause to the file" : "Show the YAML"}

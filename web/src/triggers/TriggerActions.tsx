@@ -4,23 +4,28 @@ import { useState } from "react";
 import { useNavigate } from "react-router";
 import { answer, api } from "../api/client";
 import { useAction } from "../api/queries";
-import { useDenial, useProject } from "../api/viewer";
+import { useDenial } from "../api/viewer";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { Guarded } from "../components/Guarded";
 import { notify } from "../lib/notify";
 import { paths } from "../lib/paths";
-import { usePipeline } from "../pipelines/queries";
-import { StartDialog } from "../runs/StartDialog";
-import type { Variables } from "../variables/draft";
-import { exactBody } from "../variables/exact";
-import { addressOf, DeleteDialog, RunOnce, useEditDenial, useSaveInCode, useSwitch } from "./actions";
+import {
+  addressOf,
+  DeleteDialog,
+  RunOnce,
+  useEditDenial,
+  useSaveInCode,
+  useSwitch,
+  useUnwrittenSource,
+} from "./actions";
+import RunOnceDialog from "./RunOnceDialog";
 import type { Trigger } from "./trigger";
 
 export function TriggerActions({ trigger }: { trigger: Trigger }) {
   const navigate = useNavigate();
   const denial = useDenial()("CAN_MANAGE", trigger.pipeline);
   const editDenial = useEditDenial(trigger);
-  const { bundle } = useProject();
+  const source = useUnwrittenSource(trigger);
   const [question, ask] = useState<"delete" | "rotate">();
   const dismiss = () => ask(undefined);
   const turn = useSwitch(trigger);
@@ -50,7 +55,7 @@ export function TriggerActions({ trigger }: { trigger: Trigger }) {
           {isActive ? "Disable trigger" : "Enable trigger"}
         </Button>
       </Guarded>
-      {!isInFile && !bundle && (
+      {!isInFile && !source && (
         <Guarded denial={denial} hint="Write it to the pipeline's triggers.yaml">
           <Button variant="default" leftSection={<FileCode size={14} />} onClick={() => save.mutate()}>
             Save in code
@@ -111,7 +116,6 @@ export function TriggerActions({ trigger }: { trigger: Trigger }) {
 function RunWithOptions({ trigger }: { trigger: Trigger }) {
   const denial = useDenial()("CAN_MANAGE_RUN", trigger.pipeline);
   const [isOpen, setOpen] = useState(false);
-  const pipeline = usePipeline(isOpen ? trigger.pipeline : "").data;
   return (
     <>
       <Guarded denial={denial} hint="Run once for a date, or with other options">
@@ -124,18 +128,7 @@ function RunWithOptions({ trigger }: { trigger: Trigger }) {
           <CalendarCog size={15} />
         </ActionIcon>
       </Guarded>
-      <StartDialog
-        title={`Run ${trigger.name} once`}
-        zone={trigger.timezone ?? "UTC"}
-        defaults={{ ...pipeline?.variables, ...(trigger.definition?.variables as Variables | undefined) }}
-        send={(options) =>
-          answer(
-            api.POST("/api/v1/triggers/{trigger_id}/run", { ...addressOf(trigger), ...exactBody(options) }),
-          )
-        }
-        opened={isOpen}
-        onClose={() => setOpen(false)}
-      />
+      {isOpen && <RunOnceDialog trigger={trigger} onClose={() => setOpen(false)} />}
     </>
   );
 }

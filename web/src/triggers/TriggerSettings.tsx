@@ -114,7 +114,11 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
         ))}
       </Group>
     ),
-    "Stored in": trigger.in_code ? (bundle ? "The bundle" : "triggers.yaml") : "The database",
+    "Stored in": trigger.in_code
+      ? bundle
+        ? "The bundle"
+        : (trigger.defined_in ?? "triggers.yaml")
+      : "The database",
     Created: <Time value={trigger.created_at} />,
     ID: trigger.id,
   };

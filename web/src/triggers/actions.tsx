@@ -1,22 +1,32 @@
 import { Button, type ButtonProps } from "@mantine/core";
+import { lazy, Suspense, useState } from "react";
 import { answer, api } from "../api/client";
 import { useAction } from "../api/queries";
 import { useDenial, useProject } from "../api/viewer";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { Guarded } from "../components/Guarded";
 import { TextLink } from "../components/TextLink";
+import { isWithin, refusedFields } from "../forms/refusal";
 import { notify } from "../lib/notify";
 import { paths } from "../lib/paths";
 import type { Trigger } from "./trigger";
 
+const RunOnceDialog = lazy(() => import("./RunOnceDialog"));
+
 export const addressOf = (trigger: Pick<Trigger, "id">) => ({ params: { path: { trigger_id: trigger.id } } });
+
+/** Where a pipeline's triggers are defined, if that is a place that Tocsin never writes to. */
+export function useUnwrittenSource(of: { defined_in: string | null } | undefined): string | undefined {
+  return useProject().bundle ? "the bundle" : (of?.defined_in ?? undefined);
+}
 
 /** Why the viewer may not edit or delete it. Switching it is another matter. */
 export function useEditDenial(trigger: Trigger): string | undefined {
-  const isInBundle = useProject().bundle && trigger.in_code && trigger.flag !== "not in file";
+  const source = useUnwrittenSource(trigger);
+  const isThere = source && trigger.in_code && trigger.flag !== "not in file";
   return (
     useDenial()("CAN_MANAGE", trigger.pipeline) ??
-    (isInBundle ? "Change it in the bundle: Tocsin never writes there" : undefined)
+    (isThere ? `Change it in ${source}: Tocsin never writes there` : undefined)
   );
 }
 
@@ -41,22 +51,33 @@ export function useSaveInCode(trigger: Trigger) {
 
 export function RunOnce({ trigger, ...look }: { trigger: Trigger } & ButtonProps) {
   const denial = useDenial();
+  const [needsVariables, setNeedsVariables] = useState(false);
   const run = useAction(
     "No run was started",
-    () => answer(api.POST("/api/v1/triggers/{trigger_id}/run", addressOf(trigger))),
-    ({ id }) =>
+    () =>
+      answer(api.POST("/api/v1/triggers/{trigger_id}/run", addressOf(trigger))).catch((error) => {
+        if (!Object.keys(refusedFields(error)).some((key) => isWithin(key, "variables"))) throw error;
+        setNeedsVariables(true);
+      }),
+    (made) =>
+      made &&
       notify(
         <>
-          {trigger.name} started <TextLink to={paths.run(id)}>run {id}</TextLink>
+          {trigger.name} started <TextLink to={paths.run(made.id)}>run {made.id}</TextLink>
         </>,
       ),
   );
   return (
-    <Guarded denial={denial("CAN_MANAGE_RUN", trigger.pipeline)}>
-      <Button variant="default" {...look} onClick={() => run.isPending || run.mutate()}>
-        Run@once
-      </Button>
-    </Guarded>
+    <>
+      <Guarded denial={denial("CAN_MANAGE_RUN", trigger.pipeline)}>
+        <Button variant="default" {...look} onClick={() => run.isPending || run.mutate()}>
+          Run@once
+        </Button>
+      </Guarded>
+      <Suspense>
+        {needsVariables && <RunOnceDialog trigger={trigger} onClose={() => setNeedsVariables(false)} />}
+      </Suspense>
+    </>
   );
 }
 

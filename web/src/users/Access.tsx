@@ -49,15 +49,16 @@ export function Access({ user }: { user: User }) {
         columns={[
           { title: "Pipeline", cell: ({ pipeline }) => pipeline },
           { title: "Level", cell: ({ level }) => level },
-          { title: "Given", cell: ({ source }) => (source === "file" ? "In metadata.yaml" : "By an admin") },
+          {
+            title: "Given",
+            cell: ({ source }) => (source === "file" ? "In the pipeline's file" : "By an admin"),
+          },
           {
             title: "Actions",
             align: "right",
             cell: ({ source, pipeline }) => (
               <Guarded
-                denial={
-                  denial ?? (source === "file" ? "Remove it from the pipeline's metadata.yaml" : undefined)
-                }
+                denial={denial ?? (source === "file" ? "Remove it from the pipeline's file" : undefined)}
               >
                 <Button variant="default" size="compact-xs" onClick={() => revoke.mutate(pipeline)}>
                   Revoke

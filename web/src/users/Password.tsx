@@ -7,7 +7,7 @@ import { refetchShown } from "../api/queries";
 import { useViewer } from "../api/viewer";
 import { Section } from "../forms/layout";
 import { Refusal, refusedFields } from "../forms/refusal";
-import { submitting } from "../forms/submitting";
+import { sending } from "../forms/submitting";
 import { notify } from "../lib/notify";
 
 const BLANK = { current_password: "", password: "", repeated: "" };
@@ -45,7 +45,7 @@ export function Password({ name }: { name: string }) {
       title="Password"
       description={`Changing it ends all of ${isSelf ? "your" : "their"} logins. Tokens go on working.`}
     >
-      <Stack component="form" gap="sm" maw={340} onSubmit={submitting(change.mutate)}>
+      <Stack component="form" gap="sm" maw={340} {...sending(change, undefined)}>
         {!viewer.admin && <TextInput label="Current password" {...input("current_password")} />}
         <TextInput label="New password" {...input("password")} />
         <TextInput label="New password again" {...input("repeated")} />

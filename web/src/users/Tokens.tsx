@@ -10,7 +10,7 @@ import { Notice } from "../components/Notice";
 import { Time } from "../components/Time";
 import { Section } from "../forms/layout";
 import { Refusal, refusedFields } from "../forms/refusal";
-import { submitting } from "../forms/submitting";
+import { sending } from "../forms/submitting";
 import { copy } from "../lib/clipboard";
 
 const DAY_MS = 86_400_000;
@@ -126,7 +126,7 @@ function NewToken({ name, close }: { name: string; close: () => void }) {
     );
   }
   return (
-    <Stack component="form" gap="sm" onSubmit={submitting(create.mutate)}>
+    <Stack component="form" gap="sm" {...sending(create, undefined)}>
       <TextInput
         label="Comment"
         placeholder="What it is for"

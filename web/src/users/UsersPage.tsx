@@ -14,7 +14,7 @@ import { EmptyState } from "../components/states";
 import { TextLink } from "../components/TextLink";
 import { Time } from "../components/Time";
 import { Refusal, refusedFields } from "../forms/refusal";
-import { submitting } from "../forms/submitting";
+import { sending } from "../forms/submitting";
 import { sentenceCase } from "../lib/words";
 import { type User, userPath } from "./queries";
 
@@ -81,7 +81,7 @@ function NewUser({ close }: { close: () => void }) {
   });
   const faults = refusedFields(add.error);
   return (
-    <Stack component="form" gap="sm" onSubmit={submitting(add.mutate)}>
+    <Stack component="form" gap="sm" {...sending(add, undefined)}>
       <TextInput
         label="Name"
         data-autofocus

@@ -2,7 +2,10 @@
 import { isLosslessNumber, parse, stringify } from "lossless-json";
 
 export type Variables = Record<string, unknown>;
-export type VariableRow = { name: string; value: string };
+/** Without `as`, the text itself shows what it stands for. */
+export type RowValue = { value: string; as?: "text" | "json" };
+/** One whose name `isTyped` stays a row, even while that is a parameter's. */
+export type VariableRow = RowValue & { name: string; isTyped?: boolean };
 export type VariablesDraft = { mode: "form"; rows: VariableRow[] } | { mode: "json"; text: string };
 export type Reading = { variables: Variables; error?: undefined } | { variables?: undefined; error: string };
 
@@ -14,6 +17,21 @@ export function jsonOf(value: unknown, indent?: number): string {
 
 /** What a row's text stands for: JSON if it reads as JSON, and otherwise itself. */
 export function valueOfText(text: string): unknown {
+  const value = parsedOrText(text);
+  // As a number, a version such as 3.10 or a hash such as 12e45 would come back as something else.
+  return isLosslessNumber(value) && digitsOf(value.value) !== text.trim() ? text : value;
+}
+
+export function valueOfRow({ value, as }: RowValue): unknown {
+  return as === "text" ? value : as === "json" ? parsedOrText(value) : valueOfText(value);
+}
+
+/** A number as the server keeps it. */
+function digitsOf(number: string): string {
+  return /^(0|-?[1-9]\d*|-?\d{1,15}\.0)$/.test(number) ? number : String(Number(number));
+}
+
+function parsedOrText(text: string): unknown {
   try {
     return parse(text);
   } catch {
@@ -23,6 +41,7 @@ export function valueOfText(text: string): unknown {
 
 /** Text is put in quotes only where it would otherwise come back as something else. */
 export function textOfValue(value: unknown): string {
+  if (isLosslessNumber(value)) return digitsOf(value.value);
   return typeof value === "string" && valueOfText(value) === value && !/[\r\n]/.test(value)
     ? value
     : jsonOf(value);
@@ -57,7 +76,7 @@ export function read(draft: VariablesDraft): Reading {
   const error = draft.rows.map((row) => rowError(row, draft.rows)).find(Boolean);
   if (error) return { error };
   const named = draft.rows.filter((row) => row.name !== "");
-  return { variables: Object.fromEntries(named.map((row) => [row.name, valueOfText(row.value)])) };
+  return { variables: Object.fromEntries(named.map((row) => [row.name, valueOfRow(row)])) };
 }
 
 function readJson(text: string): Reading {
