@@ -1,4 +1,4 @@
-"""A backfill: runs for a range of past slots."""
+"""A backfill: runs for a range of past slots. With dependants, or as a repair, it has a plan of steps."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,8 +8,11 @@ from pydantic import Field
 
 from tocsin.model.fields import Choice, Count, Name, Section, Time, Variables
 from tocsin.model.ledger import InputState
-from tocsin.model.run import Origin, RunStatus
+from tocsin.model.run import Origin, RunDate, RunStatus
 from tocsin.model.trigger import TriggerDefinition
+
+NO_PIPELINE = ""  # A repair's, whose steps name theirs. A NULL would escape the unique key.
+MAX_STEPS = 20_000
 
 
 class IntervalType(Choice):
@@ -62,6 +65,61 @@ class Backfill:
     retry_until_run: int | None = None
     created_at: datetime
     finished_at: datetime | None = None
+    has_steps: bool = False  # It goes by those, and not by its cursor. `total` counts them.
+    digest: str | None = None  # Of the request that made its steps, for when the key comes again.
+
+    @property
+    def is_repair(self) -> bool:
+        return self.pipeline == NO_PIPELINE
+
+
+class Cause(Choice):
+    """Why a slot is in a plan."""
+
+    FAILED = "failed"
+    MISSING = "missing"
+    OWED = "owed"
+    STALE = "stale"
+    REQUESTED = "requested"
+    DOWNSTREAM = "downstream"
+
+
+class StepState(Choice):
+    WAITING = "waiting"
+    STARTED = "started"  # Its run says how far it is.
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    HELD_BACK = "held_back"
+    PASSED_OVER = "passed_over"
+
+
+UNSUCCESSFUL_STEPS = (StepState.FAILED, StepState.CANCELLED, StepState.HELD_BACK)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One slot of one pipeline. It depends only on steps with lower numbers."""
+
+    backfill_id: int = 0
+    number: int = 0
+    pipeline: str
+    trigger_id: int | None
+    execution_date: datetime
+    zone: str
+    is_dated: bool
+    previous_slot: datetime | None
+    next_slot: datetime | None
+    cause: Cause
+    upstream: list[int] = field(default_factory=list)  # The numbers of the steps that it waits for.
+    downstream: list[int] = field(default_factory=list)
+    state: StepState = StepState.WAITING
+    run_id: int | None = None  # Until it starts, the run that it is to retry.
+    reason: str | None = None
+
+    @property
+    def date(self) -> RunDate:
+        return RunDate(self.execution_date, self.zone, self.is_dated, self.previous_slot, self.next_slot)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,11 @@ from tocsin.store import states
 from tocsin.store.db.sql import fetch
 from tocsin.store.inputs.ledger import is_in
 from tocsin.store.retention import pruned
+from tocsin.store.runs import steps
 from tocsin.store.schema.access_tables import audit, grants
 from tocsin.store.schema.history_tables import aliases, pruned_counts, pruned_keys, pruned_spans
 from tocsin.store.schema.ledger_tables import inputs
-from tocsin.store.schema.tables import alerts, backfills, decisions, pipelines, runs, triggers
+from tocsin.store.schema.tables import alerts, backfill_steps, backfills, decisions, pipelines, runs, triggers
 from tocsin.store.schema.watch_tables import followers, location_watches
 
 _r, _run = runs.c, runs.alias("other").c
@@ -45,7 +46,7 @@ def move_pipeline(connection: Connection, old: str, new: str, most_runs: int) ->
         if backfill.request.pipeline:
             _edit_request(connection, backfill, pipeline=new)
     connection.execute(pipelines.update().where(pipelines.c.name == old).values(name=new))
-    for table in (backfills, alerts, audit, grants, followers):
+    for table in (backfills, backfill_steps, alerts, audit, grants, followers):
         _move(connection, table, "pipeline", old, new)
     states.move(connection, old, new)
     _move(connection, triggers, "pipeline", old, new, triggers.c.deleted_at.is_not(None))
@@ -55,7 +56,8 @@ def move_pipeline(connection: Connection, old: str, new: str, most_runs: int) ->
     may_go_on = select(_run.id).where(_run.status.in_(UNFINISHED))
     _move_runs(connection, old, new, (_r.status != RunStatus.COMPLETED) | _r.parent_run_id.in_(may_go_on))
     # A backfill would take the slots that are left behind for missing.
-    move_history(connection, old, new, most_runs if all(each.status.ended for each in own) else None)
+    is_backfilled = not all(each.status.ended for each in own) or steps.are_under_way(connection, new)
+    move_history(connection, old, new, None if is_backfilled else most_runs)
 
 
 def move_history(connection: Connection, old: str, new: str, most_runs: int | None) -> None:
@@ -75,7 +77,7 @@ def move_trigger(connection: Connection, old: int, new: int, pipeline: str) -> N
             _edit_request(connection, backfill, trigger_id=new)
     _drop_twins(connection, location_watches, "trigger_id", old, new)
     connection.execute(followers.delete().where(followers.c.trigger_id == old))
-    for table in (runs, decisions, inputs, alerts, audit, aliases, location_watches):
+    for table in (runs, backfill_steps, decisions, inputs, alerts, audit, aliases, location_watches):
         _move(connection, table, "trigger_id", old, new)
     _move_spans(connection, "trigger_id", old, new)
     queue, its_own = trigger_queue(new), pruned_counts.c.queue == trigger_queue(old)

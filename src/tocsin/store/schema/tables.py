@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from tocsin.model.alert import AlertKind, DeliveryStatus
-from tocsin.model.backfill import BackfillRequest
+from tocsin.model.backfill import BackfillRequest, Cause, StepState
 from tocsin.model.pause import Pause
 from tocsin.model.run import BlockStatus, Origin, RunStatus
 from tocsin.model.trigger import Flag, Outcome, TimeoutStatus, TriggerDefinition, TriggerType
@@ -97,8 +97,32 @@ backfills = numbered(
     Column("finished_at", Instant),
     Column("key", Text),
     Column("waiting", JSON, nullable=False, server_default="[]"),
+    required("has_steps", Boolean, default=false()),
+    Column("digest", Text),
     Index("backfills_by_status", "status"),
     Index("backfills_once", "pipeline", "key", unique=True),
+)
+
+backfill_steps = Table(
+    "backfill_steps",
+    metadata,
+    Column("backfill_id", Id, ForeignKey("backfills.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("pipeline", Text),
+    Column("trigger_id", Id),
+    required("execution_date", Instant),
+    required("zone", Text),
+    required("is_dated", Boolean),
+    Column("previous_slot", Instant),
+    Column("next_slot", Instant),
+    required("cause", Word(Cause)),
+    required("upstream", JSON),
+    required("downstream", JSON),
+    required("state", Word(StepState)),
+    Column("run_id", Id),  # No foreign key: the row outlives a pruned run.
+    Column("reason", Reasoned),
+    Index("backfill_steps_by_state", "backfill_id", "state", "pipeline", "number"),
+    partial_index("backfill_steps_by_run", "run_id", where="run_id IS NOT NULL"),
 )
 
 runs = numbered(
