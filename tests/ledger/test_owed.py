@@ -84,7 +84,7 @@ def test_files_are_shown_as_owed_until_a_retry_or_a_dismissal(rig_with, project,
     else:
         assert printed(project.root, "runs", "dismiss", "1") == "Dismissed 2 files.\n"
         assert ok(site.admin.post("/runs/1/dismiss")) == {"dismissed": {}}
-        [entry] = items(site.admin, "/audit", subject="run")
+        entry = items(site.admin, "/audit", subject="run")[0]
         assert (entry["actor"], entry["action"], entry["name"]) == ("admin", "input dismissed", "1")
     assert (rig.shown("t").owed, rig.run(1).owed, metric(site, "owed_files")) == ({}, {}, 0)
 

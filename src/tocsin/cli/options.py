@@ -24,6 +24,13 @@ Downstream = Annotated[
     typer.Option("--downstream/--no-downstream", help="Let its end set off the triggers that run after it."),
 ]
 PipelineFilter = Annotated[str | None, typer.Option("--pipeline", help="Only this pipeline's.")]
+Since = Annotated[
+    str | None,
+    typer.Option(
+        help="Only runs for this day or time, or a later one. Without an offset, in the run's zone."
+    ),
+]
+Until = Annotated[str | None, typer.Option(help="Only runs for this day or time, or an earlier one.")]
 ProjectArgument = Annotated[
     Path | None, typer.Argument(help="The project's folder, or a job's file.", show_default="the current one")
 ]

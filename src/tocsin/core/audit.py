@@ -65,6 +65,16 @@ def about_backfill(
     happened(connection, actor, Subject.BACKFILL, action, str(backfill.id), now, new=details, **references)
 
 
+def scoped(key: str | None, *scope: object) -> str | None:
+    """An idempotency key counts for one action on one thing."""
+    return "/".join(map(str, (*scope, key))) if key else None
+
+
+def done_before(connection: Connection, actor: str, key: str | None) -> list[AuditEntry]:
+    """What this principal's request with that `scoped` key did, if it came before. Ask in `db.write()`."""
+    return audit.by_key(connection, actor, key)
+
+
 def dismissed(
     connection: Connection,
     actor: str,

@@ -1,19 +1,23 @@
 """What callers ask for."""
 
-from typing import Annotated, Any, TypeVar
+from datetime import datetime
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import from_json
 
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import Fault, InvalidError
 from tocsin.model.fields import Choice, JsonObject, OneOrMany, Section, Time, Variables
+from tocsin.model.run import Origin, RunStatus
+from tocsin.model.times import parse_end
 from tocsin.model.trigger import TriggerStatus, TriggerType
-from tocsin.model.validation import require
+from tocsin.model.validation import FieldError, require
 
 MAX_FILTER_VALUES = 200
 
 T = TypeVar("T")
+RowId = Annotated[int, Field(ge=0, le=2**63 - 1, strict=True)]
 AnyOf = Annotated[tuple[T, ...], Field(max_length=MAX_FILTER_VALUES), OneOrMany]
 
 
@@ -34,6 +38,28 @@ class RunRequest(RunOptions):
     pipeline: str
 
 
+class RunFilter(Section):
+    """A run must pass every filter. `since` and `until` are about its execution date, and are included."""
+
+    pipeline: str | None = None
+    trigger_id: RowId | None = None
+    backfill_id: RowId | None = None
+    parent_run_id: RowId | None = None
+    status: RunStatus | None = None
+    origin: Origin | None = None
+    since: Time | None = Field(default=None, description="Without an offset it is in each run's own zone.")
+    until: Annotated[datetime, BeforeValidator(parse_end)] | None = Field(
+        default=None, description="A bare date includes all of that day."
+    )
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        since, until = self.since, self.until
+        if since and until and bool(since.tzinfo) == bool(until.tzinfo) and until < since:
+            raise FieldError(Fault(("until",), "is before since"))
+        return self
+
+
 class RetryScope(Choice):
     FAILED = "failed"
     ALL = "all"
@@ -45,6 +71,11 @@ class RetryRequest(Section):
     )
     from_block: str | None = Field(default=None, description="Also run this block again, and all after it.")
     force: bool = Field(default=False, description="Retry it although a later run has superseded it.")
+
+
+class AgainRequest(Section):
+    variables: Variables = Field(default_factory=dict, description="These replace the old run's.")
+    downstream: bool | None = Field(default=None, description="As for the old run, unless given.")
 
 
 class DismissRequest(Section):

@@ -127,6 +127,11 @@ def backfill_queue(backfill_id: int) -> str:
     return f"backfill:{backfill_id}"
 
 
+class Marked(TypedDict):
+    by: str
+    note: str | None
+
+
 class Summary(TypedDict, total=False):
     """What the scheduler needs to know of an attempt, as JSON: it never unpickles an output."""
 
@@ -135,6 +140,7 @@ class Summary(TypedDict, total=False):
     timed_out: bool
     checks: int  # How often a sensor has looked.
     check_at: str  # When it looks again. Absent while it looks.
+    marked: Marked  # A person gave the attempt its status.
     is_final: bool  # A failure that is not tried again.
     is_retryable: bool  # A failure that `retry_on` names.
     is_skipped: bool  # The block asked for that. Its error is the reason.

@@ -20,6 +20,13 @@ def parse_time(value: object) -> datetime:
     return moment
 
 
+def parse_end(value: object) -> datetime:
+    """The same, as the end of a span: a bare date stands for all of that day."""
+    moment = parse_time(value)
+    is_day = not isinstance(value, datetime) and not re.search(r"[Tt :]", str(value).strip())
+    return moment + timedelta(days=1) - MICROSECOND if is_day else moment
+
+
 def in_utc(time: datetime, zone: tzinfo) -> datetime:
     """One written without an offset is read in `zone`."""
     return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from tocsin.core import held_events, recording
+from tocsin.core import audit, held_events, recording
 from tocsin.core.context import Context
 from tocsin.core.enqueue import Batch, Enqueued, run_of_key, runnable
-from tocsin.model.access import Caller, Level
+from tocsin.model.access import Action, Caller, Level
 from tocsin.model.errors import ConflictError, ForbiddenError, QueueFullError
 from tocsin.model.ledger import InputKind
 from tocsin.model.requests import TriggerFilter
@@ -70,6 +70,8 @@ def deliver(context: Context, caller: Caller, event: dict[str, Any], key: str | 
             made = fire_on_request(context, connection, order, TriggerType.EVENT, _MATCHED, now)
             if isinstance(made, Enqueued):
                 delivery.started.append(made.run)
+                if made.is_new:
+                    audit.about_run(connection, caller.name, Action.STARTED, made.run, now)
             else:
                 delivery.skipped.append((trigger, str(made)))
     if full:

@@ -13,7 +13,7 @@ from tocsin.core.context import Context
 from tocsin.core.enqueue import Enqueued, enqueue, lock_to_fire, run_of_key, runnable
 from tocsin.core.run_lifecycle import cancel_family, requeue, require_run
 from tocsin.core.trigger_changes import require_definition, require_trigger
-from tocsin.model.access import ADMIN, Subject, digest_of
+from tocsin.model.access import ADMIN, Action, Subject, digest_of
 from tocsin.model.errors import (
     ConflictError,
     InvalidError,
@@ -26,7 +26,14 @@ from tocsin.model.errors import (
 from tocsin.model.ledger import InputKind
 from tocsin.model.parameters import VariablesError
 from tocsin.model.pipeline import OnLimit
-from tocsin.model.requests import DismissRequest, RetryRequest, RetryScope, RunOptions, RunRequest
+from tocsin.model.requests import (
+    AgainRequest,
+    DismissRequest,
+    RetryRequest,
+    RetryScope,
+    RunOptions,
+    RunRequest,
+)
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, queue_of, trigger_queue
 from tocsin.model.trigger import Decision, Flag, Outcome, Trigger, TriggerType
 from tocsin.model.webhook import Signature, SignatureNeededError
@@ -46,7 +53,12 @@ _JUST_GONE = "the trigger has just left the project's files, as during a deploym
 
 
 def start_manual(
-    context: Context, request: RunRequest, key: str | None = None, on_limit: OnLimit | None = OnLimit.WAIT
+    context: Context,
+    request: RunRequest,
+    key: str | None = None,
+    on_limit: OnLimit | None = OnLimit.WAIT,
+    *,
+    actor: str = ADMIN,
 ) -> Run:
     """`on_limit` is for when the pipeline's runs are at their limit. None leaves it to the pipeline."""
     now = context.clock()
@@ -58,22 +70,29 @@ def start_manual(
         if (row := pipelines.get(connection, name)) and row.error:
             raise ConflictError(f"pipeline '{name}' is invalid: {row.error}")
         run, is_new = enqueue(context, connection, name, _order(Origin.MANUAL, request, now, key=key), now)
+        if is_new:
+            audit.about_run(connection, actor, Action.STARTED, run, now)
         if is_new and on_limit is not OnLimit.WAIT:
             return _skipped_at_limit(connection, run, on_limit, now)
         return run
 
 
-def run_once(context: Context, trigger_id: int, options: RunOptions) -> Run:
+def run_once(
+    context: Context, trigger_id: int, options: RunOptions, actor: str = ADMIN, key: str | None = None
+) -> Run:
     """With the trigger's variables and settings, whether it is enabled or not. Its cursor does not move."""
     now = context.clock()
     with context.db.write_rows() as connection:
+        if earlier := run_of_key(connection, trigger_queue(trigger_id), Origin.MANUAL, key):
+            return earlier
         trigger = require_trigger(connection, trigger_id)
         require_definition(trigger)
-        order = _order(Origin.MANUAL, options, now, trigger=trigger)
-        run = enqueue(context, connection, trigger.pipeline, order, now).run
-        recording.record(
-            context, connection, trigger, Decision(Outcome.FIRED, "run once, on request", run_id=run.id), now
-        )
+        order = _order(Origin.MANUAL, options, now, trigger=trigger, key=key)
+        run, is_new = enqueue(context, connection, trigger.pipeline, order, now)
+        if is_new:
+            fired = Decision(Outcome.FIRED, "run once, on request", run_id=run.id)
+            recording.record(context, connection, trigger, fired, now)
+            audit.about_run(connection, actor, Action.STARTED, run, now)
         return run
 
 
@@ -143,28 +162,41 @@ def fire_on_request(
     return made
 
 
-def cancel(context: Context, run_id: int) -> Run:
+def cancel(context: Context, run_id: int, actor: str = ADMIN) -> Run:
     with context.db.write_rows() as connection:
         run = runs.lock(connection, run_id) or require_run(connection, run_id)
         if run.status in (RunStatus.COMPLETED, RunStatus.FAILED):
             raise ConflictError(f"run {run_id} has already {run.status}")
-        cancel_family(context, connection, run_id, "cancelled on request", context.clock())
+        _cancel(context, connection, run, actor, "cancelled on request")
         return require_run(connection, run_id)
 
 
-def abort(context: Context, run_id: int) -> None:
+def abort(context: Context, run_id: int, actor: str = ADMIN) -> None:
     """Cancel whatever is left of a run's family, even if the run itself has ended."""
     with context.db.write_rows() as connection:
-        cancel_family(context, connection, run_id, "its command was interrupted", context.clock())
+        if run := runs.lock(connection, run_id):
+            _cancel(context, connection, run, actor, "its command was interrupted")
 
 
-def retry(context: Context, run_id: int, request: RetryRequest) -> Run:
+def _cancel(context: Context, connection: Connection, run: Run, actor: str, reason: str) -> None:
+    now = context.clock()
+    if not (run.status.ended or run.stop_status):
+        audit.about_run(connection, actor, Action.CANCELLED, run, now)
+    cancel_family(context, connection, run.id, reason, now)
+
+
+def retry(
+    context: Context, run_id: int, request: RetryRequest, actor: str = ADMIN, key: str | None = None
+) -> Run:
     """The run keeps its id, execution date, variables and event. Earlier attempts keep their logs.
 
     If later runs have taken over a part of its data, it starts afresh with the rest.
     """
+    now, key = context.clock(), audit.scoped(key, Action.RETRIED, run_id)
     with context.db.write() as connection:
         run = require_run(connection, run_id)
+        if audit.done_before(connection, actor, key):
+            return run
         if not run.status.ended:
             raise ConflictError(f"run {run_id} is still {run.status}; cancel it first")
         target = runnable(connection, run.pipeline)
@@ -190,13 +222,10 @@ def retry(context: Context, run_id: int, request: RetryRequest) -> Run:
         if full := full_queue(StoredCapacity(context, connection), run.pipeline):
             raise full
         reopen_for_run(connection, run)
+        asked = request.model_dump(mode="json", exclude_defaults=True)
+        audit.about_run(connection, actor, Action.RETRIED, run, now, key=key, **asked)
         return requeue(
-            context,
-            connection,
-            run,
-            target,
-            set(blocks) if request.blocks is RetryScope.ALL else redo,
-            context.clock(),
+            context, connection, run, target, set(blocks) if request.blocks is RetryScope.ALL else redo, now
         )
 
 
@@ -228,34 +257,72 @@ def dismiss_all(
         return dismissed
 
 
-def run_again(context: Context, pipeline: str, run_ids: Sequence[int]) -> list[Run]:
+def run_again(
+    context: Context,
+    pipeline: str,
+    run_ids: Sequence[int],
+    request: AgainRequest | None = None,
+    actor: str = ADMIN,
+    key: str | None = None,
+) -> list[Run]:
     """For each run, a new one with its execution date, variables and event. All are made, or none."""
-    now, made = context.clock(), []
     with context.db.write() as connection:
+        made = []
         for run_id in dict.fromkeys(run_ids):
             old = runs.get(connection, run_id)
             if old is None or old.pipeline != pipeline:
                 raise NotFoundError(f"pipeline '{pipeline}' has no run {run_id}")
-            if not old.status.ended:
-                raise ConflictError(f"run {run_id} is still {old.status}; cancel it first")
-            if refusal := ledger_entries.refusal_of_run_again(connection, old):
-                raise ConflictError(refusal)
-            trigger = triggers.get(connection, old.trigger_id) if old.trigger_id else None
-            order = RunOrder(
-                origin=Origin.MANUAL if old.origin is Origin.DEPENDENCY else old.origin,
-                queue=queue_of(pipeline, Origin.MANUAL, trigger.id if trigger else None),
-                date=old.date,
-                trigger=trigger,
-                variables=old.variables,
-                event=ledger_entries.without_superseded_data(connection, old) or old.event,
-                has_downstream=old.has_downstream,
-            )
-            made.append(run := enqueue(context, connection, pipeline, order, now).run)
-            ledger_entries.take_over(connection, old, run)
-            if trigger:
-                decision = Decision(Outcome.FIRED, f"run {old.id} again, on request", run_id=run.id)
-                recording.record(context, connection, trigger, decision, now)
-    return made
+            own_key = audit.scoped(key, Action.RUN_AGAIN, run_id)
+            earlier = [
+                require_run(connection, each.run_id or 0)
+                for each in audit.done_before(connection, actor, own_key)
+            ]
+            made += earlier or [_again(context, connection, old, request or AgainRequest(), actor, own_key)]
+        return made
+
+
+def _again(
+    context: Context, connection: Connection, old: Run, request: AgainRequest, actor: str, key: str | None
+) -> Run:
+    now = context.clock()
+    if not old.status.ended:
+        raise ConflictError(f"run {old.id} is still {old.status}; cancel it first")
+    if refusal := ledger_entries.refusal_of_run_again(connection, old):
+        raise ConflictError(refusal)
+    trigger = triggers.get(connection, old.trigger_id) if old.trigger_id else None
+    event = ledger_entries.without_superseded_data(connection, old) or old.event
+    if event != old.event:  # It holds what is left out no more, so a retry of it must not be given that.
+        old = runs.update(connection, old, event=event)
+    order = RunOrder(
+        origin=Origin.MANUAL if old.origin is Origin.DEPENDENCY else old.origin,
+        queue=queue_of(old.pipeline, Origin.MANUAL, trigger.id if trigger else None),
+        date=old.date,
+        trigger=trigger,
+        variables=old.variables | request.variables,
+        event=event,
+        secrets=old.secrets,
+        has_downstream=old.has_downstream if request.downstream is None else request.downstream,
+    )
+    run = enqueue(context, connection, old.pipeline, order, now).run
+    ledger_entries.take_over(connection, old, run)
+    if trigger:
+        decision = Decision(Outcome.FIRED, f"run {old.id} again, on request", run_id=run.id)
+        recording.record(context, connection, trigger, decision, now)
+    changed = [
+        name for name, value in request.variables.items() if (name, value) not in old.variables.items()
+    ]
+    audit.about_run(
+        connection,
+        actor,
+        Action.STARTED,
+        run,
+        now,
+        key=key,
+        again_of=old.id,
+        changed_variables=changed or None,
+    )
+    audit.about_run(connection, actor, Action.RUN_AGAIN, old, now, new_run=run.id)
+    return run
 
 
 def require_open(trigger: Trigger, kind: TriggerType, now: datetime) -> None:

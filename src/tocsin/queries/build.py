@@ -18,7 +18,7 @@ from tocsin.model.ledger import DATA_KINDS, Account, Input, InputKind
 from tocsin.model.pipeline import Block, Pipeline
 from tocsin.model.run import Attempt, BlockStatus, Run, RunStatus
 from tocsin.model.trigger import Trigger, TriggerStatus, TriggerType
-from tocsin.queries import views
+from tocsin.queries import run_actions, views
 from tocsin.rules import words
 from tocsin.rules.ledger import is_superseded, may_hold_inputs
 from tocsin.rules.runs.instances import Instance
@@ -155,8 +155,10 @@ def _trigger_view(
 def run_views(connection: Connection, shown: Sequence[Run]) -> list[views.RunView]:
     waits: dict[str, str] = {}
     accounts = _accounts(connection, shown)
+    people = run_actions.of_runs(connection, shown)
     return [
-        views.RunView.model_validate(_run_fields(connection, run, waits, accounts[run.id])) for run in shown
+        views.RunView.model_validate(_run_fields(connection, run, waits, accounts[run.id]) | people[run.id])
+        for run in shown
     ]
 
 
@@ -170,7 +172,7 @@ def run_detail(connection: Connection, run: Run, tried: list[Attempt] | None = N
         each.block for each in tried if (each.summary or {}).get("met_changed_code") and not each.superseded
     }
     details = {"blocks": blocks, "event": run.event, "met_changed_code": sorted(changed)}
-    return views.RunDetail.model_validate(fields | details)
+    return views.RunDetail.model_validate(fields | details | run_actions.of_runs(connection, [run])[run.id])
 
 
 def input_view(row: Input, zone: str) -> views.InputView:

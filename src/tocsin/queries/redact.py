@@ -119,6 +119,13 @@ def run_list(connection: Connection, caller: Caller, views: Sequence[R]) -> list
     return [_run(caller, view, view.parent_run_id in seen) for view in views]
 
 
+def hides_run(connection: Connection, caller: Caller, run_id: int | None) -> bool:
+    """A filter by such a parent finds nothing, as for a run that does not exist."""
+    return bool(run_id) and not all(
+        map(caller.level_on, runs.pipelines_of(connection, [run_id or 0]).values())
+    )
+
+
 def attempt(caller: Caller, view: A) -> A:
     if caller.admin or view.error is None:
         return view
@@ -145,6 +152,10 @@ def _run(caller: Caller, view: R, shows_parent: bool) -> R:
         if shown.origin in _SELF_MADE:
             shown.event = redacted_event(shown.event, caller)
         shown.event = data(caller, view.pipeline, shown.event)
+        shown.actions = [
+            each.model_copy(update={"details": data(caller, view.pipeline, each.details)})
+            for each in shown.actions
+        ]
         shown.blocks = [_instance(caller, block) for block in shown.blocks]
     return shown
 

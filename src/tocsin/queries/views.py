@@ -3,7 +3,15 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, SkipValidation
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SkipValidation,
+    model_validator,
+)
 
 from tocsin.model.errors import Problem
 from tocsin.model.json_data import showable
@@ -161,6 +169,8 @@ class RunView(View):
     timed_out: bool
     sla_missed: bool
     retries: int
+    started_by: str | None = Field(description="The principal who started it, or its backfill.")
+    marked: list[str] = Field(description="The blocks whose status a person has set.")
     created_at: Moment
     started_at: Moment | None
     finished_at: Moment | None
@@ -183,6 +193,11 @@ class Dismissal(View):
     dismissed: dict[InputKind, int]
 
 
+class MarkView(View):
+    by: str
+    note: str | None
+
+
 class AttemptView(View):
     number: int
     status: BlockStatus
@@ -191,6 +206,13 @@ class AttemptView(View):
     finished_at: Moment | None
     peak_memory: int | None = Field(description="The most that its processes held together, in bytes.")
     cpu_seconds: float | None = Field(description="The CPU time of all its processes.")
+    marked: MarkView | None = Field(default=None, description="A person gave it its status.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_mark(cls, fields: Any) -> Any:
+        summary = fields.get("summary") if isinstance(fields, dict) else None
+        return fields | {"marked": summary.get("marked")} if summary else fields
 
 
 class InstanceView(View):
@@ -210,7 +232,16 @@ class RunBlockView(InstanceView, BlockView):
     waits_for_pool: str | None = Field(default=None, description="The pool in which it waits for a slot.")
 
 
+class ActionView(View):
+    at: Moment
+    actor: str
+    action: str
+    backfill_id: int | None = Field(description="It was done to this backfill, which the run belongs to.")
+    details: Shown
+
+
 class RunDetail(RunView):
+    actions: list[ActionView] = Field(description="What people have done to it, oldest first.")
     event: Shown
     blocks: list[RunBlockView]
     met_changed_code: list[str] = Field(

@@ -11,7 +11,9 @@ from tocsin.core.context import Context
 from tocsin.engine.engine import Engine
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Section
-from tocsin.model.requests import parsed_json
+from tocsin.model.requests import RunFilter, parsed_json
+from tocsin.model.run import Origin, RunStatus
+from tocsin.model.validation import require
 from tocsin.queries.views import Page
 
 T = TypeVar("T")
@@ -100,3 +102,21 @@ Paged = Annotated[Paging, Depends(_paging)]
 Id = Annotated[int, Path(ge=0, le=MAX_ID)]
 IdFilter = Annotated[int | None, Query(ge=0, le=MAX_ID)]
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", max_length=255)]
+
+
+async def _run_filter(
+    pipeline: str | None = None,
+    trigger_id: IdFilter = None,
+    backfill_id: IdFilter = None,
+    parent_run_id: IdFilter = None,
+    status: RunStatus | None = None,
+    origin: Origin | None = None,
+    since: Annotated[str | None, Query(description=RunFilter.model_fields["since"].description)] = None,
+    until: Annotated[str | None, Query(description=RunFilter.model_fields["until"].description)] = None,
+) -> RunFilter:
+    ids = {"trigger_id": trigger_id, "backfill_id": backfill_id, "parent_run_id": parent_run_id}
+    dates = {"since": since or None, "until": until or None}
+    return require(RunFilter, {"pipeline": pipeline, "status": status, "origin": origin} | ids | dates)
+
+
+FilteredRuns = Annotated[RunFilter, Depends(_run_filter)]

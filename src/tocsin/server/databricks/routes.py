@@ -159,7 +159,11 @@ def run_job_now(request: Request, context: ThisContext, caller: ThisCaller, body
     key = f"jobs/{wanted.idempotency_token}" if wanted.idempotency_token else None
     on_limit = (OnLimit.WAIT if wanted.queue.enabled else OnLimit.SKIP) if wanted.queue else None
     run = start_manual(
-        context, require(RunRequest, {"pipeline": name, "variables": variables}), key, on_limit
+        context,
+        require(RunRequest, {"pipeline": name, "variables": variables}),
+        key,
+        on_limit,
+        actor=caller.name,
     )
     return {"run_id": run.id, "number_in_job": run.id}
 
@@ -178,7 +182,7 @@ def cancel_job_run(context: ThisContext, caller: ThisCaller, body: JsonBody) -> 
     run_id = require(_Cancel, body).run_id
     authorization.require_on(context, caller, Level.CAN_MANAGE_RUN, "run", run_id)
     with suppress(ConflictError):
-        cancel(context, run_id)
+        cancel(context, run_id, caller.name)
     return {}
 
 

@@ -18,7 +18,16 @@ from tocsin.operations import runs
 from tocsin.operations.access import authorization
 from tocsin.queries import build, redact
 from tocsin.server.auth import ThisCaller, on
-from tocsin.server.inputs import MAX_ID, MAX_PAGE, Id, IdFilter, JsonBody, ThisContext, engine_of
+from tocsin.server.inputs import (
+    MAX_ID,
+    MAX_PAGE,
+    Id,
+    IdempotencyKey,
+    IdFilter,
+    JsonBody,
+    ThisContext,
+    engine_of,
+)
 from tocsin.server.mage import shapes
 from tocsin.server.mage.inputs import Window, Windowed, any_of, on_pipeline, unwrapped
 from tocsin.server.mage.shapes import Shape
@@ -79,9 +88,13 @@ def mage_list_runs_of_schedule(
 @router.post(
     "/pipeline_schedules/{trigger_id}/pipeline_runs", dependencies=on("trigger", Level.CAN_MANAGE_RUN)
 )
-def mage_start_run(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Shape:
+def mage_start_run(
+    context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody, key: IdempotencyKey = None
+) -> Shape:
     """It works on a disabled trigger too, and leaves it disabled."""
-    run = runs.run_once(context, trigger_id, require(_NewRun, unwrapped(body, "pipeline_run")))
+    run = runs.run_once(
+        context, trigger_id, require(_NewRun, unwrapped(body, "pipeline_run")), caller.name, key or None
+    )
     return mage_get_run(context, caller, run.id)
 
 
@@ -93,7 +106,12 @@ def mage_get_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> Shape:
 
 @router.put("/pipeline_runs/{run_id}", dependencies=on("run", Level.CAN_MANAGE_RUN))
 def mage_change_run(
-    request: Request, context: ThisContext, caller: ThisCaller, run_id: Id, body: JsonBody
+    request: Request,
+    context: ThisContext,
+    caller: ThisCaller,
+    run_id: Id,
+    body: JsonBody,
+    key: IdempotencyKey = None,
 ) -> Shape:
     """Cancel it, or run its unfinished blocks again."""
     wanted = require(_RunChange, unwrapped(body, "pipeline_run"))
@@ -102,19 +120,23 @@ def mage_change_run(
             get_run(context, caller, run_id, event=False).pipeline, context.clock()
         )
         retry = RetryRequest(blocks=RetryScope.FAILED, from_block=wanted.from_block_uuid, force=wanted.force)
-        runs.retry(context, run_id, retry)
+        runs.retry(context, run_id, retry, caller.name, key)
     elif wanted.status == RunStatus.CANCELLED:
-        runs.cancel(context, run_id)
+        runs.cancel(context, run_id, caller.name)
     else:
         raise InvalidError.at("pipeline_run", "give status: cancelled, or pipeline_run_action: retry_blocks")
     return mage_get_run(context, caller, run_id)
 
 
 @router.put("/pipelines/{pipeline}", dependencies=on_pipeline(Level.CAN_MANAGE_RUN))
-def mage_run_again(context: ThisContext, caller: ThisCaller, pipeline: str, body: JsonBody) -> Shape:
+def mage_run_again(
+    context: ThisContext, caller: ThisCaller, pipeline: str, body: JsonBody, key: IdempotencyKey = None
+) -> Shape:
     """With `status: retry`, each of `pipeline_runs` gets a new run of the same date."""
     wanted = require(_PipelineChange, unwrapped(body, "pipeline"))
-    made = runs.run_again(context, pipeline, [each.id for each in wanted.pipeline_runs])
+    made = runs.run_again(
+        context, pipeline, [each.id for each in wanted.pipeline_runs], actor=caller.name, key=key
+    )
     shown = [shapes.counted_run(get_run(context, caller, run.id)) for run in made]
     return {"pipeline": {"uuid": pipeline, "name": pipeline, "pipeline_runs": shown}}
 

@@ -16,12 +16,11 @@ from tocsin.core.run_lifecycle import require_run
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import NotFoundError, UnauthorizedError, UnavailableError
 from tocsin.model.replay import RunInputs
-from tocsin.model.requests import RetryRequest, RunRequest
-from tocsin.model.run import Origin, RunStatus
+from tocsin.model.requests import AgainRequest, RetryRequest, RunRequest
 from tocsin.model.validation import require
 from tocsin.operations import run_inputs
 from tocsin.operations.access import authorization
-from tocsin.operations.runs import cancel, dismiss, retry, start_manual
+from tocsin.operations.runs import cancel, dismiss, retry, run_again, start_manual
 from tocsin.queries import build, logs, redact
 from tocsin.queries.lineage import lineage
 from tocsin.queries.views import (
@@ -37,6 +36,7 @@ from tocsin.queries.views import (
 from tocsin.server.auth import Bearer, Cookie, ThisCaller, authenticate, on
 from tocsin.server.inputs import (
     MAX_PAGE,
+    FilteredRuns,
     Id,
     IdempotencyKey,
     IdFilter,
@@ -47,7 +47,7 @@ from tocsin.server.inputs import (
     takes,
 )
 from tocsin.server.streams import RunNews
-from tocsin.store.runs import runs
+from tocsin.store.runs import run_filters, runs
 
 router = APIRouter(prefix="/runs", tags=["Runs"])
 WithEvent = Annotated[bool, Query(description="False leaves `event` empty. It can list 100,000 files.")]
@@ -56,35 +56,22 @@ _MANAGERS = on("run", Level.CAN_MANAGE)
 
 
 @router.get("")
-def list_runs(
-    context: ThisContext,
-    caller: ThisCaller,
-    paging: Paged,
-    pipeline: str | None = None,
-    trigger_id: IdFilter = None,
-    backfill_id: IdFilter = None,
-    parent_run_id: IdFilter = None,
-    status: RunStatus | None = None,
-    origin: Origin | None = None,
-) -> Page[RunView]:
-    """Newest first."""
-    wanted = runs.RunFilter(
-        pipeline=pipeline,
-        trigger_id=trigger_id,
-        backfill_id=backfill_id,
-        parent_run_id=parent_run_id,
-        status=status,
-        origin=origin,
-    )
+def list_runs(context: ThisContext, caller: ThisCaller, paging: Paged, wanted: FilteredRuns) -> Page[RunView]:
+    """Newest first. `since` and `until` are about the execution date, and are included."""
     with context.db.read() as connection:
-        if parent_run_id and not all(
-            map(caller.level_on, runs.pipelines_of(connection, [parent_run_id]).values())
-        ):
-            return Page(items=[])  # As for a run that does not exist.
+        if redact.hides_run(connection, caller, wanted.parent_run_id):
+            return Page(items=[])
         rows = runs.matching(connection, wanted, paging.number, paging.limit + 1, caller.viewer)
         return paging.page(
             rows, lambda shown: redact.run_list(connection, caller, build.run_views(connection, shown))
         )
+
+
+@router.get("/pipelines")
+def list_pipelines_with_runs(context: ThisContext, caller: ThisCaller) -> Page[str]:
+    """The names that `pipeline` can filter by, those of removed pipelines too."""
+    with context.db.read() as connection:
+        return Page(items=list(filter(caller.level_on, run_filters.pipeline_names(connection))))
 
 
 @router.post("", status_code=201, openapi_extra=takes(RunRequest))
@@ -94,7 +81,7 @@ def start_run(
     wanted = require(RunRequest, body)
     authorization.require_on_pipeline(context, caller, Level.CAN_MANAGE_RUN, wanted.pipeline)
     engine_of(request).sync.refresh(wanted.pipeline, context.clock())
-    return get_run(context, caller, start_manual(context, wanted, key or None).id)
+    return get_run(context, caller, start_manual(context, wanted, key or None, actor=caller.name).id)
 
 
 @router.get("/{run_id}", dependencies=_VIEWERS)
@@ -107,17 +94,37 @@ def get_run(context: ThisContext, caller: ThisCaller, run_id: Id, event: WithEve
 @router.post("/{run_id}/cancel", dependencies=_RUNNERS)
 def cancel_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> RunDetail:
     """It reaches the run's children too. The status becomes `cancelled` once every process is dead."""
-    return get_run(context, caller, cancel(context, run_id).id)
+    return get_run(context, caller, cancel(context, run_id, caller.name).id)
 
 
 @router.post("/{run_id}/retry", dependencies=_RUNNERS, openapi_extra=takes(RetryRequest))
 def retry_run(
-    request: Request, context: ThisContext, caller: ThisCaller, run_id: Id, body: JsonBody
+    request: Request,
+    context: ThisContext,
+    caller: ThisCaller,
+    run_id: Id,
+    body: JsonBody,
+    key: IdempotencyKey = None,
 ) -> RunDetail:
     """The same run goes back to the queue."""
     wanted = require(RetryRequest, body)
     engine_of(request).sync.refresh(get_run(context, caller, run_id).pipeline, context.clock())
-    return get_run(context, caller, retry(context, run_id, wanted).id)
+    return get_run(context, caller, retry(context, run_id, wanted, caller.name, key).id)
+
+
+@router.post("/{run_id}/again", status_code=201, dependencies=_RUNNERS, openapi_extra=takes(AgainRequest))
+def start_run_again(
+    request: Request,
+    context: ThisContext,
+    caller: ThisCaller,
+    run_id: Id,
+    body: JsonBody,
+    key: IdempotencyKey = None,
+) -> RunDetail:
+    """A new run with this one's date, event and input, and its variables but for those given."""
+    wanted, pipeline = require(AgainRequest, body), get_run(context, caller, run_id, event=False).pipeline
+    engine_of(request).sync.refresh(pipeline, context.clock())
+    return get_run(context, caller, run_again(context, pipeline, [run_id], wanted, caller.name, key)[0].id)
 
 
 @router.post("/{run_id}/dismiss", dependencies=_RUNNERS)

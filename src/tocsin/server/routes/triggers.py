@@ -21,7 +21,7 @@ from tocsin.queries import build, redact
 from tocsin.queries.access_views import TriggerWithLevel
 from tocsin.queries.views import DecisionView, Dismissal, InputView, Page, RunDetail
 from tocsin.server.auth import ThisCaller, on
-from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, base_url, engine_of, takes
+from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisContext, base_url, engine_of, takes
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
 from tocsin.store.runs import run_totals
@@ -131,11 +131,13 @@ def delete_trigger(context: ThisContext, caller: ThisCaller, trigger_id: Id) -> 
     dependencies=on("trigger", Level.CAN_MANAGE_RUN),
     openapi_extra=takes(RunOptions),
 )
-def run_once(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> RunDetail:
+def run_once(
+    context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody, key: IdempotencyKey = None
+) -> RunDetail:
     """Start a run now, with the trigger's variables and settings. It works on a disabled trigger too."""
-    run = runs.run_once(context, trigger_id, require(RunOptions, body))
+    run = runs.run_once(context, trigger_id, require(RunOptions, body), caller.name, key or None)
     with context.db.read() as connection:
-        return redact.run_list(connection, caller, [build.run_detail(connection, run, [])])[0]
+        return redact.run_list(connection, caller, [build.run_detail(connection, run)])[0]
 
 
 @router.post("/{trigger_id}/rotate_token", dependencies=_MANAGERS)

@@ -71,6 +71,8 @@ OF_TRIGGER = c.trigger_id == bindparam("trigger")
 IS_PENDING = OF_TRIGGER & is_in(InputState.PENDING)
 TAKE = moving(Happening.TAKEN).values(run_id=bindparam("run"), reserved_at=bindparam("now"))
 
+OWING_RUNS = select(c.run_id).where(is_in(InputState.OWED))
+
 _OF_RUN = c.run_id == bindparam("run")
 _IS_DATA = or_(*map(is_kind, DATA_KINDS))
 _STANDS = c.superseded_by.is_(None)

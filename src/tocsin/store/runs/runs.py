@@ -1,19 +1,21 @@
 """Runs: making, finding and changing them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, func, or_, select
 
+from tocsin.model.requests import RunFilter as RunFilter
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus
 from tocsin.model.times import MICROSECOND
 from tocsin.model.trigger import Trigger
 from tocsin.store.access.grants import seen_by, seen_with_status
 from tocsin.store.db import bulk
 from tocsin.store.db.sql import fetch, fetch_one, insert_if_new, newest_first, without_id
+from tocsin.store.inputs import ledger
 from tocsin.store.runs import run_filters
 from tocsin.store.schema.tables import pipelines, runs, triggers
 
@@ -43,16 +45,6 @@ _PAST_SLA = (
     .with_for_update(skip_locked=True, key_share=True)
 )
 _NEXT_SLA = select(func.min(_c.sla_at)).where(_c.sla_at.is_not(None))
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunFilter:
-    pipeline: str | None = None
-    trigger_id: int | None = None
-    backfill_id: int | None = None
-    parent_run_id: int | None = None
-    status: RunStatus | None = None
-    origin: Origin | None = None
 
 
 class Counted(NamedTuple):
@@ -122,14 +114,27 @@ def between(connection: Connection, pipeline: str, since: datetime, before: date
 
 
 def matching(
-    connection: Connection, wanted: RunFilter, before: int | None, limit: int, viewer: str | None = None
+    connection: Connection,
+    wanted: RunFilter,
+    before: int | None,
+    limit: int,
+    viewer: str | None = None,
+    *,
+    ids: Collection[int] | None = None,
+    statuses: Collection[RunStatus] | None = None,
+    is_owing: bool = False,
 ) -> list[Run]:
+    given = {name: value for name, value in vars(wanted).items() if value is not None}
     seen = seen_by(viewer, _c.pipeline)
     if viewer and wanted.status:
-        seen = seen_with_status(viewer, _c.pipeline, _c.status, wanted.status)
-        wanted = replace(wanted, status=None)
-    given = {name: value for name, value in vars(wanted).items() if value is not None}
+        seen = seen_with_status(viewer, _c.pipeline, _c.status, given.pop("status"))
     query = _WITHOUT_EVENT.where(seen, *run_filters.conditions(connection, given))
+    if ids is not None:
+        query = query.where(_c.id.in_(ids))
+    if statuses is not None:
+        query = query.where(_c.status.in_(statuses))
+    if is_owing:
+        query = query.where(_c.id.in_(ledger.OWING_RUNS))
     return fetch(connection, Run, newest_first(query, _c.id, before, limit))
 
 
