@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tocsin.runner.errors import Fail, RunPipelineError, Skip, StateError
 
 if TYPE_CHECKING:
-    from tocsin.runner.authoring.api import block, child, command, mage_block, pipeline, trigger
+    from tocsin.runner.authoring.api import approval, block, child, command, mage_block, pipeline, trigger
     from tocsin.runner.calls import ChildRun, run_pipeline
     from tocsin.runner.secrets import secret
     from tocsin.runner.state import state
@@ -22,6 +22,7 @@ __all__ = [
     "Skip",
     "StateError",
     "__version__",
+    "approval",
     "block",
     "child",
     "command",

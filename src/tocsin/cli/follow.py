@@ -19,6 +19,7 @@ _ENDED = ("completed", "failed", "cancelled")
 _MARKS = {"completed": "✓", "failed": "✗"}
 _LONGEST_LINE = 65536
 _RECONNECT_SECONDS = 0.2
+_TOLD_WAITS = re.compile("still in progress|^waiting for approval")
 _CUT = re.compile(r"\n\[tocsin\] .*: max_log_bytes is ")
 
 
@@ -112,7 +113,7 @@ def show_progress(news: Iterable[Data], stderr: bool = False, title: str | None 
                 run = item["run"]
                 if spinner:
                     spinner.update(output.text(_standing(item["run"])))
-                elif "still in progress" in (item["run"]["reason"] or ""):
+                elif _TOLD_WAITS.search(item["run"]["reason"] or ""):
                     output.say(_standing(item["run"]), stderr=stderr)
     if run is None or run["status"] not in _ENDED:
         raise TocsinError("the server stopped before the run ended; the run goes on at its next start")

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from tocsin.cli.asking import Asker
 from tocsin.cli.terminal import Terminal
 from tocsin.core.context import Context
 from tocsin.project.settings import require_settings
@@ -34,7 +35,9 @@ def request_without_server(
         return asyncio.run(send(context))
 
 
-def follow_here(context: Context, run_id: int, terminal: Terminal | None = None) -> Iterator[dict[str, Any]]:
+def follow_here(
+    context: Context, run_id: int, terminal: Terminal | None = None, asker: Asker | None = None
+) -> Iterator[dict[str, Any]]:
     """Gives the same news as a server's `follow` route, and the prompts of the blocks that ask for one."""
     follower, pause = logs.Follower(context, logs.LogChoice(run_id)), logs.FIRST_PAUSE_SECONDS
     is_wanted = False
@@ -43,6 +46,8 @@ def follow_here(context: Context, run_id: int, terminal: Terminal | None = None)
         yield from (each.model_dump(mode="json") for each in news)
         if follower.is_done:
             return
+        if asker and not follower.is_behind:
+            yield from asker.prompts()
         pause = logs.next_pause(pause, bool(news))
         if terminal and is_wanted and not follower.is_behind:  # After all that the block has printed.
             yield {"type": "prompt", "lend": terminal.lend}

@@ -8,6 +8,7 @@ from typing import Any
 
 from tocsin.cli import output
 from tocsin.cli.api import Api
+from tocsin.cli.asking import Asker
 from tocsin.cli.follow import show_progress
 from tocsin.cli.offline import follow_here, opened
 from tocsin.cli.output import Data
@@ -44,7 +45,9 @@ class RunHere:
             closing(opened(self._api.root, self._overrides)) as context,
             self._terminal(context, takes_a_pipe=False) as terminal,
         ):
-            return self._show(context, terminal, solo_run(context, self._request, [terminal]))
+            return self._show(
+                context, terminal, solo_run(context, self._request, [terminal]), is_scratch=False
+            )
 
     def with_scratch_state(self) -> Data:
         output.say(f"Running here, in {self._api.root}, with scratch state", stderr=True)
@@ -101,10 +104,11 @@ class RunHere:
         terminal: Terminal,
         running: AbstractContextManager[Run],
         title: str | None = None,
+        is_scratch: bool = True,
     ) -> Data:
         with running as run:
             try:
-                news = follow_here(context, run.id, terminal)
+                news = follow_here(context, run.id, terminal, Asker(context, is_scratch))
                 return show_progress(news, self._stderr, title)
             except KeyboardInterrupt:
                 output.say("Cancelling the run", stderr=True)

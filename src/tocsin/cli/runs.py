@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tocsin.cli import output
+from tocsin.cli import approvals, output
 from tocsin.cli.follow import LogPrinter, answered, news_of, show_progress
 from tocsin.cli.options import (
     Json,
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tocsin.cli.api import Api
 
 app = typer.Typer(help="List, inspect, cancel, retry and dismiss runs.")
+app.add_typer(approvals.app)
 RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's id.")]
 _ITEMS_SHOWN = 20
 _MARKS = {

@@ -16,11 +16,14 @@ from tocsin.model.errors import InvalidError
 if TYPE_CHECKING:
     from tocsin.cli.api import Api
 
-app = typer.Typer(help="Manage users and service principals, their grants and their tokens.")
+app = typer.Typer(help="Manage users, service principals and groups, their grants and their tokens.")
 tokens = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 app.add_typer(tokens, name="token")
 
 UserName = Annotated[str, typer.Argument(metavar="NAME", help="A user or a service principal.")]
+Grantee = Annotated[str, typer.Argument(metavar="NAME", help="A user, a service principal, or group:NAME.")]
+GroupName = Annotated[str, typer.Argument(metavar="GROUP")]
+_GROUP = "group:"
 FromStdin = Annotated[
     bool, typer.Option("--password-stdin", help="Read the password from standard input, and do not ask.")
 ]
@@ -33,8 +36,10 @@ def list_users(api: "Api", as_json: Json = False) -> None:
     if as_json:
         output.print_json(found)
         return
-    rows = [(each["name"], each["kind"].replace("_", " "), "\n".join(_rights(each))) for each in found]
-    output.table(["Name", "Kind", "May"], rows, "No users: everything is done as admin.")
+    rows = [
+        (each["name"], _kind(each), "\n".join(each["groups"]), "\n".join(_rights(each))) for each in found
+    ]
+    output.table(["Name", "Kind", "Groups", "May"], rows, "No users: everything is done as admin.")
 
 
 list_by_default(app, list_users)
@@ -100,21 +105,56 @@ def set_admin(
 @with_api
 def grant(
     api: "Api",
-    name: UserName,
+    name: Grantee,
     pipeline: str,
     level: Annotated[str, typer.Argument(help="CAN_VIEW, CAN_MANAGE_RUN or CAN_MANAGE.")],
     as_json: Json = False,
 ) -> None:
     """Give a level on a pipeline, in place of any given before."""
     api.even_without_a_server()
-    _show(api.call("PUT", _path(name, "grants", pipeline), content=json.dumps({"level": level})), as_json)
+    _show(api.call("PUT", _grant_path(name, pipeline), content=json.dumps({"level": level})), as_json)
 
 
 @app.command()
 @with_api
-def revoke(api: "Api", name: UserName, pipeline: str, as_json: Json = False) -> None:
+def revoke(api: "Api", name: Grantee, pipeline: str, as_json: Json = False) -> None:
     """Take back a grant. One that the pipeline's file gives stays."""
-    _show(api.even_without_a_server().call("DELETE", _path(name, "grants", pipeline)), as_json)
+    _show(api.even_without_a_server().call("DELETE", _grant_path(name, pipeline)), as_json)
+
+
+@app.command("groups")
+@with_api
+def list_groups(api: "Api", as_json: Json = False) -> None:
+    """List the groups that have a member or a grant."""
+    found = api.even_without_a_server().items("/groups")
+    if as_json:
+        output.print_json(found)
+        return
+    rows = [(each["name"], "\n".join(each["members"]), "\n".join(_rights(each))) for each in found]
+    output.table(["Group", "Members", "May"], rows, "No groups.")
+
+
+@app.command()
+@with_api
+def join(api: "Api", name: UserName, group: GroupName, as_json: Json = False) -> None:
+    """Put a local user or a service principal in a group."""
+    groups = api.even_without_a_server().get(_path(name))["groups"]
+    _set_groups(api, name, [*groups, group.removeprefix(_GROUP)], as_json)
+
+
+@app.command()
+@with_api
+def leave(api: "Api", name: UserName, group: GroupName, as_json: Json = False) -> None:
+    """Take a local user or a service principal out of a group."""
+    groups, group = api.even_without_a_server().get(_path(name))["groups"], group.removeprefix(_GROUP)
+    if group not in groups:
+        raise InvalidError.at("GROUP", f"{name} is not in {group!r}")
+    _set_groups(api, name, [each for each in groups if each != group], as_json)
+
+
+def _set_groups(api: "Api", name: str, groups: list[str], as_json: bool) -> None:
+    user = api.call("PATCH", _path(name), content=json.dumps({"groups": groups}))
+    output.tell(user, f"{name} is in {', '.join(user['groups']) or 'no group'}.", as_json)
 
 
 @tokens.command("create")
@@ -152,7 +192,7 @@ def list_tokens(api: "Api", name: UserName, as_json: Json = False) -> None:
         (
             each["id"],
             output.when(each["created_at"]),
-            output.when(each["expires_at"]) or "never",
+            ("expired " if each["expired"] else "") + (output.when(each["expires_at"]) or "never"),
             each["comment"],
         )
         for each in found
@@ -191,12 +231,26 @@ def _path(*parts: str) -> str:
     return "/".join(["/users", *(quote(part, safe="", errors="replace") for part in parts)])
 
 
+def _grant_path(name: str, pipeline: str) -> str:
+    if not name.startswith(_GROUP):
+        return _path(name, "grants", pipeline)
+    group = quote(name.removeprefix(_GROUP), safe="", errors="replace")
+    return f"/groups{_path('grants', pipeline).removeprefix('/users')}?group={group}"
+
+
+def _kind(user: Data) -> str:
+    return "user (OIDC)" if user["oidc"] else str(user["kind"]).replace("_", " ")
+
+
 def _rights(user: Data) -> list[str]:
     held = [
-        f"{each['level']} on {each['pipeline']}" + (" (in its file)" if each["source"] == "file" else "")
+        f"{each['level']} on {each['pipeline']}"
+        + (" (in its file)" if each["source"] == "file" else "")
+        + (f" (through {each['group']})" if each["group"] else "")
         for each in user["grants"]
     ]
-    return ["everything (admin)"] if user["admin"] else held or ["nothing"]
+    is_admin = user["admin"] or (user.get("oidc") or {}).get("admin")
+    return ["everything (admin)"] if is_admin else held or ["nothing"]
 
 
 def _show(user: Data, as_json: bool) -> None:

@@ -14,6 +14,8 @@ from tocsin.model.fields import Choice, Name, Section, Time
 from tocsin.model.validation import FieldError
 
 ADMIN = "admin"
+GROUP = "group:"  # Begins a group's name where a user's may stand. No user's holds a colon.
+MAX_GROUPS = 1000
 # In the audit log these stand for whoever edited a file, so no user may be called so.
 TRIGGERS_FILE = "triggers.yaml"
 METADATA_FILE = "metadata.yaml"
@@ -60,16 +62,37 @@ def _principal_name(name: str) -> str:
     return name
 
 
+def is_group_name(name: str) -> bool:
+    """A provider chooses these, so they keep their letter case and their blanks."""
+    return 0 < len(name) <= 255 and name.isprintable() and name == name.strip()
+
+
+def _group_name(name: str) -> str:
+    if not is_group_name(name):
+        raise ValueError(
+            f"{name!r:.110} is not a group's name: write 1 to 255 characters, with no blank at either end"
+        )
+    return name
+
+
+def _user_or_group(name: str) -> str:
+    if name.startswith(GROUP):
+        return GROUP + _group_name(name.removeprefix(GROUP))
+    return _principal_name(name)
+
+
 def _by_principal(levels: dict[str, Level]) -> dict[str, Level]:
     for name in levels:
         try:
-            _principal_name(name)
+            _user_or_group(name)
         except ValueError as error:
             raise FieldError(Fault((name,), str(error))) from None
     return levels
 
 
 PrincipalName = Annotated[str, AfterValidator(_principal_name)]
+GroupName = Annotated[str, AfterValidator(_group_name)]
+UserOrGroup = Annotated[str, AfterValidator(_user_or_group)]
 Permissions = Annotated[dict[str, Level], AfterValidator(_by_principal)]
 
 
@@ -111,6 +134,12 @@ class Caller:
     admin: bool = False
     kind: UserKind = UserKind.USER
     levels: Mapping[str, Level] = field(default_factory=dict)
+    groups: tuple[str, ...] = ()
+
+    @property
+    def principals(self) -> set[str]:
+        """Every name that stands for it."""
+        return {self.name, *(GROUP + each for each in self.groups)}
 
     def level_on(self, pipeline: str) -> Level | None:
         return Level.CAN_MANAGE if self.admin else self.levels.get(pipeline)
@@ -199,7 +228,10 @@ class NewUser(Section):
 
 
 class UserChange(Section):
-    admin: bool
+    admin: bool | None = None
+    groups: tuple[GroupName, ...] | None = Field(
+        default=None, max_length=MAX_GROUPS, description="All of a local user's."
+    )
 
 
 class NewPassword(Section):

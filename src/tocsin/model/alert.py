@@ -18,6 +18,7 @@ class AlertKind(Choice):
     DEADLINE = "deadline"
     SILENCE = "silence"
     BACKLOG = "backlog"
+    APPROVAL = "approval"
     SUCCESS = "success"
 
 

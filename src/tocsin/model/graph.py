@@ -84,6 +84,11 @@ def _bad_roles(pipeline: "Pipeline") -> Iterator[Fault]:
         if block.run_pipeline and (block.dynamic or block.uuid in pipeline.questions):
             message = "a run_pipeline block cannot be dynamic, a sensor or a condition"
             yield Fault(("blocks", index, "run_pipeline"), message)
+        for name in (
+            name for name, wanted in block.when.items() if name in pipeline.approvals and not wanted
+        ):
+            message = "a rejected approval fails; to act on that, use `watches` with `run_on: failed`"
+            yield Fault(("blocks", index, "when", name), message)
         if block.dynamic and block.reduce_output:
             message = "belongs on a block that follows the dynamic one"
             yield Fault(("blocks", index, "reduce_output"), message)

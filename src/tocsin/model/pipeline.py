@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tocsin.model import graph
-from tocsin.model.access import Permissions
+from tocsin.model.access import Permissions, UserOrGroup
 from tocsin.model.alert import AlertSettings
 from tocsin.model.environment import Env, Python, Requirements
 from tocsin.model.errors import Fault
@@ -34,9 +34,21 @@ from tocsin.model.validation import FieldError
 
 MAX_BLOCKS = 5000
 MAX_ITEMS = 10_000
-ACTIONS = ("function", "command", "run_pipeline", "runner")
-BlockKind = Literal["function", "command", "run_pipeline", "mage", "runner"]
+ACTIONS = ("function", "command", "run_pipeline", "approval", "runner")
+BlockKind = Literal["function", "command", "run_pipeline", "approval", "mage", "runner"]
 Names = Annotated[tuple[Name, ...], OneOrMany]
+_ONLY_FOR_CODE = (
+    "pool",
+    "executor",
+    "resources",
+    "python",
+    "requirements",
+    "env",
+    "check_every",
+    "dynamic",
+    "watches",
+)
+Approvers = Annotated[tuple[UserOrGroup, ...], Field(min_length=1, max_length=100), OneOrMany]
 Target = Annotated[str, Field(min_length=1, max_length=1000)]
 Targets = Annotated[tuple[Target, ...], Field(max_length=200), OneOrMany]
 
@@ -144,6 +156,12 @@ def _command(value: Any) -> Any:
     return words if isinstance(value, list | tuple) else words[0]
 
 
+def _question(text: str) -> str:
+    if not (text := text.strip()) or len(text) > 2000 or "\0" in text:
+        raise ValueError("write the question to ask, in up to 2,000 characters")
+    return text
+
+
 class Runner(Section):
     """Code of Tocsin's own that executes a block: `run(job, store)` in a module of `tocsin.runner`."""
 
@@ -171,6 +189,7 @@ class Block(Section):
     mistaken_keys = dict.fromkeys(
         ("after", "depends_on", "dependencies", "needs"), "did you mean 'upstream_blocks'?"
     ) | dict.fromkeys(("callbacks", "conditionals", "notification_config"), "it belongs beside 'blocks'")
+    mistaken_keys |= dict.fromkeys(("assignees", "reviewers", "users", "groups"), "did you mean 'approvers'?")
 
     uuid: Name
     name: str | None = None
@@ -178,6 +197,8 @@ class Block(Section):
     function: Annotated[str, AfterValidator(_function_path)] | None = None
     command: Annotated[str | tuple[str, ...], BeforeValidator(_command)] | None = None
     run_pipeline: str | None = None
+    approval: Annotated[str, AfterValidator(_question)] | None = None
+    approvers: Approvers | None = None  # None for whoever may manage the pipeline's runs.
     runner: Runner | None = None
     wait: bool = True
     variables: Variables = Field(default_factory=dict)
@@ -217,6 +238,10 @@ class Block(Section):
         if self.run_pipeline and (own := [k for k in ("python", "requirements", "env") if getattr(self, k)]):
             message = "a run_pipeline block executes nothing, so give it to the child pipeline"
             raise FieldError(Fault((own[0],), message))
+        if self.approval and (own := [key for key in _ONLY_FOR_CODE if getattr(self, key)]):
+            raise FieldError(Fault((own[0],), "an approval block executes nothing, so it does not take this"))
+        if self.approvers and not self.approval:
+            raise FieldError(Fault(("approvers",), "only an approval block takes this"))
         if not given and self.type is None:
             raise ValueError(f"block '{self.uuid}' needs one of function, command, run_pipeline or type")
         return self
@@ -229,7 +254,13 @@ class Block(Section):
             return "command"
         if self.runner is not None:
             return "runner"
+        if self.approval is not None:
+            return "approval"
         return "mage" if self.run_pipeline is None else "run_pipeline"
+
+    @property
+    def has_process(self) -> bool:
+        return not (self.run_pipeline or self.approval)
 
     @property
     def file(self) -> str | None:
@@ -346,6 +377,10 @@ class Pipeline(Section):
         """Sensors and conditions: the blocks whose output counts as yes or no."""
         sensors = {block.uuid for block in self.blocks if block.check_every}
         return sensors.union(*((*block.when, *block.conditions) for block in self.blocks))
+
+    @cached_property
+    def approvals(self) -> set[str]:
+        return {block.uuid for block in self.blocks if block.approval}
 
     @cached_property
     def guarded(self) -> dict[str, str]:

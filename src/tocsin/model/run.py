@@ -132,11 +132,22 @@ class Marked(TypedDict):
     note: str | None
 
 
+class Approval(TypedDict, total=False):
+    """What an approval block asks, and once it is decided, by whom."""
+
+    question: str
+    approvers: list[str]
+    expires_at: str | None
+    decided_by: str
+    note: str | None
+
+
 class Summary(TypedDict, total=False):
     """What the scheduler needs to know of an attempt, as JSON: it never unpickles an output."""
 
     outcome: bool  # Whether a condition or a sensor returned something true.
     items: list[tuple[str, int]]  # A dynamic block's: each one's name, and its offset in the output.
+    approval: Approval
     timed_out: bool
     checks: int  # How often a sensor has looked.
     check_at: str  # When it looks again. Absent while it looks.

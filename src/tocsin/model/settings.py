@@ -19,6 +19,7 @@ from tocsin.model.fields import (
     SecondsOrZero,
     Section,
 )
+from tocsin.model.oidc import OidcSettings
 from tocsin.model.operating import LogFormat, PublicUrl, RetentionSettings
 from tocsin.model.pipeline import OnLimit, RetryConfig
 from tocsin.model.resources import LOCAL, RaySettings, Resources, Size
@@ -39,6 +40,7 @@ class SecretsFrom(Section):
 class Settings(Section):
     mistaken_keys = dict.fromkeys(("permissions", "run_as"), "it belongs in a pipeline's metadata.yaml") | {
         "database": "did you mean 'db'?",
+        "sso": "did you mean 'oidc'?",
         "priority": "it belongs in a pipeline's metadata.yaml, or in a trigger's settings",
         "secret_store": "did you mean 'secrets_from'?",
         "timezone": "it belongs in each trigger",
@@ -55,6 +57,7 @@ class Settings(Section):
     state_dir: str | None = None
     storage_url: str | None = None
     admin_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
+    oidc: OidcSettings | None = None
     python: str | None = None
     definition_timeout: Seconds = 30  # For reading one pipeline file that is written in Python.
     preload: Annotated[tuple[str, ...], OneOrMany] | None = None

@@ -46,7 +46,7 @@ def solo_run(context: Context, request: RunRequest, hooks: Sequence[Hook] = ()) 
 
     def start() -> Run:
         _free_slots_of_a_dead_server(context)
-        ProjectSync(context, with_triggers=False).load_all(context.clock())
+        ProjectSync(context, with_triggers=False).load_all(context.clock(), wanted=request.pipeline)
         return runs.start_manual(context, request)
 
     executor = open_executor(
@@ -133,4 +133,4 @@ def _free_slots_of_a_dead_server(context: Context) -> None:
         if context.db.file and is_served(context.db.file):
             return
         for run_id in claims.orphans(connection, context.judging_time(connection)):
-            attempts.interrupt(connection, run_id, context.clock())
+            attempts.interrupt(connection, run_id, context.clock(), keeps_approvals=True)

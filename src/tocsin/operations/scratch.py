@@ -96,7 +96,7 @@ class Scratch(Hook):
             pipelines.save(connection, name, pipeline, None, (), pin)
         for block in pipeline.blocks:
             reservation = reservation_of(block, pipeline, self.context.settings)
-            self._needs_workers |= reservation.executor == LOCAL.executor and not block.run_pipeline
+            self._needs_workers |= reservation.executor == LOCAL.executor and block.has_process
             self._load_for_a_block(block.run_pipeline)
 
     def executing(

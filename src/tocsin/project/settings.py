@@ -4,12 +4,15 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tocsin.model.errors import Fault, Problem, TocsinError, error_text
+from tocsin.model.oidc import OidcSettings
+from tocsin.model.placeholders import VARIABLE
 from tocsin.model.settings import Settings
 from tocsin.model.validation import check
 from tocsin.model.webhook import SECRET_PREFIX
@@ -25,6 +28,7 @@ _STRUCTURED_KEYS = (
     "destinations",
     "executor_options",
     "secrets_from",
+    "oidc",
     "ray",
     "resources",
     "retention",
@@ -67,6 +71,7 @@ def read_settings(
         faults.append(Fault(("storage_url",), refusal))
         settings = None
     faults += plugins.missing(settings) if settings else ()
+    faults += _of_oidc(settings.oidc, "oidc" in from_environment) if settings and settings.oidc else ()
     if "admin_token" in document.data:
         faults.append(Fault(("admin_token",), "keep secrets out of files: use TOCSIN_ADMIN_TOKEN", "warning"))
     problems += document.own_problems
@@ -75,6 +80,14 @@ def read_settings(
         problems.append(replace(problem, file=variable, line=None) if variable else problem)
     is_refused = defaults is None or (error_text(problems) and not despite_slips)
     return None if is_refused else settings, problems
+
+
+def _of_oidc(oidc: OidcSettings, is_from_environment: bool) -> Iterator[Fault]:
+    """Only warnings: passwords and tokens must go on working."""
+    if find_spec("authlib") is None:
+        yield Fault(("oidc",), "sign-in needs the oidc extra: pip install 'tocsin[oidc]'", "warning")
+    if oidc.client_secret and not (is_from_environment or VARIABLE.fullmatch(oidc.client_secret)):
+        yield Fault(("oidc", "client_secret"), 'keep secrets out of files: write "${OIDC_SECRET}"', "warning")
 
 
 def _over(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -104,9 +104,7 @@ def reasons_for(connection: Connection, viewer: str | None) -> Callable[[str], s
     """For where only the viewer's name is at hand."""
     if viewer is None:
         return in_full
-    caller = Caller(
-        viewer, levels={each.pipeline: each.level for each in grants.of_principal(connection, viewer)}
-    )
+    caller = Caller(viewer, levels={each.pipeline: each.level for each in grants.held_by(connection, viewer)})
     return partial(reason, caller)
 
 

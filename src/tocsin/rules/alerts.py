@@ -13,6 +13,7 @@ def about_run(kind: AlertKind, run: Run, cause: str) -> Alert:
         AlertKind.SUCCESS: "completed",
         AlertKind.SLA: "missed its SLA",
         AlertKind.TIMEOUT: "timed out",
+        AlertKind.APPROVAL: "waits for approval",
     }[kind]
     source = f"trigger '{run.trigger_name}'" if run.trigger_name else f"a {run.origin} start"
     return Alert(

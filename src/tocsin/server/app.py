@@ -73,14 +73,39 @@ def _add_the_rest_on_first_use(app: FastAPI) -> None:
 def _add_the_rest(app: FastAPI) -> None:
     from tocsin.server import mage
     from tocsin.server.databricks import routes
-    from tocsin.server.routes import alerts, audit, backfills, login, planning, project, state, users, why
+    from tocsin.server.routes import (
+        alerts,
+        approvals,
+        audit,
+        backfills,
+        groups,
+        login,
+        oidc,
+        planning,
+        project,
+        state,
+        users,
+        why,
+    )
 
     with _ADDING:
         if app.state.has_all_routes:
             return
-        for module in (planning, why, project, state, alerts, backfills, login, users, audit):
+        for module in (
+            planning,
+            why,
+            project,
+            state,
+            alerts,
+            backfills,
+            login,
+            users,
+            groups,
+            approvals,
+            audit,
+        ):
             app.include_router(module.router, prefix=_API, dependencies=_KNOWN_CALLER)
-        for router in (login.open_router, mage.router, routes.router):
+        for router in (login.open_router, oidc.router, mage.router, routes.router):
             app.include_router(router)
         app.state.has_all_routes = app.router.redirect_slashes = True
 

@@ -32,6 +32,7 @@ from tocsin.runner.outputs import Store
 from tocsin.runner.secrets import variable_for
 from tocsin.store.triggers import triggers
 from tocsin.testing import definitions, projects
+from tocsin.testing.approvals import Approver
 from tocsin.testing.pace import Pace
 from tocsin.testing.projects import Folder
 from tocsin.testing.results import Result, result_of
@@ -77,6 +78,7 @@ def run(
         state: What `tocsin.state` holds at the start.
         secrets: What `tocsin.secret` gives.
         outputs: By block, what it returns in place of executing; or an exception, which it raises.
+            For an approval block, True approves it and False rejects it.
         isolated: Give each block a process and its own `python` and `requirements`, as a server does.
             No patch reaches it then. Where a Python block has either key, you must say True or False.
 
@@ -105,7 +107,9 @@ def run(
         executor = in_process.InProcessExecutor(blocks.compute)
         pace = Pace(context, executor)
         with scratch.executing(
-            lambda: _start(context, name, order, given), [pace], {in_process.NAME: executor.open}
+            lambda: _start(context, name, order, given),
+            [pace, Approver(context, blocks.answer)],
+            {in_process.NAME: executor.open},
         ) as started:
             executor.serve(pace.is_over)
             if pace.fault:
@@ -125,6 +129,7 @@ class _Blocks:
         self._pipeline, self._outputs, self._is_isolated = pipeline, outputs, is_isolated
         self._given: dict[tuple[str, str], dict[str, Any]] = {}  # By pipeline and block, then by instance.
         self._seen: dict[tuple[str, str], set[str]] = {}
+        self._approvals: dict[str, set[str]] = {}  # By pipeline.
 
     def check_names(self, scratch: Scratch) -> None:
         for key, value in self._outputs.items():
@@ -133,6 +138,8 @@ class _Blocks:
                 pipeline, name = key.split("/", 1)
             if (block := block_named(definition := scratch.pipeline(pipeline), name)) is None:
                 raise InvalidError.at("outputs", no_such_block(definition, pipeline, name))
+            if block.approval and not isinstance(value, bool):
+                raise InvalidError.at("outputs", f"block '{name}' is an approval: give True or False")
             self._given.setdefault((pipeline, block.uuid), {})[name] = value
 
     def check_items(self) -> None:
@@ -142,6 +149,7 @@ class _Blocks:
                 raise InvalidError.at("outputs", f"the run had no item {name!r}{suggestion(name, seen)}")
 
     def adapted(self, name: str, pipeline: Pipeline, settings: Settings) -> Pipeline:
+        self._approvals[name] = pipeline.approvals
         return changed(
             pipeline, blocks=[self._placed(block, name, pipeline, settings) for block in pipeline.blocks]
         )
@@ -163,7 +171,17 @@ class _Blocks:
             self.raised[known["pipeline_run_id"], name, known["retry"]["attempts"]] = error
             raise
 
+    def answer(self, pipeline: str, name: str) -> bool | None:
+        """For an approval block, or an item of one."""
+        for (owner, block), given in self._given.items():
+            if owner == pipeline and f"{name}:".startswith(f"{block}:") and block in self._approvals[owner]:
+                self._seen.setdefault((owner, block), set()).add(name)
+                return given.get(name, given.get(block))
+        return None
+
     def _placed(self, block: Block, name: str, pipeline: Pipeline, settings: Settings) -> Block:
+        if block.approval:
+            return block
         given = self._given.get((name, block.uuid), {})
         is_replaced = block.uuid in given
         is_command = block.kind == "command" or (

@@ -12,7 +12,13 @@ from tocsin.model.placeholders import filled_in
 from tocsin.rules.messages import Message, fitted, size
 
 TIMEOUT_SECONDS = 30
-_TONES = {None: "info", AlertKind.SUCCESS: "success", AlertKind.SLA: "warning", AlertKind.MISSED: "warning"}
+_TONES = {
+    None: "info",
+    AlertKind.APPROVAL: "info",
+    AlertKind.SUCCESS: "success",
+    AlertKind.SLA: "warning",
+    AlertKind.MISSED: "warning",
+}
 _MARKUP_LENGTH = 16  # What Apprise puts around a title that it joins to the body.
 
 

@@ -27,6 +27,7 @@ from tocsin.model.run import OPEN, Attempt, BlockStatus, Run, RunStatus, Summary
 from tocsin.model.trigger import TimeoutStatus
 from tocsin.rules import words
 from tocsin.rules.alerts import about_run
+from tocsin.rules.runs import approvals
 from tocsin.rules.runs.deadlines import Deadlines
 from tocsin.rules.runs.instances import Instance
 from tocsin.rules.runs.progress import Progress
@@ -34,7 +35,7 @@ from tocsin.runner import masking
 from tocsin.runner.errors import StateError
 from tocsin.runner.state_values import Writes, entries_in, require_room, written
 from tocsin.store import pipelines
-from tocsin.store.runs import runs
+from tocsin.store.runs import runs, waits
 
 # A run that is ending waits this long for a callback that has no timeout of its own.
 CALLBACK_GRACE_SECONDS = 60
@@ -47,7 +48,7 @@ class OpenAttempt:
     owner: "ActiveRun"
     attempt: Attempt
     block: Block
-    process: int | None = None  # None for a run_pipeline block, and for a sensor between its checks.
+    process: int | None = None  # None for a block without one, and for a sensor between its checks.
     verdict: tuple[BlockStatus, str] | None = None  # How it ends, once it has been told to stop.
     awaited: dict[int | None, int] = field(default_factory=dict)  # By call, the child runs that it waits for.
     calls: Counter[str] = field(default_factory=Counter)  # How often it has asked for each child.
@@ -97,6 +98,9 @@ class ActiveRun:
         )
         self._work_deadlines = Deadlines()
         self._without_slot: list[OpenAttempt] = []
+        self._awaits: str | None = None  # Which approvals, as its `reason` says it.
+        if run.status is RunStatus.RUNNING and not run.stop_status and approvals.is_reason(run.reason):
+            self._awaits, self.run = run.reason, replace(run, reason=None)
         if run.stop_status:
             self._deadline = None
             progress.stop()
@@ -127,6 +131,9 @@ class ActiveRun:
         self._deadline = self._deadline and self._deadline + by
         self._work_deadlines.shift(by)
         self.progress.pauses.shift(by)
+        for name in self.progress.asking:  # People were told a time of day.
+            if expiry := approvals.expiry_of(self.work[name].attempt):
+                self._work_deadlines.set(name, expiry)
 
     def start(self, step: Transaction, instance: Instance, process: int | None = None) -> None:
         workers = self._workers
@@ -140,7 +147,8 @@ class ActiveRun:
             )
         else:
             work = self._open(step, instance)
-        workers.reservations.on_start(self.run, self.progress.pipeline, work.block)
+        if not work.block.approval:
+            workers.reservations.on_start(self.run, self.progress.pipeline, work.block)
         pools = workers.context.settings.pools
         if work.block.pool and work.block.pool not in pools:
             self._close(step, work, BlockStatus.FAILED, no_such_pool(work.block.pool, pools))
@@ -148,6 +156,10 @@ class ActiveRun:
             self._time_out_work(step, work)
             if process:
                 step.order(workers.executor.release, process)
+        elif instance.block.approval:
+            raise_alert(
+                workers.context, step.connection, approvals.alert_for(self.run, work.attempt), step.now
+            )
         elif instance.block.run_pipeline:
             self._run_child(step, work, instance.block)
         else:
@@ -206,6 +218,20 @@ class ActiveRun:
         elif not work.awaited:
             self._without_slot.append(work)
 
+    def ask_for_approvals(self, step: Transaction) -> None:
+        """Open those that are due, and keep the run's `reason` true."""
+        while self._may_start and (instance := self.progress.next_approval()):
+            self.start(step, instance)
+        if (reason := approvals.reason_to_wait(self.progress.asking)) != self._awaits:
+            waits.note(step.connection, self.run.id, reason)
+            self._awaits = reason
+
+    def on_decided(self, attempt: Attempt) -> None:
+        """A request has stored it already."""
+        if (work := self.work.get(attempt.block)) and work.attempt.number == attempt.number:
+            self.progress.record(attempt)
+            self._forget(work)
+
     def regain_slots(self, step: Transaction) -> None:
         """For the blocks that gave theirs up while they waited for child runs, which may need it."""
         reservations, waiting, self._without_slot = self._workers.reservations, self._without_slot, []
@@ -254,7 +280,7 @@ class ActiveRun:
 
     def suspend(self, step: Transaction, ends: Callable[[int | None], bool]) -> None:
         """Stop the attempts that a drain `ends`, for the next server to start again."""
-        for work in [each for each in self.work.values() if ends(each.process)]:
+        for work in [each for each in self.work.values() if ends(each.process) and not each.block.approval]:
             if not work.verdict:
                 work.verdict = BlockStatus.INTERRUPTED, "the server stopped"
                 step.save(_note(work, Summary(interruption="stopped")))
@@ -337,8 +363,9 @@ class ActiveRun:
             run_id=self.run.id,
             block=instance.name,
             number=self.progress.next_number(instance.name),
-            status=BlockStatus.WAITING if block.run_pipeline else BlockStatus.RUNNING,
+            status=BlockStatus.RUNNING if block.has_process else BlockStatus.WAITING,
             started_at=step.now,
+            summary=Summary(approval=approvals.asked(block, step.now)) if block.approval else None,
             pool=block.pool,
         )
         step.save(attempt)
@@ -420,7 +447,7 @@ class ActiveRun:
 
     def _may_follow(self, block: Block, follower: Block) -> bool:
         """Whether the follower can execute in the place that the block leaves."""
-        if follower.run_pipeline or follower.pool:
+        if follower.pool or not follower.has_process:
             return False
         reservation = partial(self._workers.reservations.of, self.progress.pipeline)
         return reservation(block) == reservation(follower)
@@ -495,7 +522,8 @@ class ActiveRun:
         if not work.verdict:
             step.save(_note(work, Summary(timed_out=True)))
         timeout = work.block.timeout or CALLBACK_GRACE_SECONDS
-        self._stop_work(step, work, BlockStatus.FAILED, f"timed out after {words.duration(timeout)}")
+        how = "nobody decided within" if work.block.approval else "timed out after"
+        self._stop_work(step, work, BlockStatus.FAILED, f"{how} {words.duration(timeout)}")
 
     def _stop_work(self, step: Transaction, work: OpenAttempt, status: BlockStatus, error: str) -> None:
         """The attempt stays open until its process, or the child that it stands for, is dead."""

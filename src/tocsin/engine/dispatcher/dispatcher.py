@@ -303,6 +303,7 @@ class Dispatcher:
 
     def _follow_up_on(self, step: Transaction, active: ActiveRun) -> None:
         active.regain_slots(step)
+        active.ask_for_approvals(step)
         if active.progress.must_halt:
             active.stop(step, RunStatus.FAILED, active.progress.cause)
         run = active.run

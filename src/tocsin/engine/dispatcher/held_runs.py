@@ -10,7 +10,7 @@ from functools import partial
 from tocsin.core.file_urls import with_live_urls
 from tocsin.core.run_lifecycle import end_run, require_run
 from tocsin.engine.dispatcher.active_run import ActiveRun, WorkerPool
-from tocsin.engine.dispatcher.recovery import Checkpoint, Faults
+from tocsin.engine.dispatcher.recovery import Checkpoint, Claim, Faults
 from tocsin.engine.dispatcher.run_queue import RunQueue
 from tocsin.engine.dispatcher.transaction import Transaction
 from tocsin.executors.protocol import Event
@@ -21,7 +21,7 @@ from tocsin.store import pipelines
 from tocsin.store.db import locks
 from tocsin.store.db.database import after_commit
 from tocsin.store.db.signals import Reach, send
-from tocsin.store.runs import attempts, claims, runs
+from tocsin.store.runs import approvals, attempts, claims, runs
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +77,7 @@ class HeldRuns:
         }
         found = claims.lock_ours(step.connection, asked, node_id) if asked else {}
         step.locked.update(found)
+        self._hear_decisions(step, [asked[run_id] for run_id in found])
         for run_id, (stop_status, reason, sla_at, pipeline, queue, trigger_id) in found.items():
             active = asked.pop(run_id)
             if (pipeline, queue) != (active.run.pipeline, active.run.queue):
@@ -184,6 +185,15 @@ class HeldRuns:
     def _is_active(self, active: ActiveRun) -> bool:
         return self.active.get(active.run.id) is active
 
+    def _hear_decisions(self, step: Transaction, locked: Iterable[ActiveRun]) -> None:
+        """Before anything else is done to these runs, so that no timeout or cancel overwrites a decision."""
+        if asking := {each.run.id: each for each in locked if each.progress.asking}:
+            blocks = {name for each in asking.values() for name in each.progress.asking}
+            for attempt in approvals.closed_among(step.connection, asking, blocks):
+                with step.about((active := asking[attempt.run_id]).run):
+                    active.on_decided(attempt)
+                self.touched.append(active)
+
     def _resume(self, step: Transaction, run: Run) -> None:
         log.info("Resuming run %d of %s", run.id, run.pipeline)
         if remembered := self.active.get(run.id):  # Another node has had it meanwhile.
@@ -192,10 +202,12 @@ class HeldRuns:
             self._lose_pending(step, run.id)
         if run.stop_status:  # Its node may have died before it could cancel the children that it awaited.
             self._cancel_awaited(step, run, attempts.of_run(step.connection, run.id))
-        attempts.interrupt(step.connection, run.id, step.now)
+        attempts.interrupt(step.connection, run.id, step.now, keeps_approvals=True)
         step.locked.add(run.id)
         self._queue.on_resumed(run.pipeline)
-        self.activate(step, run, attempts.of_run(step.connection, run.id))
+        active = self.activate(step, run, tried := attempts.of_run(step.connection, run.id))
+        if active and active.progress.asking:
+            active.take_up(step, Claim(None, {}), tried)
 
     def _cancel_awaited(self, step: Transaction, run: Run, tried: Iterable[Attempt]) -> None:
         waiting = {each.block for each in tried if each.status is BlockStatus.WAITING}

@@ -35,8 +35,8 @@ class Reservations:
         self._untold: dict[int, str | None] = {}
 
     def of(self, pipeline: Pipeline, block: Block) -> Reservation:
-        """A block that only starts a child run has no process, so it waits for no executor."""
-        if block.kind == "run_pipeline":
+        """A block that has no process waits for no executor."""
+        if not block.has_process:
             return LOCAL
         reservation = reservation_of(block, pipeline, self._context.settings)
         if not reservation.environment.requirements:
@@ -50,7 +50,7 @@ class Reservations:
     def _may_wait(self, pipeline: Pipeline, block: Block) -> bool:
         asked = reservation_of(block, pipeline, self._context.settings)
         needs_room = asked.executor != LOCAL.executor or asked.memory or asked.environment.requirements
-        return bool(block.pool or (needs_room and block.kind != "run_pipeline"))
+        return bool(block.pool or (needs_room and block.has_process))
 
     def is_open(self, run: Run | QueuedRun, pipeline: Pipeline, block: Block) -> bool:
         """As far as is known without the database."""

@@ -10,8 +10,9 @@ from tocsin.core import audit
 from tocsin.core.context import Context
 from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Caller, Subject, User, digest_of
 from tocsin.model.errors import UnauthorizedError
+from tocsin.rules.access import oidc
 from tocsin.store import project_state
-from tocsin.store.access import grants, users
+from tocsin.store.access import grants, groups, identities, users
 from tocsin.store.db.database import Connection
 
 SESSION_LIFE = timedelta(days=7)
@@ -29,7 +30,7 @@ def new_token() -> str:
 
 def by_token(context: Context, token: str) -> Caller | None:
     with context.db.read() as connection:
-        return _caller(connection, users.token_holder(connection, digest_of(token), context.clock()))
+        return _caller(context, connection, users.token_holder(connection, digest_of(token), context.clock()))
 
 
 def token_with_user(context: Context, token: str) -> tuple[int, User] | None:
@@ -44,7 +45,7 @@ def by_session(context: Context, digest: str, token_id: int | None = None) -> Ca
     with context.db.read() as connection:
         if token_id is not None and not users.live_token(connection, context.clock(), id=token_id):
             return None
-        return _caller(connection, users.session_holder(connection, digest, context.clock()))
+        return _caller(context, connection, users.session_holder(connection, digest, context.clock()))
 
 
 def by_password(context: Context, name: str, password: str) -> User | None:
@@ -54,17 +55,21 @@ def by_password(context: Context, name: str, password: str) -> User | None:
 
 
 def open_session(
-    context: Context, digest: str, user: User | None, details: Mapping[str, Any] | None = None
+    context: Context,
+    digest: str,
+    user: User | None,
+    details: Mapping[str, Any] | None = None,
+    life: timedelta = SESSION_LIFE,
 ) -> Caller:
-    """For a user whose password was just checked, or without one for the built-in admin."""
+    """For a user whose password or sign-in was just checked, or without one for the built-in admin."""
     name = user.name if user else ADMIN
     with context.db.write_rows() as connection:
         if user and users.get(connection, name) != user:  # Removed or changed during the check.
             raise UnauthorizedError(WRONG_LOGIN)
         users.end_sessions(connection, name, keep_newest=MAX_SESSIONS_EACH - 1)
-        users.insert_session(connection, digest, name, context.clock() + SESSION_LIFE)
+        users.insert_session(connection, digest, name, context.clock() + life)
         audit.happened(connection, name, Subject.LOGIN, "opened", name, context.clock(), new=details)
-        caller = _caller(connection, name)
+        caller = _caller(context, connection, name)
         assert caller is not None
         return caller
 
@@ -84,14 +89,21 @@ def end_session(context: Context, digest: str, name: str) -> None:
         audit.happened(connection, name, Subject.LOGIN, "closed", name, context.clock())
 
 
-def _caller(connection: Connection, name: str | None) -> Caller | None:
+def _caller(context: Context, connection: Connection, name: str | None) -> Caller | None:
     if name == ADMIN:
         return BUILT_IN_ADMIN
     if name is None or (user := users.get(connection, name)) is None:
         return None
-    held = [] if user.admin else grants.of_principal(connection, name)
+    own_groups, is_admin = groups.of_user(connection, name), user.admin
+    if identity := identities.of_user(connection, name):
+        if refusal := oidc.lapse(identity, own_groups, context.settings.oidc, context.clock()):
+            raise UnauthorizedError(refusal)
+        is_admin = is_admin or oidc.is_admin(own_groups, context.settings.oidc)
+    held = [] if is_admin else grants.held_by(connection, name)
     held.sort(key=lambda grant: grant.level.rank)  # Of two on one pipeline, the higher comes last and counts.
-    return Caller(name, user.admin, user.kind, {grant.pipeline: grant.level for grant in held})
+    return Caller(
+        name, is_admin, user.kind, {grant.pipeline: grant.level for grant in held}, tuple(own_groups)
+    )
 
 
 def hash_password(password: str) -> str:

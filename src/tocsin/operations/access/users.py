@@ -1,6 +1,8 @@
 """Adding, changing and removing users, their tokens and their grants. Each change is audited."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from tocsin.core import audit
@@ -9,6 +11,7 @@ from tocsin.core.grants import change_grant
 from tocsin.model.access import (
     ADMIN,
     FILE_ACTORS,
+    GROUP,
     Grant,
     GrantSource,
     Level,
@@ -17,6 +20,7 @@ from tocsin.model.access import (
     Subject,
     Token,
     User,
+    UserChange,
     UserKind,
     digest_of,
 )
@@ -25,7 +29,7 @@ from tocsin.operations.access import authentication
 from tocsin.operations.access.authentication import hash_password
 from tocsin.project.folder_source import open_source
 from tocsin.rules.triggers.timetable import in_zone
-from tocsin.store.access import grants, users
+from tocsin.store.access import grants, groups, identities, users
 from tocsin.store.db.database import Connection
 
 MAX_TOKENS_EACH = 100
@@ -61,15 +65,35 @@ def add(context: Context, wanted: NewUser, actor: str) -> User:
     return user
 
 
-def set_admin(context: Context, name: str, admin: bool, actor: str) -> User:
+def edit(context: Context, name: str, wanted: UserChange, actor: str) -> User:
+    if wanted.admin is None and wanted.groups is None:
+        raise InvalidError.at("admin", "is required, unless `groups` is given")
     with context.db.write() as connection:
         before = require_user(connection, name)
-        after = replace(before, admin=admin)
+        if wanted.groups is not None:
+            _require_local(connection, name, "groups")
+            change_groups(connection, actor, name, set(wanted.groups), context.clock())
+        after = before if wanted.admin is None else replace(before, admin=wanted.admin)
         if after != before:
             users.save(connection, after)
             old, new = _user_keys(before), _user_keys(after)
             audit.happened(connection, actor, Subject.USER, "edited", name, context.clock(), old=old, new=new)
         return after
+
+
+def change_groups(
+    connection: Connection, actor: str, name: str, wanted: Collection[str], now: datetime
+) -> None:
+    if (old := groups.of_user(connection, name)) != (new := sorted(wanted)):
+        groups.replace_of_user(connection, name, new)
+        audit.happened(
+            connection, actor, Subject.USER, "edited", name, now, old={"groups": old}, new={"groups": new}
+        )
+
+
+def _require_local(connection: Connection, name: str, what: str) -> None:
+    if identity := identities.of_user(connection, name):
+        raise ConflictError(f"'{name}' signs in through {identity.issuer}; change their {what} there")
 
 
 def set_password(context: Context, name: str, password: str, actor: str) -> None:
@@ -79,6 +103,7 @@ def set_password(context: Context, name: str, password: str, actor: str) -> None
         user = require_user(connection, name)
         if user.kind is UserKind.SERVICE_PRINCIPAL:
             raise ConflictError(_NO_PASSWORD)
+        _require_local(connection, name, "password")
         users.save(connection, replace(user, password_hash=password_hash))
         users.end_sessions(connection, name)
         audit.happened(connection, actor, Subject.USER, "password changed", name, context.clock())
@@ -128,32 +153,31 @@ def revoke_token(context: Context, name: str, token_id: int, actor: str) -> None
         )
 
 
-def grant(context: Context, name: str, pipeline: str, level: Level, actor: str) -> User:
-    """It replaces an earlier grant that was made this way, and leaves one from the file alone."""
+def grant(context: Context, name: str, pipeline: str, level: Level, actor: str) -> None:
+    """To a user, or to `group:NAME`. It replaces one that was made this way, and leaves the file's alone."""
     # The files, not the database: grants may be made before a server has ever read the project.
     if pipeline not in (known := open_source(context.root, lambda: context.settings).scan().revisions):
         raise NotFoundError(no_such_pipeline(pipeline, known))
     with context.db.write() as connection:
-        user = require_user(connection, name)
         before = _held(connection, name, pipeline).get(GrantSource.DATABASE)
         after = Grant(principal=name, pipeline=pipeline, source=GrantSource.DATABASE, level=level)
         change_grant(connection, actor, before, after, context.clock())
-        return user
 
 
-def revoke(context: Context, name: str, pipeline: str, actor: str) -> User:
+def revoke(context: Context, name: str, pipeline: str, actor: str) -> None:
     with context.db.write() as connection:
-        user, held = require_user(connection, name), _held(connection, name, pipeline)
+        held = _held(connection, name, pipeline)
         if not held:
             raise NotFoundError(f"'{name}' has no grant on {pipeline!r:.100}")
         if GrantSource.DATABASE not in held:
             file = open_source(context.root, lambda: context.settings).file_of(pipeline)
             raise ConflictError(f"that grant is under `permissions` in {file}; remove it there")
         change_grant(connection, actor, held[GrantSource.DATABASE], None, context.clock())
-        return user
 
 
 def _held(connection: Connection, name: str, pipeline: str) -> dict[GrantSource, Grant]:
+    if not name.startswith(GROUP):  # A group may be granted before any of its members has signed in.
+        require_user(connection, name)
     return {each.source: each for each in grants.of_principal(connection, name) if each.pipeline == pipeline}
 
 

@@ -21,7 +21,7 @@ from tocsin.runner import machine_memory
 def faults(root: Path, pipeline: Pipeline, settings: Settings) -> Iterator[Fault]:
     """What depends on the machine is only a warning: the server may run on another."""
     for index, block in enumerate(pipeline.blocks):
-        if not block.run_pipeline:
+        if block.has_process:
             for fault in _of_block(root, block, pipeline, settings):
                 yield fault._replace(path=_where(fault.path, index, block))
 

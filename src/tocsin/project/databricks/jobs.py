@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter, ValidationError
 
-from tocsin.model.access import Level, PrincipalName
+from tocsin.model.access import GROUP, GroupName, Level, PrincipalName
 from tocsin.model.alert import AlertKind
 from tocsin.model.errors import Fault, KeyPath, error_text
 from tocsin.model.fields import MAX_TAG_LENGTH
@@ -38,6 +38,7 @@ _LEVELS = {
     PermissionLevel.CAN_RUN: Level.CAN_MANAGE_RUN,
     PermissionLevel.CAN_MANAGE_RUN: Level.CAN_MANAGE_RUN,
 }
+_GROUP = TypeAdapter[str](GroupName)
 _PRINCIPAL = TypeAdapter[str](PrincipalName)
 _AROUND = (QuartzSchedule, LakeflowTrigger, BundleFile, Deployment)
 _DURATION = "RUN_DURATION_SECONDS"
@@ -184,12 +185,11 @@ def _warning_seconds(health: Health) -> float:
 def _permissions(job: Job, faults: list[Fault]) -> dict[str, Level]:
     levels: dict[str, Level] = {}
     for index, entry in enumerate(job.permissions):
-        if entry.group_name:
-            message = f"has no effect: Tocsin has no groups; name the members of '{entry.group_name}'"
-            faults.append(Fault(("permissions", index), message, "warning"))
-            continue
         try:
-            name = _PRINCIPAL.validate_python((entry.name or "").lower())
+            if entry.group_name:
+                name = GROUP + _GROUP.validate_python(entry.group_name)
+            else:
+                name = _PRINCIPAL.validate_python((entry.name or "").lower())
         except ValidationError as error:
             message = f"has no effect: {faults_of(error.errors()[0])[0].message}"
             faults.append(Fault(("permissions", index), message, "warning"))

@@ -39,7 +39,7 @@ from tocsin.sources.catalog import Catalog, UnknownTableError
 from tocsin.store import pipelines
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
-from tocsin.store.runs import durations
+from tocsin.store.runs import approvals, durations
 from tocsin.store.triggers import triggers
 
 MAX_STARTS = 50_000
@@ -73,7 +73,24 @@ def recorded(connection: Connection, now: datetime, viewer: str | None = None) -
             snapshot.pipelines[row.name] = pipelines.graph(connection, row.graph_id)
         if history := durations.recent(connection, "pipeline", row.name, landing.HISTORY):
             snapshot.pipeline_paces[row.name] = pace_of(history)
+    _leave_out_approvals(connection, snapshot)
     return snapshot
+
+
+def _leave_out_approvals(connection: Connection, snapshot: Snapshot) -> None:
+    """They count as given at once. Otherwise a night's wait for a person would take a worker."""
+    asking = {name for name, pipeline in snapshot.pipelines.items() if pipeline.approvals}
+    wanted: list[tuple[dict[str, Pace], str, str, str | None]] = [
+        (snapshot.trigger_paces, label, each.pipeline, trigger_queue(each.id))
+        for label, each in snapshot.triggers.items()
+        if each.pipeline in asking
+    ]
+    for paces, key, pipeline, queue in [
+        *wanted,
+        *((snapshot.pipeline_paces, name, name, None) for name in asking),
+    ]:
+        if history := approvals.durations_without_waits(connection, pipeline, queue, landing.HISTORY):
+            paces[key] = pace_of(history)
 
 
 def in_files(

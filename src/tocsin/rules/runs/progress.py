@@ -16,6 +16,7 @@ from tocsin.model.pipeline import (
 )
 from tocsin.model.run import OPEN, SETTLED, Attempt, BlockStatus, RunStatus
 from tocsin.rules import words
+from tocsin.rules.runs import approvals
 from tocsin.rules.runs.deadlines import Deadlines
 from tocsin.rules.runs.instances import Instance, Instances
 from tocsin.rules.runs.ready import ReadyInstances
@@ -45,6 +46,8 @@ class Progress:
         self._ready, self._ready_callbacks = ReadyInstances(), ReadyInstances()
         self._just_freed: list[Instance] = []
         self._open: set[str] = set()
+        self.asking: dict[str, None] = {}  # Open approvals. They do not count against `block_run_limit`.
+        self._unapproved = approvals.Unapproved(self.instances) if pipeline.approvals else None
         self._numbers: Counter[str] = Counter()
         self._past_limit: set[str] = set()
         self._is_stopping = False
@@ -63,6 +66,8 @@ class Progress:
 
     @property
     def is_done(self) -> bool:
+        if self.asking:
+            return False
         if self._is_stopping:
             return not (self._ready_callbacks or self._open)
         return not (self._ready or self._ready_callbacks or self._open or self.pauses)
@@ -97,6 +102,12 @@ class Progress:
             return None
         is_ending = self._is_stopping or self.must_halt
         return self._ready_callbacks.first(allows) or (None if is_ending else self._ready.first(allows))
+
+    def next_approval(self) -> Instance | None:
+        """One that may be asked now. It needs no worker, so it waits for none."""
+        if not self.pipeline.approvals or self._is_stopping or self.must_halt:
+            return None
+        return self._ready.first(lambda block: bool(block.approval))
 
     def followers(self) -> Iterator[Instance]:
         """What the attempt that was recorded last has made ready."""
@@ -135,6 +146,7 @@ class Progress:
         self._queue_of(instance).discard(instance)
         self.pauses.drop(name)
         self._open.discard(name)
+        self.asking.pop(name, None)
         self._just_freed = []
         self._numbers[name] = attempt.number
         instance.latest, instance.status = attempt, attempt.status
@@ -142,6 +154,8 @@ class Progress:
         check_at = (attempt.summary or {}).get("check_at")
         if attempt.status in OPEN and check_at:
             self.pauses.set(name, datetime.fromisoformat(check_at))
+        elif attempt.status in OPEN and instance.block.approval:
+            self.asking[name] = None
         elif attempt.status in OPEN:
             self._open.add(name)
         elif attempt.status is BlockStatus.INTERRUPTED:
@@ -190,8 +204,12 @@ class Progress:
             return
         if instance.place.is_past_limit:
             self._refuse(instance)
-        elif status := verdict_on(instance, self.instances):
+            return
+        is_barred = self._unapproved and self._unapproved.bars(instance)
+        if status := verdict_on(instance, self.instances):
             self._end(instance, status)
+        elif is_barred:
+            self._end(instance, BlockStatus.UPSTREAM_FAILED)
         else:
             self._make_ready(instance)
             self._just_freed.append(instance)
@@ -220,7 +238,7 @@ class Progress:
 
     def _after_crash(self, instance: Instance, attempt: Attempt) -> None:
         summary, cause = attempt.summary or {}, attempt.error
-        only_waited = summary.get("check_at") or instance.block.run_pipeline
+        only_waited = summary.get("check_at") or not instance.block.has_process
         was_executing = not only_waited and summary.get("interruption") != "unbegun"
         instance.restarts += 1
         instance.crashes += was_executing and "interruption" not in summary
@@ -270,7 +288,7 @@ def _and_others(ended: Sized, how: str) -> str:
 
 def _is_worth_a_retry(config: RetryConfig, block: Block, attempt: Attempt) -> bool:
     summary = attempt.summary or {}
-    if summary.get("is_final"):
+    if summary.get("is_final") or block.approval:
         return False
     if summary.get("timed_out"):
         return config.retry_on_timeout
@@ -300,6 +318,12 @@ def attempts_to_redo(
                 if instance.name in completed and progress.is_ready(instance):
                     progress.record(completed[instance.name])
                     names.remove(instance.name)
+    if pipeline.approvals:
+        by_name = Progress(earlier, True, attempts).instances.by_name
+        recomputed = {by_name[name].block.uuid for name in names & completed.keys() & by_name.keys()}
+        recomputed -= {block.uuid for block in earlier.blocks if block.approval or block.watches}
+        if stale := approvals.outdated(pipeline, recomputed).difference(redo):
+            return attempts_to_redo(earlier, pipeline, attempts, {*redo, *stale})
     return names
 
 
@@ -307,4 +331,5 @@ def _role(pipeline: Pipeline, name: str) -> object:
     """What decides a block's inputs, and the summary that its attempts leave."""
     block = pipeline.by_name[name]
     gathered = [pipeline.by_name[upstream].reduce_output for upstream in block.upstream_blocks]
-    return block.upstream_blocks, gathered, block.reads, block.dynamic, name in pipeline.questions
+    asks = block.approval, block.approvers
+    return block.upstream_blocks, gathered, block.reads, block.dynamic, name in pipeline.questions, asks

@@ -270,6 +270,12 @@ def command(command: str | Sequence[Any], *inputs: Any, **options: Unpack[keys.C
     return graph.act(call, {"command": written}, inputs)
 
 
+def approval(question: str, /, *inputs: Any, **options: Unpack[keys.ApprovalKeys]) -> Any:
+    """In a pipeline's function: a block that waits for a person's yes, once its `inputs` are there."""
+    graph, call = _drawing("tocsin.approval"), Call("approval", Options(options, keys.ApprovalKeys))
+    return graph.act(call, {"approval": as_data(question, "approval")}, inputs)
+
+
 def mage_block(block: str, /, *inputs: Any, **options: Unpack[keys.MageKeys]) -> Any:
     """In a pipeline's function: a block whose code is a file of Mage's, such as transformers/<block>.py."""
     graph, call = _drawing("tocsin.mage_block"), Call(block, Options(options, keys.MageKeys))

@@ -15,7 +15,16 @@ RetryCause = Union[type[BaseException], str, int]
 AtDeadline = Literal["run", "alert", "skip"]
 PauseStatus = Literal["UNPAUSED", "PAUSED"]
 AlertKind = Literal[
-    "failure", "sla", "timeout", "missed", "trigger_error", "deadline", "silence", "backlog", "success"
+    "failure",
+    "sla",
+    "timeout",
+    "missed",
+    "trigger_error",
+    "deadline",
+    "silence",
+    "backlog",
+    "approval",
+    "success",
 ]
 
 
@@ -80,6 +89,7 @@ class BlockKeys(_SharedKeys, total=False):
     disabled: bool
     on_crash: Literal["resume", "fail"]
     pool: str
+    writes: Texts
     check_every: Seconds
     dynamic: bool
     reduce_output: bool
@@ -91,6 +101,10 @@ class ChildKeys(BlockKeys, total=False):
 
 class CommandKeys(BlockKeys, total=False):
     for_each: Any
+
+
+class ApprovalKeys(CommandKeys, total=False):
+    approvers: Texts
 
 
 class MageKeys(CommandKeys, total=False):

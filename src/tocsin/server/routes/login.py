@@ -1,5 +1,6 @@
 """Logging in and out, and who the caller is."""
 
+from datetime import timedelta
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -37,7 +38,7 @@ async def login(request: Request, response: Response, body: JsonBody) -> MeView:
             authentication.record_refusal, engine_of(request).context, name, address_of(request)
         )
         raise UnauthorizedError(authentication.WRONG_LOGIN)
-    return await _open_session(request, response, "password", user)
+    return await open_session(request, response, "password", user)
 
 
 @open_router.post(
@@ -49,11 +50,11 @@ async def login_by_token(
     """It sets the login cookie, which lasts no longer than the token."""
     token = require(TokenLogin, body).token
     if keys_of(request).is_admin_token(token):
-        return await _open_session(request, response, "token", None)
+        return await open_session(request, response, "token", None)
     if (found := await run_in_threadpool(authentication.token_with_user, context, token)) is None:
         raise UnauthorizedError("wrong token, or one that has expired or been revoked")
     token_id, user = found
-    return await _open_session(request, response, "token", user, token_id)
+    return await open_session(request, response, "token", user, token_id)
 
 
 @open_router.get("/login", status_code=303)
@@ -67,7 +68,7 @@ async def login_by_link(request: Request, context: ThisContext, code: str = "") 
             raise
         return RedirectResponse(f"{first_page}?link=spent" if code else first_page, status_code=303)
     response = RedirectResponse(first_page, status_code=303)
-    await _open_session(request, response, "link", None)
+    await open_session(request, response, "link", None)
     return response
 
 
@@ -78,7 +79,7 @@ def logout(
     """End the cookie's session. It does nothing to a token."""
     if session:
         authentication.end_session(context, keys_of(request).session_digest(session), caller.name)
-        response.delete_cookie(COOKIE, **_cookie_flags(request))
+        response.delete_cookie(COOKIE, **cookie_flags(request))
 
 
 @router.get("/me")
@@ -87,22 +88,25 @@ async def get_me(response: Response, caller: ThisCaller, session: ThisSession) -
     return _me(response, caller, session)
 
 
-async def _open_session(
-    request: Request, response: Response, means: str, user: User | None, token_id: int | None = None
+async def open_session(
+    request: Request,
+    response: Response,
+    means: str,
+    user: User | None,
+    token_id: int | None = None,
+    life: timedelta = authentication.SESSION_LIFE,
 ) -> MeView:
     cookie = new_cookie(token_id)
     digest = keys_of(request).session_digest(cookie)
     details = {"by": means, "token_id": token_id, "address": address_of(request)}
     caller = await run_in_threadpool(
-        authentication.open_session, engine_of(request).context, digest, user, details
+        authentication.open_session, engine_of(request).context, digest, user, details, life
     )
-    response.set_cookie(
-        COOKIE, cookie, int(authentication.SESSION_LIFE.total_seconds()), **_cookie_flags(request)
-    )
+    response.set_cookie(COOKIE, cookie, int(life.total_seconds()), **cookie_flags(request))
     return _me(response, caller, cookie)
 
 
-def _cookie_flags(request: Request) -> dict[str, Any]:
+def cookie_flags(request: Request) -> dict[str, Any]:
     is_https = request.url.scheme == "https" or base_url(request).lower().startswith("https:")
     # Lax, so that the link in an alert opens logged in.
     path = path_prefix(engine_of(request).context.settings.public_url) or "/"
@@ -115,6 +119,7 @@ def _me(response: Response, caller: Caller, cookie: str | None) -> MeView:
         name=caller.name,
         kind=caller.kind,
         admin=caller.admin,
+        groups=list(caller.groups),
         pipelines=dict(sorted(caller.levels.items())),
         csrf_token=cookie and csrf_token(cookie),
     )

@@ -4,11 +4,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from tocsin.core.context import Context
-from tocsin.model.access import NewGrant, NewPassword, NewToken, NewUser, User, UserChange
+from tocsin.model.access import NewGrant, NewPassword, NewToken, NewUser, UserChange
 from tocsin.model.errors import ForbiddenError, InvalidError
 from tocsin.model.validation import require
 from tocsin.operations.access import users
-from tocsin.queries.access_views import NewTokenView, TokenView, UserView, user_view
+from tocsin.queries.access_views import NewTokenView, TokenView, UserView, token_fields, user_view
 from tocsin.queries.views import Page
 from tocsin.server.auth import ADMINS, SELF_OR_ADMINS, ThisCaller, ThisSession, token_behind
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, takes
@@ -23,23 +23,24 @@ def list_users(context: ThisContext, paging: Paged) -> Page[UserView]:
     """By name. The built-in `admin` is not among them."""
     with context.db.read() as connection:
         rows = page(connection, paging.cursor, paging.limit + 1)
-        return paging.page(rows, lambda shown: [user_view(connection, row) for row in shown], "name")
+        return paging.page(
+            rows, lambda shown: [user_view(connection, row, context.settings.oidc) for row in shown], "name"
+        )
 
 
 @router.post("", status_code=201, dependencies=ADMINS, openapi_extra=takes(NewUser))
 def add_user(context: ThisContext, caller: ThisCaller, body: JsonBody) -> UserView:
-    return _shown(context, users.add(context, require(NewUser, body), caller.name))
+    return _shown(context, users.add(context, require(NewUser, body), caller.name).name)
 
 
 @router.get("/{name}", dependencies=SELF_OR_ADMINS)
 def get_user(context: ThisContext, name: str) -> UserView:
-    with context.db.read() as connection:
-        return user_view(connection, users.require_user(connection, name))
+    return _shown(context, name)
 
 
 @router.patch("/{name}", dependencies=ADMINS, openapi_extra=takes(UserChange))
 def edit_user(context: ThisContext, caller: ThisCaller, name: str, body: JsonBody) -> UserView:
-    return _shown(context, users.set_admin(context, name, require(UserChange, body).admin, caller.name))
+    return _shown(context, users.edit(context, name, require(UserChange, body), caller.name).name)
 
 
 @router.delete("/{name}", status_code=204, dependencies=ADMINS)
@@ -70,7 +71,9 @@ def list_tokens(context: ThisContext, name: str, paging: Paged) -> Page[TokenVie
     with context.db.read() as connection:
         users.require_user(connection, name)
         rows = tokens_of(connection, name, paging.number, paging.limit + 1)
-    return paging.page(rows, lambda shown: [TokenView.model_validate(vars(row)) for row in shown])
+    return paging.page(
+        rows, lambda shown: [TokenView.model_validate(token_fields(row, context.clock())) for row in shown]
+    )
 
 
 @router.post("/{name}/tokens", status_code=201, dependencies=SELF_OR_ADMINS, openapi_extra=takes(NewToken))
@@ -84,10 +87,12 @@ def create_token(
 ) -> NewTokenView:
     """Anyone but an admin must be logged in: a token that made tokens would outlive its own end."""
     if not (caller.admin or (session and token_behind(session) is None)):
-        raise ForbiddenError("a token cannot make another; log in with a password, or ask an admin")
+        raise ForbiddenError(
+            "a token cannot make another; log in with a password or through the provider, or ask an admin"
+        )
     token, secret = users.create_token(context, name, require(NewToken, body), caller.name)
     response.headers["Cache-Control"] = "no-store"
-    return NewTokenView.model_validate(vars(token) | {"token": secret})
+    return NewTokenView.model_validate(token_fields(token, context.clock()) | {"token": secret})
 
 
 @router.delete("/{name}/tokens/{token_id}", status_code=204, dependencies=SELF_OR_ADMINS)
@@ -99,15 +104,19 @@ def revoke_token(context: ThisContext, caller: ThisCaller, name: str, token_id: 
 def set_grant(context: ThisContext, caller: ThisCaller, name: str, pipeline: str, body: JsonBody) -> UserView:
     """If the pipeline's file grants a level too, the higher counts."""
     level = require(NewGrant, body).level
-    return _shown(context, users.grant(context, name, pipeline, level, caller.name))
+    _shown(context, name)  # A group is granted under /groups.
+    users.grant(context, name, pipeline, level, caller.name)
+    return _shown(context, name)
 
 
 @router.delete("/{name}/grants/{pipeline}", dependencies=ADMINS)
 def revoke_grant(context: ThisContext, caller: ThisCaller, name: str, pipeline: str) -> UserView:
     """The answer shows what is left, such as a grant in the pipeline's file."""
-    return _shown(context, users.revoke(context, name, pipeline, caller.name))
+    _shown(context, name)
+    users.revoke(context, name, pipeline, caller.name)
+    return _shown(context, name)
 
 
-def _shown(context: Context, user: User) -> UserView:
+def _shown(context: Context, name: str) -> UserView:
     with context.db.read() as connection:
-        return user_view(connection, user)
+        return user_view(connection, users.require_user(connection, name), context.settings.oidc)

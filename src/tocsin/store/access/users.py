@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, or_, select
 from tocsin.model.access import Token, User
 from tocsin.store.db.sql import fetch, fetch_one, insert_if_new, newest_first, without_id
 from tocsin.store.schema.access_tables import sessions, tokens, users
+from tocsin.store.schema.identity_tables import identities, memberships
 
 _GET = select(users).where(users.c.name == bindparam("name"))
 _TOKEN_HOLDER = select(tokens.c.principal).where(
@@ -45,6 +46,8 @@ def delete(connection: Connection, name: str) -> None:
     """With every credential, so that none works for a later user of that name."""
     end_sessions(connection, name)
     connection.execute(tokens.delete().where(tokens.c.principal == name))
+    connection.execute(identities.delete().where(identities.c.name == name))
+    connection.execute(memberships.delete().where(memberships.c.member == name))
     connection.execute(users.delete().where(users.c.name == name))
 
 

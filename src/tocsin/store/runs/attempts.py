@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, func, or_, select
 
 from tocsin.model.run import OPEN, Attempt, BlockStatus, RunStatus
 from tocsin.store.db.sql import fetch, upsert
+from tocsin.store.runs import approvals
 from tocsin.store.schema.tables import attempts, runs
 
 _c = attempts.c
@@ -32,9 +33,19 @@ def has_completed_any(connection: Connection, run_id: int) -> bool:
     return connection.scalar(query) is not None
 
 
-def interrupt(connection: Connection, run_id: int, now: datetime, cause: str = "the server stopped") -> None:
+def interrupt(
+    connection: Connection,
+    run_id: int,
+    now: datetime,
+    cause: str = "the server stopped",
+    keeps_approvals: bool = False,
+) -> None:
+    """An approval needs no process, so in a run that goes on it can stay open."""
+    kept = [each.block for each in approvals.waiting(connection, run_id=run_id)] if keeps_approvals else []
     values = {"status": BlockStatus.INTERRUPTED, "finished_at": now, "error": cause}
-    connection.execute(attempts.update().where(_c.run_id == run_id, _IS_OPEN).values(values))
+    connection.execute(
+        attempts.update().where(_c.run_id == run_id, _IS_OPEN, _c.block.not_in(kept)).values(values)
+    )
 
 
 def supersede(connection: Connection, run_id: int, blocks: Collection[str]) -> None:
