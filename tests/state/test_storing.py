@@ -85,6 +85,20 @@ def test_a_cancelled_run_moves_nothing_and_a_retry_forgets_what_it_runs_again(et
     assert stored(rig) == {"mended": True}
 
 
+@pytest.mark.parametrize(("after", "kept"), [(["extract"], {}), ([], {"since": 2})])
+def test_a_run_that_completes_despite_a_failure_moves_no_watermark_past_it(etl, after, kept):
+    tidy = step("tidy", "extract", "load", run_if="ALL_DONE")
+    rig = etl(step("extract"), step("load", *after), tidy, result_from="leaf_blocks")
+    run = rig.start_run("etl")
+    write(rig, run, "extract", since=2)
+    rig.finish(run, "load", error="it broke")
+    rig.finish(run, "tidy")
+
+    status, reason = ending(rig, run)
+    assert (status, stored(rig)) == ("completed", kept)
+    assert ("the state was not stored: block 'load'" in reason) == bool(after)
+
+
 def test_the_loser_of_a_race_fails_and_its_retry_starts_from_the_present(etl):
     rig = etl(step("setup"), step("count", "setup"))
     one, two, three = (rig.start_run("etl") for _ in range(3))

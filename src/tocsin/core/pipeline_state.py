@@ -12,6 +12,7 @@ from tocsin.model.state import StateChange
 from tocsin.rules import state
 from tocsin.rules.runs.progress import Progress
 from tocsin.runner import masking
+from tocsin.rules.runs.run_writes import RunWrites
 from tocsin.runner.errors import StateError
 from tocsin.runner.state_values import (
     Entries,
@@ -64,10 +65,12 @@ def put(
     return writes
 
 
-def commit(connection: Connection, run: Run, writes: Writes, now: datetime) -> state.Verdict:
+def commit(connection: Connection, run: Run, writes: RunWrites, now: datetime) -> state.Verdict:
     """In the transaction that ends a run whose blocks are done. The verdict says how it ends."""
-    if not (changes := state.changes_of(run, writes)):
+    if not (changes := state.changes_of(run, writes.all())):
         return state.Verdict({})
+    if failed := writes.failed_follower():
+        return state.after_a_failure(failed)
     if _comes_of_a_backfill(connection, run):
         return state.Verdict({}, state.OF_A_BACKFILL)
     stored = states.lock(connection, run.pipeline)

@@ -27,6 +27,10 @@ class Verdict(NamedTuple):
     status: RunStatus = RunStatus.COMPLETED
 
 
+def after_a_failure(block: str) -> Verdict:
+    return Verdict({}, f"{_NOT_STORED}block '{block}' comes after a write, and did not complete")
+
+
 def changes_of(run: Run, writes: Writes) -> Writes:
     seen = entries_in(run.state)
     return differences(seen, written(seen, writes))

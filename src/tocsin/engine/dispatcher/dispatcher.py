@@ -398,7 +398,7 @@ class Dispatcher:
         run, progress = active.run, active.progress
         with step.about(run):
             if status is RunStatus.COMPLETED and progress.writes:
-                _, note, status = pipeline_state.commit(step.connection, run, progress.writes.all(), step.now)
+                _, note, status = pipeline_state.commit(step.connection, run, progress.writes, step.now)
                 reason = joined("; ", filter(None, [note, reason])) or None
             skipped = list(dict.fromkeys(each.block.uuid for each in progress.skips))
             end_run(self._context, step.connection, run, status, reason, step.now, skipped)

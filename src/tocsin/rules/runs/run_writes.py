@@ -7,6 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from tocsin.rules.runs.instances import Instance, Instances
+from tocsin.rules.runs.run_if import FAILURES
 from tocsin.runner.state_values import Writes
 
 
@@ -40,6 +41,11 @@ class RunWrites:
 
     def seen_by(self, instance: Instance) -> dict[str, str | None]:
         return {key: each.text for key, each in self._before(instance).items()}
+
+    def failed_follower(self) -> str | None:
+        """A block that failed after a write. A watermark would then pass over what it did not process."""
+        failed = (each for each in self._instances.by_name.values() if each.status in FAILURES)
+        return next((each.name for each in failed if not each.block.watches and self._before(each)), None)
 
     def clash(self, instance: Instance, writes: Writes) -> str | None:
         """Why these may not stand: one would replace a write that the block has not seen."""
