@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from tests.support.project import schedule
 from tests.support.rig import at
+from tests.support.slots import DAILY, after, end_all, june, play
 from tocsin.engine.pruner import Pruner
 from tocsin.model.backfill import BackfillRequest
 from tocsin.model.requests import RetryRequest
@@ -12,12 +13,6 @@ from tocsin.operations import backfills, runs
 from tocsin.operations.triggers import enable
 from tocsin.queries.status import slots as slot_queries
 from tocsin.queries.status.slots import rows_between
-
-DAILY = "0 6 * * *"
-
-
-def june(day, time="12:00"):
-    return f"2027-06-{day:02} {time}"
 
 
 def rows(rig, first=1, names=None):
@@ -30,19 +25,6 @@ def states(rig, **options):
     return {name: " ".join(slot.state for slot in slots) for name, slots in rows(rig, **options).items()}
 
 
-def play(rig, day, failing=()):
-    """Up to that day's noon, ending each run a minute after the one before it."""
-    rig.advance(june(day))
-    end_all(rig, failing)
-
-
-def end_all(rig, failing=()):
-    while rig.executing:
-        rig.advance(timedelta(minutes=1))
-        run_id, block = rig.executing[0]
-        rig.finish(run_id, block, "it broke" if rig.run(run_id).pipeline in failing else None)
-
-
 def backfill(rig, pipeline, start, end=None, **keys):
     request = BackfillRequest(pipeline=pipeline, start_datetime=start, end_datetime=end or start, **keys)
     rig.do(backfills.start, request)
@@ -52,10 +34,6 @@ def define(project, **triggers):
     for name, entries in triggers.items():
         project.pipeline(name, variables={"region": "eu"})
         project.triggers(name, *(entries if isinstance(entries, list) else [entries]))
-
-
-def after(*pipelines, **keys):
-    return {"name": "after", "run_after": {"pipelines": list(pipelines), **keys}}
 
 
 def test_a_bad_week_in_a_chain_and_what_mends_it(project, rig_at):

@@ -14,11 +14,13 @@ from tocsin.cli import (
     explain,
     import_mage,
     project,
+    project_map,
     run,
     runs,
     schedule,
     start,
     state,
+    status,
     triggers,
     users,
 )
@@ -43,6 +45,8 @@ for command in (
     backfills.backfill,
 ):
     app.command()(command)
+app.command()(status.status)
+app.command("map")(project_map.show_map)
 app.command("next")(schedule.next_times)
 for command in (explain.why, explain.simulate, import_mage.import_mage, project.hold, project.release):
     app.command()(command)

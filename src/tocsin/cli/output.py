@@ -23,8 +23,8 @@ _SHORT = 24
 _NARROWEST_PREVIEW = 12
 _STYLES = {
     "green": ("active", "completed", "fired", "sent", "valid"),
-    "red": ("failed", "error", "missed", "upstream_failed", "invalid", "abandoned"),
-    "yellow": ("waiting", "queued", "skipped", "interrupted", "warning"),
+    "red": ("failed", "error", "missed", "upstream_failed", "invalid", "abandoned", "missing"),
+    "yellow": ("waiting", "queued", "skipped", "interrupted", "warning", "owed", "stale", "silent"),
     "cyan": ("running",),
 }
 _STYLE_OF = {word: style for style, words in _STYLES.items() for word in words}
@@ -67,8 +67,12 @@ def labelled_lines(terminal: "Console", label: str, lines: Iterable[str]) -> Non
     terminal.print(Segments(pieces), crop=False)
 
 
+def style_of(word: str) -> str:
+    return _STYLE_OF.get(word, "dim")
+
+
 def status(word: str | None, extra: str = "") -> "Text":
-    return text(f"{word or ''}{extra}", _STYLE_OF.get(word or "", "dim"))
+    return text(f"{word or ''}{extra}", style_of(word or ""))
 
 
 def say(*parts: object, stderr: bool = False) -> None:

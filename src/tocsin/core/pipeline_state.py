@@ -11,8 +11,8 @@ from tocsin.model.run import Origin, Run
 from tocsin.model.state import StateChange
 from tocsin.rules import state
 from tocsin.rules.runs.progress import Progress
-from tocsin.runner import masking
 from tocsin.rules.runs.run_writes import RunWrites
+from tocsin.runner import masking
 from tocsin.runner.errors import StateError
 from tocsin.runner.state_values import (
     Entries,

@@ -1,5 +1,6 @@
 """Pipelines against their slots: what each slot has come to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -47,7 +48,8 @@ class Work(NamedTuple):
     owes: str = ""  # In words. Of a run with a date, only its files and ranges.
 
 
-class Slot(NamedTuple):
+@dataclass(slots=True)  # Not frozen: a grid has tens of thousands, and that would slow it by a third.
+class Slot:
     """A date that a pipeline had to run for, or did. A run that data started is a slot of its own."""
 
     date: RunDate
@@ -58,7 +60,19 @@ class Slot(NamedTuple):
     owing: tuple[int, ...] = ()  # Runs whose input no new run is given: only their retry processes it.
     upstream: str | None = None  # The pipeline that has made it stale, or that holds it up.
     runs: tuple[Work, ...] = ()  # All that it has had.
-    reads: tuple[tuple[str, datetime], ...] = ()  # The pipeline and date of each slot upstream of it.
+    above: Sequence["Upstream"] = field(default=(), repr=False, compare=False)
+
+    @property
+    def reads(self) -> tuple[tuple[str, datetime], ...]:
+        """The pipeline and date of each slot upstream of it."""
+        return tuple((pipeline, slot.date.execution_date) for pipeline, slot in self.above)
+
+
+class Upstream(NamedTuple):
+    """A slot of another pipeline that this one reads."""
+
+    pipeline: str
+    slot: Slot
 
 
 @dataclass(frozen=True)

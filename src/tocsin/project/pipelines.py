@@ -13,6 +13,7 @@ from tocsin.model.unknown_keys import unknown_keys
 from tocsin.model.validation import MAX_FAULTS, check
 from tocsin.project import plugins, yaml_file
 from tocsin.project.block_entries import BlockEntries, names_in
+from tocsin.project.data_names import writes_faults
 from tocsin.project.layout import metadata_file
 from tocsin.project.mage import settings, unsupported
 
@@ -62,6 +63,7 @@ def pipeline_in(root: Path, document: yaml_file.Document, pools: Collection[str]
             found += _without_effect(pipeline)
             found += islice(_unknown_executors(pipeline), MAX_FAULTS)
             found += islice(_unknown_pools(pipeline, pools), MAX_FAULTS)
+            found += islice(writes_faults(pipeline), MAX_FAULTS)
         faults += dict.fromkeys(_in_the_file(fault, blocks) for fault in found)
     faults += _unknown_downstreams(document.data, blocks)
     problems = document.problems(faults) + document.own_problems

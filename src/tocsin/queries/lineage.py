@@ -23,14 +23,11 @@ def lineage(connection: Connection, run: Run, limit: int, caller: Caller = BUILT
     earlier, is_cut = _earlier(connection, ancestors[-1] if ancestors else run, found, limit // 2, caller)
     limit -= len(earlier)
     below, is_partial = _descendants(connection, [run], found, limit, caller)
-    _, has_more = _descendants(connection, ancestors, found, limit - len(below), caller)
+    _, has_more = _descendants(connection, [*ancestors, *earlier], found, limit - len(below), caller)
     has_hidden = viewer is not None and runs.has_hidden_child(connection, found, viewer)
     shown = sorted(found.values(), key=lambda each: each.id)
     links = run_endings.links_into(connection, found)
-    has_hidden |= any(
-        after not in found
-        for _, after in run_endings.links_from(connection, [run.id, *(each.id for each in below)])
-    )
+    has_hidden |= any(after not in found for _, after in run_endings.links_from(connection, found))
     return LineageView(
         run_id=run.id,
         root_run_id=shown[0].id,

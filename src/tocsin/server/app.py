@@ -84,6 +84,7 @@ def _add_the_rest(app: FastAPI) -> None:
         planning,
         project,
         state,
+        status,
         users,
         why,
     )
@@ -96,6 +97,7 @@ def _add_the_rest(app: FastAPI) -> None:
             why,
             project,
             state,
+            status,
             alerts,
             backfills,
             login,

@@ -20,6 +20,8 @@ STATIC = Path(__file__).with_name("static")
 _SECTIONS = {
     "",
     "triggers",
+    "status",
+    "map",
     "pipelines",
     "runs",
     "backfills",

@@ -85,11 +85,8 @@ def _records(
     earliest, last = min(firsts.values(), default=span[0]), span[1] + REACH
     decisions = calendar.decisions_without_run(connection, earliest, last)
     changes = calendar.changes_since(connection, earliest)
-    reader, heard, pruned = (
-        status.Reader(connection),
-        status.heard(connection),
-        status.pruned_dates(connection),
-    )
+    work = status.work(connection, firsts, last, MAX_SLOTS)
+    heard, pruned = status.heard(connection), status.pruned_dates(connection)
     graphs, records = pipelines.last_good_of(connection, order), {}
     for name in order:
         due = firsts[name], min(last, now)
@@ -99,7 +96,7 @@ def _records(
             eras[trigger.id], cut = scheduled.within_limit(found, MAX_SLOTS)
             if cut:
                 cuts[trigger.id] = cut
-        runs = reader.work(name, firsts[name], last, MAX_SLOTS)
+        runs = work[name]
         cut = runs[0].date.execution_date + TICK if len(runs) >= MAX_SLOTS else None
         records[name] = Record(
             name,

@@ -9,9 +9,8 @@ from functools import cached_property
 from tocsin.model.conditions import RunOutcome
 from tocsin.model.ledger import Ending
 from tocsin.model.run import Origin, RunDate, RunStatus
-from tocsin.model.status import Row, Slot
+from tocsin.model.status import Row, Slot, Upstream
 from tocsin.model.trigger import ZONE_KEYS, Trigger, TriggerDefinition
-from tocsin.rules.status.state import Upstream
 from tocsin.rules.triggers.conditions import is_met
 from tocsin.rules.triggers.freshness import Crediting
 from tocsin.rules.triggers.joining import DAY, REACH, belong_together, span_of
@@ -49,9 +48,11 @@ class Source:
         self._rows = rows
 
     @cached_property
-    def slots(self) -> list[Slot]:
-        dated = (slot for row in self._rows for slot in row.slots if slot.date.is_dated)
-        return sorted(dated, key=lambda slot: slot.date.execution_date)
+    def slots(self) -> list[Upstream]:
+        dated = [
+            Upstream(self.pipeline, slot) for row in self._rows for slot in row.slots if slot.date.is_dated
+        ]
+        return sorted(dated, key=_time) if self._rows[1:] else dated
 
     @cached_property
     def planned(self) -> list[Slot]:
@@ -68,36 +69,26 @@ class Source:
     def pace(self) -> timedelta:
         return min((length_of(slot.date) for slot in self.planned), default=timedelta.max)
 
-    def at(self, moment: datetime) -> list[Slot]:
-        return self._by_time.get(moment, [])
-
-    def between(self, start: datetime, end: datetime) -> list[Slot]:
+    def between(self, start: datetime, end: datetime) -> list[Upstream]:
         return self.slots[bisect_left(self._times, start) : bisect_right(self._times, end)]
 
-    def belonging_to(self, date: RunDate) -> list[Slot]:
+    def belonging_to(self, date: RunDate) -> list[Upstream]:
         """As runs are joined."""
-        same = self.at(date.execution_date)
-        if same and len(self._rows) == 1 and same[0].date.next_slot == date.next_slot:
+        same = self.between(date.execution_date, date.execution_date)
+        if same and len(self._rows) == 1 and same[0].slot.date.next_slot == date.next_slot:
             return same
         start, end = span_of(date)
         slack = REACH if max(self._longest, end - start) >= REACH / 4 else timedelta(0)
         near = self.between(start - self._longest - slack, end + slack)
-        return [slot for slot in near if belong_together(date, slot.date)]
+        return [each for each in near if belong_together(date, each.slot.date)]
 
     @cached_property
     def _times(self) -> list[datetime]:
-        return [slot.date.execution_date for slot in self.slots]
-
-    @cached_property
-    def _by_time(self) -> dict[datetime, list[Slot]]:
-        found = defaultdict(list)
-        for slot in self.slots:
-            found[slot.date.execution_date].append(slot)
-        return found
+        return list(map(_time, self.slots))
 
     @cached_property
     def _longest(self) -> timedelta:
-        return max((length_of(slot.date) for slot in self.slots), default=timedelta(0))
+        return max((length_of(each.slot.date) for each in self.slots), default=timedelta(0))
 
 
 class Following:
@@ -122,16 +113,13 @@ class Following:
     def read_by(self, date: RunDate) -> list[Upstream]:
         if self._recurs:
             return self._by_slot.get(date.execution_date, [])
-        return [
-            Upstream(source.pipeline, slot)
-            for source in self._sources
-            # Where any one upstream will do, each of its runs gets a follower with just its date.
-            for slot in (
-                source.belonging_to(date)
-                if source.pipeline in self._required
-                else source.at(date.execution_date)
-            )
-        ]
+        read = []
+        for source in self._sources:
+            if source.pipeline in self._required:
+                read += source.belonging_to(date)
+            else:  # Any one upstream will do, so each of its runs gets a follower with just its date.
+                read += source.between(date.execution_date, date.execution_date)
+        return read
 
     def awaited_by(self, date: RunDate) -> list[Upstream]:
         """The upstreams' slots that keep it from running. Any one of a pipeline's would have let it."""
@@ -154,14 +142,14 @@ class Following:
         if self._recurs or not (trigger.first_enabled_at and followed and is_met(needs, followed)):
             return
         required = [source for source in self._sources if source.pipeline in self._required]
-        leaders = [min(required, key=lambda source: source.pace)] if required else self._sources
+        leaders = [min(required, key=lambda each: each.pace)] if required[1:] else required or self._sources
         zone = trigger.zone if self._definition.given(ZONE_KEYS) else None
         until = (trigger.away_since or trigger.created_at) if trigger.flag else self._now
         for leader in leaders:
             others = [source for source in required if source is not leader]
             for slot in leader.planned:
                 is_its_time = slot.date.execution_date <= until and _is_since(slot, trigger.first_enabled_at)
-                if is_its_time and (date := _joined(slot.date, others)):
+                if is_its_time and (date := _joined(slot.date, others) if others else slot.date):
                     yield date._replace(zone=zone) if zone else date
 
     @cached_property
@@ -174,7 +162,7 @@ class Following:
         found = defaultdict(list)
         for source in self._sources:
             for above in source.slots:
-                date = above.date
+                date = above.slot.date
                 if (basis, date) not in self._credited:
                     ending = Ending(
                         run_id=0, pipeline="", status=RunStatus.COMPLETED, date=date, finished_at=self._now
@@ -186,8 +174,12 @@ class Following:
                         slot = None if 2 * length_of(date) <= min(following - slot, DAY) else slot
                     self._credited[basis, date] = slot
                 if slot := self._credited[basis, date]:
-                    found[slot].append(Upstream(source.pipeline, above))
+                    found[slot].append(above)
         return found
+
+
+def _time(each: Upstream) -> datetime:
+    return each.slot.date.execution_date
 
 
 def length_of(date: RunDate) -> timedelta:
@@ -207,7 +199,7 @@ def _joined(date: RunDate, others: Sequence[Source]) -> RunDate | None:
     for source in others:
         if not (partners := source.belonging_to(date)) and source.planned:
             return None
-        alike += [each.date for each in partners if each.date != date and are_alike(date, each.date)]
+        alike += [slot.date for _, slot in partners if slot.date != date and are_alike(date, slot.date)]
     return max(alike, key=lambda each: (each.next_slot is not None, each.execution_date))
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -64,7 +64,9 @@ class _Runs:
         self.by_time: dict[datetime, list[Work]] = defaultdict(list)
         self.plain: dict[int | None, list[Work]] = defaultdict(list)
         for run in runs:
-            if run.date.is_dated and not _ran_early(run):
+            if run.origin is Origin.BACKFILL and _ran_early(run):
+                continue
+            if run.date.is_dated:
                 self.by_time[run.date.execution_date].append(run)
             if run.is_plain:
                 self.plain[run.trigger_id].append(run)
@@ -74,9 +76,9 @@ class _Runs:
         near = self.by_time.get(date.execution_date, [])
         if self._bare and is_daily(date):
             near = near + [run for run in self._bare if _is_its_day(run.date, date)]
+        if len(near) == 1 and near[0].is_plain and near[0].trigger_id == trigger_id:  # Nearly every slot.
+            return (near[0],)
         own = [run for run in near if run.is_plain and run.trigger_id == trigger_id]
-        if len(own) == len(near):
-            return tuple(own)
         digests = {digest, *(run.digest for run in own)}
         end = min(filter(None, (date.next_slot, *(run.date.next_slot for run in own))), default=None)
         return tuple(
@@ -114,7 +116,19 @@ def _is_its_day(bare: RunDate, slot: RunDate) -> bool:
 
 def _ran_early(run: Work) -> bool:
     """On no data, as the backfills of Mage and of earlier versions could."""
-    return run.origin is Origin.BACKFILL and (run.finished_at or run.date[0]) < run.date.execution_date
+    return run.finished_at is not None and run.finished_at < run.date.execution_date
+
+
+def _not_joined(expected: Iterable[RunDate], ran: Mapping[datetime, RunDate]) -> dict[datetime, RunDate]:
+    """A follower's dates, less those that it has joined into a run with a partner's date."""
+    dates = {date.execution_date: date for date in expected}
+    unexpected = [ran[time] for time in ran.keys() - dates.keys()]
+    for time in dates.keys() - ran.keys():
+        if any(
+            abs(each.execution_date - time) < REACH and are_alike(dates[time], each) for each in unexpected
+        ):
+            del dates[time]
+    return dates
 
 
 class _Series:
@@ -134,16 +148,11 @@ class _Series:
         record, own = self._record, self._runs.plain.get(self._trigger.id, [])
         since = max(record.span[0], record.cut_before or record.span[0])
         eras = record.eras.get(self._trigger.id, ())
-        dates: dict[datetime, tuple[RunDate, Era | None]] = {
-            date.execution_date: (date, era) for era in eras for date in era.dates()
-        }
-        ran = {run.date.execution_date: run.date for run in own if run.date.is_dated and not _ran_early(run)}
+        ran = {run.date.execution_date: run.date for run in own if run.date.is_dated}
+        dates = ran | {date.execution_date: date for era in eras for date in era.dates()}
         if self._following:
-            dates |= self._followed(self._following.dates(), ran)
-        dates |= {time: (date, None) for time, date in ran.items() if time not in dates}
-        slots = [
-            self._slot(date, era) for time, (date, era) in dates.items() if since <= time <= record.span[1]
-        ]
+            dates |= _not_joined(self._following.dates(), ran)
+        slots = [self._slot(date) for time, date in dates.items() if since <= time <= record.span[1]]
         for era in eras:
             slots += [each for each in era.days_off(MAX_SLOTS) if each.date.execution_date not in dates]
         for run in own:
@@ -152,35 +161,25 @@ class _Series:
                 slots.append(state.of_runs(run.date, (run,)))
         return sorted(slots, key=lambda slot: slot.date.execution_date)
 
-    def _followed(
-        self, expected: Iterable[RunDate], ran: Mapping[datetime, RunDate]
-    ) -> dict[datetime, tuple[RunDate, Era | None]]:
-        """Less those that it has joined into a run with a partner's date."""
-        dates = {date.execution_date: date for date in expected}
-        unexpected = [date for time, date in ran.items() if time not in dates]
-        return {
-            time: (date, None)
-            for time, date in dates.items()
-            if time in ran
-            or not any(abs(each[0] - time) < REACH and are_alike(date, each) for each in unexpected)
-        }
-
-    def _slot(self, date: RunDate, era: Era | None) -> Slot:
+    def _slot(self, date: RunDate) -> Slot:
         runs = self._runs.of_slot(date, self._trigger.id, self._digest)
         if not runs and (last := self._runs.adding_up_to(date, self._digest)):
             runs = (last,)
         for run in runs:
             self._runs.placed.add(run.run_id)
-        if runs:
-            slot = state.of_runs(date, runs)
-        else:
-            slot = self._scheduled(date, era) if era else self._not_followed(date)
-        if not (self._following and (read := self._following.read_by(date))):
-            return slot
-        slot = state.freshness(slot, read)
-        if slot.state is SlotState.STALE and self._trigger.active and self._will_follow(date):
-            slot = slot._replace(state=SlotState.WAITING, reason="it is about to follow a new run")
-        return slot._replace(reads=tuple([(name, above.date.execution_date) for name, above in read]))
+        slot = state.of_runs(date, runs) if runs else self._without_run(date)
+        if self._following:
+            slot.above = self._following.read_by(date)
+            slot = state.freshness(slot, slot.above)
+            if slot.state is SlotState.STALE and self._trigger.active and self._will_follow(date):
+                return replace(slot, state=SlotState.WAITING, reason="it is about to follow a new run")
+        return slot
+
+    def _without_run(self, date: RunDate) -> Slot:
+        for era in self._record.eras.get(self._trigger.id, ()):
+            if era.span[0] <= date.execution_date <= era.span[1]:
+                return self._scheduled(date, era)
+        return self._not_followed(date)
 
     def _scheduled(self, date: RunDate, era: Era) -> Slot:
         slot = era.without_run(date, self._record.pruned, self._now)

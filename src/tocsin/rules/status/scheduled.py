@@ -26,6 +26,7 @@ Span = tuple[datetime, datetime]  # Both ends are included.
 History = Sequence[tuple[datetime, Changes]]  # From the audit log, oldest first.
 
 _TIMING = {str(path[0]) for path in TIMING_KEYS + ZONE_KEYS} | {"dst", "start_time", *CALENDAR_KEYS}
+_FEW = 400
 _LANDING = "settings.landing_time_enabled"
 _STATES = {
     StartStatus.SKIPPED: SlotState.SKIPPED,
@@ -52,7 +53,7 @@ class Era:
     history: History
 
     def dates(self) -> tuple[RunDate, ...]:
-        few = self.timetable.count_between(self.span[0] - TICK, self.span[1]) <= 400
+        few = _count(self.timetable, *self.span) <= _FEW
         return (_few_dates if few else _dates)(self.timetable, self.definition.zone, *self.span)
 
     def days_off(self, limit: int) -> Iterator[Slot]:
@@ -137,12 +138,17 @@ def within_limit(found: Sequence[Era], limit: int) -> tuple[list[Era], datetime 
     """The newest `limit` slots or so, and where they begin if there are more."""
     for index, era in enumerate(found):
         (start, end), slots = era.span, era.timetable
-        if (count := slots.count_between(start - TICK, end)) > limit:
+        if (count := _count(slots, start, end)) > limit:
             while slots.count_between(start - TICK, end) > limit:
                 start += (end - start) / 10 + TICK
             return [*found[:index], replace(era, span=(start, end))], start
         limit -= count
     return list(found), None
+
+
+@lru_cache(maxsize=1024)
+def _count(slots: Timetable, start: datetime, end: datetime) -> int:
+    return slots.count_between(start - TICK, end)
 
 
 def _dates(slots: Timetable, zone: str, start: datetime, end: datetime) -> tuple[RunDate, ...]:

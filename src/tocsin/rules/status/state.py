@@ -1,13 +1,12 @@
 """The state of one slot: from its runs, and then from the slots upstream of it."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import NamedTuple
+from dataclasses import replace
 
 from tocsin.model.ledger import InputState
 from tocsin.model.reasons import Kind, mention
 from tocsin.model.run import UNFINISHED, RunDate, RunStatus
-from tocsin.model.status import GIVEN_UP, WRONG, Slot, SlotState, Work
+from tocsin.model.status import GIVEN_UP, WRONG, Slot, SlotState, Upstream, Work
 from tocsin.model.times import EPOCH
 from tocsin.rules import words
 
@@ -22,13 +21,6 @@ _HOW = {
     SlotState.SKIPPED: "was skipped",
     SlotState.PAUSED: "was paused",
 }
-
-
-class Upstream(NamedTuple):
-    """A slot of another pipeline that this one reads."""
-
-    pipeline: str
-    slot: Slot
 
 
 def of_runs(date: RunDate, runs: tuple[Work, ...]) -> Slot:
@@ -77,9 +69,9 @@ def freshness(slot: Slot, upstreams: Sequence[Upstream]) -> Slot:
     if slot.state is SlotState.COMPLETED and slot.completed_at:
         for pipeline, above in upstreams:
             if above.completed_at and above.completed_at > slot.completed_at:
-                when = _moment(above.completed_at, slot)
+                when = words.moment(above.completed_at, slot.date.zone)
                 reason = mention(Kind.PIPELINE, pipeline) + f" completed this date later, at {when}"
-                return slot._replace(state=SlotState.STALE, reason=reason, upstream=pipeline)
+                return replace(slot, state=SlotState.STALE, reason=reason, upstream=pipeline)
     return slot
 
 
@@ -100,7 +92,3 @@ def held_up(date: RunDate, upstreams: Sequence[Upstream]) -> Slot | None:
                 )
                 return Slot(date, state, reason, upstream=pipeline)
     return None
-
-
-def _moment(time: datetime, slot: Slot) -> str:
-    return words.moment(time, slot.date.zone)

@@ -1,6 +1,5 @@
 """Planned starts: a day's calendar, a week's load, a draft's next times, and what to filter them by."""
 
-import gzip
 from datetime import date, tzinfo
 from typing import Annotated
 
@@ -18,13 +17,11 @@ from tocsin.queries.planning.views import CalendarDay, LoadView, SchedulePreview
 from tocsin.queries.views import Page
 from tocsin.rules.triggers.timetable import require_zone
 from tocsin.server.auth import ThisCaller
+from tocsin.server.compression import json_answer
 from tocsin.server.inputs import JsonBody, ThisContext, takes
-from tocsin.server.ui import takes_gzip
 from tocsin.store.triggers import triggers
 
 router = APIRouter(tags=["Planning"])
-
-_WORTH_COMPRESSING = 100_000  # Bytes. A full day is megabytes, and shrinks to a twelfth.
 
 
 def _zone(tz: str = "UTC") -> tzinfo:
@@ -59,11 +56,8 @@ def get_calendar(
     now, wanted = context.clock(), calendar.CalendarFilter(search, tag, status)
     chosen = _day(day) if day else now.astimezone(zone).date()
     with context.db.read() as connection:
-        body = calendar.day_json(connection, chosen, zone, wanted, caller.viewer, now).encode()
-    headers = {"Vary": "Accept-Encoding"}
-    if len(body) > _WORTH_COMPRESSING and takes_gzip(request):
-        body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
-    return Response(body, media_type="application/json", headers=headers)
+        text = calendar.day_json(connection, chosen, zone, wanted, caller.viewer, now)
+    return json_answer(request, text)
 
 
 @router.get("/load")
