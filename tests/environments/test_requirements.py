@@ -212,6 +212,23 @@ def test_requirements_lie_over_the_blocks_own_python_and_follow_their_files(live
     assert live.printed("layers").startswith("3.0 2.0")
 
 
+def test_a_run_keeps_its_lists_through_a_deployment(live):
+    project = live.project
+    wheel(live.root / "kept/wheels", "linked", "4.0")
+    project.write("kept/all.txt", "-r sub/more.in\r\n-f wheels\r\nlinked\r\n".encode("utf-16"))
+    project.write("kept/sub/more.in", "shapes<2\n")
+    tell = command("tell", "shapes; linked", ["kept"], requirements="./kept/all.txt")
+    project.pipeline("kept", gated("kept"), tell)
+    run_id = live.start("kept")
+    project.wait_for_file("kept.started")
+    project.write("kept/sub/more.in", "shapes>1\n")
+    live.refresh("kept")
+    project.write("kept.go", "")
+
+    assert live.log(live.ended(run_id), "tell") == "shapes 1.0\nlinked 4.0\n"
+    assert live.printed("kept", "tell") == "shapes 2.0\nlinked 4.0"
+
+
 def test_what_cannot_be_had_is_the_blocks_error(error_of):
     own = "x @ http://127.0.0.1/${OPS_HOOK_TOKEN}/x-1-py3-none-any.whl"
 

@@ -38,6 +38,14 @@ def test_variables_are_set_before_python_starts(live, monkeypatch):
     assert not any(b"a-place-of-the-server" in each.read_bytes() for each in stored)
 
 
+def test_a_doubled_dollar_is_not_filled_in(live, monkeypatch):
+    monkeypatch.setenv("PLACE", "here")
+    given = {"FORMAT": "$${UNSET} $${a:-b} ${PLACE} $$1"}
+    live.project.pipeline("literal", command("only", 'echo "$FORMAT"'), env=given)
+
+    assert live.printed("literal") == "${UNSET} ${a:-b} here $$1"
+
+
 def test_secrets_are_masked_and_go_only_where_they_may(live, error_of, monkeypatch):
     monkeypatch.setenv("HARMLESS", "value-that-becomes-a-secret")
     monkeypatch.setenv("TOCSIN_WEBHOOK_SHOP", "key-of-a-webhook")

@@ -48,7 +48,7 @@ def graph_of(definition):
 
 def test_decorated_functions_are_plain_functions():
     assert add(1, 2) == add.with_options(retries=1)(1, b=2) == summing(1) == 3
-    assert add.map([1, 2], b=10) == [11, 12]
+    assert add.map([1, 2], b=10) == add.map([1, 2], a=10) == [11, 12]
     assert pickle.loads(pickle.dumps(add)) is add
     assert (add.__name__, add.__doc__) == ("add", "Adds.")
 
@@ -186,7 +186,7 @@ MISTAKES = [
     (body("load(extract() + 1)"), 8, "the result of extract has no value yet"),
     (body("load(extract().rows)"), 8, "Pass it to a block"),
     (body("load(f'raw_{region}')", parameters="region='eu'"), 8, "the parameter 'region' has no value yet"),
-    (body("if region == 'eu': load()", parameters="region='eu'"), 8, "has no value yet"),
+    (body("if region == 'eu': load()", parameters="region='eu'"), 8, "with_options(when={region: value})"),
     (body("tocsin.command(['echo', extract()])"), 8, "`command` is fixed before any run"),
     (body("load(extract)"), 8, "the block extract itself; call it"),
     (body("load(tabel='a')"), 8, "unexpected keyword argument 'tabel'"),

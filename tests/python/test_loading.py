@@ -1,6 +1,8 @@
 """The loader with the real reader, on the rig."""
 
+import json
 import os
+import socket
 import subprocess
 import sys
 from contextlib import closing
@@ -15,6 +17,7 @@ from tests.support.waiting import is_alive, until
 from tocsin.model.errors import ConflictError
 from tocsin.operations.triggers import edit
 from tocsin.project.python import files
+from tocsin.runner.channel import encode
 from tocsin.store import pipelines
 
 HOURLY = 'triggers=[tocsin.trigger("hourly", schedule="@hourly")]'
@@ -133,6 +136,51 @@ def test_a_file_that_hangs_holds_up_no_other_and_keeps_its_graph_with_its_code(p
     step_until(rig, lambda: row(rig).error)
     assert "was not read within 1 s" in row(rig).error
     assert row(rig).graph_id == good
+
+
+def test_a_file_in_an_endless_loop_gives_up_its_core(project):
+    project.write("pipelines/spins.py", source("spins", top="while True: pass"))
+    project.write("pipelines/etl.py", source())
+    order = {"root": str(project.root), "files": ["pipelines/spins.py"] * 4 + ["pipelines/etl.py"]}
+    program = """if True:
+        import os
+        from tocsin.runner.authoring import reader
+        os.sched_getaffinity, reader._TURN_SECONDS = lambda _: {0}, 0.02
+        reader.read_files(0)"""
+    near, far = socket.socketpair()
+
+    with subprocess.Popen([sys.executable, "-c", program], stdin=far), far, near, near.makefile() as lines:
+        near.sendall(encode(order | {"timeout": 600, "preloads": False}))
+        first = json.loads(next(filter(str.strip, lines)))
+
+    assert first["pipelines"][0]["name"] == "etl"
+
+
+def test_a_run_with_no_server_waits_for_its_files_and_for_no_other(project, monkeypatch):
+    monkeypatch.setattr(files, "PATIENCE_SECONDS", 0)
+    project.settings(definition_timeout=600)
+    project.write("pipelines/all.py", source(keys="") + "    tocsin.child('child')\n")
+    project.write("pipelines/etl_child.py", source("child", "", top="import time; time.sleep(0.5)"))
+    project.write("pipelines/hangs.py", source("hangs", top="import time; time.sleep(600)"))
+
+    assert "Run 1 of etl completed" in "".join(tocsin(project.root, "run", "etl")[1:])
+
+
+def test_what_may_hold_a_secret_is_not_stored_with_the_graph(project, rig_at, monkeypatch):
+    monkeypatch.setenv("CRM_PASSWORD", "hunter2hunter2")
+    texts = {"plain.txt": "a", "ignored.json": "b", "private/a.txt": "c", ".netrc": "d", ".env": "E=f"}
+    texts |= {"address.txt": "postgres://me:pa55word@db/x", "known.txt": "hunter2hunter2"}
+    for path, text in {**texts, ".gitignore": "*.json\nprivate/"}.items():
+        project.write(path, text)
+    keys = f"requirements={[each for each in texts if each.endswith('.txt')]}"
+    project.write("pipelines/etl.py", source(keys=keys, top=f"for each in {list(texts)}: open(each).read()"))
+    rig = load(rig_at())
+    with rig.context.db.read() as connection:
+        stored = pipelines.last_good(connection, "etl")
+
+    assert stored.requirement_lists == {"plain.txt": "a"}
+    assert [path for path, (_, content) in stored.drawn_from.items() if content] == ["plain.txt"]
+    assert texts.keys() - stored.drawn_from.keys() == {".env"}
 
 
 def test_a_blank_file_and_a_misspelt_decorator_remove_nothing(project, rig_at):

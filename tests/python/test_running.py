@@ -92,6 +92,39 @@ def gate():
 def deployed():
     gate() >> tocsin.block(name="old")(lambda word: print(word))("old")
 """
+LISTED = """
+import glob, json, os, pathlib, tocsin
+from pipelines.deployed import gate
+
+limits = json.load(open("conf/limits.json"))
+extra = open("conf/extra.txt").read() if os.path.exists("conf/extra.txt") else "gone"
+override = path.read_text() if (path := pathlib.Path("conf/override.txt")).exists() else "none"
+if not os.path.exists("made"):
+    os.mkdir("made")
+
+@tocsin.block
+def show(tables): print(tables, limits, extra, override, open("conf/limits.json").read())
+
+@tocsin.pipeline
+def listed():
+    files = sorted(pathlib.Path(__file__).parents[1].glob("tables/*.txt"))
+    gate() >> show([each.read_text() for each in files if each.is_file()] + sorted(glob.glob("tables/*")))
+"""
+BRANCHES = """
+import logging, tocsin
+
+@tocsin.block
+def size(n): return "big" if n > 1 else "small"
+@tocsin.block
+def tell(word, n): logging.getLogger(__name__).info("%s %s", word, n)
+
+@tocsin.pipeline
+def branches(region="eu"):
+    tell.with_options(name="eu", when={region: "eu"})("eu", 0)
+    tell.with_options(name="us", when={region: "us"})("us", 0)
+    numbers = tocsin.block(name="numbers")(lambda: [1, 2])()
+    tell.with_options(name="big", when={size.map(numbers): "big"}).map(numbers, word="big")
+"""
 RANDOM = """
 import os, tocsin
 
@@ -118,6 +151,7 @@ def live(tmp_path_factory):
     project.settings(start_method="fork")
     for name, text in {"calls": CALLS, "in-loops": LOOPS, "unsteady": RANDOM, "deployed": DEPLOYED}.items():
         project.write(f"pipelines/{name}.py", text)
+    project.write("pipelines/branches.py", BRANCHES)
     with closing(Live(project)) as opened:
         now = opened.context.clock()
         opened._engine.sync._python.wait(is_patient=True)
@@ -165,6 +199,33 @@ def test_a_run_keeps_its_graph_and_its_constants_through_a_deployment(live):
     live.project.write("gate.go", "")
 
     assert (live.log(live.ended(run_id), "old"), live.printed("deployed", "new")) == ("old\n", "new")
+
+
+def test_a_run_keeps_what_its_graph_was_drawn_from(live):
+    project = live.project
+    before = {"conf/limits.json": "1", "conf/extra.txt": "extra", "tables/a.txt": "a", "tables/b.txt": "b"}
+    for path, text in {**before, "pipelines/listed.py": LISTED}.items():
+        project.write(path, text)
+    for name in ("gate.started", "gate.go"):
+        (project.root / name).unlink(missing_ok=True)
+    until(lambda: live.refresh("listed") or live._engine.sync._loaded.get("listed"))
+    run_id = live.start("listed")
+    project.wait_for_file("gate.started")
+    for path in ("conf/limits.json", "conf/override.txt", "tables/a.txt", "tables/c.txt"):
+        project.write(path, "2")
+    for path in ("conf/extra.txt", "tables/b.txt"):
+        (project.root / path).unlink()
+    project.write("gate.go", "")
+    run = live.ended(run_id)
+
+    # What the block itself opens is data.
+    assert live.log(run, "show") == "['a', 'b', 'tables/a.txt', 'tables/b.txt'] 1 extra none 2\n"
+    until(lambda: live.refresh("listed") or not live._engine.sync._python._requests)
+    assert live.printed("listed", "show") == "['2', '2', 'tables/a.txt', 'tables/c.txt'] 2 gone 2 2"
+
+
+def test_a_branch_is_chosen_by_a_value_and_a_modules_logger_is_heard(live):
+    assert sorted(live.printed("branches").splitlines()) == ["big 2", "eu 0"]
 
 
 def test_calls_that_a_worker_draws_in_another_order_keep_their_values(live):

@@ -145,6 +145,24 @@ def test_every_test_runs_and_a_failure_fails_the_block(project, live):
 
 
 @pytest.mark.parametrize(
+    ("tests", "status", "attempts"),
+    [
+        (["raise tocsin.Skip('why')", "pass"], "skipped", 1),
+        (["assert False", "raise tocsin.Fail('why')"], "failed", 1),
+        (["raise tocsin.Skip('why')", "assert False, 'why'"], "failed", 2),
+    ],
+)
+def test_a_test_may_skip_the_block_or_fail_it_for_good(project, live, tests, status, attempts):
+    code = "import tocsin\n@data_loader\ndef f(): pass\n"
+    code += "".join(f"@test\ndef t{index}(*_): {line}\n" for index, line in enumerate(tests))
+    project.pipeline("etl", block(project, "load", code), retry_config={"retries": 1, "delay": 0})
+    run = live.run()
+
+    assert (run.blocks[0].status, len(run.blocks[0].attempts)) == (status, attempts)
+    assert "why" in run.reason
+
+
+@pytest.mark.parametrize(
     ("code", "error"),
     [
         ("def f(): pass", "data_loaders/load.py has no function decorated with @data_loader"),

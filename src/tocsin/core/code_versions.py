@@ -101,6 +101,11 @@ class CodeVersions:
         with self._lock:
             return self._folder.changed_at()
 
+    def is_ignored(self, path: str) -> bool:
+        """Whether git ignores this file, which need not be code."""
+        with self._lock:
+            return self._folder.is_ignored(path)
+
     def is_being_checked_out(self) -> bool:
         repository = self._folder.repository
         return repository is not None and repository.is_busy()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 
+from tocsin.model.environment import ESCAPED
 from tocsin.model.errors import TocsinError
 from tocsin.model.placeholders import VARIABLE, filled_in
 from tocsin.project.settings import is_inherited
@@ -10,9 +11,17 @@ from tocsin.runner import masking
 from tocsin.runner.secret_values import secrets_under
 
 
-def check_references(text: str, withheld: Collection[str], where: str) -> None:
+def references_in(value: str) -> list[str]:
+    return [name for part in value.split(ESCAPED) for name in VARIABLE.findall(part)]
+
+
+def check_references(value: str, withheld: Collection[str], where: str) -> None:
+    check_names(references_in(value), withheld, where)
+
+
+def check_names(names: Iterable[str], withheld: Collection[str], where: str) -> None:
     """A `${NAME}` gives only what the block would be given under that name."""
-    for name in VARIABLE.findall(text):
+    for name in names:
         if not is_inherited(name):
             raise TocsinError(f"{where}: {name} is Tocsin's own, and no block is given it")
         if name not in os.environ:
@@ -26,7 +35,7 @@ def filled_env(env: Iterable[tuple[str, str]], withheld: Collection[str]) -> dic
     filled = {}
     for name, text in env:
         check_references(text, withheld, f"env.{name}")
-        filled[name] = filled_in(text, os.environ)
+        filled[name] = "${".join(filled_in(part, os.environ) for part in text.split(ESCAPED))
     masking.known.add(secrets_under("", filled))
     return filled
 

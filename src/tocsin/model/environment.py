@@ -10,6 +10,7 @@ from tocsin.model.fields import OneOrMany
 from tocsin.model.placeholders import VARIABLE
 
 KEYS = ("python", "requirements", "env")
+ESCAPED = "$${"  # In a value of `env`, it stands for a `${` that is not filled in.
 MAX_REQUIREMENTS = 1000
 MAX_ENV_BYTES = 100_000  # Kernels refuse to start a program whose environment is much larger.
 _MAX_LENGTH = 2000
@@ -69,8 +70,11 @@ def _value(name: object, value: object) -> str:
         raise ValueError(f"the value of {name} must be text; put it in quotes")
     if re.search("[\0\ud800-\udfff]", value):
         raise ValueError(f"the value of {name} holds a character that no variable can")
-    if "${" in VARIABLE.sub("", value):
-        raise ValueError(f"the value of {name} has a '${{' that is not of the form ${{NAME}}")
+    if any("${" in VARIABLE.sub("", part) for part in value.split(ESCAPED)):
+        raise ValueError(
+            f"the value of {name} has a '${{' that is not of the form ${{NAME}}; "
+            f"for those very characters, write {ESCAPED}"
+        )
     return value
 
 
@@ -87,6 +91,7 @@ class Environment(NamedTuple):
     requirements: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     withheld: tuple[str, ...] = ()  # The server's variables that installing its requirements must not see.
+    lists: tuple[tuple[str, str], ...] = ()  # The run's copy of each list of requirements, by path.
 
     def keys_outside(self, supported: Collection[str]) -> list[str]:
         return [key for key in KEYS if getattr(self, key) and key not in supported]
@@ -106,7 +111,12 @@ class HasEnvironment(Protocol):
     def env(self) -> dict[str, str]: ...
 
 
-def environment_of(block: HasEnvironment, pipeline: HasEnvironment) -> Environment:
+class HasLists(HasEnvironment, Protocol):
+    @property
+    def requirement_lists(self) -> dict[str, str]: ...
+
+
+def environment_of(block: HasEnvironment, pipeline: HasLists) -> Environment:
     """The block's word counts over its pipeline's: for each variable, and for each package."""
     python = block.python or pipeline.python
     if not (python or block.requirements or pipeline.requirements or block.env or pipeline.env):
@@ -115,8 +125,9 @@ def environment_of(block: HasEnvironment, pipeline: HasEnvironment) -> Environme
     inherited = (each for each in pipeline.requirements if _subject(each) not in replaced)
     return Environment(
         python,
-        tuple(sorted({*inherited, *block.requirements})),
+        requirements := tuple(sorted({*inherited, *block.requirements})),
         tuple(sorted((pipeline.env | block.env).items())),
+        lists=tuple(pipeline.requirement_lists.items()) if any(map(is_file, requirements)) else (),
     )
 
 

@@ -41,7 +41,15 @@ RESERVED_VARIABLES = frozenset(
     }
 )
 # Tocsin fills these in. Nobody writes them by hand.
-INTERNAL_KEYS = ("runner", "named_calendar", "channels", "trigger_variables", "defined_in")
+INTERNAL_KEYS = (
+    "runner",
+    "named_calendar",
+    "channels",
+    "trigger_variables",
+    "defined_in",
+    "requirement_lists",
+    "drawn_from",
+)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 _BLANK_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]")
 

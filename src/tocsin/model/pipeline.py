@@ -327,6 +327,10 @@ class Pipeline(Section):
     variables: VariablesWithDefaults = Field(default_factory=dict)
     trigger_variables: tuple[str, ...] = ()  # The names that the triggers in its files give values to.
     defined_in: str | None = None  # The Python file that defines it and its triggers, from the project.
+    # By path, as they were when it was loaded: the text of each list of requirements, and the fingerprint
+    # and the packed content of what its Python file read.
+    requirement_lists: dict[str, str] = Field(default_factory=dict)
+    drawn_from: dict[str, tuple[str, str | None]] = Field(default_factory=dict)
     blocks: tuple[Block, ...] = Field(default=(), max_length=MAX_BLOCKS)
     retry_config: RetryConfig = Field(default_factory=RetryConfig)
     concurrency_config: ConcurrencyConfig = Field(default_factory=ConcurrencyConfig)

@@ -5,7 +5,13 @@ from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tocsin.model.environment import PROJECT_ENVIRONMENT, Environment, HasEnvironment, environment_of
+from tocsin.model.environment import (
+    PROJECT_ENVIRONMENT,
+    Environment,
+    HasEnvironment,
+    HasLists,
+    environment_of,
+)
 from tocsin.model.fields import OneOrMany, Seconds, Section
 
 _UNITS = {"b": 1} | {
@@ -109,10 +115,14 @@ class Placed(Protocol):
 
 
 class Defined(Placed, HasEnvironment, Protocol):
-    """A block or a pipeline."""
+    """A block."""
 
 
-def reservation_of(block: Defined, pipeline: Defined, settings: Placed) -> Reservation:
+class Whole(Placed, HasLists, Protocol):
+    """A pipeline."""
+
+
+def reservation_of(block: Defined, pipeline: Whole, settings: Placed) -> Reservation:
     """Key by key, the nearest level that speaks decides."""
     executor = block.executor or pipeline.executor or settings.executor or LOCAL.executor
     asked: dict[str, Any] = {}

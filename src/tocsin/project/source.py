@@ -1,7 +1,7 @@
 """Where a project's pipelines come from. The server and `validate` read every kind through this."""
 
 import os
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -25,6 +25,7 @@ class Definition:
     in_triggers: Locator
     python_file: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)  # By path, a digest of each file that that read.
+    watched: Sequence[str] = ()  # Other files, an edit of which is an edit of the pipeline.
 
     @classmethod
     def broken(cls, file: str, problems: list[Problem]) -> "Definition":

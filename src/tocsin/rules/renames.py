@@ -14,7 +14,14 @@ from tocsin.rules.triggers.edits import applied
 Renames = dict[str, str]  # From the old name to the new.
 
 _NOT_OF_A_TRIGGER = (("name",), ("renamed_from",), ("named_calendar",), *STATUS_KEYS)
-_NOT_OF_A_PIPELINE = {"name", "renamed_from", "trigger_variables", "defined_in"}
+_NOT_OF_A_PIPELINE = {
+    "name",
+    "renamed_from",
+    "trigger_variables",
+    "defined_in",
+    "requirement_lists",
+    "drawn_from",
+}
 _CLAUSES = ("all", "any", *(key for (key,) in CONDITION_KEYS))
 _ITSELF = ""
 

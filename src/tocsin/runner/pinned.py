@@ -87,6 +87,7 @@ class Version:
 
 
 version: Version | None = None  # None where the folder is all there is.
+changed_files: set[str] = set()  # Those that the present block's graph was drawn from, and the run lacks.
 
 
 def is_file(file: str) -> bool:

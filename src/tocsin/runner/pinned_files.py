@@ -8,6 +8,7 @@ import io
 import linecache
 import os
 import sys
+from collections.abc import Callable
 from importlib.util import decode_source
 from typing import Any
 
@@ -15,6 +16,8 @@ from tocsin.runner import pinned
 
 _SUFFIXES = (".py", ".sql")  # Not notebooks: the version has them without their outputs.
 _open, _open_code, _read_lines = open, io.open_code, linecache.updatecache
+# While a graph is drawn again: what a file that is no code held the first time, if that was something else.
+earlier: Callable[[str], bytes | None] | None = None
 
 
 def install() -> None:
@@ -36,6 +39,11 @@ class _Open:
                 pinned.version.note_writing(name)
             elif (content := pinned.version.read(name)) is not None and content != pinned.in_folder(name):
                 folder = pinned.version.cache
+                options["opener"] = lambda *_: _descriptor_of(content, folder)
+        elif earlier and isinstance(name, str) and "r" in mode and "+" not in mode and _is_plain(options):
+            content = earlier(name)
+            if content is not None:
+                folder = pinned.version.cache if pinned.version else os.environ.get("TMPDIR", "/tmp")
                 options["opener"] = lambda *_: _descriptor_of(content, folder)
         return _open(file, mode, *arguments, **options)
 

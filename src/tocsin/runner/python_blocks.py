@@ -9,10 +9,10 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from tocsin.runner import block_modules, context
+from tocsin.runner import block_modules, context, raised
 from tocsin.runner.channel import Message
 from tocsin.runner.decorators import DECORATORS, STATUS_OF
-from tocsin.runner.errors import BlockError
+from tocsin.runner.errors import BlockError, Fail, Skip
 from tocsin.runner.mage import layout
 from tocsin.runner.outputs import Store
 from tocsin.runner.parameters import call_as_mage, call_by_name, takes
@@ -130,15 +130,23 @@ def _as_mage_input(value: Any) -> Any:
 
 
 def _run_tests(tests: list[_Function], outputs: list[Any], keywords: dict[str, Any]) -> None:
-    failures = []
+    """All of them run. A skip hides no other test's failure."""
+    failures, skips, is_final = [], [], False
     for test in tests:
         try:
             call_as_mage(test, outputs, keywords)
         except Exception as error:
+            if isinstance(wish := raised.asked_for(error), Skip):
+                skips.append(wish)
+                continue
+            is_final |= wish is not None
             traceback.print_exception(type(error), error, _below_the_runner(error))
-            failures.append(f"{test.__name__} ({str(error) or type(error).__name__})")
+            failures.append(f"{test.__name__} ({str(wish or error) or type(error).__name__})")
     if failures:
-        raise BlockError(f"{len(failures)} of {len(tests)} tests failed: {', '.join(failures)}")
+        kind = Fail if is_final else BlockError
+        raise kind(f"{len(failures)} of {len(tests)} tests failed: {', '.join(failures)}")
+    if skips:
+        raise skips[0]
     if tests:
         print(f"[tocsin] {len(tests)} of {len(tests)} tests passed")
 

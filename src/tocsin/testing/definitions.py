@@ -18,6 +18,7 @@ from tocsin.project.python.definitions import definition_of
 from tocsin.project.python.files import PythonFiles
 from tocsin.project.source import Definition, Listing, Source
 from tocsin.runner.authoring.api import REGISTRY, PipelineFunction
+from tocsin.runner.authoring.reading import described
 from tocsin.runner.channel import Message
 
 _MODULE = "pipelines_of_the_test"
@@ -40,11 +41,12 @@ def read_here(
     if not is_isolated:
         module = sys.modules[_MODULE] = ModuleType(_MODULE)
         vars(module).update({REGISTRY: list(own.values()), "__file__": f"{folder}/{_MODULE}.py"})
+
+    def read(each: PipelineFunction) -> Definition:
+        return definition_of(root, settings(), file, described(each, folder, file))
+
     try:
-        yield cast(
-            Source,
-            _WithFunctions(source, own, lambda each: definition_of(root, settings(), file, each.describe())),
-        )
+        yield cast(Source, _WithFunctions(source, own, read))
     finally:
         sys.modules.pop(_MODULE, None)
 

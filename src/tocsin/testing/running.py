@@ -3,6 +3,7 @@
 import datetime as dt
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,8 @@ from tocsin.rules.runs.replay import block_named, no_such_block
 from tocsin.rules.triggers.timetable import require_zone
 from tocsin.runner import worker
 from tocsin.runner.authoring.api import PipelineFunction
+from tocsin.runner.authoring.options import as_data
+from tocsin.runner.authoring.references import DefinitionError
 from tocsin.runner.channel import Message
 from tocsin.runner.outputs import Store
 from tocsin.runner.secrets import variable_for
@@ -86,6 +89,8 @@ def run(
         TocsinError: If an argument is wrong, or the pipeline is invalid.
     """
     name = projects.name_of(pipeline)
+    with suppress(DefinitionError):  # What is no JSON even so is refused below.
+        variables = as_data(variables, "variables")
     mappings = {"variables": variables, "event": event, "state": state, "secrets": secrets}
     given = require(_Given, {"date": date} | {key: dict(value or {}) for key, value in mappings.items()})
     with (

@@ -65,6 +65,7 @@ def job_for(run: Run, progress: Progress, attempt: Attempt, root: Path, files: R
         "arguments": [sources.argument(instance, name) for name in upstreams],
         "earlier": [sources.whole(instance, name) | sources.ended(name).standing for name in block.reads],
         "inputs": sources.listed,
+        "drawn_from": pipeline.drawn_from if block.runner else {},
         "output_file": files.output(attempt),
         "is_continued": "checks" in (attempt.summary or {}),
         "has_downstream": block.uuid not in pipeline.leaves,

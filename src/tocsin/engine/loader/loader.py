@@ -17,6 +17,7 @@ from tocsin.core.context import Context
 from tocsin.core.grants import sync_grants
 from tocsin.core.hold import hold_other_jobs
 from tocsin.engine.loader.changes import Changes
+from tocsin.engine.loader.files_read import with_files_read
 from tocsin.engine.loader.outdated_runs import OutdatedRuns
 from tocsin.engine.loader.renames import Renames
 from tocsin.engine.loader.triggers import sync_triggers, with_trigger_variables
@@ -66,7 +67,7 @@ class ProjectSync:
         self._loaded: dict[str, Hashable] = {}
         self._code: Capture | None = None
         self._pinned: dict[str, Pin] = {}  # The code that each pipeline was last offered with.
-        self._missing_files: dict[str, list[str]] = {}
+        self._watched: dict[str, list[str]] = {}  # By pipeline, the files it depends on beside its own.
         self._reported: dict[str, list[Problem]] = {}
         self._settings_stamp: Hashable = _STALE
         self._settings_problems: list[Problem] = []
@@ -132,9 +133,21 @@ class ProjectSync:
         if layout.python_files(self._context.root):
             self._source.scan()
             self._python.wait(seconds=_START_WAITS_SECONDS if self._context.is_server else math.inf)
-            if wanted:
-                self._source.scan()
-                self._python.wait(self._files_that_may_define(wanted), is_patient=True)
+            names = [wanted] if wanted else []
+            for name in names:  # And the pipelines that its blocks start.
+                self._wait_for_definition(name)
+                metadata = self._source.read(name).metadata if self._source.revision(name) else None
+                blocks = metadata.pipeline.blocks if metadata and metadata.pipeline else ()
+                names += {each.run_pipeline for each in blocks if each.run_pipeline}.difference(names)
+
+    def _wait_for_definition(self, name: str) -> None:
+        """Any file may turn out to define it. Once one has, the others are not waited for."""
+        until = time.monotonic() + self._context.settings.definition_timeout + PATIENCE_SECONDS
+        while self._source.scan() and not self._files_that_may_define(name):
+            if not self._python.wait_for_any(until - time.monotonic()):
+                return
+        self._python.wait(self._files_that_may_define(name), is_patient=True)
+        self._source.scan()
 
     def _files_that_may_define(self, pipeline: str) -> list[str] | None:
         """None for any."""
@@ -230,8 +243,8 @@ class ProjectSync:
         return True
 
     def _state(self, name: str, revision: Hashable) -> tuple[Hashable, Hashable]:
-        missing = self._missing_files.get(name)
-        return revision, tuple(map(self._changes.stamp, missing)) if missing else None
+        watched = self._watched.get(name)
+        return revision, tuple(map(self._changes.stamp, watched)) if watched else None
 
     def _show(self, problems: tuple[Problem, ...]) -> None:
         told = set(self._shared_problems)
@@ -273,7 +286,7 @@ class ProjectSync:
                 while names and len(read) < _PIPELINES_PER_BATCH and triggers < _TRIGGERS_PER_BATCH:
                     name = names.popleft()
                     state, files = self._state(name, revisions[name]), self._read(name)
-                    if _agrees(files.inputs.items(), code):
+                    if files and _agrees(files.inputs.items(), code):
                         states[name], read[name] = state, files
                         triggers += len(files.triggers.entries)
                 if not is_first and self._changes.look():
@@ -291,12 +304,13 @@ class ProjectSync:
         self._renames.after_loading(now)
         return True
 
-    def _read(self, name: str) -> Definition:
+    def _read(self, name: str) -> Definition | None:
+        """None if what it was drawn from has changed again."""
         try:
-            definition = self._source.read(name)
+            definition = with_files_read(self._context, self._source.read(name))
         except Exception as error:
             return self._unloadable(name, error)
-        if definition.metadata and definition.metadata.pipeline:
+        if definition and definition.metadata and definition.metadata.pipeline:
             self._context.credentials.note_pipeline(name, definition.metadata.pipeline)
         return definition
 
@@ -311,10 +325,10 @@ class ProjectSync:
     ) -> None:
         context, metadata, triggers = self._context, files.metadata, files.triggers
         problems = [*(metadata.problems if metadata else ()), *triggers.problems]
-        if metadata and metadata.missing_files:
-            self._missing_files[name] = metadata.missing_files
+        if watched := [*(metadata.missing_files if metadata else ()), *files.watched]:
+            self._watched[name] = watched
         else:
-            self._missing_files.pop(name, None)
+            self._watched.pop(name, None)
         if not self._versions.admits(connection, name, metadata, triggers, code.pin.version):
             if code.pin.commit and self._versions.is_in_use(connection, name):
                 pipelines.repin(connection, name, code.store(connection))

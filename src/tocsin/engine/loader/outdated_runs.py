@@ -5,6 +5,7 @@ from functools import partial
 
 from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import cancel_family
+from tocsin.model import environment
 from tocsin.model.trigger import ALWAYS_ON
 from tocsin.rules.code import restart_at
 from tocsin.store import pipelines, project_state
@@ -56,7 +57,8 @@ def _would_restart(connection: Connection, run: Outdated) -> bool:
 
 def _executed(connection: Connection, graph_id: str) -> object:
     pipeline, pin = pipelines.graph(connection, graph_id), pipelines.pin_of(connection, graph_id)
-    return pipeline.model_dump(include={"blocks", "variables"}), pin and pin.version
+    keys = {"blocks", "variables", "requirement_lists", "drawn_from", *environment.KEYS}
+    return pipeline.model_dump(include=keys), pin and pin.version
 
 
 def _longest(connection: Connection, run: Outdated) -> timedelta | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tocsin.executors.local.demand import Demand
 from tocsin.executors.local.virtualenvs import Build, BuildError, Virtualenv, remove_unused, virtualenv_for
 from tocsin.executors.protocol import ExecutorSetup
-from tocsin.executors.variables import check_references, filled_env
+from tocsin.executors.variables import check_names, filled_env, references_in
 from tocsin.model.environment import Environment
 from tocsin.model.errors import TocsinError
 from tocsin.model.placeholders import VARIABLE
@@ -131,10 +131,10 @@ class Interpreters:
             return base
         options = [(name, text) for name, text in environment.env if name.startswith(_UV)]
         virtualenv, text = virtualenv_for(
-            self._home, self._root, base.python, environment.requirements, options
+            self._home, self._root, base.python, environment.requirements, options, environment.lists
         )
         # Also when it is built: a pipeline must not get by another's leave what it may not fetch itself.
-        check_references(text, environment.withheld, "requirements")
+        check_names(VARIABLE.findall(text), environment.withheld, "requirements")
         if virtualenv.is_ready():
             return Interpreter(virtualenv.python, (virtualenv.python, base.python), virtualenv)
         self.demand.ask(wanted := (environment, virtualenv))
@@ -152,7 +152,7 @@ class Interpreters:
                 if name.startswith(_UV) or name not in environment.withheld
             }
             given |= filled_env(options, environment.withheld)
-            referred_to = VARIABLE.findall(f"{text} {options}")
+            referred_to = VARIABLE.findall(text) + references_in(str(options))
             self._builds[wanted] = Build(virtualenv, self._root, given, self._on_end, referred_to)
         return Pending(f"its block's environment is being built, with {named}")
 

@@ -21,11 +21,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from tocsin.model.environment import is_file
 from tocsin.model.errors import TocsinError
+from tocsin.project import requirement_lists
 from tocsin.runner import masking, process_tree
 from tocsin.runner.secret_values import without_passwords
 from tocsin.runner.spellings import is_trivial
@@ -39,7 +39,6 @@ _FRESH_SECONDS = 3600  # A marker's time says when it was last used, to within t
 _LOCK_POLL_SECONDS = 0.05
 _MARKER = "tocsin-ready"
 _MOST_SAID = 64 * 1024
-_NAMED_FILE = re.compile(r"^\s*(?:(?:-[rc]|--requirement|--constraint)[\s=]*(\S+)|([^\s#]+\.whl)\s*$)", re.M)
 _LOOK_AROUND = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -71,6 +70,7 @@ class Virtualenv:
     folder: Path
     base: str  # The interpreter that it lies over.
     requirements: tuple[str, ...]
+    lists: tuple[requirement_lists.Listed, ...] = ()  # Those that are not to be read from the project folder.
 
     @property
     def python(self) -> str:
@@ -88,39 +88,22 @@ class Virtualenv:
 
 
 def virtualenv_for(
-    home: Path, root: Path, base: str, requirements: tuple[str, ...], options: Iterable[tuple[str, str]]
+    home: Path,
+    root: Path,
+    base: str,
+    requirements: tuple[str, ...],
+    options: Iterable[tuple[str, str]],
+    kept: Iterable[tuple[str, str]] = (),
 ) -> tuple[Virtualenv, str]:
     """With all the text that uv will read. Its name covers whatever would make it turn out otherwise."""
-    files = dict(_files(root, filter(is_file, requirements), set()))
-    program = os.path.realpath(base)
+    files = list(requirement_lists.files_in(root, filter(is_file, requirements), dict(kept)))
+    if unread := next((each for each in files if each.error), None):
+        raise TocsinError(f"requirements: cannot read {unread.path}: {unread.error}")
+    program, texts = os.path.realpath(base), [each.text for each in files]
     made_by = [str(root), base, program, os.stat(program).st_mtime_ns]
-    identity = [made_by, requirements, list(files.values()), list(options)]
-    name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:20]
-    text = re.sub(r"(?m)(^|\s)#.*", "", "\n".join([*requirements, *files.values()]))
-    return Virtualenv(home / name, base, requirements), text
-
-
-def _files(folder: Path, names: Iterable[str], seen: set[str]) -> Iterator[tuple[Path, str]]:
-    """A list's text, or a wheel's stamp."""
-    for name in names:
-        if "://" in name or "${" in name or (real := os.path.realpath(path := folder / name)) in seen:
-            continue
-        seen.add(real)
-        try:
-            status = os.stat(real)
-            stamp = f"{status.st_size} {status.st_mtime_ns}"
-            text = stamp if name.endswith(".whl") else _text_of(real, status.st_size, status.st_ctime_ns)
-        except OSError as error:
-            raise TocsinError(f"requirements: cannot read {name}: {error.strerror}") from None
-        yield path, text
-        for named_list, wheel in _NAMED_FILE.findall(text):
-            if named_list or (path.parent / wheel).exists():
-                yield from _files(path.parent, [named_list or wheel], seen)
-
-
-@lru_cache(maxsize=256)
-def _text_of(path: str, *stamp: int) -> str:
-    return Path(path).read_text(errors="replace") if os.path.isfile(path) else ""
+    name = hashlib.sha256(json.dumps([made_by, requirements, texts, list(options)]).encode()).hexdigest()[:20]
+    text = re.sub(r"(?m)(^|\s)#.*", "", "\n".join([*requirements, *texts]))
+    return Virtualenv(home / name, base, requirements, tuple(each for each in files if each.is_kept)), text
 
 
 class Build:
@@ -201,8 +184,7 @@ class Build:
         folders, installed = json.loads(around.splitlines()[-1])
         self._call(lock, program, "venv", "-q", "--no-project", "--python", target.base, str(target.folder))
         wanted, pins = target.folder / "requirements.in", target.folder / "requirements.txt"
-        lines = (_line(self._root, each) for each in target.requirements)
-        wanted.write_text("\n".join(lines), encoding="utf-8")
+        _write_lists(self._root, target, wanted)
         # uv keeps to the versions that it finds here where it can, so that outputs cross over.
         pins.write_text(
             "".join(f"{name}=={version}\n" for name, version in installed.items() if _is_pin(name, version))
@@ -289,11 +271,22 @@ def _lock(folder: Path) -> Iterator[int | None]:
             fcntl.flock(file, fcntl.LOCK_UN)  # A compiler's daemon may have inherited it.
 
 
-def _line(root: Path, requirement: str) -> str:
-    if not is_file(requirement):
-        return requirement
-    path = root / requirement
-    return path.as_uri() if requirement.endswith(".whl") else f'-r "{path}"'
+def _write_lists(root: Path, target: Virtualenv, wanted: Path) -> None:
+    copies = {each.path: target.folder / "lists" / each.path for each in target.lists}
+
+    def place_of(path: str) -> Path:
+        return copies.get(os.path.normpath(path), root / path)
+
+    def line(requirement: str) -> str:
+        if not is_file(requirement):
+            return requirement
+        path = place_of(requirement)
+        return path.as_uri() if requirement.endswith(".whl") else f'-r "{path}"'
+
+    for each in target.lists:
+        copies[each.path].parent.mkdir(parents=True, exist_ok=True)
+        copies[each.path].write_text(requirement_lists.moved(root, each, place_of), encoding="utf-8")
+    wanted.write_text("\n".join(map(line, target.requirements)), encoding="utf-8")
 
 
 def _is_pin(name: object, version: object) -> bool:

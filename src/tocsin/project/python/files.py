@@ -18,7 +18,7 @@ from tocsin.project.credentials import Credentials
 from tocsin.project.python.reader import Reader, Recipe
 from tocsin.project.settings import inherited_environment, interpreter
 from tocsin.project.source import BLANK_SECONDS, Stamp, stamp_of
-from tocsin.runner.authoring.inputs import fingerprint
+from tocsin.runner.authoring.inputs import EXISTS, fingerprint
 from tocsin.runner.channel import Message
 
 PATIENCE_SECONDS = 5  # A reader that has been silent for this long is waited for by nobody who has a choice.
@@ -129,6 +129,14 @@ class PythonFiles:
                 self._lock.wait(None if is_patient else left)
             return len(silent) < len(asked)
 
+    def wait_for_any(self, seconds: float) -> bool:
+        """Until one more file has been read. False if none is being read, or none was in time."""
+        with self._lock:
+            asked = list(self._requests.items())
+            return bool(asked and seconds > 0) and self._lock.wait_for(
+                lambda: any(path in each.reader.reports for path, each in asked), seconds
+            )
+
     def is_busy(self) -> bool:
         """Whether more pipelines are likely to turn up in a moment."""
         with self._lock:
@@ -201,7 +209,7 @@ class PythonFiles:
         self._files[path] = File(path, names, Reading(report, inputs, recipe))
 
     def _fingerprint(self, path: str) -> str:
-        stamp = stamp_of(whole := os.path.join(self._root, path))
+        stamp = stamp_of((whole := os.path.join(self._root, path)).removesuffix(EXISTS))
         if path not in self._fingerprints or self._fingerprints[path][0] != stamp:
             self._fingerprints[path] = stamp, fingerprint(whole)
         return self._fingerprints[path][1]

@@ -74,7 +74,7 @@ class Reader:
         self._socket.settimeout(order["timeout"] + _SPARE_SECONDS)
         with suppress(OSError, ValueError), self._socket.makefile("rb") as lines:
             self._socket.sendall(encode(order))
-            for report in map(json.loads, lines):
+            for report in map(json.loads, filter(bytes.strip, lines)):
                 self._deliver({report["file"]: report})
         self.close()
         with suppress(subprocess.TimeoutExpired):

@@ -109,7 +109,9 @@ def _block(function: Any, options: Options, scope: Scope) -> Any:
 
 def _repeated(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], repeat: str) -> list[Any]:
     lists = [each.values() if isinstance(each, dict) else each for each in args]
-    return [function(*items, **kwargs) for items in (zip if repeat == "map" else itertools.product)(*lists)]
+    rows = (zip if repeat == "map" else itertools.product)(*lists)
+    calls = (drawing.beside(function, each, kwargs) for each in rows)
+    return [function(*items, **named) for items, named in calls]
 
 
 class Trigger:

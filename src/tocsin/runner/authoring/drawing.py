@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
+from enum import Enum
 from typing import Any, Literal
 
 from tocsin.runner.authoring.keys import BlockKeys
@@ -93,7 +94,8 @@ class Drawing:
         self._relate(call)
         mapped = self._mapped(call, args, repeat) if repeat else {}
         try:
-            bound = inspect.signature(call.function).bind_partial(*(mapped or args), **kwargs)
+            args, kwargs = beside(call.function, list(mapped), kwargs) if mapped else (args, kwargs)
+            bound = inspect.signature(call.function).bind_partial(*args, **kwargs)
         except TypeError as error:
             raise DefinitionError(f"{call.stem}(): {error}") from None
 
@@ -173,11 +175,21 @@ class Drawing:
             for test in tests:
                 if not isinstance(test, Reference):
                     raise DefinitionError(f"{key} takes a block's result, or a parameter of the pipeline")
-                block = self._as_block(test, f"{call.stem}_condition", "map")
-                if key == "when":
-                    call.when[block] = tests[test] if isinstance(tests, dict) else True
+                wanted = tests[test] if isinstance(tests, dict) else True
+                if not isinstance(wanted, bool):
+                    comparison = Call(f"{call.stem}_condition", Options({}, BlockKeys), is_equal)
+                    repeat = "map" if is_output(test) and test._source_.axes else None
+                    block, wanted = self.call(comparison, [test], {"wanted": wanted}, repeat)._source_, True
                 else:
+                    block = self._as_block(test, f"{call.stem}_condition", "map")
+                if key == "when":
+                    call.when[block] = wanted
+                elif wanted:
                     call.conditions.append(block)
+                else:
+                    raise DefinitionError(
+                        "conditions must all say yes; to run on a no, write when={...: False}"
+                    )
 
     def _as_block(self, reference: Reference, stem: str, repeat: str | None) -> Call:
         """A parameter, or a part of an output, becomes the output of a block."""
@@ -223,5 +235,24 @@ class Drawing:
         return self._value(f"{call.stem}_items", value), "items"
 
 
+def beside(function: Any, items: Sequence[Any], shared: Mapping[str, Any]) -> tuple[Sequence[Any], Any]:
+    """The arguments for one item. The items go to the first parameters that no keyword has taken."""
+    parameters = inspect.signature(function).parameters
+    if shared.keys().isdisjoint(list(parameters)[: len(items)]):
+        return items, shared
+    free = [
+        name
+        for name, each in parameters.items()
+        if name not in shared and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+    ]
+    return (items, shared) if len(free) < len(items) else ((), {**dict(zip(free, items)), **shared})
+
+
 def passed_on(value: Any) -> Any:
     return value
+
+
+def is_equal(value: Any, wanted: Any) -> bool:
+    """A member of an Enum is equal to its value."""
+    left, right = (each.value if isinstance(each, Enum) else each for each in (value, wanted))
+    return bool(left == right)

@@ -7,13 +7,16 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import logging
 import os
 from collections import deque
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from io import StringIO
 from typing import Any
 
 from tocsin.runner import context, python_blocks
+from tocsin.runner.authoring import as_read
 from tocsin.runner.authoring.annotations import annotation_of, converted
 from tocsin.runner.authoring.api import REGISTRY, PipelineFunction
 from tocsin.runner.authoring.drawing import Call
@@ -35,10 +38,26 @@ def pipelines_in(root: str, file: str) -> list[PipelineFunction]:
 
 def run(job: Message, store: Store) -> Any:
     runner = job["block"]["runner"]
-    pipeline, call = _find(os.getcwd(), runner["file"], job["block"]["uuid"], runner["options"])
-    with pipeline.scope.restored(), call.scope.restored():
+    with as_read.restored([root := os.getcwd(), job["built_ins"]["repo_path"]], job.get("drawn_from", {})):
+        pipeline, call = _find(root, runner["file"], job["block"]["uuid"], runner["options"])
+    with pipeline.scope.restored(), call.scope.restored(), _info_logged():
         bound = _Arguments(job, store, pipeline, call).bound()
         return finished(call.function(*bound.args, **bound.kwargs))
+
+
+@contextmanager
+def _info_logged() -> Iterator[None]:
+    """For `logging.getLogger(__name__)`. It adds no handler, so `logging.basicConfig` still has its say."""
+    own, fallback = logging.getLogger("pipelines"), logging.lastResort or logging.NullHandler()
+    before = own.level, fallback.level
+    if not own.level and logging.root.level == logging.WARNING:
+        own.setLevel(logging.INFO)
+        fallback.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        own.setLevel(before[0])
+        fallback.setLevel(before[1])
 
 
 def _find(root: str, file: str, name: str, options: Message) -> tuple[PipelineFunction, Call]:
@@ -52,7 +71,7 @@ def _find(root: str, file: str, name: str, options: Message) -> tuple[PipelineFu
                 return pipeline, call
     raise BlockError(
         f"{file} no longer makes the call '{name}' of {options['pipeline']} as it did when it was read. Its "
-        "graph depends on something that changes, such as the time, a data file or the environment. Work "
+        "graph depends on something that changes, such as the time, a database or the environment. Work "
         "that out in a block, or give each call a name with `.with_options(name=...)`"
     )
 

@@ -27,8 +27,7 @@ from tocsin.runner.state import state
 from tocsin.runner.worker import preloadable
 
 _LOOK_SECONDS = 0.25
-_SPINNING_SECONDS = 2  # Of CPU time. A file that has used more may never end.
-_MAX_SPINNING = 2  # So many are left out of the count of busy files.
+_TURN_SECONDS = 2.0  # Of CPU time. A file's later turns are each twice as long as the one before.
 _MAX_AT_ONCE = 32
 _GRACE_SECONDS = 2  # Past the time limit, for a file to say where it stands.
 _MAX_PRINTED = 2**20
@@ -38,7 +37,9 @@ _MAX_REPORT_BYTES = 64 * 2**20
 class _Fork:
     def __init__(self, order: Message, file: str, inherited: list[int]) -> None:
         self.file = file
-        self.started = time.monotonic()
+        self.is_late = False
+        self._started = time.monotonic()  # Later by the time for which it was paused.
+        self._paused_at: float | None = None
         self._report = tempfile.TemporaryFile()  # noqa: SIM115
         self.ended, ending = os.pipe()
         lifeline, self.lifeline = os.pipe()
@@ -50,15 +51,34 @@ class _Fork:
         os.close(ending)
         os.close(lifeline)
 
-    def cpu_seconds_if_busy(self) -> float | None:
-        """None if it waits for something, or the system does not say."""
-        if time.monotonic() < self.started + _LOOK_SECONDS:
+    def seconds(self) -> float:
+        """What counts towards its time limit."""
+        return (self._paused_at or time.monotonic()) - self._started
+
+    def turns_if_busy(self) -> int | None:
+        """How many it has used up. None if it waits for something, or the system does not say."""
+        if self.seconds() < _LOOK_SECONDS:
             return 0
         with contextlib.suppress(OSError), open(f"/proc/{self._pid}/stat", "rb") as file:
             fields = file.read().rpartition(b") ")[2].split()
-            if fields[0] in (b"R", b"D"):
-                return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+            if self._paused_at or fields[0] in (b"R", b"D"):
+                used = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+                return int(1 + used / _TURN_SECONDS).bit_length() - 1
         return None
+
+    def let_run(self, may_run: bool) -> None:
+        if may_run and self._paused_at:
+            self._started, self._paused_at = time.monotonic() - self.seconds(), None
+            os.kill(self._pid, signal.SIGCONT)
+        elif not (may_run or self._paused_at):
+            self._paused_at = time.monotonic()
+            os.kill(self._pid, signal.SIGSTOP)
+
+    def interrupt(self) -> None:
+        """So that it says at which line it stands."""
+        if not self.is_late:
+            self.is_late = True
+            os.kill(self._pid, signal.SIGALRM)
 
     def finish(self, overdue: str | None) -> Message:
         """Whatever the file has started ends with it."""
@@ -85,18 +105,22 @@ def read_files(channel: int) -> None:
     tried: set[str] = set()
     with open(channel, "wb") as answers, contextlib.suppress(OSError):
         while waiting or forks:
-            if waiting and _has_room(forks):
+            if _give_turns(forks, bool(waiting) and len(forks) < _MAX_AT_ONCE):
                 inherited = [channel, *(fd for each in forks for fd in (each.ended, each.lifeline))]
                 forks.append(_Fork(order, waiting.popleft(), inherited))
                 continue
             ready = select.select([channel, *(each.ended for each in forks)], [], [], _LOOK_SECONDS)[0]
             if channel in ready:
                 break
+            if not ready:  # Files that take turns may leave nothing else to say for long.
+                answers.write(b"\n")
+                answers.flush()
             for fork in list(forks):
-                is_overdue = time.monotonic() > fork.started + order["timeout"] + _GRACE_SECONDS
-                if fork.ended in ready or is_overdue:
+                if fork.ended not in ready and fork.seconds() > order["timeout"]:
+                    fork.interrupt()
+                if fork.ended in ready or fork.seconds() > order["timeout"] + _GRACE_SECONDS:
                     forks.remove(fork)
-                    report = fork.finish(None if fork.ended in ready else _too_slow(order))
+                    report = fork.finish(_too_slow(order) if fork.is_late else None)
                     answers.write(encode({**report, "file": fork.file}))
                     answers.flush()
                     if waiting and order["preloads"]:
@@ -105,12 +129,17 @@ def read_files(channel: int) -> None:
         fork.finish(None)
 
 
-def _has_room(forks: list[_Fork]) -> bool:
-    """Files that share the cores would use up each other's time. One that hangs must not keep its turn."""
-    busy = [seconds for each in forks if (seconds := each.cpu_seconds_if_busy()) is not None]
-    spinning = min(_MAX_SPINNING, sum(seconds > _SPINNING_SECONDS for seconds in busy))
+def _give_turns(forks: list[_Fork], has_another: bool) -> bool:
+    """Returns whether to begin another file.
+
+    Files that share the cores would use up each other's time, and one in an endless loop must not keep its
+    core. So those that have had the fewest turns run, and the other busy ones are paused.
+    """
+    busy = {each: turns for each in forks if (turns := each.turns_if_busy()) is not None}
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return len(busy) - spinning < cores and len(forks) < _MAX_AT_ONCE
+    for place, fork in enumerate(sorted(busy, key=busy.__getitem__)):
+        fork.let_run(place < cores or fork.is_late)
+    return has_another and sum(turns == 0 for turns in busy.values()) < cores
 
 
 def _preload(names: set[str], root: str, tried: set[str]) -> None:
@@ -163,9 +192,8 @@ def _read(order: Message, file: str, answer: Any, ending: int, lifeline: int) ->
         state.refuse("tocsin.state can be used only in a block, and not while a pipeline is defined")
         sys.stdout = sys.stderr = printed = _Printed(root)
         signal.signal(signal.SIGALRM, interrupt)
-        signal.setitimer(signal.ITIMER_REAL, order["timeout"])
         report = report_of(root, file)
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
         report.update(inputs=inputs.fingerprints(), printed=printed.place, imported=preloadable())
         if os.getpid() == pid:  # The file may have forked.
             answer.write(encode({**report, "is_transient": bool(is_late)}))

@@ -8,6 +8,7 @@ import traceback
 from typing import Any
 
 from tocsin.runner import masking
+from tocsin.runner.authoring.api import PipelineFunction
 from tocsin.runner.authoring.execution import pipelines_in
 from tocsin.runner.authoring.references import DefinitionError
 from tocsin.runner.channel import Message
@@ -28,17 +29,19 @@ def report_of(root: str, file: str) -> Message:
         raise
     except BaseException as error:
         return {"error": _failure(error, root, file)}
-    described = []
-    for each in pipelines:
-        try:
-            described.append(each.describe())
-        except (Exception, SystemExit) as error:
-            failure = _failure(error, root, file)
-            failure["place"] = failure["place"] or each.options.place
-            described.append({"name": each.name, "place": each.options.place, "error": failure})
-        except Interrupted as error:
-            return {"error": _failure(error, root, file)}
-    return {"pipelines": described}
+    try:
+        return {"pipelines": [described(each, root, file) for each in pipelines]}
+    except Interrupted as error:
+        return {"error": _failure(error, root, file)}
+
+
+def described(pipeline: PipelineFunction, root: str, file: str) -> Message:
+    try:
+        return pipeline.describe()
+    except (Exception, SystemExit) as error:
+        failure = _failure(error, root, file)
+        failure["place"] = failure["place"] or pipeline.options.place
+        return {"name": pipeline.name, "place": pipeline.options.place, "error": failure}
 
 
 def is_the_projects(file: str, root: str) -> bool:

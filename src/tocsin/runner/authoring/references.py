@@ -14,8 +14,9 @@ class DefinitionError(Exception):
 _TESTS = "To branch on it, write `load.with_options(when={0})(...)`, or `when={{{0}: False}}`"
 _LOOPS = "To run a block for each item, write `load.map({0})`; to take one, write `{0}[0]`"
 _COMPUTES = "Pass it to a block, and use it there"
+_COMPARES = "To branch on its value, write `load.with_options(when={{{0}: value}})(...)`"
 _OPERATORS = (
-    "eq ne lt le gt ge add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow "
+    "ne lt le gt ge add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow "
     "and rand or ror xor rxor neg abs invert round int float index str format bytes fspath len contains "
     "call setitem enter await"
 )
@@ -43,6 +44,9 @@ class Reference:
 
     def __bool__(self) -> bool:
         self._refuse_(_TESTS)
+
+    def __eq__(self, other: object) -> bool:
+        self._refuse_(_COMPARES)
 
     def __iter__(self) -> NoReturn:
         self._refuse_(_LOOPS)

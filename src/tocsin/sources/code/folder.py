@@ -84,6 +84,13 @@ class CodeFolder:
         self._identity, before, self._before = current, self._before, {}
         return {path for path, digest in before.items() if self.files.get(path) != digest}
 
+    def is_ignored(self, path: str) -> bool:
+        """Of a file of any kind, after a look. All in a folder that is left out is."""
+        if not self._has_asked_git:
+            self._has_asked_git = True
+            self._ignoring.ask_git()
+        return not self.left_out.isdisjoint(map(str, PurePath(path).parents)) or self._is_ignored(path, False)
+
     def _differs(self, path: str, is_thorough: bool) -> bool:
         if (folder := self._folders.get(path)) and self._is_large:
             if path not in self._polled:
