@@ -29,6 +29,9 @@ DOCUMENTED = {
 DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02", "interval_type": "day"}
 BODIES = {
     "/api/v1/runs": {"pipeline": "{pipeline}"},
+    "/api/v1/runs/bulk": {"action": "retry", "filter": {}, "dry_run": True},
+    "/api/v1/runs/{run_id}/blocks/{block}/mark": {"status": "completed"},
+    "/api/v1/triggers/{trigger_id}/replay": {"files": ["a.csv"]},
     "/api/v1/triggers": {"pipeline": "{pipeline}", "name": "new", "schedule_type": "api"},
     "/api/v1/backfills": {"pipeline": "{pipeline}"} | DAYS,
     "/api/v1/backfills/preview": {"pipeline": "{pipeline}"} | DAYS,
@@ -95,6 +98,7 @@ def call(client, method, path, things):
         "name": things["pipeline"],
         "token": "wrong",
         "token_id": 1,
+        "block": "only",
         "job_id": job_id(things["pipeline"]),
     } | things
     body = json.loads(
@@ -160,6 +164,8 @@ def test_a_route_takes_its_level(world, method, path):
     answer = call(world.at[needed], method, path, things)
     if path == "/api/v1/runs/{run_id}/cancel":
         assert refusal(answer) == (409, f"run {things['run_id']} has already failed")
+    elif path.endswith("/replay"):
+        assert refusal(answer)[1].endswith("watches no files")
     elif path == "/api/v1/runs/{run_id}/output":
         assert refusal(answer) == (
             404,

@@ -33,7 +33,7 @@ class Api:
     def __init__(self, project: Path | None, url: str | None, token: str | None) -> None:
         self._project = project
         self._url = url
-        self._token = _checked(token)
+        self.token = _checked(token)
         self._may_work_offline = False
 
     @cached_property
@@ -138,7 +138,7 @@ class Api:
     @cached_property
     def _client(self) -> httpx.Client | None:
         if self._url:
-            url, token = self._url, self._token or _checked(os.environ.get("TOCSIN_ADMIN_TOKEN"))
+            url, token = self._url, self.token or _checked(os.environ.get("TOCSIN_ADMIN_TOKEN"))
             if not token:
                 raise InvalidError.at("--token", "with --url, give your token or the server's admin token")
         else:
@@ -152,7 +152,7 @@ class Api:
             if address is None:
                 require_settings(self.root, {}, despite_slips=True)
                 return None
-            url, token = address.url, self._token or address.token
+            url, token = address.url, self.token or address.token
         return httpx.Client(
             base_url=url if "://" in url else f"http://{url}",
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
@@ -167,7 +167,7 @@ class Api:
         if self._client is None and self._may_work_offline:
             from tocsin.cli.offline import request_without_server
 
-            yield request_without_server(self.root, self.overrides(), method, route, options, self._token)
+            yield request_without_server(self.root, self.overrides(), method, route, options, self.token)
         else:
             with self._reaching() as client, client.stream(method, route, **options) as response:
                 yield response

@@ -131,14 +131,15 @@ def audit(
     trigger: Annotated[
         str | None, typer.Option(help="Only this trigger's. A deleted one goes by its id.")
     ] = None,
+    run: Annotated[int | None, typer.Option(help="Only this run's.")] = None,
     actor: Annotated[str | None, typer.Option(help="Only this principal's or file's changes.")] = None,
     limit: Limit = 20,
     as_json: Json = False,
 ) -> None:
-    """List changes to triggers, users, tokens and grants, holds and logins, newest first."""
+    """List who did what to runs, backfills, triggers, users and the project, newest first."""
     api.even_without_a_server()
     trigger_id = api.trigger(trigger)["id"] if trigger and not trigger.isdecimal() else trigger
-    found = api.items("/audit", limit, pipeline=pipeline, trigger_id=trigger_id, actor=actor)
+    found = api.items("/audit", limit, pipeline=pipeline, trigger_id=trigger_id, run_id=run, actor=actor)
     if as_json:
         output.print_json(found)
         return
@@ -165,6 +166,7 @@ def _subject(entry: dict[str, Any]) -> str:
         "project": "project {name}",
         "pipeline": "pipeline {pipeline}",
         "run": "run {name} of {pipeline}",
+        "backfill": "backfill {name} of {pipeline}",
         "state": "state {name} of {pipeline}",
     }[entry["subject"]].format_map(entry)
 

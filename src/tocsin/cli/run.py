@@ -7,7 +7,7 @@ import typer
 
 from tocsin.cli import output
 from tocsin.cli.options import Downstream, Json, Target, Vars, Wait, pairs, with_api
-from tocsin.cli.runs import finish, see_through
+from tocsin.cli.run_endings import finish, see_through
 from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:

@@ -14,12 +14,14 @@ from tocsin.cli.offline import follow_here, opened
 from tocsin.cli.output import Data
 from tocsin.cli.terminal import Terminal
 from tocsin.core.context import Context
+from tocsin.model.access import ADMIN
 from tocsin.model.errors import NotFoundError
 from tocsin.model.replay import RunInputs
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import Attempt, Run
 from tocsin.model.validation import require
 from tocsin.operations import runs
+from tocsin.operations.access import authentication
 from tocsin.operations.local_run import solo_run
 from tocsin.operations.replay import Replay
 from tocsin.operations.scratch import Scratch, all_on_this_machine, scratch_context
@@ -45,9 +47,9 @@ class RunHere:
             closing(opened(self._api.root, self._overrides)) as context,
             self._terminal(context, takes_a_pipe=False) as terminal,
         ):
-            return self._show(
-                context, terminal, solo_run(context, self._request, [terminal]), is_scratch=False
-            )
+            user = self._api.token and authentication.by_token(context, self._api.token)
+            running = solo_run(context, self._request, [terminal], user.name if user else ADMIN)
+            return self._show(context, terminal, running, is_scratch=False)
 
     def with_scratch_state(self) -> Data:
         output.say(f"Running here, in {self._api.root}, with scratch state", stderr=True)

@@ -6,81 +6,61 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tocsin.cli import approvals, output
-from tocsin.cli.follow import LogPrinter, answered, news_of, show_progress
+from tocsin.cli import approvals, output, run_actions
+from tocsin.cli.follow import LogPrinter, news_of
 from tocsin.cli.options import (
     Json,
     Limit,
     PipelineFilter,
-    Wait,
+    Since,
+    Until,
     list_by_default,
     with_api,
 )
 from tocsin.cli.output import Data, in_words
-from tocsin.model.errors import InvalidError
+from tocsin.cli.run_choice import (
+    BackfillFilter,
+    OriginFilter,
+    StatusFilter,
+    TriggerFilter,
+    run_filter,
+)
+from tocsin.cli.run_choice import RunId as RunId
 
 if TYPE_CHECKING:
     from tocsin.cli.api import Api
 
-app = typer.Typer(help="List, inspect, cancel, retry and dismiss runs.")
+app = typer.Typer(help="List and inspect runs, and act on them.")
 app.add_typer(approvals.app)
-RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's id.")]
+app.add_typer(run_actions.app)
 _ITEMS_SHOWN = 20
 _MARKS = {
     "timed out": "timed_out",
     "missed SLA": "sla_missed",
+    "marked": "marked",
     "owes input": "owed",
     "superseded": "superseded_by",
 }
-
-
-def see_through(api: "Api", path: str, body: Data, wait: bool, as_json: bool) -> None:
-    """Start a run and follow it. Ctrl-C cancels it."""
-
-    def cancel(started: Data) -> None:
-        api.post(f"/runs/{started['id']}/cancel")
-        output.say(f"Cancelling run {started['id']}", stderr=True)
-
-    with answered(lambda: api.post(path, body), cancel) as started:
-        if wait:
-            news = news_of(api, started["id"], since_retry=True)
-            finish(show_progress(news, stderr=as_json), as_json)
-        else:
-            announce(started, as_json)
-
-
-def finish(ended: Data, as_json: bool) -> None:
-    if as_json:
-        output.print_json(ended)
-    if ended["status"] != "completed":
-        raise typer.Exit(1)
-
-
-def announce(shown: Data, as_json: bool) -> None:
-    if as_json:
-        output.print_json(shown)
-    else:
-        output.say(f"Run {shown['id']} of {shown['pipeline']} is", output.status(shown["status"]))
 
 
 @with_api
 def list_runs(
     api: "Api",
     pipeline: PipelineFilter = None,
-    trigger: Annotated[str | None, typer.Option(help="Only this trigger's.")] = None,
-    backfill: Annotated[int | None, typer.Option(help="Only this backfill's.")] = None,
-    status: Annotated[
-        str | None, typer.Option(help="queued, running, completed, failed or cancelled.")
-    ] = None,
+    trigger: TriggerFilter = None,
+    backfill: BackfillFilter = None,
+    status: StatusFilter = None,
+    origin: OriginFilter = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = 20,
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    api.even_without_a_server()
-    trigger_id = trigger and api.trigger(trigger)["id"]
-    found = api.items(
-        "/runs", limit, pipeline=pipeline, trigger_id=trigger_id, backfill_id=backfill, status=status
+    wanted = run_filter(
+        api.even_without_a_server(), pipeline, trigger, backfill, status, origin, since, until
     )
+    found = api.items("/runs", limit, **wanted)
     if as_json:
         output.print_json(found)
         return
@@ -127,6 +107,7 @@ def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
             "Status": _status(shown),
             "Reason": shown["reason"],
             "From": _source(shown),
+            "Started by": shown.get("started_by"),
             "Priority": shown["priority"] or None,
             "Execution date": output.when(shown["execution_date"]),
             "Day": f"{shown['ds']} ({shown['timezone']})",
@@ -142,6 +123,15 @@ def show(api: "Api", run_id: RunId, as_json: Json = False) -> None:
     print()
     rows = [row for block in shown["blocks"] for row in _block_rows(block)]
     output.table(["Block", "Status", "Attempts", "Took", "CPU", "Memory", "Note"], rows)
+    if actions := shown.get("actions"):
+        print()
+        output.table(["When", "Who", "Action", "Details"], map(_action_row, actions))
+
+
+def _action_row(done: Data) -> tuple[object, ...]:
+    whose = f"backfill {done['backfill_id']} " if done["backfill_id"] else ""
+    details = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in done["details"].items())
+    return output.when(done["at"]), done["actor"], whose + done["action"], ", ".join(details)
 
 
 def _block_rows(block: Data) -> list[tuple[object, ...]]:
@@ -164,6 +154,8 @@ def _attempts_row(block: Data, indent: str = "") -> tuple[object, ...]:
     note = last["error"] if last and last["status"] != "cancelled" else None
     if pool := block.get("waits_for_pool"):
         note = f"waits for pool {pool}"
+    elif last and not note and (mark := last.get("marked")):
+        note = ": ".join(filter(None, [f"marked by {mark['by']}", mark["note"]]))
     elif block["check_at"]:
         note = f"check {block['checks'] + 1:,} is at {output.when(block['check_at'])}"
     elif block["outcome"] is not None:
@@ -219,64 +211,6 @@ def logs(
 
 @app.command()
 @with_api
-def cancel(api: "Api", run_id: RunId, wait: Wait = True, as_json: Json = False) -> None:
-    """Cancel a run and its children. It is cancelled once all their processes are dead."""
-    shown = api.even_without_a_server().post(f"/runs/{run_id}/cancel")
-    if wait and api.has_server:
-        for item in news_of(api, run_id, attempt=0):
-            shown = item["run"]
-    announce(shown, as_json)
-
-
-@app.command()
-@with_api
-def retry(
-    api: "Api",
-    run_id: RunId,
-    everything: Annotated[bool, typer.Option("--all", help="Run every block again.")] = False,
-    from_block: Annotated[
-        str | None, typer.Option("--from", help="Run this block again, and all after it.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Although a later run has superseded it.")] = False,
-    wait: Wait = True,
-    as_json: Json = False,
-) -> None:
-    """Run again the blocks that did not complete; or the whole run, if it completed."""
-    if everything and from_block:
-        raise InvalidError.at("--from", "cannot be combined with --all")
-    body = {"blocks": "all" if everything else None, "from_block": from_block, "force": force}
-    see_through(api, f"/runs/{run_id}/retry", body, wait, as_json)
-
-
-@app.command()
-@with_api
-def dismiss(
-    api: "Api",
-    run_id: Annotated[int | None, typer.Argument(metavar="RUN", help="The run's id.")] = None,
-    trigger: Annotated[str | None, typer.Option(help="What all runs of this trigger owe.")] = None,
-    waiting: Annotated[
-        bool, typer.Option("--waiting", help="With --trigger: also the input that no run holds yet.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """Give up the files, table ranges and slot that a failed or cancelled run owes."""
-    if (run_id is None) == (trigger is None) or (waiting and not trigger):
-        raise InvalidError.at("RUN", "name one run, or give --trigger, with or without --waiting")
-    api.even_without_a_server()
-    if trigger:
-        answer = api.post(f"/triggers/{api.trigger(trigger)['id']}/dismiss", {"waiting": waiting})
-    else:
-        answer = api.post(f"/runs/{run_id}/dismiss")
-    if as_json:
-        output.print_json(answer)
-    else:
-        output.say(
-            f"Dismissed {given_up}." if (given_up := in_words(answer["dismissed"])) else "Nothing was owed."
-        )
-
-
-@app.command()
-@with_api
 def lineage(api: "Api", run_id: RunId, limit: Limit = 200, as_json: Json = False) -> None:
     """Show which runs started a run, and which it started."""
     graph = api.even_without_a_server().get(f"/runs/{run_id}/lineage", limit=limit)
@@ -303,7 +237,7 @@ def lineage(api: "Api", run_id: RunId, limit: Limit = 200, as_json: Json = False
 
 
 def _status(shown: Data) -> object:
-    marks = [mark for mark, key in _MARKS.items() if shown[key]]
+    marks = [mark for mark, key in _MARKS.items() if shown.get(key)]
     return output.status(shown["status"], f" ({', '.join(marks)})" if marks else "")
 
 

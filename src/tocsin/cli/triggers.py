@@ -19,7 +19,7 @@ from tocsin.cli.options import (
     with_api,
 )
 from tocsin.cli.output import Data, label_of
-from tocsin.cli.runs import see_through
+from tocsin.cli.run_endings import see_through
 from tocsin.model.errors import InvalidError, NotFoundError
 
 if TYPE_CHECKING:
@@ -148,6 +148,49 @@ def inputs(
         for each in found
     ]
     output.table(["Kind", "Run", "Came", "Input"], rows, f"Nothing is {state}.")
+
+
+@app.command()
+@with_api
+def replay(
+    api: "Api",
+    trigger: Reference,
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE]...", help="URLs, or paths in the watched folder.", show_default=False),
+    ] = None,
+    files_per_run: Annotated[int | None, typer.Option(min=1, help="With 1, a bad file fails alone.")] = None,
+    table: Annotated[str | None, typer.Option(help="A range of this table, in place of files.")] = None,
+    after: Annotated[
+        str | None,
+        typer.Option(help="The rows after this version or cursor.", show_default="from the beginning"),
+    ] = None,
+    up_to: Annotated[
+        str | None,
+        typer.Option(help="Up to and including this one.", show_default="as far as runs have come"),
+    ] = None,
+    date: Annotated[
+        str | None,
+        typer.Option(help="The execution date.", show_default="that of the run which had the data"),
+    ] = None,
+    var: Vars = None,
+    downstream: Downstream = True,
+    as_json: Json = False,
+) -> None:
+    """Start runs of a trigger for chosen files, or for a range of a table."""
+    chosen = {
+        "files": files or None,
+        "files_per_run": files_per_run,
+        "table": table,
+        "after": after,
+        "up_to": up_to,
+    }
+    options = {"execution_date": date, "variables": pairs(var, "--var"), "downstream": downstream}
+    made = api.post(f"/triggers/{api.trigger(trigger)['id']}/replay", chosen | options)["items"]
+    if as_json:
+        output.print_json(made)
+    for run in () if as_json else made:
+        output.say(f"Run {run['id']} of {run['pipeline']}, for {run['ds']}, is", output.status(run["status"]))
 
 
 @app.command()

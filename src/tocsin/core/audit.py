@@ -1,6 +1,6 @@
 """Writing the audit log, inside the transaction of the change that it tells of."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -83,9 +83,10 @@ def dismissed(
     pipeline: str,
     counts: Mapping[InputKind, int],
     now: datetime,
+    files: Sequence[str] | None = None,
 ) -> None:
     if counts:
-        old = {kind.value: count for kind, count in counts.items()}
+        old = {"files": list(files)} if files else {kind.value: count for kind, count in counts.items()}
         run_id = int(name) if subject is Subject.RUN else None
         happened(
             connection, actor, subject, Action.DISMISSED, name, now, old=old, pipeline=pipeline, run_id=run_id
@@ -93,7 +94,12 @@ def dismissed(
 
 
 def trigger_changed(
-    connection: Connection, actor: str, before: Trigger | None, after: Trigger | None, now: datetime
+    connection: Connection,
+    actor: str,
+    before: Trigger | None,
+    after: Trigger | None,
+    now: datetime,
+    key: str | None = None,
 ) -> None:
     """Without `before` it was created, and without `after` deleted. Give `after` as stored, with its id."""
     trigger = after or before
@@ -108,5 +114,6 @@ def trigger_changed(
         pipeline=trigger.pipeline,
         trigger_id=trigger.id,
         changes=change[1],
+        key=key,
     )
     audit.insert(connection, entry)

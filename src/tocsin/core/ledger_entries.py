@@ -82,12 +82,30 @@ def refusal_of_run_again(connection: Connection, run: Run) -> str | None:
     return f"run {run.id} is superseded: run {account.superseded_by} has taken over its input"
 
 
-def without_superseded_data(connection: Connection, run: Run) -> dict[str, Any] | None:
-    """For a run of which later ones have taken over a part: its event, less that part, which leaves it."""
+def refusal_of_mark(connection: Connection, run: Run) -> str | None:
+    """The blocks that follow would go on from outputs that still hold what a later run has taken over."""
     account = ledger.accounts(connection, [run.id])[run.id]
-    if not account.superseded or is_superseded(account):
+    if later := account.superseded_by or ledger.later_run_in_progress(connection, run.id):
+        return (
+            f"run {later} has taken on input or the date of run {run.id}, and going on from a mark "
+            "could undo that work. To mark it all the same, force it (--force)"
+        )
+    return None
+
+
+def without_lost_data(
+    connection: Connection, run: Run, keeps_superseded: bool = False
+) -> dict[str, Any] | None:
+    """For a run of which a part was dismissed, or taken over by later ones: its event, less that part.
+
+    That part leaves it. A run that has lost all keeps all, since it would be retried for nothing otherwise.
+    """
+    account = ledger.accounts(connection, [run.id])[run.id]
+    is_partly_taken = bool(account.superseded) and not (keeps_superseded or is_superseded(account))
+    gone = ledger.release_superseded(connection, run.id) if is_partly_taken else []
+    gone += ledger.leave_out_dismissed(connection, run.id) if account.owed else []
+    if not (gone or is_partly_taken):
         return None
-    gone = ledger.release_superseded(connection, run.id)
     event = dict(run.event)
     for key, kind, name in (("files", InputKind.FILE, "url"), ("tables", InputKind.RANGE, "name")):
         if left_out := {each.details[name] for each in gone if each.kind is kind}:
@@ -108,7 +126,9 @@ def slot_is_taken(run: Run) -> ConflictError:
 
 def take_over(connection: Connection, old: Run, new: Run) -> None:
     """For a new run with an old one's event: that one's input is the new one's. Its date it has already."""
-    held = [row for row in ledger.of_run(connection, old.id) if row.kind is not InputKind.SLOT]
+    held = [
+        row for row in ledger.of_run(connection, old.id, ledger.IS_GIVEN) if row.kind is not InputKind.SLOT
+    ]
     taken = ledger.take_over(connection, held, new.id)
     ledger.put(connection, [replace(row, state=InputState.RESERVED, run_id=new.id) for row in taken])
 

@@ -1,7 +1,7 @@
 """Ending runs and sending them back to the queue, with all that follows from either."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -126,20 +126,26 @@ def cancel_family(context: Context, connection: Connection, run_id: int, reason:
 
 
 def requeue(
-    context: Context, connection: Connection, run: Run, target: Runnable, redo: set[str], now: datetime
+    context: Context,
+    connection: Connection,
+    run: Run,
+    target: Runnable,
+    redo: set[str],
+    now: datetime,
+    undone: Collection[str] | None = None,
 ) -> Run:
     """Run again what did not complete, the blocks in `redo`, and all after those.
 
     It takes the pipeline as it is defined now, since mending that is often why a run is retried.
+    A caller that knows which attempts no longer count gives those as `undone`.
     """
     run = require_run(connection, run.id)  # With its state.
     variables = variables_of_retry(run, target.pipeline).require()
     ledger_entries.reserve_again(connection, run)
     earlier = pipelines.graph(connection, run.graph_id)
     tried = attempts.of_run(connection, run.id)
-    again = attempts_to_redo(
-        earlier, target.pipeline, tried, redo | state.blocks_to_redo(run, earlier, tried)
-    )
+    redo = redo | state.blocks_to_redo(run, earlier, tried)
+    again = attempts_to_redo(earlier, target.pipeline, tried, redo) if undone is None else undone
     attempts.supersede(connection, run.id, again)
     kept = [each for each in tried if each.block not in again]
     trigger = triggers.get(connection, run.trigger_id) if run.trigger_id else None
@@ -154,6 +160,7 @@ def requeue(
         retries=run.retries + 1,
         state=state.view_for_retry(run, target.pipeline, kept),
         reason=None,
+        marks=None,
         timeout=settings.timeout,
         timeout_status=settings.timeout_status,
         timed_out=False,

@@ -62,7 +62,13 @@ def blank_trigger(pipeline: str, name: str, now: datetime) -> Trigger:
 
 
 def change_trigger(
-    context: Context, connection: Connection, actor: str, before: Trigger, after: Trigger, now: datetime
+    context: Context,
+    connection: Connection,
+    actor: str,
+    before: Trigger,
+    after: Trigger,
+    now: datetime,
+    key: str | None = None,
 ) -> Trigger:
     """Store `after` with its cursor put right. A trigger without an id is new."""
     if before.id and after == before:
@@ -81,7 +87,7 @@ def change_trigger(
         held_events.start_kept(context, connection, after, now)
     if after.pause and after.overrules_file and not before.overrules_file:
         raise_alert(context, connection, about_disagreement(after, after.pause), now)
-    audit.trigger_changed(connection, actor, before if before.id else None, after, now)
+    audit.trigger_changed(connection, actor, before if before.id else None, after, now, key)
     send(connection, context.wakeups.scheduler, to=Reach.ALL_NODES)
     send(connection, context.wakeups.rescan, to=Reach.ALL_NODES)  # Its limits may be others now.
     return after

@@ -81,7 +81,8 @@ class Input:
     # Not a file that is gone or growing, an upstream run that a failure has withdrawn, or an owed range
     # of which some may have been processed.
     is_ready: bool = True
-    # Not a file before its marker, or an upstream run whose own date has failed since.
+    # Not a file before its marker, a dismissed one that its run's retry has left out, or an upstream run
+    # whose own date has failed since.
     is_released: bool = True
     is_exclusive: bool = False  # No two such runs hold one slot of a pipeline at once.
 

@@ -1,24 +1,30 @@
 """What callers ask for."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import from_json
 
+from tocsin.model import json_data
 from tocsin.model.errors import Fault, InvalidError
-from tocsin.model.fields import Choice, JsonObject, OneOrMany, Section, Time, Variables
+from tocsin.model.fields import Choice, Count, CountOrZero, JsonObject, OneOrMany, Section, Time, Variables
 from tocsin.model.run import Origin, RunStatus
 from tocsin.model.times import parse_end
 from tocsin.model.trigger import TriggerStatus, TriggerType
 from tocsin.model.validation import FieldError, require
 
 MAX_FILTER_VALUES = 200
+MAX_BULK_RUNS = 10_000
+MAX_CHOSEN_FILES = 1000
 
 T = TypeVar("T")
 RowId = Annotated[int, Field(ge=0, le=2**63 - 1, strict=True)]
 AnyOf = Annotated[tuple[T, ...], Field(max_length=MAX_FILTER_VALUES), OneOrMany]
+FileName = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+FileNames = Annotated[tuple[FileName, ...], Field(min_length=1, max_length=MAX_CHOSEN_FILES), OneOrMany]
+Position = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
 class ChildRequest(Section):
@@ -78,7 +84,81 @@ class AgainRequest(Section):
     downstream: bool | None = Field(default=None, description="As for the old run, unless given.")
 
 
-class DismissRequest(Section):
+class BulkAction(Choice):
+    RETRY = "retry"
+    CANCEL = "cancel"
+    DISMISS = "dismiss"
+
+
+class BulkRequest(RetryRequest):
+    """With both `ids` and `filter`, a run must be in the one and still pass the other."""
+
+    action: BulkAction
+    ids: Annotated[tuple[RowId, ...], Field(max_length=MAX_BULK_RUNS)] | None = None
+    filter: RunFilter | None = None
+    dry_run: bool = Field(default=False, description="Only count, and say what each run would get.")
+    expected: CountOrZero | None = Field(default=None, description="Do nothing unless this is the count.")
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.ids is None and self.filter is None:
+            raise FieldError(Fault(("ids",), "give the runs' ids, or a filter"))
+        if self.action is not BulkAction.RETRY and (given := self.retry.model_dump(exclude_defaults=True)):
+            raise FieldError(Fault((next(iter(given)),), "only a retry takes this"))
+        return self
+
+    @property
+    def retry(self) -> RetryRequest:
+        return RetryRequest(blocks=self.blocks, from_block=self.from_block, force=self.force)
+
+
+class MarkRequest(Section):
+    status: Literal["completed", "failed"]
+    note: Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")] | None = None
+    output: Annotated[Any, AfterValidator(lambda value: json_data.checked({"output": value})["output"])] = (
+        Field(default=None, description="What the blocks after it get. None, unless given.")
+    )
+    force: bool = Field(default=False, description="Mark it although a later run has superseded it.")
+
+    @model_validator(mode="after")
+    def _fits_the_status(self) -> Self:
+        if self.status == "failed" and self.output is not None:
+            raise FieldError(Fault(("output",), "a failed block has none"))
+        return self
+
+
+class ReplayRequest(RunOptions):
+    execution_date: Time | None = Field(
+        default=None,
+        description="By default that of the run which last had the file, or owes the rows; or now.",
+    )
+    files: FileNames | None = Field(default=None, description="URLs, or paths within the watched folder.")
+    files_per_run: Count | None = None
+    table: str | None = None
+    after: Position | None = Field(
+        default=None, description="A version or cursor. From the beginning, unless given."
+    )
+    up_to: Position | None = Field(
+        default=None, description="Included. By default, as far as runs have come."
+    )
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if (self.files is None) == (self.table is None):
+            raise FieldError(Fault(("files",), "give either files or a table"))
+        for key in ("after", "up_to") if self.files else ("files_per_run",):
+            if getattr(self, key) is not None:
+                raise FieldError(Fault((key,), f"does not go with {'files' if self.files else 'a table'}"))
+        return self
+
+
+class RunDismissal(Section):
+    files: FileNames | None = Field(
+        default=None, description="Only these, by URL or by path in the watched folder."
+    )
+
+
+class DismissRequest(RunDismissal):
     waiting: bool = Field(default=False, description="Also drop the input that no run holds yet.")
 
 

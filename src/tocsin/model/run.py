@@ -66,6 +66,15 @@ class RunDate(NamedTuple):
     next_slot: datetime | None = None
 
 
+class Mark(TypedDict):
+    """A status that a person gives a block."""
+
+    status: str
+    by: str
+    note: str | None
+    output: Any  # What its followers get, as JSON data.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     id: int = 0
@@ -103,6 +112,7 @@ class Run:
     sla_missed: bool = False
     retries: int = 0  # How often the whole run was sent back to the queue.
     stop_status: RunStatus | None = None  # How it will end once its processes are dead.
+    marks: dict[str, Mark] | None = None  # By block, until its node has stopped that.
     owner: str | None = None
     created_at: datetime
     started_at: datetime | None = None

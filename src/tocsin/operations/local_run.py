@@ -14,6 +14,7 @@ from tocsin.engine.loader.loader import ProjectSync
 from tocsin.engine.loop import Loop
 from tocsin.executors.protocol import Asked, Event, Executor
 from tocsin.executors.registry import open_executor
+from tocsin.model.access import ADMIN
 from tocsin.model.requests import RunRequest
 from tocsin.model.run import Run
 from tocsin.operations import runs
@@ -41,24 +42,31 @@ class Hook:
 
 
 @contextmanager
-def solo_run(context: Context, request: RunRequest, hooks: Sequence[Hook] = ()) -> Iterator[Run]:
+def solo_run(
+    context: Context, request: RunRequest, hooks: Sequence[Hook] = (), actor: str = ADMIN
+) -> Iterator[Run]:
     """With the project's own database."""
 
     def start() -> Run:
         _free_slots_of_a_dead_server(context)
         ProjectSync(context, with_triggers=False).load_all(context.clock(), wanted=request.pipeline)
-        return runs.start_manual(context, request)
+        return runs.start_manual(context, request, actor=actor)
 
     executor = open_executor(
         context.root, lambda: context.settings, context.files, context.wakeups.dispatcher.set
     )
-    with executing(context, executor, Lease(context, is_server=False), start, hooks) as run:
+    with executing(context, executor, Lease(context, is_server=False), start, hooks, actor) as run:
         yield run
 
 
 @contextmanager
 def executing(
-    context: Context, executor: Executor, lease: Lease, start: Callable[[], Run], hooks: Sequence[Hook]
+    context: Context,
+    executor: Executor,
+    lease: Lease,
+    start: Callable[[], Run],
+    hooks: Sequence[Hook],
+    actor: str = ADMIN,
 ) -> Iterator[Run]:
     """No trigger fires and no alert is sent. Leaving waits for the children that the run did not wait for."""
     context.sends_alerts = False
@@ -80,7 +88,7 @@ def executing(
             yield run
             dispatcher.idle.wait()
         except BaseException:
-            runs.abort(context, run.id)
+            runs.abort(context, run.id, actor)
             dispatcher.wake()
             dispatcher.idle.wait()
             raise

@@ -2,7 +2,7 @@
 
 import hmac
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -37,6 +37,7 @@ from tocsin.model.requests import (
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, queue_of, trigger_queue
 from tocsin.model.trigger import Decision, Flag, Outcome, Trigger, TriggerType
 from tocsin.model.webhook import Signature, SignatureNeededError
+from tocsin.rules.ledger import named_files
 from tocsin.rules.runs.admission import Limits, Refusal, full_queue
 from tocsin.rules.runs.new import Admit, RunOrder, date_on_request
 from tocsin.rules.triggers.calendars import closure_at
@@ -186,11 +187,16 @@ def _cancel(context: Context, connection: Connection, run: Run, actor: str, reas
 
 
 def retry(
-    context: Context, run_id: int, request: RetryRequest, actor: str = ADMIN, key: str | None = None
+    context: Context,
+    run_id: int,
+    request: RetryRequest,
+    actor: str = ADMIN,
+    key: str | None = None,
+    only_if: Collection[RunStatus] = tuple(RunStatus),
 ) -> Run:
     """The run keeps its id, execution date, variables and event. Earlier attempts keep their logs.
 
-    If later runs have taken over a part of its data, it starts afresh with the rest.
+    If a part of its data was dismissed, or later runs have taken it over, it starts afresh with the rest.
     """
     now, key = context.clock(), audit.scoped(key, Action.RETRIED, run_id)
     with context.db.write() as connection:
@@ -199,6 +205,8 @@ def retry(
             return run
         if not run.status.ended:
             raise ConflictError(f"run {run_id} is still {run.status}; cancel it first")
+        if run.status not in only_if:
+            raise ConflictError(f"run {run_id} has {run.status} meanwhile")
         target = runnable(connection, run.pipeline)
         blocks = target.pipeline.by_name
         if request.from_block is not None:
@@ -214,11 +222,10 @@ def retry(
             if request.from_block is not None or request.blocks is RetryScope.FAILED:
                 raise ConflictError(f"run {run_id} was imported without its outputs; retry all of its blocks")
             redo = set(blocks)
-        if not request.force:
-            if refusal := ledger_entries.refusal_of_retry(connection, run):
-                raise ConflictError(refusal)
-            if (event := ledger_entries.without_superseded_data(connection, run)) is not None:
-                run, redo = runs.update(connection, run, event=event), set(blocks)
+        if not request.force and (refusal := ledger_entries.refusal_of_retry(connection, run)):
+            raise ConflictError(refusal)
+        if (event := ledger_entries.without_lost_data(connection, run, request.force)) is not None:
+            run, redo = runs.update(connection, run, event=event), set(blocks)
         if full := full_queue(StoredCapacity(context, connection), run.pipeline):
             raise full
         reopen_for_run(connection, run)
@@ -229,14 +236,19 @@ def retry(
         )
 
 
-def dismiss(context: Context, run_id: int, actor: str = ADMIN) -> Counter[InputKind]:
-    """Give up what the run owes, and count it. A retry can still process it."""
+def dismiss(
+    context: Context, run_id: int, actor: str = ADMIN, files: Sequence[str] | None = None
+) -> Counter[InputKind]:
+    """Give up what the run owes, or only those files of it, and count it."""
     with context.db.write() as connection:
         run = require_run(connection, run_id, with_event=False)
         if not run.status.ended:
             raise ConflictError(f"run {run_id} is still {run.status}, and owes nothing yet")
-        dismissed = ledger.dismiss(connection, run_id, None)
-        audit.dismissed(connection, actor, Subject.RUN, str(run_id), run.pipeline, dismissed, context.clock())
+        chosen = named_files(ledger.open_files(connection, run_id, None, False), files) if files else []
+        dismissed = ledger.dismiss(connection, run_id, None, [row.id for row in chosen] if chosen else None)
+        audit.dismissed(
+            connection, actor, Subject.RUN, str(run_id), run.pipeline, dismissed, context.clock(), files
+        )
         return dismissed
 
 
@@ -247,13 +259,22 @@ def dismiss_all(
     now = context.clock()
     with context.db.write() as connection:
         trigger = require_trigger(connection, trigger_id)
-        dismissed = ledger.dismiss(connection, None, trigger_id)
-        if request.waiting:
-            dismissed += ledger.drop_pending(connection, trigger_id)
-            if trigger.definition and trigger.definition.timers:
-                data_states.make_due(connection, trigger_id, now)
-                send(connection, context.wakeups.scheduler)
-        audit.dismissed(connection, actor, Subject.TRIGGER, trigger.name, trigger.pipeline, dismissed, now)
+        if request.files:
+            chosen = named_files(
+                ledger.open_files(connection, None, trigger_id, request.waiting), request.files
+            )
+            ledger.dismiss(connection, None, trigger_id, ids := [row.id for row in chosen])
+            ledger.drop(connection, ids)
+            dismissed = Counter(row.kind for row in chosen)
+        else:
+            dismissed = ledger.dismiss(connection, None, trigger_id)
+            dismissed += ledger.drop_pending(connection, trigger_id) if request.waiting else Counter()
+        if request.waiting and trigger.definition and trigger.definition.timers:
+            data_states.make_due(connection, trigger_id, now)
+            send(connection, context.wakeups.scheduler)
+        audit.dismissed(
+            connection, actor, Subject.TRIGGER, trigger.name, trigger.pipeline, dismissed, now, request.files
+        )
         return dismissed
 
 
@@ -290,7 +311,7 @@ def _again(
     if refusal := ledger_entries.refusal_of_run_again(connection, old):
         raise ConflictError(refusal)
     trigger = triggers.get(connection, old.trigger_id) if old.trigger_id else None
-    event = ledger_entries.without_superseded_data(connection, old) or old.event
+    event = ledger_entries.without_lost_data(connection, old) or old.event
     if event != old.event:  # It holds what is left out no more, so a retry of it must not be given that.
         old = runs.update(connection, old, event=event)
     order = RunOrder(

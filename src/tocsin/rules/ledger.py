@@ -2,10 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
+from tocsin.model.errors import InvalidError, suggestion
 from tocsin.model.ledger import DATA_KINDS, NOBODY, Account, Input, InputKind, InputState
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.run import Origin, Run
@@ -85,6 +87,20 @@ def in_words(counts: Mapping[Any, int]) -> str:
     """`2 files and 1 slot`."""
     parts = [words.counted(counts[kind], noun) for kind, noun in _NOUNS.items() if counts.get(kind)]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def named_files(rows: Sequence[Input], names: Sequence[str]) -> list[Input]:
+    """Each is a file's URL, or its path in the watched folder. A name that fits no row is refused."""
+    by_name = defaultdict(list)
+    for row in rows:
+        for name in {row.details["url"], row.details["path"]}:
+            by_name[name].append(row)
+    for name in names:
+        if name not in by_name:
+            raise InvalidError.at("files", f"no owed file is named {name!r:.200}{suggestion(name, by_name)}")
+        if len({row.source for row in by_name[name]}) > 1:
+            raise InvalidError.at("files", f"{name!r:.200} is in several watched folders; give its URL")
+    return list({row.id: row for name in names for row in by_name[name]}.values())
 
 
 def is_superseded(account: Account) -> bool:

@@ -1,6 +1,7 @@
 import createClient from "openapi-fetch";
 import { pathPrefix } from "../lib/served";
 import { send } from "./ahead";
+import { postOnce } from "./once";
 import type { components, paths } from "./schema";
 
 export type Schemas = components["schemas"];
@@ -26,7 +27,10 @@ export function setCsrfToken(token: string | null) {
 
 export const PAGE_SIZE = 50;
 
-export const api = createClient<paths>({ baseUrl: pathPrefix, fetch: send });
+export const api = createClient<paths>({
+  baseUrl: pathPrefix,
+  fetch: (request) => (request.method === "POST" ? postOnce(request) : send(request)),
+});
 
 api.use({
   onRequest({ request }) {

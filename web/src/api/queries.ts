@@ -7,8 +7,8 @@ import {
   useMutation,
   useQuery,
 } from "@tanstack/react-query";
-import { useState } from "react";
 import { notifyRefusal } from "../components/OfferedYaml";
+import { useRemembered } from "../lib/remembered";
 import { hasCode, PAGE_SIZE } from "./client";
 
 declare module "@tanstack/react-query" {
@@ -70,16 +70,13 @@ export interface Page<Item> {
   next_cursor?: string | null;
 }
 
-/** One page at a time of a list with cursors. A new `key` goes back to the first page. */
+/** One page at a time of a list with cursors. A new `key` goes back to the first page, and Back does not. */
 export function usePaged<Answer extends Page<unknown>>(
   key: QueryKey,
   fetchPage: (paging: { cursor?: string; limit: number }, signal: AbortSignal) => Promise<Answer>,
   { limit = PAGE_SIZE, refetchInterval }: { limit?: number; refetchInterval?: number } = {},
 ) {
-  const list = JSON.stringify(key);
-  const [trail, setTrail] = useState({ list, cursors: [] as string[] });
-  if (trail.list !== list) setTrail({ list, cursors: [] });
-  const cursors = trail.list === list ? trail.cursors : [];
+  const [cursors, setCursors] = useRemembered<string[]>(JSON.stringify(key), []);
   const cursor = cursors.at(-1);
   const query = useQuery({
     queryKey: [...key, { cursor, limit }],
@@ -91,8 +88,8 @@ export function usePaged<Answer extends Page<unknown>>(
   return {
     query,
     pageNumber: cursors.length + 1,
-    next: nextCursor ? () => setTrail({ list, cursors: [...cursors, nextCursor] }) : undefined,
-    previous: cursor ? () => setTrail({ list, cursors: cursors.slice(0, -1) }) : undefined,
+    next: nextCursor ? () => setCursors([...cursors, nextCursor]) : undefined,
+    previous: cursor ? () => setCursors(cursors.slice(0, -1)) : undefined,
   };
 }
 

@@ -1,14 +1,9 @@
-import { TextInput } from "@mantine/core";
-import { useState } from "react";
 import { PageHeader } from "../components/PageHeader";
-import { ChoiceFilter, FilterBar, PipelineFilter, useFilters } from "../forms/filters";
-import { useSettled } from "../forms/useSettled";
+import { ChoiceFilter, FilterBar, PipelineFilter, TextFilter, useFilters } from "../forms/filters";
 import { type AuditFilter, AuditTable } from "./AuditTable";
 
 export function Component() {
-  const { values, bind, clear } = useFilters("pipeline", "subject");
-  const [typed, setTyped] = useState("");
-  const [actor] = useSettled(typed.trim());
+  const { values, bind, clear } = useFilters("pipeline", "subject", "actor");
   return (
     <>
       <PageHeader title="Audit log" />
@@ -17,18 +12,23 @@ export function Component() {
         <ChoiceFilter
           label="Subject"
           all="All subjects"
-          choices={["trigger", "pipeline", "run", "state", "user", "token", "grant", "project", "login"]}
+          choices={[
+            "trigger",
+            "pipeline",
+            "run",
+            "backfill",
+            "state",
+            "user",
+            "token",
+            "grant",
+            "project",
+            "login",
+          ]}
           {...bind("subject")}
         />
-        <TextInput
-          size="xs"
-          aria-label="Who"
-          placeholder="Who, by full name"
-          value={typed}
-          onChange={(event) => setTyped(event.target.value)}
-        />
+        <TextFilter label="Who" placeholder="Who, by full name" {...bind("actor")} />
       </FilterBar>
-      <AuditTable filter={{ ...(values as AuditFilter), actor: actor || undefined }} />
+      <AuditTable filter={values as AuditFilter} />
     </>
   );
 }

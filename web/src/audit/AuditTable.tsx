@@ -16,7 +16,7 @@ import { parseExactly } from "../variables/exact";
 type Entry = Schemas["AuditView"];
 export type AuditFilter = NonNullable<Routes["/api/v1/audit"]["get"]["parameters"]["query"]>;
 
-const CHANGES_AT_A_GLANCE = 2;
+const CHANGES_AT_A_GLANCE = 3;
 
 export function AuditTable({ filter }: { filter: AuditFilter }) {
   const paged = usePaged(["audit", filter], async (paging, signal) =>
@@ -55,6 +55,8 @@ export function AuditTable({ filter }: { filter: AuditFilter }) {
 function Name({ entry: { subject, name, pipeline, trigger_id } }: { entry: Entry }) {
   if (subject === "run")
     return <TextLink to={paths.run(Number(name))}>{`Run ${name} of ${pipeline}`}</TextLink>;
+  if (subject === "backfill")
+    return <TextLink to={paths.backfill(Number(name))}>{`Backfill ${name} of ${pipeline}`}</TextLink>;
   if (subject === "state" && pipeline)
     return (
       <TextLink
@@ -67,6 +69,7 @@ function Name({ entry: { subject, name, pipeline, trigger_id } }: { entry: Entry
 }
 
 function dismissedIn(changes: Entry["changes"]): string {
+  if (changes.files) return (changes.files.old as string[]).join(", ");
   return inputsInWords(
     Object.fromEntries(Object.entries(changes).map(([kind, { old }]) => [kind, Number(old)])),
   );

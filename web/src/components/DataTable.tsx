@@ -1,8 +1,9 @@
 import { Button, Group, Table, type TableTrProps, Text } from "@mantine/core";
 import { ChevronLeft, ChevronRight } from "lucide-react";
-import { type Key, type ReactNode, useDeferredValue, useState } from "react";
+import { type Key, type ReactNode, useDeferredValue } from "react";
 import { PAGE_SIZE } from "../api/client";
 import type { Paged } from "../api/queries";
+import { useRemembered } from "../lib/remembered";
 import classes from "./components.module.css";
 import { Loaded } from "./states";
 
@@ -75,9 +76,9 @@ export function PagedTable<Row>({ paged, ...table }: Props<Row> & { paged: Paged
   );
 }
 
-/** Pages of a list that is already here. A new `filter` goes back to the first. */
-export function usePagesOf<Row>(all: Row[], filter: string) {
-  const [turned, turnTo] = useState({ filter, page: 0 });
+/** Pages of a list that is already here. A new `filter` goes back to the first. With a `name`, Back does not. */
+export function usePagesOf<Row>(all: Row[], filter: string, name?: string) {
+  const [turned, turnTo] = useRemembered(name, { filter, page: 0 });
   const page = turned.filter === filter && turned.page * PAGE_SIZE < all.length ? turned.page : 0;
   const turn = (to: number) =>
     to >= 0 && to * PAGE_SIZE < all.length ? () => turnTo({ filter, page: to }) : undefined;

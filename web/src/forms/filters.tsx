@@ -1,8 +1,10 @@
-import { Button, Group, NativeSelect } from "@mantine/core";
-import type { ReactNode } from "react";
+import { Button, Group, NativeSelect, TextInput } from "@mantine/core";
+import { useDebouncedCallback } from "@mantine/hooks";
+import { type ReactNode, useState } from "react";
 import { useSearchParams } from "react-router";
 import { sentenceCase } from "../lib/words";
 import { PipelineSelect } from "../pipelines/PipelineSelect";
+import { usePipelinesWithRuns } from "../pipelines/queries";
 
 /** A list's filters, which live in the address. */
 export function useFilters<Key extends string>(...keys: Key[]) {
@@ -24,9 +26,39 @@ export function useFilters<Key extends string>(...keys: Key[]) {
   };
 }
 
-interface Bound {
+export interface Bound {
   value: string;
   onChange: (value: string) => void;
+}
+
+/** A field's own text, which follows the address whenever that changes. The address lags behind typing. */
+export function useTyped(value: string): [string, (typed: string) => void] {
+  const [kept, keep] = useState({ value, typed: value });
+  if (kept.value !== value) keep({ value, typed: kept.typed.trim() === value ? kept.typed : value });
+  return [kept.typed, (typed) => keep({ value, typed })];
+}
+
+export function TextFilter({
+  label,
+  placeholder,
+  value,
+  onChange,
+}: Bound & { label: string; placeholder: string }) {
+  const [typed, setTyped] = useTyped(value);
+  const settle = useDebouncedCallback(onChange, 200);
+  return (
+    <TextInput
+      size="xs"
+      aria-label={label}
+      placeholder={placeholder}
+      value={typed}
+      onChange={({ target }) => {
+        setTyped(target.value);
+        settle(target.value.trim());
+      }}
+      onBlur={settle.flush}
+    />
+  );
 }
 
 export function FilterBar({ clear, children }: { clear?: () => void; children: ReactNode }) {
@@ -42,7 +74,9 @@ export function FilterBar({ clear, children }: { clear?: () => void; children: R
   );
 }
 
+/** It also offers the removed pipelines that still have runs. */
 export function PipelineFilter(bound: Bound) {
+  const { data: withRuns } = usePipelinesWithRuns();
   return (
     <PipelineSelect
       size="xs"
@@ -50,6 +84,7 @@ export function PipelineFilter(bound: Bound) {
       aria-label="Pipeline"
       placeholder="All pipelines"
       clearable
+      others={withRuns}
       {...bound}
     />
   );

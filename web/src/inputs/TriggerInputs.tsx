@@ -16,7 +16,8 @@ import { RetryDialog } from "../runs/RetryDialog";
 import { positionOf, previousOf, type Table } from "../runs/RunEvent";
 import type { Trigger } from "../triggers/trigger";
 import { parseExactly } from "../variables/exact";
-import { DismissAll, DismissRun } from "./dismissing";
+import { DismissAll, DismissFile, DismissRun } from "./dismissing";
+import { Replay } from "./Replay";
 import { inputsInWords, NOUNS } from "./words";
 
 type Input = Schemas["InputView"];
@@ -33,6 +34,33 @@ const COLUMNS: Column<Input>[] = [
   { title: "Input", cell: (input) => <Name input={input} /> },
   { title: "Came", width: 1, cell: ({ arrived_at }) => <Time value={arrived_at} seconds={false} /> },
 ];
+
+/** What can be done with one input, apart from the others of its run. */
+function alone(trigger: Trigger): Column<Input> {
+  return {
+    title: "Alone",
+    width: 1,
+    cell(input) {
+      const isOwed = input.state === "owed";
+      const table = input.details as Table;
+      const range = {
+        table: input.name,
+        after: String(previousOf(table) ?? ""),
+        up_to: String(positionOf(table) ?? ""),
+      };
+      const [name, chosen] =
+        input.kind === "file" ? [input.details.path, { files: input.name }] : [input.name, range];
+      return (
+        <Group gap={6} wrap="nowrap">
+          {isOwed && ["file", "range"].includes(input.kind) && (
+            <Replay trigger={trigger} chosen={chosen} size="compact-xs" aria-label={`Replay ${name}`} />
+          )}
+          {input.kind === "file" && <DismissFile trigger={trigger} file={input} />}
+        </Group>
+      );
+    },
+  };
+}
 
 function useInputs(trigger: Trigger, state: "owed" | "pending", limit?: number) {
   return usePaged(
@@ -65,7 +93,7 @@ export function OwedInputs({ trigger }: { trigger: Trigger }) {
         <PagedTable
           label="Owed input"
           paged={paged}
-          columns={[...COLUMNS, run]}
+          columns={[...COLUMNS, alone(trigger), run]}
           rowKey={({ id }) => id}
           empty={<EmptyState title="Nothing more is owed" />}
         />
@@ -94,7 +122,7 @@ export function PendingInputs({ trigger }: { trigger: Trigger }) {
         <PagedTable
           label="Pending input"
           paged={paged}
-          columns={trigger.type === "schedule" ? [...COLUMNS, slot] : COLUMNS}
+          columns={[...COLUMNS, ...(trigger.type === "schedule" ? [slot] : []), alone(trigger)]}
           rowKey={({ id }) => id}
           empty={<EmptyState title="No input waits for a run" />}
         />

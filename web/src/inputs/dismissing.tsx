@@ -64,6 +64,29 @@ export function DismissRun({ run, ...look }: { run: Run } & ButtonProps) {
   );
 }
 
+export function DismissFile({ trigger, file }: { trigger: Trigger; file: Schemas["InputView"] }) {
+  const [path, waiting] = [String(file.details.path), file.state === "pending"];
+  const params = { path: { trigger_id: trigger.id } };
+  return (
+    <Dismiss
+      pipeline={trigger.pipeline}
+      question="Dismiss this file?"
+      button={{ size: "compact-xs", children: "Dismiss", "aria-label": `Dismiss ${path}` }}
+      dismiss={() =>
+        answer(
+          api.POST("/api/v1/triggers/{trigger_id}/dismiss", {
+            params,
+            body: { waiting, files: [file.name] },
+          }),
+        )
+      }
+    >
+      This gives up <b>{path}</b> alone. {!waiting && "A retry of its run goes on with the other files. "}A
+      replay can still process it.
+    </Dismiss>
+  );
+}
+
 /** With `waiting`, also the input that no run holds yet. */
 export function DismissAll({ trigger, waiting = false }: { trigger: Trigger; waiting?: boolean }) {
   const owed = inputsInWords(trigger.owed);

@@ -8,16 +8,19 @@ type Props = Omit<SelectProps, "value" | "onChange"> & {
   onChange: (pipeline: string) => void;
   /** Pipelines on which the viewer has less cannot be chosen. */
   needs?: Level;
+  /** More names to offer. */
+  others?: string[];
 };
 
-export function PipelineSelect({ value, onChange, needs = "CAN_VIEW", ...rest }: Props) {
+export function PipelineSelect({ value, onChange, needs = "CAN_VIEW", others = [], ...rest }: Props) {
   const denial = useDenial();
   const [typed, setTyped] = useState("");
   const found = usePipelineNames(typed === value ? "" : typed);
-  const names = new Set([...(found.data ?? []), ...(value ? [value] : [])]);
+  const names = new Set([...(found.data ?? []), ...others, ...(value ? [value] : [])]);
   return (
     <Select
       searchable
+      limit={100}
       nothingFoundMessage={found.error?.message ?? (found.isFetching ? "Searching…" : "No such pipeline")}
       clearButtonProps={{ "aria-label": "Clear the pipeline" }}
       allowDeselect={false}

@@ -30,3 +30,11 @@ export function usePipelineNames(typed: string) {
     meta: { live: false },
   });
 }
+
+export function usePipelinesWithRuns() {
+  return useQuery({
+    queryKey: ["pipelines", "with runs"],
+    queryFn: async ({ signal }) => (await answer(api.GET("/api/v1/runs/pipelines", { signal }))).items,
+    meta: { live: false },
+  });
+}

@@ -1,15 +1,12 @@
-import { Button, Group, Modal, NativeSelect, Radio, Stack, Text } from "@mantine/core";
+import { Modal, NativeSelect, Radio, Stack, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { answer, api, hasCode } from "../api/client";
+import { answer, api } from "../api/client";
 import { refetchShown } from "../api/queries";
-import { Notice } from "../components/Notice";
-import { Refusal } from "../forms/refusal";
+import { DialogButtons } from "../forms/DialogButtons";
 import { sending } from "../forms/submitting";
+import { Forcible } from "./Forcible";
 import type { RunDetail } from "./queries";
-
-/** Of the conflicts, those that force overrides end by naming the command's option. */
-const FORCE_OPTION = / \(--force\)$/;
 
 interface Props {
   run: RunDetail;
@@ -22,7 +19,12 @@ export function RetryDialog({ run, chosenBlock, onClose }: Props) {
   const [scope, setScope] = useState(isCompleted ? "all" : "failed");
   // A block without a kind has been removed from the pipeline.
   const names = run.blocks.filter(({ kind }) => kind).map(({ name }) => name);
-  const [block, setBlock] = useState(names.find((name) => name === chosenBlock) ?? names[0]);
+  const stoppedAt = ["failed", "cancelled"].map(
+    (wanted) => run.blocks.find(({ status }) => status === wanted)?.name,
+  );
+  const [block, setBlock] = useState(
+    [chosenBlock, ...stoppedAt].find((name) => name && names.includes(name)) ?? names[0],
+  );
   const body = scope === "from" ? { from_block: block } : { blocks: scope };
   const retry = useMutation({
     mutationFn: (force: boolean) =>
@@ -35,14 +37,12 @@ export function RetryDialog({ run, chosenBlock, onClose }: Props) {
     onSuccess: onClose,
     onSettled: refetchShown,
   });
-  const { error, isPending } = retry;
-  const mayForce = error !== null && hasCode(error, 409) && FORCE_OPTION.test(error.message);
   return (
     <Modal opened onClose={onClose} title={`Retry run ${run.id}`}>
       <Stack component="form" gap="sm" {...sending(retry, false)}>
         <Text c="dimmed">
-          It keeps its execution date, variables and event, less any input that a later run has taken over.
-          Earlier attempts keep their logs.
+          It keeps its execution date, variables and event, less any input that was dismissed alone or that a
+          later run has taken over. Earlier attempts keep their logs.
         </Text>
         <Radio.Group label="What to run again" labelProps={{ mb: 6 }} value={scope} onChange={setScope}>
           <Stack gap="xs">
@@ -62,29 +62,15 @@ export function RetryDialog({ run, chosenBlock, onClose }: Props) {
           />
         )}
 
-        {mayForce ? (
-          <Notice
-            tone="warn"
-            title="Not retried:"
-            action={
-              <Button color="red" size="compact-sm" flex="none" onClick={() => retry.mutate(true)}>
-                Force retry
-              </Button>
-            }
-          >
-            {error.message.replace(FORCE_OPTION, ".")}
-          </Notice>
-        ) : (
-          <Refusal error={error} />
-        )}
-        <Group justify="flex-end" gap="xs">
-          <Button variant="default" onClick={onClose}>
-            Cancel
-          </Button>
-          <Button type="submit" data-autofocus loading={isPending}>
-            Retry
-          </Button>
-        </Group>
+        <Forcible
+          error={retry.error}
+          title="Not retried:"
+          label="Force retry"
+          force={() => retry.mutate(true)}
+        />
+        <DialogButtons onClose={onClose} data-autofocus loading={retry.isPending}>
+          Retry
+        </DialogButtons>
       </Stack>
     </Modal>
   );

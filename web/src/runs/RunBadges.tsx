@@ -10,6 +10,11 @@ export function RunBadges({ run }: { run: Run }) {
       <StatusBadge status={run.status} />
       {run.timed_out && <StatusBadge status="missed" label="Timed out" />}
       {run.sla_missed && <StatusBadge status="missed" label="SLA missed" />}
+      {run.marked.length > 0 && (
+        <span title={`A person set the status of ${run.marked.join(", ")}`}>
+          <StatusBadge status="flagged" label="Marked" />
+        </span>
+      )}
       {owed && (
         <span title={`It owes ${owed}`}>
           <StatusBadge status="owed" />

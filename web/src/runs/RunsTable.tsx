@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { answer, api } from "../api/client";
 import { usePaged } from "../api/queries";
 import type { paths as Routes } from "../api/schema";
+import { useDenial } from "../api/viewer";
 import { type Column, PagedTable } from "../components/DataTable";
 import { EmptyState } from "../components/states";
 import { TextLink } from "../components/TextLink";
@@ -17,6 +18,7 @@ import { Elapsed } from "./Elapsed";
 import type { Run } from "./queries";
 import { RunBadges } from "./RunBadges";
 import classes from "./runs.module.css";
+import { SelectionBar, useSelection } from "./selection";
 
 export type RunFilter = NonNullable<Routes["/api/v1/runs"]["get"]["parameters"]["query"]>;
 
@@ -35,14 +37,26 @@ export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
       answer(api.GET("/api/v1/runs", { params: { query: { ...filter, ...paging } }, signal })),
     { limit: pageSize },
   );
+  const selection = useSelection(filter, paged.query.data?.items ?? []);
+  // A short list is a glance at the latest, and has no room for more.
+  const selects = !useDenial()("CAN_MANAGE_RUN", filter.pipeline) && !pageSize;
   const columns: (Column<Run> | false)[] = [
     {
       title: "Run",
       width: 70,
+      header: (
+        <Group gap="xs" wrap="nowrap">
+          {selects && selection.ofPage}
+          Run
+        </Group>
+      ),
       cell: (run) => (
-        <TextLink to={paths.run(run.id)} fw={500} aria-label={`Run ${run.id}`}>
-          {run.id}
-        </TextLink>
+        <Group gap="xs" wrap="nowrap">
+          {selects && selection.of(run)}
+          <TextLink to={paths.run(run.id)} fw={500} aria-label={`Run ${run.id}`}>
+            {run.id}
+          </TextLink>
+        </Group>
       ),
     },
     { title: "Status", width: 120, cell: (run) => <RunBadges run={run} /> },
@@ -59,6 +73,12 @@ export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
       cell: (run) => (
         <div className={classes.short}>
           {filter.trigger_id ? originWord(run.origin) : <Cause run={run} />}
+          {run.started_by && (
+            <Text span c="dimmed">
+              {" "}
+              by {run.started_by}
+            </Text>
+          )}
         </div>
       ),
     },
@@ -88,13 +108,16 @@ export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
     },
   ];
   return (
-    <PagedTable
-      label={label}
-      paged={paged}
-      columns={columns.filter((column) => column !== false)}
-      rowKey={(run) => run.id}
-      empty={empty ?? <EmptyState title="No runs yet" icon={CirclePlay} />}
-    />
+    <>
+      <SelectionBar selection={selection} />
+      <PagedTable
+        label={label}
+        paged={paged}
+        columns={columns.filter((column) => column !== false)}
+        rowKey={(run) => run.id}
+        empty={empty ?? <EmptyState title="No runs yet" icon={CirclePlay} />}
+      />
+    </>
   );
 }
 

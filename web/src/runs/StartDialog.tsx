@@ -17,6 +17,8 @@ interface Props {
   title: string;
   /** In which the server reads a date without an offset. */
   zone: string;
+  /** The run whose date and input the new one gets. */
+  repeats?: RunDetail;
   defaults: Variables;
   parameters: Parameters;
   send: (options: Schemas["RunOptions"]) => Promise<RunDetail>;
@@ -41,15 +43,22 @@ export function StartDialog({ title, opened, ...props }: Props) {
 }
 
 /** It goes with the dialog, and so do its draft and its error. */
-function StartForm({ zone, defaults, parameters, send, onClose }: Omit<Props, "title" | "opened">) {
+function StartForm({ zone, repeats, defaults, parameters, send, onClose }: Omit<Props, "title" | "opened">) {
   const form = useRef<HTMLFormElement>(null);
   const navigate = useNavigate();
-  const [draft, change] = useSetState({ date: "", downstream: true, variables: NO_VARIABLES });
+  const [draft, change] = useSetState({
+    date: "",
+    downstream: repeats?.downstream ?? true,
+    variables: NO_VARIABLES,
+  });
   const { variables } = read(draft.variables);
   const start = useMutation({
     mutationFn: () =>
       send({ variables, execution_date: draft.date || undefined, downstream: draft.downstream }),
-    onSuccess: (run) => navigate(paths.run(run.id)),
+    onSuccess(run) {
+      if (repeats) onClose(); // The run's page stays, for another run.
+      return navigate(paths.run(run.id));
+    },
   });
   function set(changes: Partial<typeof draft>) {
     change(changes);
@@ -67,16 +76,23 @@ function StartForm({ zone, defaults, parameters, send, onClose }: Omit<Props, "t
   return (
     <form ref={form} onSubmit={submitting(start.mutate)}>
       <Stack gap="sm">
-        <TextInput
-          label={`Execution date (${zone})`}
-          description="Now, if left empty."
-          w={280}
-          {...TIME_INPUT}
-          {...HINT_BELOW}
-          value={draft.date}
-          error={faults.execution_date}
-          onChange={(event) => set({ date: event.target.value })}
-        />
+        {repeats ? (
+          <Text c="dimmed">
+            It is for {repeats.ds} in {zone} too, and takes over the input of run {repeats.id}. All blocks
+            run.
+          </Text>
+        ) : (
+          <TextInput
+            label={`Execution date (${zone})`}
+            description="Now, if left empty."
+            w={280}
+            {...TIME_INPUT}
+            {...HINT_BELOW}
+            value={draft.date}
+            error={faults.execution_date}
+            onChange={(event) => set({ date: event.target.value })}
+          />
+        )}
         <Checkbox
           size="xs"
           label="Set off the triggers that run after this pipeline"

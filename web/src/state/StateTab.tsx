@@ -30,7 +30,7 @@ function StateTab({ pipeline }: { pipeline: string }) {
   const query = usePipelineState(pipeline);
   const history = useStateHistory(pipeline, onlyKey);
   const state = query.data;
-  const { rows, paged } = usePagesOf(state?.entries ?? [], "");
+  const { rows, paged } = usePagesOf(state?.entries ?? [], "", "state");
   const denial = useDenial()("CAN_MANAGE", pipeline);
   const [setting, setSetting] = useState<{ from?: Change }>();
   const [doomed, setDoomed] = useState<Change[]>([]);

@@ -7,6 +7,7 @@ import { useAction } from "../api/queries";
 import { useDenial } from "../api/viewer";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { Guarded } from "../components/Guarded";
+import { Replay } from "../inputs/Replay";
 import { notify } from "../lib/notify";
 import { paths } from "../lib/paths";
 import {
@@ -46,6 +47,7 @@ export function TriggerActions({ trigger }: { trigger: Trigger }) {
         <RunOnce trigger={trigger} />
         <RunWithOptions trigger={trigger} />
       </Group>
+      <Replay trigger={trigger} />
       <Guarded denial={denial}>
         <Button
           variant={isActive ? "default" : "filled"}

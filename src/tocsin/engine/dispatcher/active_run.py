@@ -30,6 +30,7 @@ from tocsin.rules.alerts import about_run
 from tocsin.rules.runs import approvals
 from tocsin.rules.runs.deadlines import Deadlines
 from tocsin.rules.runs.instances import Instance
+from tocsin.rules.runs.marks import marked
 from tocsin.rules.runs.progress import Progress
 from tocsin.runner import masking
 from tocsin.runner.errors import StateError
@@ -232,6 +233,12 @@ class ActiveRun:
             self.progress.record(attempt)
             self._forget(work)
 
+    def carry_out_marks(self, step: Transaction) -> None:
+        """Each block is stopped, and `_close` then gives it the status that it was marked with."""
+        for name in list(self.run.marks or ()):
+            work = self.work.get(name) or self._open(step, self.progress.instances.by_name[name])
+            self._stop_work(step, work, BlockStatus.CANCELLED, "it was marked")
+
     def regain_slots(self, step: Transaction) -> None:
         """For the blocks that gave theirs up while they waited for child runs, which may need it."""
         reservations, waiting, self._without_slot = self._workers.reservations, self._without_slot, []
@@ -333,6 +340,7 @@ class ActiveRun:
                 self._workers.waiting_for.setdefault(child_id, set()).add(work)
         for number in numbers.values():
             step.order(self._workers.executor.stop, number)
+        self.carry_out_marks(step)
         if self.run.stop_status:
             self._stop_all_work(step)
 
@@ -545,7 +553,13 @@ class ActiveRun:
         output: bytes | None = None,
     ) -> None:
         work.attempt = self._workers.context.code.checked(step.connection, self.run, work.block, work.attempt)
-        self._update(step, work, status=status, error=error, output=output, finished_at=step.now)
+        ending = {"status": status, "error": error, "output": output, "finished_at": step.now}
+        if self.run.marks and work.attempt.block in self.run.marks:
+            left = dict(self.run.marks)
+            mark, pipeline = left.pop(work.attempt.block), self.progress.pipeline
+            ending = vars(marked(work.attempt, mark, pipeline, work.block, step.now))
+            self.run = runs.update(step.connection, self.run, marks=left or None)
+        self._update(step, work, **ending)
         self._forget(work)
 
     def _update(self, step: Transaction, work: OpenAttempt, **changes: Any) -> None:

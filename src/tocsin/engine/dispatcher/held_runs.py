@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 
 from tocsin.core.file_urls import with_live_urls
+from tocsin.core.marks import store_marks
 from tocsin.core.run_lifecycle import end_run, require_run
 from tocsin.engine.dispatcher.active_run import ActiveRun, WorkerPool
 from tocsin.engine.dispatcher.recovery import Checkpoint, Claim, Faults
@@ -78,7 +79,7 @@ class HeldRuns:
         found = claims.lock_ours(step.connection, asked, node_id) if asked else {}
         step.locked.update(found)
         self._hear_decisions(step, [asked[run_id] for run_id in found])
-        for run_id, (stop_status, reason, sla_at, pipeline, queue, trigger_id) in found.items():
+        for run_id, (stop_status, reason, sla_at, pipeline, queue, trigger_id, marks) in found.items():
             active = asked.pop(run_id)
             if (pipeline, queue) != (active.run.pipeline, active.run.queue):
                 active.run = replace(active.run, pipeline=pipeline, queue=queue, trigger_id=trigger_id)
@@ -86,6 +87,11 @@ class HeldRuns:
                 self.touched.append(active)
             if sla_at != active.run.sla_at:
                 active.run = replace(active.run, sla_at=sla_at, sla_missed=True)
+            if marks and marks != active.run.marks:
+                active.run = replace(active.run, marks=marks)
+                with step.about(active.run):
+                    active.carry_out_marks(step)
+                self.touched.append(active)
             if stop_status and not active.run.stop_status:
                 with step.about(active.run):
                     active.stop(step, stop_status, reason)
@@ -200,6 +206,10 @@ class HeldRuns:
             self._lose(step, remembered)
         elif run.id in self.pending.claims:
             self._lose_pending(step, run.id)
+        if marks := run.marks:  # Their blocks have died with that node.
+            tried = attempts.of_run(step.connection, run.id)
+            self._cancel_awaited(step, run, [each for each in tried if each.block in marks])
+            run = store_marks(step.connection, run, marks, step.now)
         if run.stop_status:  # Its node may have died before it could cancel the children that it awaited.
             self._cancel_awaited(step, run, attempts.of_run(step.connection, run.id))
         attempts.interrupt(step.connection, run.id, step.now, keeps_approvals=True)

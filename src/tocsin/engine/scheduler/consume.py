@@ -29,13 +29,7 @@ class Consumed:
         return conditions.what_came(len(self.files), tables, upstreams, self.taken_along)
 
     def event(self, needs: ConditionTree) -> dict[str, Any]:
-        """With a list, even an empty one, for each kind of thing that the trigger watches."""
-        kinds = (
-            ("files", needs.files, self.files),
-            ("tables", needs.tables, self.tables),
-            ("runs", needs.runs, list(map(_told_of, self.endings))),
-        )
-        return {key: listed for key, is_watched, listed in kinds if is_watched}
+        return conditions.event_of(needs, self.files, self.tables, list(map(_told_of, self.endings)))
 
 
 def consume(

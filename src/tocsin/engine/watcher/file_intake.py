@@ -128,7 +128,7 @@ def _take(
             arrived_at=arrived_at,
             rank=file.modified_ns,
             meets=" ".join(keys),
-            details=_entry(url, file, is_replaced),
+            details=entry_of(url, file, is_replaced),
             is_released=file.path not in found.unreleased,
             **credit._asdict(),
         )
@@ -141,7 +141,7 @@ def _take(
     return True
 
 
-def _entry(location: str, file: FileInfo, is_replaced: bool) -> dict[str, Any]:
+def entry_of(location: str, file: FileInfo, is_replaced: bool) -> dict[str, Any]:
     """As a run's event has it."""
     return {
         "path": file.path,

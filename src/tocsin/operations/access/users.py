@@ -44,7 +44,7 @@ def require_user(connection: Connection, name: str) -> User:
     return user
 
 
-def add(context: Context, wanted: NewUser, actor: str) -> User:
+def add(context: Context, wanted: NewUser, actor: str, key: str | None = None) -> User:
     if wanted.name in (ADMIN, *FILE_ACTORS):
         raise InvalidError.at("name", f"'{wanted.name}' is reserved; choose another")
     if wanted.password and wanted.kind is UserKind.SERVICE_PRINCIPAL:
@@ -57,10 +57,19 @@ def add(context: Context, wanted: NewUser, actor: str) -> User:
         created_at=context.clock(),
     )
     with context.db.write() as connection:
+        if audit.done_before(connection, actor, key := audit.scoped(key, "user created", user.name)):
+            return require_user(connection, user.name)
         if not users.insert(connection, user):
             raise ConflictError(f"name: there is already a user named '{user.name}'")
         audit.happened(
-            connection, actor, Subject.USER, "created", user.name, user.created_at, new=_user_keys(user)
+            connection,
+            actor,
+            Subject.USER,
+            "created",
+            user.name,
+            user.created_at,
+            new=_user_keys(user),
+            key=key,
         )
     return user
 
@@ -121,8 +130,13 @@ def remove(context: Context, name: str, actor: str) -> None:
         audit.happened(connection, actor, Subject.USER, "deleted", name, now, old=_user_keys(user))
 
 
-def create_token(context: Context, name: str, wanted: NewToken, actor: str) -> tuple[Token, str]:
-    """The stored token, and its secret, which cannot be had again."""
+def create_token(
+    context: Context, name: str, wanted: NewToken, actor: str, key: str | None = None
+) -> tuple[Token, str]:
+    """The stored token, and its secret, which cannot be had again.
+
+    So a request that comes again with its key revokes the token that it made, whose secret nobody got.
+    """
     now, secret = context.clock(), authentication.new_token()
     expires_at = wanted.expires_at and in_zone(wanted.expires_at, "UTC")
     if expires_at and expires_at <= now:
@@ -136,10 +150,15 @@ def create_token(context: Context, name: str, wanted: NewToken, actor: str) -> t
     )
     with context.db.write() as connection:
         require_user(connection, name)
+        for earlier in audit.done_before(connection, actor, key := audit.scoped(key, "token created", name)):
+            if lost := users.delete_token(connection, name, earlier.changes["id"]["new"]):
+                audit.happened(connection, actor, Subject.TOKEN, "revoked", name, now, old=_token_keys(lost))
         if len(users.tokens_of(connection, name, None, MAX_TOKENS_EACH)) == MAX_TOKENS_EACH:
             raise ConflictError(f"'{name}' has {MAX_TOKENS_EACH} tokens, which is the most; revoke one")
         token = users.insert_token(connection, token)
-        audit.happened(connection, actor, Subject.TOKEN, "created", name, now, new=_token_keys(token))
+        audit.happened(
+            connection, actor, Subject.TOKEN, "created", name, now, new=_token_keys(token), key=key
+        )
     return token, secret
 
 

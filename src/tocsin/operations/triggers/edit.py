@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from tocsin.core import enqueue, variable_mismatch
+from tocsin.core import audit, enqueue, variable_mismatch
 from tocsin.core.context import Context
 from tocsin.core.trigger_changes import (
     blank_trigger,
@@ -53,11 +53,16 @@ def create(
     *,
     actor: str = ADMIN,
     authorize: Authorize | None = None,
+    key: str | None = None,
 ) -> Trigger:
+    key = audit.scoped(key, "trigger created", pipeline)
     definition = checked(context, raw, asked=raw, was=None)
     if authorize:
         authorize(definition)
     with context.files_lock:
+        with context.db.read() as connection:  # Before the file is read, which has the entry by then.
+            if earlier := audit.done_before(connection, actor, key):
+                return require_trigger(connection, earlier[0].trigger_id or 0)
         file = file_of(context, pipeline) if in_code and _exists(context, pipeline) else None
         text = file and appended(pipeline, file, definition)
         now = context.clock()
@@ -74,6 +79,7 @@ def create(
                 blank,
                 replace(defined(context, blank, definition), in_code=in_code),
                 now,
+                key,
             )
             if file and text:
                 write(context, pipeline, file, text, definition)

@@ -15,6 +15,7 @@ from tocsin.model.trigger import ALWAYS_ON, TriggerDefinition
 from tocsin.model.webhook import KeyedConcurrency
 from tocsin.rules import words
 from tocsin.rules.runs.fairness import room_for
+from tocsin.rules.triggers.timetable import is_recurring
 
 QUEUE_IS_FULL = "the pipeline's queue is full (max_queued_runs)"
 RUNNING = (RunStatus.RUNNING,)
@@ -91,6 +92,14 @@ class Limits:
             to_fire.insert(0, Limit(("queue", queue), 1, "skip_if_previous_running"))
         if definition and definition.preset == ALWAYS_ON:
             to_start.append(Limit(("queue", queue), 1, "an always-on trigger never overlaps"))
+        if (
+            definition
+            and definition.timers
+            and not is_recurring(definition)
+            and not (own and own.pipeline_run_limit)
+        ):
+            # It fires no second run by itself. Retries and replays must not add one.
+            to_start.append(Limit(("queue", queue), 1, "its trigger has one run at a time"))
         return cls(name, queue, to_start, to_fire, definition.concurrency if definition else None)
 
     def reason_to_skip(self, capacity: Capacity) -> str | None:

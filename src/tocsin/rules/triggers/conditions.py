@@ -154,6 +154,12 @@ def what_came(
     return joined("; ", found)
 
 
+def event_of(needs: ConditionTree, files: list[Any], tables: list[Any], runs: list[Any]) -> dict[str, Any]:
+    """With a list, even an empty one, for each kind of thing that the trigger watches."""
+    kinds = (("files", needs.files, files), ("tables", needs.tables, tables), ("runs", needs.runs, runs))
+    return {key: listed for key, is_watched, listed in kinds if is_watched}
+
+
 def told_to_run(needs: ConditionTree, found: ConditionState) -> dict[str, Any]:
     listed = [{"kind": need.kind, "name": need.name, "met": need in found.met} for need in needs.leaves]
     return {"conditions": listed, "conditions_met": found.lacking is None}

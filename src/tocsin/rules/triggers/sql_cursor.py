@@ -39,15 +39,15 @@ def poll_from(stored: dict[str, Any] | None, reading: Reading | None, now: datet
     if stored is None:
         return TablePoll(found | {"previous_cursor": found["cursor"], "changes": 0}, version=0)
     before = Reading(stored["kind"], stored["cursor"]) if stored["kind"] else None
-    if reading is None or (before and _order(before) == _order(reading)):
+    if reading is None or (before and order_of(before) == order_of(reading)):
         return TablePoll(stored, stored["changes"])
     # Rows at or below the old cursor may be new, so it no longer says what has been read.
-    went_back = before is not None and (before.kind != reading.kind or _order(reading) < _order(before))
+    went_back = before is not None and (before.kind != reading.kind or order_of(reading) < order_of(before))
     version = stored["changes"] + 1
     cursor = found | {"previous_cursor": None if went_back else stored["previous_cursor"], "changes": version}
     return TablePoll(cursor, version, changed_at=now, version_before=version - 1, was_replaced=went_back)
 
 
-def _order(reading: Reading) -> tuple[str, Decimal | str]:
+def order_of(reading: Reading) -> tuple[str, Decimal | str]:
     text = str(reading.value)
     return reading.kind, Decimal(text) if reading.kind == "number" else text

@@ -59,7 +59,9 @@ def mage_list_schedules_of_pipeline(
 
 
 @router.post("/pipelines/{pipeline}/pipeline_schedules", dependencies=on_pipeline(Level.CAN_MANAGE))
-def mage_create_schedule(context: ThisContext, caller: ThisCaller, pipeline: str, body: JsonBody) -> Shape:
+def mage_create_schedule(
+    context: ThisContext, caller: ThisCaller, pipeline: str, body: JsonBody, key: IdempotencyKey = None
+) -> Shape:
     """It is inactive, unless `status` says otherwise."""
     keys = _writable(unwrapped(body, "pipeline_schedule"), None)
     created = edit.create(
@@ -68,6 +70,7 @@ def mage_create_schedule(context: ThisContext, caller: ThisCaller, pipeline: str
         keys,
         actor=caller.name,
         authorize=trigger_authorizer(context, caller, pipeline=pipeline),
+        key=key,
     )
     return {"pipeline_schedule": _shape(context, caller, created)}
 

@@ -16,12 +16,20 @@ from tocsin.core.run_lifecycle import require_run
 from tocsin.model.access import Caller, Level
 from tocsin.model.errors import NotFoundError, UnauthorizedError, UnavailableError
 from tocsin.model.replay import RunInputs
-from tocsin.model.requests import AgainRequest, RetryRequest, RunRequest
+from tocsin.model.requests import (
+    AgainRequest,
+    BulkRequest,
+    MarkRequest,
+    RetryRequest,
+    RunDismissal,
+    RunRequest,
+)
 from tocsin.model.validation import require
-from tocsin.operations import run_inputs
+from tocsin.operations import bulk, marks, run_inputs
 from tocsin.operations.access import authorization
 from tocsin.operations.runs import cancel, dismiss, retry, run_again, start_manual
 from tocsin.queries import build, logs, redact
+from tocsin.queries.action_views import BulkOutcome
 from tocsin.queries.lineage import lineage
 from tocsin.queries.views import (
     AttemptEnd,
@@ -84,6 +92,15 @@ def start_run(
     return get_run(context, caller, start_manual(context, wanted, key or None, actor=caller.name).id)
 
 
+@router.post("/bulk", openapi_extra=takes(BulkRequest))
+def act_on_runs(
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+) -> BulkOutcome:
+    """With a result for each run. One that is refused does not stop the others."""
+    wanted, sync = require(BulkRequest, body), engine_of(request).sync
+    return bulk.act(context, caller, wanted, key, lambda name: sync.refresh(name, context.clock()))
+
+
 @router.get("/{run_id}", dependencies=_VIEWERS)
 def get_run(context: ThisContext, caller: ThisCaller, run_id: Id, event: WithEvent = True) -> RunDetail:
     with context.db.read() as connection:
@@ -127,10 +144,28 @@ def start_run_again(
     return get_run(context, caller, run_again(context, pipeline, [run_id], wanted, caller.name, key)[0].id)
 
 
-@router.post("/{run_id}/dismiss", dependencies=_RUNNERS)
-def dismiss_run(context: ThisContext, caller: ThisCaller, run_id: Id) -> Dismissal:
+@router.post("/{run_id}/dismiss", dependencies=_RUNNERS, openapi_extra=takes(RunDismissal))
+def dismiss_run(context: ThisContext, caller: ThisCaller, run_id: Id, body: JsonBody) -> Dismissal:
     """Give up the files, ranges and slot that a failed or cancelled run owes."""
-    return Dismissal(dismissed=dismiss(context, run_id, caller.name))
+    return Dismissal(dismissed=dismiss(context, run_id, caller.name, require(RunDismissal, body).files))
+
+
+@router.post(
+    "/{run_id}/blocks/{block:path}/mark",
+    dependencies=_RUNNERS,
+    openapi_extra=takes(MarkRequest),
+)
+def mark_block(
+    context: ThisContext,
+    caller: ThisCaller,
+    run_id: Id,
+    block: str,
+    body: JsonBody,
+    key: IdempotencyKey = None,
+) -> RunDetail:
+    """A block that is executing is stopped first. The run then goes on as if it had ended so."""
+    marks.mark(context, run_id, block, require(MarkRequest, body), caller.name, key)
+    return get_run(context, caller, run_id)
 
 
 @router.get("/{run_id}/lineage", dependencies=_VIEWERS)

@@ -10,16 +10,23 @@ from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Caller, Level
 from tocsin.model.ledger import InputState
 from tocsin.model.pause import PauseRequest
-from tocsin.model.requests import MAX_FILTER_VALUES, DismissRequest, NewTrigger, RunOptions, TriggerFilter
+from tocsin.model.requests import (
+    MAX_FILTER_VALUES,
+    DismissRequest,
+    NewTrigger,
+    ReplayRequest,
+    RunOptions,
+    TriggerFilter,
+)
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.model.validation import require
 from tocsin.operations import runs
 from tocsin.operations.access import authorization
 from tocsin.operations.access.authorization import trigger_authorizer
-from tocsin.operations.triggers import edit, enable
+from tocsin.operations.triggers import edit, enable, replays
 from tocsin.queries import build, redact
 from tocsin.queries.access_views import TriggerWithLevel
-from tocsin.queries.views import DecisionView, Dismissal, InputView, Page, RunDetail
+from tocsin.queries.views import DecisionView, Dismissal, InputView, Page, RunDetail, RunView
 from tocsin.server.auth import ThisCaller, on
 from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisContext, base_url, engine_of, takes
 from tocsin.store.db.database import Connection
@@ -60,10 +67,10 @@ def list_triggers(
 
 @router.post("", status_code=201, openapi_extra=takes(NewTrigger))
 def create_trigger(
-    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody
+    request: Request, context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
 ) -> TriggerWithLevel:
     """Give `pipeline` and the keys of a triggers.yaml entry. With `in_code`, it goes into that file."""
-    place = require(NewTrigger, {key: body.pop(key, None) for key in NewTrigger.model_fields})
+    place = require(NewTrigger, {name: body.pop(name, None) for name in NewTrigger.model_fields})
     authorization.require_on_pipeline(context, caller, Level.CAN_MANAGE, place.pipeline)
     engine_of(request).sync.refresh(place.pipeline, context.clock())
     created = edit.create(
@@ -73,6 +80,7 @@ def create_trigger(
         place.in_code,
         actor=caller.name,
         authorize=trigger_authorizer(context, caller, pipeline=place.pipeline),
+        key=key,
     )
     return _shown(request, caller, [created])[0]
 
@@ -190,9 +198,34 @@ def list_inputs(
     openapi_extra=takes(DismissRequest),
 )
 def dismiss_inputs(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Dismissal:
-    """Give up all that its runs owe."""
+    """Give up all that its runs owe, or only the `files` named."""
     wanted = require(DismissRequest, body)
     return Dismissal(dismissed=runs.dismiss_all(context, trigger_id, wanted, caller.name))
+
+
+@router.post(
+    "/{trigger_id}/replay",
+    status_code=201,
+    dependencies=on("trigger", Level.CAN_MANAGE_RUN),
+    openapi_extra=takes(ReplayRequest),
+)
+def replay_inputs(
+    request: Request,
+    context: ThisContext,
+    caller: ThisCaller,
+    trigger_id: Id,
+    body: JsonBody,
+    key: IdempotencyKey = None,
+) -> Page[RunView]:
+    """Start runs for chosen files, or for a range of a table. It works on a disabled trigger too."""
+    wanted = require(ReplayRequest, body)
+    with context.db.read() as connection:
+        pipeline = triggers.pipeline_of(connection, trigger_id)
+    if pipeline:
+        engine_of(request).sync.refresh(pipeline, context.clock())
+    made = replays.replay(context, trigger_id, wanted, caller.name, key)
+    with context.db.read() as connection:
+        return Page(items=redact.run_list(connection, caller, build.run_views(connection, made)))
 
 
 def _shown(request: Request, caller: Caller, changed: list[Trigger]) -> list[TriggerWithLevel]:

@@ -76,6 +76,7 @@ OWING_RUNS = select(c.run_id).where(is_in(InputState.OWED))
 _OF_RUN = c.run_id == bindparam("run")
 _IS_DATA = or_(*map(is_kind, DATA_KINDS))
 _STANDS = c.superseded_by.is_(None)
+IS_GIVEN = ~is_kind(InputKind.FILE) | c.is_released  # Of a run's rows, those that are not left out.
 _COMPLETE = moving(Happening.COMPLETED).where(_OF_RUN).returning(c.kind, c.source)
 _FAIL = (
     moving(Happening.FAILED)
@@ -87,9 +88,10 @@ _own = inputs.alias("own").c
 _SUPERSEDE_FILES = _SUPERSEDE.where(
     tuple_(c.source, c.item, c.trigger_id, c.kind).in_(
         select(_own.source, _own.item, _own.trigger_id, _own.kind).where(
-            _own.run_id == bindparam("by"), is_kind(InputKind.FILE, _own)
+            _own.run_id == bindparam("by"), is_kind(InputKind.FILE, _own), _own.is_released
         )
     ),
+    IS_GIVEN,
     c.run_id + 0 < bindparam("by"),  # An expression, or it might read every earlier run's rows.
 ).returning(c.run_id)
 _END = bindparam("end", type_=c.date_end.type)
@@ -151,7 +153,7 @@ def fail(connection: Connection, run_id: int, is_untouched: bool) -> None:
 
 def reserve_again(connection: Connection, run_id: int) -> None:
     """Raises IntegrityError if another run now holds its exclusive slot."""
-    connection.execute(moving(Happening.RETRIED).where(_OF_RUN), {"run": run_id})
+    connection.execute(moving(Happening.RETRIED).where(_OF_RUN, IS_GIVEN), {"run": run_id})
 
 
 def supersede_files(connection: Connection, by: int) -> None:
@@ -187,9 +189,17 @@ def take_over(connection: Connection, rows: Sequence[Input], by: int) -> list[In
 def _supersede_the_rest(connection: Connection, run_ids: Collection[int], by: int) -> None:
     """A run that has lost all its data has no use for its slot or its upstream runs."""
     is_data = or_(*(is_kind(kind, _own) for kind in DATA_KINDS))
-    has_data = exists().where(_own.run_id == c.run_id, is_data, _own.superseded_by.is_(None))
+    has_data = exists().where(
+        _own.run_id == c.run_id, is_data, _own.superseded_by.is_(None), ~is_in(InputState.DISMISSED, _own)
+    )
     for ids in chunks(list(run_ids)):
         connection.execute(_SUPERSEDE.where(c.run_id.in_(ids), ~_IS_DATA, ~has_data), {"by": by})
+
+
+def _owes_any(run_id: int) -> ColumnElement[bool]:
+    """If so, its retry leaves out the files that were dismissed."""
+    other = inputs.alias("other").c
+    return exists().where(other.run_id == run_id, other.state.concat("") == word(InputState.OWED))
 
 
 def later_run_in_progress(connection: Connection, run_id: int) -> int | None:
@@ -205,6 +215,8 @@ def later_run_in_progress(connection: Connection, run_id: int) -> int | None:
     )
     same_file = and_(
         is_kind(InputKind.FILE, _own),
+        ~is_in(InputState.DISMISSED, _own) | _own.superseded_by.is_not(None) | ~_owes_any(run_id),
+        _own.is_released,
         _STANDS,
         *(c[name] == _own[name] for name in ("source", "item", "trigger_id", "kind")),
         c.run_id + 0 > run_id,
@@ -222,9 +234,50 @@ def release_superseded(connection: Connection, run_id: int) -> list[Input]:
     return fetch(connection, Input, statement, {"run": run_id})
 
 
-def dismiss(connection: Connection, run_id: int | None, trigger_id: int | None) -> Counter[InputKind]:
-    """What one run owes, or all runs of a trigger."""
-    whose = c.trigger_id == trigger_id if run_id is None else c.run_id == run_id
+def leave_out_dismissed(connection: Connection, run_id: int) -> list[Input]:
+    """The run is given those files no more. Their rows stay dismissed, and tell a replay of its date."""
+    given_up = (is_kind(InputKind.FILE), is_in(InputState.DISMISSED), _STANDS, c.is_released)
+    statement = inputs.update().where(_OF_RUN, *given_up).values(is_released=False).returning(*c)
+    return fetch(connection, Input, statement, {"run": run_id})
+
+
+def files_at(
+    connection: Connection, trigger_id: int, source: str, paths: Sequence[str]
+) -> dict[str, list[Input]]:
+    """By path, its rows that no later run has taken over, oldest first."""
+    query = select(inputs).where(
+        c.source == source, c.item.in_(paths), c.trigger_id == trigger_id, is_kind(InputKind.FILE), _STANDS
+    )
+    found = defaultdict(list)
+    for row in sorted(fetch(connection, Input, query), key=lambda row: row.id):
+        found[row.item].append(row)
+    return found
+
+
+def open_files(
+    connection: Connection, run_id: int | None, trigger_id: int | None, with_pending: bool
+) -> list[Input]:
+    """Those that one run owes, or all runs of a trigger."""
+    query = select(inputs).where(_whose(run_id, trigger_id), is_kind(InputKind.FILE))
+    states = (InputState.OWED, InputState.PENDING) if with_pending else (InputState.OWED,)
+    return [row for state in states for row in fetch(connection, Input, query.where(is_in(state)))]
+
+
+def drop(connection: Connection, ids: Sequence[int]) -> None:
+    """Of pending rows."""
+    for some in chunks(ids):
+        connection.execute(inputs.delete().where(c.id.in_(some), is_in(InputState.PENDING)))
+
+
+def _whose(run_id: int | None, trigger_id: int | None) -> ColumnElement[bool]:
+    return c.trigger_id == trigger_id if run_id is None else c.run_id == run_id
+
+
+def dismiss(
+    connection: Connection, run_id: int | None, trigger_id: int | None, ids: Collection[int] | None = None
+) -> Counter[InputKind]:
+    """What one run owes, or all runs of a trigger. With `ids`, only those rows."""
+    whose = _whose(run_id, trigger_id) & (true() if ids is None else c.id.in_(ids))
     rows = connection.execute(moving(Happening.DISMISSED).where(whose).returning(c.kind, c.run_id)).all()
     forget_settled(connection, {row.run_id for row in rows})
     return Counter(row.kind for row in rows)

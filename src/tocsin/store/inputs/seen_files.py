@@ -76,6 +76,11 @@ def watches(connection: Connection, location_id: int) -> list[LocationWatch]:
     return [LocationWatch(*row) for row in connection.execute(_WATCHES, {"location": location_id})]
 
 
+def places_of(connection: Connection, trigger_id: int) -> dict[int, list[str] | None]:
+    """The locations that it watches, each with those of its urls that lead there."""
+    return dict(connection.execute(select(_w.location_id, _w.urls).where(_w.trigger_id == trigger_id)).all())
+
+
 def end_baselines(connection: Connection, location_id: int, trigger_ids: Collection[int]) -> None:
     chosen = location_watches.update().where(_w.location_id == location_id, _w.trigger_id.in_(trigger_ids))
     connection.execute(chosen.values(baseline_until=None))

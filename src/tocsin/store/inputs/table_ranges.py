@@ -95,6 +95,14 @@ def last_change(connection: Connection, trigger_id: int, source: str) -> int:
     return connection.scalar(ends.order_by(c.rank.desc()).limit(1)) or 0
 
 
+def of_table(connection: Connection, trigger_id: int, source: str) -> list[Input]:
+    """Oldest first, less those that a later run has taken over."""
+    query = select(inputs).where(
+        c.source == source, c.trigger_id == trigger_id, _IS_RANGE, c.superseded_by.is_(None)
+    )
+    return sorted(fetch(connection, Input, query), key=lambda row: row.id)
+
+
 def pending_up_to(connection: Connection, position: TableWatch) -> Input | None:
     values = {"trigger": position.trigger_id, "table": position.source, "end": position.changes}
     return fetch_one(connection, Input, _LAST, values)

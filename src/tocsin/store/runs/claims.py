@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import BindParameter, Connection, Select, bindparam, exists, func, or_, select
 
-from tocsin.model.run import Run, RunStatus
+from tocsin.model.run import Mark, Run, RunStatus
 from tocsin.model.trigger import TriggerDefinition
 from tocsin.store.cluster import nodes
 from tocsin.store.db.sql import fetch
@@ -24,9 +24,9 @@ _IS_RUNNING, _IS_OURS = _c.status == RunStatus.RUNNING, _c.owner == bindparam("n
 _STATE = select(states.c.document).where(states.c.pipeline == _c.pipeline).scalar_subquery()
 # A run takes its view of the state as it starts, unless a retry has left it the one that it had.
 _CLAIM = runs.update().where(_c.id.in_(_IDS)).values(state=func.coalesce(_c.state, _STATE)).returning(runs)
-_OURS = select(_c.id, _c.stop_status, _c.reason, _c.sla_at, _c.pipeline, _c.queue, _c.trigger_id).where(
-    _c.id.in_(_IDS), _IS_OURS
-)
+_OURS = select(
+    _c.id, _c.stop_status, _c.reason, _c.sla_at, _c.pipeline, _c.queue, _c.trigger_id, _c.marks
+).where(_c.id.in_(_IDS), _IS_OURS)
 _LOCK_OURS = _OURS.with_for_update(skip_locked=True, key_share=True)
 _IS_FORGOTTEN = _IS_OURS & _c.id.not_in(_IDS)
 _IS_ORPHAN = or_(_c.owner.is_(None), (_c.owner != bindparam("node")) & _c.owner.not_in(nodes.ALIVE))
@@ -88,6 +88,7 @@ class Ownership(NamedTuple):
     pipeline: str
     queue: str
     trigger_id: int | None
+    marks: dict[str, Mark] | None
 
 
 @dataclass

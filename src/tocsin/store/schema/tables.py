@@ -163,6 +163,7 @@ runs = numbered(
     required("priority", Integer, default="0"),
     Column("secrets", Secrets),
     Column("state", Text),
+    Column("marks", JSON(none_as_null=True)),
     partial_index("runs_once", "queue", "origin", "key", where='"key" IS NOT NULL', unique=True),
     Index("runs_by_status", "status", "id"),
     Index("runs_by_queue_status", "queue", "status", "id"),
