@@ -19,7 +19,7 @@ from tocsin.model.validation import require
 from tocsin.operations import backfills as backfill_operations
 from tocsin.operations import runs
 from tocsin.operations.triggers import edit
-from tocsin.queries import build
+from tocsin.queries.backfill_views import backfill_view
 from tocsin.store.runs import backfills
 
 
@@ -41,7 +41,7 @@ def start(rig, *span, **keys):
 
 def shown(rig, backfill_id=1):
     with rig.context.db.read() as connection:
-        return build.backfill_view(connection, backfills.get(connection, backfill_id))
+        return backfill_view(connection, backfills.get(connection, backfill_id))
 
 
 def add_trigger(rig, entry):

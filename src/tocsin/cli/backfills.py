@@ -12,12 +12,13 @@ from tocsin.cli import output
 from tocsin.cli.follow import answered
 from tocsin.cli.options import Json, Limit, PipelineFilter, Vars, Wait, Yes, list_by_default, pairs, with_api
 from tocsin.cli.output import Data
+from tocsin.cli.steps import show_plan, show_steps, show_unsuccessful
 from tocsin.model.errors import InvalidError
 
 if TYPE_CHECKING:
     from tocsin.cli.api import Api
 
-app = typer.Typer(help="List, follow, cancel and retry backfills.")
+app = typer.Typer(help="List, follow, cancel and retry backfills and repairs.")
 BackfillId = Annotated[int, typer.Argument(metavar="BACKFILL", help="The backfill's id.")]
 _REDRAW_SECONDS = 0.2
 _END_OF_DAY = "T23:59:59"
@@ -43,6 +44,9 @@ def backfill(
     only_missing: Annotated[
         bool, typer.Option("--only-missing", help="Only slots that no run has completed.")
     ] = False,
+    downstream: Annotated[
+        bool, typer.Option(help="Also run each pipeline that depends on it, for the same dates.")
+    ] = False,
     order: Annotated[
         str | None, typer.Option(help="Which slot runs first: oldest or newest.", show_default="oldest")
     ] = None,
@@ -64,9 +68,10 @@ def backfill(
         and api.trigger(trigger if trigger.isdecimal() or "/" in trigger else f"{pipeline}/{trigger}")["id"],
         "name": name,
         "start_datetime": start,
-        "end_datetime": end + _END_OF_DAY if re.fullmatch(r"\d{4}-\d\d-\d\d", end) else end,
+        "end_datetime": through(end),
         "timezone": timezone,
         "only_missing": only_missing,
+        "downstream": downstream,
         "order": order,
         "concurrency": concurrency,
         "variables": pairs(var, "--var"),
@@ -75,11 +80,14 @@ def backfill(
     if preview and as_json:
         output.print_json(plan)
         return
-    _show_plan(plan, all_slots=preview, stderr=as_json)
+    if plan["plan"]:
+        show_plan(plan["plan"], all_steps=preview, stderr=as_json)
+    else:
+        _show_slots(plan, all_slots=preview, stderr=as_json)
     if not preview:
         output.confirm("Start it?", yes)
         request["trigger_id"] = plan["trigger_id"]  # The one that was shown.
-        _see_through(api, lambda: api.post("/backfills", request), wait, as_json)
+        see_through(api, lambda: api.post("/backfills", request), wait, as_json)
 
 
 @with_api
@@ -94,8 +102,8 @@ def list_backfills(
     rows = [
         (
             each["id"],
-            each["pipeline"],
-            each["name"],
+            _pipelines(each),
+            each["name"] or ("repair" if each["kind"] == "repair" else None),
             _span(each["request"]),
             output.status(each["status"]),
             _counts(each),
@@ -112,7 +120,24 @@ list_by_default(app, list_backfills)
 @with_api
 def show(api: "Api", backfill_id: BackfillId, wait: Wait = False, as_json: Json = False) -> None:
     """Show a backfill's progress."""
-    _see_through(api, lambda: api.get(f"/backfills/{backfill_id}"), wait, as_json)
+    see_through(api, lambda: api.get(f"/backfills/{backfill_id}"), wait, as_json)
+
+
+@app.command()
+@with_api
+def steps(
+    api: "Api",
+    backfill_id: BackfillId,
+    state: Annotated[str | None, typer.Option(help="Only these, such as failed or held_back.")] = None,
+    limit: Limit = 100,
+    as_json: Json = False,
+) -> None:
+    """List the steps of a repair, or of a backfill with --downstream."""
+    found = api.even_without_a_server().items(f"/backfills/{backfill_id}/steps", limit, state=state)
+    if as_json:
+        output.print_json(found)
+    else:
+        show_steps(found)
 
 
 @app.command()
@@ -126,7 +151,7 @@ def cancel(api: "Api", backfill_id: BackfillId, as_json: Json = False) -> None:
 @with_api
 def retry(api: "Api", backfill_id: BackfillId, wait: Wait = True, as_json: Json = False) -> None:
     """Retry a backfill's failed and cancelled runs, and go on to the slots that it never reached."""
-    _see_through(api, lambda: api.post(f"/backfills/{backfill_id}/retry"), wait, as_json)
+    see_through(api, lambda: api.post(f"/backfills/{backfill_id}/retry"), wait, as_json)
 
 
 def _interval(text: str) -> Data:
@@ -135,7 +160,12 @@ def _interval(text: str) -> Data:
     return {"interval_units": int(match[1] or 1), "interval_type": match[2]}
 
 
-def _show_plan(plan: Data, all_slots: bool, stderr: bool) -> None:
+def through(end: str) -> str:
+    """A bare date takes in its whole day."""
+    return end + _END_OF_DAY if re.fullmatch(r"\d{4}-\d\d-\d\d", end) else end
+
+
+def _show_slots(plan: Data, all_slots: bool, stderr: bool) -> None:
     from tocsin.rules.words import counted, moment
 
     def local(slot: str) -> str:
@@ -163,14 +193,18 @@ def _show_plan(plan: Data, all_slots: bool, stderr: bool) -> None:
         output.say(f"  and so on, to {local(plan['last_slot'])}", stderr=stderr)
 
 
-def _see_through(api: "Api", request: Callable[[], Data], wait: bool, as_json: bool) -> None:
+def see_through(api: "Api", request: Callable[[], Data], wait: bool, as_json: bool) -> None:
     def let_go(shown: Data) -> None:
-        output.say(f"The backfill goes on. To stop it: tocsin backfills cancel {shown['id']}", stderr=True)
+        output.say(
+            f"The {shown['kind']} goes on. To stop it: tocsin backfills cancel {shown['id']}", stderr=True
+        )
 
     with answered(request, let_go) as shown:
         if wait:
             shown = _follow(api, shown)
     _announce(shown, as_json)
+    if shown["has_steps"] and shown["status"] == "failed" and not as_json:
+        show_unsuccessful(api, shown["id"])
     if wait and shown["status"] != "completed":
         raise typer.Exit(1)
 
@@ -181,7 +215,7 @@ def _announce(shown: Data, as_json: bool) -> None:
     else:
         reason = f" ({shown['reason']})" if shown["reason"] else ""
         output.say(
-            f"Backfill {shown['id']} of {shown['pipeline']}:",
+            f"{shown['kind'].capitalize()} {shown['id']} of {_pipelines(shown)}:",
             output.status(shown["status"], f"{reason}."),
             _counts(shown),
         )
@@ -213,9 +247,19 @@ def _counts(shown: Data) -> str:
     counts = shown["runs"] | {
         "done before": shown["already_done"],
         "unknown": shown.get("unknown"),
+        "held back": shown["held_back"],
         "not started": shown["not_started"],
     }
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _pipelines(shown: Data) -> str:
+    names = shown["pipelines"]
+    if len(names) <= 1:
+        return shown["pipeline"] or "".join(names)
+    return (
+        f"{shown['pipeline']} and {len(names) - 1} more" if shown["pipeline"] else f"{len(names)} pipelines"
+    )
 
 
 def _span(request: Data) -> str:

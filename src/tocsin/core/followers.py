@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from tocsin.core.backfill_state import require_backfill
 from tocsin.core.context import Context
 from tocsin.core.crediting import Credits
 from tocsin.core.recording import record
+from tocsin.model.backfill import StepState
 from tocsin.model.ledger import Ending
 from tocsin.model.run import Origin, Run, RunStatus
 from tocsin.model.trigger import Trigger
@@ -15,7 +17,7 @@ from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import send
 from tocsin.store.inputs import run_endings
 from tocsin.store.renames import names
-from tocsin.store.runs import runs
+from tocsin.store.runs import runs, steps
 from tocsin.store.triggers import data_states
 
 
@@ -33,18 +35,8 @@ def tell_followers(
         return
     family = [*runs.ancestors(connection, run), run]
     is_of_the_past = family[0].backfill_id is not None  # So it says nothing of other dates' data.
-    causes = {each.pipeline for each in family}
-    if family[0].origin is not Origin.SCHEDULE:
-        causes |= run_endings.causes_of(connection, family[0].id)
-    ending = Ending(
-        run_id=run.id,
-        pipeline=run.pipeline,
-        status=run.status,
-        date=run.date,
-        finished_at=now,
-        causes=tuple(sorted(causes)),
-        skipped=tuple(skipped),
-    )
+    ending = replace(ending_of(connection, family, now), skipped=tuple(skipped))
+    is_for_all, planned = _left_to_triggers(connection, family)
     for trigger, upstream in followers:
         if not (trigger.definition and (state := data_states.get(connection, trigger.id))):
             continue
@@ -54,9 +46,9 @@ def tell_followers(
             run_endings.withdraw(connection, trigger.id, upstream, run.date, is_of_the_past)
         data_states.make_due(connection, trigger.id, now)
         counts = run_after.counts_for(trigger.definition, upstream, run.status)
-        if is_of_the_past or not (counts and run.has_downstream):
+        if trigger.id in planned or not (is_for_all and counts and run.has_downstream):
             continue
-        if not (refusal := run_after.loop_refusal(trigger, run.pipeline, causes)):
+        if not (refusal := run_after.loop_refusal(trigger, run.pipeline, ending.causes)):
             heard = replace(ending, pipeline=upstream)
             credit = Credits(connection, trigger, state, now).of_ending(heard)
             run_endings.add(connection, trigger, heard, run, credit)
@@ -64,6 +56,35 @@ def tell_followers(
         elif trigger.active:
             record(context, connection, trigger, refusal, now)
     send(connection, context.wakeups.scheduler)
+
+
+def ending_of(connection: Connection, family: Sequence[Run], finished_at: datetime) -> Ending:
+    """Of the last of these runs, each of which is the parent of the next."""
+    run, causes = family[-1], {each.pipeline for each in family}
+    if family[0].origin is not Origin.SCHEDULE:
+        causes |= run_endings.causes_of(connection, family[0].id)
+    return Ending(
+        run_id=run.id,
+        pipeline=run.pipeline,
+        status=run.status,
+        date=run.date,
+        finished_at=finished_at,
+        causes=tuple(sorted(causes)),
+    )
+
+
+def _left_to_triggers(connection: Connection, family: Sequence[Run]) -> tuple[bool, set[int | None]]:
+    """Whether triggers are to follow the run at all, and those whose run for it is a step of a plan."""
+    suspects = [each.id for each in family if each.backfill_id or each.retries]
+    own = steps.in_progress_with(connection, suspects) if suspects else []
+    if not own:
+        return family[0].backfill_id is None, set()
+    if not all(require_backfill(connection, step.backfill_id).request.downstream for step in own):
+        return False, set()
+    if family[-1].status is not RunStatus.COMPLETED:
+        return True, set()
+    below = (each for step in own for each in steps.numbered(connection, step.backfill_id, step.downstream))
+    return True, {each.trigger_id for each in below if each.state in (StepState.WAITING, StepState.HELD_BACK)}
 
 
 def _name_for(connection: Connection, trigger: Trigger, pipeline: str) -> str | None:

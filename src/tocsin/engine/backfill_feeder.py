@@ -5,15 +5,15 @@ from datetime import datetime
 from itertools import islice
 
 from tocsin.core import enqueue
-from tocsin.core.backfill_state import coverage, slots_of
+from tocsin.core.backfill_state import coverage, slots_of, trigger_of
 from tocsin.core.capacity import StoredCapacity
 from tocsin.core.context import Context
 from tocsin.core.ledger_entries import slot_is_taken
 from tocsin.core.run_lifecycle import requeue
+from tocsin.engine.backfill_steps import MISMATCH, QUEUE_FULL, PlanPass, lock_of
 from tocsin.model.backfill import Backfill
 from tocsin.model.errors import ConflictError, Fault, InvalidError, NotFoundError
 from tocsin.model.run import UNFINISHED, Origin, Run, RunStatus, backfill_queue
-from tocsin.model.trigger import Trigger
 from tocsin.rules import words
 from tocsin.rules.runs import admission
 from tocsin.rules.runs.coverage import Coverage
@@ -26,12 +26,9 @@ from tocsin.store.inputs import slot_runs
 from tocsin.store.inputs.slot_runs import UNSUCCESSFUL
 from tocsin.store.retention import pruned
 from tocsin.store.runs import backfills, runs
-from tocsin.store.triggers import triggers
 
 RUNS_PER_STEP = 50
 SLOTS_LOOKED_AT_PER_STEP = 500
-_MISMATCH = "waiting for the pipeline's parameters to take its variables again: "
-_QUEUE_FULL = "waiting for room in the pipeline's queue (max_queued_runs)"
 
 
 class BackfillFeeder:
@@ -47,21 +44,27 @@ class BackfillFeeder:
         """Gives when to look again, if no run ends before."""
         try:
             with self._context.db.write_rows(is_loop=True) as connection:
-                # Only `write` changes a backfill besides, and a pipeline's backfills share its slots.
-                if not locks.try_lock(
-                    connection, [f"backfills of {backfills.pipeline_of(connection, backfill_id)}"]
-                ):
+                if (backfill := _locked(connection, backfill_id)) is None:
                     return now + locks.TRY_AGAIN_AFTER
-                backfill = backfills.get(connection, backfill_id)
-                if backfill is None or backfill.status is not RunStatus.RUNNING:
+                if backfill.status is not RunStatus.RUNNING:
                     return None
-                fed, due = _fed(self._context, connection, backfill, now)
+                if backfill.has_steps:
+                    fed, due = PlanPass(self._context, connection, backfill, now).feed()
+                else:
+                    fed, due = _fed(self._context, connection, backfill, now)
                 if fed == backfill:
                     return due
                 backfills.save(connection, fed)
         except ConflictError:
             pass  # Another backfill took a slot at the same moment. The next look sees its run.
         return now
+
+
+def _locked(connection: Connection, backfill_id: int) -> Backfill | None:
+    """A pipeline's backfills share its slots. A plan locks the pipeline of each step as it comes to it."""
+    backfill = next(iter(backfills.lock(connection, [backfill_id], waits=False)), None)
+    is_ours = backfill and (backfill.has_steps or locks.try_lock(connection, [lock_of(backfill.pipeline)]))
+    return backfill if is_ours else None
 
 
 def _fed(
@@ -170,11 +173,11 @@ class _Step:
             )
             self._keep_waiting(slot)
         elif self._room <= 0:
-            self._explain(_QUEUE_FULL, self._now + RECHECK_AFTER)  # A run's start does not wake this loop.
+            self._explain(QUEUE_FULL, self._now + RECHECK_AFTER)  # A run's start does not wake this loop.
             self._places = 0
             return False
         elif faults := self._faults_in_variables(run):
-            self._explain(_MISMATCH + "; ".join(map(str, faults)), self._now + RECHECK_AFTER)
+            self._explain(MISMATCH + "; ".join(map(str, faults)), self._now + RECHECK_AFTER)
             self._places = 0
             return False
         else:
@@ -198,7 +201,7 @@ class _Step:
                 origin=Origin.BACKFILL,
                 date=self._slots.date_of(slot),
                 admit=Admit.ALWAYS,
-                trigger=_trigger_of(connection, backfill),
+                trigger=trigger_of(connection, backfill),
                 key=slot.isoformat(),
                 variables=backfill.request.variables,
                 backfill_id=backfill.id,
@@ -221,17 +224,6 @@ class _Step:
     def _explain(self, reason: str, due: datetime | None = None) -> None:
         self.backfill = replace(self.backfill, reason=self.backfill.reason or reason)
         self.due = min(filter(None, [self.due, due]), default=None)
-
-
-def _trigger_of(connection: Connection, backfill: Backfill) -> Trigger | None:
-    """As it was defined when the backfill was made, even if it has since been deleted."""
-    trigger_id, definition = backfill.request.trigger_id, backfill.definition
-    if trigger_id is None or definition is None:
-        return None
-    trigger = triggers.get(connection, trigger_id) or Trigger(
-        id=trigger_id, pipeline=backfill.pipeline, name=definition.name, token="", created_at=backfill.anchor
-    )
-    return replace(trigger, definition=definition)
 
 
 def _finished(connection: Connection, backfill: Backfill, now: datetime) -> Backfill:

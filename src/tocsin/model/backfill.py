@@ -42,9 +42,14 @@ class BackfillRequest(Section):
     interval_units: Count = 1
     timezone: str | None = None
     only_missing: bool = False
+    downstream: bool = False
     order: BackfillOrder = BackfillOrder.OLDEST
     concurrency: Count = 4
     variables: Variables = Field(default_factory=dict)
+
+    @property
+    def is_newest_first(self) -> bool:
+        return self.order is BackfillOrder.NEWEST
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +71,15 @@ class Backfill:
     created_at: datetime
     finished_at: datetime | None = None
     has_steps: bool = False  # It goes by those, and not by its cursor. `total` counts them.
-    digest: str | None = None  # Of the request that made its steps, for when the key comes again.
+    digest: str | None = None  # Of a repair's request, for when its key comes again.
 
     @property
     def is_repair(self) -> bool:
         return self.pipeline == NO_PIPELINE
+
+    @property
+    def label(self) -> str:
+        return f"{'repair' if self.is_repair else 'backfill'} {self.id}"
 
 
 class Cause(Choice):

@@ -1,25 +1,31 @@
 """Previewing, starting, cancelling and retrying backfills."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
-from tocsin.core import enqueue
+from tocsin.core import audit, enqueue
 from tocsin.core.backfill_state import coverage, reopened, require_backfill, slots_of
 from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import cancel_family
 from tocsin.core.trigger_changes import require_definition, require_trigger
-from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
+from tocsin.model.access import ADMIN, BUILT_IN_ADMIN, Action, Caller
+from tocsin.model.backfill import Backfill, BackfillRequest, Cause, IntervalType, Step
 from tocsin.model.errors import ConflictError, InvalidError
 from tocsin.model.run import UNFINISHED, Origin, RunStatus, backfill_queue
-from tocsin.queries.views import BackfillPreview
-from tocsin.rules.runs.backfills import default_trigger, range_of
+from tocsin.model.trigger import Trigger
+from tocsin.operations.access import authorization
+from tocsin.queries.backfill_plans import dates_of_follower, plan_of_backfill
+from tocsin.queries.backfill_views import BackfillPreview, plan_view
+from tocsin.rules.runs.backfills import default_trigger, follows_only, range_of, span_of_request, zone_of
 from tocsin.rules.runs.coverage import Coverage
 from tocsin.rules.runs.variables import variables_of
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import send
 from tocsin.store.retention import pruned
-from tocsin.store.runs import backfills, runs
+from tocsin.store.runs import backfills, runs, steps
 from tocsin.store.triggers import triggers
 
 PREVIEW_SLOTS = 100
@@ -27,40 +33,51 @@ _NOT_STARTED = "it has not been started"
 _CHOSEN_BY_DEFAULT = {"pipeline", "trigger_id", "interval_type"}
 
 
-def preview(context: Context, request: BackfillRequest) -> BackfillPreview:
+def preview(context: Context, request: BackfillRequest, caller: Caller = BUILT_IN_ADMIN) -> BackfillPreview:
     now = context.clock()
     with context.db.read() as connection:
         backfill = _drafted(connection, request, now)
-        slots, history = slots_of(backfill), Coverage({})
-        slots.require_past(now)
-        if request.only_missing:
-            history = coverage(
-                connection, backfill, pipelines.last_good(connection, backfill.pipeline), slots
-            )
-    unknown = history.count_unknown(slots)
-    done, in_progress = (sum(map(slots.holds, each)) for each in (history.done, history.in_progress))
+        if backfill.has_steps:
+            shown = _preview_of_plan(connection, caller, backfill, now)
+        else:
+            shown = _preview_of_slots(connection, backfill, now)
     return BackfillPreview(
         pipeline=backfill.pipeline,
         trigger_id=backfill.request.trigger_id,
         trigger_name=backfill.definition.name if backfill.definition else None,
-        timezone=slots.zone,
-        total=backfill.total,
-        to_run=backfill.total - done - in_progress - unknown,
-        in_progress=in_progress,
-        unknown=unknown,
-        first_slots=history.first_missing(slots, PREVIEW_SLOTS),
-        last_slot=slots.last,
+        **shown,
     )
 
 
-def start(context: Context, request: BackfillRequest, key: str | None = None) -> Backfill:
-    """Stores one row, however long the range: the feeder makes the runs as there is room."""
-    return _create(context, request, key, RunStatus.RUNNING)
+def start(
+    context: Context, request: BackfillRequest, key: str | None = None, caller: Caller = BUILT_IN_ADMIN
+) -> Backfill:
+    """Without `downstream` it stores one row, however long the range. The feeder makes the runs."""
+    return _create(context, caller, request, key, RunStatus.RUNNING)
 
 
-def prepare(context: Context, request: BackfillRequest, key: str | None = None) -> Backfill:
+def prepare(
+    context: Context, request: BackfillRequest, key: str | None = None, caller: Caller = BUILT_IN_ADMIN
+) -> Backfill:
     """Store a backfill that stays queued until `begin`. Until then its range may reach into the future."""
-    return _create(context, request, key, RunStatus.QUEUED)
+    return _create(context, caller, request, key, RunStatus.QUEUED)
+
+
+def store(context: Context, caller: Caller, draft: Backfill, plan: Sequence[Step] = ()) -> Backfill | None:
+    """None if another request has just used its key."""
+    with context.db.write() as connection:
+        if gone := {step.pipeline for step in plan} - set(pipelines.names(connection)):  # Just renamed.
+            raise enqueue.unknown_pipeline(connection, min(gone))
+        if (backfill := backfills.insert(connection, replace(draft, total=len(plan) or draft.total))) is None:
+            return None
+        if plan:
+            steps.insert(connection, backfill.id, plan)
+        action = Action.CREATED if backfill.status is RunStatus.QUEUED else Action.STARTED
+        audit.about_backfill(
+            connection, caller.name, action, backfill, draft.created_at, steps=len(plan) or None
+        )
+        send(connection, context.wakeups.backfills)
+        return backfill
 
 
 def change(context: Context, backfill_id: int, request: BackfillRequest) -> Backfill:
@@ -76,21 +93,28 @@ def change(context: Context, backfill_id: int, request: BackfillRequest) -> Back
         return backfill
 
 
-def begin(context: Context, backfill_id: int) -> Backfill:
+def begin(context: Context, backfill_id: int, actor: str = ADMIN) -> Backfill:
     """Start a prepared backfill, or retry one that has ended. A running one just goes on."""
     with context.db.read() as connection:
         backfill = require_backfill(connection, backfill_id)
-    return backfill if backfill.status is RunStatus.RUNNING else retry(context, backfill_id)
+    return backfill if backfill.status is RunStatus.RUNNING else retry(context, backfill_id, actor)
 
 
-def cancel(context: Context, backfill_id: int) -> Backfill:
+def cancel(context: Context, backfill_id: int, actor: str = ADMIN) -> Backfill:
     now = context.clock()
     with context.db.write() as connection:
         backfill = require_backfill(connection, backfill_id)
         if backfill.status in (RunStatus.COMPLETED, RunStatus.FAILED):
-            raise ConflictError(f"backfill {backfill_id} has already {backfill.status}")
-        for run_id in runs.ids_in(connection, "queue", backfill_queue(backfill_id), UNFINISHED):
-            cancel_family(context, connection, run_id, f"backfill {backfill_id} was cancelled", now)
+            raise ConflictError(f"{backfill.label} has already {backfill.status}")
+        if backfill.status is not RunStatus.CANCELLED:
+            audit.about_backfill(connection, actor, Action.CANCELLED, backfill, now)
+        if backfill.has_steps:
+            is_ours = backfill.status is RunStatus.RUNNING  # Later, someone may have retried one of them.
+            run_ids = [step.run_id or 0 for step in steps.started(connection, backfill_id) if is_ours]
+        else:
+            run_ids = runs.ids_in(connection, "queue", backfill_queue(backfill_id), UNFINISHED)
+        for run_id in run_ids:
+            cancel_family(context, connection, run_id, f"{backfill.label} was cancelled", now)
         backfill = replace(
             backfill, status=RunStatus.CANCELLED, reason="cancelled on request", finished_at=now
         )
@@ -98,35 +122,85 @@ def cancel(context: Context, backfill_id: int) -> Backfill:
         return backfill
 
 
-def retry(context: Context, backfill_id: int) -> Backfill:
+def retry(context: Context, backfill_id: int, actor: str = ADMIN) -> Backfill:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
+    now = context.clock()
     with context.db.write() as connection:
         backfill = require_backfill(connection, backfill_id)
         if backfill.status is RunStatus.COMPLETED:
-            raise ConflictError(f"backfill {backfill_id} completed: none of its runs failed")
-        target = enqueue.runnable(connection, backfill.pipeline)
-        variables_of(target.pipeline, backfill.definition, backfill.request.variables).require()
-        if backfill.status is RunStatus.QUEUED:
-            slots_of(backfill).require_past(context.clock())
-        backfill = replace(reopened(backfill), retry_after_run=0, retry_until_run=runs.last_id(connection))
-        backfills.save(connection, backfill)
+            raise ConflictError(f"{backfill.label} completed: none of its runs failed")
+        if not backfill.is_repair:
+            target = enqueue.runnable(connection, backfill.pipeline)
+            variables_of(target.pipeline, backfill.definition, backfill.request.variables).require()
+        if is_new := backfill.status is RunStatus.QUEUED:
+            slots_of(backfill).require_past(now)
+        if backfill.has_steps:
+            steps.try_again(connection, backfill_id)
+        else:
+            backfill = replace(backfill, retry_after_run=0, retry_until_run=runs.last_id(connection))
+        backfills.save(connection, backfill := reopened(backfill))
+        audit.about_backfill(connection, actor, Action.STARTED if is_new else Action.RETRIED, backfill, now)
         send(connection, context.wakeups.backfills)
         return backfill
 
 
-def _create(context: Context, request: BackfillRequest, key: str | None, status: RunStatus) -> Backfill:
+def _preview_of_slots(connection: Connection, backfill: Backfill, now: datetime) -> dict[str, Any]:
+    slots, history = slots_of(backfill), Coverage({})
+    slots.require_past(now)
+    if backfill.request.only_missing:
+        history = coverage(connection, backfill, pipelines.last_good(connection, backfill.pipeline), slots)
+    unknown = history.count_unknown(slots)
+    done, in_progress = (sum(map(slots.holds, each)) for each in (history.done, history.in_progress))
+    return {
+        "timezone": slots.zone,
+        "total": backfill.total,
+        "to_run": backfill.total - done - in_progress - unknown,
+        "in_progress": in_progress,
+        "unknown": unknown,
+        "first_slots": history.first_missing(slots, PREVIEW_SLOTS),
+        "last_slot": next(iter(history.first_missing(slots.backwards, 1)), None),
+    }
+
+
+def _preview_of_plan(
+    connection: Connection, caller: Caller, backfill: Backfill, now: datetime
+) -> dict[str, Any]:
+    plan = _plan(connection, caller, backfill, now)
+    own = [step for step in plan if step.cause is Cause.REQUESTED]
+    return {
+        "timezone": own[0].zone if own else zone_of(backfill.request, backfill.definition),
+        "total": len(plan),
+        "to_run": len(plan),
+        "in_progress": 0,
+        "first_slots": [step.execution_date for step in own[:PREVIEW_SLOTS]],
+        "last_slot": own[-1].execution_date if own else None,
+        "plan": plan_view(connection, caller, plan),
+    }
+
+
+def _plan(connection: Connection, caller: Caller, backfill: Backfill, now: datetime) -> list[Step]:
+    plan = plan_of_backfill(connection, backfill, now)
+    authorization.require_on_dependants(caller, {step.pipeline for step in plan})
+    return plan
+
+
+def _create(
+    context: Context, caller: Caller, request: BackfillRequest, key: str | None, status: RunStatus
+) -> Backfill:
     now = context.clock()
     with context.db.read() as connection:
         if earlier := _made_by(connection, request, key):
             return earlier
         draft = replace(_drafted(connection, request, now, status), key=key or None)
-    if status is RunStatus.RUNNING:
+        plan = _plan(connection, caller, draft, now) if draft.has_steps else []
+    if status is RunStatus.RUNNING and not draft.has_steps:
         slots_of(draft).require_past(now)
-    with context.db.write() as connection:
-        send(connection, context.wakeups.backfills)
-        backfill = backfills.insert(connection, draft) or _made_by(connection, request, key)
-        assert backfill is not None
+    if backfill := store(context, caller, draft, plan):
         return backfill
+    with context.db.read() as connection:
+        backfill = _made_by(connection, request, key)
+    assert backfill is not None
+    return backfill
 
 
 def _made_by(connection: Connection, request: BackfillRequest, key: str | None) -> Backfill | None:
@@ -157,15 +231,23 @@ def _drafted(
         raise InvalidError.at("interval_units", "needs an interval_type")
     target = enqueue.runnable(connection, pipeline)
     if not (trigger or request.interval_type):
-        trigger = default_trigger(triggers.of_pipeline(connection, pipeline))
+        own = triggers.of_pipeline(connection, pipeline)
+        trigger = default_trigger(own) or _only_follower(connection, request, own, now)
         request = request.model_copy(
             update={"trigger_id": trigger.id} if trigger else {"interval_type": IntervalType.DAY}
         )
     definition = require_definition(trigger) if trigger else None
     variables_of(target.pipeline, definition, request.variables).require()
     anchor = (trigger.first_enabled_at or trigger.created_at) if trigger else now
-    slots = range_of(request, definition, anchor)
-    if not (total := slots.total):
+    if request.downstream and trigger and follows_only(definition) and not request.interval_type:
+        total = len(dates_of_follower(connection, trigger, span_of_request(request, definition), now))
+        outset = now
+    else:
+        slots = range_of(request, definition, anchor)
+        total, outset = slots.total, slots.outset
+        if request.downstream:
+            slots.require_past(now)
+    if not total:
         name = definition.name if definition else ""
         raise InvalidError.at("start_datetime", f"trigger '{name}' has no slot between this and end_datetime")
     return Backfill(
@@ -176,6 +258,25 @@ def _drafted(
         status=status,
         reason=_NOT_STARTED if status is RunStatus.QUEUED else None,
         total=total,
-        cursor=slots.outset,
+        cursor=outset,
+        has_steps=request.downstream,
         created_at=now,
     )
+
+
+def _only_follower(
+    connection: Connection, request: BackfillRequest, own: Sequence[Trigger], now: datetime
+) -> Trigger | None:
+    """Its dependants have its usual dates, and runs for other dates would leave those as they are."""
+    followers = [each for each in own if request.downstream and each.active and follows_only(each.definition)]
+    dated = [
+        each
+        for each in followers
+        if dates_of_follower(connection, each, span_of_request(request, each.definition), now)
+    ]
+    if len(dated) > 1:
+        names = ", ".join(f"'{each.name}'" for each in dated)
+        raise InvalidError.at(
+            "trigger_id", f"the pipeline has several run_after triggers ({names}); name one (--trigger)"
+        )
+    return dated[0] if dated else None

@@ -11,7 +11,6 @@ from urllib.parse import quote
 from tocsin import __version__, schedules
 from tocsin.core.capacity import reason_to_wait
 from tocsin.core.context import Context
-from tocsin.model.backfill import Backfill
 from tocsin.model.data_trigger import DataState
 from tocsin.model.json_data import showable
 from tocsin.model.ledger import DATA_KINDS, Account, Input, InputKind
@@ -30,7 +29,6 @@ from tocsin.rules.triggers.timetable import describe
 from tocsin.store import pipelines, project_state
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import ledger
-from tocsin.store.retention import pruned
 from tocsin.store.runs import attempts, pools, runs
 from tocsin.store.runs.waits import of_queued
 from tocsin.store.triggers import data_states
@@ -185,17 +183,6 @@ def input_view(row: Input, zone: str) -> views.InputView:
         name = details.get("url") or details.get("name") or row.source or "an event"
     return views.InputView.model_validate(
         vars(row) | {"name": name, "run_id": row.run_id or None, "slot": slot, "details": details}
-    )
-
-
-def backfill_view(connection: Connection, backfill: Backfill) -> views.BackfillView:
-    (counts, superseded, unknown), request = pruned.backfill_totals(connection, backfill.id), backfill.request
-    done = backfill.already_done + superseded
-    not_started = max(0, backfill.total - done - unknown - sum(counts.values()))
-    return views.BackfillView.model_validate(
-        vars(backfill)
-        | {"name": request.name, "trigger_id": request.trigger_id, "request": request.written()}
-        | {"runs": counts, "already_done": done, "unknown": unknown, "not_started": not_started}
     )
 
 

@@ -14,7 +14,6 @@ from tocsin.queries.alert_views import AlertView
 from tocsin.queries.secret_data import masked, masked_schema, masked_text
 from tocsin.queries.views import (
     AttemptView,
-    BackfillView,
     DecisionView,
     InputView,
     InstanceView,
@@ -94,10 +93,6 @@ def audit_entry(caller: Caller, entry: AuditEntry) -> AuditView:
             side: data(caller, entry.pipeline or "", value, key) for side, value in changes[key].items()
         }
     return AuditView.model_validate(vars(entry) | {"changes": changes})
-
-
-def backfill(caller: Caller, view: BackfillView) -> BackfillView:
-    return view.model_copy(update={"request": data(caller, view.pipeline, view.request)})
 
 
 def reasons_for(connection: Connection, viewer: str | None) -> Callable[[str], str]:

@@ -284,35 +284,3 @@ class LineageView(View):
         description="Of those, the ones that have not started: queued, or cancelled while queued."
     )
     partial: bool = Field(description="There are more runs than shown, so the counts are lower bounds.")
-
-
-class BackfillView(View):
-    id: int
-    name: str | None
-    pipeline: str
-    trigger_id: int | None
-    status: RunStatus
-    reason: str | None
-    request: dict[str, Any]
-    total: int
-    already_done: int = Field(
-        description="Slots passed over by `only_missing`, and those of superseded runs."
-    )
-    unknown: int = Field(description="Slots passed over by `only_missing` since their history is pruned.")
-    not_started: int = Field(description="Slots that have no run yet.")
-    runs: dict[RunStatus, int]
-    created_at: Moment
-    finished_at: Moment | None
-
-
-class BackfillPreview(View):
-    pipeline: str
-    trigger_id: int | None = Field(description="The trigger that was named, or the pipeline's one schedule.")
-    trigger_name: str | None
-    timezone: str = Field(description="Of its runs.")
-    total: int
-    to_run: int
-    in_progress: int = Field(description="Slots that `only_missing` runs only if their present run fails.")
-    unknown: int = Field(default=0, description="Slots whose history is pruned. They are not run.")
-    first_slots: list[Moment] = Field(description="In the order in which they run.")
-    last_slot: Moment | None = Field(description="The end of the range that is reached last.")

@@ -14,6 +14,7 @@ from tocsin.store.schema.access_tables import audit
 from tocsin.store.schema.tables import (
     alerts,
     attempts,
+    backfill_steps,
     backfills,
     decisions,
     deliveries,
@@ -102,6 +103,7 @@ _LATEST_DECISION = (
     .scalar_subquery()
 )
 _RUN_MARKS = (runs.c.status, runs.c.stop_status, runs.c.timed_out, runs.c.sla_missed)
+_STEP_MARKS = (backfills.c.id, backfills.c.reason, backfill_steps.c.state)
 _STATE: list[tuple[Select[Any], ColumnElement[str]]] = [
     (select(pipelines), pipelines.c.name),
     (select(func.count(), func.sum(triggers.c.version), func.sum(_LATEST_DECISION)), triggers.c.pipeline),
@@ -127,6 +129,13 @@ _STATE: list[tuple[Select[Any], ColumnElement[str]]] = [
             backfills.c.status.in_(UNFINISHED)
         ),
         backfills.c.pipeline,
+    ),
+    (
+        select(*_STEP_MARKS, func.count(), func.count(backfill_steps.c.reason))
+        .join_from(backfills, backfill_steps)
+        .where(backfills.c.status == RunStatus.RUNNING)
+        .group_by(*_STEP_MARKS),
+        backfill_steps.c.pipeline,
     ),
     (select(deliveries).join(alerts).where(deliveries.c.due_at.is_not(None)), alerts.c.pipeline),
 ]

@@ -1,11 +1,12 @@
 """Whether a caller may. What they may not view is refused in the very words used for what does not exist."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 from tocsin.core.context import Context
 from tocsin.core.trigger_changes import require_trigger
 from tocsin.model.access import Caller, Level
+from tocsin.model.backfill import NO_PIPELINE
 from tocsin.model.conditions import NO_CONDITIONS, ConditionTree, RunAfter
 from tocsin.model.data_trigger import FileArrival
 from tocsin.model.errors import (
@@ -18,7 +19,7 @@ from tocsin.model.errors import (
 )
 from tocsin.model.fields import MAX_COUNT
 from tocsin.model.observations import WatchError
-from tocsin.model.reasons import worded
+from tocsin.model.reasons import Kind, mention, worded
 from tocsin.model.trigger import STATUS_KEYS, Trigger, TriggerDefinition
 from tocsin.rules.runs.new import cycle_message
 from tocsin.rules.triggers import run_after
@@ -26,7 +27,7 @@ from tocsin.rules.triggers.edits import value_at
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.inputs import run_endings
-from tocsin.store.runs import backfills, runs
+from tocsin.store.runs import backfills, runs, steps
 from tocsin.store.triggers import triggers
 
 Thing = Literal["run", "trigger", "backfill"]
@@ -57,9 +58,26 @@ def require_on(context: Context, caller: Caller, needed: Level, thing: Thing, th
         return
     with context.db.read() as connection:
         pipeline = _PIPELINE_OF[thing](connection, thing_id)
+        planned = steps.pipelines_of(connection, thing_id) if thing == "backfill" else []
+    if pipeline == NO_PIPELINE:
+        pipeline = next(filter(caller.level_on, planned), None)
     if pipeline is None or caller.level_on(pipeline) is None:
         raise NotFoundError(f"there is no {thing} {thing_id}")
     _require_level(caller, needed, pipeline)
+    if needed is not Level.CAN_VIEW:
+        _require_on_all(caller, needed, planned, "")
+
+
+def require_on_dependants(caller: Caller, planned: Collection[str]) -> None:
+    advice = ". To leave the dependants out, set downstream to false (--no-downstream)"
+    _require_on_all(caller, Level.CAN_MANAGE_RUN, planned, advice)
+
+
+def _require_on_all(caller: Caller, needed: Level, planned: Collection[str], advice: str) -> None:
+    if lacking := sorted(name for name in planned if not caller.may(needed, name)):
+        name = next(filter(caller.level_on, lacking), lacking[0])
+        which = worded(mention(Kind.PIPELINE, name), caller.level_on)
+        raise ForbiddenError(f"this also runs {which}, and takes {needed} on it{advice}")
 
 
 def _require_level(caller: Caller, needed: Level, pipeline: str) -> None:

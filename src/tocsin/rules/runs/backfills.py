@@ -2,13 +2,13 @@
 
 from calendar import monthrange
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import cast
 
 from tocsin import schedules
-from tocsin.model.backfill import BackfillOrder, BackfillRequest, IntervalType
+from tocsin.model.backfill import BackfillRequest, IntervalType
 from tocsin.model.errors import InvalidError
 from tocsin.model.run import RunDate
 from tocsin.model.trigger import Flag, Trigger, TriggerDefinition
@@ -47,10 +47,8 @@ class Range:
         return self.end + TICK if self.is_newest_first else self.start - TICK
 
     @property
-    def last(self) -> datetime | None:
-        if self.is_newest_first:
-            return self.schedule.next_after(self.start - TICK)
-        return self.schedule.last_before(self.end + TICK)
+    def backwards(self) -> "Range":
+        return replace(self, is_newest_first=not self.is_newest_first)
 
     def beyond(self, cursor: datetime) -> Iterator[datetime]:
         if not self.is_newest_first:
@@ -99,14 +97,31 @@ def default_trigger(triggers: Sequence[Trigger]) -> Trigger | None:
     )
 
 
-def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anchor: datetime) -> Range:
-    """`definition` and `anchor` are those of the trigger, if the request names one."""
+def follows_only(definition: TriggerDefinition | None) -> bool:
+    """Its slots are those of the pipelines that it follows."""
+    return bool(definition and definition.needs.runs and not is_recurring(definition))
+
+
+def zone_of(request: BackfillRequest, definition: TriggerDefinition | None) -> str:
     zone = request.timezone or (definition.zone if definition else "UTC")
     require_zone(zone, "timezone")
+    return zone
+
+
+def span_of_request(
+    request: BackfillRequest, definition: TriggerDefinition | None
+) -> tuple[datetime, datetime]:
+    zone = zone_of(request, definition)
     start, end = in_zone(request.start_datetime, zone), in_zone(request.end_datetime, zone)
     if end < start:
         raise InvalidError.at("end_datetime", "is before start_datetime")
-    is_newest_first = request.order is BackfillOrder.NEWEST
+    return start, end
+
+
+def range_of(request: BackfillRequest, definition: TriggerDefinition | None, anchor: datetime) -> Range:
+    """`definition` and `anchor` are those of the trigger, if the request names one."""
+    zone, (start, end) = zone_of(request, definition), span_of_request(request, definition)
+    is_newest_first = request.is_newest_first
     if request.interval_type:
         unit = cast(schedules.Unit, str(request.interval_type))
         before = _earlier(

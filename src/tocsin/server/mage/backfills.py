@@ -9,7 +9,7 @@ from tocsin import schedules
 from tocsin.core.backfill_state import require_backfill, slots_of
 from tocsin.model.access import Caller, Level
 from tocsin.model.backfill import Backfill, BackfillRequest, IntervalType
-from tocsin.model.errors import InvalidError
+from tocsin.model.errors import InvalidError, NotFoundError
 from tocsin.model.fields import Count, Section
 from tocsin.model.run import RunDate, RunStatus, backfill_queue
 from tocsin.model.validation import require
@@ -56,7 +56,7 @@ def mage_list_backfills(
     request: Request, context: ThisContext, caller: ThisCaller, window: Windowed
 ) -> Shape:
     """By `pipeline_uuid`. Newest first."""
-    wanted = {"pipeline": any_of(request, "pipeline_uuid")}
+    wanted: lists.Wanted = {"pipeline": any_of(request, "pipeline_uuid"), "has_steps": [False]}
     with context.db.read() as connection:
         ids, count = lists.backfill_ids(connection, wanted, caller.viewer, window.offset, window.limit)
         return window.answer(
@@ -73,7 +73,9 @@ def mage_create_backfill(
     if sent.pop("status", None) is not None:
         raise InvalidError.at("status", "make the backfill first, then start it with PUT /api/backfills/<id>")
     return {
-        "backfill": _shape(caller, backfills.prepare(context, _request({"pipeline": pipeline}, sent), key))
+        "backfill": _shape(
+            caller, backfills.prepare(context, _request({"pipeline": pipeline}, sent), key, caller)
+        )
     }
 
 
@@ -118,7 +120,7 @@ def mage_change_backfill(context: ThisContext, caller: ThisCaller, backfill_id: 
         backfill = backfills.change(context, backfill_id, request)
     if status:
         operation = backfills.begin if status == "initial" else backfills.cancel
-        backfill = operation(context, backfill_id)
+        backfill = operation(context, backfill_id, caller.name)
     return {"backfill": _shape(caller, backfill)}
 
 
@@ -126,8 +128,8 @@ def _request(base: dict[str, Any], sent: dict[str, Any]) -> BackfillRequest:
     keys = {key: value for key, value in sent.items() if key not in _READ_ONLY}
     if keys.pop("block_uuid", None):
         raise InvalidError.at("block_uuid", "a block cannot supply the dates; give a range and an interval")
-    if "trigger_id" in keys:
-        raise InvalidError.at("trigger_id", "unknown key; POST /api/v1/backfills takes it")
+    for ours in sorted(keys.keys() & {"trigger_id", "downstream"}):
+        raise InvalidError.at(ours, "unknown key; POST /api/v1/backfills takes it")
     if keys.get("interval_type") == "custom":
         keys["interval_type"] = IntervalType.SECOND
     if settings := require(_Extras, {"settings": keys.pop("settings", None)}).settings:
@@ -139,6 +141,8 @@ def _request(base: dict[str, Any], sent: dict[str, Any]) -> BackfillRequest:
 
 
 def _shape(caller: Caller, backfill: Backfill) -> Shape:
+    if backfill.has_steps:
+        raise NotFoundError(f"{backfill.label} spans pipelines; GET /api/v1/backfills/{backfill.id} shows it")
     slots = slots_of(backfill)
     variables = redact.data(caller, backfill.pipeline, backfill.request.variables)
     return shapes.backfill(backfill, slots.start, slots.end) | {"variables": variables}

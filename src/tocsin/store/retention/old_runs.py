@@ -11,6 +11,7 @@ from tocsin.rules.triggers import landing
 from tocsin.store.db.sql import columns_of, fetch, newest_first
 from tocsin.store.inputs import ledger
 from tocsin.store.retention.old_records import delete_rows
+from tocsin.store.runs import steps
 from tocsin.store.runs.runs import latest_of_triggers
 from tocsin.store.schema.tables import backfills, decisions, runs, triggers
 
@@ -73,6 +74,10 @@ def in_use(connection: Connection, among: Sequence[PastRun]) -> set[int]:
         ledger.owing_data(connection, [run.id for run in among if run.status is not RunStatus.COMPLETED])
         | {run_id for run_id, _ in latest.values()}
         | {run.id for run in among if run.backfill_id in running}
+        | {
+            step.run_id or 0
+            for step in steps.in_progress_with(connection, [run.id for run in among if running])
+        }
     )
 
 

@@ -1,16 +1,17 @@
 """Backfills and their cursors."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, exists, select
 
-from tocsin.model.backfill import Backfill
+from tocsin.model.backfill import NO_PIPELINE, Backfill
 from tocsin.model.run import RunStatus
 from tocsin.store.access.grants import seen_by
 from tocsin.store.db.sql import fetch, fetch_one, insert_if_new, newest_first, without_id
-from tocsin.store.schema.tables import backfills
+from tocsin.store.schema.tables import backfill_steps, backfills, runs
 
-_c = backfills.c
+_c, _s = backfills.c, backfill_steps.c
 _RUNNING = select(_c.id).where(_c.status == RunStatus.RUNNING).order_by(_c.id)
 
 
@@ -26,6 +27,19 @@ def save(connection: Connection, backfill: Backfill) -> None:
 
 def get(connection: Connection, backfill_id: int) -> Backfill | None:
     return fetch_one(connection, Backfill, select(backfills).where(_c.id == backfill_id))
+
+
+def lock(connection: Connection, backfill_ids: Collection[int], waits: bool = True) -> list[Backfill]:
+    """As they are then. A backfill's row also guards its steps."""
+    query = select(backfills).where(_c.id.in_(backfill_ids)).order_by(_c.id)
+    locking = query.with_for_update(skip_locked=not waits, key_share=True)
+    return fetch(connection, Backfill, locking) if backfill_ids else []
+
+
+def plain_ones_of(connection: Connection, run_ids: Collection[int]) -> set[int]:
+    """Those without steps that have made one of these runs."""
+    query = select(_c.id).join(runs).where(runs.c.id.in_(run_ids), ~_c.has_steps)
+    return set(connection.scalars(query))
 
 
 def by_key(connection: Connection, pipeline: str, key: str) -> Backfill | None:
@@ -44,7 +58,16 @@ def running(connection: Connection) -> list[int]:
 def page(
     connection: Connection, pipeline: str | None, before: int | None, limit: int, viewer: str | None = None
 ) -> list[Backfill]:
-    query = select(backfills) if pipeline is None else select(backfills).where(_c.pipeline == pipeline)
-    return fetch(
-        connection, Backfill, newest_first(query.where(seen_by(viewer, _c.pipeline)), _c.id, before, limit)
+    """With a `pipeline`, also the plans that have a step of it. A repair shows to who may view a step."""
+    query = select(backfills).where(
+        seen_by(viewer, _c.pipeline)
+        | ((_c.pipeline == NO_PIPELINE) & _has_step(seen_by(viewer, _s.pipeline)))
     )
+    if pipeline is not None:
+        has_step = _has_step((_s.pipeline == pipeline) & seen_by(viewer, _s.pipeline))
+        query = query.where((_c.pipeline == pipeline) | has_step)
+    return fetch(connection, Backfill, newest_first(query, _c.id, before, limit))
+
+
+def _has_step(chosen: ColumnElement[bool]) -> ColumnElement[bool]:
+    return _c.has_steps & exists().where(_s.backfill_id == _c.id, chosen)
