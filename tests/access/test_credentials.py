@@ -22,7 +22,14 @@ def test_the_built_in_tokens_need_no_database(site, monkeypatch):
     monkeypatch.setattr(site.rig.context.db, "read", None)
     for token in (site.keys.admin_token, site.keys.command_token):
         me = ok(site.client(token).get("/me"))
-        assert me == {"name": "admin", "kind": "user", "admin": True, "pipelines": {}, "csrf_token": None}
+        assert me == {
+            "name": "admin",
+            "kind": "user",
+            "admin": True,
+            "groups": [],
+            "pipelines": {},
+            "csrf_token": None,
+        }
 
 
 def test_no_secret_is_stored_or_shown_again(site):

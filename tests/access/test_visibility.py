@@ -115,7 +115,7 @@ def test_the_higher_of_a_files_grant_and_the_databases_counts(site, project):
         site.rig.sync()
         assert ok(ada.get("/pipelines/orders"))["level"] == counts
     left = ok(site.admin.delete("/users/ada/grants/orders"))["grants"]
-    assert left == [{"pipeline": "orders", "level": "CAN_MANAGE", "source": "file"}]
+    assert left == [{"pipeline": "orders", "level": "CAN_MANAGE", "source": "file", "group": None}]
     assert "pipelines/orders/metadata.yaml" in refusal(site.admin.delete("/users/ada/grants/orders"))[1]
     project.pipeline("orders")
     site.rig.sync()

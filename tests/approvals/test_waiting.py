@@ -66,7 +66,7 @@ def test_it_holds_no_worker_alerts_once_and_outlives_servers(project, asked):
     [entry] = [each for each in items(Site(rig).admin, "/audit") if each["action"] == "approved"]
     assert (entry["actor"], entry["changes"]["note"]["new"]) == ("admin", "checked")
     with rig.context.db.read() as connection:
-        assert scenarios.recorded(connection, rig.now).pipeline_paces["gold"].seconds < 60
+        assert scenarios.recorded(connection, rig.now).pipeline_paces["gold"].usual < timedelta(minutes=1)
 
 
 def test_it_is_asked_while_all_workers_are_busy_and_holds_back_no_other_branch(project, asked):

@@ -60,3 +60,4 @@ def test_a_run_with_the_database_waits_for_another_command(project):
         assert "Publish?" in printed(project.root, "runs", "approvals")
         assert data(project.root, "runs", "approve", 1, "sign_off")["decided_by"] == "admin"
         assert process.wait() == 0
+    assert "publish completed" in printed(project.root, "run", "gold", "--block", "publish", "--from-run", 1)

@@ -3,6 +3,14 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.browsing import PASSWORD, check_accessibility, go, press, rows
+from tests.support.waiting import until
+
+EXPIRED = {
+    "id": 1,
+    "created_at": "2020-01-01T00:00:00Z",
+    "expires_at": "2020-01-02T00:00:00Z",
+    "expired": True,
+}
 
 
 def fill(project):
@@ -68,7 +76,12 @@ def test_a_user_is_added_made_an_admin_and_removed(page, server):
     with page.expect_response(lambda response: response.request.method == "PATCH"):
         page.get_by_role("region", name="Access").get_by_label("Admin").click()
     assert server.get("/users/grace")["admin"]
-    press(page, "Remove")
+    page.route("**/tokens?*", lambda route: route.fulfill(json={"items": [EXPIRED]}))
+    page.get_by_label("Member of").fill("Data Team")
+    page.keyboard.press("Enter")
+    expect(rows(page, "Tokens")).to_contain_text("Expired")
+    until(lambda: server.get("/users/grace")["groups"] == ["Data Team"], "the group")
+    page.get_by_role("button", name="Remove").first.click()
     press(page, "Yes")
     page.wait_for_url("/users")
     assert server.http.get("/users/grace").status_code == 404
@@ -93,6 +106,7 @@ def test_anyone_manages_their_own_password_and_tokens(visits, server):
     page.get_by_label("Current password").fill(PASSWORD)
     press(page, "Change password")
     expect(page.get_by_role("button", name="Log in")).to_be_visible()
+    expect(page.get_by_role("status")).to_have_text("Password changed. Log in with the new one.")
     assert server.anonymous.post(
         "/api/v1/login", json={"name": "ada", "password": "a newer password"}
     ).is_success

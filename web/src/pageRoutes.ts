@@ -19,6 +19,7 @@ export const pageRoutes: RouteObject[] = [
   { path: "backfills", lazy: () => import("./backfills/BackfillsPage") },
   { path: "backfills/new", lazy: () => import("./backfills/NewBackfillPage") },
   { path: "backfills/:id", lazy: () => import("./backfills/BackfillPage") },
+  { path: "approvals", lazy: () => import("./approvals/ApprovalsPage") },
   { path: "pools", lazy: () => import("./pools/PoolsPage") },
   { path: "alerts", lazy: () => import("./alerts/AlertsPage") },
   { path: "audit", lazy: () => import("./audit/AuditPage") },

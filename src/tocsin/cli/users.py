@@ -192,12 +192,13 @@ def list_tokens(api: "Api", name: UserName, as_json: Json = False) -> None:
         (
             each["id"],
             output.when(each["created_at"]),
-            ("expired " if each["expired"] else "") + (output.when(each["expires_at"]) or "never"),
+            output.when(each["expires_at"]) or "never",
+            "expired" if each["expired"] else "needs a sign-in" if each["needs_sign_in"] else "active",
             each["comment"],
         )
         for each in found
     ]
-    output.table(["Token", "Created", "Expires", "Comment"], rows, f"{name} has no tokens.")
+    output.table(["Token", "Created", "Expires", "Status", "Comment"], rows, f"{name} has no tokens.")
 
 
 @tokens.command("revoke")

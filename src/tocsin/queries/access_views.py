@@ -1,10 +1,11 @@
 """What the API and the CLI show of users and what they may do. These shapes are public."""
 
-from datetime import datetime
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
 
+from tocsin.core.context import Context
 from tocsin.model.access import GROUP, GrantSource, Level, Subject, Token, User, UserKind
 from tocsin.model.oidc import OidcSettings
 from tocsin.model.run import RunStatus
@@ -85,6 +86,7 @@ class TokenView(View):
     created_at: Moment
     expires_at: Moment | None
     expired: bool = Field(description="By the server's clock.")
+    needs_sign_in: bool = Field(description="It works again once its holder signs in through the provider.")
 
 
 class NewTokenView(TokenView):
@@ -129,5 +131,14 @@ def group_view(connection: Connection, name: str, settings: OidcSettings | None)
     return GroupView.model_validate({"name": name, "admin": admin, "members": members, "grants": held})
 
 
-def token_fields(token: Token, now: datetime) -> dict[str, Any]:
-    return vars(token) | {"expired": token.expires_at is not None and token.expires_at <= now}
+def token_views(context: Context, name: str, tokens: Sequence[Token]) -> list[TokenView]:
+    with context.db.read() as connection:
+        identity, own_groups = identities.of_user(connection, name), groups.of_user(connection, name)
+    now = context.clock()
+    lapse = {"needs_sign_in": bool(identity and oidc.lapse(identity, own_groups, context.settings.oidc, now))}
+    return [
+        TokenView.model_validate(
+            vars(each) | lapse | {"expired": bool(each.expires_at and each.expires_at <= now)}
+        )
+        for each in tokens
+    ]

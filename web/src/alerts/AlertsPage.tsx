@@ -26,6 +26,7 @@ const KINDS: Record<Alert["kind"], Badge> = {
   deadline: { status: "missed", label: "Deadline" },
   silence: { status: "missed", label: "Silence" },
   backlog: { status: "missed", label: "Backlog" },
+  approval: { status: "waiting", label: "Approval" },
   success: { status: "completed", label: "Success" },
 };
 const DELIVERIES: Record<Schemas["DeliveryStatus"], Badge> = {

@@ -29,7 +29,7 @@ export const projectQuery = queryOptions({
   staleTime: Number.POSITIVE_INFINITY,
 });
 
-const NOBODY: Viewer = { name: "", kind: "user", admin: false, pipelines: {}, csrf_token: null };
+const NOBODY: Viewer = { name: "", kind: "user", admin: false, groups: [], pipelines: {}, csrf_token: null };
 
 export function useViewer(): Viewer {
   return useQuery(viewerQuery).data ?? NOBODY;

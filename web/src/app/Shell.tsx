@@ -9,6 +9,7 @@ import {
   History,
   Layers,
   Server,
+  UserCheck,
   Users,
   Workflow,
 } from "lucide-react";
@@ -26,6 +27,7 @@ const SECTIONS = [
   { label: "Triggers", to: "/triggers", Icon: CalendarClock },
   { label: "Pipelines", to: "/pipelines", Icon: Workflow },
   { label: "Runs", to: "/runs", Icon: CirclePlay },
+  { label: "Approvals", to: "/approvals", Icon: UserCheck },
   { label: "Backfills", to: "/backfills", Icon: History },
   { label: "Pools", to: "/pools", Icon: Layers },
   { label: "Alerts", to: "/alerts", Icon: Bell },

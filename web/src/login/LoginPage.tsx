@@ -3,6 +3,7 @@ import {
   Button,
   Center,
   Code,
+  Divider,
   Group,
   Paper,
   PasswordInput,
@@ -12,12 +13,14 @@ import {
   Title,
 } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { answer, api } from "../api/client";
 import { queryClient } from "../api/queries";
 import logo from "../app/logo.svg";
 import { Notice } from "../components/Notice";
+import { pathPrefix } from "../lib/served";
+import { farewellQuery, problemInAddress } from "./notices";
 
 function send(form: FormData) {
   const field = (name: string) => String(form.get(name));
@@ -31,10 +34,17 @@ export function LoginPage({ formerUser }: { formerUser?: string }) {
   const [byToken, setByToken] = useState(false);
   const logIn = useMutation({
     mutationFn: send,
+    onMutate: () => void queryClient.setQueryData(farewellQuery.queryKey, null),
     // A fresh page holds nothing of whoever else was logged in before.
     onSuccess: ({ name }) => (name === formerUser ? queryClient.invalidateQueries() : location.reload()),
   });
-  const isLinkSpent = new URLSearchParams(location.search).get("link") === "spent";
+  const problem = problemInAddress();
+  const farewell = useQuery(farewellQuery).data;
+  const provider = useQuery({
+    queryKey: ["login methods"],
+    queryFn: () => answer(api.GET("/api/v1/login/methods")),
+  }).data?.oidc;
+  const next = location.pathname.slice(pathPrefix.length) + (problem ? "" : location.search + location.hash);
 
   function submit(event: FormEvent<HTMLFormElement>) {
     event.preventDefault();
@@ -60,8 +70,19 @@ export function LoginPage({ formerUser }: { formerUser?: string }) {
               Your login has ended. Log in again as {formerUser} to go on where you were.
             </Text>
           )}
-          {isLinkSpent && logIn.isIdle && (
-            <Notice tone="warn">That login link has been used or has expired.</Notice>
+          {problem && logIn.isIdle && <Notice tone="warn">{problem}</Notice>}
+          {farewell && logIn.isIdle && <Notice tone="good">{farewell}</Notice>}
+          {provider && (
+            <>
+              <Button
+                component="a"
+                size="sm"
+                href={`${pathPrefix}/login/oidc?${new URLSearchParams({ next })}`}
+              >
+                Log in with {provider}
+              </Button>
+              <Divider label="or" />
+            </>
           )}
           {byToken ? (
             <>
@@ -91,7 +112,12 @@ export function LoginPage({ formerUser }: { formerUser?: string }) {
             </>
           )}
           {logIn.error && <Notice tone="bad">{logIn.error.message}</Notice>}
-          <Button type="submit" size="sm" loading={logIn.isPending || logIn.isSuccess}>
+          <Button
+            type="submit"
+            size="sm"
+            variant={provider ? "default" : undefined}
+            loading={logIn.isPending || logIn.isSuccess}
+          >
             Log in
           </Button>
           <Anchor component="button" type="button" onClick={swap}>

@@ -3,12 +3,13 @@ import { useSetState } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import type { ChangeEvent } from "react";
 import { ApiError, answer, api } from "../api/client";
-import { refetchShown } from "../api/queries";
+import { queryClient, refetchShown } from "../api/queries";
 import { useViewer } from "../api/viewer";
+import { Notice } from "../components/Notice";
 import { Section } from "../forms/layout";
 import { Refusal, refusedFields } from "../forms/refusal";
 import { sending } from "../forms/submitting";
-import { notify } from "../lib/notify";
+import { farewellQuery } from "../login/notices";
 
 const BLANK = { current_password: "", password: "", repeated: "" };
 
@@ -28,7 +29,8 @@ export function Password({ name }: { name: string }) {
     },
     onSuccess: () => {
       set(BLANK);
-      notify(isSelf ? "Password changed. Log in with the new one." : "Password changed");
+      if (isSelf)
+        queryClient.setQueryData(farewellQuery.queryKey, "Password changed. Log in with the new one.");
       void refetchShown();
     },
   });
@@ -50,6 +52,7 @@ export function Password({ name }: { name: string }) {
         <TextInput label="New password" {...input("password")} />
         <TextInput label="New password again" {...input("repeated")} />
         <Refusal error={change.error} shownAt={Object.keys(BLANK)} />
+        {change.isSuccess && <Notice tone="good">Password changed.</Notice>}
         <Group>
           <Button type="submit" variant="default" loading={change.isPending}>
             Change password

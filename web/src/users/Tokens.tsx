@@ -7,12 +7,14 @@ import { refetchShown, useAction, usePaged } from "../api/queries";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { PagedTable } from "../components/DataTable";
 import { Notice } from "../components/Notice";
+import { StatusBadge } from "../components/StatusBadge";
 import { Time } from "../components/Time";
 import { Section } from "../forms/layout";
 import { Refusal, refusedFields } from "../forms/refusal";
 import { sending } from "../forms/submitting";
 import { copy } from "../lib/clipboard";
 
+const REFRESH_MS = 15_000; // An expiry is no change that the server reports.
 const DAY_MS = 86_400_000;
 const LIVES = [
   ...["7", "30", "90", "365"].map((value) => ({ value, label: `In ${value} days` })),
@@ -22,8 +24,11 @@ const LIVES = [
 export function Tokens({ name }: { name: string }) {
   const [isCreating, setCreating] = useState(false);
   const [doomed, setDoomed] = useState<Schemas["TokenView"]>();
-  const paged = usePaged(["tokens", name], (query, signal) =>
-    answer(api.GET("/api/v1/users/{name}/tokens", { params: { path: { name }, query }, signal })),
+  const paged = usePaged(
+    ["tokens", name],
+    (query, signal) =>
+      answer(api.GET("/api/v1/users/{name}/tokens", { params: { path: { name }, query }, signal })),
+    { refetchInterval: REFRESH_MS },
   );
   const revoke = useAction(
     "The token was not revoked",
@@ -49,6 +54,7 @@ export function Tokens({ name }: { name: string }) {
         }
         columns={[
           { title: "Comment", cell: ({ id, comment }) => comment ?? `Token ${id}` },
+          { title: "Status", cell: (token) => <Standing token={token} /> },
           { title: "Created", cell: ({ created_at }) => <Time value={created_at} seconds={false} /> },
           {
             title: "Expires",
@@ -59,7 +65,7 @@ export function Tokens({ name }: { name: string }) {
             align: "right",
             cell: (token) => (
               <Button variant="default" size="compact-xs" onClick={() => setDoomed(token)}>
-                Revoke
+                {token.expired ? "Remove" : "Revoke"}
               </Button>
             ),
           },
@@ -75,15 +81,26 @@ export function Tokens({ name }: { name: string }) {
       </Modal>
       <ConfirmDialog
         opened={doomed !== undefined}
-        title="Revoke this token?"
+        title={doomed?.expired ? "Remove this token?" : "Revoke this token?"}
         danger
         busy={revoke.isPending}
         onConfirm={() => doomed && revoke.mutate(doomed.id)}
         onClose={() => setDoomed(undefined)}
       >
-        Whatever uses it stops working at once.
+        {doomed?.expired
+          ? "It has expired, so nothing can use it."
+          : "Whatever uses it stops working at once."}
       </ConfirmDialog>
     </Section>
+  );
+}
+
+function Standing({ token }: { token: Schemas["TokenView"] }) {
+  if (token.expired) return <StatusBadge status="missed" label="Expired" />;
+  return token.needs_sign_in ? (
+    <StatusBadge status="blocked" label="Needs a sign-in" />
+  ) : (
+    <StatusBadge status="active" />
   );
 }
 

@@ -22,14 +22,14 @@ export function Component() {
         title={name}
         crumbs={[{ label: "Users", to: "/users" }]}
         description={query.data && sentenceCase(query.data.kind)}
-        actions={query.data && <Remove name={name} />}
+        actions={query.data && <Remove name={name} canReturn={query.data.oidc !== null} />}
       />
       <Loaded query={query}>{(user) => <UserSections key={name} user={user} />}</Loaded>
     </>
   );
 }
 
-function Remove({ name }: { name: string }) {
+function Remove({ name, canReturn }: { name: string; canReturn: boolean }) {
   const navigate = useNavigate();
   const isSelf = useViewer().name === name;
   const denial = useDenial()("admin") ?? (isSelf ? "Another admin must remove you" : undefined);
@@ -55,6 +55,7 @@ function Remove({ name }: { name: string }) {
         onClose={() => setAsking(false)}
       >
         Their logins and tokens stop working at once.
+        {canReturn && " They can sign in again, with their groups' grants, until the provider refuses them."}
       </ConfirmDialog>
     </>
   );

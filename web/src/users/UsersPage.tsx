@@ -16,6 +16,7 @@ import { Time } from "../components/Time";
 import { Refusal, refusedFields } from "../forms/refusal";
 import { sending } from "../forms/submitting";
 import { sentenceCase } from "../lib/words";
+import { Groups } from "./Groups";
 import { type User, userPath } from "./queries";
 
 const KINDS = ["user", "service_principal"].map((value) => ({ value, label: sentenceCase(value) }));
@@ -30,7 +31,11 @@ const COLUMNS: Column<User>[] = [
   },
   { title: "Kind", cell: ({ kind }) => sentenceCase(kind) },
   { title: "Access", width: "40%", cell: (user) => <Text lineClamp={1}>{accessOf(user)}</Text> },
-  { title: "Logs in with", cell: ({ has_password }) => (has_password ? "Password or token" : "Token") },
+  {
+    title: "Logs in with",
+    cell: ({ oidc, has_password }) =>
+      oidc ? "Single sign-on" : has_password ? "Password or token" : "Token",
+  },
   { title: "Created", cell: ({ created_at }) => <Time value={created_at} seconds={false} /> },
 ];
 
@@ -55,6 +60,7 @@ export function Component() {
     <>
       <PageHeader title="Users" actions={add} />
       <PagedTable label="Users" paged={paged} columns={COLUMNS} rowKey={({ name }) => name} empty={empty} />
+      {paged.query.isSuccess && <Groups />}
       <Modal opened={isAdding} onClose={() => setAdding(false)} title="Add a user or service principal">
         <NewUser close={() => setAdding(false)} />
       </Modal>
@@ -62,8 +68,10 @@ export function Component() {
   );
 }
 
-function accessOf({ admin, grants }: User): string {
-  return admin ? "Admin" : [...new Set(grants.map((grant) => grant.pipeline))].join(", ") || "None";
+function accessOf({ admin, oidc, grants }: User): string {
+  return admin || oidc?.admin
+    ? "Admin"
+    : [...new Set(grants.map((grant) => grant.pipeline))].join(", ") || "None";
 }
 
 function NewUser({ close }: { close: () => void }) {

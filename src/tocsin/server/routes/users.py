@@ -8,7 +8,7 @@ from tocsin.model.access import NewGrant, NewPassword, NewToken, NewUser, UserCh
 from tocsin.model.errors import ForbiddenError, InvalidError
 from tocsin.model.validation import require
 from tocsin.operations.access import users
-from tocsin.queries.access_views import NewTokenView, TokenView, UserView, token_fields, user_view
+from tocsin.queries.access_views import NewTokenView, TokenView, UserView, token_views, user_view
 from tocsin.queries.views import Page
 from tocsin.server.auth import ADMINS, SELF_OR_ADMINS, ThisCaller, ThisSession, token_behind
 from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, takes
@@ -71,9 +71,7 @@ def list_tokens(context: ThisContext, name: str, paging: Paged) -> Page[TokenVie
     with context.db.read() as connection:
         users.require_user(connection, name)
         rows = tokens_of(connection, name, paging.number, paging.limit + 1)
-    return paging.page(
-        rows, lambda shown: [TokenView.model_validate(token_fields(row, context.clock())) for row in shown]
-    )
+    return paging.page(rows, lambda shown: token_views(context, name, shown))
 
 
 @router.post("/{name}/tokens", status_code=201, dependencies=SELF_OR_ADMINS, openapi_extra=takes(NewToken))
@@ -92,7 +90,7 @@ def create_token(
         )
     token, secret = users.create_token(context, name, require(NewToken, body), caller.name)
     response.headers["Cache-Control"] = "no-store"
-    return NewTokenView.model_validate(token_fields(token, context.clock()) | {"token": secret})
+    return NewTokenView.model_validate(vars(token_views(context, name, [token])[0]) | {"token": secret})
 
 
 @router.delete("/{name}/tokens/{token_id}", status_code=204, dependencies=SELF_OR_ADMINS)
