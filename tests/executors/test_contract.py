@@ -10,6 +10,7 @@ from tests.support.project import command
 from tests.support.waiting import is_alive, until
 from tocsin.operations import runs
 from tocsin.queries import logs
+from tocsin.queries.previews import output_view
 
 STUBBORN = 'setsid sleep 600 & echo $$ $! >> "$TOCSIN_VAR_meeting/pids"; echo begun; wait'
 
@@ -110,6 +111,7 @@ def test_a_large_output_reaches_other_processes_and_a_retry_of_the_run(bench):
     assert statuses(run, "make") == ["completed"]
     assert bench.log(run, "check").startswith("True\n")
     assert bench.log(run, "check").endswith("\nTrue\n")
+    assert output_view(bench.context, run.id, "make", None).preview.length == 3_000_000
 
 
 def test_a_failure_and_a_crash_are_retried_each_with_its_own_log(bench):

@@ -13,6 +13,7 @@ from tocsin.model.errors import TocsinError
 from tocsin.model.settings import Settings
 from tocsin.operations import runs
 from tocsin.queries import logs
+from tocsin.queries.previews import output_view
 from tocsin.store.runs import attempts
 
 LARGE_THEN_SHAKY = """
@@ -59,6 +60,7 @@ def test_a_bucket_serves_live_logs_and_the_outputs_that_a_run_resumes_from(proje
     assert other.read_log(made, 5, 100) == b""
 
     until(lambda: not local_files(live), "the removal of the local copies")
+    assert output_view(live.context, failed.id, "make", None).preview.length == 100_000
     copy = RunFiles(tmp_path / "copy")
     assert other.copy_to(copy) == 5
     other.delete_run(failed.id)

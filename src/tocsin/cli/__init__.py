@@ -11,8 +11,11 @@ from tocsin.cli import (
     alerts,
     backfills,
     db,
+    durations,
     explain,
     import_mage,
+    logs,
+    outputs,
     project,
     project_map,
     run,
@@ -52,6 +55,9 @@ for command in (explain.why, explain.simulate, import_mage.import_mage, project.
     app.command()(command)
 for command in (project.pipelines, project.audit, project.nodes, project.pools, project.schema, db.restore):
     app.command()(command)
+app.command()(logs.logs)
+runs.app.command("output")(outputs.show_output)
+runs.app.command()(durations.durations)
 app.add_typer(triggers.app, name="triggers")
 app.add_typer(runs.app, name="runs")
 app.add_typer(backfills.app, name="backfills")

@@ -14,6 +14,7 @@ from tocsin.rules import words
 from tocsin.rules.runs.approvals import approval_of, decided, denial, expiry_of
 from tocsin.rules.runs.replay import block_named, no_such_block
 from tocsin.runner import masking
+from tocsin.runner.preview.trailer import with_preview
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.db.signals import Reach, send
@@ -44,7 +45,9 @@ def decide(
             raise ConflictError(f"{by} has already {_action(was_approved)} block '{block}'")
         _require_open(run, attempt, now)
         note = masking.known.text((verdict.note or "").strip()) or None
-        attempts.save(connection, [attempt := decided(attempt, is_approved, caller.name, note, now)])
+        attempts.save(
+            connection, [attempt := decided(attempt, is_approved, caller.name, note, now, with_preview)]
+        )
         audit.about_run(connection, caller.name, _action(is_approved), run, now, block=block, note=note)
         send(connection, context.wakeups.run_changed, str(run.id), to=Reach.ALL_NODES)
         return attempt

@@ -13,8 +13,8 @@ from tocsin.executors.storage.bucket import StorageError
 from tocsin.model.access import Caller
 from tocsin.model.errors import NotFoundError
 from tocsin.model.replay import RunInputs, StoredAttempt
-from tocsin.model.run import BlockStatus
 from tocsin.queries import build, redact
+from tocsin.queries.previews import completed_attempt
 from tocsin.runner import masking
 from tocsin.store import pipelines
 from tocsin.store.runs import attempts, runs
@@ -56,18 +56,7 @@ def inputs_of(context: Context, caller: Caller, run_id: int, outputs_of: Collect
 
 def open_output(context: Context, run_id: int, block: str, number: int | None) -> BinaryIO | bytes:
     """Of that attempt, or of the one that stands."""
-    with context.db.read() as connection:
-        require_run(connection, run_id, with_event=False)
-        found = [
-            each
-            for each in attempts.of_run(connection, run_id)
-            if each.block == block
-            and each.status is BlockStatus.COMPLETED
-            and (each.number == number if number else not each.superseded)
-        ]
-    if not found:
-        raise NotFoundError(f"block: no block named {block!r:.100} has completed in run {run_id}")
-    if (attempt := found[-1]).output:
+    if (attempt := completed_attempt(context, run_id, block, number)).output:
         return attempt.output
     files, path = context.files, context.files.output(attempt)
     try:

@@ -2,7 +2,13 @@
 
 import codecs
 import time
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from tocsin.core.context import Context
 from tocsin.core.run_lifecycle import require_run
@@ -38,12 +44,33 @@ class LogChoice:
         return is_block and self.attempt in (None, attempt.number)
 
 
+_Count = Annotated[int, Field(ge=0, lt=2**62)]
+
+
+class Place(NamedTuple):
+    """How far one log has been followed."""
+
+    position: _Count = 0
+    limit: _Count | None = None
+    undecoded: tuple[Annotated[int, Field(ge=0, le=255)], ...] = ()  # The start of a character.
+    was_unreadable: bool = False
+
+
+class Places(NamedTuple):
+    checksum: int  # Of the attempts that they belong to.
+    logs: list[Place | None]  # In the attempts' order. None for one that is read to its end.
+
+
+def chosen_attempts(context: Context, choice: LogChoice) -> list[Attempt]:
+    with context.db.read() as connection:
+        return list(filter(choice.includes, _attempts(connection, choice)))
+
+
 def read_page(
     context: Context, choice: LogChoice, start: tuple[int, int], limit: int
 ) -> tuple[list[LogView], tuple[int, int] | None]:
     """Logs from `start`, an attempt's position and a byte in its log, and where the next page starts."""
-    with context.db.read() as connection:
-        chosen = list(filter(choice.includes, _attempts(connection, choice)))
+    chosen = chosen_attempts(context, choice)
     items: list[LogView] = []
     (position, offset), capacity = start, PAGE_BYTES
     while position < len(chosen):
@@ -86,15 +113,46 @@ class Follower:
             tried = _attempts(connection, self._choice)
             run = require_run(connection, self._choice.run_id, self._with_event)
             detail = run_detail(connection, run, tried)
-        news: list[LogView | AttemptEnd | RunUpdate] = []
-        capacity = PAGE_BYTES
+        news: list[LogView | AttemptEnd | RunUpdate] = [*self._read_on(tried, detail.started_at)]
+        if self.is_behind:
+            return news
+        rest = (len(tried) - _ATTEMPTS_WITHOUT_A_REST) * _REST_SECONDS_FOR_EACH_ATTEMPT
+        self._rests_until = time.monotonic() + rest
+        if detail != self._last:
+            news.append(RunUpdate(run=detail))
+        self._last, self.is_done = detail, detail.status.ended
+        return news
+
+    @property
+    def places(self) -> Places:
+        return Places(_checksum(self._logs), [log.place if log else None for log in self._logs.values()])
+
+    def poll_logs(self, places: Places | None) -> tuple[list[LogView | AttemptEnd], bool]:
+        """Go on from another follower's places, without the run. And whether it had to begin at the start."""
+        with self._context.db.read() as connection:
+            run = require_run(connection, self._choice.run_id, with_event=False)
+            tried = _attempts(connection, self._choice)
+        known = list(filter(self._choice.includes, tried))[: len(places.logs) if places else 0]
+        keys = [(each.block, each.number) for each in known]
+        # A clock that was set back can put a new attempt before the known ones.
+        if places and len(keys) == len(places.logs) and _checksum(keys) == places.checksum:
+            for key, attempt, place in zip(keys, known, places.logs, strict=True):
+                self._logs[key] = place and _FollowedLog(self._context, attempt, place)
+        is_from_start = not self._logs
+        news = self._read_on(tried, run.started_at)
+        self.is_done = run.status.ended and not self.is_behind
+        return news, is_from_start
+
+    def _read_on(self, tried: list[Attempt], run_started_at: datetime | None) -> list[LogView | AttemptEnd]:
+        news: list[LogView | AttemptEnd] = []
+        capacity, self.is_behind = PAGE_BYTES, True
         for attempt in filter(self._choice.includes, tried):
             key = (attempt.block, attempt.number)
             if key not in self._logs:
-                self._logs[key] = _FollowedLog(self._context, attempt)
+                self._logs[key] = _FollowedLog(self._context, attempt, Place())
             if (log := self._logs[key]) is None:
                 continue
-            if self._since_retry and (detail.started_at is None or attempt.started_at < detail.started_at):
+            if self._since_retry and (run_started_at is None or attempt.started_at < run_started_at):
                 continue
             text, size, is_all = log.next(attempt, capacity)
             news += [LogView(block=attempt.block, attempt=attempt.number, text=text)] if text else []
@@ -104,20 +162,30 @@ class Follower:
             if attempt.status not in OPEN:
                 self._logs[key] = None
                 news.append(AttemptEnd.model_validate(vars(attempt)))
-        rest = (len(tried) - _ATTEMPTS_WITHOUT_A_REST) * _REST_SECONDS_FOR_EACH_ATTEMPT
-        self._rests_until = time.monotonic() + rest
-        if detail != self._last:
-            news.append(RunUpdate(run=detail))
-        self._last, self.is_done, self.is_behind = detail, detail.status.ended, False
+        self.is_behind = False
         return news
 
 
+def _checksum(keys: Iterable[tuple[str, int]]) -> int:
+    return zlib.crc32(repr(list(keys)).encode())
+
+
 class _FollowedLog:
-    def __init__(self, context: Context, attempt: Attempt) -> None:
+    def __init__(self, context: Context, attempt: Attempt, place: Place) -> None:
         self._attempt = attempt
-        self._reader = LogReader(lambda offset, size: context.files.read_log(self._attempt, offset, size))
+        self._reader = LogReader(
+            lambda offset, size: context.files.read_log(self._attempt, offset, size),
+            place.position,
+            place.limit,
+        )
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._was_unreadable = False
+        self._decoder.setstate((bytes(place.undecoded), 0))
+        self._was_unreadable = place.was_unreadable
+
+    @property
+    def place(self) -> Place:
+        undecoded = tuple(self._decoder.getstate()[0])
+        return Place(self._reader.position, self._reader.limit, undecoded, self._was_unreadable)
 
     def next(self, attempt: Attempt, capacity: int) -> tuple[str, int, bool]:
         """New text, the bytes that it took, and whether that is all so far."""

@@ -67,6 +67,7 @@ class _Worker:
         self.is_garbled = False  # Killed for what it sent.
         self.overuse: int | None = None  # The bytes that it was killed for.
         self.was_killed = False  # From here.
+        self.secrets_known = 0  # How many of ours. It masks its output's preview itself.
         self.strays: set[int] = set()  # Its descendants that outlived it and are now our children.
 
     @property
@@ -246,6 +247,9 @@ class _ForkServer:
             if message["op"] == "run":
                 if shared_clock() >= self._lease_until:
                     continue  # The block must not begin. Its worker is killed at the end of this turn.
+                if target.secrets_known < len(masking.known):
+                    message["mask"] = masking.known.secrets()[target.secrets_known :]
+                    target.secrets_known = len(masking.known)
                 self._close_log(target)
                 target.log = LogFile(
                     message["log"], message["log_limit"], message["job"].get("is_continued", False)
@@ -294,6 +298,7 @@ class _ForkServer:
 
     def _start_worker(self, method: str, is_next: bool = False) -> _Worker:
         made: list[int] = []  # Ours and the worker's, by turns.
+        masking.known.prepare()  # Once, and not in every worker.
         try:
             made += [end.detach() for end in socket.socketpair()]
             made += os.pipe()
@@ -318,6 +323,7 @@ class _ForkServer:
         os.set_blocking(output, False)
         meter = Meter(pid, Inheritance() if method == "spawn" else self._inheritance)
         started = self._by_pid[pid] = _Worker(pid, Channel(near), output, lifeline, meter)
+        started.secrets_known = 0 if method == "spawn" else len(masking.known)
         self._watch(near, lambda: self._on_message(started))
         self._watch(output, lambda: self._read_output(started, reads=1))
         return started

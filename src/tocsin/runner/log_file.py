@@ -158,29 +158,31 @@ class Piece(NamedTuple):
 class LogReader:
     """Follows a log whose end may be rewritten, and gives each byte at most once."""
 
-    def __init__(self, read: Callable[[int, int], bytes]) -> None:
-        """`read` takes an offset and a size."""
-        self.limit: int | None = None  # Known once the cut has been reached.
+    def __init__(
+        self, read: Callable[[int, int], bytes], position: int = 0, limit: int | None = None
+    ) -> None:
+        """`read` takes an offset and a size. It can go on from another reader's position and limit."""
+        self.limit = limit  # Known once the cut has been reached.
+        self.position = position  # In all that the block wrote.
         self._read = read
-        self._position = 0  # In all that the block wrote.
 
     def next(self, size: int) -> Piece:
         if self.limit is None:
             # The cut may have come since the last look, at a place that was read already.
-            start = max(0, self._position - _MAX_TAIL_BYTES)
-            data = self._read(start, self._position - start + size + _MAX_END_BYTES)
+            start = max(0, self.position - _MAX_TAIL_BYTES)
+            data = self._read(start, self.position - start + size + _MAX_END_BYTES)
             cut = _cut_in(data, start)
-            if cut is None or cut.at > self._position:
-                new = data[self._position - start : cut.at - start if cut else None][:size]
-                self._position += len(new)
-                return Piece(0, new, cut is None and self._position >= start + len(data))
+            if cut is None or cut.at > self.position:
+                new = data[self.position - start : cut.at - start if cut else None][:size]
+                self.position += len(new)
+                return Piece(0, new, cut is None and self.position >= start + len(data))
             self.limit = cut.limit
         start = _head_size(self.limit)
         data = self._read(start, _MAX_END_BYTES)
         cut = _cut_in(data, start)
         if cut is None or data != self._read(start, _MAX_END_BYTES):
             return Piece(0, b"", cut is None)  # It was being rewritten.
-        behind = cut.at + cut.left_out - self._position
+        behind = cut.at + cut.left_out - self.position
         new = cut.tail[max(0, -behind) :]
-        self._position += max(0, behind) + min(size, len(new))
+        self.position += max(0, behind) + min(size, len(new))
         return Piece(max(0, behind), new[:size], len(new) <= size)

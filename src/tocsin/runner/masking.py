@@ -38,6 +38,10 @@ class Mask:
     def secrets(self) -> list[str]:
         return list(self._secrets)
 
+    def prepare(self) -> None:
+        """Do now what the next search would have to do first."""
+        self._index()
+
     def longest(self) -> int:
         """The most bytes that a secret takes in any spelling."""
         return self._index().longest

@@ -16,6 +16,7 @@ from tocsin.runner.calls import Link
 from tocsin.runner.channel import Message
 from tocsin.runner.errors import BlockError
 from tocsin.runner.folders import make_folder_for
+from tocsin.runner.preview.trailer import NONE, trailer_for
 from tocsin.runner.spellings import is_trivial
 
 # Up to here an output is stored in the commit that records its block's success: no file, no extra sync.
@@ -37,12 +38,14 @@ class Spool:
             self.file.write(self.memory.getvalue())
         return (self.file or self.memory).write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
 
-    def finish(self) -> str | None:
+    def finish(self, trailer: bytes = b"") -> str | None:
         """The output as text if it is small; None once it is safely in its file."""
         if self.file is None:
-            return base64.b64encode(self.memory.getvalue()).decode()
+            return base64.b64encode(self.memory.getvalue() + trailer).decode()
         with self.file:
             self.file.flush()
+            with contextlib.suppress(OSError):  # The output is whole without it.
+                os.write(self.file.fileno(), trailer)
             os.fsync(self.file.fileno())
         run_folder = os.path.dirname(self.path)
         for folder in (run_folder, os.path.dirname(run_folder)):
@@ -172,11 +175,12 @@ class Store:
             for part in parts:
                 self.offsets.append((spool.file or spool.memory).tell())
                 pickle.dump(_WithSecrets(part, found) if found else part, spool, protocol=5)
-            return spool.finish()
+            return spool.finish(trailer_for(value))
         except Exception as error:
             spool.discard()
             cause = f"the {type(value).__name__} that the block returned cannot be stored: {error}"
             if job["has_downstream"] or isinstance(error, OSError):  # A full disk is not the value's fault.
                 raise BlockError(cause) from None
             print(f"[tocsin] {cause}. No block needs it, so it is dropped.", file=sys.stderr)
-            return self.save(job, None)
+            self._latest = {job["output_file"]: None}
+            return base64.b64encode(NONE + trailer_for(value)).decode()

@@ -26,6 +26,11 @@ class Subscription:
     topic: Topic
     stamp: Hashable = field(default_factory=object)
     has_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    is_due: bool = False  # Tells apart the subscriptions that share their event.
+
+    def take(self) -> bool:
+        was_due, self.is_due = self.is_due, False
+        return was_due
 
     async def wait(self, seconds: float = RECHECK_SECONDS) -> bool:
         """Whether its topic may have changed since the last yes. The first answer is yes."""
@@ -43,10 +48,12 @@ class Streams:
         self._rests_until = 0.0
 
     @contextmanager
-    def subscribe(self, topic: Topic) -> Iterator[Subscription]:
+    def subscribe(self, topic: Topic, beside: Subscription | None = None) -> Iterator[Subscription]:
+        """Its news also ends the wait of the one that it is `beside`."""
         if len(self._subscriptions) >= self.limit:
             raise UnavailableError(f"the server has its limit of {self.limit:,} open streams; try again")
-        self._subscriptions.add(subscription := Subscription(topic))
+        subscription = Subscription(topic, has_changed=beside.has_changed if beside else asyncio.Event())
+        self._subscriptions.add(subscription)
         if self._task is None or self._task.done():
             self._has_joined = asyncio.Event()
             self._task = asyncio.create_task(self._watch())
@@ -75,6 +82,7 @@ class Streams:
                 for each in subscriptions:
                     if is_closing or each.stamp != stamps[each.topic]:
                         each.stamp, had_news = stamps[each.topic], had_news or each.topic is not None
+                        each.is_due = True
                         each.has_changed.set()
                 pause = logs.next_pause(pause, had_news)
                 await asyncio.sleep(_REST_PER_SECOND_OF_WORK * work)

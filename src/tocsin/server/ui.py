@@ -24,6 +24,7 @@ _SECTIONS = {
     "map",
     "pipelines",
     "runs",
+    "logs",
     "backfills",
     "alerts",
     "audit",

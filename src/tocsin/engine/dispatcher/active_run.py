@@ -1,6 +1,5 @@
 """A run that this node is executing: it carries out what `Progress` decides."""
 
-import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -34,6 +33,7 @@ from tocsin.rules.runs.marks import marked
 from tocsin.rules.runs.progress import Progress
 from tocsin.runner import masking
 from tocsin.runner.errors import StateError
+from tocsin.runner.preview.trailer import with_preview
 from tocsin.runner.state_values import Writes, entries_in, require_room, written
 from tocsin.store import pipelines
 from tocsin.store.runs import runs, waits
@@ -593,6 +593,4 @@ def _checks(work: OpenAttempt) -> int:
 
 
 def _child_output(child: Run) -> bytes:
-    return pickle.dumps(
-        {"run_id": child.id, "pipeline": child.pipeline, "status": child.status.value}, protocol=5
-    )
+    return with_preview({"run_id": child.id, "pipeline": child.pipeline, "status": child.status.value})

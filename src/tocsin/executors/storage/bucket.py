@@ -44,7 +44,10 @@ class Bucket:
             store.put(key, content)
 
     def read(self, key: str, offset: int, limit: int) -> bytes:
-        """Requests to the API call this, and a bucket that hangs must not use up their threads."""
+        """A negative offset counts from the end.
+
+        Requests to the API call this, and a bucket that hangs must not use up their threads.
+        """
         retry_at, cause = self._failed_read
         if time.monotonic() < retry_at:
             raise StorageError(cause)
@@ -52,8 +55,10 @@ class Bucket:
             raise self._read_failed(f"cannot read {self.url} (storage_url): it is slow to answer")
         try:
             with self._store("read") as store:
-                end = min(self._size(store, key) or 0, offset + limit)
-                return bytes(store.get_range(key, start=offset, end=end)) if offset < end else b""
+                size = self._size(store, key) or 0
+                start = max(0, size + offset) if offset < 0 else offset
+                end = min(size, start + limit)
+                return bytes(store.get_range(key, start=start, end=end)) if start < end else b""
         except StorageError as error:
             raise self._read_failed(str(error)) from None
         finally:

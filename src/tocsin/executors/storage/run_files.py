@@ -1,6 +1,7 @@
 """Where an attempt's log and output are kept: in a folder, or in a bucket by way of one."""
 
 import hashlib
+import os
 import re
 import shutil
 import tempfile
@@ -45,6 +46,20 @@ class RunFiles:
             return self.bucket.read(self.key(path), offset, limit)
         except OSError as error:
             raise StorageError(f"cannot read the log {path}: {error.strerror}") from None
+
+    def end_of_output(self, attempt: Attempt, size: int) -> bytes:
+        """Its last bytes, or none if it is not here."""
+        if attempt.output:
+            return attempt.output[-size:]
+        path = self.output(attempt)
+        try:
+            with open(path, "rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+                return file.read(size)
+        except FileNotFoundError:
+            return self.bucket.read(self.key(path), -size, size) if self.bucket else b""
+        except OSError as error:
+            raise StorageError(f"cannot read the output {path}: {error.strerror}") from None
 
     def delete_run(self, run_id: int) -> None:
         """Remove a run's logs and outputs. It blocks, may be repeated, and raises StorageError."""

@@ -1,7 +1,6 @@
 """Approval blocks: what one asks, who may decide, and what it holds back."""
 
-import pickle
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -47,14 +46,21 @@ def denial(caller: Caller, pipeline: str, attempt: Attempt) -> str | None:
     return f"deciding this takes {Level.CAN_MANAGE_RUN} on pipeline '{pipeline}'"
 
 
-def decided(attempt: Attempt, is_approved: bool, by: str, note: str | None, now: datetime) -> Attempt:
+def decided(
+    attempt: Attempt,
+    is_approved: bool,
+    by: str,
+    note: str | None,
+    now: datetime,
+    as_output: Callable[[object], bytes],
+) -> Attempt:
     summary = Summary(approval=approval_of(attempt) | Approval(decided_by=by, note=note))
     attempt = replace(attempt, finished_at=now, summary=summary)
     if not is_approved:
         return replace(
             attempt, status=BlockStatus.FAILED, error=f"rejected by {by}" + (f": {note}" if note else "")
         )
-    output = pickle.dumps({"approved_by": by, "note": note, "at": now.isoformat()}, protocol=5)
+    output = as_output({"approved_by": by, "note": note, "at": now.isoformat()})
     return replace(
         attempt, status=BlockStatus.COMPLETED, output=output, summary=summary | Summary(outcome=True)
     )

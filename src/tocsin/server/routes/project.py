@@ -1,32 +1,21 @@
-"""The project as a whole: its pipelines, its nodes and pools, and the stream that keeps pages current."""
-
-import asyncio
-import time
-from collections.abc import AsyncIterator
-from contextlib import nullcontext, suppress
+"""The project as a whole: its pipelines, its nodes and its pools."""
 
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 
 from tocsin.core import enqueue
 from tocsin.model.access import Level
-from tocsin.model.errors import UnauthorizedError, UnavailableError
 from tocsin.operations.access import authorization
 from tocsin.operations.triggers import enable
 from tocsin.queries import build, redact
 from tocsin.queries.access_views import PipelineWithLevel
-from tocsin.queries.change_watch import ChangeWatch
 from tocsin.queries.node_views import NodeView, node_views
 from tocsin.queries.pool_views import PoolView, pool_view
 from tocsin.queries.views import Page, ProjectView
-from tocsin.server.auth import ADMINS, Bearer, Cookie, ThisCaller, authenticate
+from tocsin.server.auth import ADMINS, ThisCaller
 from tocsin.server.inputs import Paged, ThisContext, engine_of
-from tocsin.server.streams import RECHECK_SECONDS, ProjectNews, streams_of
 from tocsin.store import pipelines
 
 router = APIRouter(tags=["Project"])
-_PAUSE_SECONDS = 0.5
 
 
 @router.get("/project")
@@ -91,41 +80,3 @@ def list_pools(context: ThisContext, caller: ThisCaller, paging: Paged) -> Page[
     with context.db.read() as connection:
         views = [pool_view(connection, caller, *each) for each in sizes[: paging.limit + 1]]
     return paging.page(views, list, "name")
-
-
-@router.get("/changes", response_class=StreamingResponse)
-async def follow_changes(
-    request: Request, context: ThisContext, bearer: Bearer, cookie: Cookie, subscription: ProjectNews
-) -> StreamingResponse:
-    """Server-sent events without content: `change` when it is time to read again, and `alive` in between."""
-
-    async def has_changed(watch: ChangeWatch) -> bool:
-        async with streams_of(request).turn() if watch.is_selective else nullcontext():
-            caller = await authenticate(request, bearer, cookie)
-            return await run_in_threadpool(watch.has_changed_for, caller)
-
-    async def events() -> AsyncIterator[str]:
-        watch, alive_at = ChangeWatch(context), time.monotonic() + RECHECK_SECONDS
-        with suppress(UnauthorizedError, UnavailableError):
-            while True:
-                is_due = await subscription.wait(alive_at - time.monotonic())
-                if request.app.state.is_closing:
-                    return
-                if is_due and await has_changed(watch):
-                    name = "change"
-                elif time.monotonic() >= alive_at:
-                    await authenticate(request, bearer, cookie)
-                    name = "alive"
-                else:
-                    name = None
-                if name:
-                    alive_at = time.monotonic() + RECHECK_SECONDS
-                    yield _event(name)
-                await asyncio.sleep(_PAUSE_SECONDS)
-
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(events(), media_type="text/event-stream", headers=headers)
-
-
-def _event(name: str) -> str:
-    return f"event: {name}\ndata: {{}}\n\n"
