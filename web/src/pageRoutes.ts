@@ -16,6 +16,7 @@ export const pageRoutes: RouteObject[] = [
   { path: "pipelines/:pipeline/triggers/:id/edit", lazy: () => import("./trigger-form/TriggerFormPage") },
   { path: "runs", lazy: () => import("./runs/RunsPage") },
   { path: "runs/:id", lazy: () => import("./runs/RunPage") },
+  { path: "logs", lazy: () => import("./logs/LogSearchPage") },
   { path: "backfills", lazy: () => import("./backfills/BackfillsPage") },
   { path: "backfills/new", lazy: () => import("./backfills/NewBackfillPage") },
   { path: "backfills/:id", lazy: () => import("./backfills/BackfillPage") },

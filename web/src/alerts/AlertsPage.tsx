@@ -11,6 +11,7 @@ import { Time } from "../components/Time";
 import { ChoiceFilter, FilterBar, PipelineFilter, useFilters } from "../forms/filters";
 import { paths } from "../lib/paths";
 import { counted } from "../lib/words";
+import classes from "./alerts.module.css";
 
 type Alert = Schemas["AlertView"];
 type Delivery = Schemas["DeliveryView"];
@@ -78,7 +79,14 @@ export function Component() {
         <ChoiceFilter label="Kind" all="All kinds" choices={Object.keys(KINDS)} {...bind("kind")} />
         {(values.first || values.last) && <Text c="dimmed">Only those from the span of one digest</Text>}
       </FilterBar>
-      <PagedTable label="Alerts" paged={paged} columns={COLUMNS} rowKey={({ id }) => id} empty={empty} />
+      <PagedTable
+        label="Alerts"
+        className={classes.alerts}
+        paged={paged}
+        columns={COLUMNS}
+        rowKey={({ id }) => id}
+        empty={empty}
+      />
     </>
   );
 }

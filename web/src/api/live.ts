@@ -1,60 +1,53 @@
 import { useDocumentVisibility } from "@mantine/hooks";
 import type { Query } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { pathPrefix } from "../lib/served";
 import { queryClient, VIEWER_KEY } from "./queries";
+import { type News, SharedStream } from "./windows";
 
 const MIN_INTERVAL_MS = 500;
-const RECONNECT_MS = 2000;
-const LONGEST_SILENCE_MS = 45_000; // The server speaks every 15 seconds.
+
+const logReaders = new Map<() => void, number>();
+let stream: SharedStream | undefined;
 
 /** Refetches what is on screen whenever the server reports a change. True while the server is out of reach. */
 export function useLiveUpdates(): boolean {
   const [isLost, setLost] = useState(false);
-  // A browser opens only six connections to a host, so hidden tabs give theirs up.
+  // A hidden window's timers are slowed, so it could not be relied on to hold the stream.
   const isVisible = useDocumentVisibility() === "visible";
-  useEffect(() => (isVisible ? listen(setLost) : undefined), [isVisible]);
+  useEffect(() => {
+    if (!isVisible) return;
+    const own = new SharedStream([...logReaders.values()], (news) => {
+      if (news.kind !== "link") return spread(news);
+      setLost(news.isLost);
+      if (news.isLost) void queryClient.invalidateQueries({ queryKey: VIEWER_KEY }); // The login may have ended.
+    });
+    stream = own;
+    return () => {
+      stream = undefined;
+      own.close();
+    };
+  }, [isVisible]);
   return isLost;
 }
 
-function listen(setLost: (isLost: boolean) => void): () => void {
-  let source: EventSource;
-  let timer: number | undefined;
-
-  function after(milliseconds: number, act: () => void) {
-    clearTimeout(timer);
-    timer = setTimeout(act, milliseconds);
-  }
-
-  function heard() {
-    setLost(false);
-    after(LONGEST_SILENCE_MS, lost);
-  }
-
-  function lost() {
-    source.close();
-    setLost(true);
-    void queryClient.invalidateQueries({ queryKey: VIEWER_KEY }); // The login may have ended.
-    after(RECONNECT_MS, connect);
-  }
-
-  function connect() {
-    source = new EventSource(`${pathPrefix}/api/v1/changes`);
-    source.addEventListener("error", lost);
-    source.addEventListener("alive", heard);
-    source.addEventListener("change", () => {
-      heard();
-      for (const query of queryClient.getQueryCache().findAll({ type: "active" })) {
-        if (query.meta?.live !== false) void refetchSoon(query);
-      }
-    });
-  }
-
-  connect();
+/** Calls `read` whenever the run's logs may have grown, until the function that it returns is called. */
+export function onLogNews(runId: number, read: () => void): () => void {
+  logReaders.set(read, runId);
+  stream?.watch([...logReaders.values()]);
   return () => {
-    clearTimeout(timer);
-    source.close();
+    logReaders.delete(read);
+    stream?.watch([...logReaders.values()]);
   };
+}
+
+function spread(news: News) {
+  if (news.kind === "logs") {
+    for (const [read, runId] of logReaders) if (news.runs.includes(runId)) read();
+    return;
+  }
+  for (const query of queryClient.getQueryCache().findAll({ type: "active" })) {
+    if (query.meta?.live !== false) void refetchSoon(query);
+  }
 }
 
 const awaitingRefetch = new WeakSet<Query>();

@@ -5,10 +5,17 @@ import { ErrorState, LoadingState } from "../components/states";
 import { LoginPage } from "../login/LoginPage";
 import { Shell } from "./Shell";
 
+/** Until the first page is shown, no stream says when the server is back. */
+const untilAnswered = ({ state }: { state: { data: unknown } }) => state.data === undefined && 2000;
+
 /** The login takes the place of any page, so the address survives it. So does a draft, for the same user. */
 export function Gate() {
-  const viewer = useQuery(viewerQuery);
-  const project = useQuery({ ...projectQuery, enabled: viewer.data !== null });
+  const viewer = useQuery({ ...viewerQuery, refetchInterval: untilAnswered });
+  const project = useQuery({
+    ...projectQuery,
+    enabled: viewer.data !== null,
+    refetchInterval: untilAnswered,
+  });
   const [user, setUser] = useState<string>();
   if (viewer.data && user === undefined) setUser(viewer.data.name);
   const isOut = viewer.data === null;

@@ -1,10 +1,11 @@
 import { SearchX } from "lucide-react";
-import { createBrowserRouter, type RouteObject, replace, useRouteError } from "react-router";
+import { createBrowserRouter, type RouteObject, replace } from "react-router";
 import { PageHeader } from "../components/PageHeader";
-import { EmptyState, ErrorState, LoadingState } from "../components/states";
+import { EmptyState, LoadingState } from "../components/states";
 import { pathPrefix } from "../lib/served";
 import { pageRoutes } from "../pageRoutes";
 import { TriggersPage } from "../triggers/TriggersPage";
+import { Crashed } from "./Crashed";
 import { Gate } from "./Gate";
 
 function NotFound() {
@@ -14,11 +15,6 @@ function NotFound() {
       <EmptyState title="There is no page at this address" icon={SearchX} />
     </>
   );
-}
-
-// After an upgrade the old scripts are gone, and only a reload brings the new ones.
-function Crashed() {
-  return <ErrorState error={useRouteError() as Error} retry={() => location.reload()} />;
 }
 
 const routes: RouteObject[] = [

@@ -1,17 +1,15 @@
-import { lazy, Suspense } from "react";
+import { Suspense } from "react";
+import { lazyPart } from "../app/lazyPart";
 import { EmptyState, LoadingState } from "../components/states";
 import type { CanvasProps } from "./Canvas";
-import classes from "./graph.module.css";
 
-const Canvas = lazy(() => import("./Canvas"));
+const Canvas = lazyPart(() => import("./Canvas"));
 
-/** A pipeline's blocks, left to right. */
-export function BlockGraph({ height, ...props }: CanvasProps & { height: number }) {
+/** A pipeline's blocks, in a box as high as they need. */
+export function BlockGraph(props: CanvasProps) {
   return (
-    <section aria-label="Graph of blocks" className={classes.frame} style={{ height }}>
-      <Suspense fallback={<LoadingState />}>
-        {props.blocks.length ? <Canvas {...props} /> : <EmptyState title="No blocks" />}
-      </Suspense>
-    </section>
+    <Suspense fallback={<LoadingState />}>
+      {props.blocks.length ? <Canvas {...props} /> : <EmptyState title="No blocks" />}
+    </Suspense>
   );
 }

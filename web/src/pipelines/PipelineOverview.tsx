@@ -1,10 +1,12 @@
 import { Stack, Text } from "@mantine/core";
+import { useState } from "react";
 import { useParams } from "react-router";
 import { DataTable } from "../components/DataTable";
 import { Notice } from "../components/Notice";
 import { StatusBadge } from "../components/StatusBadge";
 import { Loaded } from "../components/states";
 import { TextLink } from "../components/TextLink";
+import { Durations } from "../durations/Durations";
 import { Panel, Section } from "../forms/layout";
 import { BlockGraph } from "../graph/BlockGraph";
 import { RunsTable } from "../runs/RunsTable";
@@ -20,11 +22,12 @@ export function Component() {
         <Stack gap="md">
           <Problems pipeline={pipeline} />
           <div className={classes.overview}>
-            <BlockGraph height={260} blocks={pipeline.blocks} />
+            <BlockGraph blocks={pipeline.blocks} />
             <Panel title="Variables">
               <VariableList variables={pipeline.variables} parameters={pipeline.parameters} />
             </Panel>
           </div>
+          <PipelineDurations key={name} pipeline={pipeline} />
           <Section
             className=""
             title="Recent runs"
@@ -35,6 +38,15 @@ export function Component() {
         </Stack>
       )}
     </Loaded>
+  );
+}
+
+function PipelineDurations({ pipeline: { name, blocks } }: { pipeline: Pipeline }) {
+  const [block, choose] = useState<string>();
+  return (
+    <Section className="" title="Durations">
+      <Durations pipeline={name} blocks={blocks.map((each) => each.name)} block={block} choose={choose} />
+    </Section>
   );
 }
 

@@ -6,7 +6,7 @@ import { formatDuration } from "../lib/time";
 import { formatSize } from "../lib/words";
 import { Elapsed } from "./Elapsed";
 import type { LogChoice } from "./logs/useFollow";
-import { instancesOf, type RunDetail } from "./queries";
+import { instancesOf, type RunDetail, reasonOf } from "./queries";
 
 /** How each attempt ended, and what it used. */
 export function Attempts({ run, showLogs }: { run: RunDetail; showLogs: (choice: LogChoice) => void }) {
@@ -48,9 +48,9 @@ export function Attempts({ run, showLogs }: { run: RunDetail; showLogs: (choice:
           {
             title: "Reason",
             width: "35%",
-            cell: ({ error }) => (
-              <Text c="dimmed" lineClamp={2} title={error ?? undefined} style={{ overflowWrap: "anywhere" }}>
-                {error}
+            cell: (attempt) => (
+              <Text c="dimmed" lineClamp={2} title={reasonOf(attempt)} style={{ overflowWrap: "anywhere" }}>
+                {reasonOf(attempt)}
               </Text>
             ),
           },

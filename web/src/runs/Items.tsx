@@ -5,14 +5,15 @@ import { StatusBadge } from "../components/StatusBadge";
 import { EmptyState } from "../components/states";
 import { ChoiceFilter } from "../forms/filters";
 import { Elapsed } from "./Elapsed";
-import type { RunDetail } from "./queries";
+import { failedFirst, tally } from "./items";
+import { type RunDetail, reasonOf } from "./queries";
 
 /** The items of the blocks that repeat after a dynamic block. */
 export function Items({ run, showLogs }: { run: RunDetail; showLogs: (item: string) => void }) {
   const [status, setStatus] = useState("");
-  const all = run.blocks.flatMap((block) => block.items ?? []);
+  const all = failedFirst(run.blocks.flatMap((block) => block.items ?? []));
   const found = status ? all.filter((item) => item.status === status) : all;
-  const { rows, paged } = usePagesOf(found, status);
+  const { rows, paged } = usePagesOf(found, status, "items");
   return (
     <>
       <Group mb="xs">
@@ -23,6 +24,9 @@ export function Items({ run, showLogs }: { run: RunDetail; showLogs: (item: stri
           value={status}
           onChange={setStatus}
         />
+        <Text size="xs" c="dimmed">
+          {tally(all)}
+        </Text>
       </Group>
       <DataTable
         label="Items"
@@ -52,7 +56,7 @@ export function Items({ run, showLogs }: { run: RunDetail; showLogs: (item: stri
             width: "45%",
             cell: ({ attempts }) => (
               <Text c="dimmed" lineClamp={2}>
-                {attempts.at(-1)?.error}
+                {reasonOf(attempts.at(-1))}
               </Text>
             ),
           },

@@ -1,34 +1,37 @@
 import { Code, Stack, Tabs, Text } from "@mantine/core";
-import { useState } from "react";
 import { useParams } from "react-router";
+import { RunApprovals } from "../approvals/RunApprovals";
 import { Facts } from "../components/Facts";
-import { Notice } from "../components/Notice";
 import { PageHeader } from "../components/PageHeader";
 import { EmptyState, Loaded } from "../components/states";
 import { TextLink } from "../components/TextLink";
 import { Time } from "../components/Time";
+import { Durations } from "../durations/Durations";
 import { Panel } from "../forms/layout";
 import { BlockGraph } from "../graph/BlockGraph";
-import { DismissRun } from "../inputs/dismissing";
-import { inputsInWords } from "../inputs/words";
 import { paths } from "../lib/paths";
 import { counted } from "../lib/words";
 import { VariableList } from "../variables/VariableList";
 import { Attempts } from "./Attempts";
 import { BackfillLink, originWord, ParentLink, TriggerLink } from "./Cause";
+import { ChosenBlock } from "./ChosenBlock";
 import { Elapsed } from "./Elapsed";
 import { Items } from "./Items";
 import { Logs } from "./logs/RunLogs";
 import type { LogChoice } from "./logs/useFollow";
-import { type RunDetail, useRun } from "./queries";
+import { Output } from "./Output";
+import { blockOf, firstFailure, type RunDetail, useRun } from "./queries";
 import { RunActions } from "./RunActions";
 import { RunBadges } from "./RunBadges";
 import { RunEvent } from "./RunEvent";
+import { RunHistory } from "./RunHistory";
+import { RunNotices } from "./RunNotices";
 import { RunsTable } from "./RunsTable";
 import classes from "./runs.module.css";
 import { Timeline } from "./Timeline";
+import { useChoice } from "./useChoice";
 
-const PICTURE_HEIGHT = 220;
+const TABS_OF_A_BLOCK = ["logs", "output", "durations"];
 const CRUMBS = [{ label: "Runs", to: "/runs" }];
 
 export function Component() {
@@ -43,16 +46,13 @@ export function Component() {
 }
 
 function RunView({ run }: { run: RunDetail }) {
-  const [choice, setChoice] = useState<LogChoice>({});
-  const [tab, setTab] = useState<string | null>("logs");
-  const owed = inputsInWords(run.owed);
-  function showLogs(next: LogChoice) {
-    setChoice(next);
-    setTab("logs");
-  }
+  const { choice, tab, show } = useChoice(run);
+  const showLogs = (next: LogChoice) => show(next, "logs");
   function toggle(next: LogChoice) {
-    showLogs(next.block === choice.block && next.attempt === choice.attempt ? {} : next);
+    const isSame = next.block === choice.block && next.attempt === choice.attempt;
+    show(isSame ? {} : next, TABS_OF_A_BLOCK.includes(tab) ? tab : "logs");
   }
+  const block = blockOf(run, choice.block);
   return (
     <>
       <PageHeader
@@ -62,71 +62,11 @@ function RunView({ run }: { run: RunDetail }) {
           { label: run.pipeline, to: `/runs?${new URLSearchParams({ pipeline: run.pipeline })}` },
         ]}
         badges={<RunBadges run={run} />}
-        actions={
-          <RunActions run={run} chosenBlock={run.blocks.find(({ name }) => name === choice.block)?.name} />
-        }
+        actions={<RunActions run={run} chosenBlock={block} />}
       />
       <Stack gap="sm">
-        {run.reason && <Notice tone={run.status === "failed" ? "bad" : "quiet"}>{run.reason}</Notice>}
-        {run.blocks.map(({ name, status, attempts }) => {
-          const why = status === "skipped" && attempts.at(-1)?.error;
-          return (
-            why &&
-            !run.reason?.includes(why) && (
-              <Notice key={name} tone="quiet">
-                {name} was skipped: {why}
-              </Notice>
-            )
-          );
-        })}
-        {run.superseded_by && (
-          <Notice tone="quiet" title="Superseded.">
-            <TextLink to={paths.run(run.superseded_by)} underline="always">
-              Run {run.superseded_by}
-            </TextLink>{" "}
-            has taken over its input or its date, so a retry must be forced.
-          </Notice>
-        )}
-        {run.met_changed_code.length > 0 && (
-          <Notice tone="warn" title="The code changed during this run.">
-            The commands of {run.met_changed_code.join(", ")} read the project folder, so they may have met
-            another version.
-          </Notice>
-        )}
-        {owed && (
-          <Notice tone="warn" title={`It owes ${owed}.`} action={<DismissRun run={run} size="compact-xs" />}>
-            Retry the run to process that input, or dismiss it.
-          </Notice>
-        )}
-        {run.blocks.map(
-          ({ name, waits_for_pool }) =>
-            waits_for_pool && (
-              <Notice key={name} tone="quiet">
-                {name} waits for a slot of the pool{" "}
-                <TextLink to="/pools" underline="always">
-                  {waits_for_pool}
-                </TextLink>
-                .
-              </Notice>
-            ),
-        )}
-        {run.blocks.map(
-          ({ name, retry_at }) =>
-            retry_at && (
-              <Notice key={name} tone="quiet">
-                {name} is tried again at <Time value={retry_at} />.
-              </Notice>
-            ),
-        )}
-        {run.blocks.map(
-          ({ name, check_at, checks }) =>
-            check_at && (
-              <Notice key={name} tone="quiet">
-                {name} has looked {counted(checks ?? 0, "time")}, and looks again at <Time value={check_at} />
-                .
-              </Notice>
-            ),
-        )}
+        <RunNotices run={run} />
+        <RunApprovals run={run} />
         <div className={classes.overview}>
           <Tabs defaultValue="graph" keepMounted={false}>
             <Tabs.List mb="xs" aria-label="Blocks">
@@ -135,29 +75,46 @@ function RunView({ run }: { run: RunDetail }) {
             </Tabs.List>
             <Tabs.Panel value="graph">
               <BlockGraph
-                height={PICTURE_HEIGHT}
                 blocks={run.blocks}
-                chosen={choice.block}
-                choose={(block) => toggle({ block })}
+                chosen={block}
+                choose={(name) => toggle({ block: blockToShow(run, name) })}
               />
             </Tabs.Panel>
             <Tabs.Panel value="timeline">
-              <Timeline height={PICTURE_HEIGHT} run={run} chosen={choice} choose={toggle} />
+              <Timeline run={run} chosen={choice} choose={toggle} />
             </Tabs.Panel>
           </Tabs>
-          <Details run={run} />
+          <Stack gap="sm">
+            <Details run={run} />
+            <RunHistory run={run} />
+          </Stack>
         </div>
-        <Tabs value={tab} onChange={setTab} keepMounted={false}>
+        {choice.block && <ChosenBlock run={run} name={choice.block} clear={() => show({})} />}
+        <Tabs value={tab} onChange={(next) => show(choice, next ?? undefined)} keepMounted={false}>
           <Tabs.List mb="xs" aria-label="Input and output">
             <Tabs.Tab value="logs">Logs</Tabs.Tab>
+            <Tabs.Tab value="output">Output</Tabs.Tab>
             {run.blocks.some((block) => block.items) && <Tabs.Tab value="items">Items</Tabs.Tab>}
             <Tabs.Tab value="attempts">Attempts</Tabs.Tab>
+            <Tabs.Tab value="durations">Durations</Tabs.Tab>
             <Tabs.Tab value="variables">Variables</Tabs.Tab>
             <Tabs.Tab value="event">Event</Tabs.Tab>
             <Tabs.Tab value="children">Child runs</Tabs.Tab>
           </Tabs.List>
           <Tabs.Panel value="logs">
-            <Logs run={run} choice={choice} choose={setChoice} />
+            <Logs run={run} choice={choice} choose={show} />
+          </Tabs.Panel>
+          <Tabs.Panel value="output">
+            <Output run={run} choice={choice} choose={show} />
+          </Tabs.Panel>
+          <Tabs.Panel value="durations">
+            <Durations
+              pipeline={run.pipeline}
+              blocks={run.blocks.map(({ name }) => name)}
+              block={block}
+              choose={(name) => show({ block: name })}
+              runId={run.id}
+            />
           </Tabs.Panel>
           <Tabs.Panel value="attempts">
             <Attempts run={run} showLogs={showLogs} />
@@ -182,6 +139,11 @@ function RunView({ run }: { run: RunDetail }) {
       </Stack>
     </>
   );
+}
+
+/** Of a repeated block that failed, the item that did. */
+function blockToShow(run: RunDetail, name: string): string {
+  return firstFailure({ ...run, blocks: run.blocks.filter((block) => block.name === name) })?.name ?? name;
 }
 
 function Details({ run }: { run: RunDetail }) {

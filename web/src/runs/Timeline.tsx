@@ -7,18 +7,21 @@ import { useNow } from "./Elapsed";
 import type { LogChoice } from "./logs/useFollow";
 import { hasEnded, instancesOf, type RunDetail } from "./queries";
 import classes from "./runs.module.css";
+import { timeScale } from "./timeScale";
 
 const MOST_LANES = 500;
+const MOST_BREAKS = 20; // That are drawn, in each lane.
+
+const percent = (fraction: number) => `${fraction * 100}%`;
 
 interface Props {
   run: RunDetail;
-  height: number;
   chosen: LogChoice;
   choose: (choice: LogChoice) => void;
 }
 
 /** One lane for each attempt, in the order that they started. */
-export function Timeline({ run, height, chosen, choose }: Props) {
+export function Timeline({ run, chosen, choose }: Props) {
   const now = useNow(!hasEnded(run));
   const attempts = instancesOf(run)
     .flatMap((block) =>
@@ -29,23 +32,27 @@ export function Timeline({ run, height, chosen, choose }: Props) {
       }),
     )
     .sort((one, other) => one.from - other.from);
-  const start = attempts[0]?.from ?? now;
-  const span = attempts.reduce((longest, attempt) => Math.max(longest, attempt.to - start), 1);
-  const percent = (milliseconds: number) => `${(milliseconds / span) * 100}%`;
+  const { place, shown, leftOut, breaks, breakWidth } = timeScale(attempts);
+  // Of too many, those that failed are kept.
+  const lanes = attempts
+    .filter(({ status }, index) => index < MOST_LANES || status === "failed")
+    .slice(0, 2 * MOST_LANES);
   return (
-    <section aria-label="Timeline of attempts" className={classes.timeline} style={{ height }}>
+    <section aria-label="Timeline of attempts" className={classes.timeline}>
       {attempts.length === 0 ? (
         <EmptyState title="No block has started" />
       ) : (
-        <div className={classes.lane} aria-hidden>
+        <div className={classes.lane}>
           <div className={classes.axis}>
             <span>0</span>
-            <span>{formatDuration(span / 2000)}</span>
-            <span>{formatDuration(span / 1000)}</span>
+            <span>
+              {leftOut ? `${formatDuration(leftOut / 1000)} idle left out` : formatDuration(shown / 2000)}
+            </span>
+            <span>{formatDuration(shown / 1000)}</span>
           </div>
         </div>
       )}
-      {attempts.slice(0, MOST_LANES).map(({ block, number, status, error, from, to, isOneOfSeveral }) => (
+      {lanes.map(({ block, number, status, error, from, to, isOneOfSeveral }) => (
         <UnstyledButton
           key={`${number} ${block}`}
           className={classes.lane}
@@ -58,18 +65,25 @@ export function Timeline({ run, height, chosen, choose }: Props) {
             <StatusBadge status={status} />
           </span>
           <span className={classes.track}>
+            {breaks.slice(0, MOST_BREAKS).map((at) => (
+              <span
+                key={at}
+                className={classes.break}
+                style={{ left: percent(at), width: percent(breakWidth) }}
+              />
+            ))}
             <span
               className={classes.bar}
               data-tone={statusLook(status).tone}
-              style={{ left: percent(from - start), width: percent(to - from) }}
+              style={{ left: percent(place(from)), width: percent(place(to) - place(from)) }}
             />
           </span>
           <span>{formatDuration((to - from) / 1000)}</span>
         </UnstyledButton>
       ))}
-      {attempts.length > MOST_LANES && (
+      {attempts.length > lanes.length && (
         <Text size="xs" c="dimmed" p="xs">
-          and {counted(attempts.length - MOST_LANES, "later attempt")}
+          and {counted(attempts.length - lanes.length, "later attempt")}
         </Text>
       )}
     </section>

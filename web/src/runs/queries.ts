@@ -39,3 +39,23 @@ export function useEvent({ id, retries }: Run) {
 export function instancesOf(run: RunDetail): Schemas["InstanceView"][] {
   return run.blocks.flatMap((block) => block.items ?? [block]);
 }
+
+/** The block or item whose failure came first, of those that stand. */
+export function firstFailure(run: RunDetail): Schemas["InstanceView"] | undefined {
+  const endOf = ({ attempts }: Schemas["InstanceView"]) => Date.parse(attempts.at(-1)?.finished_at ?? "");
+  return instancesOf(run)
+    .filter(({ status }) => status === "failed")
+    .sort((one, other) => endOf(one) - endOf(other))[0];
+}
+
+/** The name of the block that has this name, or an item of this name. */
+export function blockOf(run: RunDetail, name: string | undefined): string | undefined {
+  return run.blocks.find((block) => block.name === name || block.items?.some((item) => item.name === name))
+    ?.name;
+}
+
+/** Why an attempt ended as it did, if that needs saying. */
+export function reasonOf(attempt: Schemas["AttemptView"] | undefined): string | undefined {
+  const mark = attempt?.marked;
+  return mark ? `Marked by ${mark.by}${mark.note ? `: ${mark.note}` : ""}` : (attempt?.error ?? undefined);
+}

@@ -1,8 +1,9 @@
 import { Button, type ButtonProps } from "@mantine/core";
-import { lazy, Suspense, useState } from "react";
+import { Suspense, useState } from "react";
 import { answer, api } from "../api/client";
 import { useAction } from "../api/queries";
 import { useDenial, useProject } from "../api/viewer";
+import { lazyPart } from "../app/lazyPart";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { Guarded } from "../components/Guarded";
 import { TextLink } from "../components/TextLink";
@@ -11,7 +12,7 @@ import { notify } from "../lib/notify";
 import { paths } from "../lib/paths";
 import type { Trigger } from "./trigger";
 
-const RunOnceDialog = lazy(() => import("./RunOnceDialog"));
+const RunOnceDialog = lazyPart(() => import("./RunOnceDialog"));
 
 export const addressOf = (trigger: Pick<Trigger, "id">) => ({ params: { path: { trigger_id: trigger.id } } });
 

@@ -10,7 +10,8 @@ import {
   TextInput,
 } from "@mantine/core";
 import { Plus, Trash2 } from "lucide-react";
-import { lazy, Suspense } from "react";
+import { Suspense } from "react";
+import { lazyPart } from "../app/lazyPart";
 import { MONOSPACE } from "../forms/layout";
 import { isWithin } from "../forms/refusal";
 import {
@@ -28,7 +29,7 @@ import {
 import { ParameterField } from "./ParameterField";
 import type { Parameters } from "./parameters";
 
-const JsonEditor = lazy(() => import("./JsonEditor"));
+const JsonEditor = lazyPart(() => import("./JsonEditor"));
 
 interface Props {
   value: VariablesDraft;

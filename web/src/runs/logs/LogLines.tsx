@@ -6,6 +6,7 @@ import { type Line, shownText } from "./buffer";
 
 const LINE_HEIGHT = 18;
 const SPARE_LINES = 30;
+const LINES_BELOW_ANCHOR = 3;
 
 interface Props {
   lines: Line[];
@@ -13,18 +14,28 @@ interface Props {
   /** In characters. */
   sourceWidth: number;
   sourceOf: (line: Line) => string;
+  /** The line to open at, in place of the last. */
+  anchor?: Line;
 }
 
-/** Draws only the lines in view, and stays at the end until the reader scrolls away from it. */
-export function LogLines({ lines, height, sourceWidth, sourceOf }: Props) {
+/** Draws only the lines in view, and stays at the anchor or the end until the reader scrolls away from it. */
+export function LogLines({ lines, height, sourceWidth, sourceOf, anchor }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
-  const [top, setTop] = useState<number | "end">("end");
+  const [scrolledTo, setTop] = useState<number | "end">();
   const fullHeight = lines.length * LINE_HEIGHT;
   const lastTop = Math.max(0, fullHeight - height);
 
+  const anchorTop = anchor && (lines.lastIndexOf(anchor) + 1 + LINES_BELOW_ANCHOR) * LINE_HEIGHT - height;
+  const opensAt = anchorTop === undefined || anchorTop >= lastTop ? "end" : Math.max(0, anchorTop);
+  const top = scrolledTo ?? opensAt;
+  const heldAt = top === "end" ? fullHeight : scrolledTo === undefined ? top : undefined;
+  const placedAt = useRef<number>(undefined);
+
   useLayoutEffect(() => {
-    if (top === "end" && scroller.current) scroller.current.scrollTop = fullHeight;
-  }, [top, fullHeight]);
+    if (heldAt === undefined || !scroller.current) return;
+    scroller.current.scrollTop = heldAt;
+    placedAt.current = scroller.current.scrollTop;
+  }, [heldAt]);
 
   const first = Math.max(
     0,
@@ -42,13 +53,20 @@ export function LogLines({ lines, height, sourceWidth, sourceOf }: Props) {
         tabIndex={0}
         className={classes.log}
         style={{ height }}
-        onScroll={({ currentTarget: box }) =>
-          setTop(box.scrollHeight - box.scrollTop - box.clientHeight < LINE_HEIGHT ? "end" : box.scrollTop)
-        }
+        onScroll={({ currentTarget: box }) => {
+          if (box.scrollTop === placedAt.current) return; // Our own doing, and not the reader's.
+          placedAt.current = undefined;
+          setTop(box.scrollHeight - box.scrollTop - box.clientHeight < LINE_HEIGHT ? "end" : box.scrollTop);
+        }}
       >
         <div style={{ height: fullHeight, paddingTop: first * LINE_HEIGHT }}>
           {shown.map((line, index) => (
-            <div key={first + index} className={classes.line} data-note={line.isNote || undefined}>
+            <div
+              key={first + index}
+              className={classes.line}
+              data-ending={line.ending}
+              aria-current={(line === anchor && !line.ending) || undefined}
+            >
               <span className={classes.source} style={{ width: `${sourceWidth}ch` }}>
                 {sourceOf(line)}
               </span>

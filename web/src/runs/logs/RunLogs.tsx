@@ -5,15 +5,17 @@ import { useDeferredValue, useState } from "react";
 import { Notice } from "../../components/Notice";
 import { ErrorState, Loaded, LoadingState } from "../../components/states";
 import { counted } from "../../lib/words";
-import { instancesOf, type RunDetail, useRun } from "../queries";
+import { firstFailure, instancesOf, type RunDetail, useRun } from "../queries";
 import classes from "../runs.module.css";
 import { type Line, shownText } from "./buffer";
+import { DownloadLogs } from "./DownloadLogs";
 import { LogLines } from "./LogLines";
 import { type LogChoice, useFollow } from "./useFollow";
 
 // The newest line is at the bottom, so the box ends within the window, below the run's graph.
 const ROOM_ABOVE = 530;
 const MIN_HEIGHT = 240;
+const MOST_FAILED_ITEMS = 20; // In the list of blocks. The Items tab has all.
 
 /** A run's logs, live, for a page that has only its id. */
 export function RunLogs({ runId }: { runId: number }) {
@@ -41,7 +43,11 @@ export function Logs({ run, choice, choose }: Props) {
   const [search, setSearch] = useState("");
   const wanted = useDeferredValue(search).toLowerCase();
   const attempts = instancesOf(run).find((block) => block.name === choice.block)?.attempts ?? [];
-  const names = new Set([...run.blocks.map((block) => block.name), choice.block ?? []].flat());
+  const listed = run.blocks.flatMap((block) => [
+    block,
+    ...(block.items ?? []).filter(({ status }) => status === "failed").slice(0, MOST_FAILED_ITEMS),
+  ]);
+  const names = new Set([...listed.map((block) => block.name), choice.block ?? []].flat());
   return (
     <Stack gap="xs">
       <Group gap="xs">
@@ -78,9 +84,10 @@ export function Logs({ run, choice, choose }: Props) {
           value={search}
           onChange={(event) => setSearch(event.target.value)}
         />
+        <DownloadLogs runId={run.id} choice={choice} />
       </Group>
       <Stream
-        key={JSON.stringify([run.id, choice.block, choice.attempt])}
+        key={JSON.stringify([run.id, choice.block, choice.attempt, choice.line])}
         run={run}
         choice={choice}
         wanted={wanted}
@@ -110,6 +117,11 @@ function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wa
         Math.max(widest, sourceOf({ block: block.name, attempt: block.attempts.length }).length),
       0,
     );
+  // What follows a failure is the other blocks being cancelled, which is not what a reader came for.
+  const failure = run.status === "failed" ? firstFailure(run) : undefined;
+  const anchor = choice.line
+    ? lines.find((line) => line.number === choice.line)
+    : failure && lines.findLast((line) => line.block === failure.name && line.ending === "failed");
   const nothing = wanted
     ? "No line matches."
     : state === "ended"
@@ -121,7 +133,13 @@ function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wa
         <Notice tone="warn">{hindrance ?? "The connection was lost."} Trying again…</Notice>
       )}
       {lines.length ? (
-        <LogLines lines={lines} height={height} sourceWidth={sourceWidth} sourceOf={sourceOf} />
+        <LogLines
+          lines={lines}
+          height={height}
+          sourceWidth={sourceWidth}
+          sourceOf={sourceOf}
+          anchor={anchor}
+        />
       ) : (
         <Center className={classes.log} h={height} c="dimmed">
           {state === "loading" ? <LoadingState /> : nothing}
@@ -130,8 +148,7 @@ function Stream({ run, choice, wanted }: { run: RunDetail; choice: LogChoice; wa
       <Text size="xs" c="dimmed">
         {counted(lines.length, "line")}
         {state === "live" && " · live"}
-        {buffer.dropped > 0 &&
-          ` · ${counted(buffer.dropped, "earlier line")} left out; "tocsin runs logs ${run.id}" prints all`}
+        {buffer.dropped > 0 && ` · ${counted(buffer.dropped, "earlier line")} left out; the download has all`}
       </Text>
     </>
   );

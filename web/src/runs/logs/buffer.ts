@@ -1,6 +1,14 @@
 /** A run's output as lines, gathered from pieces that need not end at a line's end. */
 
-export type Line = { block: string; attempt: number; text: string; isNote: boolean };
+export interface Line {
+  block: string;
+  attempt: number;
+  text: string;
+  /** In its attempt's log. The parts of a long line share it. */
+  number?: number;
+  /** On Tocsin's own words: how the attempt ended. */
+  ending?: string;
+}
 
 // Bounds on what one tab holds in memory, and on the height and width that a browser can scroll.
 export const MAX_LINES = 200_000;
@@ -12,6 +20,7 @@ export class LogBuffer {
   lines: Line[] = [];
   dropped = 0;
   private unfinished = new Map<string, Line>();
+  private finished = new Map<string, number>();
 
   add(block: string, attempt: number, text: string): void {
     const key = `${attempt} ${block}`;
@@ -19,28 +28,31 @@ export class LogBuffer {
     pieces.forEach((piece, index) => {
       const isLast = index === pieces.length - 1;
       if (isLast && piece === "") return;
-      let line = this.unfinished.get(key) ?? this.start(block, attempt);
+      const number = (this.finished.get(key) ?? 0) + 1;
+      let line = this.unfinished.get(key) ?? this.start(block, attempt, number);
       let rest = overwritten(line.text + piece);
       for (; rest.length > MAX_LINE_LENGTH; rest = rest.slice(MAX_LINE_LENGTH)) {
         line.text = rest.slice(0, MAX_LINE_LENGTH);
-        line = this.start(block, attempt);
+        line = this.start(block, attempt, number);
       }
       line.text = rest;
       if (isLast) this.unfinished.set(key, line);
-      else this.unfinished.delete(key);
+      else {
+        this.unfinished.delete(key);
+        this.finished.set(key, number);
+      }
     });
     const excess = this.lines.length - MAX_LINES;
     if (excess > 0) this.dropped += this.lines.splice(0, excess).length;
   }
 
-  /** Tocsin's own words, such as how an attempt ended. */
-  note(block: string, attempt: number, text: string): void {
-    for (const line of text.trimEnd().split("\n"))
-      this.lines.push({ block, attempt, text: line, isNote: true });
+  end(block: string, attempt: number, ending: string, error: string | null): void {
+    const note = `Attempt ${attempt} ${ending}${error ? `: ${error}` : ""}`;
+    for (const text of note.trimEnd().split("\n")) this.lines.push({ block, attempt, text, ending });
   }
 
-  private start(block: string, attempt: number): Line {
-    const line = { block, attempt, text: "", isNote: false };
+  private start(block: string, attempt: number, number: number): Line {
+    const line = { block, attempt, text: "", number };
     this.lines.push(line);
     return line;
   }

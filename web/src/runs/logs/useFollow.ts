@@ -1,16 +1,10 @@
-import { useDocumentVisibility } from "@mantine/hooks";
-import { useEffect, useRef, useState } from "react";
-import { ApiError, answer, api, hasCode, type Schemas } from "../../api/client";
-import { queryClient } from "../../api/queries";
-import { parseExactly } from "../../variables/exact";
-import { hasEnded, type RunDetail, runKey } from "../queries";
+import { useEffect, useState } from "react";
+import { ApiError, answer, api, hasCode } from "../../api/client";
+import { onLogNews } from "../../api/live";
 import { LogBuffer } from "./buffer";
 
-export type LogChoice = { block?: string; attempt?: number };
-type News =
-  | Required<Schemas["LogView"]>
-  | ({ type: "attempt"; block: string } & Schemas["AttemptView"])
-  | { type: "run"; run: RunDetail };
+/** `line` is one to open at. */
+export type LogChoice = { block?: string; attempt?: number; line?: number };
 
 export interface Following {
   buffer: LogBuffer;
@@ -20,70 +14,65 @@ export interface Following {
   hindrance?: string;
 }
 
-const RECONNECT_MS = 3000;
+const RETRY_MS = 3000;
+const REST_FOR_EACH_MS_OF_WORK = 3; // Or following a run of many items would slow that run down.
+const LONGEST_REST_MS = 3000;
 
-/** A run's logs from their start, growing until it ends. A retry of the run changes `retries`, and starts it over. */
+/**
+ * A run's logs from their start, growing until it ends. A retry of the run changes `retries`, and starts it over.
+ * It asks when told that there is news, and so holds none of the browser's six connections.
+ */
 export function useFollow(runId: number, retries: number, { block, attempt }: LogChoice): Following {
   const [following, show] = useState<Following>({ buffer: new LogBuffer(), state: "loading" });
-  const readToEnd = useRef<number>(undefined);
-  // A browser opens few connections to one host, so hidden tabs must not hold them.
-  const isVisible = useDocumentVisibility() === "visible";
-
   useEffect(() => {
-    if (!isVisible || readToEnd.current === retries) return;
     const stop = new AbortController();
-    let timer: number | undefined;
-    async function connect() {
-      let error: Error | undefined;
-      try {
-        for await (const update of follow(runId, { block, attempt }, stop.signal)) {
-          show(update);
-          if (update.state === "ended") readToEnd.current = retries;
-        }
-      } catch (failure) {
-        error = failure as Error;
-      }
-      if (stop.signal.aborted || readToEnd.current === retries) return;
-      const isRefused = error instanceof ApiError && error.code >= 400 && error.code < 500;
-      const hindrance = hasCode(error, 503) ? error?.message : undefined;
-      show(({ buffer }) => ({ buffer, state: "cut", error: isRefused ? error : undefined, hindrance }));
-      if (!isRefused) timer = window.setTimeout(connect, RECONNECT_MS);
-    }
-    void connect();
-    return () => {
-      stop.abort();
-      clearTimeout(timer);
-    };
-  }, [runId, retries, block, attempt, isVisible]);
-
+    void follow(runId, { block, attempt }, show, stop.signal);
+    return () => stop.abort();
+  }, [runId, retries, block, attempt]);
   return following;
 }
 
-async function* follow(runId: number, choice: LogChoice, signal: AbortSignal): AsyncGenerator<Following> {
-  const params = { path: { run_id: runId }, query: { ...choice, event: false } };
-  const body = await answer(api.GET("/api/v1/runs/{run_id}/follow", { params, parseAs: "stream", signal }));
-  const reader = (body as ReadableStream<BufferSource>).pipeThrough(new TextDecoderStream()).getReader();
-  const buffer = new LogBuffer();
-  let state: Following["state"] = "loading";
-  let rest = "";
-  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
-    const lines = (rest + piece.value).split("\n");
-    rest = lines.pop() ?? "";
-    for (const line of lines) {
-      const news = JSON.parse(line) as News;
-      if (news.type === "log") buffer.add(news.block, news.attempt, news.text);
-      if (news.type === "attempt" && news.status !== "completed") {
-        buffer.note(
-          news.block,
-          news.number,
-          `Attempt ${news.number} ${news.status}${news.error ? `: ${news.error}` : ""}`,
-        );
+async function follow(runId: number, choice: LogChoice, show: (now: Following) => void, signal: AbortSignal) {
+  let buffer = new LogBuffer();
+  let cursor: string | undefined;
+  let wake = () => {};
+  let stopListening: (() => void) | undefined;
+  signal.addEventListener("abort", () => stopListening?.());
+  while (!signal.aborted) {
+    const began = performance.now();
+    const woken = new Promise<void>((resolve) => {
+      wake = resolve;
+    });
+    try {
+      const params = { path: { run_id: runId }, query: { ...choice, cursor } };
+      const news = await answer(api.GET("/api/v1/runs/{run_id}/logs/news", { params, signal }));
+      if (signal.aborted) break;
+      if (news.is_from_start) buffer = new LogBuffer();
+      cursor = news.cursor;
+      for (const item of news.items) {
+        if ("text" in item) buffer.add(item.block, item.attempt, item.text);
+        else if (item.status !== "completed") buffer.end(item.block, item.number, item.status, item.error);
       }
-      if (news.type === "run") {
-        state = hasEnded(news.run) ? "ended" : "live";
-        queryClient.setQueryData(runKey(runId), parseExactly<{ run: RunDetail }>(line).run);
-      }
+      show({ buffer, state: news.is_done ? "ended" : "live" });
+      if (news.is_done) break;
+      if (news.is_behind) continue;
+      // Not before it is known to be live, as this reopens the stream. It then asks once more, for the gap.
+      const isListening = stopListening !== undefined;
+      stopListening ??= onLogNews(runId, () => wake());
+      await pause(Math.min(LONGEST_REST_MS, REST_FOR_EACH_MS_OF_WORK * (performance.now() - began)));
+      if (isListening) await woken;
+    } catch (error) {
+      if (signal.aborted) break;
+      const isRefused = error instanceof ApiError && error.code >= 400 && error.code < 500;
+      const hindrance = hasCode(error, 503) ? (error as Error).message : undefined;
+      show({ buffer, state: "cut", error: isRefused ? error : undefined, hindrance });
+      if (isRefused) break;
+      await Promise.race([woken, pause(RETRY_MS)]);
     }
-    if (lines.length) yield { buffer, state };
   }
+  stopListening?.();
+}
+
+function pause(milliseconds: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
