@@ -25,6 +25,7 @@ import { jsonOf } from "../variables/draft";
 import { parseExactly } from "../variables/exact";
 import { type Backfill, Progress, partsOf, titleOf } from "./Progress";
 import { intervalOf, rangeOf } from "./range";
+import { Steps } from "./Steps";
 
 export function Component() {
   const id = Number(useParams().id);
@@ -51,8 +52,7 @@ export function Component() {
 }
 
 function Body({ backfill }: { backfill: Backfill }) {
-  const { values, bind, clear } = useFilters("status");
-  const { pipeline, request, trigger_id } = backfill;
+  const { pipeline, pipelines, request, trigger_id } = backfill;
   const variables = jsonOf(request.variables ?? {});
   return (
     <Stack gap="md">
@@ -69,6 +69,7 @@ function Body({ backfill }: { backfill: Backfill }) {
           </Group>
           <Facts
             facts={{
+              "Started by": backfill.started_by,
               Created: <Time value={backfill.created_at} />,
               Finished: <Time value={backfill.finished_at} />,
             }}
@@ -77,42 +78,62 @@ function Body({ backfill }: { backfill: Backfill }) {
         <Panel title="Settings">
           <Facts
             facts={{
-              Pipeline: <TextLink to={paths.pipeline(pipeline)}>{pipeline}</TextLink>,
-              Range: `${rangeOf(backfill)} (${request.timezone ?? (trigger_id ? "its trigger's zone" : "UTC")})`,
-              Slots: intervalOf(backfill) ?? "Those of its trigger",
-              Trigger: trigger_id && (
-                <TextLink to={paths.trigger(pipeline, trigger_id)}>Trigger {trigger_id}</TextLink>
+              [pipelines.length > 1 ? "Pipelines" : "Pipeline"]: (
+                <Group gap="0 12px">
+                  {pipelines.map((name) => (
+                    <TextLink key={name} to={paths.pipeline(name)}>
+                      {name}
+                    </TextLink>
+                  ))}
+                </Group>
               ),
-              "Only missing": request.only_missing ? "Yes" : "No",
-              Order: request.order === "newest" ? "Newest first" : "Oldest first",
+              Range: `${rangeOf(backfill)} (${request.timezone ?? (trigger_id ? "its trigger's zone" : "UTC")})`,
+              ...(pipeline && {
+                Slots: intervalOf(backfill) ?? "Those of its trigger",
+                Trigger: trigger_id && (
+                  <TextLink to={paths.trigger(pipeline, trigger_id)}>Trigger {trigger_id}</TextLink>
+                ),
+                "Only missing": request.only_missing ? "Yes" : "No",
+                Order: request.order === "newest" ? "Newest first" : "Oldest first",
+              }),
+              Dependants: request.downstream ? "Yes" : "No",
               "Runs at once": request.concurrency as number | undefined,
               Variables: variables !== "{}" && variables,
             }}
           />
         </Panel>
       </SimpleGrid>
-      <Section
-        className=""
-        title="Runs"
-        action={<ChoiceFilter label="Status" all="All statuses" choices={RUN_STATUSES} {...bind("status")} />}
-      >
-        <RunsTable
-          filter={{ ...(values as RunFilter), backfill_id: backfill.id }}
-          empty={clear && <EmptyState title="No run has that status" icon={SearchX} />}
-        />
-      </Section>
+      {backfill.has_steps ? <Steps id={backfill.id} /> : <Runs backfill={backfill} />}
     </Stack>
   );
 }
 
+function Runs({ backfill }: { backfill: Backfill }) {
+  const { values, bind, clear } = useFilters("status");
+  return (
+    <Section
+      className=""
+      title="Runs"
+      action={<ChoiceFilter label="Status" all="All statuses" choices={RUN_STATUSES} {...bind("status")} />}
+    >
+      <RunsTable
+        filter={{ ...(values as RunFilter), backfill_id: backfill.id }}
+        empty={clear && <EmptyState title="No run has that status" icon={SearchX} />}
+      />
+    </Section>
+  );
+}
+
 function Actions({ backfill }: { backfill: Backfill }) {
-  const denial = useDenial()("CAN_MANAGE_RUN", backfill.pipeline);
+  const { kind, pipelines } = backfill;
+  const deny = useDenial();
+  const denial = pipelines.map((name) => deny("CAN_MANAGE_RUN", name)).find(Boolean);
   const [isAsking, setAsking] = useState(false);
   const params = { path: { backfill_id: backfill.id } };
-  const cancel = useAction("The backfill was not cancelled", () =>
+  const cancel = useAction(`The ${kind} was not cancelled`, () =>
     answer(api.POST("/api/v1/backfills/{backfill_id}/cancel", { params })),
   );
-  const retry = useAction("The backfill was not retried", () =>
+  const retry = useAction(`The ${kind} was not retried`, () =>
     answer(api.POST("/api/v1/backfills/{backfill_id}/retry", { params })),
   );
   if (backfill.status === "completed") return null;
@@ -145,12 +166,12 @@ function Actions({ backfill }: { backfill: Backfill }) {
           loading={cancel.isPending}
           onClick={() => setAsking(true)}
         >
-          Cancel backfill
+          Cancel {kind}
         </Button>
       </Guarded>
       <ConfirmDialog
         opened={isAsking}
-        title="Cancel this backfill?"
+        title={`Cancel this ${kind}?`}
         cancelLabel="No"
         danger
         onConfirm={() => {

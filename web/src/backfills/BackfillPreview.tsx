@@ -4,7 +4,8 @@ import { hasCode, type Schemas } from "../api/client";
 import { LoadingState } from "../components/states";
 import { Panel } from "../forms/layout";
 import { counted, grouped } from "../lib/words";
-import { wallTime } from "../trigger-form/wallTime";
+import { Plan } from "./Plan";
+import { SlotTime } from "./SlotTime";
 
 const SLOTS_SHOWN = 10;
 
@@ -25,6 +26,8 @@ export function BackfillPreview({
           <Text c="dimmed">
             {hasCode(error, 400) ? "Mend the fields to see what would run." : error.message}
           </Text>
+        ) : data?.plan ? (
+          <Plan plan={data.plan} />
         ) : data ? (
           <Slots preview={data} />
         ) : (
@@ -41,7 +44,6 @@ function Slots({
   preview: Schemas["BackfillPreview"];
 }) {
   const done = total - to_run - in_progress - unknown;
-  const local = (slot: string) => wallTime(slot, timezone).replace("T", " ");
   return (
     <Stack gap={6}>
       <Text fw={500}>
@@ -56,13 +58,13 @@ function Slots({
       <Stack component="ol" aria-label="Slots" gap={4} m={0} p={0} style={{ listStyle: "none" }}>
         {first_slots.slice(0, SLOTS_SHOWN).map((slot) => (
           <li key={slot}>
-            <time dateTime={slot}>{local(slot)}</time>
+            <SlotTime slot={slot} zone={timezone} />
           </li>
         ))}
       </Stack>
       {to_run > SLOTS_SHOWN && last_slot && (
         <Text c="dimmed">
-          and {grouped(to_run - SLOTS_SHOWN)} more, as far as {local(last_slot)}
+          and {grouped(to_run - SLOTS_SHOWN)} more, as far as <SlotTime slot={last_slot} zone={timezone} />
         </Text>
       )}
     </Stack>

@@ -28,7 +28,17 @@ const COLUMNS: Column<Backfill>[] = [
   { title: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
   {
     title: "Pipeline",
-    cell: ({ pipeline }) => <TextLink to={paths.pipeline(pipeline)}>{pipeline}</TextLink>,
+    cell: ({ pipeline, pipelines }) => {
+      const [first, ...others] = pipeline
+        ? [pipeline, ...pipelines.filter((name) => name !== pipeline)]
+        : pipelines;
+      return (
+        <>
+          {first && <TextLink to={paths.pipeline(first)}>{first}</TextLink>}
+          {others.length > 0 && ` and ${others.length} more`}
+        </>
+      );
+    },
   },
   { title: "Range", cell: rangeOf },
   { title: "Progress", width: 290, cell: (backfill) => <Progress backfill={backfill} /> },

@@ -48,17 +48,17 @@ export function Component() {
     count: 1 as number | string,
     unit: "day",
     onlyMissing: false,
+    downstream: false,
     order: "oldest",
     concurrency: 4 as number | string,
     name: "",
     variables: NO_VARIABLES,
   });
   const [draft, change] = useSetState(blank);
-  const [key, setKey] = useState(newKey);
   const isStarted = useRef(false);
   const denial = useDenial()("CAN_MANAGE_RUN", draft.pipeline || undefined);
   const pipeline = usePipeline(draft.pipeline).data;
-  const triggers = useRecurringTriggers(draft.pipeline);
+  const triggers = useTriggersWithSlots(draft.pipeline, draft.downstream);
   const { variables } = read(draft.variables);
   const source = draft.source || usualSource(triggers);
   const trigger = triggers?.find(({ id }) => String(id) === source);
@@ -70,6 +70,7 @@ export function Component() {
     end_datetime: draft.end,
     timezone,
     only_missing: draft.onlyMissing,
+    downstream: draft.downstream,
     order: draft.order,
     variables, // They decide which slots are missing.
     ...(trigger ? { trigger_id: trigger.id } : { interval_type: draft.unit, interval_units: draft.count }),
@@ -90,7 +91,6 @@ export function Component() {
     mutationFn: () =>
       answer(
         api.POST("/api/v1/backfills", {
-          params: { header: { "Idempotency-Key": key } },
           ...exactBody({ ...slots, name: draft.name.trim() || null, concurrency: draft.concurrency }),
         }),
       ),
@@ -101,7 +101,6 @@ export function Component() {
   });
   function set(changes: Partial<typeof draft>) {
     change(changes);
-    setKey(newKey());
     if (start.isError) start.reset();
   }
 
@@ -129,7 +128,7 @@ export function Component() {
       <PageHeader title="New backfill" crumbs={[{ label: "Backfills", to: "/backfills" }]} />
       <FormLayout aside={<BackfillPreview query={preview} isComplete={isComplete} />} actions={actions}>
         <Section title="What to run">
-          <SimpleGrid cols={2}>
+          <SimpleGrid cols={{ base: 1, xs: 2 }}>
             <PipelineSelect
               label="Pipeline"
               placeholder="Choose one"
@@ -169,9 +168,18 @@ export function Component() {
               </>
             )}
           </SimpleGrid>
+          <Checkbox
+            size="xs"
+            label="Also run its dependants"
+            description="Each once for the same dates, in dependency order."
+            checked={draft.downstream}
+            onChange={({ target: { checked } }) =>
+              set({ downstream: checked, source: trigger?.type === "run_after" ? "" : draft.source })
+            }
+          />
         </Section>
         <Section title="Range" description={`Both ends are included, and are times in ${timezone}.`}>
-          <SimpleGrid cols={3}>
+          <SimpleGrid cols={{ base: 1, sm: 3 }}>
             <TextInput
               label="From"
               {...TIME_INPUT}
@@ -201,7 +209,7 @@ export function Component() {
           />
         </Section>
         <Section title="Options">
-          <SimpleGrid cols={3}>
+          <SimpleGrid cols={{ base: 1, sm: 3 }}>
             <TextInput
               label="Name"
               placeholder="Optional"
@@ -255,12 +263,8 @@ function usualSource(triggers: Trigger[] | undefined): string {
   return only && !other ? String(only.id) : "";
 }
 
-/** The same draft, sent twice, makes one backfill. `randomUUID` is missing over plain HTTP. */
-function newKey(): string {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
-}
-
-function useRecurringTriggers(pipeline: string) {
+/** With its dependants, a pipeline that has no schedule goes by the slots of those that it follows. */
+function useTriggersWithSlots(pipeline: string, downstream: boolean) {
   const { data } = useQuery({
     queryKey: ["triggers to backfill", pipeline],
     enabled: pipeline !== "",
@@ -268,5 +272,9 @@ function useRecurringTriggers(pipeline: string) {
       answer(api.GET("/api/v1/triggers", { params: { query: { pipeline, limit: 1000 } as never }, signal })),
     meta: { live: false },
   });
-  return data?.items.filter(({ frequency }) => frequency && !/^\s*@(once|always_on)/i.test(frequency));
+  const recurring = data?.items.filter(
+    ({ frequency }) => frequency && !/^\s*@(once|always_on)/i.test(frequency),
+  );
+  if (!downstream || recurring?.length) return recurring;
+  return data?.items.filter(({ type, status }) => type === "run_after" && status === "active");
 }

@@ -1,21 +1,22 @@
 import { Group, Text } from "@mantine/core";
 import type { Schemas } from "../api/client";
 import { statusLook } from "../components/StatusBadge";
-import { grouped } from "../lib/words";
+import { grouped, sentenceCase } from "../lib/words";
 import classes from "./backfills.module.css";
 
 export type Backfill = Schemas["BackfillView"];
 
 export function titleOf(backfill: Backfill): string {
-  return backfill.name ?? `Backfill ${backfill.id}`;
+  return backfill.name ?? `${sentenceCase(backfill.kind)} ${backfill.id}`;
 }
 
 /** Every slot is in one of these. */
-export function partsOf({ runs, already_done, unknown, not_started }: Backfill) {
+export function partsOf({ has_steps, runs, already_done, unknown, held_back, not_started }: Backfill) {
   const ofRuns = (status: string) => ({ status, label: statusLook(status).word, count: runs[status] ?? 0 });
   return [
-    { status: "completed", label: "Already done", count: already_done },
+    { status: "completed", label: has_steps ? "Passed over" : "Already done", count: already_done },
     ...["completed", "failed", "cancelled", "running", "queued"].map(ofRuns),
+    { status: "blocked", label: "Held back", count: held_back },
     { status: "unknown", label: "History pruned", count: unknown },
     { status: "pending", label: "Not started", count: not_started },
   ].filter((part) => part.count > 0);
