@@ -227,3 +227,11 @@ def test_a_row_with_too_many_slots_keeps_its_newest(project, rig_at, monkeypatch
     assert 40 < len(row.slots) <= 50
     assert row.cut_before <= row.slots[0].date.execution_date
     assert row.slots[-1].state == "running"
+
+
+def test_the_days_after_a_weekly_slot_are_read_by_the_next_one(project, rig_at):
+    define(project, a=schedule("t", DAILY), weekly=schedule("t", "0 8 * * 2", when={"run_after": "a"}))
+    rig = rig_at(june(1, "00:00"))
+    for day in (1, 2):
+        play(rig, day)
+    assert states(rig, names=["weekly"]) == {"weekly/t": "completed"}

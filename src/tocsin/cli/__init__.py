@@ -17,7 +17,11 @@ from tocsin.cli import (
     logs,
     outputs,
     project,
+<<<<<<< ours
     project_map,
+=======
+    repair,
+>>>>>>> theirs
     run,
     runs,
     schedule,
@@ -46,6 +50,7 @@ for command in (
     start.validate,
     run.run,
     backfills.backfill,
+    repair.repair,
 ):
     app.command()(command)
 app.command()(status.status)

@@ -27,6 +27,7 @@ _SECTIONS = {
     "logs",
     "backfills",
     "alerts",
+    "approvals",
     "audit",
     "nodes",
     "pools",

@@ -13,8 +13,9 @@ from tocsin.model.status import Row, Slot, Upstream
 from tocsin.model.trigger import ZONE_KEYS, Trigger, TriggerDefinition
 from tocsin.rules.triggers.conditions import is_met
 from tocsin.rules.triggers.freshness import Crediting
-from tocsin.rules.triggers.joining import DAY, REACH, belong_together, span_of
+from tocsin.rules.triggers.joining import REACH, belong_together, span_of
 from tocsin.rules.triggers.timetable import is_recurring, timetable_of
+from tocsin.schedules import Schedule
 
 # By a schedule with its deadline, and an upstream's date: the slot that it counts for.
 Credited = dict[tuple[object, RunDate], datetime | None]
@@ -168,14 +169,18 @@ class Following:
                         run_id=0, pipeline="", status=RunStatus.COMPLETED, date=date, finished_at=self._now
                     )
                     slot = crediting.of_ending(ending, list).slot
-                    # One that runs more often goes on after the slot, and leaves the slot as it was.
-                    if slot and slot <= date.execution_date and date.next_slot:
-                        following = slots.schedule.next_after(slot) or slot
-                        slot = None if 2 * length_of(date) <= min(following - slot, DAY) else slot
-                    self._credited[basis, date] = slot
+                    self._credited[basis, date] = slot and _reader_of(date, slot, slots.schedule)
                 if slot := self._credited[basis, date]:
                     found[slot].append(above)
         return found
+
+
+def _reader_of(date: RunDate, slot: datetime, schedule: Schedule) -> datetime | None:
+    """An upstream that runs more often goes on after the slot that it counts for, and the next reads that."""
+    if slot > date.execution_date or not date.next_slot or not (following := schedule.next_after(slot)):
+        return slot
+    pace = min(following - slot, slot - (schedule.last_before(slot) or slot - (following - slot)))
+    return following if 2 * length_of(date) <= pace else slot
 
 
 def _time(each: Upstream) -> datetime:
