@@ -41,6 +41,7 @@ BODIES = {
     "/api/v1/users/{name}": {"admin": False},
     "/api/v1/users/{name}/password": {"password": PASSWORD, "current_password": PASSWORD},
     "/api/v1/users/{name}/grants/{pipeline}": {"level": "CAN_VIEW"},
+    "/api/v1/groups/grants/{pipeline}": {"level": "CAN_VIEW"},
     "/api/pipeline_runs/{run_id}": {"pipeline_run": {"pipeline_run_action": "retry_blocks"}},
     "/api/pipelines/{pipeline}": {"pipeline": {"status": "retry", "pipeline_runs": [{"id": "{run_id}"}]}},
     "/api/pipelines/{pipeline}/pipeline_schedules": {"pipeline_schedule": webhook("made")},
@@ -49,6 +50,7 @@ BODIES = {
     "/api/2.2/jobs/runs/cancel": {"run_id": "{run_id}"},
 }
 QUERIES = {
+    "/api/v1/groups/grants/{pipeline}": "?group=auditors",
     "/api/v1/runs/{run_id}/output": "?block=only",
     "/api/2.2/jobs/get": "?job_id={job_id}",
     "/api/2.2/jobs/runs/get": "?run_id={run_id}",
@@ -67,7 +69,9 @@ class World(Site):
     def __init__(self, root):
         project = Project(root)
         project.settings(pools={"crm": 100})
-        project.pipeline("payroll", command("only", "true", pool="crm"))
+        project.pipeline(
+            "payroll", command("only", "true", pool="crm"), {"uuid": "sign_off", "approval": "Pay?"}
+        )
         project.pipeline("other")
         project.triggers(
             "payroll", {"name": "old", "schedule_type": "event", "event_matchers": [{"pattern": {}}]}
@@ -134,6 +138,9 @@ def test_only_these_routes_are_open():
         "/login",
         "/api/v1/login",
         "/api/v1/login/token",
+        "/api/v1/login/methods",
+        "/login/oidc",
+        "/login/oidc/callback",
     }
 
 
@@ -171,6 +178,8 @@ def test_a_route_takes_its_level(world, method, path):
             404,
             f"block: no block named 'only' has completed in run {things['run_id']}",
         )
+    elif path.endswith(("/approve", "/reject")):
+        assert refusal(answer) == (409, "block 'only' is not an approval")
     else:
         assert answer.is_success, answer.text
 

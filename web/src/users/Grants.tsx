@@ -44,7 +44,7 @@ export function GrantTable({ label, grants, remove }: TableProps) {
       align: "right",
       cell: (grant) => (
         <Guarded denial={denial ?? whyItStays(grant)}>
-          <Button variant="default" size="compact-xs" onClick={() => revoke.mutate(grant.pipeline)}>
+          <Button variant="default" size="compact-xs" miw={60} onClick={() => revoke.mutate(grant.pipeline)}>
             Revoke
           </Button>
         </Guarded>

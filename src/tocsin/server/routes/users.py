@@ -11,7 +11,7 @@ from tocsin.operations.access import users
 from tocsin.queries.access_views import NewTokenView, TokenView, UserView, token_views, user_view
 from tocsin.queries.views import Page
 from tocsin.server.auth import ADMINS, SELF_OR_ADMINS, ThisCaller, ThisSession, token_behind
-from tocsin.server.inputs import Id, JsonBody, Paged, ThisContext, takes
+from tocsin.server.inputs import Id, IdempotencyKey, JsonBody, Paged, ThisContext, takes
 from tocsin.server.password_checker import user_with_password
 from tocsin.store.access.users import page, tokens_of
 
@@ -29,8 +29,10 @@ def list_users(context: ThisContext, paging: Paged) -> Page[UserView]:
 
 
 @router.post("", status_code=201, dependencies=ADMINS, openapi_extra=takes(NewUser))
-def add_user(context: ThisContext, caller: ThisCaller, body: JsonBody) -> UserView:
-    return _shown(context, users.add(context, require(NewUser, body), caller.name).name)
+def add_user(
+    context: ThisContext, caller: ThisCaller, body: JsonBody, key: IdempotencyKey = None
+) -> UserView:
+    return _shown(context, users.add(context, require(NewUser, body), caller.name, key).name)
 
 
 @router.get("/{name}", dependencies=SELF_OR_ADMINS)
@@ -82,13 +84,14 @@ def create_token(
     session: ThisSession,
     name: str,
     body: JsonBody,
+    key: IdempotencyKey = None,
 ) -> NewTokenView:
     """Anyone but an admin must be logged in: a token that made tokens would outlive its own end."""
     if not (caller.admin or (session and token_behind(session) is None)):
         raise ForbiddenError(
             "a token cannot make another; log in with a password or through the provider, or ask an admin"
         )
-    token, secret = users.create_token(context, name, require(NewToken, body), caller.name)
+    token, secret = users.create_token(context, name, require(NewToken, body), caller.name, key)
     response.headers["Cache-Control"] = "no-store"
     return NewTokenView.model_validate(vars(token_views(context, name, [token])[0]) | {"token": secret})
 
