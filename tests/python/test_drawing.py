@@ -181,6 +181,7 @@ def test_annotations_and_defaults_are_the_parameters(read):
 
 
 MISTAKES = [
+    (body("load()", keys="timezone='Mars/Base'"), 6, "Mars/Base"),
     (body("if extract(): load()"), 8, "write `load.with_options(when=extract())(...)`"),
     (body("for row in extract(): load(row)"), 8, "write `load.map(extract())`"),
     (body("load(extract() + 1)"), 8, "the result of extract has no value yet"),

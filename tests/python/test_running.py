@@ -96,6 +96,7 @@ LISTED = """
 import glob, json, os, pathlib, tocsin
 from pipelines.deployed import gate
 
+open("conf/.hidden").close()
 limits = json.load(open("conf/limits.json"))
 extra = open("conf/extra.txt").read() if os.path.exists("conf/extra.txt") else "gone"
 override = path.read_text() if (path := pathlib.Path("conf/override.txt")).exists() else "none"
@@ -117,6 +118,10 @@ import logging, tocsin
 def size(n): return "big" if n > 1 else "small"
 @tocsin.block
 def tell(word, n): logging.getLogger(__name__).info("%s %s", word, n)
+
+@tocsin.pipeline(timezone="Pacific/Auckland")
+def zoned():
+    tocsin.block(name="day")(lambda ds, hr: print(ds, hr))()
 
 @tocsin.pipeline
 def branches(region="eu"):
@@ -204,6 +209,7 @@ def test_a_run_keeps_its_graph_and_its_constants_through_a_deployment(live):
 def test_a_run_keeps_what_its_graph_was_drawn_from(live):
     project = live.project
     before = {"conf/limits.json": "1", "conf/extra.txt": "extra", "tables/a.txt": "a", "tables/b.txt": "b"}
+    project.write("conf/.hidden", "")
     for path, text in {**before, "pipelines/listed.py": LISTED}.items():
         project.write(path, text)
     for name in ("gate.started", "gate.go"):
@@ -211,7 +217,7 @@ def test_a_run_keeps_what_its_graph_was_drawn_from(live):
     until(lambda: live.refresh("listed") or live._engine.sync._loaded.get("listed"))
     run_id = live.start("listed")
     project.wait_for_file("gate.started")
-    for path in ("conf/limits.json", "conf/override.txt", "tables/a.txt", "tables/c.txt"):
+    for path in ("conf/limits.json", "conf/override.txt", "tables/a.txt", "tables/c.txt", "conf/.hidden"):
         project.write(path, "2")
     for path in ("conf/extra.txt", "tables/b.txt"):
         (project.root / path).unlink()
@@ -219,9 +225,15 @@ def test_a_run_keeps_what_its_graph_was_drawn_from(live):
     run = live.ended(run_id)
 
     # What the block itself opens is data.
-    assert live.log(run, "show") == "['a', 'b', 'tables/a.txt', 'tables/b.txt'] 1 extra none 2\n"
+    note, shown = live.log(run, "show").splitlines()
+    assert shown == "['a', 'b', 'tables/a.txt', 'tables/b.txt'] 1 extra none 2"
+    assert (run.met_changed_code, "was drawn: conf/.hidden. " in note) == (["show"], True)
     until(lambda: live.refresh("listed") or not live._engine.sync._python._requests)
     assert live.printed("listed", "show") == "['2', '2', 'tables/a.txt', 'tables/c.txt'] 2 gone 2 2"
+
+
+def test_a_run_by_hand_is_in_its_pipelines_zone(live):
+    assert live.printed("zoned", execution_date="2027-01-01T20:00:00Z") == "2027-01-02 09"
 
 
 def test_a_branch_is_chosen_by_a_value_and_a_modules_logger_is_heard(live):

@@ -49,6 +49,7 @@ INTERNAL_KEYS = (
     "defined_in",
     "requirement_lists",
     "drawn_from",
+    "default_zone",
 )
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 _BLANK_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]")

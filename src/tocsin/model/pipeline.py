@@ -327,6 +327,7 @@ class Pipeline(Section):
     variables: VariablesWithDefaults = Field(default_factory=dict)
     trigger_variables: tuple[str, ...] = ()  # The names that the triggers in its files give values to.
     defined_in: str | None = None  # The Python file that defines it and its triggers, from the project.
+    default_zone: str = "UTC"  # Of a run that has no trigger. It is the `timezone` of a pipeline in Python.
     # By path, as they were when it was loaded: the text of each list of requirements, and the fingerprint
     # and the packed content of what its Python file read.
     requirement_lists: dict[str, str] = Field(default_factory=dict)

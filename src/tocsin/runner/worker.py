@@ -23,6 +23,7 @@ from tocsin.runner import (
     ending,
     items,
     outputs,
+    pinned,
     process_tree,
     project_imports,
     python_blocks,
@@ -108,6 +109,9 @@ def _execute_orders(link: Link, lifeline: int, loaded: set[str]) -> Message:
         report |= {"imported": preloadable(), "secrets": secrets.fetched, "compiled": compiled.take_new()}
         if started_programs.take():
             report["summary"] = {**(report.get("summary") or {}), "ran_commands": True}
+        if pinned.changed_files:
+            pinned.changed_files.clear()
+            report["summary"] = {**(report.get("summary") or {}), "met_changed_code": True}
         if not job["keeps_process"] or "error" in report or link.pid != getpid():
             return report
         ending.flush()

@@ -76,7 +76,7 @@ def run(
         pipeline: Its name, or its function.
         date: The execution date. By default, now.
         project: Its folder. By default the project around the function, the working directory or the test.
-        timezone: The run's zone. By default that of the trigger or of `date`, or else UTC.
+        timezone: The run's zone. By default that of the trigger or of `date`, or else the pipeline's.
         trigger: Run with this trigger's variables, zone, interval and settings.
         state: What `tocsin.state` holds at the start.
         secrets: What `tocsin.secret` gives.
@@ -108,7 +108,8 @@ def run(
         scratch = Scratch(context, blocks.adapted, source, pins_code=False)
         blocks.check_names(scratch)
         scratch.load(name)
-        order = _order(given, timezone, _trigger(scratch, name, trigger), context.clock())
+        zone = scratch.pipeline(name).default_zone
+        order = _order(given, timezone, _trigger(scratch, name, trigger), context.clock(), zone)
         executor = in_process.InProcessExecutor(blocks.compute)
         pace = Pace(context, executor)
         with scratch.executing(
@@ -223,10 +224,11 @@ def _trigger(scratch: Scratch, pipeline: str, name: str | None) -> Trigger | Non
         return triggers.of_pipeline(connection, pipeline)[0]
 
 
-def _order(given: _Given, timezone: str | None, trigger: Trigger | None, now: dt.datetime) -> RunOrder:
-    own_zone = getattr(
-        given.date and given.date.tzinfo, "key", "UTC"
-    )  # As for `--date`, an offset is no zone.
+def _order(
+    given: _Given, timezone: str | None, trigger: Trigger | None, now: dt.datetime, default_zone: str
+) -> RunOrder:
+    # As for `--date`, an offset is no zone.
+    own_zone = getattr(given.date and given.date.tzinfo, "key", default_zone)
     name = timezone or (trigger.zone if trigger else own_zone)
     zone = require_zone(name, "timezone")
     date = date_on_request(trigger, given.date and in_utc(given.date, zone), now)._replace(zone=name)

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from tocsin import schedules
 from tocsin.model.errors import Fault, KeyPath, Problem, suggestion
 from tocsin.model.fields import MAX_NAME_LENGTH, RESERVED_VARIABLES
 from tocsin.model.pipeline import Pipeline
@@ -86,6 +87,10 @@ def _refusals(name: str, data: dict[str, Any], raws: list[dict[str, Any]]) -> It
     """What YAML only warns of, since other tools write those files too."""
     if not (layout.may_name_a_pipeline(name) and name == name.strip() and len(name) <= MAX_NAME_LENGTH):
         yield Fault(("uuid",), f"{name!r:.80} cannot name a pipeline, as it could not name a folder")
+    try:
+        schedules.zone(str(data.get("default_zone", "UTC")))
+    except ValueError as error:
+        yield Fault(("timezone",), str(error))
     unknown = [unknown_keys(Pipeline, data), unknown_keys(TriggerDefinition, raws, path=("triggers",))]
     yield from (fault._replace(severity="error") for each in unknown for fault in each)
     names = [raw["name"] for raw in raws]

@@ -57,9 +57,11 @@ def date_of_slot(schedule: Schedule, slot: datetime, zone: str) -> RunDate:
     return RunDate(slot, zone, True, schedule.last_before(slot), schedule.next_after(slot))
 
 
-def date_on_request(trigger: Trigger | None, asked: datetime | None, now: datetime) -> RunDate:
+def date_on_request(
+    trigger: Trigger | None, asked: datetime | None, now: datetime, default_zone: str = "UTC"
+) -> RunDate:
     """A date that is one of the trigger's slots has that slot's interval."""
-    zone = trigger.zone if trigger else "UTC"
+    zone = trigger.zone if trigger else default_zone
     if asked is None:
         return RunDate(now, zone)
     moment = in_zone(asked, zone)

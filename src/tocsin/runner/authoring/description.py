@@ -27,6 +27,8 @@ _DRAWN = (*RELATIONS, "uuid", "dynamic", "reduce_output")
 def describe(pipeline: PipelineFunction) -> Data:
     options, calls = pipeline.options, pipeline.draw()
     data = {key: as_data(value, key) for key, value in options.values.items() if key not in _OF_TRIGGERS}
+    if "timezone" in options.values:
+        data["default_zone"] = as_data(options.values["timezone"], "timezone")
     if data.pop("uuid", None) is None:
         data.pop("name", None)
     if text := inspect.getdoc(pipeline.function):
