@@ -170,6 +170,7 @@ def test_what_may_hold_a_secret_is_not_stored_with_the_graph(project, rig_at, mo
     monkeypatch.setenv("CRM_PASSWORD", "hunter2hunter2")
     texts = {"plain.txt": "a", "ignored.json": "b", "private/a.txt": "c", ".netrc": "d", ".env": "E=f"}
     texts |= {"address.txt": "postgres://me:pa55word@db/x", "known.txt": "hunter2hunter2"}
+    texts |= {"secrets.toml": "g", "token.txt": "h", "config.yaml": "db:\n  password: unknown"}
     for path, text in {**texts, ".gitignore": "*.json\nprivate/"}.items():
         project.write(path, text)
     keys = f"requirements={[each for each in texts if each.endswith('.txt')]}"

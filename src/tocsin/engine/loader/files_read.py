@@ -1,6 +1,7 @@
 """Keeps with a graph the files that shape its runs and are no code, so that an edit changes no run."""
 
 import os
+import re
 from dataclasses import replace
 from functools import lru_cache
 
@@ -14,10 +15,11 @@ from tocsin.runner.authoring.as_read import packed
 from tocsin.runner.authoring.inputs import EXISTS, content_of, digest_of
 from tocsin.runner.code_archive import SUFFIXES
 from tocsin.runner.mage.io_config import IO_CONFIG
-from tocsin.runner.secret_values import passwords_in
+from tocsin.runner.secret_values import is_secret_field, is_secret_name, passwords_in
 
 _MAX_FILE_BYTES = 2**20
 _MAX_PACKED_BYTES = 2**18  # Of one pipeline. Each of its jobs carries them.
+_KEY_WITH_VALUE = re.compile(r"""(?<![\w-])([\w-]{1,80})["']?[ \t]*[:=][ \t]*["']?[^\s"'=${]""")
 
 
 def with_files_read(context: Context, definition: Definition) -> Definition | None:
@@ -77,5 +79,15 @@ def _may_store(context: Context, path: str, content: bytes) -> bool:
     is_hidden = any(part.startswith(".") for part in path.split("/"))
     if len(content) > _MAX_FILE_BYTES or os.path.isabs(path) or is_hidden or context.code.is_ignored(path):
         return False
-    text = content.decode(errors="replace")
-    return all(each.startswith("${") for each in passwords_in(text)) and not masking.known.found_in(text)
+    return not _may_hold_a_secret(path, content.decode(errors="replace"))
+
+
+def _may_hold_a_secret(path: str, text: str) -> bool:
+    names = (*path.split("/")[:-1], *os.path.basename(path).split("."))
+    return (
+        any(is_secret_name(name.removesuffix("s")) for name in names)
+        or "PRIVATE KEY-----" in text
+        or any(map(is_secret_field, set(_KEY_WITH_VALUE.findall(text))))
+        or not all(each.startswith("${") for each in passwords_in(text))
+        or bool(masking.known.found_in(text))
+    )
