@@ -7,6 +7,8 @@ import pytest
 from tests.support.live import Live, last_error
 from tests.support.project import Project
 from tests.support.waiting import until
+from tocsin.model.backfill import BackfillRequest
+from tocsin.operations import backfills
 
 CALLS = """
 from __future__ import annotations
@@ -234,6 +236,8 @@ def test_a_run_keeps_what_its_graph_was_drawn_from(live):
 
 def test_a_run_by_hand_is_in_its_pipelines_zone(live):
     assert live.printed("zoned", execution_date="2027-01-01T20:00:00Z") == "2027-01-02 09"
+    days = BackfillRequest(pipeline="zoned", start_datetime="2020-01-01", end_datetime="2020-01-02")
+    assert backfills.preview(live.context, days).timezone == "Pacific/Auckland"
 
 
 def test_a_branch_is_chosen_by_a_value_and_a_modules_logger_is_heard(live):

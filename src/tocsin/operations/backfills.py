@@ -237,6 +237,8 @@ def _drafted(
             update={"trigger_id": trigger.id} if trigger else {"interval_type": IntervalType.DAY}
         )
     definition = require_definition(trigger) if trigger else None
+    if not (trigger or request.timezone) and target.pipeline.default_zone != "UTC":
+        request = request.model_copy(update={"timezone": target.pipeline.default_zone})
     variables_of(target.pipeline, definition, request.variables).require()
     anchor = (trigger.first_enabled_at or trigger.created_at) if trigger else now
     if request.downstream and trigger and follows_only(definition) and not request.interval_type:

@@ -70,7 +70,9 @@ def start_manual(
         # Triggers go on with the last good definition, but someone who has just edited wants the edit.
         if (row := pipelines.get(connection, name)) and row.error:
             raise ConflictError(f"pipeline '{name}' is invalid: {row.error}")
-        run, is_new = enqueue(context, connection, name, _order(Origin.MANUAL, request, now, key=key), now)
+        zone = pipelines.graph(connection, row.graph_id).default_zone if row and row.graph_id else "UTC"
+        order = _order(Origin.MANUAL, request, now, default_zone=zone, key=key)
+        run, is_new = enqueue(context, connection, name, order, now)
         if is_new:
             audit.about_run(connection, actor, Action.STARTED, run, now)
         if is_new and on_limit is not OnLimit.WAIT:
@@ -361,11 +363,16 @@ def require_open(trigger: Trigger, kind: TriggerType, now: datetime) -> None:
 
 
 def _order(
-    origin: Origin, options: RunOptions, now: datetime, trigger: Trigger | None = None, **details: Any
+    origin: Origin,
+    options: RunOptions,
+    now: datetime,
+    trigger: Trigger | None = None,
+    default_zone: str = "UTC",
+    **details: Any,
 ) -> RunOrder:
     return RunOrder(
         origin=origin,
-        date=date_on_request(trigger, options.execution_date, now),
+        date=date_on_request(trigger, options.execution_date, now, default_zone),
         trigger=trigger,
         variables=options.variables,
         has_downstream=options.downstream,

@@ -10,6 +10,7 @@ from typing import Any
 from tocsin.core.code_versions import Capture, FolderChangedError
 from tocsin.core.context import Context
 from tocsin.engine.lease import Lease
+from tocsin.engine.loader.files_read import with_files_read
 from tocsin.engine.loader.triggers import with_trigger_variables
 from tocsin.executors.protocol import Asked, ChildRequested, Event, Executor, ExecutorSetup
 from tocsin.executors.registry import Router
@@ -150,7 +151,7 @@ class Scratch(Hook):
                 )
         if (definition := self._source.read(name)).metadata is None:
             raise NotFoundError(no_such_pipeline(name, ()))
-        return definition
+        return (self._code and with_files_read(self.context, definition)) or definition
 
     def _capture(self) -> Capture:
         code = self.context.code
