@@ -17,11 +17,8 @@ from tocsin.cli import (
     logs,
     outputs,
     project,
-<<<<<<< ours
     project_map,
-=======
     repair,
->>>>>>> theirs
     run,
     runs,
     schedule,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from tocsin.core.backfill_state import reopen_for_superseded
 from tocsin.core.context import Context
 from tocsin.core.recording import record
 from tocsin.model.errors import ConflictError
@@ -40,6 +41,7 @@ def settle(connection: Connection, run: Run) -> None:
         }
         if earlier:
             _supersede_upstream_runs(connection, earlier, run)
+            reopen_for_superseded(connection, earlier, run)
 
 
 def _slots_covered_by(connection: Connection, run: Run) -> set[tuple[datetime, datetime | None]]:
