@@ -1,4 +1,4 @@
-"""What `tocsin demo` does once its server is up: it shows a run, starts a backfill, and says what to try."""
+"""`tocsin demo`: its project, and once its server is up a run, a backfill, and what to try."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 from shutil import which
 
 from tocsin.cli import output
+from tocsin.cli.demo_week import play_week
 from tocsin.cli.follow import LogPrinter, show_progress
 from tocsin.cli.offline import follow_here
 from tocsin.core.context import Context, utc_now
@@ -20,6 +21,8 @@ from tocsin.model.errors import TocsinError
 from tocsin.model.requests import RunRequest
 from tocsin.operations.backfills import start
 from tocsin.operations.runs import start_manual
+from tocsin.project import templates
+from tocsin.project.layout import find_project
 from tocsin.project.settings import require_settings
 from tocsin.store.runs import backfills, runs
 
@@ -29,18 +32,27 @@ _PIPELINE = "orders"
 _THINGS_TO_TRY = (
     ("triggers", "what fires, and when next"),
     ("runs", "the history, with last week's backfill"),
+    ("status", "last week's failures, downtime and late data"),
+    ("repair", "puts all of them right"),
     ("run orders --var orders_per_channel:=5000", "a run of your own"),
     ("triggers show webhook", "a curl line that starts one"),
 )
 
 
-def begin_at_midnight(root: Path) -> None:
-    """Load a new demo as if at the start of the day. Its server then really runs the day so far."""
+def make_demo(folder: Path) -> None:
+    """With a bad week behind it, and as if at the start of the day. Its server then runs the day so far."""
     now = utc_now()
     midnights = [
         moment.replace(hour=0, minute=0, second=0, microsecond=0) for moment in (now, now.astimezone())
     ]
     dawn = min(midnights).astimezone(UTC) - timedelta(seconds=1)
+    templates.require_room(folder, "demo")
+    templates.create_project(folder, "demo_week")
+    output.say("Running last week's nights, with their outages...")
+    try:
+        play_week(root := find_project(folder), now, dawn)
+    finally:  # Only now, or the other schedules would have missed that week.
+        templates.create_project(folder, "demo")
     with closing(Context(root, require_settings(root, {}), clock=lambda: dawn)) as context:
         ProjectSync(context).load_all(dawn)
 

@@ -21,7 +21,7 @@ def repair(
     ] = None,
     start: Annotated[
         str | None,
-        typer.Option("--from", help="The first date or time, included.", show_default="seven days back"),
+        typer.Option("--from", help="The first date or time, included.", show_default="for seven days"),
     ] = None,
     end: Annotated[
         str | None,

@@ -64,12 +64,10 @@ def demo(
     port: Port = None,
 ) -> None:
     """Start a small example project that turns order files into a summary table."""
-    from tocsin.cli.demo_tour import begin_at_midnight, begin_tour
-    from tocsin.project import templates
+    from tocsin.cli.demo_tour import begin_tour, make_demo
 
     if not is_project(folder):
-        templates.create_project(folder, "demo")
-        begin_at_midnight(find_project(folder))
+        make_demo(folder)
     _serve(find_project(folder), overrides_for(None, host=host, port=port), begin_tour)
 
 

@@ -126,6 +126,8 @@ class StepRuns:
         ):
             return {}
         event = ledger_entries.without_lost_data(connection, old) or old.event
+        if event != old.event:  # It holds what is left out no more, so a retry of it must not be given that.
+            old = runs.update(connection, old, event=event)
         ledger_entries.take_over(connection, old, run)
         return {key: event[key] for key in _DATA if event.get(key)}
 

@@ -7,23 +7,32 @@ from tocsin.model.errors import ConflictError, TocsinError
 from tocsin.project.env_file import keep_out_of_git
 from tocsin.project.layout import SCHEMA_FILES
 
+Template = Literal["starter_python", "starter_yaml", "demo", "demo_week"]
 _TEMPLATES = Path(__file__).with_name("shipped")
 
 
-def create_project(folder: Path, template: Literal["starter_python", "starter_yaml", "demo"]) -> list[Path]:
+def create_project(folder: Path, template: Template) -> list[Path]:
     """Returns the files that it wrote. It overwrites nothing, and may add a line to `.gitignore`."""
-    contents, is_starter = _files_of(template), template != "demo"
+    contents, is_starter = _files_of(template), template.startswith("starter")
     if is_starter:  # Its YAML files name their schemas in their first lines.
         contents |= _files_of("starter") | _schemas()
-    if taken := [file for file in contents if (folder / file).exists()]:
-        raise ConflictError(f"{folder / taken[0]} already exists; nothing was written")
+    _refuse_taken(folder, contents)
     if is_starter and (ignored := keep_out_of_git(folder)):
         contents[Path(".gitignore")] = ignored
     return _write(folder, contents)
 
 
+def require_room(folder: Path, template: Template) -> None:
+    _refuse_taken(folder, _files_of(template))
+
+
 def write_schemas(root: Path) -> list[Path]:
     return _write(root, _schemas())
+
+
+def _refuse_taken(folder: Path, contents: dict[Path, bytes]) -> None:
+    if taken := [file for file in contents if (folder / file).exists()]:
+        raise ConflictError(f"{folder / taken[0]} already exists; nothing was written")
 
 
 def _files_of(template: str) -> dict[Path, bytes]:

@@ -61,8 +61,10 @@ class Planner:
             read = following.read_by(slot.date) if following and slot.date.is_dated else []
             places = [(each.pipeline, each.slot.date.execution_date) for each in read]
             above = [draft for name, date in places for draft in making[name].get(date, ())]
-            is_dependant = bool(above) and self.downstream and _runs_again(row, slot)
+            is_dependant = bool(above) and self.downstream and _is_live(row, slot)
             if not (cause := self.choose(row, slot) or (Cause.DOWNSTREAM if is_dependant else None)):
+                continue
+            if cause is not Cause.REQUESTED and _is_undecided(row, slot):
                 continue
             if any(run.origin is Origin.DEPENDENCY for run in slot.runs):  # Its parent's step may mend it.
                 above += making[row.pipeline].get(slot.date.execution_date, ())
@@ -102,13 +104,16 @@ class Planner:
             before = draft
 
 
-def _runs_again(row: Row, slot: Slot) -> bool:
-    """Not a slot that its schedule has yet to decide: that one hears of its upstream in the usual way."""
+def _is_live(row: Row, slot: Slot) -> bool:
+    return bool(row.trigger and row.trigger.active) and slot.state not in GIVEN_UP
+
+
+def _is_undecided(row: Row, slot: Slot) -> bool:
+    """Its schedule has yet to come to it, and hears of its upstreams in the usual way."""
     trigger = row.trigger
-    if not (trigger and trigger.definition and trigger.active) or slot.state in GIVEN_UP:
+    if slot.runs or not (trigger and trigger.active and trigger.definition and trigger.cursor):
         return False
-    is_undecided = trigger.cursor is not None and trigger.cursor < slot.date.execution_date
-    return not (is_recurring(trigger.definition) and is_undecided and not slot.runs)
+    return is_recurring(trigger.definition) and trigger.cursor < slot.date.execution_date
 
 
 def _numbered(drafts: Sequence[_Draft]) -> list[Step]:

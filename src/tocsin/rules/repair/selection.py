@@ -10,7 +10,7 @@ from tocsin.model.repair import RepairRequest
 from tocsin.model.status import Row, Slot
 from tocsin.rules.triggers.timetable import in_zone, require_zone
 
-DEFAULT_DAYS = 7
+DEFAULT_DAYS = 7  # The last one included.
 
 
 class Selection:
@@ -31,7 +31,7 @@ class Selection:
         elif spans:
             self.start = min(start for start, _ in spans)
         else:
-            day = self.end.astimezone(zone).date() - timedelta(days=DEFAULT_DAYS)
+            day = self.end.astimezone(zone).date() - timedelta(days=DEFAULT_DAYS - 1)
             self.start = in_zone(datetime.combine(day, time()), name)
         if self.start > now:
             raise InvalidError.at("start_datetime", "is in the future")

@@ -1,0 +1,4 @@
+triggers:
+- name: after bank
+  run_after: bank
+  tags: [finance]

@@ -1,0 +1,4 @@
+triggers:
+- name: after margins
+  run_after: margins
+  tags: [finance]

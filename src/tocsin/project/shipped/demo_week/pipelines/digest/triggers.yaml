@@ -1,0 +1,4 @@
+triggers:
+- name: after dashboard
+  run_after: dashboard
+  tags: [finance]

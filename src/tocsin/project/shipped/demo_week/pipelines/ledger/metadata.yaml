@@ -1,0 +1,6 @@
+description: Match the payments with the statement
+variables:
+  reads: [payments_clean, bank_clean]
+blocks:
+- uuid: build
+  function: finance.steps:build

@@ -1,0 +1,6 @@
+description: Fetch the day's payments
+variables:
+  reads: []
+blocks:
+- uuid: build
+  function: finance.steps:build

@@ -1,0 +1,5 @@
+triggers:
+- name: nightly
+  schedule_interval: "10 0 * * *"
+  status: active
+  tags: [finance]

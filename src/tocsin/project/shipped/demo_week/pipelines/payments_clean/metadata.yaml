@@ -1,0 +1,6 @@
+description: Drop duplicate and test payments
+variables:
+  reads: [payments]
+blocks:
+- uuid: build
+  function: finance.steps:build

@@ -1,0 +1,4 @@
+triggers:
+- name: after payments
+  run_after: payments
+  tags: [finance]

@@ -1,0 +1,6 @@
+description: Refunds by product
+variables:
+  reads: [ledger]
+blocks:
+- uuid: build
+  function: finance.steps:build

@@ -1,0 +1,4 @@
+triggers:
+- name: after ledger
+  run_after: ledger
+  tags: [finance]

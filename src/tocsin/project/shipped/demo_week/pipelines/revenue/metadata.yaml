@@ -1,0 +1,6 @@
+description: Revenue by product
+variables:
+  reads: [ledger]
+blocks:
+- uuid: build
+  function: finance.steps:build
