@@ -35,6 +35,8 @@ BODIES = {
     "/api/v1/triggers": {"pipeline": "{pipeline}", "name": "new", "schedule_type": "api"},
     "/api/v1/backfills": {"pipeline": "{pipeline}"} | DAYS,
     "/api/v1/backfills/preview": {"pipeline": "{pipeline}"} | DAYS,
+    "/api/v1/repairs": {"pipelines": ["{pipeline}"]},
+    "/api/v1/repairs/preview": {"pipelines": ["{pipeline}"]},
     "/api/v1/schedules/preview": {"schedule_interval": "@once", "start_time": "2027-06-01 23:00"},
     "/api/v1/simulations": {"start_datetime": "2027-06-02", "end_datetime": "2027-06-03"},
     "/api/v1/users": {"name": "new"},
@@ -173,6 +175,8 @@ def test_a_route_takes_its_level(world, method, path):
         assert refusal(answer) == (409, f"run {things['run_id']} has already failed")
     elif path.endswith("/replay"):
         assert refusal(answer)[1].endswith("watches no files")
+    elif path == "/api/v1/repairs":
+        assert refusal(answer) == (409, "there is nothing to repair in this range")
     elif path == "/api/v1/runs/{run_id}/output":
         assert refusal(answer) == (
             404,

@@ -78,10 +78,11 @@ def test_a_cancelled_repair_starts_no_more_and_can_be_taken_up_again(rig):
     view = shown(rig, made)
     assert (view.runs["completed"], view.runs["cancelled"], view.not_started) == (1, 1, 4)
 
-    rig.do(backfills.retry, made)
+    rig.do(backfills.retry, made, key="once")
 
     assert work(rig) == ["middle 1", "bottom 1", "top 2", "middle 2", "bottom 2"]
     assert not_green(rig) == {}
+    assert rig.do(backfills.retry, made, key="once").status == "completed"
 
 
 def test_without_downstream_the_dependants_are_left_to_a_later_repair(rig):

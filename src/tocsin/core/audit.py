@@ -58,10 +58,17 @@ def about_run(
 
 
 def about_backfill(
-    connection: Connection, actor: str, action: Action, backfill: Backfill, now: datetime, **details: Any
+    connection: Connection,
+    actor: str,
+    action: Action,
+    backfill: Backfill,
+    now: datetime,
+    *,
+    key: str | None = None,
+    **details: Any,
 ) -> None:
     """Each of its runs shows it too, so they need no entries of their own."""
-    references: dict[str, Any] = {"pipeline": backfill.pipeline, "backfill_id": backfill.id}
+    references: dict[str, Any] = {"pipeline": backfill.pipeline, "backfill_id": backfill.id, "key": key}
     happened(connection, actor, Subject.BACKFILL, action, str(backfill.id), now, new=details, **references)
 
 

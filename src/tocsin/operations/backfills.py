@@ -122,11 +122,13 @@ def cancel(context: Context, backfill_id: int, actor: str = ADMIN) -> Backfill:
         return backfill
 
 
-def retry(context: Context, backfill_id: int, actor: str = ADMIN) -> Backfill:
+def retry(context: Context, backfill_id: int, actor: str = ADMIN, key: str | None = None) -> Backfill:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
-    now = context.clock()
+    now, key = context.clock(), audit.scoped(key, Action.RETRIED, "backfill", backfill_id)
     with context.db.write() as connection:
         backfill = require_backfill(connection, backfill_id)
+        if audit.done_before(connection, actor, key):
+            return backfill
         if backfill.status is RunStatus.COMPLETED:
             raise ConflictError(f"{backfill.label} completed: none of its runs failed")
         if not backfill.is_repair:
@@ -139,7 +141,8 @@ def retry(context: Context, backfill_id: int, actor: str = ADMIN) -> Backfill:
         else:
             backfill = replace(backfill, retry_after_run=0, retry_until_run=runs.last_id(connection))
         backfills.save(connection, backfill := reopened(backfill))
-        audit.about_backfill(connection, actor, Action.STARTED if is_new else Action.RETRIED, backfill, now)
+        action = Action.STARTED if is_new else Action.RETRIED
+        audit.about_backfill(connection, actor, action, backfill, now, key=key)
         send(connection, context.wakeups.backfills)
         return backfill
 

@@ -92,12 +92,12 @@ def cancel_backfill(context: ThisContext, caller: ThisCaller, backfill_id: Id) -
 
 @router.post("/backfills/{backfill_id}/retry", dependencies=on("backfill", Level.CAN_MANAGE_RUN))
 def retry_backfill(
-    request: Request, context: ThisContext, caller: ThisCaller, backfill_id: Id
+    request: Request, context: ThisContext, caller: ThisCaller, backfill_id: Id, key: IdempotencyKey = None
 ) -> BackfillView:
     """Retry its failed and cancelled runs, and go on to the slots that it never reached."""
     for name in get_backfill(context, caller, backfill_id).pipelines:
         engine_of(request).sync.refresh(name, context.clock())
-    return get_backfill(context, caller, retry(context, backfill_id, caller.name).id)
+    return get_backfill(context, caller, retry(context, backfill_id, caller.name, key).id)
 
 
 def _wanted(request: Request, caller: Caller, body: JsonBody) -> BackfillRequest:
