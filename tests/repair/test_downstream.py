@@ -7,9 +7,12 @@ import pytest
 from tests.support.project import schedule
 from tests.support.repairing import after, backfill, define, live, not_green, shown, steps_of, work
 from tests.support.rig import at
+from tocsin.model.backfill import BackfillRequest
 from tocsin.model.errors import InvalidError
 from tocsin.model.requests import RetryRequest
+from tocsin.model.validation import require
 from tocsin.operations import runs
+from tocsin.operations.backfills import preview
 
 DAILY = schedule("", "0 2 * * *")
 
@@ -107,3 +110,13 @@ def test_a_failed_backfill_completes_once_another_run_has_done_its_slot(diamond)
     work(diamond)
 
     assert (shown(diamond, first).status, shown(diamond, first).reason) == ("completed", None)
+
+
+def test_the_preview_names_the_last_slot_that_will_run(diamond):
+    backfill(diamond, "top", "2027-06-03")
+    work(diamond)
+    span = {"start_datetime": "2027-06-01", "end_datetime": "2027-06-04"}
+
+    plan = diamond.do(preview, require(BackfillRequest, {"pipeline": "top", "only_missing": True} | span))
+
+    assert (plan.to_run, plan.last_slot) == (2, at("2027-06-02 02:00"))

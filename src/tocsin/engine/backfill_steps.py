@@ -73,26 +73,23 @@ class PlanPass:
 
     def _go_through(self, heads: list[Step]) -> bool:
         """Says whether any step is left waiting."""
-        line, is_any_left = sorted((step.number, step) for step in heads), False
-        for _ in range(STEPS_PER_PASS):
-            if not line or self._looks >= LOOKS_PER_PASS:
+        line, is_any_left, settled = sorted((step.number, step) for step in heads), False, 0
+        while line and self._in_progress.total() < self._backfill.request.concurrency:
+            if settled >= STEPS_PER_PASS or self._looks >= LOOKS_PER_PASS:
+                self._look_again(self._now)
                 break
             _, step = heapq.heappop(line)
             upstream = steps.numbered(self._connection, step.backfill_id, step.upstream)
             self._save(step, verdict := turn.behind(upstream) or self._take_turn(step))
             if verdict.state is StepState.WAITING:
                 is_any_left = True
-            elif following := steps.next_waiting(self._connection, step):
+                continue
+            settled += 1
+            if following := steps.next_waiting(self._connection, step):
                 heapq.heappush(line, (following.number, following))
-        else:
-            self._look_again(self._now + locks.TRY_AGAIN_AFTER)
-        if self._looks >= LOOKS_PER_PASS:
-            self._look_again(self._now)
         return is_any_left or bool(line)
 
     def _take_turn(self, step: Step) -> Verdict:
-        if self._in_progress.total() >= self._backfill.request.concurrency:
-            return Verdict(StepState.WAITING)
         trigger = self._trigger_of(step)
         if self._in_progress[step.pipeline] >= self._places_of(step, trigger):
             return Verdict(StepState.WAITING)
