@@ -14,6 +14,7 @@ USUAL = ("reactions", "command_line", "frames", "graphs", "loading", "simulating
 USUAL += ("folder_scan", "table_poll", "landing", "log_throughput", "run_cost", "code_version", "streams")
 USUAL += (
     "testing",
+    "inspecting",
     "status",
     "environments",
 )

@@ -34,7 +34,7 @@ def fill(project):
         gated("gate", ["first"]),
         command("last", "seq 250000", ["gate"]),
     )
-    project.pipeline("chatty", command("first", "echo one"), command("second", "echo two", ["first"]))
+    project.pipeline("chatty", command("first", "echo one"), gated("pause", ["first"]), command("second", "echo two", ["pause"]))
     project.write("shops.py", SHOPS)
     project.pipeline(
         "branching",
@@ -330,16 +330,16 @@ def test_a_digests_link_lists_its_alerts(page, server):
     expect(rows(page, "Alerts")).to_have_count(2)
 
 
-def test_logs_come_back_after_a_lost_connection_with_no_line_twice(page, server):
-    run = server.run("chatty")
-    stream = server.http.get(f"/runs/{run['id']}/follow").text
-    cut_short = stream[: stream.index("\n", stream.index("one")) + 10]
-    page.route("**/follow?*", lambda route: route.fulfill(body=cut_short))
-    go(page, f"/runs/{run['id']}")
+def test_logs_come_back_after_a_lost_connection_with_no_line_twice(page, visits, server):
+    visits.expect_error("ERR_FAILED")
+    go(page, f"/runs/{server.start_run('chatty')}")
+    expect(page.get_by_role("log")).to_have_text("firstone")
+    page.route("**/logs/news?*", lambda route: route.abort())
+    server.project.write("pause.go", "")
     lost = page.get_by_text("The connection was lost")
     expect(lost).to_be_visible()
     expect(page.get_by_role("log")).to_have_text("firstone")
-    page.unroute("**/follow?*")
+    page.unroute("**/logs/news?*")
     expect(page.get_by_role("log")).to_have_text("firstonesecondtwo")
     expect(lost).to_have_count(0)
 
@@ -351,4 +351,4 @@ def test_a_run_shows_its_code_and_says_that_a_command_met_other_code(page, serve
     go(page, f"/runs/{run['id']}")
     expect(page.locator("dt:text-is('Code') + dd")).to_have_text(run["code_version"][:12])
     expect(page.locator("dt:text-is('Commit') + dd")).to_have_text("0123456789ab")
-    expect(page.get_by_role("alert")).to_contain_text("The commands of only read the project folder")
+    expect(page.get_by_role("alert")).to_contain_text("only read the project folder")

@@ -29,6 +29,7 @@ _READ_BYTES = 2**20
 _PIECE_BYTES = 32 * 1024  # The time is checked after each.
 _OVERLAP_BYTES = 4096  # Of the pieces of one very long line.
 _CUT = "…".encode()  # Stands where a line was cut, so that `^` and `$` do not match there.
+_LINES_BETWEEN_CHECKS = 200
 _RUNS_AT_ONCE = 100
 _SHOWN_BEFORE, _SHOWN_MATCH, _SHOWN_AFTER = 120, 400, 240  # In bytes.
 _TERMINAL_CODES = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]|\r$", re.MULTILINE)
@@ -157,7 +158,7 @@ class _Scan:
                 piece = held[: held.rfind(b"\n", 0, _PIECE_BYTES) + 1 or _PIECE_BYTES]
                 matches, goes_on = 0, len(piece) == _PIECE_BYTES and not piece.endswith(b"\n")
                 for found in self._of_piece(run, attempt, place, piece, _CUT * is_in_line, _CUT * goes_on):
-                    matches += 1
+                    matches += found.match is not None
                     yield found
                 # A match may lie across two pieces of one long line.
                 size, is_in_line = len(piece) - (goes_on and not matches) * _OVERLAP_BYTES, goes_on
@@ -179,6 +180,8 @@ class _Scan:
             text, start = start + _plain(raw.removesuffix(b"\n")) + end, b""
             if found := self._search(text):
                 yield _Found(_match(run, attempt, line, text, *found.span()), place)
+            elif place.line % _LINES_BETWEEN_CHECKS == 0 and raw.endswith(b"\n"):
+                yield _Found(None, place)
 
 
 def _plain(text: bytes) -> bytes:

@@ -55,7 +55,7 @@ export function RunEvent({ run }: { run: Run }) {
 }
 
 function Changes({ files = [], tables = [], runs = [], conditions = [], conditions_met }: Seen) {
-  const followed = usePagesOf(runs, "");
+  const followed = usePagesOf(runs, "", "followed");
   return (
     <Stack gap="sm">
       {conditions_met === false && (

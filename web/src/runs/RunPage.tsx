@@ -84,10 +84,7 @@ function RunView({ run }: { run: RunDetail }) {
               <Timeline run={run} chosen={choice} choose={toggle} />
             </Tabs.Panel>
           </Tabs>
-          <Stack gap="sm">
-            <Details run={run} />
-            <RunHistory run={run} />
-          </Stack>
+          <Details run={run} />
         </div>
         {choice.block && <ChosenBlock run={run} name={choice.block} clear={() => show({})} />}
         <Tabs value={tab} onChange={(next) => show(choice, next ?? undefined)} keepMounted={false}>
@@ -136,6 +133,7 @@ function RunView({ run }: { run: RunDetail }) {
             />
           </Tabs.Panel>
         </Tabs>
+        <RunHistory run={run} />
       </Stack>
     </>
   );

@@ -37,6 +37,11 @@ export function LogLines({ lines, height, sourceWidth, sourceOf, anchor }: Props
     placedAt.current = scroller.current.scrollTop;
   }, [heldAt]);
 
+  const wasAskedFor = anchor?.number !== undefined;
+  useLayoutEffect(() => {
+    if (wasAskedFor) scroller.current?.scrollIntoView({ block: "nearest" });
+  }, [wasAskedFor]);
+
   const first = Math.max(
     0,
     Math.floor((top === "end" ? lastTop : Math.min(top, lastTop)) / LINE_HEIGHT) - SPARE_LINES,
