@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from tocsin.runner import ending, pinned, pinned_files
-from tocsin.runner.authoring.inputs import EXISTS, FOLDER, fingerprint, is_listed, names_in
+from tocsin.runner.authoring.inputs import EXISTS, FOLDER, fingerprint, is_listed, names_in, replace_in_os
 
 _listdir, _scandir, _stat = os.listdir, os.scandir, os.stat
 
@@ -31,11 +31,15 @@ def restored(roots: Sequence[str], drawn_from: Mapping[str, Sequence[Any]]) -> I
         return
     earlier = _Earlier(roots, changed)
     pinned_files.earlier = earlier.content
-    os.listdir, os.scandir, os.stat = earlier.listdir, earlier.scandir, earlier.stat  # type: ignore[assignment]
+    before = {name: getattr(os, name) for name in ("listdir", "scandir", "stat", "lstat")}
+    for name in before:
+        replace_in_os(name, getattr(earlier, name))
     try:
         yield
     finally:
-        os.listdir, os.scandir, os.stat, pinned_files.earlier = _listdir, _scandir, _stat, None
+        pinned_files.earlier = None
+        for name, real in before.items():
+            replace_in_os(name, real)
         earlier.end()
 
 
@@ -91,6 +95,9 @@ class _Earlier:
             if not ((kind := self._kinds.get(path + EXISTS)) or name in entries):
                 raise
             return _stat(os.sep if kind == "folder" or entries.get(name) else __file__)
+
+    def lstat(self, file: Any, **options: Any) -> os.stat_result:
+        return self.stat(file, follow_symlinks=False, **options)
 
     def _names(self, folder: Any) -> dict[str, bool] | None:
         """What is still there keeps the system's order, as it had when the graph was drawn."""

@@ -7,6 +7,7 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from functools import partial
 from traceback import walk_stack
 from typing import Any
 
@@ -17,7 +18,20 @@ _MAX_INPUTS = 5000
 _NOT_THE_USERS = ("importlib", "_frozen", "tocsin.")
 FOLDER = b"\0folder"  # What a folder's content begins with. The names follow, a folder's with a slash.
 EXISTS = "/?"  # After a path of which only that was asked. Its fingerprint is `file`, `folder` or empty.
-_open, _scandir, _stat = open, os.scandir, os.stat
+_open, _scandir = open, os.scandir
+# Where the pathlib of some Pythons keeps the functions of `os` that it found.
+_HOLDERS = (("pathlib", "_NormalAccessor"), ("glob", "_StringGlobber"))
+
+
+def replace_in_os(name: str, function: Any) -> None:
+    before = getattr(os, name)
+    for module, kind in _HOLDERS:
+        if getattr(holder := getattr(sys.modules.get(module), kind, None), name, None) is before:
+            setattr(holder, name, staticmethod(function))
+    for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        if before in supported:
+            supported.add(function)
+    setattr(os, name, function)
 
 
 def fingerprint(path: str) -> str:
@@ -71,9 +85,8 @@ class Inputs:
         self._is_noting = False
         sys.addaudithook(self._on_event)
         sys.meta_path.append(self)
-        os.stat = self._stat  # It raises no audit event.
-        for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-            supported.add(os.stat)
+        for name in ("stat", "lstat"):  # They raise no audit event.
+            replace_in_os(name, partial(self._stat, getattr(os, name)))
 
     def fingerprints(self) -> dict[str, str]:
         """Less what the file has written or made itself."""
@@ -92,12 +105,12 @@ class Inputs:
             self._note(f"{folder}/{stem}.py")
             self._note(f"{folder}/{stem}/__init__.py")
 
-    def _stat(self, path: Any, **options: Any) -> os.stat_result:
+    def _stat(self, real: Any, path: Any, **options: Any) -> Any:
         names = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(1)))
-        caller = next((name for name in names if not name.startswith(("genericpath", "pathlib"))), "")
+        caller = next((name for name in names if not name.startswith(("genericpath", "posixpath", "pathlib"))), "")
         if options.get("dir_fd") is None and not caller.startswith((*_NOT_THE_USERS, "linecache", "inspect")):
             self._note(path, suffix=EXISTS)
-        return _stat(path, **options)
+        return real(path, **options)
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
