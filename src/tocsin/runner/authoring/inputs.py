@@ -107,7 +107,9 @@ class Inputs:
 
     def _stat(self, real: Any, path: Any, **options: Any) -> Any:
         names = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(1)))
-        caller = next((name for name in names if not name.startswith(("genericpath", "posixpath", "pathlib"))), "")
+        caller = next(
+            (name for name in names if not name.startswith(("genericpath", "posixpath", "pathlib"))), ""
+        )
         if options.get("dir_fd") is None and not caller.startswith((*_NOT_THE_USERS, "linecache", "inspect")):
             self._note(path, suffix=EXISTS)
         return real(path, **options)
