@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from tests.support.commands import data, printed
-from tests.support.site import items, ok, refusal
+from tests.support.site import Site, items, ok, refusal
 
 
 def test_the_higher_of_ones_own_and_a_groups_grant_counts(site):
@@ -15,6 +15,19 @@ def test_the_higher_of_ones_own_and_a_groups_grant_counts(site):
     ok(site.admin.delete("/users/ada"))
     assert ok(site.user("ada").get("/me"))["groups"] == []
     assert [(each["members"], len(each["grants"])) for each in items(site.admin, "/groups")] == [([], 1)]
+
+
+def test_a_bundles_group_carries_its_grant(project, rig_at):
+    job = {
+        "tasks": [{"task_key": "a", "spark_python_task": {"python_file": "a.py"}}],
+        "permissions": [{"group_name": "Data Team", "level": "CAN_MANAGE_RUN"}],
+    }
+    project.write("a.py", "")
+    project.write("databricks.yml", {"bundle": {"name": "shop"}, "resources": {"jobs": {"nightly": job}}})
+    site = Site(rig_at())
+    ada = site.user("ada")
+    ok(site.admin.patch("/users/ada", json={"groups": ["Data Team"]}))
+    assert ok(ada.get("/me"))["pipelines"] == {"nightly": "CAN_MANAGE_RUN"}
 
 
 def test_the_commands(project):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.project import command
 from tests.support.site import Site, items, ok, refusal
+from tocsin.executors.protocol import ChildAwaited, ChildRequested
 from tocsin.model.pipeline import Pipeline
 from tocsin.model.validation import check
 from tocsin.queries.planning import scenarios
@@ -155,6 +156,21 @@ def test_a_retry_asks_again_only_where_the_data_may_have_changed(asked):
         ok(decide(site.admin, attempt=attempt))
         rig.settle()
     assert sum(alert.kind == "approval" for alert in rig.alerts()) == 3
+
+
+def test_a_block_that_waits_for_a_child_which_asks_delays_no_drain(project, rig_at):
+    project.pipeline("gold", approval())
+    project.pipeline("parent")
+    rig = rig_at()
+    process, _ = rig.executor.executing[rig.start_run("parent"), "only"]
+    rig.executor.report(ChildRequested(process=process, call=1, pipeline="gold", variables={}))
+    rig.executor.reply = lambda *_: None
+    rig.executor.report(ChildAwaited(process=process, call=2, run_id=2))
+    rig.settle()
+    rig.dispatcher.drain()
+    rig.settle()
+    assert rig.blocks(2) == {"sign_off": "waiting"}
+    assert rig.dispatcher.idle.is_set()
 
 
 def test_mistakes_are_refused():

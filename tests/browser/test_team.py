@@ -53,3 +53,6 @@ def test_a_member_of_a_group_signs_in_and_approves(page, visits, server, tmp_pat
     [decided] = server.get(f"/runs/{first}/approvals")["items"]
     assert (decided["decided_by"], decided["note"]) == ("ada@example.com", "Checked")
     assert [each["run_id"] for each in server.get("/approvals")["items"]] == [second]
+    go(ada, f"/runs/{second}")
+    press(ada, "Reject")
+    expect(ada.get_by_role("region", name="Approval: sign_off")).to_contain_text("Rejected")

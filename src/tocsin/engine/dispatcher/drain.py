@@ -9,7 +9,7 @@ from tocsin.model.run import RunStatus
 from tocsin.model.trigger import ALWAYS_ON
 from tocsin.store.cluster import nodes
 from tocsin.store.db.database import Connection
-from tocsin.store.runs import runs
+from tocsin.store.runs import approvals, runs
 from tocsin.store.triggers import triggers
 
 
@@ -23,6 +23,7 @@ class Drain:
         self._outlives = outlives
         self._is_always_on: dict[int | None, bool] = {None: False}  # By trigger.
         self._has_peers = False
+        self._asking: set[int] = set()  # The runs that wait for a person, or for a child run that does.
 
     def look(self, connection: Connection, active: Iterable[ActiveRun]) -> None:
         context = self._context
@@ -36,6 +37,7 @@ class Drain:
     def review(self, connection: Connection, active: Mapping[int, ActiveRun]) -> bool:
         """Whether other runs are needed now."""
         before, self.needed = self.needed, set()
+        self._asking = _waiting_for_a_person(connection, active)
         waiting = [work for each in active.values() for work in each.work.values() if self.waits_for(work)]
         while waiting and not self.is_over:
             for child_id in set(waiting.pop().awaited.values()) - self.needed:
@@ -53,6 +55,7 @@ class Drain:
 
     def waits_for(self, work: OpenAttempt) -> bool:
         is_endless = work.block.check_every or self._is_always_on.get(work.owner.run.trigger_id)
+        is_endless = is_endless or not self._asking.isdisjoint(work.awaited.values())
         return work.process is not None and self.ends(work.process) and (self.is_over or not is_endless)
 
     def gives_up(self, active: ActiveRun) -> bool:
@@ -68,6 +71,19 @@ class Drain:
         if self.is_over and self._outlives is None:
             return not any(active)
         return not any(self.waits_for(work) for each in active for work in each.work.values())
+
+
+def _waiting_for_a_person(connection: Connection, active: Mapping[int, ActiveRun]) -> set[int]:
+    awaited = [
+        (run_id, child)
+        for run_id, each in active.items()
+        for work in each.work.values()
+        for child in work.awaited.values()
+    ]
+    found = {each.run_id for each in approvals.waiting(connection)} if awaited else set()
+    while parents := {run_id for run_id, child in awaited if child in found} - found:
+        found |= parents
+    return found
 
 
 def _in_the_way(connection: Connection, run_id: int, active: Mapping[int, ActiveRun]) -> list[ActiveRun]:
