@@ -53,6 +53,7 @@ BODIES = {
 }
 QUERIES = {
     "/api/v1/groups/grants/{pipeline}": "?group=auditors",
+    "/api/v1/logs": "?grep=rows",
     "/api/v1/runs/{run_id}/output": "?block=only",
     "/api/2.2/jobs/get": "?job_id={job_id}",
     "/api/2.2/jobs/runs/get": "?run_id={run_id}",
@@ -93,6 +94,9 @@ class World(Site):
         nightly = schedule(f"nightly {self.count}", "0 23 * * *", pipeline="payroll", tags=["payroll"])
         ok(self.admin.post("/triggers", json=nightly))
         run_id = self.rig.start_run("payroll")
+        log = Path(self.rig.job(run_id)["output_file"]).with_suffix(".log")
+        log.parent.mkdir(parents=True)
+        log.write_text("3 rows")
         self.rig.finish(run_id, error="it broke")
         backfill_id = ok(self.admin.post("/backfills", json={"pipeline": "payroll"} | DAYS))["id"]
         ok(self.admin.post(f"/backfills/{backfill_id}/cancel"))
@@ -177,11 +181,9 @@ def test_a_route_takes_its_level(world, method, path):
         assert refusal(answer)[1].endswith("watches no files")
     elif path == "/api/v1/repairs":
         assert refusal(answer) == (409, "there is nothing to repair in this range")
-    elif path == "/api/v1/runs/{run_id}/output":
-        assert refusal(answer) == (
-            404,
-            f"block: no block named 'only' has completed in run {things['run_id']}",
-        )
+    elif path.endswith("/output"):
+        cause = f"block 'only' has not completed in run {things['run_id']}, so it has no output"
+        assert refusal(answer) == (404, cause)
     elif path.endswith(("/approve", "/reject")):
         assert refusal(answer) == (409, "block 'only' is not an approval")
     else:

@@ -32,8 +32,12 @@ BLOCKS = """
 def fill(project):
     project.write("blocks.py", BLOCKS)
     project.pipeline("frames", function("table", "blocks:table"))
-    project.pipeline("fan", function("shops", "blocks:shops", dynamic=True), function("count", "blocks:count", ["shops"]))
-    project.pipeline("chain", *(command(f"step_{n}", "false", [f"step_{n - 1}"] * (n > 0)) for n in range(10)))
+    project.pipeline(
+        "fan", function("shops", "blocks:shops", dynamic=True), function("count", "blocks:count", ["shops"])
+    )
+    project.pipeline(
+        "chain", *(command(f"step_{n}", "false", [f"step_{n - 1}"] * (n > 0)) for n in range(10))
+    )
     project.pipeline("live", gated("gate"), command("say", "echo heard; sleep 600", ["gate"]))
 
 
@@ -111,12 +115,16 @@ def test_a_long_chain_a_retried_run_and_its_alert_can_be_read_on_any_screen(visi
 
 
 def test_ten_windows_on_a_live_run_leave_room_to_cancel_it(visits, server):
-    run, first = server.start_run("live"), visits.as_admin(viewport=PHONE)
-    windows = [first, *(first.context.new_page() for _ in range(10))]
-    for window in windows:
-        window.goto(f"/runs/{run}")
+    run, first = server.start_run("live"), visits.as_admin(viewport={"width": 390, "height": 300})
+    first.goto("/pools")
+    expect(first.get_by_text("No pools")).to_be_visible()
+    windows = []
+    for _ in range(10):
+        with first.expect_popup() as opened:  # These share a process, which costs less.
+            first.evaluate(f"void window.open('/runs/{run}')")
+        windows.append(opened.value)
     expect(windows[-1].get_by_text("0 lines · live")).to_be_attached()
-    windows.pop(0).close()  # It held the stream.
+    first.close()  # It held the stream.
     server.project.write("gate.go", "")
     for window in windows:
         expect(window.get_by_role("log")).to_have_text("sayheard")
@@ -138,7 +146,9 @@ def test_a_page_whose_files_could_not_be_fetched_comes_by_itself(visits):
     expect(field(page, "Text to find")).to_be_visible()
 
     page.evaluate("sessionStorage.clear()")
-    page.route("**/assets/Canvas-*.js", lambda route: route.fulfill(status=404), times=1)  # As after a deploy.
+    page.route(
+        "**/assets/Canvas-*.js", lambda route: route.fulfill(status=404), times=1
+    )  # As after a deploy.
     with page.expect_event("load"):
         go(page, "/pipelines/chain")
     expect(page.get_by_role("region", name="Graph of blocks")).to_contain_text("step_9")

@@ -34,7 +34,12 @@ def fill(project):
         gated("gate", ["first"]),
         command("last", "seq 250000", ["gate"]),
     )
-    project.pipeline("chatty", command("first", "echo one"), gated("pause", ["first"]), command("second", "echo two", ["pause"]))
+    project.pipeline(
+        "chatty",
+        command("first", "echo one"),
+        gated("pause", ["first"]),
+        command("second", "echo two", ["pause"]),
+    )
     project.write("shops.py", SHOPS)
     project.pipeline(
         "branching",

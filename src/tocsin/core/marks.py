@@ -6,6 +6,7 @@ from datetime import datetime
 from tocsin.model.run import OPEN, Attempt, BlockStatus, Mark, Run
 from tocsin.rules.runs.marks import marked
 from tocsin.rules.runs.progress import Progress
+from tocsin.runner.preview.trailer import with_preview
 from tocsin.store import pipelines
 from tocsin.store.db.database import Connection
 from tocsin.store.runs import attempts, runs
@@ -23,6 +24,6 @@ def store_marks(connection: Connection, run: Run, marks: Mapping[str, Mark], now
             attempt = Attempt(
                 run_id=run.id, block=name, number=number, status=BlockStatus.RUNNING, started_at=now
             )
-        closed.append(marked(attempt, mark, pipeline, instance.block, now))
+        closed.append(marked(attempt, mark, pipeline, instance.block, now, with_preview))
     attempts.save(connection, closed)
     return runs.update(connection, run, marks=None)

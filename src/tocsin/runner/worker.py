@@ -22,6 +22,7 @@ from tocsin.runner import (
     debugger,
     ending,
     items,
+    masking,
     outputs,
     pinned,
     process_tree,
@@ -99,6 +100,7 @@ def _execute_orders(link: Link, lifeline: int, loaded: set[str]) -> Message:
     root, store = None, outputs.Store()
     while (message := link.next_order())["op"] == "run":
         job = message["job"]
+        masking.known.add(message.get("mask", ()))
         secrets.withhold(job)
         try:
             root = root or _enter_project(job, loaded)

@@ -557,7 +557,7 @@ class ActiveRun:
         if self.run.marks and work.attempt.block in self.run.marks:
             left = dict(self.run.marks)
             mark, pipeline = left.pop(work.attempt.block), self.progress.pipeline
-            ending = vars(marked(work.attempt, mark, pipeline, work.block, step.now))
+            ending = vars(marked(work.attempt, mark, pipeline, work.block, step.now, with_preview))
             self.run = runs.update(step.connection, self.run, marks=left or None)
         self._update(step, work, **ending)
         self._forget(work)

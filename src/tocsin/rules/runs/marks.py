@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime
 
@@ -57,11 +57,18 @@ def _require_markable(pipeline: Pipeline, block: Block, mark: Mark) -> None:
         )
     if block.uuid in pipeline.questions and not block.check_every and not isinstance(mark["output"], bool):
         raise InvalidError.at("output", f"block '{block.uuid}' is a condition, so give true or false")
-    if len(_pickled(mark)) > MAX_OUTPUT_BYTES:
+    if len(pickle.dumps(mark["output"], protocol=5)) > MAX_OUTPUT_BYTES:
         raise InvalidError.at("output", f"holds at most {MAX_OUTPUT_BYTES:,} bytes")
 
 
-def marked(attempt: Attempt, mark: Mark, pipeline: Pipeline, block: Block, now: datetime) -> Attempt:
+def marked(
+    attempt: Attempt,
+    mark: Mark,
+    pipeline: Pipeline,
+    block: Block,
+    now: datetime,
+    as_output: Callable[[object], bytes],
+) -> Attempt:
     """Closed as the mark says. Whatever the block itself reported is dropped, its writes to the state too."""
     summary, status = Summary(marked=Marked(by=mark["by"], note=mark["note"])), BlockStatus(mark["status"])
     closed = replace(attempt, status=status, finished_at=now, error=None, output=None)
@@ -70,11 +77,7 @@ def marked(attempt: Attempt, mark: Mark, pipeline: Pipeline, block: Block, now: 
         return replace(closed, error=error, summary=summary | Summary(is_final=True))
     if block.uuid in pipeline.questions:
         summary["outcome"] = bool(block.check_every or mark["output"])
-    return replace(closed, output=_pickled(mark), summary=summary)
-
-
-def _pickled(mark: Mark) -> bytes:
-    return pickle.dumps(mark["output"], protocol=5)
+    return replace(closed, output=as_output(mark["output"]), summary=summary)
 
 
 def undone_by(progress: Progress, tried: Collection[Attempt], names: Collection[str]) -> set[str]:
