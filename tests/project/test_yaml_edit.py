@@ -1,6 +1,8 @@
 import json
+import random
 import re
 from functools import reduce
+from itertools import count
 from operator import getitem
 
 import pytest
@@ -16,6 +18,28 @@ SETS = {
     "double quotes": ('a: "x"\n', ("a",), "é🔔", 'a: "é🔔"\n'),
     "quotes too weak": ("a: 'x'\n", ("a",), "b\nc", 'a: "b\\nc"\n'),
     "quoted to number": ("a: '1'\n", ("a",), 1, "a: 1\n"),
+    "item added": (
+        "a: # t\n- x # 1\n# 2\n- y\n",
+        ("a",),
+        ["x", "n", "y", "z"],
+        "a: # t\n- x # 1\n- n\n# 2\n- y\n- z\n",
+    ),
+    "item exchanged": ("a:\n- x # 1\n- y # 2\n", ("a",), ["n", "y"], "a:\n- n\n- y # 2\n"),
+    "item mended": ("a:\n- ordres # 1\n", ("a",), ["orders"], "a:\n- orders # 1\n"),
+    "items of a flow": ("a: [ x,  'y' ]\n", ("a",), ["n", "x", "y"], "a: [ n, x,  'y' ]\n"),
+    "items of an alias": ("a: &l [x, y]\nb: *l\n", ("b",), ["n", "y"], "a: &l [x, y]\nb:\n- n\n- y\n"),
+    "list renamed": (
+        "a:\n  all: # 1\n  - x # 2\n",
+        ("a",),
+        {"any": ["x", "y"]},
+        "a:\n  any: # 1\n  - x # 2\n  - y\n",
+    ),
+    "entry put in a list": (
+        "a:\n  f: # 1\n    u: x # 2\n",
+        ("a",),
+        {"all": [{"f": {"u": "x"}}, "y"]},
+        "a:\n  all:\n  - f: # 1\n      u: x # 2\n  - y\n",
+    ),
     "one is not true": ("a: 1\n", ("a",), True, "a: true\n"),
     "equal value": ("a: {b: 0x10,  c: [ x ]}\n", ("a",), {"c": ["x"], "b": 16}, "a: {b: 0x10,  c: [ x ]}\n"),
     "equal timestamp": ("a: 2027-01-01\n", ("a",), "2027-01-01", "a: 2027-01-01\n"),
@@ -249,3 +273,37 @@ def test_random_edits_keep_the_data_and_the_comments(document, newline, final_ne
     remaining = iter(re.findall(r"#@\S*", after))
     assert all(comment in remaining for comment in comments)
     assert set(re.findall(r"\r?\n", after)) == {newline}
+
+
+def grown(rng, names, depth):
+    """Mappings and lists in turn. Each name is used once, and is like no other."""
+    if depth == 0 or (depth < 3 and rng.random() < 0.3):
+        return next(names)
+    parts = [grown(rng, names, depth - 1) for _ in range(rng.randint(1, 3))]
+    return parts if depth % 2 else {next(names): part for part in parts}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_value_that_is_sent_whole_changes_only_the_lines_that_differ(seed):
+    rng = random.Random(seed)
+    for _ in range(50):
+        names = (f"n{rng.getrandbits(64):x}" for _ in count())
+        data = {"top": grown(rng, names, 4)}
+        plain = yaml.safe_dump(data, sort_keys=False, indent=rng.choice([2, 4]))
+        lines = [f"{line}  # {number}" for number, line in enumerate(plain.splitlines())]
+        for _ in range(rng.randint(1, 3)):
+            path = rng.choice(list(paths_in(data))[1:])
+            parent = reduce(getitem, path[:-1], data)
+            if rng.random() < 0.4 and len(parent) > 1 and isinstance(parent[path[-1]], str):
+                del parent[path[-1]]
+            elif isinstance(parent, list):
+                parent.insert(rng.randint(0, len(parent)), grown(rng, names, rng.choice([0, 2])))
+            else:
+                parent[next(names)] = grown(rng, names, 1)
+
+        after = set_value("\n".join(lines) + "\n", ("top",), data["top"])
+
+        assert yaml.safe_load(after) == data
+        kept = [line for line in lines if all(name in after for name in re.findall(r"n\w+", line))]
+        remaining = (line.lstrip(" -") for line in after.splitlines())
+        assert all(line.lstrip(" -") in remaining for line in kept), after

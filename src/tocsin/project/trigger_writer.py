@@ -11,7 +11,7 @@ from tocsin.project import yaml_edit, yaml_file
 from tocsin.project.layout import triggers_file
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger, triggers_in
 from tocsin.project.yaml_file import UnwritableError
-from tocsin.rules.triggers.edits import applied, value_at
+from tocsin.rules.triggers.edits import Edits, applied, respelled, value_at
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,30 @@ def with_edits(file: TriggersFile, entry: Entry, edits: Mapping[KeyPath, Any]) -
     text = _text_of(file)
     definition, _ = check_trigger(applied(entry.raw, dict(edits)))
     checked = definition.written() if definition else {}
+    values = {key: _plain(given, checked, key) for key, given in edits.items()}
     with _as_conflict():
-        for key, given in sorted(edits.items(), key=lambda edit: edit[1] is None):
-            path, value = entry.path + key, _plain(given, checked, key)
+        for key, value in sorted(_in_its_words(entry, values).items(), key=lambda edit: edit[1] is None):
+            path = entry.path + key
             text = yaml_edit.remove(text, path) if value is None else yaml_edit.set_value(text, path, value)
         # An ignored entry of the same name would otherwise come to life under the old one.
         for repeat in file.repeats if ("name",) in edits else ():
             if repeat.name == entry.name:
                 text = yaml_edit.set_value(text, (*repeat.path, "name"), edits["name",])
     return text
+
+
+def _in_its_words(entry: Entry, edits: Edits) -> Edits:
+    """A value that is sent whole keeps the entry's short forms, where that means the same."""
+    read = entry.definition.written() if entry.definition else {}
+    kept = {
+        key: value
+        if key[0] == "variables"
+        else respelled(value, value_at(entry.raw, key), value_at(read, key))
+        for key, value in edits.items()
+        if value is not None
+    }
+    asked, meant = (check_trigger(applied(entry.raw, each))[0] for each in (edits, edits | kept))
+    return edits | kept if asked == meant else edits
 
 
 def with_statuses(file: TriggersFile, statuses: dict[KeyPath, str]) -> str:

@@ -10,18 +10,22 @@ import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import Enum, auto
 from functools import reduce
+from itertools import product
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from tocsin.model.errors import KeyPath
 from tocsin.project.yaml_file import Loader
+from tocsin.rules.alignment import aligned
 
 _ABSENT = object()
 _INEXACT = "the result would not be exact, most likely because of an anchor or a '<<' merge"
+_MOST_ITEM_CHANGES = 100  # Each parses the file again, so past these a list is written anew.
 _BLOCK_STYLES = ("|", ">")
 _GAP = r"(?:\s|#[^\r\n]*)*+"
 # Spaces go with a comma, unless a comment needs them.
@@ -32,6 +36,20 @@ _RAW_ONLY_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe
 
 class UneditableError(ValueError):
     """The change cannot be written safely. The message is meant for the user."""
+
+
+class _Action(Enum):
+    SET = auto()
+    REMOVE = auto()
+    INSERT = auto()  # Before the item that is there.
+    RENAME = auto()
+    WRAP = auto()  # The entry becomes the only item of a list.
+
+
+class _Change(NamedTuple):
+    path: KeyPath
+    action: _Action = _Action.SET
+    key: Any = None  # The entry's new key, or that of the list around it.
 
 
 def set_value(text: str, path: KeyPath, value: Any) -> str:
@@ -48,7 +66,7 @@ def set_scalars(text: str, values: dict[KeyPath, str]) -> str:
     body = text.removeprefix("\ufeff")
     source, pieces, done = _Source(body, cautious=True), [], 0
     for start, end, new in sorted(
-        _splice(body, source.apply(path, False, wanted, len(path))) for path in values
+        _splice(body, source.apply(_Change(path), wanted, len(path))) for path in values
     ):
         pieces += [body[done:start], new]
         done = end
@@ -74,7 +92,7 @@ def remove(text: str, path: KeyPath) -> str:
     old = _load(text)
     if _get(old, path) is _ABSENT:
         return text
-    return _edit(text, path, _changed(old, path, _ABSENT), [(path, _ABSENT)])
+    return _edit(text, path, _changed(old, path, _ABSENT), [_Change(path, _Action.REMOVE)])
 
 
 def append(text: str, path: KeyPath, value: Any) -> str:
@@ -86,16 +104,21 @@ def append(text: str, path: KeyPath, value: Any) -> str:
     if not isinstance(items, list):
         raise _refusal(path, "it is not a list")
     item_path = (*path, len(items))
-    return _edit(text, item_path, _changed(old, path, [*items, value]), [(item_path, value)])
+    return _edit(text, item_path, _changed(old, path, [*items, value]), [_Change(item_path)])
 
 
-def _edit(text: str, path: KeyPath, wanted: Any, changes: list[tuple[KeyPath, Any]]) -> str:
+def _edit(text: str, path: KeyPath, wanted: Any, changes: list[_Change]) -> str:
     # A block scalar can swallow the comments or blank lines below it; the second pass avoids that.
     for cautious in (False, True):
         with suppress(yaml.YAMLError):
             edited = body = text.removeprefix("\ufeff")  # libyaml's positions skip a BOM
-            for where, value in changes:
-                edited = _Source(edited, cautious).apply(where, value is _ABSENT, wanted, len(path))
+            for change in changes:
+                # Where an alias or an empty list stood, an earlier change has written the whole value.
+                around = change.path[:-1]
+                if change.action is _Action.SET or not _same(
+                    _get(_load(edited), around), _get(wanted, around), set()
+                ):
+                    edited = _Source(edited, cautious).apply(change, wanted, len(path))
             if _same(_load(edited), wanted, set()):
                 return text.removesuffix(body) + edited
     raise _refusal(path, _INEXACT)
@@ -143,13 +166,48 @@ def _changed(data: Any, path: KeyPath, value: Any, depth: int = 0) -> Any:
     return copy
 
 
-def _differences(old: Any, new: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+def _differences(old: Any, new: Any, path: KeyPath) -> Iterator[_Change]:
+    """In the order in which to make them. Each path holds once the changes before it are made."""
+    if _same(old, new, set()):
+        return
     if isinstance(old, dict) and isinstance(new, dict):
-        # Removals come last, so that the mapping is never empty on the way.
-        for key in {**new, **old}:
-            yield from _differences(old.get(key, _ABSENT), new.get(key, _ABSENT), (*path, key))
-    elif not _same(old, new, set()):
-        yield path, new
+        yield from _key_differences(dict(old), new, path)
+    elif old and new and isinstance(old, list) and isinstance(new, list):
+        changes = list(_item_differences(old, new, path))
+        yield from changes if len(changes) <= _MOST_ITEM_CHANGES else [_Change(path)]
+    else:
+        yield _Change(path, _Action.REMOVE if new is _ABSENT else _Action.SET)
+
+
+def _key_differences(old: dict[Any, Any], new: dict[Any, Any], path: KeyPath) -> Iterator[_Change]:
+    for gone, key in product([each for each in old if each not in new], new):
+        if gone not in old or key in old or not isinstance(value := new[key], dict | list):
+            continue
+        if _continues(old[gone], value):
+            yield _Change((*path, gone), _Action.RENAME, key)
+            old[key] = old.pop(gone)
+        elif _continues([{gone: old[gone]}], value):
+            yield _Change((*path, gone), _Action.WRAP, key)
+            old[key] = [{gone: old.pop(gone)}]
+    # Removals come last, so that the mapping is never empty on the way.
+    for key in {**new, **old}:
+        yield from _differences(old.get(key, _ABSENT), new.get(key, _ABSENT), (*path, key))
+
+
+def _continues(old: Any, new: Any) -> bool:
+    if isinstance(old, list) and isinstance(new, list):
+        return bool(aligned(old, new))
+    return _same(old, new, set())
+
+
+def _item_differences(old: list[Any], new: list[Any], path: KeyPath) -> Iterator[_Change]:
+    done, old_done = 0, 0
+    for index, old_index in [*aligned(old, new).items(), (len(new), len(old))]:
+        yield from (_Change((*path, each), _Action.INSERT) for each in range(done, index))
+        yield from [_Change((*path, index), _Action.REMOVE)] * (old_index - old_done)
+        if index < len(new):
+            yield from _differences(old[old_index], new[index], (*path, index))
+        done, old_done = index + 1, old_index + 1
 
 
 def _same(left: Any, right: Any, seen: set[tuple[int, int]]) -> bool:
@@ -279,11 +337,12 @@ class _Source:
             return ["-" + self.block(item, column, False) for item in value]
         return [f"{_inline(k, flow=False)}:{self.block(v, column, True)}" for k, v in value.items()]
 
-    def apply(self, path: KeyPath, removing: bool, wanted: Any, asked_depth: int) -> str:
-        """Follows `path` as far as the text spells it out, and writes the rest from `wanted`.
+    def apply(self, change: _Change, wanted: Any, asked_depth: int) -> str:
+        """Follows the path as far as the text spells it out, and writes the rest from `wanted`.
 
         An alias is replaced only if it lies within the value asked for, at `asked_depth` or deeper.
         """
+        path, action, key = change
         node, parent, index = self.root, None, 0
         for depth, step in enumerate(path):
             source = self.text[node.start_mark.index : node.end_mark.index] if node else ""
@@ -291,8 +350,12 @@ class _Source:
                 raise _refusal(path, f"it is shared with other entries through the alias {source}")
             if node is None or isinstance(node, ScalarNode) or not (node.value or "#" in source):
                 return self.replace(parent, index, reduce(getitem, path[:depth], wanted))
-            found = _find(node, step)
-            if removing and depth == len(path) - 1:
+            found, is_last = _find(node, step), depth == len(path) - 1
+            if is_last and found is not None and action is _Action.INSERT:
+                return self.insert(node, found, reduce(getitem, path, wanted))
+            if is_last and found is not None and action in (_Action.RENAME, _Action.WRAP):
+                return (self.rename if action is _Action.RENAME else self.wrap)(node, found, key)
+            if is_last and action is _Action.REMOVE:
                 if found is not None and len(node.value) == 1 and _is_block(node):
                     return self.replace(parent, index, {} if isinstance(node, MappingNode) else [])
                 return self.text if found is None else self.delete(node, found)
@@ -365,6 +428,40 @@ class _Source:
             return f"{text[:end]}, {entry}{text[end:]}"
         line = self.newline + margin + entry + trailer[1]
         return text[:end] + ("" if trailer[1] else ",") + trailer[0] + line + text[trailer.end() :]
+
+    def insert(self, parent: Any, index: int, value: Any) -> str:
+        """Above the comments that lead up to the item, which stay its own."""
+        text, start = self.text, self.entry_start(parent, index)
+        position = self.line_start(start)
+        margin = text[position:start]
+        if parent.flow_style:
+            item = _inline(value, self.flow_quotes) + ","
+        else:
+            item = self.entries([value], len(margin))[0]
+        if margin.strip():
+            gap = " " if parent.flow_style else self.newline + " " * len(margin)
+            return text[:start] + item + gap + text[start:]
+        floor = self.end(_child(parent, index - 1)) if index else 0
+        while position and not self.cautious:
+            above = self.line_start(position - 1)
+            if above < floor or not text.startswith(f"{margin}#", above):
+                break
+            position = above
+        return text[:position] + margin + item + self.newline + text[position:]
+
+    def rename(self, parent: Any, index: int, key: Any) -> str:
+        old = parent.value[index][0]
+        name = _inline(key, self.flow_quotes or old.style, flow=bool(parent.flow_style))
+        return self.text[: old.start_mark.index] + name + self.text[old.end_mark.index :]
+
+    def wrap(self, parent: Any, index: int, key: Any) -> str:
+        text, start, end = self.text, self.entry_start(parent, index), self.end(_child(parent, index))
+        if parent.flow_style:
+            return f"{text[:start]}{_inline(key, self.flow_quotes)}: [{{{text[start:end]}}}]{text[end:]}"
+        indent = " " * self.indent(True, False)
+        entry = re.sub(r"\n(?=[^\r\n])", f"\n{indent}  ", text[start:end])
+        margin = self.newline + " " * self.column(parent) + indent
+        return f"{text[:start]}{_inline(key, flow=False)}:{margin}- {entry}{text[end:]}"
 
     def delete(self, parent: Any, index: int) -> str:
         text, start, end = self.text, self.entry_start(parent, index), self.end(_child(parent, index))

@@ -4,6 +4,7 @@ from typing import Any
 
 from tocsin.model.errors import KeyPath
 from tocsin.model.trigger import CONDITION_KEYS, DATA_KEYS, STATUS_KEYS, TIMING_KEYS, ZONE_KEYS
+from tocsin.rules.alignment import aligned
 
 Edits = dict[KeyPath, Any]  # None removes the key.
 
@@ -60,6 +61,27 @@ def value_at(data: Any, path: KeyPath) -> Any:
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
     return data
+
+
+def respelled(value: Any, written: Any, read: Any) -> Any:
+    """`value`, with the parts that it does not change as a person has `written` them.
+
+    `read` is how the API shows what is written, with its short forms spelled out.
+    """
+    if written is not None and value == read:
+        return written
+    if isinstance(value, dict) and isinstance(written, dict) and isinstance(read, dict):
+        unread = {key: inner for key, inner in written.items() if key not in read}
+        return unread | {
+            key: respelled(inner, written.get(key), read.get(key)) for key, inner in value.items()
+        }
+    if isinstance(value, list) and isinstance(written, list) and isinstance(read, list):
+        pairs = aligned(read, value) if len(read) == len(written) else {}
+        return [
+            respelled(item, written[pairs[index]], read[pairs[index]]) if index in pairs else item
+            for index, item in enumerate(value)
+        ]
+    return value
 
 
 def _moved_home(entry: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
