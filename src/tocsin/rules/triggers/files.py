@@ -11,6 +11,9 @@ from tocsin.model.conditions import FileNeed
 from tocsin.model.data_trigger import FileArrival
 from tocsin.model.observations import FileInfo
 
+_SEPARATOR = re.compile(r"[,;](?![^\[]*\]|[^{]*\})")
+_CHOICES = re.compile(r"([^{]*)\{([^{},]*,[^{}]*)\}([^{]*)")
+
 # Hidden files, markers, and what uploaders and editors write before they rename.
 DEFAULT_IGNORES = (
     ".*",
@@ -172,7 +175,7 @@ def markers_above(path: str, marker: str) -> list[str]:
 
 def takes_nothing(wanted: FileArrival) -> bool:
     """As far as the patterns plainly show."""
-    ignored = {pattern.casefold() for pattern in wanted.ignore}
+    ignored = {pattern.casefold() for pattern in _spelled_out(wanted.ignore)}
     asked = {pattern.casefold() for pattern in wanted.include}
     return bool(ignored & {"*", "**", "**/*"}) or bool(asked and asked <= ignored)
 
@@ -183,6 +186,7 @@ def filter_of(wanted: FileArrival) -> Callable[[str], bool]:
 
 @lru_cache(maxsize=1024)
 def _filter(include: tuple[str, ...], ignore: tuple[str, ...]) -> Callable[[str], bool]:
+    include, ignore = _spelled_out(include), _spelled_out(ignore)
     is_usually_ignored = _name_test("|".join(map(translate, DEFAULT_IGNORES)))
     includes = [_path_test(pattern, also_folders=False) for pattern in include]
     ignores = [_path_test(pattern, also_folders=True) for pattern in ignore]
@@ -199,6 +203,19 @@ def _filter(include: tuple[str, ...], ignore: tuple[str, ...]) -> Callable[[str]
         return not any(map(is_usually_ignored, path.split("/"))) or any(test(path) for test in insisted)
 
     return takes
+
+
+def _spelled_out(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """`*.csv, *.json` and `*.{csv,json}` also stand for their parts. As one name they match nothing."""
+    found = []
+    for pattern in patterns:
+        parts = [part.strip() for part in _SEPARATOR.split(pattern) if part.strip()]
+        is_list = all(re.search(r"\w", part) and re.search(r"[*.]", part) for part in parts)
+        found.append(pattern)
+        for part in parts if is_list else [pattern]:
+            match = _CHOICES.fullmatch(part)
+            found += [match[1] + each.strip() + match[3] for each in match[2].split(",")] if match else [part]
+    return tuple(dict.fromkeys(filter(None, found)))
 
 
 def _name_test(expression: str) -> _Test:
