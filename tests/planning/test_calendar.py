@@ -216,6 +216,8 @@ def test_what_is_plotted_and_what_is_omitted(project, site_at):
         (names[item["trigger_id"]], item["scheduled_at"][11:], item["status"]) for item in view["items"]
     ] == [
         ("periodic", "09:00:00.250000+00:00", "not_enabled"),
+        ("once", "12:00:00+00:00", "running"),  # Neither is plotted until it has a run.
+        ("landing", "12:00:00+00:00", "running"),
         ("periodic", "21:00:00.250000+00:00", "running"),
         ("quartz", "21:00:30+00:00", "running"),
         ("later", "23:00:00+00:00", "scheduled"),
@@ -223,7 +225,7 @@ def test_what_is_plotted_and_what_is_omitted(project, site_at):
     assert not view["incomplete"]
     for query in ({"search": " LATE"}, {"tag": "late"}):
         assert [each["name"] for each in day(site.admin, **query)["triggers"]] == ["later"]
-    assert len(day(site.admin, search="etl")["items"]) == 4
+    assert len(day(site.admin, search="etl")["items"]) == 6
 
 
 @pytest.mark.parametrize(
@@ -290,6 +292,62 @@ def test_downstream_runs_are_counted_and_are_not_starts(project, site_at):
     assert item["downstream"] == 2 == ok(site.admin.get("/runs/1/lineage"))["downstream"]
     [item] = day(site.user("ada", {"top": "CAN_VIEW", "bottom": "CAN_VIEW"}))["items"]
     assert "downstream" not in item
+
+
+def test_followers_are_downstream_and_count_once_where_branches_meet(on_each_database, project, site_at):
+    project.pipeline("top")
+    project.triggers("top", schedule("daily", "0 10 * * *"))
+    for name, upstreams in (("left", ["top"]), ("right", ["top"]), ("both", ["left", "right"])):
+        project.pipeline(name)
+        project.triggers(name, {"name": "follow", "status": "active", "run_after": {"pipelines": upstreams}})
+    site = site_at()
+    site.rig.advance("10:00")
+    for run_id in (1, 2, 3):
+        site.rig.finish(run_id)
+    [item] = day(site.admin)["items"]
+    assert item["downstream"] == 3 == ok(site.admin.get("/runs/1/lineage"))["downstream"]
+    [item] = day(site.user("ada", {"top": "CAN_VIEW", "both": "CAN_VIEW"}))["items"]
+    assert "downstream" not in item
+
+
+def test_what_happened_shows_whatever_becomes_of_the_trigger(on_each_database, project, site_at, monkeypatch):
+    project.pipeline("etl")
+    project.triggers("etl", schedule("hourly", "0 10-14 * * *", settings={"skip_if_previous_running": True}))
+    site = site_at()
+    leap(site.rig, "10:00", "11:00", "12:00", "13:00", "13:30")
+    site.rig.finish(1, error="it broke")
+    skipped = dict.fromkeys(("11:00", "12:00", "13:00"), "skipped")
+
+    edit(site, "hourly", status="inactive")
+    view = day(site.admin)
+    assert statuses(view) == {"10:00": "failed"} | skipped
+    assert (view["counts"]["failed"], view["triggers"][0]["status"]) == (1, "inactive")
+    assert not day(site.user("ada", {}))["items"]
+
+    edit(site, "hourly", status="active", schedule_interval="0 20 * * *")
+    del skipped["12:00"]  # The record names only its first and last slot.
+    assert statuses(day(site.admin)) == {"10:00": "failed", "20:00": "scheduled"} | skipped
+    assert statuses(day(site.admin, status="failed", search="ETL/hour")) == {"10:00": "failed"}
+
+    edit(site, "hourly", schedule_type="api")
+    assert statuses(day(site.admin)) == {"10:00": "failed"} | skipped
+
+    ok(site.admin.delete(f"/triggers/{site.rig.trigger('hourly').id}"))
+    assert day(site.admin)["triggers"][0]["status"] == "deleted"
+    monkeypatch.setattr(calendar, "MAX_STARTS", 0)
+    view = day(site.admin)
+    assert (statuses(view), view["incomplete"]) == ({"10:00": "failed"}, True)
+
+
+def test_an_always_on_trigger_shows_only_its_failures(project, site_at):
+    project.pipeline("etl")
+    project.triggers("etl", schedule("always", "@always_on"))
+    site = site_at()
+    site.rig.finish(1)
+    site.rig.advance("09:01")
+    site.rig.finish(2, error="it broke")
+    site.rig.advance("09:02")
+    assert [(each["run_id"], each["status"]) for each in day(site.admin)["items"]] == [(2, "failed")]
 
 
 def test_today_is_the_zones_and_bad_input_is_named(site_at):

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -15,6 +15,8 @@ from tocsin.model.trigger import TIMING_KEYS, ZONE_KEYS, Flag, TriggerDefinition
 _PLAN_KEYS = sorted(
     {str(path[0]) for path in TIMING_KEYS + ZONE_KEYS} | {"dst", "start_time", "spread", *CALENDAR_KEYS}
 )
+
+Standing = Literal["inactive", "deleted"]  # Of a trigger that no longer fires.
 
 
 class ScheduleDraft(Section):
@@ -67,7 +69,7 @@ class PlannedTrigger(NamedTuple):
     cursor: datetime | None
     next_at: datetime | None
     has_pipeline: bool  # Whether its pipeline has ever had a good definition.
-    plan: Plan | None  # None if it has never had a good definition itself.
+    plan: Plan | None  # None if it has never had a good definition itself, or is no longer a schedule.
     tags: tuple[str, ...]
 
 

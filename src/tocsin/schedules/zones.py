@@ -27,6 +27,10 @@ def zone(name: str) -> tzinfo:
     raise ValueError(f"unknown time zone {name[:_LONGEST_NAME]!r}; {_advice(wanted[:_LONGEST_NAME])}")
 
 
+def zone_names() -> list[str]:
+    return list(_spellings().values())
+
+
 @cache
 def _spellings() -> dict[str, str]:
     # "localtime" would mean something different on each machine.

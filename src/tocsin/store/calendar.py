@@ -15,6 +15,7 @@ from sqlalchemy import (
     Text,
     and_,
     bindparam,
+    case,
     cast,
     exists,
     func,
@@ -22,13 +23,14 @@ from sqlalchemy import (
     select,
     true,
     type_coerce,
+    union_all,
 )
 
 from tocsin.model.access import Changes
-from tocsin.model.calendar import Plan, PlannedTrigger, StartStatus, plan_of
+from tocsin.model.calendar import Plan, PlannedTrigger, Standing, StartStatus, plan_of
 from tocsin.model.ledger import InputKind, InputState
 from tocsin.model.run import Origin, RunStatus, trigger_queue
-from tocsin.model.trigger import Decision, Flag, TriggerType
+from tocsin.model.trigger import ALWAYS_ON, Decision, Flag, TriggerType
 from tocsin.store.access.grants import seen_by
 from tocsin.store.inputs.ledger import chunks, is_in, is_kind
 from tocsin.store.schema.access_tables import audit
@@ -41,43 +43,61 @@ _child = runs.alias("child").c
 _INSTANT, _ANY_DIALECT = Instant(), Dialect()
 _IDS_PER_QUERY = 10_000
 _DURATION_HISTORY = 10
+_QUEUE = "trigger:" + cast(_t.id, Text)
+_IS_FOLLOWED = is_kind(InputKind.UPSTREAM_RUN)  # Its `rank` is the upstream run.
+_IS_PLANNED = and_(
+    _t.deleted_at.is_(None),
+    or_(and_(_t.enabled, _t.type == TriggerType.SCHEDULE), _t.definition.is_(None)),
+    or_(_t.flag.is_(None), and_(_t.enabled, _t.flag == Flag.PIPELINE_MISSING)),
+)
+_TRIGGERS = (
+    select(_t.id, _t.pipeline, _t.name, _t.flag)
+    .add_columns(*(type_coerce(time, BigInteger) for time in (_t.first_enabled_at, _t.cursor, _t.next_at)))
+    .add_columns(
+        pipelines.c.graph_id.is_not(None), cast(_t.definition, Text), _t.type == TriggerType.SCHEDULE
+    )
+    .outerjoin(pipelines, pipelines.c.name == _t.pipeline)
+    .order_by(_t.id)
+)
 
 
 def planned_triggers(connection: Connection, viewer: str | None) -> list[PlannedTrigger]:
     """Schedule triggers that are meant to fire, and those too broken to tell."""
-    query = (
-        select(_t.id, _t.pipeline, _t.name, _t.flag)
-        .add_columns(
-            *(type_coerce(time, BigInteger) for time in (_t.first_enabled_at, _t.cursor, _t.next_at))
-        )
-        .add_columns(pipelines.c.graph_id.is_not(None), cast(_t.definition, Text))
-        .outerjoin(pipelines, pipelines.c.name == _t.pipeline)
-        .where(
-            _t.deleted_at.is_(None),
-            or_(and_(_t.enabled, _t.type == TriggerType.SCHEDULE), _t.definition.is_(None)),
-            or_(_t.flag.is_(None), and_(_t.enabled, _t.flag == Flag.PIPELINE_MISSING)),
-            seen_by(viewer, _t.pipeline),
-        )
-        .order_by(_t.id)
-    )
+    query = _TRIGGERS.where(_IS_PLANNED, seen_by(viewer, _t.pipeline))
     return list(starmap(_planned_trigger, connection.execute(query).all()))
+
+
+def unplanned_triggers(
+    connection: Connection, start: datetime, end: datetime, viewer: str | None
+) -> list[tuple[PlannedTrigger, Standing | None]]:
+    """The others that may have had a slot in this time. A deleted one is among them."""
+    has_runs = exists().where(_r.queue == _QUEUE, _r.origin == Origin.SCHEDULE)
+    has_decisions = _t.id.in_(select(_d.trigger_id).where(*_covers_without_run(start, end)))
+    standing = case(
+        (or_(_t.deleted_at.is_not(None), _t.flag == Flag.PRUNED), "deleted"),
+        (or_(~_t.enabled, _t.flag.is_not(None)), "inactive"),
+    )
+    query = _TRIGGERS.add_columns(standing).where(
+        _IS_PLANNED.is_not(true()), or_(has_runs, has_decisions), seen_by(viewer, _t.pipeline)
+    )
+    return [(_planned_trigger(*row[:-1]), row[-1]) for row in connection.execute(query)]
 
 
 @lru_cache(maxsize=10_000)  # Between two looks at a page, few rows change.
 def _planned_trigger(*row: Any) -> PlannedTrigger:
-    *names, first_enabled_at, cursor, next_at, has_pipeline, definition = row
+    *names, first_enabled_at, cursor, next_at, has_pipeline, definition, is_schedule = row
     times = (
         _INSTANT.process_result_value(time, _ANY_DIALECT) for time in (first_enabled_at, cursor, next_at)
     )
-    return PlannedTrigger._make((*names, *times, has_pipeline, *_plan_and_tags(definition)))
+    return PlannedTrigger._make((*names, *times, has_pipeline, *_plan_and_tags(definition, is_schedule)))
 
 
 @lru_cache(maxsize=10_000)
-def _plan_and_tags(definition: str | None) -> tuple[Plan | None, tuple[str, ...]]:
+def _plan_and_tags(definition: str | None, is_schedule: bool) -> tuple[Plan | None, tuple[str, ...]]:
     if definition is None:
         return None, ()
     written = json.loads(definition)
-    return plan_of(written), tuple(written.get("tags", ()))
+    return plan_of(written) if is_schedule else None, tuple(written.get("tags", ()))
 
 
 class SlotRuns(NamedTuple):
@@ -117,20 +137,20 @@ class Rerun(NamedTuple):
 
 
 def reruns(connection: Connection, start: datetime, end: datetime) -> list[Rerun]:
-    """The runs that slots got for late data, after their first. Oldest first."""
+    """Runs whose key is no slot, oldest first: for late data, of `@once`, and failed ones of `@always_on`."""
     is_rerun = and_(
         _r.origin == Origin.SCHEDULE, _r.key >= "version"
     )  # Not a slot, which begins with a digit.
     # Few triggers have any. Theirs are then found by date, however long their history is.
-    has_any = exists().where(_r.queue == "trigger:" + cast(_t.id, Text), is_rerun)
-    recurring = select(_t.pipeline).where(_t.enabled, _t.type == TriggerType.SCHEDULE, has_any)
+    has_any = exists().where(_r.queue == _QUEUE, is_rerun)
+    always_on = select(_QUEUE).where(_t.frequency == ALWAYS_ON)
     query = select(_r.id, _r.queue, _r.execution_date, type_coerce(_r.status, Word(StartStatus))).where(
-        _r.pipeline.in_(recurring),
+        _r.pipeline.in_(select(_t.pipeline).where(has_any)),
         _r.execution_date >= start,
         _r.execution_date < end,
         _r.origin.concat("") == Origin.SCHEDULE.value,  # An expression, so that no index on it is chosen.
         _r.key >= "version",
-        _r.is_dated,
+        or_(_r.is_dated, _r.status == RunStatus.FAILED, _r.queue.not_in(always_on)),
     )
     return sorted(starmap(Rerun, connection.execute(query)))
 
@@ -164,37 +184,35 @@ def statuses_other_than_completed(connection: Connection, ids: tuple[int, int]) 
     return dict(connection.execute(query).all())
 
 
-def downstream_counts(
-    connection: Connection, ids: tuple[int, int], start: datetime, end: datetime, viewer: str | None
-) -> dict[str, int]:
-    """How many runs are below each of the first runs of the day's slots."""
-    # Few runs have children, so the search begins with the children.
-    is_of_the_day = exists().where(_r.id == _child.parent_run_id, _has_slot_between(start, end))
-    return _counts_below(connection, and_(_child.parent_run_id.between(*ids), is_of_the_day), viewer)
+def parents_of_the_day(
+    connection: Connection, ids: tuple[int, int], start: datetime, end: datetime
+) -> list[int]:
+    """Those first runs of the day's slots that have a child or a follower."""
+    # Few runs have either, so the search begins with those.
+    found: set[int] = set()
+    for parent, is_link in ((_child.parent_run_id, true()), (inputs.c.rank, _IS_FOLLOWED)):
+        is_of_the_day = exists().where(_r.id == parent, _has_slot_between(start, end))
+        found.update(connection.scalars(select(parent).where(is_link, parent.between(*ids), is_of_the_day)))
+    return list(found)
 
 
-def downstream_counts_of(
-    connection: Connection, run_ids: Sequence[int], viewer: str | None
-) -> dict[str, int]:
-    found: dict[str, int] = {}
-    for ids in chunks(run_ids):
-        found |= _counts_below(connection, _child.parent_run_id.in_(ids), viewer)
-    return found
-
-
-def _counts_below(
-    connection: Connection, is_first: ColumnElement[bool], viewer: str | None
-) -> dict[str, int]:
-    """As in a lineage, nothing counts beyond a hidden run."""
+def links_below(connection: Connection, run_ids: Sequence[int], viewer: str | None) -> dict[int, set[int]]:
+    """The children and followers of these runs, and of theirs. As in a lineage, none beyond a hidden run."""
     visible = seen_by(viewer, _child.pipeline)
-    first = select(_child.parent_run_id.label("root"), _child.id).where(is_first, visible)
-    below = first.cte("below", recursive=True)
-    below = below.union_all(
-        select(below.c.root, _child.id).where(_child.parent_run_id == below.c.id, visible)
+    query = union_all(
+        select(_child.parent_run_id, _child.id).where(_child.parent_run_id.in_(bindparam("runs")), visible),
+        select(inputs.c.rank, _child.id).where(
+            _IS_FOLLOWED, inputs.c.rank.in_(bindparam("runs")), _child.id == inputs.c.run_id, visible
+        ),
     )
-    return dict(
-        connection.execute(select(cast(below.c.root, Text), func.count()).group_by(below.c.root)).all()
-    )
+    found: dict[int, set[int]] = {}
+    while run_ids:
+        found |= {run_id: set() for run_id in run_ids}
+        for ids in chunks(run_ids):
+            for above, below in connection.execute(query, {"runs": ids}):
+                found[above].add(below)
+        run_ids = list({below for run_id in run_ids for below in found[run_id] if below not in found})
+    return found
 
 
 def _has_slot_between(start: datetime, end: datetime) -> ColumnElement[bool]:
@@ -207,12 +225,16 @@ def decisions_without_run(
     """By trigger, oldest first: those that cover a slot from `start` until before `end`."""
     query = select(
         _d.id, _d.trigger_id, _d.outcome, _d.reason, _d.first_slot, _d.last_slot, _d["count"]
-    ).where(_d.run_id.is_(None), _d.last_slot >= start, _d.first_slot < end)
+    ).where(*_covers_without_run(start, end))
     found: dict[int, list[Decision]] = {}
     # Sorted here: ORDER BY would tempt the database to walk the whole table.
     for _, trigger_id, *fields in sorted(map(tuple, connection.execute(query))):
         found.setdefault(trigger_id, []).append(Decision(*fields))
     return found
+
+
+def _covers_without_run(start: datetime, end: datetime) -> list[ColumnElement[bool]]:
+    return [_d.run_id.is_(None), _d.last_slot >= start, _d.first_slot < end]
 
 
 def changes_since(connection: Connection, start: datetime) -> dict[int, list[tuple[datetime, Changes]]]:
@@ -229,7 +251,7 @@ def changes_since(connection: Connection, start: datetime) -> dict[int, list[tup
 
 def usual_durations(connection: Connection) -> dict[int, float]:
     """Each enabled schedule's mean over its latest completed runs, or else its pipeline's, in seconds."""
-    own = _mean_duration(_r.queue == "trigger:" + cast(_t.id, Text))
+    own = _mean_duration(_r.queue == _QUEUE)
     query = select(_t.id, func.coalesce(own, _mean_duration(_r.pipeline == _t.pipeline))).where(
         _t.deleted_at.is_(None), _t.enabled, _t.type == TriggerType.SCHEDULE
     )

@@ -6,13 +6,13 @@ from typing import Any
 from tocsin.core.context import Context
 from tocsin.model.business_calendar import NAMED_CALENDAR
 from tocsin.model.errors import ConflictError, InvalidError
-from tocsin.model.trigger import AWAY, Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
+from tocsin.model.trigger import AWAY, ONCE, Flag, Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.project import trigger_writer
 from tocsin.project.layout import bundle_file, metadata_file, triggers_file
 from tocsin.project.trigger_writer import EntryNotWrittenError, NeverWritten
 from tocsin.project.triggers import Entry, TriggersFile, check_trigger, read_triggers
 from tocsin.project.yaml_file import UnwritableError
-from tocsin.rules.triggers.edits import Edits, applied, edits_for, value_at
+from tocsin.rules.triggers.edits import Edits, applied, asks_for_status, edits_for, value_at
 from tocsin.rules.triggers.state import environment_flag, redefined
 from tocsin.store import pipelines
 
@@ -26,6 +26,10 @@ def drafted(
     )
     was = trigger.definition
     definition = checked(context, applied(raw, edits) | {"token": changes.get("token")}, changes, was)
+    is_finished = trigger.spent and not trigger.enabled and not asks_for_status(changes)
+    if is_finished and definition.preset != ONCE and definition.starts_active:
+        # Its entry still says that it is active, which would hold for the new schedule.
+        return drafted(context, trigger, raw, changes | {"status": TriggerStatus.INACTIVE.value})
     if isinstance(edits.get(("name",)), str):
         edits["name",] = definition.name  # Trimmed.
     if was and definition.declared_active is None and definition.starts_active != was.starts_active:

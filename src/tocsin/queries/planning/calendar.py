@@ -2,38 +2,44 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import date, datetime, tzinfo
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, tzinfo
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
-from tocsin.model.calendar import PlannedTrigger, StartStatus
+from tocsin.model.calendar import PlannedTrigger, Standing, StartStatus
 from tocsin.model.run import trigger_queue
+from tocsin.model.trigger import Decision
 from tocsin.queries import redact
+from tocsin.queries.planning.day_runs import NO_RUNS, DayRuns, runs_of_day
 from tocsin.queries.planning.views import CalendarDay, CalendarTrigger
 from tocsin.rules import words
-from tocsin.rules.ledger import in_words
-from tocsin.rules.planning.calendar import Past, matches, within_limit
+from tocsin.rules.planning.calendar import Past, Verdict, matches, passed_over, within_limit
 from tocsin.rules.planning.plans import Group, Grouping, grouped, lands
 from tocsin.rules.triggers.exclusions import arrival_at
+from tocsin.rules.triggers.timetable import Timetable
 from tocsin.schedules.local_days import bounds_of, hours_between
 from tocsin.store import calendar
 from tocsin.store.db.database import Connection
-from tocsin.store.inputs import ledger
 from tocsin.store.retention import pruned
 
 MAX_STARTS = 30_000
 _COMPLETED = StartStatus.COMPLETED
-_NO_RUNS = calendar.SlotRuns({}, [], 0, 0)
-_ENDED_BADLY = (StartStatus.FAILED, StartStatus.CANCELLED)
 
 
 class _Starts(NamedTuple):
     json: str
     counts: dict[StartStatus, int]
     trigger_ids: set[int]
+
+
+class _Row(NamedTuple):
+    trigger: PlannedTrigger
+    timetable: Timetable | None  # None if it has no planned slot in the day.
+    slots: Sequence[tuple[datetime, str, str]]  # Each with its ISO text in UTC and in the zone.
+    passed_over: dict[datetime, Verdict]  # Those that are not planned, and have no run.
 
 
 @dataclass(frozen=True)
@@ -48,20 +54,32 @@ def day_json(
 ) -> str:
     """A `CalendarDay`. Its items are written as text at once: as objects they take twice as long."""
     start, end = bounds_of(day, zone)
-    planned = grouped(
+    found = [
         trigger
         for trigger in calendar.planned_triggers(connection, viewer)
-        if not lands(trigger) and matches(trigger, wanted.search, wanted.tag)
-    )
+        if matches(trigger, wanted.search, wanted.tag)
+    ]
+    others = [
+        (trigger, standing)
+        for trigger, standing in calendar.unplanned_triggers(connection, start, end, viewer)
+        if matches(trigger, wanted.search, wanted.tag)
+    ]
+    planned = grouped(trigger for trigger in found if not lands(trigger))
     shares = list(within_limit(planned.groups, start, end, MAX_STARTS))
-    shown = sorted(((group, each, count) for group, each, count, _ in shares if count), key=lambda s: s[1].id)
-    starts = _starts(connection, shown, (start, end), zone, set(wanted.statuses or StartStatus), viewer, now)
+    triggers = sorted([*found, *(trigger for trigger, _ in others)], key=lambda trigger: trigger.id)
+    runs = runs_of_day(connection, [trigger.id for trigger in triggers], (start, end), viewer)
+    decisions = calendar.decisions_without_run(connection, start, end)
+    rows, cut, total = _rows(triggers, shares, runs, decisions, (start, end), zone)
+    starts = _starts(
+        connection, rows, runs, decisions, start, set(wanted.statuses or StartStatus), viewer, now
+    )
     reasons = left_out(planned)
-    if cut := [trigger for _, trigger, count, total in shares if count < total]:
+    if cut:
         reasons.append(
-            f"The day has {sum(share[3] for share in shares):,} starts, and {MAX_STARTS:,} are shown. "
+            f"The day has {total:,} starts, and {sum(len(row.slots) for row in rows):,} are shown. "
             f"Some or all are left out for {_named(cut)}. Search or choose a tag to narrow it."
         )
+    standings = {trigger.id: standing for trigger, standing in others}
     view = CalendarDay.model_construct(
         date=day,
         timezone=str(zone),
@@ -69,7 +87,9 @@ def day_json(
         now=now.astimezone(zone),
         hours=[hour.astimezone(zone) for hour in hours_between(start, end, zone)],
         items=[],
-        triggers=[_trigger(trigger) for _, trigger, _ in shown if trigger.id in starts.trigger_ids],
+        triggers=[
+            _trigger(each, standings.get(each.id)) for each in triggers if each.id in starts.trigger_ids
+        ],
         counts=starts.counts,
         incomplete=bool(reasons),
         incomplete_reasons=reasons,
@@ -85,46 +105,88 @@ def left_out(planned: Grouping) -> list[str]:
     return [f"{cause} for {_named(triggers)}." for cause, triggers in causes if triggers]
 
 
-def _starts(
-    connection: Connection,
-    shown: Sequence[tuple[Group, PlannedTrigger, int]],
+def _rows(
+    triggers: Sequence[PlannedTrigger],
+    shares: Sequence[tuple[Group, PlannedTrigger, int, int]],
+    runs: DayRuns,
+    decisions: dict[int, list[Decision]],
     day: tuple[datetime, datetime],
     zone: tzinfo,
+) -> tuple[list[_Row], list[PlannedTrigger], int]:
+    """Each trigger's planned slots, and those on record that it no longer plans.
+
+    Also the triggers that the limit has cut, and how many slots there are in all.
+    """
+    slots_of = cache(lambda group, count: group.slots_in_words(day[0], count, zone))
+    keys_of = cache(lambda group, count: {key for _, key, _ in slots_of(group, count)})
+    planned = {trigger.id: (group, count, total) for group, trigger, count, total in shares}
+    cut = [trigger for _, trigger, count, total in shares if count < total]
+    in_all, room = sum(share[3] for share in shares), MAX_STARTS - sum(share[2] for share in shares)
+    rows = []
+    for trigger in triggers:
+        group, count, total = planned.get(trigger.id, (None, 0, 0))
+        slots, keys = (slots_of(group, count), keys_of(group, count)) if count else ([], set())
+        places, ids, _, _ = runs.by_queue.get(trigger_queue(trigger.id), NO_RUNS)
+        passed: dict[datetime, Verdict] = {}
+        if trigger.id in decisions and count == total:
+            own = group or next(iter(grouped([trigger]).groups), None)
+            passed = passed_over(decisions[trigger.id], own.timetable if own else None, day, MAX_STARTS)
+            passed = {at: verdict for at, verdict in passed.items() if at.isoformat() not in keys}
+        if passed or not keys.issuperset(places):
+            more = sorted({*places, *(at.isoformat() for at in passed)} - keys)
+            in_all += len(more) if count == total else 0
+            if len(more) > room:  # No limit hides a failure.
+                cut += [trigger] if count == total else []
+                more = [key for key in more if key in places and runs.has_failed(ids[places[key]])]
+            room = max(room - len(more), 0)
+            times = (datetime.fromisoformat(key).astimezone(UTC) for key in more)
+            slots = [*slots, *((at, at.isoformat(), at.astimezone(zone).isoformat()) for at in times)]
+        if slots:
+            rows.append(_Row(trigger, group.timetable if group else None, slots, passed))
+    return rows, cut, in_all
+
+
+def _starts(
+    connection: Connection,
+    rows: Sequence[_Row],
+    runs: DayRuns,
+    decisions: dict[int, list[Decision]],
+    start: datetime,
     statuses: Collection[StartStatus],
     viewer: str | None,
     now: datetime,
 ) -> _Starts:
-    runs = runs_of_day(connection, [trigger.id for _, trigger, _ in shown], day, viewer)
     others, below = runs.statuses, runs.downstream
     redacted = redact.reasons_for(connection, viewer)
-    decisions = calendar.decisions_without_run(connection, *day)
-    changes = calendar.changes_since(connection, day[0])
-    spans = pruned.spans_reaching(connection, day[0])
+    changes = calendar.changes_since(connection, start)
+    spans = pruned.spans_reaching(connection, start)
 
     unusual, shows_completed = others.keys() | below.keys(), _COMPLETED in statuses
-    slots_of = cache(lambda group, count: group.slots_in_words(day[0], count, zone))
     by_slot: defaultdict[str, list[str]] = defaultdict(list)
     counts, listed = dict.fromkeys(StartStatus, 0), set()
-    for group, trigger, count in shown:
-        places, ids, _, _ = runs.by_queue.get(trigger_queue(trigger.id), _NO_RUNS)
+    for trigger, timetable, slots, passed in rows:
+        places, ids, _, _ = runs.by_queue.get(trigger_queue(trigger.id), NO_RUNS)
         opening, plain, past = f'{{"trigger_id":{trigger.id},"scheduled_at":"', 0, None
-        has_calendar = group.timetable.calendar is not None
-        for at, key, local in slots_of(group, count):
+        has_calendar = timetable is not None and timetable.calendar is not None
+        for at, key, local in slots:
             if key not in places:
-                past = past or Past(
-                    trigger,
-                    group.timetable,
-                    decisions.get(trigger.id, ()),
-                    changes.get(trigger.id, ()),
-                    spans.get(trigger.id),
-                )
-                status, reason = past.verdict(at, now)
+                if timetable is None or at in passed:
+                    status, reason = passed[at]
+                else:
+                    past = past or Past(
+                        trigger,
+                        timetable,
+                        decisions.get(trigger.id, ()),
+                        changes.get(trigger.id, ()),
+                        spans.get(trigger.id),
+                    )
+                    status, reason = past.verdict(at, now)
                 rest = f',"reason":{json.dumps(redacted(reason))}' if reason else ""
             elif (run_id := ids[places[key]]) in unusual or has_calendar:
                 reason, run_id = runs.reasons.get(run_id), runs.replacements.get(run_id, run_id)
                 status, rest = others.get(run_id, _COMPLETED), f',"run_id":{run_id}'
                 rest += f',"downstream":{below[run_id]}' if run_id in below else ""
-                if has_calendar and (origin := arrival_at(group.timetable, at)):
+                if timetable and has_calendar and (origin := arrival_at(timetable, at)):
                     reason = f"{origin}; {reason}" if reason else origin
                 rest += f',"reason":{json.dumps(reason)}' if reason else ""
             else:  # Nearly all of a past day.
@@ -142,90 +204,20 @@ def _starts(
     return _Starts(",".join(chain.from_iterable(by_slot[key] for key in sorted(by_slot))), counts, listed)
 
 
-def _trigger(trigger: PlannedTrigger) -> CalendarTrigger:
-    assert trigger.plan is not None
-    return {
+def _trigger(trigger: PlannedTrigger, standing: Standing | None) -> CalendarTrigger:
+    view: CalendarTrigger = {
         "id": trigger.id,
         "pipeline": trigger.pipeline,
         "name": trigger.name,
         "tags": trigger.tags,
-        "frequency": trigger.plan.frequency,
-        "timezone": trigger.plan.zone,
+        "frequency": trigger.plan.frequency if trigger.plan else None,
+        "timezone": trigger.plan.zone if trigger.plan else "UTC",
     }
+    if standing:
+        view["status"] = standing
+    return view
 
 
 def _named(triggers: Sequence[PlannedTrigger]) -> str:
     names = ", ".join(f"{trigger.pipeline}/{trigger.name}" for trigger in triggers[:3])
     return f"{names} and {words.counted(len(triggers) - 3, 'other trigger')}" if triggers[3:] else names
-
-
-@dataclass
-class DayRuns:
-    """Ids are text, as in `SlotRuns`."""
-
-    by_queue: dict[str, calendar.SlotRuns]
-    statuses: dict[str, StartStatus]  # A run that is not here has completed.
-    downstream: dict[str, int]
-    replacements: dict[str, str] = field(
-        default_factory=dict
-    )  # The run to show in place of one in `by_queue`.
-    reasons: dict[str, str] = field(default_factory=dict)  # By the run in `by_queue`.
-
-
-def runs_of_day(
-    connection: Connection, trigger_ids: Collection[int], day: tuple[datetime, datetime], viewer: str | None
-) -> DayRuns:
-    by_queue = calendar.slot_runs(connection, trigger_ids, *day)
-    span = (
-        min((each.least_id for each in by_queue.values()), default=0),
-        max((each.greatest_id for each in by_queue.values()), default=0),
-    )
-    found = DayRuns(
-        by_queue,
-        calendar.statuses_other_than_completed(connection, span),
-        calendar.downstream_counts(connection, span, *day, viewer),
-    )
-    reruns = calendar.reruns(connection, *day)
-    _put_in_reruns(connection, found, reruns)
-    _put_in_repairs(connection, found)
-    later = [*(each.run_id for each in reruns), *map(int, found.replacements.values())]
-    found.downstream |= calendar.downstream_counts_of(connection, later, viewer)
-    return found
-
-
-def _put_in_reruns(connection: Connection, found: DayRuns, reruns: Iterable[calendar.Rerun]) -> None:
-    earlier: dict[str, list[int]] = {}
-    for run_id, queue, slot, status in reruns:
-        own = found.by_queue.get(queue) or calendar.SlotRuns({}, [], 0, 0)
-        if (key := slot.isoformat()) in own.places:
-            before, own.ids[own.places[key]] = own.ids[own.places[key]], str(run_id)
-            earlier[str(run_id)] = [*earlier.pop(before, ()), int(before)]
-        else:  # Its first run has been pruned.
-            places = own.places | {key: len(own.ids)}
-            found.by_queue[queue] = own._replace(places=places, ids=[*own.ids, str(run_id)])
-        found.statuses[str(run_id)] = status
-    owed = _owed(connection, [each for ids in earlier.values() for each in ids])
-    for latest, ids in earlier.items():
-        debts = "".join(f"; run {each} still owes {owed[each]}" for each in ids if each in owed)
-        found.reasons[latest] = f"it ran again for late data, after run {ids[-1]}{debts}"
-
-
-def _put_in_repairs(connection: Connection, found: DayRuns) -> None:
-    failures = [int(run_id) for run_id, status in found.statuses.items() if status in _ENDED_BADLY]
-    repairs = calendar.repairs(connection, failures)
-    owed = _owed(connection, list(repairs))
-    for failed, by in repairs.items():
-        if failed in owed:  # The later run was not given that data.
-            found.reasons[str(failed)] = f"run {by} has completed its date, but it still owes {owed[failed]}"
-        else:
-            found.replacements[str(failed)] = str(by)
-            found.reasons[str(failed)] = f"run {failed} did not complete, and run {by} has made up for it"
-
-
-def _owed(connection: Connection, run_ids: Sequence[int]) -> dict[int, str]:
-    return {
-        run_id: in_words(account.owed)
-        for ids in ledger.chunks(run_ids)
-        for run_id, account in ledger.accounts(connection, ids).items()
-        if account.owed
-    }

@@ -18,6 +18,7 @@ from tocsin.queries.planning.views import (
     LoadWindow,
     SchedulePreview,
 )
+from tocsin.rules.planning.drafts import HAS_RUN, IS_RUNNING, obstacle_to
 from tocsin.rules.planning.forecast import ASSUMED_SECONDS, Forecast, Window, crowding, quieter
 from tocsin.rules.planning.plans import grouped
 from tocsin.rules.triggers.timetable import describe, is_recurring, start_of, timetable
@@ -33,9 +34,10 @@ _WINDOWS_EACH_WAY = 48
 _TIMES = 5
 
 
-def week(context: Context, zone: tzinfo, viewer: str | None) -> LoadView:
+def week(context: Context, zone: tzinfo, viewer: str | None, first: date | None = None) -> LoadView:
     today = context.clock().astimezone(zone).date()
-    start, end = time_on(today, 0, zone), time_on(today + timedelta(days=7), 0, zone)
+    first = first or today
+    start, end = time_on(first, 0, zone), time_on(first + timedelta(days=7), 0, zone)
     with context.db.read() as connection:
         triggers = calendar.planned_triggers(connection, viewer)
         durations = calendar.usual_durations(connection)
@@ -51,6 +53,8 @@ def week(context: Context, zone: tzinfo, viewer: str | None) -> LoadView:
         left_out(planned),
     )
     return LoadView(
+        today=today,
+        date=first,
         timezone=str(zone),
         items=[
             LoadHour(
@@ -124,12 +128,12 @@ def preview(
     now, zone, start = context.clock(), schedules.zone(definition.zone), start_of(definition)
     anchor = (edited and edited.first_enabled_at) or now.replace(microsecond=0)
     times: list[datetime] = []
-    guidance = None
+    guidance, obstacle = None, obstacle_to(edited, definition) if edited else None
     if is_recurring(definition):
         slots = timetable(definition, anchor)
         while len(times) < _TIMES and (slot := slots.next_after(times[-1] if times else now)):
             times.append(slot)
-    elif definition.preset and start and start > now:
+    elif definition.preset and start and start > now and obstacle not in (HAS_RUN, IS_RUNNING):
         times = [start]
         if definition.preset == ONCE:
             guidance = _guidance(context, start, zone, viewer, edited.id if edited else None, now)
@@ -137,5 +141,6 @@ def preview(
         summary=describe(definition, anchor),
         timezone=definition.zone,
         next_times=[time.astimezone(zone) for time in times],
+        obstacle=obstacle,
         guidance=guidance,
     )

@@ -6,7 +6,7 @@ from typing import Annotated, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from tocsin.model.calendar import StartStatus
+from tocsin.model.calendar import Standing, StartStatus
 from tocsin.model.trigger import TriggerStatus, TriggerType
 from tocsin.queries.views import Moment, View
 from tocsin.rules.planning.forecast import Crowding
@@ -29,6 +29,7 @@ class CalendarTrigger(TypedDict):
     tags: tuple[str, ...]
     frequency: str | None
     timezone: str
+    status: NotRequired[Annotated[Standing, Field(description="If it no longer fires.")]]
 
 
 class CalendarDay(View):
@@ -64,8 +65,10 @@ class LoadShare(View):
 
 
 class LoadView(View):
+    today: date
+    date: date
     timezone: str
-    items: list[LoadHour] = Field(description="Today and the six days after it.")
+    items: list[LoadHour] = Field(description="That date and the six days after it.")
     heaviest: list[LoadShare] = Field(description="The triggers that will keep runs going for longest.")
     capacity: int = Field(description="The `concurrency` setting, times the live nodes.")
     without_history: int = Field(description="Triggers whose runs are taken to last `assumed_seconds`.")
@@ -92,6 +95,7 @@ class SchedulePreview(View):
     summary: str | None = Field(description="The schedule in plain English.")
     timezone: str
     next_times: list[Moment] = Field(description="In the trigger's zone. For a landing time, deadlines.")
+    obstacle: str | None = Field(description="Why saving this edit would bring no run at those times.")
     guidance: LoadGuidance | None = Field(description="For `@once` with a start time that is still ahead.")
 
 

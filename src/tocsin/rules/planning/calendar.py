@@ -1,10 +1,11 @@
 """Which starts a day shows, and what became of a slot that has no run."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import islice, takewhile
 
 from tocsin.model.access import Changes
 from tocsin.model.business_calendar import CALENDAR_KEYS
@@ -40,10 +41,32 @@ def within_limit(
 
 
 def matches(trigger: PlannedTrigger, search: str, tag: str | None) -> bool:
+    """`search` is text in `pipeline/name`, with or without the spaces that the page puts around the slash."""
     search = search.strip().casefold()
-    return (not search or search in trigger.pipeline.casefold() or search in trigger.name.casefold()) and (
-        tag is None or tag.casefold() in map(str.casefold, trigger.tags)
-    )
+    return (
+        not search
+        or search in f"{trigger.pipeline}/{trigger.name}".casefold()
+        or search in f"{trigger.pipeline} / {trigger.name}".casefold()
+    ) and (tag is None or tag.casefold() in map(str.casefold, trigger.tags))
+
+
+def passed_over(
+    decisions: Iterable[Decision], slots: Timetable | None, day: tuple[datetime, datetime], limit: int
+) -> dict[datetime, Verdict]:
+    """The slots of a day that were skipped or missed, whatever the schedule is now.
+
+    A decision names its first and last slot. Those between are known if the schedule still gives as many.
+    """
+    found: dict[datetime, Verdict] = {}
+    for each in decisions:
+        first, last = each.first_slot, each.last_slot
+        if first and last and each.outcome in (Outcome.SKIPPED, Outcome.MISSED):
+            known = [first, last]
+            if slots and each.count > 2 and slots.count_between(first - TICK, last) == each.count:
+                between = islice(slots.schedule.slots_after(max(first, day[0] - TICK)), limit)
+                known += takewhile(min(last, day[1]).__gt__, between)
+            found |= {slot: _passed_over(each) for slot in known if day[0] <= slot < day[1]}
+    return found
 
 
 @dataclass(frozen=True)
@@ -143,3 +166,13 @@ class Past:
 
 def _passed_over(decision: Decision) -> Verdict:
     return StartStatus.SKIPPED if decision.outcome is Outcome.SKIPPED else StartStatus.MISSED, decision.reason
+
+
+def count_below(links: Mapping[int, Collection[int]], run_id: int) -> int:
+    """Where branches meet, a run counts once."""
+    found, rest = {run_id}, [run_id]
+    while rest:
+        new = set(links[rest.pop()]) - found
+        found |= new
+        rest += new
+    return len(found) - 1

@@ -16,6 +16,7 @@ from tocsin.queries.planning import calendar, forecast
 from tocsin.queries.planning.views import CalendarDay, LoadView, SchedulePreview, TagView, TriggerFilterValues
 from tocsin.queries.views import Page
 from tocsin.rules.triggers.timetable import require_zone
+from tocsin.schedules.zones import zone_names
 from tocsin.server.auth import ThisCaller
 from tocsin.server.compression import json_answer
 from tocsin.server.inputs import JsonBody, ThisContext, takes
@@ -39,6 +40,7 @@ def _day(text: str) -> date:
 
 
 Zone = Annotated[tzinfo, Depends(_zone)]
+Day = Annotated[str | None, Query(alias="date", description="Today in the zone, unless given.")]
 
 
 @router.get("/calendar", response_model=CalendarDay)
@@ -47,12 +49,12 @@ def get_calendar(
     context: ThisContext,
     caller: ThisCaller,
     zone: Zone,
-    day: Annotated[str | None, Query(alias="date", description="Today in the zone, unless given.")] = None,
-    search: Annotated[str, Query(description="Text in the pipeline's or the trigger's name.")] = "",
+    day: Day = None,
+    search: Annotated[str, Query(description="Text in `pipeline/trigger`.")] = "",
     tag: str | None = None,
     status: Annotated[tuple[StartStatus, ...], Query()] = (),
 ) -> Response:
-    """A day's slots of the active recurring schedules, as they are set now. Landing times are left out."""
+    """A day's slots: those of the active recurring schedules as they are set now, and those on record."""
     now, wanted = context.clock(), calendar.CalendarFilter(search, tag, status)
     chosen = _day(day) if day else now.astimezone(zone).date()
     with context.db.read() as connection:
@@ -61,9 +63,9 @@ def get_calendar(
 
 
 @router.get("/load")
-def get_load(context: ThisContext, caller: ThisCaller, zone: Zone) -> LoadView:
+def get_load(context: ThisContext, caller: ThisCaller, zone: Zone, day: Day = None) -> LoadView:
     """Planned starts and expected runs at once, by hour, before any limit holds a run back."""
-    return forecast.week(context, zone, caller.viewer)
+    return forecast.week(context, zone, caller.viewer, _day(day) if day else None)
 
 
 @router.post("/schedules/preview", openapi_extra=takes(ScheduleDraft))
@@ -75,6 +77,12 @@ def preview_schedule(context: ThisContext, caller: ThisCaller, body: JsonBody) -
         with context.db.read() as connection:
             edited = require_trigger(connection, trigger_id)
     return forecast.preview(context, body, edited, caller.viewer)
+
+
+@router.get("/time_zones")
+def list_time_zones(caller: ThisCaller) -> Page[str]:
+    """By name. A fixed offset, such as `+02:00`, is a zone too."""
+    return Page(items=zone_names())
 
 
 @router.get("/tags")
