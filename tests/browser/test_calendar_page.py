@@ -243,6 +243,46 @@ def test_search_status_and_tag_filters(page):
     expect(summary).to_contain_text("9 starts")
 
 
+def test_the_panel_lists_what_its_entry_holds_and_regroups_nothing(page):
+    def crowd(route):
+        view = route.fetch().json()
+        failure = next(each for each in view["items"] if each["status"] == "failed")
+        times = (f"{DAY}T09:{minute:02}:00+00:00" for minute in range(30))
+        route.fulfill(json=view | {"items": [failure | {"scheduled_at": time} for time in times]})
+
+    page.route("**/api/v1/calendar?*", crowd)
+    go(page, PAGE)
+    expect(entry(page, "09:00")).to_be_visible()
+    before = entries(page).all_text_contents()
+    entry(page, "09:00").click()
+    for width in (page.viewport_size["width"], 1000):
+        page.set_viewport_size({"width": width, "height": 900})
+        if width == 1000:
+            expect(entries(page)).not_to_have_count(len(before))
+        else:
+            expect(entries(page)).to_have_text(before)
+        failed = re.search(r"(\d+) failed", entry(page, "09:00").text_content())[1]
+        expect(details(page).get_by_role("heading")).to_contain_text(f"{failed} starts")
+
+
+def test_the_day_and_the_zone_go_along_to_the_load_and_back(page):
+    go(page, "/triggers")
+    date = page.get_by_role("textbox", name="Date")
+    date.fill("2024-6-4")
+    date.press("Enter")
+    expect(date).to_have_value(DAY)
+    choose_option(page, "Display time zone", "America/New_York", "America/New_York")
+    page.get_by_role("link", name="Load").click()
+    expect(page.get_by_role("heading", name="Seven days from Tuesday 4 June 2024")).to_be_visible()
+    zone = page.get_by_role("textbox", name="Display time zone")
+    expect(zone).to_have_value("America/New_York")
+    zone.fill("+05:30")
+    zone.press("Enter")
+    page.get_by_role("link", name="Tue 4 Jun").click()
+    entry(page, "16:00").click()
+    expect(details(page)).to_contain_text("16:00:00 UTC+05:30")
+
+
 def test_choosing_a_day_and_a_zone(visits):
     page = visits.as_admin(timezone_id="America/New_York")
     page.add_init_script("localStorage.setItem('tocsin.local-time', 'true')")

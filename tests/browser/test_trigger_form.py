@@ -367,6 +367,68 @@ def test_a_conflict_loses_neither_persons_change(page, server):
     assert (definition["description"], definition["sla"]) == ("mine", 60)
 
 
+def test_a_zone_is_saved_as_it_was_typed_or_refused(visits, server):
+    page = visits.as_admin(timezone_id="America/Chicago")
+    open_new(page, name="zoned")
+    zone = field(page, "Time zone")
+    zone.fill("kolk")
+    expect(page.get_by_role("option", name="Asia/Kolkata")).to_be_visible()
+    zone.press("ArrowDown")
+    zone.press("Enter")
+    expect(zone).to_have_value("Asia/Kolkata")
+    for typed, meant in (("tokyo", "Asia/Tokyo"), ("EST", "EST"), ("IST", "IST")):
+        zone.fill(typed)
+        zone.blur()
+        expect(zone).to_have_value(meant)
+    expect_fault(page, "Time zone", "unknown time zone 'IST'")
+    page.get_by_label("Do not start before date/time").check()
+    page.get_by_label("Earliest start").fill("2090-03-15T10:30")
+    zone.fill("asia/kolkata")
+    zone.blur()
+    assert saved(page, server)["timezone"] == "Asia/Kolkata"
+    expect(page.get_by_text("2090-03-15 10:30 Asia/Kolkata", exact=True)).to_be_visible()
+
+
+BY_HAND = """\
+triggers:
+- name: by hand
+  status: inactive
+  tags:
+  - finance  # for accounts
+  variables:
+    region: eu  # for now
+  when:
+    min_time_between_triggers_seconds: 0  # on purpose
+    file_arrival:  # from the shops
+      url: landing/
+      include: "*.csv"
+"""
+
+
+def test_an_edit_touches_only_what_was_changed_also_after_a_conflict(visits, server):
+    server.project.pipeline("hand")
+    file = server.project.root / "pipelines/hand/triggers.yaml"
+    server.project.write("pipelines/hand/triggers.yaml", BY_HAND)
+    [trigger] = wait_for(lambda: server.items("/triggers", pipeline="hand"))
+    page = visits.as_admin()
+    open_edit(page, trigger)
+    enter(page, "Tags", "mine")
+    field(page, "QUIET").fill("30")
+    field(page, "Value of region").fill("us")
+    theirs = BY_HAND.replace("now\n", "now\n    added: 1  # by hand\n").replace("accounts\n", "accounts\n  - theirs\n")
+    server.project.write("pipelines/hand/triggers.yaml", theirs)
+    wait_for(lambda: "theirs" in server.trigger("by hand")["tags"])
+    press(page, "Save changes")
+    press(page, "Put my changes on top")
+    assert saved(page, server, "Save changes")["status"] == "inactive"
+    mine = theirs.replace("theirs\n", "theirs\n  - mine\n").replace("eu ", "us ")
+    assert file.read_text() == mine + "    wait_after_last_change_seconds: 30\n"
+
+    open_edit(page, trigger)
+    page.get_by_label("Enable it now").check()
+    assert saved(page, server, "Save changes")["status"] == "active"
+
+
 def test_a_viewer_cannot_create(visits):
     page = visits.as_user("ada", {"plain": "CAN_MANAGE_RUN"})
     open_new(page)

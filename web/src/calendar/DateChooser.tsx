@@ -1,10 +1,11 @@
 import { ActionIcon, Button, Group, Popover, TextInput } from "@mantine/core";
 import { CalendarDays, ChevronLeft, ChevronRight } from "lucide-react";
-import { lazy, Suspense, useState } from "react";
+import { Suspense, useState } from "react";
+import { lazyPart } from "../app/lazyPart";
 import { LoadingState } from "../components/states";
-import { dayAfter, isDate } from "./day";
+import { dateOf, dayAfter } from "./day";
 
-const MonthPicker = lazy(() => import("./MonthPicker"));
+const MonthPicker = lazyPart(() => import("./MonthPicker"));
 
 interface Props {
   /** Undefined until the server has said which day today is. */
@@ -15,18 +16,35 @@ interface Props {
 
 export function DateChooser({ date, choose }: Props) {
   const [typed, setTyped] = useState<string>();
+  const [isRefused, setRefused] = useState(false);
   const [isPicking, setPicking] = useState(false);
-  const known = date && isDate(date) ? date : undefined;
-  const step = (days: number) => known && choose(dayAfter(known, days));
+  const known = date && dateOf(date);
+  const step = (days: number) => known && go(dayAfter(known, days));
 
   function pick(picked: string) {
-    choose(picked);
+    go(picked);
     setPicking(false);
+  }
+
+  function go(to: string | null) {
+    type(undefined);
+    choose(to);
+  }
+
+  function type(text: string | undefined) {
+    setTyped(text);
+    setRefused(text !== undefined && text.length >= 10 && !dateOf(text));
+  }
+
+  function settle() {
+    if (typed && !dateOf(typed)) setRefused(true);
+    else if (typed && dateOf(typed) !== known) go(dateOf(typed) ?? null);
+    else type(undefined);
   }
 
   return (
     <Group gap={4} wrap="nowrap" align="start">
-      <Button variant="default" mr={4} onClick={() => choose(null)}>
+      <Button variant="default" mr={4} onClick={() => go(null)}>
         Today
       </Button>
       <ActionIcon size={30} aria-label="Previous day" onClick={() => step(-1)}>
@@ -38,13 +56,13 @@ export function DateChooser({ date, choose }: Props) {
         aria-label="Date"
         placeholder="YYYY-MM-DD"
         value={typed ?? date ?? ""}
-        error={typed !== undefined && typed.length >= 10 && !isDate(typed) && "Write YYYY-MM-DD"}
+        error={isRefused && "Write YYYY-MM-DD"}
         onChange={(event) => {
           const text = event.target.value.trim();
-          setTyped(text);
-          if (isDate(text)) choose(text);
+          type(text);
+          if (dateOf(text) === text) choose(text); // A shorter one may be half typed.
         }}
-        onBlur={() => setTyped(undefined)}
+        onBlur={settle}
         rightSection={
           <Popover opened={isPicking} onChange={setPicking} returnFocus withinPortal={false}>
             <Popover.Target>
@@ -59,7 +77,10 @@ export function DateChooser({ date, choose }: Props) {
             </Popover.Dropdown>
           </Popover>
         }
-        onKeyDown={(event) => event.key === "Escape" && setTyped(undefined)}
+        onKeyDown={({ key }) => {
+          if (key === "Enter") settle();
+          if (key === "Escape") type(undefined);
+        }}
       />
       <ActionIcon size={30} aria-label="Next day" onClick={() => step(1)}>
         <ChevronRight size={16} />

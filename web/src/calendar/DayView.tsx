@@ -1,17 +1,22 @@
 import { CalendarOff, CalendarX, MousePointerClick } from "lucide-react";
-import { useMemo, useState } from "react";
+import { type CSSProperties, useMemo, useState } from "react";
 import { EmptyState } from "../components/states";
 import { DisplayZone } from "../lib/time";
 import { LineageModal } from "../lineage/LineageModal";
 import type { Trouble } from "../lineage/summary";
 import classes from "./calendar.module.css";
-import { byHour, type Day, type Entry, keyOf, type Stretch, startsIn } from "./day";
+import { byHour, type Day, type Entry, entriesOf, keyOf, secondOf } from "./day";
 import { Grid } from "./Grid";
 import { GroupList } from "./GroupList";
 import { StartDetails } from "./StartDetails";
+import { entryMinutes, PANEL_WIDTH, useSize } from "./sizes";
+
+const PANEL_IS_BELOW = "(max-width: 900px)"; // As in the style sheet.
 
 /** It names times, not elements, so that it outlives a refresh and a change of width. */
-interface Selection extends Stretch {
+interface Selection {
+  hour: string;
+  second: number;
   start?: string;
   cameFrom?: string;
 }
@@ -28,15 +33,25 @@ export function DayView({ day, isFiltered, showsDetails, showDetails }: Props) {
   const triggers = useMemo(() => new Map(day.triggers.map((trigger) => [trigger.id, trigger])), [day]);
   const [selection, setSelection] = useState<Selection>();
   const [lineage, setLineage] = useState<{ runId: number; focus?: Trouble }>();
-  const group = useMemo(() => (selection ? startsIn(hours, selection) : []), [hours, selection]);
+  const { ref, width } = useSize<HTMLDivElement>();
+  const minutes = entryMinutes(width, !matchMedia(PANEL_IS_BELOW).matches);
+  const entry = useMemo(
+    () =>
+      selection &&
+      entriesOf(selection.hour, hours.get(selection.hour) ?? [], minutes * 60).find(
+        ({ from, to }) => from <= selection.second && selection.second <= to,
+      ),
+    [hours, selection, minutes],
+  );
+  const group = entry?.starts ?? [];
   const start =
     group.length === 1 && !selection?.start
       ? group[0]
       : group.find((each) => keyOf(each) === selection?.start);
   const trigger = start && triggers.get(start.trigger_id);
 
-  function select({ hour, from, to, starts }: Entry) {
-    setSelection({ hour, from, to, start: starts.length === 1 ? keyOf(starts[0]) : undefined });
+  function select({ hour, from, starts }: Entry) {
+    setSelection({ hour, second: from, start: starts.length === 1 ? keyOf(starts[0]) : undefined });
     showDetails();
   }
 
@@ -51,11 +66,13 @@ export function DayView({ day, isFiltered, showsDetails, showDetails }: Props) {
     if (!start || !trigger) {
       return (
         <GroupList
-          key={`${selection.hour} ${selection.from}`}
+          key={`${selection.hour} ${entry?.from}`}
           starts={group}
           triggers={triggers}
           cameFrom={selection.cameFrom}
-          open={(chosen) => setSelection({ ...selection, start: keyOf(chosen) })}
+          open={(chosen) =>
+            setSelection({ ...selection, second: secondOf(chosen.scheduled_at), start: keyOf(chosen) })
+          }
         />
       );
     }
@@ -72,9 +89,16 @@ export function DayView({ day, isFiltered, showsDetails, showDetails }: Props) {
   }
 
   return (
-    <div className={classes.day}>
+    <div ref={ref} className={classes.day} style={{ "--panel": `${PANEL_WIDTH}px` } as CSSProperties}>
       {day.items.length > 0 ? (
-        <Grid day={day} hours={hours} triggers={triggers} selected={selection} select={select} />
+        <Grid
+          day={day}
+          hours={hours}
+          triggers={triggers}
+          minutes={minutes}
+          selected={entry}
+          select={select}
+        />
       ) : (
         <div className={classes.grid}>
           <NoStarts isIncomplete={day.incomplete} isFiltered={isFiltered} />
@@ -102,7 +126,7 @@ function NoStarts({ isIncomplete, isFiltered }: { isIncomplete: boolean; isFilte
   }
   return (
     <EmptyState title={isFiltered ? "No starts match" : "No starts on this day"} icon={CalendarOff}>
-      {isFiltered ? "Try another search, status or tag." : "No enabled, recurring schedule has a slot on it."}
+      {isFiltered ? "Try another search, status or tag." : "No schedule has a slot or a run on it."}
     </EmptyState>
   );
 }

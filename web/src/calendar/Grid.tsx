@@ -5,7 +5,6 @@ import {
   useDeferredValue,
   useLayoutEffect,
   useMemo,
-  useRef,
   useState,
 } from "react";
 import classes from "./calendar.module.css";
@@ -21,17 +20,17 @@ import {
   type Triggers,
 } from "./day";
 import { EntryButton } from "./EntryButton";
+import { LABEL_WIDTH, useSize } from "./sizes";
 
-const LABEL_WIDTH = 64;
 const ROW_HEIGHT = 47;
-const MIN_ENTRY_WIDTH = 112;
-const ENTRY_MINUTES = [5, 7.5, 10, 12, 15, 20, 30];
 const MARKS = [0, 10, 20, 30, 40, 50];
 
 interface Props {
   day: Day;
   hours: Map<string, Start[]>;
   triggers: Triggers;
+  /** How much of an hour an entry spans. */
+  minutes: number;
   selected: Stretch | undefined;
   select: (entry: Entry) => void;
 }
@@ -40,11 +39,10 @@ const pad = (number: number) => String(number).padStart(2, "0");
 const overlaps = (a: Stretch, b?: Stretch) => a.hour === b?.hour && a.from <= b.to && b.from <= a.to;
 
 /** Overlapping starts share an entry, so a day of any size has only a few hundred elements. */
-export function Grid({ day, hours, triggers, selected, select }: Props) {
+export function Grid({ day, hours, triggers, minutes, selected, select }: Props) {
   const { ref, width, height } = useSize();
   // Past the hour's end there is room for one entry, so that a start at :59 stays in its place.
   const track = Math.max(width - LABEL_WIDTH, 0);
-  const minutes = ENTRY_MINUTES.find((each) => (track * each) / (60 + each) >= MIN_ENTRY_WIDTH) ?? 60;
   const axis = (track * 60) / (60 + minutes);
   const isMeasured = width > 0;
   const rows = useMemo(
@@ -134,24 +132,6 @@ export function Grid({ day, hours, triggers, selected, select }: Props) {
       </ol>
     </section>
   );
-}
-
-/** Measured before the first paint, so that no frame shows an empty grid. */
-function useSize() {
-  const ref = useRef<HTMLElement>(null);
-  const [size, setSize] = useState({ width: 0, height: 0 });
-  useLayoutEffect(() => {
-    const element = ref.current as HTMLElement;
-    function measure() {
-      const { clientWidth: width, clientHeight: height } = element;
-      setSize((old) => (old.width === width && old.height === height ? old : { width, height }));
-    }
-    measure();
-    const observer = new ResizeObserver(measure);
-    observer.observe(element);
-    return () => observer.disconnect();
-  }, []);
-  return { ref, ...size };
 }
 
 /** One hour's minutes. It shows the time under the pointer. */

@@ -58,9 +58,14 @@ export function StartDetails({ start, trigger, zone, back, openLineage }: Props)
             {trigger.pipeline}
           </TextLink>
         </Title>
-        <TextLink to={paths.trigger(trigger.pipeline, trigger.id)} target="_blank">
-          {trigger.name}
-        </TextLink>
+        {trigger.status === "deleted" ? (
+          trigger.name
+        ) : (
+          <TextLink to={paths.trigger(trigger.pipeline, trigger.id)} target="_blank">
+            {trigger.name}
+          </TextLink>
+        )}
+        {trigger.status && <Text span c="dimmed">{` · now ${trigger.status}`}</Text>}
       </div>
       <Group gap={6}>
         <StartBadge status={start.status} />
@@ -99,7 +104,7 @@ export function StartDetails({ start, trigger, zone, back, openLineage }: Props)
         <summary>Timing details</summary>
         <Facts
           facts={{
-            Schedule: <Code>{trigger.frequency}</Code>,
+            Schedule: trigger.frequency && <Code>{trigger.frequency}</Code>,
             "Schedule zone": trigger.timezone,
             "Display zone": zone,
             "Trigger ID": trigger.id,

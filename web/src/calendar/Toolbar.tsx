@@ -4,7 +4,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Ellipsis, PanelRight, RefreshCw, Search } from "lucide-react";
 import { useState } from "react";
 import { answer, api } from "../api/client";
-import { browserZone } from "../lib/zones";
+import { ZoneInput } from "../forms/ZoneInput";
 import { DateChooser } from "./DateChooser";
 import { STATUSES } from "./statuses";
 import type { Calendar } from "./useCalendar";
@@ -86,24 +86,21 @@ export function Toolbar({ calendar, showsDetails, toggleDetails }: Props) {
 function Options({ calendar }: { calendar: Calendar }) {
   const tags = useQuery({ queryKey: ["calendar tags"], queryFn: () => answer(api.GET("/api/v1/tags")) });
   const names = new Set([...(tags.data?.items.map((tag) => tag.name) ?? []), calendar.tag ?? []].flat());
-  const common = { size: "xs", searchable: true, allowDeselect: false, selectFirstOptionOnChange: true };
   return (
     <Stack gap="sm" tabIndex={-1} data-autofocus style={{ outline: "none" }}>
-      <Select
-        {...common}
+      <ZoneInput
+        size="xs"
         label="Display time zone"
         description="Schedules keep their own zones."
         comboboxProps={{ withinPortal: false }}
-        nothingFoundMessage="No such time zone"
-        data={[...new Set(["UTC", browserZone(), calendar.tz, ...Intl.supportedValuesOf("timeZone")])].map(
-          (value) => ({ value, label: value.replaceAll("_", " ") }),
-        )}
         value={calendar.tz}
         onChange={(tz) => calendar.choose({ tz })}
-        onFocus={(event) => event.target.select()}
       />
       <Select
-        {...common}
+        size="xs"
+        searchable
+        allowDeselect={false}
+        selectFirstOptionOnChange
         label="Trigger tag"
         error={tags.error?.message}
         comboboxProps={{ withinPortal: false }}

@@ -59,15 +59,11 @@ export function entriesOf(hour: string, starts: Start[], seconds: number): Entry
   return entries;
 }
 
-export function startsIn(hours: Map<string, Start[]>, { hour, from, to }: Stretch): Start[] {
-  return (hours.get(hour) ?? []).filter(({ scheduled_at }) => {
-    const second = secondOf(scheduled_at);
-    return from <= second && second <= to;
-  });
-}
-
-export function isDate(text: string): boolean {
-  return /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text)) && dayAfter(text, 0) === text;
+/** The date that was meant by `2027-3-4` or `2027/03/04`. */
+export function dateOf(text: string): string | undefined {
+  const parts = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/.exec(text.trim())?.slice(1);
+  const date = parts?.map((part) => part.padStart(2, "0")).join("-");
+  return date && !Number.isNaN(Date.parse(date)) && dayAfter(date, 0) === date ? date : undefined;
 }
 
 export function dayAfter(date: string, days: number): string {

@@ -6,7 +6,17 @@ import { wantedDay } from "./wanted";
 
 const REFRESH_TODAY_MS = 30_000;
 
-type Choices = Partial<Record<"date" | "tz" | "q" | "run_status" | "calendar_tag", string | null>>;
+type Choices = Partial<Record<"tab" | "date" | "tz" | "q" | "run_status" | "calendar_tag", string | null>>;
+
+/** The address is read afresh: a delayed search must not undo what was chosen meanwhile. */
+export function withChoices(choices: Choices): URLSearchParams {
+  const next = new URLSearchParams(window.location.search);
+  for (const [name, value] of Object.entries(choices)) {
+    if (value) next.set(name, value);
+    else next.delete(name);
+  }
+  return next;
+}
 
 /** The day that the address asks for. */
 export function useCalendar() {
@@ -23,16 +33,7 @@ export function useCalendar() {
     meta: { minIntervalMs: 3000 },
   });
 
-  function choose(choices: Choices) {
-    // Read afresh: a delayed search must not undo what was chosen meanwhile.
-    const next = new URLSearchParams(window.location.search);
-    for (const [name, value] of Object.entries(choices)) {
-      if (value) next.set(name, value);
-      else next.delete(name);
-    }
-    setParams(next, { replace: true });
-  }
-
+  const choose = (choices: Choices) => setParams(withChoices(choices), { replace: true });
   return { ...wanted, status: wanted.status?.[0], query, choose, preferredZone };
 }
 

@@ -1,4 +1,4 @@
-import type { Status } from "./day";
+import { dateOf, type Status } from "./day";
 
 export const FILTERABLE: Status[] = [
   "scheduled",
@@ -14,8 +14,9 @@ export const FILTERABLE: Status[] = [
 /** The API's query for the day that an address asks for. Without a date, that is today. */
 export function wantedDay(params: URLSearchParams, preferredZone: string) {
   const status = FILTERABLE.find((each) => each === params.get("run_status"));
+  const date = params.get("date") ?? "";
   return {
-    date: params.get("date") || undefined,
+    date: dateOf(date) ?? (date || undefined),
     tz: params.get("tz") || preferredZone,
     search: params.get("q") || undefined,
     tag: params.get("calendar_tag") || undefined,

@@ -1,32 +1,52 @@
-import { Select, type SelectProps } from "@mantine/core";
-import { useMemo } from "react";
-import { browserZone } from "../lib/zones";
+import { Autocomplete, type AutocompleteProps } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { type KeyboardEvent, useState } from "react";
+import { answer, api } from "../api/client";
+import { browserZone, offsetMinutes, zoneNamed, zonesLike } from "../lib/zones";
 
-const ZONES = Intl.supportedValuesOf("timeZone");
+type Props = Omit<AutocompleteProps, "value" | "onChange"> & {
+  value: string;
+  onChange: (zone: string) => void;
+};
 
-type Props = Omit<SelectProps, "value" | "onChange"> & { value: string; onChange: (zone: string) => void };
+/** Text that names no zone is passed on as typed, for the server to refuse: no other zone takes its place. */
+export function ZoneInput({ value, onChange, error, ...rest }: Props) {
+  const query = useQuery({
+    queryKey: ["time zones"],
+    queryFn: () => answer(api.GET("/api/v1/time_zones")),
+    staleTime: Number.POSITIVE_INFINITY,
+    meta: { live: false },
+  });
+  const zones = query.data?.items ?? [];
+  const [typed, setTyped] = useState<string>();
+  const isUnknown = query.data && !zoneNamed(value, zones) && offsetMinutes(value) === undefined;
+  const usual = [value, "UTC", browserZone()].filter((each) => zones.includes(each));
 
-export function ZoneInput({ value, onChange, ...rest }: Props) {
-  const zones = useMemo(() => [...new Set(["UTC", browserZone(), value, ...ZONES])], [value]);
+  function settle() {
+    const zone = typed?.trim() && (zoneNamed(typed, zones) ?? typed.trim());
+    setTyped(undefined);
+    if (zone && zone !== value) onChange(zone);
+  }
+
+  function settleOnEnter({ key, currentTarget }: KeyboardEvent<HTMLInputElement>) {
+    const list = document.getElementById(currentTarget.getAttribute("aria-controls") ?? "");
+    if (key === "Enter" && !list?.querySelector("[data-combobox-selected]")) settle();
+  }
+
   return (
-    <Select
+    <Autocomplete
       label="Time zone"
-      searchable
-      autoSelectOnBlur
-      selectFirstOptionOnChange
-      allowDeselect={false}
+      spellCheck={false}
       limit={50}
-      nothingFoundMessage="No such time zone"
-      data={zones}
-      filter={({ options, search, limit }) => {
-        const wanted = search.trim().toLowerCase().replaceAll(" ", "_");
-        return options
-          .filter((each) => "value" in each && each.value.toLowerCase().includes(wanted))
-          .slice(0, limit);
-      }}
+      data={typed && typed !== value ? zonesLike(typed, zones) : [...new Set([...usual, ...zones])]}
+      filter={({ options, limit }) => options.slice(0, limit)}
+      value={typed ?? value}
+      error={error || (isUnknown && "No such time zone. Choose one from the list.")}
+      onChange={setTyped}
+      onOptionSubmit={onChange}
       onFocus={(event) => event.target.select()}
-      value={value}
-      onChange={(zone) => zone && onChange(zone)}
+      onBlur={settle}
+      onKeyDown={settleOnEnter}
       {...rest}
     />
   );

@@ -1,4 +1,5 @@
 import { createContext, useContext } from "react";
+import { offsetMinutes } from "./zones";
 
 export const DisplayZone = createContext("UTC");
 
@@ -7,18 +8,13 @@ export function useDisplayZone(): string {
   return useContext(DisplayZone);
 }
 
-const formats = new Map<string, Intl.DateTimeFormat>();
+const formats = new Map<string, Intl.DateTimeFormat | undefined>();
 
-/** The wall clock in a zone: `2027-01-31`, `14:05:09` and the zone's short name. */
-export function clockIn(zone: string, moment: string | number | Date) {
-  if (zone === "UTC") {
-    const text = new Date(moment).toISOString();
-    return { date: text.slice(0, 10), time: text.slice(11, 19), zone };
-  }
-  let format = formats.get(zone);
-  if (!format) {
-    format = new Intl.DateTimeFormat("en-US", {
-      timeZone: zone,
+/** Undefined for a zone that this browser does not know, though the server may. */
+function formatFor(timeZone: string): Intl.DateTimeFormat | undefined {
+  try {
+    return new Intl.DateTimeFormat("en-US", {
+      timeZone,
       hourCycle: "h23",
       year: "numeric",
       month: "2-digit",
@@ -28,7 +24,19 @@ export function clockIn(zone: string, moment: string | number | Date) {
       second: "2-digit",
       timeZoneName: "short",
     });
-    formats.set(zone, format);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The wall clock in a zone: `2027-01-31`, `14:05:09` and the zone's short name. An unknown zone gives UTC. */
+export function clockIn(zone: string, moment: string | number | Date) {
+  const offset = zone === "UTC" ? 0 : offsetMinutes(zone);
+  if (offset === undefined && !formats.has(zone)) formats.set(zone, formatFor(zone.trim()));
+  const format = formats.get(zone);
+  if (!format) {
+    const text = new Date(new Date(moment).getTime() + (offset ?? 0) * 60_000).toISOString();
+    return { date: text.slice(0, 10), time: text.slice(11, 19), zone: offset ? zone : "UTC" };
   }
   const part = Object.fromEntries(
     format.formatToParts(new Date(moment)).map((each) => [each.type, each.value]),

@@ -1,6 +1,7 @@
 import { TriangleAlert } from "lucide-react";
 import type { Schemas } from "../api/client";
 import { dateInWords } from "../calendar/day";
+import { withChoices } from "../calendar/useCalendar";
 import { TextLink } from "../components/TextLink";
 import { counted } from "../lib/words";
 import classes from "./load.module.css";
@@ -51,7 +52,9 @@ export function Heatmap({ load, measure }: { load: Schemas["LoadView"]; measure:
           {dates.map((date) => (
             <tr key={date}>
               <th scope="row">
-                <TextLink to={`/triggers?date=${date}`}>{dateInWords(date, "short")}</TextLink>
+                <TextLink to={`/triggers?${withChoices({ tab: null, date })}`}>
+                  {dateInWords(date, "short")}
+                </TextLink>
               </th>
               {HOURS.map((hour) => cell(date, hour))}
             </tr>

@@ -1,14 +1,20 @@
 import { Code, Group, SegmentedControl, Stack, Text, Title } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ChartNoAxesColumn } from "lucide-react";
 import { useState } from "react";
+import { useSearchParams } from "react-router";
 import { answer, api, type Schemas } from "../api/client";
+import { DateChooser } from "../calendar/DateChooser";
+import { dateInWords, dateOf, dayAfter } from "../calendar/day";
+import { withChoices } from "../calendar/useCalendar";
+import { wantedDay } from "../calendar/wanted";
 import { type Column, DataTable } from "../components/DataTable";
 import { Notice } from "../components/Notice";
 import { EmptyState, Loaded } from "../components/states";
 import { TextLink } from "../components/TextLink";
+import { ZoneInput } from "../forms/ZoneInput";
 import { paths } from "../lib/paths";
-import { formatDuration, useDisplayZone } from "../lib/time";
+import { clockIn, DisplayZone, formatDuration, useDisplayZone } from "../lib/time";
 import { counted, grouped } from "../lib/words";
 import { Heatmap, type Measure } from "./Heatmap";
 import { Simulation } from "./Simulation";
@@ -36,16 +42,36 @@ const COLUMNS: Column<Schemas["LoadShare"]>[] = [
 ];
 
 export function LoadTab() {
-  const tz = useDisplayZone();
+  const [params, setParams] = useSearchParams();
+  const preferredZone = useDisplayZone();
+  const { tz, date } = wantedDay(params, preferredZone);
+  const tomorrow = dayAfter(clockIn(tz, Date.now()).date, 1);
+  const day = date && dateOf(date) && date > tomorrow ? date : tomorrow;
   const query = useQuery({
-    queryKey: ["load", tz],
-    queryFn: ({ signal }) => answer(api.GET("/api/v1/load", { params: { query: { tz } }, signal })),
+    queryKey: ["load", tz, date],
+    queryFn: ({ signal }) => answer(api.GET("/api/v1/load", { params: { query: { tz, date } }, signal })),
+    placeholderData: keepPreviousData,
     meta: { minIntervalMs: 30_000 },
   });
   return (
     <Stack gap="md">
+      <Group gap="xs" align="start" justify="space-between">
+        <DateChooser
+          date={date ?? query.data?.today}
+          choose={(chosen) => setParams(withChoices({ date: chosen }), { replace: true })}
+        />
+        <ZoneInput
+          size="xs"
+          label={undefined}
+          aria-label="Display time zone"
+          value={tz}
+          onChange={(chosen) => setParams(withChoices({ tz: chosen }), { replace: true })}
+        />
+      </Group>
       <Loaded query={query}>{(load) => <Week load={load} />}</Loaded>
-      <Simulation />
+      <DisplayZone value={tz}>
+        <Simulation key={`${day} ${tz}`} day={day} />
+      </DisplayZone>
     </Stack>
   );
 }
@@ -68,7 +94,9 @@ function Week({ load }: { load: Schemas["LoadView"] }) {
       ) : (
         <>
           <Group gap={6}>
-            <Title order={2}>Seven days from today</Title>
+            <Title order={2}>
+              Seven days from {load.date === load.today ? "today" : dateInWords(load.date, "long")}
+            </Title>
             <Text c="dimmed" mr="auto">
               {load.timezone} · {counted(starts, "start")} · up to {counted(peak, "run")} at once, with{" "}
               {counted(load.capacity, "worker")}

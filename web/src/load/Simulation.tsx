@@ -11,7 +11,7 @@ import { EmptyState } from "../components/states";
 import { Time } from "../components/Time";
 import { Panel, TIME_INPUT } from "../forms/layout";
 import { Refusal, refusedFields } from "../forms/refusal";
-import { clockIn, formatDuration, formatTime, useDisplayZone } from "../lib/time";
+import { formatDuration, formatTime, useDisplayZone } from "../lib/time";
 import { counted, grouped } from "../lib/words";
 
 type Item = Schemas["SimulatedItem"] & { place: number };
@@ -39,12 +39,11 @@ const COLUMNS: Column<Item>[] = [
   },
 ];
 
-export function Simulation() {
+export function Simulation({ day }: { day: string }) {
   const timezone = useDisplayZone();
-  const today = clockIn(timezone, Date.now()).date;
   const [asked, change] = useSetState({
-    start_datetime: `${dayAfter(today, 1)}T00:00`,
-    end_datetime: `${dayAfter(today, 2)}T00:00`,
+    start_datetime: `${day}T00:00`,
+    end_datetime: `${dayAfter(day, 1)}T00:00`,
     only_trouble: false,
   });
   const simulation = useMutation({

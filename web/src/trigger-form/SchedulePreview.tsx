@@ -17,12 +17,14 @@ type Preview = ReturnType<typeof usePreview>;
 type Guidance = NonNullable<Schemas["SchedulePreview"]["guidance"]>;
 
 /** The server's reading of the schedule. */
-export function usePreview(draft: Draft, stored: Trigger | undefined) {
+export function usePreview(draft: Draft, stored: Trigger | undefined, enables: boolean) {
   const { cron, interval, start } = faultsOf(draft);
   const settings = { landing_time_enabled: draft.landing && isRecurring(draft) };
   const isComplete = draft.kind === "schedule" && !(cron || interval || start);
   const [body, isSettled] = useSettled(
-    isComplete ? { ...scheduleOf(draft), trigger_id: stored?.id, settings } : null,
+    isComplete
+      ? { ...scheduleOf(draft), trigger_id: stored?.id, settings, ...(enables && { status: "active" }) }
+      : null,
   );
   const query = useQuery({
     queryKey: ["schedule preview", body],
@@ -78,10 +80,12 @@ function Reading({
   return (
     <Stack gap={6}>
       <Text fw={500}>{data.summary}</Text>
+      {data.obstacle && <Notice tone="warn">{data.obstacle}</Notice>}
       {data.next_times.length > 0 ? (
         <>
           <Text size="xs" c="dimmed">
-            {meaning} these times, in {data.timezone}
+            {data.obstacle ? `Once it can run, it ${meaning.toLowerCase()}` : meaning} these times, in{" "}
+            {data.timezone}
           </Text>
           <Stack component="ol" aria-label="Next times" gap={4} m={0} p={0}>
             {data.next_times.map((at) => (

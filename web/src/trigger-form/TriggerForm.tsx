@@ -48,16 +48,18 @@ export function TriggerForm({ pipeline, details, opened }: Props) {
   const zone = useDisplayZone();
   const [stored, setStored] = useState(opened);
   const [base, setBase] = useState(() => (opened ? draftFor(opened) : { ...BLANK, timezone: zone }));
-  const [isEnabled, setEnabled] = useState(true);
+  const [isEnabled, setEnabled] = useState(!opened);
   const [inCode, setInCode] = useState(false);
   const [refused, setRefused] = useState<Record<string, string>>({});
   const form = useForm(base);
   const { draft } = form;
   const definition = stored?.definition ?? {};
-  const preview = usePreview(draft, stored);
+  const mayEnable = stored?.status === "inactive" && !stored.flag;
+  const enables = mayEnable && isEnabled;
+  const preview = usePreview(draft, stored, enables);
   const element = useRef<HTMLFormElement>(null);
   const isSaved = useRef(false);
-  const isChanged = changedFields(base, draft).length > 0;
+  const isChanged = changedFields(base, draft).length > 0 || enables;
 
   function show(faults: Faults, fromServer = {}) {
     flushSync(() => {
@@ -70,7 +72,7 @@ export function TriggerForm({ pipeline, details, opened }: Props) {
   const save = useMutation({
     mutationFn: (sent: Draft) =>
       stored
-        ? editTrigger(stored, changesOf(definition, base, sent))
+        ? editTrigger(stored, { ...changesOf(definition, base, sent), ...(enables && { status: "active" }) })
         : createTrigger({
             pipeline,
             in_code: inCode,
@@ -125,6 +127,15 @@ export function TriggerForm({ pipeline, details, opened }: Props) {
         >
           Cancel
         </Button>
+        {(!stored || mayEnable) && (
+          <Checkbox
+            size="xs"
+            ml="sm"
+            label="Enable it now"
+            checked={isEnabled}
+            onChange={(event) => setEnabled(event.target.checked)}
+          />
+        )}
         {stored ? (
           stored.in_code &&
           !source && (
@@ -134,13 +145,7 @@ export function TriggerForm({ pipeline, details, opened }: Props) {
             </Text>
           )
         ) : (
-          <Group ml="sm">
-            <Checkbox
-              size="xs"
-              label="Enable it now"
-              checked={isEnabled}
-              onChange={(event) => setEnabled(event.target.checked)}
-            />
+          <Group ml={6}>
             {source ? (
               <Text size="xs" c="dimmed">
                 It is kept in the database: Tocsin never writes to {source}.

@@ -17,3 +17,10 @@ export function groupOf(when: Clause): Clause {
   if (source) return { all: [{ [source]: when[source] }] };
   return when.any ? { any: when.any } : { all: when.all ?? [] };
 }
+
+/** A group of one source as that source alone, which is how it may be stored. */
+export function ungrouped({ all, ...timers }: Clause): Clause {
+  const [only, ...others] = all ?? [];
+  if (only && !others.length && sourceOf(only)) return { ...only, ...timers };
+  return all ? { all, ...timers } : timers;
+}

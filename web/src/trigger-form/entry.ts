@@ -1,6 +1,7 @@
 /** From the draft to the keys of a triggers.yaml entry: all of them to create, the changed ones to edit. */
-import { jsonOf, read } from "../variables/draft";
+import { inForm, jsonOf, read, type Variables } from "../variables/draft";
 import { calendarKeys } from "./calendar";
+import { type Clause, sourceOf, ungrouped } from "./conditions";
 import {
   type Amount,
   BLANK,
@@ -12,8 +13,10 @@ import {
   SLA_SECONDS,
   sectionOf,
 } from "./draft";
+import { merged } from "./merging";
 
 const WRAPPABLE = ["periodic", "file_arrival", "table_update"];
+const SENT_WHOLE = ["when", "only_if", "run_after", "signature", "concurrency"];
 const TIMING = ["schedule_interval", "quartz_cron_expression", "run_after", ...WRAPPABLE];
 
 /** Only what the form shows for this kind of trigger, and of that only what is not the default. */
@@ -67,6 +70,11 @@ export function changesOf(stored: Entry, before: Draft, after: Draft): Entry {
   for (const key of ["settings", ...WRAPPABLE.filter((each) => each in wanted)]) {
     if (key in changes) changes[key] = difference(sectionOf(old, key), sectionOf(wanted, key));
   }
+  for (const key of SENT_WHOLE.filter((each) => changes[each] && stored[each])) {
+    const asStored = (entry: Entry) =>
+      sourceOf(stored[key] as Clause) ? ungrouped(sectionOf(entry, key)) : entry[key];
+    changes[key] = merged(asStored(old), asStored(wanted), stored[key]);
+  }
   if ("timezone" in changes && after.kind === "schedule") {
     // The zone may be stored under another key, which a null would not reach.
     changes.timezone = after.timezone;
@@ -96,18 +104,36 @@ export function changedFields(before: Draft, after: Draft): Field[] {
   return (Object.keys(BLANK) as Field[]).filter((field) => meaning(before, field) !== meaning(after, field));
 }
 
-/** Someone else's version, with the fields that the user changed put on top. */
+/** Someone else's version, with what the user changed put on top. */
 export function rebased(base: Draft, mine: Draft, theirs: Draft): Draft {
   const changed = changedFields(base, mine);
-  const kept = TOGETHER.filter((group) => group.some((field) => changed.includes(field))).flat();
-  return { ...theirs, ...Object.fromEntries([...changed, ...kept].map((field) => [field, mine[field]])) };
+  const groups = mine.gate === theirs.gate ? TOGETHER : [...TOGETHER, GATED];
+  const whole = groups.filter((group) => group.some((field) => changed.includes(field))).flat();
+  const onTop = (field: Field) => {
+    if (whole.includes(field)) return mine[field];
+    if (field === "conditions") return mergedConditions(base[field], mine[field], theirs[field]);
+    if (field !== "variables") return merged(base[field], mine[field], theirs[field]);
+    const [old, my, their] = [base, mine, theirs].map((draft) => read(draft.variables).variables);
+    return my ? inForm(merged(old, my, their) as Variables) : mine.variables;
+  };
+  return { ...theirs, ...Object.fromEntries([...changed, ...whole].map((field) => [field, onTop(field)])) };
 }
 
+/** One may have changed `all` to `any` while the other changed what is in it. */
+function mergedConditions(...versions: [Clause, Clause, Clause]): Clause {
+  const [base, mine, theirs] = versions.map((each) => ({
+    isAny: "any" in each,
+    items: each.any ?? each.all,
+  }));
+  const { isAny, items } = merged(base, mine, theirs) as { isAny: boolean; items: Clause[] };
+  return isAny ? { any: items } : { all: items };
+}
+
+const GATED: Field[] = ["gate", "conditions", "deadline", "atDeadline", "freshWithin", "onLateData"];
 // Half of one person's schedule and half of another's would be something that neither wrote.
 const TOGETHER: Field[][] = [
   ["kind", "frequency", "dialect", "cron", "interval", "unit"],
   ["hasStart", "start"],
-  ["gate", "conditions", "deadline", "atDeadline", "freshWithin", "onLateData"],
   ["hasSla", "sla", "slaUnit"],
 ];
 

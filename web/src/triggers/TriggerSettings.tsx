@@ -9,6 +9,7 @@ import { Time } from "../components/Time";
 import { paths } from "../lib/paths";
 import { formatDuration } from "../lib/time";
 import { counted, grouped, sentenceCase } from "../lib/words";
+import { wallTime } from "../trigger-form/wallTime";
 import { jsonOf } from "../variables/draft";
 import { matchersOf, requestFacts, type Trigger, typeName } from "./trigger";
 import classes from "./triggers.module.css";
@@ -82,13 +83,14 @@ export function TriggerSettings({ trigger }: { trigger: Trigger }) {
   const { file_arrival, table_update } = { ...definition, ...definition.trigger };
   const { bundle } = useProject();
   const isSchedule = trigger.type === "schedule";
+  const zone = trigger.timezone ?? "UTC";
   const general = {
     Type: typeName(trigger.type),
     Pipeline: <TextLink to={paths.pipeline(trigger.pipeline)}>{trigger.pipeline}</TextLink>,
     Frequency: trigger.frequency && <Code>{trigger.frequency}</Code>,
     Fires: trigger.summary,
     "Time zone": (isSchedule || trigger.timezone !== "UTC") && trigger.timezone,
-    "Not before": start_time && <Time value={start_time} />,
+    "Not before": start_time && `${wallTime(start_time, zone).replace("T", " ")} ${zone}`,
     Next: trigger.next_at && <Time value={trigger.next_at} />,
     "Run starts": trigger.next_at && trigger.starts_at !== trigger.next_at && (
       <Time value={trigger.starts_at} />

@@ -1,15 +1,21 @@
-import { lazy, Suspense } from "react";
+import { Suspense } from "react";
 import { useSearchParams } from "react-router";
+import { lazyPart } from "../app/lazyPart";
 import { CalendarTab } from "../calendar/CalendarTab";
 import { LinkTabs } from "../components/LinkTabs";
 import { PageHeader } from "../components/PageHeader";
 import { LoadingState } from "../components/states";
 import { TriggerList } from "./TriggerList";
 
-const LoadTab = lazy(async () => ({ default: (await import("../load/LoadTab")).LoadTab }));
+const LoadTab = lazyPart(async () => ({ default: (await import("../load/LoadTab")).LoadTab }));
 
 export function TriggersPage() {
-  const tab = useSearchParams()[0].get("tab");
+  const [params] = useSearchParams();
+  const tab = params.get("tab");
+  const to = (view?: string) => {
+    const kept = [...params].filter(([name]) => name === "date" || name === "tz");
+    return `/triggers?${new URLSearchParams(view ? [["tab", view], ...kept] : kept)}`.replace(/\?$/, "");
+  };
   const onCalendar = tab !== "list" && tab !== "load";
   return (
     <>
@@ -17,9 +23,9 @@ export function TriggersPage() {
       <LinkTabs
         label="Views"
         tabs={[
-          { label: "Calendar", to: "/triggers", current: onCalendar },
-          { label: "List", to: "/triggers?tab=list", current: tab === "list" },
-          { label: "Load", to: "/triggers?tab=load", current: tab === "load" },
+          { label: "Calendar", to: to(), current: onCalendar },
+          { label: "List", to: to("list"), current: tab === "list" },
+          { label: "Load", to: to("load"), current: tab === "load" },
         ]}
       />
       {onCalendar && <CalendarTab />}
