@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.browser.forms import enter, expect_fault, open_edit, open_new, saved, sent_changes
 from tests.support.browsing import check_accessibility, field, press
 from tests.support.project import schedule
+from tests.support.waiting import until
 
 BIG = 2**63 - 1
 
@@ -409,15 +410,17 @@ def test_an_edit_touches_only_what_was_changed_also_after_a_conflict(visits, ser
     server.project.pipeline("hand")
     file = server.project.root / "pipelines/hand/triggers.yaml"
     server.project.write("pipelines/hand/triggers.yaml", BY_HAND)
-    [trigger] = wait_for(lambda: server.items("/triggers", pipeline="hand"))
+    [trigger] = until(lambda: server.items("/triggers", pipeline="hand"))
     page = visits.as_admin()
     open_edit(page, trigger)
     enter(page, "Tags", "mine")
-    field(page, "QUIET").fill("30")
-    field(page, "Value of region").fill("us")
-    theirs = BY_HAND.replace("now\n", "now\n    added: 1  # by hand\n").replace("accounts\n", "accounts\n  - theirs\n")
+    field(page, "Wait after last change").fill("30")
+    field(page, "Value of variable 1").fill("us")
+    theirs = BY_HAND.replace("now\n", "now\n    added: 1  # by hand\n").replace(
+        "accounts\n", "accounts\n  - theirs\n"
+    )
     server.project.write("pipelines/hand/triggers.yaml", theirs)
-    wait_for(lambda: "theirs" in server.trigger("by hand")["tags"])
+    until(lambda: "theirs" in server.trigger("by hand")["tags"])
     press(page, "Save changes")
     press(page, "Put my changes on top")
     assert saved(page, server, "Save changes")["status"] == "inactive"
