@@ -94,7 +94,8 @@ def _planned(
     except TocsinError as error:
         return _result(caller, run, False, str(error))
     is_retry = request.action is BulkAction.RETRY
-    if is_retry and audit.done_before(connection, caller.name, audit.scoped(key, Action.RETRIED, run.id)):
+    own_key = audit.scoped(key, Action.RETRIED, run.id) if is_retry and run.retries else None
+    if audit.done_before(connection, caller.name, own_key):
         return _result(caller, run, True)
     refusal = _refusal_by_status(request, run)
     if is_retry and not refusal:

@@ -23,7 +23,7 @@ from tocsin.model.errors import (
     UnavailableError,
     suggestion,
 )
-from tocsin.model.ledger import InputKind
+from tocsin.model.ledger import NOBODY, InputKind
 from tocsin.model.parameters import VariablesError
 from tocsin.model.pipeline import OnLimit
 from tocsin.model.requests import (
@@ -268,6 +268,18 @@ def dismiss_all(
             ledger.dismiss(connection, None, trigger_id, ids := [row.id for row in chosen])
             ledger.drop(connection, ids)
             dismissed = Counter(row.kind for row in chosen)
+            for run_id in sorted({row.run_id for row in chosen} - {NOBODY}):  # So that each run shows it.
+                own = [row.item for row in chosen if row.run_id == run_id]
+                audit.dismissed(
+                    connection,
+                    actor,
+                    Subject.RUN,
+                    str(run_id),
+                    trigger.pipeline,
+                    {InputKind.FILE: len(own)},
+                    now,
+                    own,
+                )
         else:
             dismissed = ledger.dismiss(connection, None, trigger_id)
             dismissed += ledger.drop_pending(connection, trigger_id) if request.waiting else Counter()

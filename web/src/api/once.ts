@@ -41,7 +41,7 @@ export async function postOnce(request: Request): Promise<Response> {
     const response = await entry.response;
     await response.clone().arrayBuffer(); // An answer can also be lost halfway.
     // A proxy's error does not say whether the server acted. Nor does a refusal of the repeat.
-    const isUnknown = response.status >= 500 || key === last?.key;
+    const isUnknown = response.status >= 500 || response.status === 408 || key === last?.key;
     entry.outcome = response.ok ? "done" : isUnknown ? "unknown" : "refused";
     return response.clone();
   } catch (error) {

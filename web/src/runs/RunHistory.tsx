@@ -50,7 +50,7 @@ function inWords({ action, backfill_id, details }: Done): ReactNode {
     const changed = details.changed_variables ? `, changing ${listed(details.changed_variables)}` : "";
     return (
       <>
-        started it to run {run(details.again_of)} again{changed}
+        started it as a repeat of {run(details.again_of)}{changed}
       </>
     );
   }

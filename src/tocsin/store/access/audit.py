@@ -13,6 +13,7 @@ from tocsin.store.schema.access_tables import audit
 _c = audit.c
 _INSERT = audit.insert()
 _OF_PIPELINES = (Subject.TRIGGER, Subject.RUN, Subject.BACKFILL)
+_BY_KEY = select(audit).where(_c.key == bindparam("key"), _c.actor == bindparam("actor")).order_by(_c.id)
 _OF_RUNS = select(audit).where(_c.run_id.in_(bindparam("ids")))
 _OF_BACKFILLS = select(audit).where(_c.backfill_id.in_(bindparam("ids")))
 
@@ -59,5 +60,4 @@ def about(
 
 def by_key(connection: Connection, actor: str, key: str | None) -> list[AuditEntry]:
     """What that principal's request with this idempotency key did, if it came before."""
-    query = select(audit).where(_c.key == key, _c.actor == actor).order_by(_c.id)
-    return fetch(connection, AuditEntry, query) if key else []
+    return fetch(connection, AuditEntry, _BY_KEY, {"key": key, "actor": actor}) if key else []

@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Select,
     Update,
     and_,
     bindparam,
@@ -196,14 +197,15 @@ def _supersede_the_rest(connection: Connection, run_ids: Collection[int], by: in
         connection.execute(_SUPERSEDE.where(c.run_id.in_(ids), ~_IS_DATA, ~has_data), {"by": by})
 
 
-def _owes_any(run_id: int) -> ColumnElement[bool]:
-    """If so, its retry leaves out the files that were dismissed."""
-    other = inputs.alias("other").c
-    return exists().where(other.run_id == run_id, other.state.concat("") == word(InputState.OWED))
-
-
 def later_run_in_progress(connection: Connection, run_id: int) -> int | None:
     """One that holds the same slot, or a later delivery of one of its files."""
+    found = (connection.scalar(query, {"run": run_id}) for query in _later_runs())
+    return next(filter(None, found), None)
+
+
+@cache
+def _later_runs() -> list[Select[Any]]:
+    run_id, other = bindparam("run"), inputs.alias("other").c
     in_progress = and_(c.state.concat("") == word(InputState.RESERVED), _own.run_id == run_id)
     same_slot = and_(
         is_kind(InputKind.SLOT, _own),
@@ -213,19 +215,17 @@ def later_run_in_progress(connection: Connection, run_id: int) -> int | None:
         c.source.concat("") == _own.source,
         func.coalesce(_own.date_end <= c.date_end, true()),
     )
+    # While a run owes anything, its retry leaves out the files that were dismissed.
+    owes = exists().where(other.run_id == run_id, other.state.concat("") == word(InputState.OWED))
     same_file = and_(
         is_kind(InputKind.FILE, _own),
-        ~is_in(InputState.DISMISSED, _own) | _own.superseded_by.is_not(None) | ~_owes_any(run_id),
         _own.is_released,
+        ~(is_in(InputState.DISMISSED, _own) & _own.superseded_by.is_(None) & owes),
         _STANDS,
         *(c[name] == _own[name] for name in ("source", "item", "trigger_id", "kind")),
         c.run_id + 0 > run_id,
     )
-    found = (
-        connection.scalar(select(c.run_id).where(in_progress, same).limit(1))
-        for same in (same_slot, same_file)
-    )
-    return next(filter(None, found), None)
+    return [select(c.run_id).where(in_progress, same).limit(1) for same in (same_slot, same_file)]
 
 
 def release_superseded(connection: Connection, run_id: int) -> list[Input]:
