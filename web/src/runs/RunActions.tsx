@@ -1,16 +1,17 @@
 import { Button } from "@mantine/core";
 import { Ban, CopyPlus, Network, RotateCcw } from "lucide-react";
-import { lazy, Suspense, useState } from "react";
+import { Suspense, useState } from "react";
 import { answer, api } from "../api/client";
 import { useAction } from "../api/queries";
 import { useDenial } from "../api/viewer";
+import { lazyPart } from "../app/lazyPart";
 import { ConfirmDialog } from "../components/ConfirmDialog";
 import { Guarded } from "../components/Guarded";
 import { LineageModal } from "../lineage/LineageModal";
 import { hasEnded, type RunDetail } from "./queries";
 import { RetryDialog } from "./RetryDialog";
 
-const AgainDialog = lazy(() => import("./AgainDialog"));
+const AgainDialog = lazyPart(() => import("./AgainDialog"));
 
 export function RunActions({ run, chosenBlock }: { run: RunDetail; chosenBlock?: string }) {
   const denial = useDenial()("CAN_MANAGE_RUN", run.pipeline);

@@ -1,11 +1,12 @@
 import { Button, Checkbox, Group, Text } from "@mantine/core";
-import { lazy, Suspense, useState } from "react";
+import { Suspense, useState } from "react";
 import type { Schemas } from "../api/client";
+import { lazyPart } from "../app/lazyPart";
 import { counted, sentenceCase } from "../lib/words";
 import type { Run } from "./queries";
 import type { RunFilter } from "./RunsTable";
 
-const BulkDialog = lazy(() => import("./BulkDialog"));
+const BulkDialog = lazyPart(() => import("./BulkDialog"));
 const ACTIONS: Schemas["BulkAction"][] = ["retry", "cancel", "dismiss"];
 
 /** Some runs by id, or all that match on any page. A new filter empties it. */
