@@ -1,11 +1,13 @@
 """A run's outputs, durations, graph and timeline, the search of logs, and pages in many windows."""
 
 import re
+from functools import partial
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import check_accessibility, field, go, press, rows
+from tests.support.browsing import PATIENCE_MS, check_accessibility, field, go, press, rows
 from tests.support.project import command, function, gated
 
 PHONE = {"width": 390, "height": 800}
@@ -114,6 +116,7 @@ def test_a_long_chain_a_retried_run_and_its_alert_can_be_read_on_any_screen(visi
     assert rows(page, "Alerts").get_by_role("cell").nth(2).bounding_box()["width"] > 300
 
 
+@pytest.mark.timeout(400)
 def test_ten_windows_on_a_live_run_leave_room_to_cancel_it(visits, server):
     run, first = server.start_run("live"), visits.as_admin(viewport={"width": 390, "height": 300})
     first.goto("/pools")
@@ -123,7 +126,8 @@ def test_ten_windows_on_a_live_run_leave_room_to_cancel_it(visits, server):
         with first.expect_popup() as opened:  # These share a process, which costs less.
             first.evaluate(f"void window.open('/runs/{run}')")
         windows.append(opened.value)
-    expect(windows[-1].get_by_text("0 lines · live")).to_be_attached()
+    for window in windows:
+        expect(window.get_by_text("0 lines · live")).to_be_attached(timeout=5 * PATIENCE_MS)
     first.close()  # It held the stream.
     server.project.write("gate.go", "")
     for window in windows:
@@ -145,10 +149,13 @@ def test_a_page_whose_files_could_not_be_fetched_comes_by_itself(visits):
     page.unroute("**/*")
     expect(field(page, "Text to find")).to_be_visible()
 
+    def after_a_deploy(route):
+        (route.continue_ if loads else partial(route.fulfill, status=404))()
+
+    loads = []
     page.evaluate("sessionStorage.clear()")
-    page.route(
-        "**/assets/Canvas-*.js", lambda route: route.fulfill(status=404), times=1
-    )  # As after a deploy.
-    with page.expect_event("load"):
-        go(page, "/pipelines/chain")
+    page.on("request", lambda request: request.is_navigation_request() and loads.append(request))
+    page.route("**/assets/Canvas-*.js", after_a_deploy)
+    go(page, "/pipelines/chain")
     expect(page.get_by_role("region", name="Graph of blocks")).to_contain_text("step_9")
+    assert len(loads) == 1
