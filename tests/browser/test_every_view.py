@@ -17,6 +17,8 @@ VIEWS = [
     ("/triggers?date=2090-01-01", "/calendar", "1 start"),
     ("/triggers?tab=list", "/triggers", "daily"),
     ("/triggers?tab=load", "/load", "Heaviest triggers"),
+    ("/status?days=1", "/status", "orders"),
+    ("/map", "/map", "orders"),
     ("/pipelines", "/pipelines", "orders"),
     ("/pipelines/orders", "/pipelines/orders", "Recent runs"),
     ("/pipelines/orders/triggers", "/triggers", "daily"),

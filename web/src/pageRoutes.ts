@@ -2,6 +2,8 @@ import type { RouteObject } from "react-router";
 
 /** Pages that load when first opened. Each module exports its page as `Component`. */
 export const pageRoutes: RouteObject[] = [
+  { path: "status", lazy: () => import("./status/StatusPage") },
+  { path: "map", lazy: () => import("./map/MapPage") },
   { path: "pipelines", lazy: () => import("./pipelines/PipelinesPage") },
   {
     path: "pipelines/:pipeline",

@@ -6,12 +6,14 @@ import {
   CalendarClock,
   CirclePlay,
   ClipboardList,
+  Grid3x3,
   History,
   Layers,
   Server,
   TextSearch,
   UserCheck,
   Users,
+  Waypoints,
   Workflow,
 } from "lucide-react";
 import { useEffect, useRef } from "react";
@@ -26,6 +28,8 @@ import { ViewerMenu } from "./ViewerMenu";
 
 const SECTIONS = [
   { label: "Triggers", to: "/triggers", Icon: CalendarClock },
+  { label: "Status", to: "/status", Icon: Grid3x3 },
+  { label: "Map", to: "/map", Icon: Waypoints },
   { label: "Pipelines", to: "/pipelines", Icon: Workflow },
   { label: "Runs", to: "/runs", Icon: CirclePlay },
   { label: "Logs", to: "/logs", Icon: TextSearch },

@@ -50,6 +50,13 @@ const LOOKS: Record<string, [Tone, LucideIcon]> = {
   skipped: ["warn", SkipForward],
   missed: ["warn", ClockAlert],
   owed: ["warn", Inbox],
+  missing: ["bad", CircleDashed],
+  stale: ["warn", ClockAlert],
+  silent: ["warn", ClockAlert],
+  dismissed: ["quiet", Ban],
+  paused: ["quiet", CirclePause],
+  watched: ["quiet", CircleDot],
+  idle: ["quiet", CircleDashed],
   replaced: ["quiet", Replace],
   unconfirmed: ["warn", CircleHelp],
 };

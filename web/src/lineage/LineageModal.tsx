@@ -1,11 +1,13 @@
 import { Modal } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { lazy, Suspense, useEffect, useId, useState } from "react";
+import { Suspense, useEffect, useId, useState } from "react";
+import { lazyPart } from "../app/lazyPart";
 import { LoadingState } from "../components/states";
-import classes from "./lineage.module.css";
 import { fetchLineage, type Trouble, UnavailableNotice } from "./summary";
 
-const LineageGraph = lazy(() => import("./LineageGraph"));
+const LineageGraph = lazyPart(() => import("./LineageGraph"));
+
+const MOST_RUNS = 500;
 
 interface Props {
   runId: number;
@@ -17,7 +19,10 @@ interface Props {
 export function LineageModal({ runId, focus, onClose }: Props) {
   const query = useQuery({
     queryKey: ["lineage snapshot", runId, useId()],
-    queryFn: ({ signal }) => fetchLineage(runId, signal),
+    queryFn: async ({ signal }) => {
+      const usual = await fetchLineage(runId, signal);
+      return usual.partial ? fetchLineage(runId, signal, MOST_RUNS) : usual;
+    },
     staleTime: Number.POSITIVE_INFINITY,
     gcTime: 0,
     meta: { live: false },
@@ -35,17 +40,15 @@ export function LineageModal({ runId, focus, onClose }: Props) {
       size="min(1240px, 94vw)"
       transitionProps={{ duration: 0 }}
     >
-      <div className={classes.body}>
-        <Suspense fallback={<LoadingState />}>
-          {query.data ? (
-            <LineageGraph lineage={query.data} focus={focus} />
-          ) : query.error ? (
-            <UnavailableNotice error={query.error} retry={query.refetch} />
-          ) : (
-            <LoadingState />
-          )}
-        </Suspense>
-      </div>
+      <Suspense fallback={<LoadingState />}>
+        {query.data ? (
+          <LineageGraph lineage={query.data} focus={focus} />
+        ) : query.error ? (
+          <UnavailableNotice error={query.error} retry={query.refetch} />
+        ) : (
+          <LoadingState />
+        )}
+      </Suspense>
     </Modal>
   );
 }

@@ -7,8 +7,9 @@ import { counted } from "../lib/words";
 export type Lineage = Schemas["LineageView"];
 export type Trouble = "failed" | "blocked";
 
-export function fetchLineage(run_id: number, signal: AbortSignal): Promise<Lineage> {
-  return answer(api.GET("/api/v1/runs/{run_id}/lineage", { params: { path: { run_id } }, signal }));
+export function fetchLineage(run_id: number, signal: AbortSignal, limit?: number): Promise<Lineage> {
+  const params = { path: { run_id }, query: { limit } };
+  return answer(api.GET("/api/v1/runs/{run_id}/lineage", { params, signal }));
 }
 
 export function DownstreamCounts({ lineage, focus }: { lineage: Lineage; focus: (on: Trouble) => void }) {
