@@ -62,13 +62,13 @@ class Source:
             slot
             for row in self._rows
             for slot in row.slots
-            if slot.date.next_slot
+            if (slot.date.next_slot or slot.date.previous_slot)
             and (row.trigger or any(run.origin is Origin.DEPENDENCY for run in slot.runs))
         ]
 
     @cached_property
     def pace(self) -> timedelta:
-        return min((length_of(slot.date) for slot in self.planned), default=timedelta.max)
+        return min(filter(None, (length_of(slot.date) for slot in self.planned)), default=timedelta.max)
 
     def between(self, start: datetime, end: datetime) -> list[Upstream]:
         return self.slots[bisect_left(self._times, start) : bisect_right(self._times, end)]
