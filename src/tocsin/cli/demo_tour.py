@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 import threading
+import time
 from contextlib import closing
 from datetime import UTC, timedelta
 from pathlib import Path
@@ -24,6 +25,7 @@ from tocsin.operations.runs import start_manual
 from tocsin.project import templates
 from tocsin.project.layout import find_project
 from tocsin.project.settings import require_settings
+from tocsin.rules import settling
 from tocsin.store.runs import backfills, runs
 
 log = logging.getLogger(__name__)
@@ -53,6 +55,7 @@ def make_demo(folder: Path) -> None:
         play_week(root := find_project(folder), now, dawn)
     finally:  # Only now, or the other schedules would have missed that week.
         templates.create_project(folder, "demo")
+    time.sleep(settling.SECONDS)  # Fresher files would be taken for a deployment that is still under way.
     with closing(Context(root, require_settings(root, {}), clock=lambda: dawn)) as context:
         ProjectSync(context).load_all(dawn)
 
