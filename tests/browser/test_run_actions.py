@@ -62,7 +62,7 @@ def test_runs_are_found_by_day_and_retried_together_and_one_is_marked(page, serv
     press(dialog, "Retry 2 runs")
     expect(dialog).to_contain_text("Retried 2 of 2 runs")
     assert [server.ended(each)["retries"] for each in (*ids, late)] == [0, 1, 1, 0]
-    press(dialog, "Close")
+    press(dialog, "Done")
 
     go(page, f"/runs/{ids[0]}")
     press(page, "Retry")

@@ -97,7 +97,7 @@ export default function BulkDialog({ action, filter, ids, onClose }: Props) {
         <Refusal error={act.error} />
         <Group justify="flex-end" gap="xs">
           <Button variant="default" onClick={close} disabled={act.isPending} data-autofocus>
-            Close
+            {isOver ? "Done" : "Not now"}
           </Button>
           {!isOver && (
             <Button
