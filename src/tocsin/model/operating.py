@@ -14,7 +14,7 @@ _PUBLIC_URL = re.compile(r"https?://[^\s/?#]+(/(?!\.+(/|$))[A-Za-z0-9._~-]+)*/*"
 # Behind a proxy that strips the prefix, these could not be told from a prefix.
 _OWN_PATHS = re.compile(
     r"/(api(/(v1|2\.\d|pipelines|pipeline_\w+))?|assets|login|healthz|metrics"
-    r"|triggers|pipelines|runs|backfills|alerts|approvals|audit|users|account|nodes)"
+    r"|triggers|pipelines|runs|backfills|alerts|audit|users|account|nodes)"
 )
 
 
