@@ -129,11 +129,11 @@ def test_a_key_outlives_its_run_until_record_days(project, rig_at):
         (409, f"this idempotency key started run {run_id}, which retention has since removed")
         for run_id in (1, 2)
     ]
-    assert (ids(rig), count(rig, audit)) == ([3], 1)
+    assert (ids(rig), count(rig, audit)) == ([3], 2)
     rig.now += timedelta(days=11)
     prune(rig)
-    assert all(each.is_success for each in send())
     assert count(rig, audit) == 0
+    assert all(each.is_success for each in send())
 
 
 def test_files_that_no_run_has_processed_stay_on_record_and_none_fires_twice(project, rig_at):

@@ -89,9 +89,9 @@ def test_the_audit_log_is_guarded_too(project, rig_at):
     node.change(max_runs=100, record_days=4)
     node.left_after(HOUR)
     assert "rows of audit" in node.notice
-    assert count(node.rig, audit) == 2
+    assert count(node.rig, audit) == 14
     node.left_after(DAY)
-    assert count(node.rig, audit) == 0
+    assert count(node.rig, audit) == 12  # Who started each of the runs that are kept.
 
 
 def test_settings_that_were_there_from_the_start_do_not_wait(project, rig_at):

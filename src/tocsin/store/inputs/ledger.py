@@ -205,7 +205,7 @@ def later_run_in_progress(connection: Connection, run_id: int) -> int | None:
 
 @cache
 def _later_runs() -> list[Select[Any]]:
-    run_id, other = bindparam("run"), inputs.alias("other").c
+    run_id, other = bindparam("run", type_=c.run_id.type), inputs.alias("other").c
     in_progress = and_(c.state.concat("") == word(InputState.RESERVED), _own.run_id == run_id)
     same_slot = and_(
         is_kind(InputKind.SLOT, _own),
