@@ -46,7 +46,9 @@ def test_one_click_repairs_the_week(page, server):
     expect(page.get_by_role("region", name="Progress")).to_contain_text("boss")
     expect(rows(page, "Steps").first).to_contain_text("Completed")
     check_accessibility(page)
-    assert tries(server) - before == Counter({(each["pipeline"], each["execution_date"][:10]): 1 for each in steps})
+    assert tries(server) - before == Counter(
+        {(each["pipeline"], each["execution_date"][:10]): 1 for each in steps}
+    )
     go(page, f"/status?days=6&to={yesterday}")
     expect(legend).to_have_text(re.compile(r"^\W*60 completed$"))
 
@@ -60,6 +62,8 @@ def test_the_form_previews_the_dependants_on_a_phone(visits):
     page.get_by_label("Also run its dependants").check()
 
     plan = page.get_by_role("list", name="Plan").get_by_role("listitem")
-    expect(plan).to_contain_text([f"{name} 2024-01-01 00:20 UTC" for name in ("margins", "dashboard", "digest")])
+    expect(plan).to_contain_text(
+        [f"{name} 2024-01-01 00:20 UTC" for name in ("margins", "dashboard", "digest")]
+    )
     expect(page.get_by_role("button", name="Start 3 runs")).to_be_enabled()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
