@@ -80,6 +80,7 @@ class World(Site):
             "payroll", {"name": "old", "schedule_type": "event", "event_matchers": [{"pattern": {}}]}
         )
         super().__init__(Rig(project, "09:00"))
+        self.rig.finish(self.rig.start_run("payroll", execution_date="2027-06-01"))  # A slot.
         self.outsider = self.user("outsider", {"other": "CAN_MANAGE"})
         self.at = {level: self.user(level.lower(), {"payroll": level}) for level in LEVELS}
         self.rig.start_run("payroll")  # It holds a slot of the pool.
