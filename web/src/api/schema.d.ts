@@ -461,6 +461,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/approvals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Approvals
+         * @description Those that wait, the oldest run's first.
+         */
+        get: operations["list_approvals"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/audit": {
         parameters: {
             query?: never;
@@ -488,7 +508,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Backfills */
+        /**
+         * List Backfills
+         * @description Repairs too.
+         */
         get: operations["list_backfills"];
         put?: never;
         /**
@@ -556,6 +579,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/backfills/{backfill_id}/steps": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Steps
+         * @description Of a repair, or of a backfill with `downstream`, in their order.
+         */
+        get: operations["list_steps"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/backfills/preview": {
         parameters: {
             query?: never;
@@ -585,7 +628,7 @@ export interface paths {
         };
         /**
          * Get Calendar
-         * @description A day's slots of the active recurring schedules, as they are set now. Landing times are left out.
+         * @description A day's slots: those of the active recurring schedules as they are set now, and those on record.
          */
         get: operations["get_calendar"];
         put?: never;
@@ -605,12 +648,55 @@ export interface paths {
         };
         /**
          * Follow Changes
-         * @description Server-sent events without content: `change` when it is time to read again, and `alive` in between.
+         * @description Server-sent events: `change` when it is time to read again, and `alive` in between.
+         *
+         *     `logs` lists those of the runs named by `run` whose logs may have grown.
          */
         get: operations["follow_changes"];
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/groups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Groups
+         * @description Those that have a member or a grant, by name.
+         */
+        get: operations["list_groups"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/groups/grants/{pipeline}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Group Grant
+         * @description The group need not have a member yet.
+         */
+        put: operations["set_group_grant"];
+        post?: never;
+        /** Revoke Group Grant */
+        delete: operations["revoke_group_grant"];
         options?: never;
         head?: never;
         patch?: never;
@@ -656,6 +742,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/login/methods": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Login Methods
+         * @description What the login page offers beside passwords and tokens.
+         */
+        get: operations["login_methods"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/login/token": {
         parameters: {
             query?: never;
@@ -690,6 +796,46 @@ export interface paths {
          * @description End the cookie's session. It does nothing to a token.
          */
         post: operations["logout"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Search Logs
+         * @description The lines that match, newest run first. It stops after 2 s or at `limit`, and `next_cursor` goes on.
+         */
+        get: operations["search_logs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/map": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Map
+         * @description Pipelines, tables and folders, what joins them, and what lies downstream of a failure.
+         */
+        get: operations["get_map"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -782,6 +928,26 @@ export interface paths {
         };
         /** Get Pipeline */
         get: operations["get_pipeline"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/pipelines/{name}/durations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Durations
+         * @description Of the last `limit` runs that have ended, or of one block in them. Oldest first.
+         */
+        get: operations["list_durations"];
         put?: never;
         post?: never;
         delete?: never;
@@ -911,6 +1077,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/repairs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Start Repair
+         * @description Run the failed, missing, owed and stale slots of a range, and their dependants.
+         */
+        post: operations["start_repair"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/repairs/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview Repair
+         * @description The plan that the same request would carry out.
+         */
+        post: operations["preview_repair"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs": {
         parameters: {
             query?: never;
@@ -920,7 +1126,7 @@ export interface paths {
         };
         /**
          * List Runs
-         * @description Newest first.
+         * @description Newest first. `since` and `until` are about the execution date, and are included.
          */
         get: operations["list_runs"];
         put?: never;
@@ -943,6 +1149,126 @@ export interface paths {
         get: operations["get_run"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/again": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Start Run Again
+         * @description A new run with this one's date, event and input, and its variables but for those given.
+         */
+        post: operations["start_run_again"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/approvals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Approvals Of Run
+         * @description With the decided ones, but for those that a retry has set aside.
+         */
+        get: operations["list_approvals_of_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/blocks/{block}/approve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Approve
+         * @description The block completes. After another decision, a timeout or a cancel, the answer is 409.
+         */
+        post: operations["approve"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/blocks/{block}/mark": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Mark Block
+         * @description A block that is executing is stopped first. The run then goes on as if it had ended so.
+         */
+        post: operations["mark_block"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/blocks/{block}/output": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Preview Output
+         * @description A frame's schema, row count and first rows, or the start of any other value. Secrets are masked.
+         */
+        get: operations["preview_output"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/blocks/{block}/reject": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Reject
+         * @description The block fails, and is not tried again.
+         */
+        post: operations["reject"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1066,6 +1392,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{run_id}/logs/download": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download Logs
+         * @description One text file, with a heading for each attempt.
+         */
+        get: operations["download_logs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/logs/news": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Log News
+         * @description What `follow` would have sent of logs since `cursor`. `/changes` says when to ask again.
+         */
+        get: operations["get_log_news"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{run_id}/output": {
         parameters: {
             query?: never;
@@ -1100,6 +1466,46 @@ export interface paths {
          * @description The same run goes back to the queue.
          */
         post: operations["retry_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/bulk": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Act On Runs
+         * @description With a result for each run. One that is refused does not stop the others.
+         */
+        post: operations["act_on_runs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/pipelines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Pipelines With Runs
+         * @description The names that `pipeline` can filter by, those of removed pipelines too.
+         */
+        get: operations["list_pipelines_with_runs"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1146,6 +1552,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Status
+         * @description Pipelines against days or hours: the last week, unless a range is given.
+         */
+        get: operations["get_status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/status/slots": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Slots
+         * @description Each slot with its reason and its runs. Past the limit, the gravest are kept.
+         */
+        get: operations["list_slots"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/tags": {
         parameters: {
             query?: never;
@@ -1158,6 +1604,26 @@ export interface paths {
          * @description Every tag that a trigger has, by name.
          */
         get: operations["list_tags"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/time_zones": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Time Zones
+         * @description By name. A fixed offset, such as `+02:00`, is a zone too.
+         */
+        get: operations["list_time_zones"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1262,7 +1728,7 @@ export interface paths {
         put?: never;
         /**
          * Dismiss Inputs
-         * @description Give up all that its runs owe.
+         * @description Give up all that its runs owe, or only the `files` named.
          */
         post: operations["dismiss_inputs"];
         delete?: never;
@@ -1285,6 +1751,26 @@ export interface paths {
         get: operations["list_inputs"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/triggers/{trigger_id}/replay": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Replay Inputs
+         * @description Start runs for chosen files, or for a range of a table. It works on a disabled trigger too.
+         */
+        post: operations["replay_inputs"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1556,6 +2042,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/login/oidc": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Begin Sign In
+         * @description Send the browser to the provider. `next` is the page of this site to come back to.
+         */
+        get: operations["begin_sign_in"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/login/oidc/callback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * End Sign In
+         * @description Where the provider sends the browser back. It sets the login cookie.
+         */
+        get: operations["end_sign_in"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/metrics": {
         parameters: {
             query?: never;
@@ -1600,11 +2126,45 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** ActionView */
+        ActionView: {
+            /** Action */
+            action: string;
+            /** Actor */
+            actor: string;
+            /** At */
+            at: string;
+            /**
+             * Backfill Id
+             * @description It was done to this backfill, which the run belongs to.
+             */
+            backfill_id: number | null;
+            /** Details */
+            details: {
+                [key: string]: unknown;
+            };
+        };
+        /** AgainRequest */
+        AgainRequest: {
+            /**
+             * Downstream
+             * @description As for the old run, unless given.
+             * @default null
+             */
+            downstream?: boolean | null;
+            /**
+             * Variables
+             * @description These replace the old run's.
+             */
+            variables?: {
+                [key: string]: unknown;
+            };
+        };
         /**
          * AlertKind
          * @enum {string}
          */
-        AlertKind: "failure" | "sla" | "timeout" | "missed" | "trigger_error" | "deadline" | "silence" | "backlog" | "success";
+        AlertKind: "failure" | "sla" | "timeout" | "missed" | "trigger_error" | "deadline" | "silence" | "backlog" | "approval" | "success";
         /** AlertTestRequest */
         AlertTestRequest: {
             /**
@@ -1643,11 +2203,85 @@ export interface components {
             /** Trigger Id */
             trigger_id: number | null;
         };
+        /** ApprovalView */
+        ApprovalView: {
+            /**
+             * Approvers
+             * @description Empty if whoever has CAN_MANAGE_RUN may decide.
+             */
+            approvers: string[];
+            /** Asked At */
+            asked_at: string;
+            /** Attempt */
+            attempt: number;
+            /** Block */
+            block: string;
+            /** Decided At */
+            decided_at: string | null;
+            /** Decided By */
+            decided_by: string | null;
+            /**
+             * Denial
+             * @description Why the caller may not decide. Null if they may.
+             */
+            denial: string | null;
+            /** Execution Date */
+            execution_date: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Note */
+            note: string | null;
+            /** Pipeline */
+            pipeline: string;
+            /** Question */
+            question: string;
+            /** Run Id */
+            run_id: number;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "waiting" | "approved" | "rejected" | "timed_out" | "cancelled";
+            /** Zone */
+            zone: string;
+        };
         /**
          * AtDeadline
          * @enum {string}
          */
         AtDeadline: "run" | "alert" | "skip";
+        /** AttemptEnd */
+        AttemptEnd: {
+            /** Block */
+            block: string;
+            /**
+             * Cpu Seconds
+             * @description The CPU time of all its processes.
+             */
+            cpu_seconds: number | null;
+            /** Error */
+            error: string | null;
+            /** Finished At */
+            finished_at: string | null;
+            /** @description A person gave it its status. */
+            marked?: components["schemas"]["MarkView"] | null;
+            /** Number */
+            number: number;
+            /**
+             * Peak Memory
+             * @description The most that its processes held together, in bytes.
+             */
+            peak_memory: number | null;
+            /** Started At */
+            started_at: string;
+            status: components["schemas"]["BlockStatus"];
+            /**
+             * Type
+             * @default attempt
+             * @constant
+             */
+            type?: "attempt";
+        };
         /** AttemptView */
         AttemptView: {
             /**
@@ -1659,6 +2293,8 @@ export interface components {
             error: string | null;
             /** Finished At */
             finished_at: string | null;
+            /** @description A person gave it its status. */
+            marked?: components["schemas"]["MarkView"] | null;
             /** Number */
             number: number;
             /**
@@ -1721,11 +2357,13 @@ export interface components {
             in_progress: number;
             /**
              * Last Slot
-             * @description The end of the range that is reached last.
+             * @description The last one that runs.
              */
             last_slot: string | null;
             /** Pipeline */
             pipeline: string;
+            /** @description With `downstream`. The counts are then its steps. */
+            plan?: components["schemas"]["PlanView"] | null;
             /**
              * Timezone
              * @description Of its runs.
@@ -1759,6 +2397,11 @@ export interface components {
              * @default 4
              */
             concurrency?: number;
+            /**
+             * Downstream
+             * @default false
+             */
+            downstream?: boolean;
             /**
              * End Datetime
              * Format: date-time
@@ -1812,15 +2455,30 @@ export interface components {
         BackfillView: {
             /**
              * Already Done
-             * @description Slots passed over by `only_missing`, and those of superseded runs.
+             * @description Slots that were passed over, and those of superseded runs.
              */
             already_done: number;
             /** Created At */
             created_at: string;
             /** Finished At */
             finished_at: string | null;
+            /**
+             * Has Steps
+             * @description Whether it is a repair, or runs its dependants.
+             */
+            has_steps: boolean;
+            /**
+             * Held Back
+             * @description Steps that cannot run, since one that they need did not complete.
+             */
+            held_back: number;
             /** Id */
             id: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "backfill" | "repair";
             /** Name */
             name: string | null;
             /**
@@ -1828,8 +2486,16 @@ export interface components {
              * @description Slots that have no run yet.
              */
             not_started: number;
-            /** Pipeline */
-            pipeline: string;
+            /**
+             * Pipeline
+             * @description A repair has none.
+             */
+            pipeline: string | null;
+            /**
+             * Pipelines
+             * @description All that it runs.
+             */
+            pipelines: string[];
             /** Reason */
             reason: string | null;
             /** Request */
@@ -1840,6 +2506,8 @@ export interface components {
             runs: {
                 [key: string]: number;
             };
+            /** Started By */
+            started_by: string | null;
             status: components["schemas"]["RunStatus"];
             /** Total */
             total: number;
@@ -1912,7 +2580,7 @@ export interface components {
              * Kind
              * @description Null for a run's block that was removed before a retry.
              */
-            kind: ("function" | "command" | "run_pipeline" | "mage" | "runner") | null;
+            kind: ("function" | "command" | "run_pipeline" | "approval" | "mage" | "runner") | null;
             /**
              * Label
              * @description What sort of block it is, in a word or two.
@@ -1938,6 +2606,85 @@ export interface components {
             when: {
                 [key: string]: boolean;
             };
+        };
+        /**
+         * BulkAction
+         * @enum {string}
+         */
+        BulkAction: "retry" | "cancel" | "dismiss";
+        /** BulkOutcome */
+        BulkOutcome: {
+            action: components["schemas"]["BulkAction"];
+            /**
+             * Count
+             * @description The results that are `ok`.
+             */
+            count: number;
+            /** Dry Run */
+            dry_run: boolean;
+            /** Results */
+            results: components["schemas"]["BulkResult"][];
+        };
+        /**
+         * BulkRequest
+         * @description With both `ids` and `filter`, a run must be in the one and still pass the other.
+         */
+        BulkRequest: {
+            action: components["schemas"]["BulkAction"];
+            /**
+             * @description By default, the blocks that did not complete; all of a run that completed.
+             * @default null
+             */
+            blocks?: components["schemas"]["RetryScope"] | null;
+            /**
+             * Dry Run
+             * @description Only count, and say what each run would get.
+             * @default false
+             */
+            dry_run?: boolean;
+            /**
+             * Expected
+             * @description Do nothing unless this is the count.
+             * @default null
+             */
+            expected?: number | null;
+            /** @default null */
+            filter?: components["schemas"]["RunFilter"] | null;
+            /**
+             * Force
+             * @description Retry it although a later run has superseded it.
+             * @default false
+             */
+            force?: boolean;
+            /**
+             * From Block
+             * @description Also run this block again, and all after it.
+             * @default null
+             */
+            from_block?: string | null;
+            /**
+             * Ids
+             * @default null
+             */
+            ids?: number[] | null;
+        };
+        /** BulkResult */
+        BulkResult: {
+            /** Id */
+            id: number;
+            /**
+             * Ok
+             * @description It was acted on, or in a dry run would be.
+             */
+            ok: boolean;
+            /** Pipeline */
+            pipeline?: string | null;
+            /**
+             * Reason
+             * @description Why not. For a dismissal, what the run owed.
+             */
+            reason: string | null;
+            status?: components["schemas"]["RunStatus"] | null;
         };
         /** Calendar */
         Calendar: {
@@ -2037,6 +2784,12 @@ export interface components {
             name: string;
             /** Pipeline */
             pipeline: string;
+            /**
+             * Status
+             * @description If it no longer fires.
+             * @enum {string}
+             */
+            status?: "inactive" | "deleted";
             /** Tags */
             tags: string[];
             /** Timezone */
@@ -2047,12 +2800,42 @@ export interface components {
          * @enum {string}
          */
         CatchUp: "latest" | "all" | "none";
+        /**
+         * Cause
+         * @description Why a slot is in a plan.
+         * @enum {string}
+         */
+        Cause: "failed" | "missing" | "owed" | "stale" | "requested" | "downstream";
         /** ChangeView */
         ChangeView: {
             /** New */
             new: unknown;
             /** Old */
             old: unknown;
+        };
+        /**
+         * ChosenSlots
+         * @description Those of a pipeline from `start` to `end`, both included.
+         */
+        ChosenSlots: {
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
+            /** Pipeline */
+            pipeline: string;
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * Trigger Id
+             * @description Only its slots. 0: those of no trigger.
+             * @default null
+             */
+            trigger_id?: number | null;
         };
         /**
          * Clause
@@ -2076,6 +2859,11 @@ export interface components {
             /** @default null */
             table_update?: components["schemas"]["TableUpdate"] | null;
         };
+        /**
+         * ColumnUnit
+         * @enum {string}
+         */
+        ColumnUnit: "day" | "hour";
         /**
          * Condition
          * @enum {string}
@@ -2192,6 +2980,12 @@ export interface components {
         /** DismissRequest */
         DismissRequest: {
             /**
+             * Files
+             * @description Only these, by URL or by path in the watched folder.
+             * @default null
+             */
+            files?: string[] | null;
+            /**
              * Waiting
              * @description Also drop the input that no run holds yet.
              * @default false
@@ -2203,6 +2997,27 @@ export interface components {
          * @enum {string}
          */
         DstRule: "standard" | "quartz";
+        /** DurationView */
+        DurationView: {
+            /**
+             * Is Retried
+             * @description The run was retried. Its own duration is that of its last try.
+             */
+            is_retried: boolean;
+            /** Run Id */
+            run_id: number;
+            /** Seconds */
+            seconds: number;
+            /** Started At */
+            started_at: string;
+            /** Status */
+            status: components["schemas"]["RunStatus"] | components["schemas"]["BlockStatus"];
+        };
+        /**
+         * EdgeKind
+         * @enum {string}
+         */
+        EdgeKind: "run_after" | "on_failure" | "child" | "triggers" | "writes" | "part_of";
         /** ErrorAnswer */
         ErrorAnswer: {
             error: components["schemas"]["ErrorDetail"];
@@ -2298,11 +3113,39 @@ export interface components {
         GrantSource: "database" | "file";
         /** GrantView */
         GrantView: {
+            /**
+             * Group
+             * @description The group that a user has it through.
+             */
+            group: string | null;
             level: components["schemas"]["Level"];
             /** Pipeline */
             pipeline: string;
             source: components["schemas"]["GrantSource"];
         };
+        /** GroupView */
+        GroupView: {
+            /**
+             * Admin
+             * @description It is among oidc.admin_groups, which count for the provider's users.
+             */
+            admin: boolean;
+            /** Grants */
+            grants: components["schemas"]["GrantView"][];
+            /**
+             * Members
+             * @description The provider's users as of their last sign-in, and local ones.
+             */
+            members: string[];
+            /** Name */
+            name: string;
+        };
+        /**
+         * Health
+         * @description The gravest first.
+         * @enum {string}
+         */
+        Health: "failed" | "error" | "missing" | "owed" | "stale" | "silent" | "running" | "waiting" | "paused" | "completed" | "watched" | "idle";
         /**
          * InputKind
          * @enum {string}
@@ -2532,6 +3375,11 @@ export interface components {
              */
             capacity: number;
             /**
+             * Date
+             * Format: date
+             */
+            date: string;
+            /**
              * Heaviest
              * @description The triggers that will keep runs going for longest.
              */
@@ -2542,11 +3390,16 @@ export interface components {
             incomplete_reasons: string[];
             /**
              * Items
-             * @description Today and the six days after it.
+             * @description That date and the six days after it.
              */
             items: components["schemas"]["LoadHour"][];
             /** Timezone */
             timezone: string;
+            /**
+             * Today
+             * Format: date
+             */
+            today: string;
             /**
              * Without History
              * @description Triggers whose runs are taken to last `assumed_seconds`.
@@ -2572,6 +3425,96 @@ export interface components {
             /** Password */
             password: string;
         };
+        /** LoginMethods */
+        LoginMethods: {
+            /**
+             * Oidc
+             * @description The provider's label, if there is one.
+             */
+            oidc: string | null;
+        };
+        /**
+         * LogMatch
+         * @description One line, in three parts. A long one is cut around its first match.
+         */
+        LogMatch: {
+            /** After */
+            after: string;
+            /** Attempt */
+            attempt: number;
+            /** Before */
+            before: string;
+            /** Block */
+            block: string;
+            /** Execution Date */
+            execution_date: string;
+            /** Line */
+            line: number;
+            /** Match */
+            match: string;
+            /** Pipeline */
+            pipeline: string;
+            /** Run Id */
+            run_id: number;
+            status: components["schemas"]["RunStatus"];
+        };
+        /** LogMatches */
+        LogMatches: {
+            /**
+             * Error
+             * @description Why the first of those could not.
+             */
+            error: string | null;
+            /** Items */
+            items: components["schemas"]["LogMatch"][];
+            /**
+             * Last Run Id
+             * @description The oldest run that it has reached.
+             */
+            last_run_id: number | null;
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+            /** Runs Searched */
+            runs_searched: number;
+            /**
+             * Stopped
+             * @description Why it ended before the oldest run.
+             */
+            stopped: ("limit" | "time") | null;
+            /**
+             * Unreadable
+             * @description How many logs could not be read.
+             */
+            unreadable: number;
+        };
+        /** LogNews */
+        LogNews: {
+            /**
+             * Cursor
+             * @description Pass it to get what comes after these.
+             */
+            cursor: string;
+            /**
+             * Is Behind
+             * @description More is there already.
+             */
+            is_behind: boolean;
+            /**
+             * Is Done
+             * @description The run has ended, and this was the last of its logs.
+             */
+            is_done: boolean;
+            /**
+             * Is From Start
+             * @description These replace whatever earlier answers gave.
+             */
+            is_from_start: boolean;
+            /** Items */
+            items: (components["schemas"]["LogView"] | components["schemas"]["AttemptEnd"])[];
+        };
         /** LogView */
         LogView: {
             /** Attempt */
@@ -2587,6 +3530,107 @@ export interface components {
              */
             type?: "log";
         };
+        /** MapEdge */
+        MapEdge: {
+            /**
+             * Is Active
+             * @description False if that trigger is off, or that block disabled.
+             */
+            is_active: boolean;
+            kind: components["schemas"]["EdgeKind"];
+            /**
+             * Label
+             * @description The trigger or block that makes the link.
+             */
+            label: string;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+        };
+        /** MapNode */
+        MapNode: {
+            /**
+             * Affected By
+             * @description The ids of such nodes upstream of it.
+             */
+            affected_by: string[];
+            /**
+             * Counts
+             * @description Of a pipeline's slots.
+             */
+            counts: {
+                [key: string]: number;
+            };
+            health: components["schemas"]["Health"];
+            /**
+             * Id
+             * @description Its kind and name, as in `table:main.gold.sales`.
+             */
+            id: string;
+            /**
+             * Is Cause
+             * @description Something is wrong with it that nothing upstream explains.
+             */
+            is_cause: boolean;
+            kind: components["schemas"]["NodeKind"];
+            /** Name */
+            name: string;
+            /** Reason */
+            reason: string | null;
+            /**
+             * Run Id
+             * @description The run behind its health.
+             */
+            run_id: number | null;
+        };
+        /** MapView */
+        MapView: {
+            /**
+             * Days
+             * @description Health goes by the slots of so many days.
+             */
+            days: number;
+            /** Edges */
+            edges: components["schemas"]["MapEdge"][];
+            /**
+             * Nodes
+             * @description Each after those upstream of it, but for circles.
+             */
+            nodes: components["schemas"]["MapNode"][];
+        };
+        /** MarkRequest */
+        MarkRequest: {
+            /**
+             * Force
+             * @description Mark it although a later run has superseded it.
+             * @default false
+             */
+            force?: boolean;
+            /**
+             * Note
+             * @default null
+             */
+            note?: string | null;
+            /**
+             * Output
+             * @description What the blocks after it get. None, unless given.
+             * @default null
+             */
+            output?: unknown;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "completed" | "failed";
+        };
+        /** MarkView */
+        MarkView: {
+            /** By */
+            by: string;
+            /** Note */
+            note: string | null;
+        };
         /** MeView */
         MeView: {
             /** Admin */
@@ -2596,6 +3640,8 @@ export interface components {
              * @description With the login cookie, send it as X-CSRF-Token on every request but GET.
              */
             csrf_token: string | null;
+            /** Groups */
+            groups: string[];
             kind: components["schemas"]["UserKind"];
             /** Name */
             name: string;
@@ -2642,10 +3688,20 @@ export interface components {
             comment: string | null;
             /** Created At */
             created_at: string;
+            /**
+             * Expired
+             * @description By the server's clock.
+             */
+            expired: boolean;
             /** Expires At */
             expires_at: string | null;
             /** Id */
             id: number;
+            /**
+             * Needs Sign In
+             * @description It works again once its holder signs in through the provider.
+             */
+            needs_sign_in: boolean;
             /** Principal */
             principal: string;
             /**
@@ -2685,6 +3741,11 @@ export interface components {
              */
             password?: string | null;
         };
+        /**
+         * NodeKind
+         * @enum {string}
+         */
+        NodeKind: "pipeline" | "table" | "folder";
         /**
          * NodeStatus
          * @enum {string}
@@ -2750,6 +3811,21 @@ export interface components {
          * @enum {string}
          */
         Outcome: "fired" | "skipped" | "missed" | "waiting" | "error";
+        /** OutputView */
+        OutputView: {
+            /** Attempt */
+            attempt: number;
+            /** Block */
+            block: string;
+            preview: components["schemas"]["Preview"] | null;
+            /**
+             * Reason
+             * @description Why there is no preview.
+             */
+            reason: string | null;
+            /** Run Id */
+            run_id: number;
+        };
         /**
          * OutsideEvent
          * @description A file lands, a table changes, a trigger's URL is called, or a pipeline is run by hand.
@@ -2809,6 +3885,16 @@ export interface components {
              */
             next_cursor?: string | null;
         };
+        /** Page[ApprovalView] */
+        Page_ApprovalView_: {
+            /** Items */
+            items: components["schemas"]["ApprovalView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
         /** Page[AuditView] */
         Page_AuditView_: {
             /** Items */
@@ -2833,6 +3919,26 @@ export interface components {
         Page_DecisionView_: {
             /** Items */
             items: components["schemas"]["DecisionView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[DurationView] */
+        Page_DurationView_: {
+            /** Items */
+            items: components["schemas"]["DurationView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[GroupView] */
+        Page_GroupView_: {
+            /** Items */
+            items: components["schemas"]["GroupView"][];
             /**
              * Next Cursor
              * @description Pass it as `cursor` for the next page.
@@ -2903,6 +4009,26 @@ export interface components {
         Page_StateChangeView_: {
             /** Items */
             items: components["schemas"]["StateChangeView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[StepView] */
+        Page_StepView_: {
+            /** Items */
+            items: components["schemas"]["StepView"][];
+            /**
+             * Next Cursor
+             * @description Pass it as `cursor` for the next page.
+             */
+            next_cursor?: string | null;
+        };
+        /** Page[str] */
+        Page_str_: {
+            /** Items */
+            items: string[];
             /**
              * Next Cursor
              * @description Pass it as `cursor` for the next page.
@@ -3021,6 +4147,29 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** PlanView */
+        PlanView: {
+            /** Causes */
+            causes: {
+                [key: string]: number;
+            };
+            /** First Steps */
+            first_steps: components["schemas"]["StepView"][];
+            /**
+             * Held Back
+             * @description Steps that need a slot which is wrong, and not in the plan.
+             */
+            held_back: number;
+            /**
+             * Pipelines
+             * @description How many steps each has.
+             */
+            pipelines: {
+                [key: string]: number;
+            };
+            /** Total */
+            total: number;
+        };
         /** PoolView */
         PoolView: {
             /**
@@ -3047,6 +4196,54 @@ export interface components {
              * @description How many runs are in line or queued behind one, in all pipelines.
              */
             waiting: number;
+        };
+        /** Preview */
+        Preview: {
+            /** Column Count */
+            column_count?: number | null;
+            /**
+             * Columns
+             * @description A frame's first columns.
+             */
+            columns?: components["schemas"]["PreviewColumn"][] | null;
+            /**
+             * Is Cut
+             * @description The value has more than is shown.
+             * @default false
+             */
+            is_cut?: boolean;
+            /**
+             * Length
+             * @description A frame's rows, or the value's `len`.
+             */
+            length?: number | null;
+            /**
+             * Rows
+             * @description Its first rows, as text.
+             */
+            rows?: (string | null)[][] | null;
+            /**
+             * Text
+             * @description The start of a value that is no frame.
+             */
+            text?: string | null;
+            /**
+             * Type
+             * @description Such as `dict` or `pandas.DataFrame`.
+             */
+            type: string;
+        };
+        /** PreviewColumn */
+        PreviewColumn: {
+            /**
+             * Is Index
+             * @description It is a level of a pandas index.
+             */
+            is_index: boolean;
+            /** Name */
+            name: string;
+            /** Type */
+            type: string;
         };
         /**
          * Problem
@@ -3119,6 +4316,138 @@ export interface components {
              * @default null
              */
             timezone_id?: string | null;
+        };
+        /** RepairPreview */
+        RepairPreview: {
+            /** Causes */
+            causes: {
+                [key: string]: number;
+            };
+            /** End Datetime */
+            end_datetime: string;
+            /** First Steps */
+            first_steps: components["schemas"]["StepView"][];
+            /**
+             * Held Back
+             * @description Steps that need a slot which is wrong, and not in the plan.
+             */
+            held_back: number;
+            /**
+             * Pipelines
+             * @description How many steps each has.
+             */
+            pipelines: {
+                [key: string]: number;
+            };
+            /** Start Datetime */
+            start_datetime: string;
+            /** Timezone */
+            timezone: string;
+            /** Total */
+            total: number;
+        };
+        /**
+         * RepairRequest
+         * @description Without a range, the last seven days. Without pipelines or slots, all that the caller may run.
+         */
+        RepairRequest: {
+            /**
+             * Concurrency
+             * @default 4
+             */
+            concurrency?: number;
+            /**
+             * Downstream
+             * @default true
+             */
+            downstream?: boolean;
+            /**
+             * End Datetime
+             * @default null
+             */
+            end_datetime?: string | null;
+            /**
+             * Name
+             * @default null
+             */
+            name?: string | null;
+            /**
+             * Pipelines
+             * @default []
+             */
+            pipelines?: string[];
+            /**
+             * Slots
+             * @default null
+             */
+            slots?: components["schemas"]["ChosenSlots"][] | null;
+            /**
+             * Start Datetime
+             * @default null
+             */
+            start_datetime?: string | null;
+            /**
+             * States
+             * @default [
+             *       "failed",
+             *       "missing",
+             *       "owed",
+             *       "stale"
+             *     ]
+             */
+            states?: components["schemas"]["Wrong"][];
+            /**
+             * Timezone
+             * @default UTC
+             */
+            timezone?: string;
+        };
+        /** ReplayRequest */
+        ReplayRequest: {
+            /**
+             * After
+             * @description A version or cursor. From the beginning, unless given.
+             * @default null
+             */
+            after?: string | null;
+            /**
+             * Downstream
+             * @description With false, the run sets off no `run_after` trigger.
+             * @default true
+             */
+            downstream?: boolean;
+            /**
+             * Execution Date
+             * @description By default that of the run which last had the file, or owes the rows; or now.
+             * @default null
+             */
+            execution_date?: string | null;
+            /**
+             * Files
+             * @description URLs, or paths within the watched folder.
+             * @default null
+             */
+            files?: string[] | null;
+            /**
+             * Files Per Run
+             * @default null
+             */
+            files_per_run?: number | null;
+            /**
+             * Table
+             * @default null
+             */
+            table?: string | null;
+            /**
+             * Up To
+             * @description Included. By default, as far as runs have come.
+             * @default null
+             */
+            up_to?: string | null;
+            /** Variables */
+            variables?: {
+                [key: string]: unknown;
+            };
         };
         /** RetryRequest */
         RetryRequest: {
@@ -3210,7 +4539,7 @@ export interface components {
              * Kind
              * @description Null for a run's block that was removed before a retry.
              */
-            kind: ("function" | "command" | "run_pipeline" | "mage" | "runner") | null;
+            kind: ("function" | "command" | "run_pipeline" | "approval" | "mage" | "runner") | null;
             /**
              * Label
              * @description What sort of block it is, in a word or two.
@@ -3252,6 +4581,11 @@ export interface components {
         };
         /** RunDetail */
         RunDetail: {
+            /**
+             * Actions
+             * @description What people have done to it, oldest first.
+             */
+            actions: components["schemas"]["ActionView"][];
             /** Backfill Id */
             backfill_id: number | null;
             /** Blocks */
@@ -3291,6 +4625,11 @@ export interface components {
             /** Id */
             id: number;
             /**
+             * Marked
+             * @description The blocks whose status a person has set.
+             */
+            marked: string[];
+            /**
              * Met Changed Code
              * @description The blocks whose commands ran while the project folder held other code.
              */
@@ -3322,6 +4661,11 @@ export interface components {
             sla_missed: boolean;
             /** Started At */
             started_at: string | null;
+            /**
+             * Started By
+             * @description The principal who started it, or its backfill.
+             */
+            started_by: string | null;
             status: components["schemas"]["RunStatus"];
             /**
              * Superseded By
@@ -3343,6 +4687,57 @@ export interface components {
             variables: {
                 [key: string]: unknown;
             };
+        };
+        /** RunDismissal */
+        RunDismissal: {
+            /**
+             * Files
+             * @description Only these, by URL or by path in the watched folder.
+             * @default null
+             */
+            files?: string[] | null;
+        };
+        /**
+         * RunFilter
+         * @description A run must pass every filter. `since` and `until` are about its execution date, and are included.
+         */
+        RunFilter: {
+            /**
+             * Backfill Id
+             * @default null
+             */
+            backfill_id?: number | null;
+            /** @default null */
+            origin?: components["schemas"]["Origin"] | null;
+            /**
+             * Parent Run Id
+             * @default null
+             */
+            parent_run_id?: number | null;
+            /**
+             * Pipeline
+             * @default null
+             */
+            pipeline?: string | null;
+            /**
+             * Since
+             * @description Without an offset it is in each run's own zone.
+             * @default null
+             */
+            since?: string | null;
+            /** @default null */
+            status?: components["schemas"]["RunStatus"] | null;
+            /**
+             * Trigger Id
+             * @default null
+             */
+            trigger_id?: number | null;
+            /**
+             * Until
+             * @description A bare date includes all of that day.
+             * @default null
+             */
+            until?: string | null;
         };
         /** RunInputs */
         RunInputs: {
@@ -3500,6 +4895,11 @@ export interface components {
             git_commit: string | null;
             /** Id */
             id: number;
+            /**
+             * Marked
+             * @description The blocks whose status a person has set.
+             */
+            marked: string[];
             origin: components["schemas"]["Origin"];
             /**
              * Owed
@@ -3527,6 +4927,11 @@ export interface components {
             sla_missed: boolean;
             /** Started At */
             started_at: string | null;
+            /**
+             * Started By
+             * @description The principal who started it, or its backfill.
+             */
+            started_by: string | null;
             status: components["schemas"]["RunStatus"];
             /**
              * Superseded By
@@ -3571,6 +4976,11 @@ export interface components {
              */
             next_times: string[];
             /**
+             * Obstacle
+             * @description Why saving this edit would bring no run at those times.
+             */
+            obstacle: string | null;
+            /**
              * Summary
              * @description The schedule in plain English.
              */
@@ -3598,6 +5008,25 @@ export interface components {
              * @default 300
              */
             tolerance_seconds?: number;
+        };
+        /** SignInView */
+        SignInView: {
+            /**
+             * Admin
+             * @description One of their groups is among oidc.admin_groups.
+             */
+            admin: boolean;
+            /** Issuer */
+            issuer: string;
+            /** Signed In At */
+            signed_in_at: string;
+            /** Subject */
+            subject: string;
+            /**
+             * Valid Until
+             * @description When their logins and tokens need another sign-in.
+             */
+            valid_until: string | null;
         };
         /** SimulatedItem */
         SimulatedItem: {
@@ -3687,6 +5116,59 @@ export interface components {
              */
             truncated: boolean;
         };
+        /** SlotList */
+        SlotList: {
+            /** Items */
+            items: components["schemas"]["SlotView"][];
+            /**
+             * Total
+             * @description With those beyond `limit`.
+             */
+            total: number;
+        };
+        /** SlotRunView */
+        SlotRunView: {
+            /** Finished At */
+            finished_at: string | null;
+            /** Id */
+            id: number;
+            origin: components["schemas"]["Origin"];
+            status: components["schemas"]["RunStatus"];
+        };
+        /**
+         * SlotState
+         * @description The gravest first: several slots together show as the first of their states.
+         * @enum {string}
+         */
+        SlotState: "failed" | "missing" | "owed" | "stale" | "running" | "waiting" | "completed" | "unknown" | "dismissed" | "skipped" | "paused";
+        /** SlotView */
+        SlotView: {
+            /**
+             * Date
+             * @description Its execution date, in its own zone.
+             */
+            date: string;
+            /** Pipeline */
+            pipeline: string;
+            /** Reason */
+            reason: string | null;
+            /** Run Id */
+            run_id: number | null;
+            /** Runs */
+            runs: components["schemas"]["SlotRunView"][];
+            state: components["schemas"]["SlotState"];
+            /** Timezone */
+            timezone: string;
+            /** Trigger */
+            trigger: string | null;
+            /** Trigger Id */
+            trigger_id: number | null;
+            /**
+             * Upstream
+             * @description The pipeline that holds it up, or has made it stale.
+             */
+            upstream: string | null;
+        };
         /**
          * StartStatus
          * @description What became of a slot. The first five are its run's status.
@@ -3762,6 +5244,108 @@ export interface components {
              * @description In bytes of JSON.
              */
             size: number;
+        };
+        /**
+         * StatusCell
+         * @description The gravest state among a column's slots. One slot gives its run, and several their number.
+         */
+        StatusCell: {
+            /** Run Id */
+            run_id?: number;
+            /** Slots */
+            slots?: number;
+            state: components["schemas"]["SlotState"];
+        };
+        /** StatusColumn */
+        StatusColumn: {
+            /**
+             * End
+             * @description Its last instant.
+             */
+            end: string;
+            /** Start */
+            start: string;
+        };
+        /** StatusGrid */
+        StatusGrid: {
+            by: components["schemas"]["ColumnUnit"];
+            /** Columns */
+            columns: components["schemas"]["StatusColumn"][];
+            /** Counts */
+            counts: {
+                [key: string]: number;
+            };
+            /**
+             * Rows
+             * @description Each pipeline after those that it follows.
+             */
+            rows: components["schemas"]["StatusRow"][];
+            /** Timezone */
+            timezone: string;
+            /**
+             * Wrong
+             * @description The slots that are failed, missing, owed or stale.
+             */
+            wrong: number;
+        };
+        /** StatusRow */
+        StatusRow: {
+            /**
+             * Cells
+             * @description One for each column; null where it has no slot.
+             */
+            cells: (components["schemas"]["StatusCell"] | null)[];
+            /** Counts */
+            counts: {
+                [key: string]: number;
+            };
+            /**
+             * Cut Before
+             * @description It has too many slots: those before this are left out.
+             */
+            cut_before: string | null;
+            /** Pipeline */
+            pipeline: string;
+            /** Trigger */
+            trigger: string | null;
+            /**
+             * Trigger Id
+             * @description Null for the runs with a date that are no trigger's work.
+             */
+            trigger_id: number | null;
+        };
+        /**
+         * StepState
+         * @enum {string}
+         */
+        StepState: "waiting" | "started" | "completed" | "failed" | "cancelled" | "held_back" | "passed_over";
+        /** StepView */
+        StepView: {
+            /**
+             * After
+             * @description The steps that it waits for.
+             */
+            after: number[];
+            cause: components["schemas"]["Cause"];
+            /** Execution Date */
+            execution_date: string;
+            /** Number */
+            number: number;
+            /** Pipeline */
+            pipeline: string;
+            /** Reason */
+            reason: string | null;
+            /**
+             * Run Id
+             * @description Its run, or the one that it is to retry.
+             */
+            run_id: number | null;
+            run_status: components["schemas"]["RunStatus"] | null;
+            state: components["schemas"]["StepState"];
+            /** Timezone */
+            timezone: string;
+            /** Trigger Id */
+            trigger_id: number | null;
         };
         /** StoredAttempt */
         StoredAttempt: {
@@ -3845,10 +5429,20 @@ export interface components {
             comment: string | null;
             /** Created At */
             created_at: string;
+            /**
+             * Expired
+             * @description By the server's clock.
+             */
+            expired: boolean;
             /** Expires At */
             expires_at: string | null;
             /** Id */
             id: number;
+            /**
+             * Needs Sign In
+             * @description It works again once its holder signs in through the provider.
+             */
+            needs_sign_in: boolean;
             /** Principal */
             principal: string;
         };
@@ -4209,8 +5803,17 @@ export interface components {
         };
         /** UserChange */
         UserChange: {
-            /** Admin */
-            admin: boolean;
+            /**
+             * Admin
+             * @default null
+             */
+            admin?: boolean | null;
+            /**
+             * Groups
+             * @description All of a local user's.
+             * @default null
+             */
+            groups?: string[] | null;
         };
         /**
          * UserKind
@@ -4225,11 +5828,29 @@ export interface components {
             created_at: string;
             /** Grants */
             grants: components["schemas"]["GrantView"][];
+            /** Groups */
+            groups: string[];
             /** Has Password */
             has_password: boolean;
             kind: components["schemas"]["UserKind"];
             /** Name */
             name: string;
+            /** @description Null for a local user. */
+            oidc: components["schemas"]["SignInView"] | null;
+        };
+        /** Verdict */
+        Verdict: {
+            /**
+             * Attempt
+             * @description The one that was seen. If a retry has asked again since, it is refused.
+             * @default null
+             */
+            attempt?: number | null;
+            /**
+             * Note
+             * @default null
+             */
+            note?: string | null;
         };
         /** WaiterView */
         WaiterView: {
@@ -4325,6 +5946,11 @@ export interface components {
             /** Trigger Id */
             trigger_id: number;
         };
+        /**
+         * Wrong
+         * @enum {string}
+         */
+        Wrong: "failed" | "missing" | "owed" | "stale";
     };
     responses: never;
     parameters: never;
@@ -4810,7 +6436,9 @@ export interface operations {
     mage_change_run: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 run_id: number;
             };
@@ -5049,7 +6677,9 @@ export interface operations {
     mage_start_run: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 trigger_id: number;
             };
@@ -5120,7 +6750,9 @@ export interface operations {
     mage_run_again: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 pipeline: string;
             };
@@ -5224,7 +6856,9 @@ export interface operations {
     mage_create_schedule: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 pipeline: string;
             };
@@ -5319,6 +6953,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_AlertTestView_"];
+                };
+            };
+        };
+    };
+    list_approvals: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                /** @description Only those that the caller may decide. */
+                mine?: boolean;
+                pipeline?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_ApprovalView_"];
                 };
             };
         };
@@ -5494,7 +7163,9 @@ export interface operations {
     retry_backfill: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 backfill_id: number;
             };
@@ -5518,6 +7189,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["BackfillView"];
+                };
+            };
+        };
+    };
+    list_steps: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                state?: components["schemas"]["StepState"] | null;
+            };
+            header?: never;
+            path: {
+                backfill_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_StepView_"];
                 };
             };
         };
@@ -5560,7 +7266,7 @@ export interface operations {
             query?: {
                 /** @description Today in the zone, unless given. */
                 date?: string | null;
-                /** @description Text in the pipeline's or the trigger's name. */
+                /** @description Text in `pipeline/trigger`. */
                 search?: string;
                 status?: components["schemas"]["StartStatus"][];
                 tag?: string | null;
@@ -5594,7 +7300,9 @@ export interface operations {
     };
     follow_changes: {
         parameters: {
-            query?: never;
+            query?: {
+                run?: number[];
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -5619,9 +7327,113 @@ export interface operations {
             };
         };
     };
+    list_groups: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_GroupView_"];
+                };
+            };
+        };
+    };
+    set_group_grant: {
+        parameters: {
+            query: {
+                group: string;
+            };
+            header?: never;
+            path: {
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewGrant"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupView"];
+                };
+            };
+        };
+    };
+    revoke_group_grant: {
+        parameters: {
+            query: {
+                group: string;
+            };
+            header?: never;
+            path: {
+                pipeline: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupView"];
+                };
+            };
+        };
+    };
     get_load: {
         parameters: {
             query?: {
+                /** @description Today in the zone, unless given. */
+                date?: string | null;
                 tz?: string;
             };
             header?: never;
@@ -5683,6 +7495,35 @@ export interface operations {
             };
         };
     };
+    login_methods: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LoginMethods"];
+                };
+            };
+        };
+    };
     login_by_token: {
         parameters: {
             query?: never;
@@ -5740,6 +7581,84 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+        };
+    };
+    search_logs: {
+        parameters: {
+            query: {
+                backfill_id?: number | null;
+                block?: string | null;
+                cursor?: string | null;
+                grep: string;
+                ignore_case?: boolean;
+                limit?: number;
+                /** @description `grep` is plain text, and no regular expression. */
+                literal?: boolean;
+                origin?: components["schemas"]["Origin"] | null;
+                parent_run_id?: number | null;
+                pipeline?: string | null;
+                /** @description Without an offset it is in each run's own zone. */
+                since?: string | null;
+                status?: components["schemas"]["RunStatus"] | null;
+                trigger_id?: number | null;
+                /** @description A bare date includes all of that day. */
+                until?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogMatches"];
+                };
+            };
+        };
+    };
+    get_map: {
+        parameters: {
+            query?: {
+                days?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MapView"];
+                };
             };
         };
     };
@@ -5895,6 +7814,40 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PipelineWithLevel"];
+                };
+            };
+        };
+    };
+    list_durations: {
+        parameters: {
+            query?: {
+                block?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_DurationView_"];
                 };
             };
         };
@@ -6119,6 +8072,74 @@ export interface operations {
             };
         };
     };
+    start_repair: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RepairRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillView"];
+                };
+            };
+        };
+    };
+    preview_repair: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RepairRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RepairPreview"];
+                };
+            };
+        };
+    };
     list_runs: {
         parameters: {
             query?: {
@@ -6128,8 +8149,12 @@ export interface operations {
                 origin?: components["schemas"]["Origin"] | null;
                 parent_run_id?: number | null;
                 pipeline?: string | null;
+                /** @description Without an offset it is in each run's own zone. */
+                since?: string | null;
                 status?: components["schemas"]["RunStatus"] | null;
                 trigger_id?: number | null;
+                /** @description A bare date includes all of that day. */
+                until?: string | null;
             };
             header?: never;
             path?: never;
@@ -6226,6 +8251,221 @@ export interface operations {
             };
         };
     };
+    start_run_again: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["AgainRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    list_approvals_of_run: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_ApprovalView_"];
+                };
+            };
+        };
+    };
+    approve: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                block: string;
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Verdict"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApprovalView"];
+                };
+            };
+        };
+    };
+    mark_block: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path: {
+                block: string;
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["MarkRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    preview_output: {
+        parameters: {
+            query?: {
+                attempt?: number | null;
+            };
+            header?: never;
+            path: {
+                block: string;
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OutputView"];
+                };
+            };
+        };
+    };
+    reject: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                block: string;
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Verdict"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApprovalView"];
+                };
+            };
+        };
+    };
     cancel_run: {
         parameters: {
             query?: never;
@@ -6266,7 +8506,11 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RunDismissal"];
+            };
+        };
         responses: {
             /** @description Client Error */
             "4XX": {
@@ -6425,6 +8669,73 @@ export interface operations {
             };
         };
     };
+    download_logs: {
+        parameters: {
+            query?: {
+                attempt?: number | null;
+                block?: string | null;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    get_log_news: {
+        parameters: {
+            query?: {
+                attempt?: number | null;
+                block?: string | null;
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogNews"];
+                };
+            };
+        };
+    };
     get_output: {
         parameters: {
             query: {
@@ -6460,7 +8771,9 @@ export interface operations {
     retry_run: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 run_id: number;
             };
@@ -6488,6 +8801,70 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RunDetail"];
+                };
+            };
+        };
+    };
+    act_on_runs: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["BulkRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BulkOutcome"];
+                };
+            };
+        };
+    };
+    list_pipelines_with_runs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_str_"];
                 };
             };
         };
@@ -6558,6 +8935,87 @@ export interface operations {
             };
         };
     };
+    get_status: {
+        parameters: {
+            query?: {
+                by?: components["schemas"]["ColumnUnit"];
+                /** @description In place of `from`. */
+                days?: number | null;
+                /** @description A date or a time. */
+                from?: string | null;
+                pipeline?: string[];
+                /** @description Included. Today, unless given. */
+                to?: string | null;
+                tz?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StatusGrid"];
+                };
+            };
+        };
+    };
+    list_slots: {
+        parameters: {
+            query?: {
+                /** @description In place of `from`. */
+                days?: number | null;
+                /** @description A date or a time. */
+                from?: string | null;
+                limit?: number;
+                pipeline?: string[];
+                state?: components["schemas"]["SlotState"][];
+                /** @description Included. Today, unless given. */
+                to?: string | null;
+                /** @description 0 for the rows without a trigger. */
+                trigger_id?: number | null;
+                tz?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SlotList"];
+                };
+            };
+        };
+    };
     list_tags: {
         parameters: {
             query?: {
@@ -6585,6 +9043,35 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_TagView_"];
+                };
+            };
+        };
+    };
+    list_time_zones: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_str_"];
                 };
             };
         };
@@ -6667,7 +9154,9 @@ export interface operations {
     create_trigger: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path?: never;
             cookie?: never;
         };
@@ -6898,6 +9387,43 @@ export interface operations {
             };
         };
     };
+    replay_inputs: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
+            path: {
+                trigger_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ReplayRequest"];
+            };
+        };
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_RunView_"];
+                };
+            };
+        };
+    };
     rotate_token: {
         parameters: {
             query?: never;
@@ -6932,7 +9458,9 @@ export interface operations {
     run_once: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 trigger_id: number;
             };
@@ -7097,7 +9625,9 @@ export interface operations {
     add_user: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path?: never;
             cookie?: never;
         };
@@ -7360,7 +9890,9 @@ export interface operations {
     create_token: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                "Idempotency-Key"?: string | null;
+            };
             path: {
                 name: string;
             };
@@ -7455,6 +9987,70 @@ export interface operations {
         parameters: {
             query?: {
                 code?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            303: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+        };
+    };
+    begin_sign_in: {
+        parameters: {
+            query?: {
+                next?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorAnswer"];
+                };
+            };
+            /** @description Successful Response */
+            303: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+        };
+    };
+    end_sign_in: {
+        parameters: {
+            query?: {
+                code?: string;
+                error?: string;
+                state?: string;
             };
             header?: never;
             path?: never;

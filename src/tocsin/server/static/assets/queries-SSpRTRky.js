@@ -1,1 +1,0 @@
-import{$ as s}from"./index-3q9Hzes5.js";import{a,b as u}from"./zones-D5h3Jvg5.js";function t(r){return`/users/${encodeURIComponent(r)}`}function p(r){return s({queryKey:["user",r],queryFn:({signal:e})=>a(u.GET("/api/v1/users/{name}",{params:{path:{name:r}},signal:e}))})}export{p as a,t as u};
