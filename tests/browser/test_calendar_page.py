@@ -128,7 +128,7 @@ def open_morning(page):
 def choose_option(page, label, typed, option):
     page.get_by_role("button", name="Calendar options").click()
     page.get_by_role("textbox", name=label).fill(typed)
-    page.get_by_role("option", name=option).click()
+    page.get_by_role("option", name=option, exact=True).click()
     page.get_by_role("button", name="Calendar options").click()
 
 
@@ -243,26 +243,28 @@ def test_search_status_and_tag_filters(page):
     expect(summary).to_contain_text("9 starts")
 
 
-def test_the_panel_lists_what_its_entry_holds_and_regroups_nothing(page):
+def test_the_panel_lists_what_its_entry_holds_and_regroups_nothing(visits):
     def crowd(route):
         view = route.fetch().json()
         failure = next(each for each in view["items"] if each["status"] == "failed")
         times = (f"{DAY}T09:{minute:02}:00+00:00" for minute in range(30))
         route.fulfill(json=view | {"items": [failure | {"scheduled_at": time} for time in times]})
 
+    def expect_as_many_listed():
+        failed = re.search(r"(\d+) failed", entry(page, "09:00").text_content())[1]
+        expect(details(page).get_by_role("heading")).to_contain_text(f"{failed} starts")
+
+    page = visits.as_admin()
     page.route("**/api/v1/calendar?*", crowd)
     go(page, PAGE)
     expect(entry(page, "09:00")).to_be_visible()
     before = entries(page).all_text_contents()
     entry(page, "09:00").click()
-    for width in (page.viewport_size["width"], 1000):
-        page.set_viewport_size({"width": width, "height": 900})
-        if width == 1000:
-            expect(entries(page)).not_to_have_count(len(before))
-        else:
-            expect(entries(page)).to_have_text(before)
-        failed = re.search(r"(\d+) failed", entry(page, "09:00").text_content())[1]
-        expect(details(page).get_by_role("heading")).to_contain_text(f"{failed} starts")
+    expect_as_many_listed()
+    assert entries(page).all_text_contents() == before
+    page.set_viewport_size({"width": 1000, "height": 900})
+    expect(entries(page)).not_to_have_count(len(before))
+    expect_as_many_listed()
 
 
 def test_the_day_and_the_zone_go_along_to_the_load_and_back(page):
