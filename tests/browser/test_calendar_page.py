@@ -367,7 +367,7 @@ def test_unknown_and_waiting_starts_and_a_day_of_too_many(page):
     assert page.locator("main *").count() < 2000
 
 
-def test_once_always_on_and_landing_triggers_are_left_out(page, server):
+def test_once_always_on_and_landing_triggers_are_not_planned(page, server):
     later = {"pipeline": "clock", "start_time": "2090-01-01T06:00:00Z"}
     made = [
         server.post("/triggers", **each | later)

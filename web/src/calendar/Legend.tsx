@@ -19,7 +19,7 @@ export function Legend({ day, chooseTag }: { day: Day; chooseTag: (tag: string) 
         </Text>
       )}
       <Text size="xs" c="dimmed" ml="auto">
-        Starts by today’s settings. Disabled, run-once, always-on and landing-time schedules are left out.
+        Starts planned by today’s recurring schedules, and what is on record of any other.
       </Text>
     </Group>
   );
