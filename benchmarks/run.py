@@ -12,12 +12,7 @@ from figures import COLLECTED_IN
 
 USUAL = ("reactions", "command_line", "frames", "graphs", "loading", "simulating", "burst", "pages")
 USUAL += ("folder_scan", "table_poll", "landing", "log_throughput", "run_cost", "code_version", "streams")
-USUAL += (
-    "testing",
-    "inspecting",
-    "status",
-    "environments",
-)
+USUAL += ("testing", "inspecting", "status", "environments")
 LONG = ("watching", "comparing", "idle", "history", "retention", "endurance")
 PEERS = ("beside_peers",)
 

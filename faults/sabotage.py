@@ -11,7 +11,7 @@ CUTS = [
         "self._lease.guard(term, self._executor.extend_lease)",
         "pass",
     ),
-    ("ownership", "store/runs/claims.py", "(_IDS), _IS_OURS\n", '(_IDS), bindparam("node") != ""\n'),
+    ("ownership", "store/runs/claims.py", "(_IDS), _IS_OURS)", '(_IDS), bindparam("node") != "")'),
     ("pool-count", "engine/dispatcher/pools.py", " - len(pools.holders(connection, name)),", ","),
     (
         "source-claim",

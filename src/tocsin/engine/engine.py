@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 # Of what `hand_over` gives, and of the messages and jobs that a fork-server takes. Raise it when the code
 # before a change could not go on with the code after it: a restart across the two then drains.
-HANDOVER_FORMAT = 1
+HANDOVER_FORMAT = 2
 _REMIND_EVERY_SECONDS = 60
 _BLOCKS_NAMED = 10
 
