@@ -1,5 +1,6 @@
 """Approval blocks in a test, and under `tocsin run`."""
 
+import os
 import subprocess
 import sys
 
@@ -61,3 +62,16 @@ def test_a_run_with_the_database_waits_for_another_command(project):
         assert data(project.root, "runs", "approve", 1, "sign_off")["decided_by"] == "admin"
         assert process.wait() == 0
     assert "publish completed" in printed(project.root, "run", "gold", "--block", "publish", "--from-run", 1)
+
+
+def test_an_answer_at_the_prompt_is_that_of_the_tokens_user(project):
+    project.pipeline("gold", *BLOCKS)
+    printed(project.root, "users", "add", "bo", "--service", "--admin")
+    token = data(project.root, "users", "token", "create", "bo")["token"]
+    arguments = [sys.executable, "-m", "tocsin", "run", "gold", "--token", token]
+    keys, terminal = os.openpty()
+    with open(keys, "wb", buffering=0) as typed, open(terminal) as stdin:
+        typed.write(b"y\n")
+        subprocess.run(arguments, cwd=project.root, env=clean_environment(), stdin=stdin, check=True)
+    done = [(each["actor"], each["action"]) for each in data(project.root, "runs", "show", 1)["actions"]]
+    assert done == [("bo", "started"), ("bo", "approved")]

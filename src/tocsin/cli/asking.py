@@ -10,12 +10,13 @@ from functools import partial
 from tocsin.cli import output
 from tocsin.cli.output import Data
 from tocsin.core.context import Context
-from tocsin.model.access import BUILT_IN_ADMIN
+from tocsin.core.run_lifecycle import require_run
+from tocsin.model.access import Caller
 from tocsin.model.approval import Verdict
 from tocsin.model.errors import ConflictError
 from tocsin.model.run import Attempt
 from tocsin.operations.approvals import decide, decide_in_scratch
-from tocsin.rules.runs.approvals import approval_of
+from tocsin.rules.runs.approvals import approval_of, denial
 from tocsin.store.runs import approvals
 
 _LOOK_SECONDS = 0.25
@@ -26,8 +27,9 @@ _NOBODY = "there was nobody to ask; answer at a terminal, or pipe in y or n"
 class Asker:
     """With the project's database, `approvers` hold and another command may decide instead."""
 
-    def __init__(self, context: Context, is_scratch: bool) -> None:
-        self._context, self._is_scratch = context, is_scratch
+    def __init__(self, context: Context, caller: Caller | None) -> None:
+        """`caller` is who answers. Scratch state has no users."""
+        self._context, self._caller = context, caller
         self._seen: set[tuple[int, str, int]] = set()
 
     def prompts(self) -> Iterator[Data]:
@@ -44,19 +46,28 @@ class Asker:
     def _ask(self, attempt: Attempt) -> None:
         approval = approval_of(attempt)
         output.say(output.text(f"{attempt.block}: {approval['question']}", "bold"), stderr=True)
-        if self._is_scratch:
+        if self._caller is None:
             answer = self._answer(attempt)
             decide_in_scratch(
                 self._context, attempt, bool(answer), Verdict(note=_NOBODY if answer is None else None)
             )
             return
-        if os.isatty(0) and not approval["approvers"] and (answer := self._answer(attempt)) is not None:
+        if (
+            os.isatty(0)
+            and self._may_answer(attempt, self._caller)
+            and (answer := self._answer(attempt)) is not None
+        ):
             with suppress(ConflictError):  # The run's progress shows what became of it.
-                decide(self._context, BUILT_IN_ADMIN, attempt.run_id, attempt.block, answer, Verdict())
+                decide(self._context, self._caller, attempt.run_id, attempt.block, answer, Verdict())
         elif attempt in self._waiting():
             who = " or ".join(approval["approvers"]) or "a decision"
             command = f"tocsin runs approve {attempt.run_id} {attempt.block}"
             output.say(f"Waiting for {who}: `{command}`, or `reject`", stderr=True)
+
+    def _may_answer(self, attempt: Attempt, caller: Caller) -> bool:
+        with self._context.db.read() as connection:
+            run = require_run(connection, attempt.run_id, with_event=False)
+        return not (approval_of(attempt)["approvers"] or denial(caller, run.pipeline, attempt))
 
     def _answer(self, attempt: Attempt) -> bool | None:
         """None at the end of the input, or once the block no longer waits."""

@@ -14,7 +14,7 @@ from tocsin.cli.offline import follow_here, opened
 from tocsin.cli.output import Data
 from tocsin.cli.terminal import Terminal
 from tocsin.core.context import Context
-from tocsin.model.access import ADMIN
+from tocsin.model.access import BUILT_IN_ADMIN, Caller
 from tocsin.model.errors import NotFoundError
 from tocsin.model.replay import RunInputs
 from tocsin.model.requests import RunRequest
@@ -48,8 +48,9 @@ class RunHere:
             self._terminal(context, takes_a_pipe=False) as terminal,
         ):
             user = self._api.token and authentication.by_token(context, self._api.token)
-            running = solo_run(context, self._request, [terminal], user.name if user else ADMIN)
-            return self._show(context, terminal, running, is_scratch=False)
+            caller = user or BUILT_IN_ADMIN
+            running = solo_run(context, self._request, [terminal], caller.name)
+            return self._show(context, terminal, running, caller=caller)
 
     def with_scratch_state(self) -> Data:
         output.say(f"Running here, in {self._api.root}, with scratch state", stderr=True)
@@ -106,11 +107,11 @@ class RunHere:
         terminal: Terminal,
         running: AbstractContextManager[Run],
         title: str | None = None,
-        is_scratch: bool = True,
+        caller: Caller | None = None,
     ) -> Data:
         with running as run:
             try:
-                news = follow_here(context, run.id, terminal, Asker(context, is_scratch))
+                news = follow_here(context, run.id, terminal, Asker(context, caller))
                 return show_progress(news, self._stderr, title)
             except KeyboardInterrupt:
                 output.say("Cancelling the run", stderr=True)
