@@ -195,3 +195,19 @@ def test_a_request_that_comes_again_with_its_key_does_nothing_more(site):
     twice("/users", {"name": "cy"})
     lost, kept = twice("/users/cy/tokens")
     assert [site.client(each["token"]).get("/me").status_code for each in (lost, kept)] == [401, 200]
+
+
+def test_the_runs_of_a_local_day_are_acted_on_together(on_each_database, project, rig_at):
+    project.pipeline("etl")
+    project.triggers("etl", schedule("tokyo", "@daily", timezone="Asia/Tokyo", status="inactive"))
+    site = Site(rig := rig_at())
+    path = f"/triggers/{rig.trigger('tokyo').id}/run"
+    made = [post(site, path, {"execution_date": f"2027-03-0{day}"}, site.admin)["id"] for day in (3, 4, 5)]
+    made.append(rig.start_run("etl", execution_date="2027-03-04 23:59:59"))
+    while rig.executing:
+        rig.finish(*rig.executing[0], error="it broke")
+    day = {"since": "2027-03-04", "until": "2027-03-04"}
+    assert [each["id"] for each in items(site.admin, "/runs", **day)] == [made[3], made[1]]
+    for action in ("retry", "cancel", "dismiss"):
+        results = post(site, "/runs/bulk", {"action": action, "filter": day}, site.admin)["results"]
+        assert [(each["id"], each["ok"]) for each in results] == [(made[1], True), (made[3], True)]
