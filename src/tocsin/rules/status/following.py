@@ -17,8 +17,8 @@ from tocsin.rules.triggers.joining import REACH, belong_together, span_of
 from tocsin.rules.triggers.timetable import is_recurring, timetable_of
 from tocsin.schedules import Schedule
 
-# By a schedule with its deadline, and an upstream's date: the slot that it counts for.
-Credited = dict[tuple[object, RunDate], datetime | None]
+# By a schedule with its deadline, and an upstream's date: the slots that it counts for and is read by.
+Credited = dict[tuple[object, RunDate], tuple[datetime | None, datetime | None]]
 
 
 def upstreams_of(definition: TriggerDefinition) -> list[str]:
@@ -125,6 +125,10 @@ class Following:
     def awaited_by(self, date: RunDate) -> list[Upstream]:
         """The upstreams' slots that keep it from running. Any one of a pipeline's would have let it."""
         read = self.read_by(date)
+        if self._recurs and read:  # Sunday's run does not let Monday's slot go, although that reads it.
+            counting = [each for each in read if self._credit(each.slot.date)[0] == date.execution_date]
+            names = {each.pipeline for each in counting}
+            read = counting + [each for each in read if each.pipeline not in names]
         over = {
             pipeline
             for pipeline, slot in read
@@ -155,32 +159,46 @@ class Following:
 
     @cached_property
     def _by_slot(self) -> dict[datetime, list[Upstream]]:
-        """Under a schedule, by the slot that each counts for."""
+        """Under a schedule, by the slot that reads each."""
         if not self._definition.when:
             return {}
-        crediting, slots = Crediting(self._trigger, self._now, self._now), timetable_of(self._trigger)
-        basis = slots.schedule, self._definition.deadline
         found = defaultdict(list)
         for source in self._sources:
             for above in source.slots:
-                date = above.slot.date
-                if (basis, date) not in self._credited:
-                    ending = Ending(
-                        run_id=0, pipeline="", status=RunStatus.COMPLETED, date=date, finished_at=self._now
-                    )
-                    slot = crediting.of_ending(ending, list).slot
-                    self._credited[basis, date] = slot and _reader_of(date, slot, slots.schedule)
-                if slot := self._credited[basis, date]:
+                if slot := self._credit(above.slot.date)[1]:
                     found[slot].append(above)
         return found
 
+    def _credit(self, date: RunDate) -> tuple[datetime | None, datetime | None]:
+        key = (self._schedule, self._definition.deadline), date
+        if (known := self._credited.get(key)) is None:
+            slot = self._counts_for(date)
+            known = self._credited[key] = slot, slot and self._reader_of(date, slot)
+        return known
 
-def _reader_of(date: RunDate, slot: datetime, schedule: Schedule) -> datetime | None:
-    """An upstream that runs more often goes on after the slot that it counts for, and the next reads that."""
-    if slot > date.execution_date or not date.next_slot or not (following := schedule.next_after(slot)):
-        return slot
-    pace = min(following - slot, slot - (schedule.last_before(slot) or slot - (following - slot)))
-    return following if 2 * length_of(date) <= pace else slot
+    def _counts_for(self, date: RunDate) -> datetime | None:
+        ending = Ending(run_id=0, pipeline="", status=RunStatus.COMPLETED, date=date, finished_at=self._now)
+        return self._crediting.of_ending(ending, list).slot
+
+    def _reader_of(self, date: RunDate, slot: datetime) -> datetime:
+        """An upstream that runs more often goes on after the slot that it counts for. The next reads that."""
+        schedule, time = self._schedule, date.execution_date
+        if slot > time or not date.next_slot or not (following := schedule.next_after(slot)):
+            return slot
+        pace = min(following - slot, slot - (schedule.last_before(slot) or slot - (following - slot)))
+        if 2 * length_of(date) <= pace:
+            return following
+        # Or only at times: Friday's slot has had Friday's run, and does not wait for Saturday's.
+        before = date.previous_slot and RunDate(date.previous_slot, date.zone, True, None, time)
+        return following if slot < time and before and self._counts_for(before) == slot else slot
+
+    @cached_property
+    def _crediting(self) -> Crediting:
+        return Crediting(self._trigger, self._now, self._now)
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        return timetable_of(self._trigger).schedule
 
 
 def _time(each: Upstream) -> datetime:
