@@ -2,16 +2,21 @@
 
 from datetime import timedelta
 
+from tests.support.commands import printed, tocsin
 from tests.support.project import schedule
 from tests.support.rig import at
+from tests.support.site import Site, items, ok, refusal
 from tests.support.slots import DAILY, after, end_all, june, play
 from tocsin.engine.pruner import Pruner
+from tocsin.model.access import BUILT_IN_ADMIN
 from tocsin.model.backfill import BackfillRequest
+from tocsin.model.repair import RepairRequest
 from tocsin.model.requests import RetryRequest
 from tocsin.model.trigger import TriggerStatus
-from tocsin.operations import backfills, runs
+from tocsin.operations import backfills, repairs, runs
 from tocsin.operations.triggers import enable
 from tocsin.queries.status import slots as slot_queries
+from tocsin.queries.status.project_map import project_map
 from tocsin.queries.status.slots import rows_between
 
 
@@ -217,7 +222,7 @@ def test_pruned_history_is_unknown_but_its_debts_stay(project, rig_at):
     }
 
 
-def test_a_row_with_too_many_slots_keeps_its_newest(project, rig_at, monkeypatch):
+def test_a_row_with_too_many_slots_keeps_its_newest(on_each_database, project, rig_at, monkeypatch):
     monkeypatch.setattr(slot_queries, "MAX_SLOTS", 50)
     define(project, a=schedule("t", "* * * * *"))
     rig = rig_at(june(1, "00:00"))
@@ -235,3 +240,57 @@ def test_the_days_after_a_weekly_slot_are_read_by_the_next_one(project, rig_at):
     for day in (1, 2):
         play(rig, day)
     assert states(rig, names=["weekly"]) == {"weekly/t": "completed"}
+
+
+def test_a_healthy_project_has_nothing_to_repair_over_a_weekend_when_the_clocks_change(project, rig_at):
+    def at_home(cron, **keys):
+        return schedule("t", cron, timezone="America/New_York", **keys)
+
+    define(
+        project,
+        daily=at_home(DAILY),
+        twice=at_home("0 6,8 * * *"),
+        weekdays=at_home("0 7 * * 1-5", when={"run_after": "daily"}),
+        between=at_home("0 7 * * *", when={"run_after": "twice"}),
+    )
+    rig = rig_at("2027-03-12 00:00")
+    for day in (12, 13, 14, 15):
+        for hour in (10, 11, 12, 13):
+            rig.advance(f"2027-03-{day} {hour}:10")
+            end_all(rig, failing=["daily"] * (day == 15))
+        if day == 14:
+            assert repairs.preview(rig.context, RepairRequest()).total == 0
+    rig.advance("2027-03-16 11:05")  # Monday's slot is given up, and Sunday's run is not enough for it.
+    plan = repairs.preview(rig.context, RepairRequest(pipelines=("weekdays",)))
+    assert (plan.total, plan.held_back) == (1, 1)
+
+
+def test_a_missing_slot_is_dismissed_until_a_run_comes_for_it(on_each_database, project, rig_at):
+    define(project, a=schedule("t", DAILY, timezone="Asia/Tokyo"), b=after("a"))
+    rig = rig_at(june(1, "00:00"))
+    rig.restart(june(3, "22:00"))  # Tokyo's 2nd and 3rd have passed.
+    end_all(rig)
+    site, path = Site(rig), f"/triggers/{rig.trigger('t').id}/dismiss"
+    ann, day = site.user("ann", {"a": "CAN_MANAGE_RUN"}), {"since": "2027-06-02", "until": "2027-06-02"}
+    assert [ok(ann.post(path, json={"missing": day}))["dismissed"] for _ in range(2)] == [{"slot": 1}, {}]
+    assert states(rig) == {"a/t": "dismissed missing completed", "b/after": "skipped missing completed"}
+    assert rows(rig)["a/t"][0].reason == "it was missing, and ann dismissed it"
+    assert [each["action"] for each in items(site.admin, "/audit", actor="ann")] == ["slots dismissed"]
+    assert repairs.preview(rig.context, RepairRequest()).total == 2
+    assert [each.name for each in project_map(rig.context, 7, BUILT_IN_ADMIN).nodes if each.is_cause] == ["a"]
+    for wrong in ({"missing": day, "waiting": True}, {"missing": day | {"since": "0001-01-01"}}):
+        assert refusal(ann.post(path, json=wrong))[0] == 400
+
+    backfill(rig, "a", june(2, "06:00"), only_missing=True)
+    end_all(rig)
+    assert states(rig)["a/t"] == "completed missing completed"
+
+
+def test_the_command_dismisses_the_missing_slots_of_a_range(project, rig_at):
+    define(project, a=schedule("t", DAILY))
+    rig = rig_at("2024-06-01 00:00")
+    rig.restart("2024-06-03 07:00")
+    dismiss = ("runs", "dismiss", "--missing", "--trigger", "a/t", "--since", "2024-06-01")
+    assert tocsin(project.root, *dismiss)[0] == 2
+    assert printed(project.root, *dismiss, "--until", "2024-06-03") == "Dismissed 2 slots.\n"
+    assert tocsin(project.root, "status", "--to", "2024-06-03")[0] == 0

@@ -109,6 +109,12 @@ def dismiss(
     waiting: Annotated[
         bool, typer.Option("--waiting", help="With --trigger: also the input that no run holds yet.")
     ] = False,
+    missing: Annotated[
+        bool,
+        typer.Option(
+            "--missing", help="With --trigger, --since and --until: its slots that have had no run."
+        ),
+    ] = False,
     pipeline: PipelineFilter = None,
     trigger: TriggerFilter = None,
     backfill: BackfillFilter = None,
@@ -120,11 +126,16 @@ def dismiss(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Give up the files, table ranges and slots that failed or cancelled runs owe."""
+    """Give up the files, table ranges and slots that failed or cancelled runs owe, or missing slots."""
     wanted = run_filter(
         api.even_without_a_server(), pipeline, trigger, backfill, status, origin, since, until
     )
-    if wanted.keys() == {"trigger_id"} and not (ids or dry_run):  # Also what pruned runs owe.
+    if missing:
+        if wanted.keys() != {"trigger_id", "since", "until"} or ids or files or waiting or dry_run:
+            raise InvalidError.at("--missing", "needs --trigger, --since and --until, and takes nothing else")
+        span = {"since": since, "until": until}
+        answer = api.post(f"/triggers/{wanted['trigger_id']}/dismiss", {"missing": span})
+    elif wanted.keys() == {"trigger_id"} and not (ids or dry_run):  # Also what pruned runs owe.
         answer = api.post(f"/triggers/{wanted['trigger_id']}/dismiss", {"waiting": waiting, "files": files})
     elif waiting:
         raise InvalidError.at("--waiting", "goes with --trigger, and with no run or other filter")
@@ -136,7 +147,8 @@ def dismiss(
         _act_on_many(api, {"action": "dismiss", "ids": ids, "filter": wanted}, dry_run, yes, False, as_json)
         return
     given_up = in_words(answer["dismissed"])
-    output.tell(answer, f"Dismissed {given_up}." if given_up else "Nothing was owed.", as_json)
+    nothing = "No slot was missing." if missing else "Nothing was owed."
+    output.tell(answer, f"Dismissed {given_up}." if given_up else nothing, as_json)
 
 
 @app.command()

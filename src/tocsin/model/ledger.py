@@ -57,6 +57,8 @@ class Input:
     | upstream_run | its pipeline    | run and retry  | its id            | its status         |
     | slot         | variables' hash |                |                   |                    |
     | event        |                 | its key        |                   |                    |
+
+    A slot with no run is a missing one that a person has dismissed.
     """
 
     id: int = 0

@@ -11,6 +11,7 @@ from tocsin.model import json_data
 from tocsin.model.errors import Fault, InvalidError
 from tocsin.model.fields import Choice, Count, CountOrZero, JsonObject, OneOrMany, Section, Time, Variables
 from tocsin.model.run import Origin, RunStatus
+from tocsin.model.status import YEARS
 from tocsin.model.times import parse_end
 from tocsin.model.trigger import TriggerStatus, TriggerType
 from tocsin.model.validation import FieldError, require
@@ -158,8 +159,32 @@ class RunDismissal(Section):
     )
 
 
+class MissingSlots(Section):
+    """Both ends are included. Without an offset they are in each slot's own zone."""
+
+    since: Time
+    until: Annotated[datetime, BeforeValidator(parse_end)]
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        since, until = self.since, self.until
+        for key, time in (("since", since), ("until", until)):
+            if time.year not in YEARS:
+                raise FieldError(Fault((key,), f"the year must be from {YEARS[0]} to {YEARS[-1]}"))
+        if bool(since.tzinfo) == bool(until.tzinfo) and until < since:
+            raise FieldError(Fault(("until",), "is before since"))
+        return self
+
+
 class DismissRequest(RunDismissal):
     waiting: bool = Field(default=False, description="Also drop the input that no run holds yet.")
+    missing: MissingSlots | None = Field(default=None, description="Only the missing slots of this range.")
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.missing and (self.files or self.waiting):
+            raise FieldError(Fault(("missing",), "cannot be combined with files or waiting"))
+        return self
 
 
 class AlertTestRequest(Section):

@@ -10,6 +10,8 @@ from tocsin.model.ledger import InputState
 from tocsin.model.run import Origin, RunDate, RunStatus
 from tocsin.model.trigger import Trigger
 
+YEARS = range(1971, 9000)  # In which slots can be looked for.
+
 
 class SlotState(Choice):
     """The gravest first: several slots together show as the first of their states."""

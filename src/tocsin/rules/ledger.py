@@ -4,13 +4,16 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
 from tocsin.model.errors import InvalidError, suggestion
 from tocsin.model.ledger import DATA_KINDS, NOBODY, Account, Input, InputKind, InputState
 from tocsin.model.pipeline import Pipeline
-from tocsin.model.run import Origin, Run
+from tocsin.model.run import Origin, Run, RunDate
+from tocsin.model.times import as_nanoseconds
+from tocsin.model.trigger import Trigger
 from tocsin.rules import words
 
 _NOUNS = {
@@ -68,6 +71,21 @@ def slot_of(run: Run, pipeline: Pipeline, run_id: int | None = None) -> Input:
         date=run.execution_date,
         date_end=run.next_slot,
         is_exclusive=run.backfill_id is not None,
+    )
+
+
+def dismissed_slot(trigger: Trigger, date: RunDate, actor: str, now: datetime) -> Input:
+    return Input(
+        kind=InputKind.SLOT,
+        state=InputState.DISMISSED,
+        pipeline=trigger.pipeline,
+        trigger_id=trigger.id,
+        source=f"trigger {trigger.id}",  # So that the key stays unique when two triggers are merged.
+        item=str(as_nanoseconds(date.execution_date)),
+        arrived_at=now,
+        details={"by": actor},
+        date=date.execution_date,
+        date_end=date.next_slot,
     )
 
 

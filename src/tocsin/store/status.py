@@ -14,7 +14,7 @@ from tocsin.model.run import Origin, RunDate, RunStatus
 from tocsin.model.status import Work
 from tocsin.model.times import EPOCH
 from tocsin.rules.ledger import in_words
-from tocsin.store.inputs.ledger import c, is_in, is_kind
+from tocsin.store.inputs.ledger import IS_DISMISSED_SLOT, c, is_in, is_kind
 from tocsin.store.schema.history_tables import pruned_spans
 from tocsin.store.schema.ledger_tables import inputs
 from tocsin.store.schema.tables import backfills, runs
@@ -135,6 +135,15 @@ def heard(connection: Connection) -> dict[int, set[tuple[str, datetime]]]:
     found = defaultdict(set)
     for trigger_id, upstream, date in connection.execute(_HEARD):
         found[trigger_id].add((upstream, date))
+    return found
+
+
+def dismissed_slots(connection: Connection) -> dict[int, dict[datetime, str]]:
+    """By trigger and date: who gave up a slot that was missing."""
+    found: dict[int, dict[datetime, str]] = defaultdict(dict)
+    query = select(c.trigger_id, c.date, c.details).where(IS_DISMISSED_SLOT)
+    for trigger_id, date, details in connection.execute(query):
+        found[trigger_id][date] = details["by"]
     return found
 
 

@@ -87,6 +87,22 @@ export function DismissFile({ trigger, file }: { trigger: Trigger; file: Schemas
   );
 }
 
+export function DismissSlot({ slot, triggerId }: { slot: Schemas["SlotView"]; triggerId: number }) {
+  const params = { path: { trigger_id: triggerId } };
+  const body = { waiting: false, missing: { since: slot.date, until: slot.date } };
+  return (
+    <Dismiss
+      pipeline={slot.pipeline}
+      question="Dismiss this missing slot?"
+      button={{ size: "compact-xs", children: "Dismiss" }}
+      dismiss={() => answer(api.POST("/api/v1/triggers/{trigger_id}/dismiss", { params, body }))}
+    >
+      It no longer counts as wrong, and nor do the slots that have had no run for lack of it. A repair leaves
+      it out. A backfill can still run it.
+    </Dismiss>
+  );
+}
+
 /** With `waiting`, also the input that no run holds yet. */
 export function DismissAll({ trigger, waiting = false }: { trigger: Trigger; waiting?: boolean }) {
   const owed = inputsInWords(trigger.owed);

@@ -4,6 +4,7 @@ import { answer, api, type Schemas } from "../api/client";
 import { StatusBadge } from "../components/StatusBadge";
 import { Loaded } from "../components/states";
 import { TextLink } from "../components/TextLink";
+import { DismissSlot } from "../inputs/dismissing";
 import { paths } from "../lib/paths";
 import { counted, sentenceCase } from "../lib/words";
 import { type Column, type Grid, labelOf, type Place, type Row } from "./cells";
@@ -70,6 +71,9 @@ function SlotFacts({ slot }: { slot: Schemas["SlotView"] }) {
         <time dateTime={slot.date}>
           {slot.date.slice(0, 16).replace("T", " ")} {slot.timezone}
         </time>
+        {slot.state === "missing" && slot.trigger_id && (
+          <DismissSlot slot={slot} triggerId={slot.trigger_id} />
+        )}
       </Group>
       {slot.reason && <Text c="dimmed">{slot.reason.charAt(0).toUpperCase() + slot.reason.slice(1)}</Text>}
       {slot.runs.map(({ id, status, origin }) => (

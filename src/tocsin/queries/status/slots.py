@@ -87,6 +87,7 @@ def _records(
     changes = calendar.changes_since(connection, earliest)
     work = status.work(connection, firsts, last, MAX_SLOTS)
     heard, pruned = status.heard(connection), status.pruned_dates(connection)
+    dismissed = status.dismissed_slots(connection)
     graphs, records = pipelines.last_good_of(connection, order), {}
     for name in order:
         due = firsts[name], min(last, now)
@@ -109,6 +110,7 @@ def _records(
             heard,
             cut,
             pruned.get(name),
+            dismissed,
         )
     return records
 

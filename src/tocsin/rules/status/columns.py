@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta, tzinfo
 
 from tocsin.model.errors import InvalidError
 from tocsin.model.fields import Choice
+from tocsin.model.status import YEARS
 from tocsin.model.times import in_utc, parse_time
 from tocsin.rules.triggers.timetable import TICK
 from tocsin.schedules.local_days import bounds_of, day_of, hours_between
@@ -11,7 +12,6 @@ from tocsin.schedules.local_days import bounds_of, day_of, hours_between
 DEFAULT_DAYS = 7
 MAX_DAYS = 400
 MAX_DAYS_BY_HOUR = 14
-_YEARS = range(1971, 9000)
 
 
 class ColumnUnit(Choice):
@@ -42,8 +42,8 @@ def _bounds(text: str, field: str, zone: tzinfo) -> tuple[datetime, datetime]:
         time = parse_time(text)
     except ValueError as error:
         raise InvalidError.at(field, str(error)) from None
-    if time.year not in _YEARS:
-        raise InvalidError.at(field, f"the year must be from {_YEARS[0]} to {_YEARS[-1]}")
+    if time.year not in YEARS:
+        raise InvalidError.at(field, f"the year must be from {YEARS[0]} to {YEARS[-1]}")
     try:
         start, following = bounds_of(date.fromisoformat(text.strip()), zone)
     except ValueError:

@@ -35,6 +35,7 @@ class Record:
     heard: Mapping[int, Collection[tuple[str, datetime]]] = field(default_factory=dict)  # Pending upstreams.
     cut_before: datetime | None = None  # Of its runs.
     pruned: Span | None = None
+    dismissed: Mapping[int, Mapping[datetime, str]] = field(default_factory=dict)  # By whom.
 
 
 def rows_of(record: Record, sources: Mapping[str, Source], credited: Credited, now: datetime) -> list[Row]:
@@ -176,6 +177,13 @@ class _Series:
         return slot
 
     def _without_run(self, date: RunDate) -> Slot:
+        slot = self._why_no_run(date)
+        by = self._record.dismissed.get(self._trigger.id, {}).get(date.execution_date)
+        if by and slot.state is not SlotState.WAITING:
+            return Slot(date, SlotState.DISMISSED, f"it was missing, and {by} dismissed it")
+        return slot
+
+    def _why_no_run(self, date: RunDate) -> Slot:
         for era in self._record.eras.get(self._trigger.id, ()):
             if era.span[0] <= date.execution_date <= era.span[1]:
                 return self._scheduled(date, era)

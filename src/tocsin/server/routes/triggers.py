@@ -20,7 +20,7 @@ from tocsin.model.requests import (
 )
 from tocsin.model.trigger import Trigger, TriggerDefinition, TriggerStatus, TriggerType
 from tocsin.model.validation import require
-from tocsin.operations import runs
+from tocsin.operations import missing_slots, runs
 from tocsin.operations.access import authorization
 from tocsin.operations.access.authorization import trigger_authorizer
 from tocsin.operations.triggers import edit, enable, replays
@@ -198,8 +198,10 @@ def list_inputs(
     openapi_extra=takes(DismissRequest),
 )
 def dismiss_inputs(context: ThisContext, caller: ThisCaller, trigger_id: Id, body: JsonBody) -> Dismissal:
-    """Give up all that its runs owe, or only the `files` named."""
+    """Give up all that its runs owe, or only the `files` named, or its `missing` slots."""
     wanted = require(DismissRequest, body)
+    if wanted.missing:
+        return Dismissal(dismissed=missing_slots.dismiss(context, trigger_id, wanted.missing, caller.name))
     return Dismissal(dismissed=runs.dismiss_all(context, trigger_id, wanted, caller.name))
 
 

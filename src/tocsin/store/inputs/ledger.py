@@ -73,6 +73,7 @@ IS_PENDING = OF_TRIGGER & is_in(InputState.PENDING)
 TAKE = moving(Happening.TAKEN).values(run_id=bindparam("run"), reserved_at=bindparam("now"))
 
 OWING_RUNS = select(c.run_id).where(is_in(InputState.OWED))
+IS_DISMISSED_SLOT = (c.run_id == NOBODY) & is_kind(InputKind.SLOT)  # One that was missing.
 
 _OF_RUN = c.run_id == bindparam("run")
 _IS_DATA = or_(*map(is_kind, DATA_KINDS))
@@ -391,6 +392,7 @@ def forget_runs(connection: Connection, run_ids: Collection[int]) -> None:
 def forget_trigger(connection: Connection, trigger_id: int) -> None:
     """What its runs owe stays with them. Nobody could dismiss the rest."""
     drop_pending(connection, trigger_id)
+    connection.execute(inputs.delete().where(IS_DISMISSED_SLOT, c.trigger_id + 0 == trigger_id))
     connection.execute(
         inputs.delete().where(c.trigger_id == trigger_id, is_in(InputState.OWED), _has_no_run())
     )

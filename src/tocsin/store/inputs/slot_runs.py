@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, func, select
 
 from tocsin.model.backfill import SlotRun
-from tocsin.model.ledger import InputKind
+from tocsin.model.ledger import NOBODY, InputKind
 from tocsin.model.run import RunStatus
 from tocsin.rules.ledger import Happening
 from tocsin.store.db.sql import fetch
@@ -22,6 +22,7 @@ _BETWEEN = (
     .add_columns(_r.origin, _r.started_at, _r.variables, backfills.c.request)
     .select_from(inputs.outerjoin(runs, _r.id == c.run_id).outerjoin(backfills))
     .where(_IS_SLOT, c.pipeline == bindparam("of"), c.date.between(bindparam("first"), bindparam("last")))
+    .where(c.run_id != NOBODY)
 )
 _SUPERSEDED = (
     select(_r.id)
