@@ -134,3 +134,9 @@ def test_snapshots_are_ordered_by_the_ledger_and_versions_by_number():
     assert planned("iceberg:t", [500, 900, 100], "900") == (900, 100, [2])
     assert refusal(planned, "iceberg:t", [500, 900, 100], "7").endswith("the latest did at 500, 900, 100")
     assert planned("delta:t", [2, 9, 12], "5") == (5, 12, [2])
+
+
+def test_a_trigger_that_was_never_enabled_says_why_it_has_no_file(rig_with):
+    rig = rig_with(FILES | {"status": "inactive"})
+    drop(rig, "a")
+    assert "has never been enabled" in refusal(replay, rig, files=["a.csv"])

@@ -55,6 +55,10 @@ def replay(
             )
         if state.is_denied:
             raise ConflictError(f"trigger '{trigger.name}' may not read what it watches; its page says why")
+        if trigger.first_enabled_at is None:
+            raise ConflictError(
+                f"trigger '{trigger.name}' has never been enabled, so it has seen no data yet"
+            )
         if request.files:
             items = _files(context, connection, trigger, needs, request.files, now)
         else:
