@@ -39,7 +39,7 @@ export function RunsTable({ filter, pageSize, label = "Runs", empty }: Props) {
   );
   const selection = useSelection(filter, paged.query.data?.items ?? []);
   // A short list is a glance at the latest, and has no room for more.
-  const selects = !useDenial()("CAN_MANAGE_RUN", filter.pipeline) && !pageSize;
+  const selects = !useDenial()("CAN_MANAGE_RUN", filter.pipeline ?? undefined) && !pageSize;
   const columns: (Column<Run> | false)[] = [
     {
       title: "Run",
