@@ -46,6 +46,17 @@ def test_a_cell_opens_its_reason_or_its_run(page):
     expect(page).to_have_url("/runs/7")
 
 
+def test_on_a_phone_a_selection_does_not_move_the_cell_from_under_its_click(page):
+    size = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 800})
+    try:
+        go(page, GRID)
+        cell(page, "clean", 3).click()
+        expect(page.get_by_label("Selected cell").get_by_role("button", name="Dismiss")).to_be_visible()
+    finally:
+        page.set_viewport_size(size)
+
+
 def test_cells_are_selected_by_mouse_and_keyboard_and_handed_to_a_repair(page):
     go(page, GRID)
     selected = page.get_by_role("gridcell", selected=True)

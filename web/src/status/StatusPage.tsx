@@ -173,8 +173,8 @@ function Board({ whole, search, onlyWrong }: { whole: Grid; search: string; only
             </li>
           ))}
         </ul>
-        <Group gap="xs">
-          <Text size="xs" c="dimmed" role="status">
+        <Group gap="xs" justify="end" wrap="nowrap" className={classes.actions}>
+          <Text size="xs" lh={1.1} c="dimmed" role="status">
             {cells > 0 && `${counted(cells, "cell")} selected, ${grouped(wrong)} wrong`}
           </Text>
           {cells > 0 && (
