@@ -1728,7 +1728,7 @@ export interface paths {
         put?: never;
         /**
          * Dismiss Inputs
-         * @description Give up all that its runs owe, or only the `files` named.
+         * @description Give up all that its runs owe, or only the `files` named, or its `missing` slots.
          */
         post: operations["dismiss_inputs"];
         delete?: never;
@@ -2986,6 +2986,11 @@ export interface components {
              */
             files?: string[] | null;
             /**
+             * @description Only the missing slots of this range.
+             * @default null
+             */
+            missing?: components["schemas"]["MissingSlots"] | null;
+            /**
              * Waiting
              * @description Also drop the input that no run holds yet.
              * @default false
@@ -3652,6 +3657,22 @@ export interface components {
             pipelines: {
                 [key: string]: components["schemas"]["Level"];
             };
+        };
+        /**
+         * MissingSlots
+         * @description Both ends are included. Without an offset they are in each slot's own zone.
+         */
+        MissingSlots: {
+            /**
+             * Since
+             * Format: date-time
+             */
+            since: string;
+            /**
+             * Until
+             * Format: date-time
+             */
+            until: string;
         };
         /** NewGrant */
         NewGrant: {
