@@ -50,7 +50,8 @@ function inWords({ action, backfill_id, details }: Done): ReactNode {
     const changed = details.changed_variables ? `, changing ${listed(details.changed_variables)}` : "";
     return (
       <>
-        started it as a repeat of {run(details.again_of)}{changed}
+        started it as a repeat of {run(details.again_of)}
+        {changed}
       </>
     );
   }

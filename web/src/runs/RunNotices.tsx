@@ -34,8 +34,7 @@ export function RunNotices({ run }: { run: RunDetail }) {
       )}
       {run.met_changed_code.length > 0 && (
         <Notice tone="warn" title="The code changed during this run.">
-          {run.met_changed_code.join(", ")} read the project folder, so they may have met
-          another version.
+          {run.met_changed_code.join(", ")} read the project folder, so they may have met another version.
         </Notice>
       )}
       {owed && (
