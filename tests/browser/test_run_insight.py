@@ -82,7 +82,7 @@ def test_a_failed_item_is_counted_as_such_and_its_log_opens(page, server):
     expect(page.get_by_text("2 running, 1 completed")).to_be_visible()
     server.project.write("bad.go", "")
     server.ended(run)
-    go(page, f"/runs/{run}")
+    page.goto(f"/runs/{run}")  # Afresh: a page that saw the run going keeps its choice.
     block = page.get_by_role("region", name="Graph of blocks").get_by_role("button", name="count")
     expect(block).to_have_text("countFailed1 of 3 items")
     expect(block).to_have_attribute("title", "count: 1 failed, 1 completed, 1 cancelled")
