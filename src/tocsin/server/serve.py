@@ -99,6 +99,7 @@ def serve(root: Path, overrides: Mapping[str, Any], on_ready: Callable[[Engine, 
         with suppress(OSError, UnavailableError):  # Blocks may be running, and it is only a banner.
             on_ready(engine, keys)
         gc.freeze()  # All that is loaded by now stays, so no collection need pause a run to look at it.
+        gc.set_threshold(20_000)  # At the usual 700, collecting is a quarter of a large page's time.
         server.run([listener.dup()])  # Which it closes.
         if lifecycle.restarts and lifecycle.verdict:
             work = engine.hand_over() if lifecycle.keeps_blocks else None
