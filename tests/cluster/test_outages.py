@@ -268,7 +268,7 @@ def test_a_node_is_unhealthy_from_its_first_renewal_after_a_newer_one_has_migrat
     rig = busy_nodes[0]
     site = Site(rig)
     assert site.admin.get("http://tocsin.test/healthz").status_code == 200
-    monkeypatch.setattr("tocsin.store.db.postgres.REVISIONS", ["0001"])  # As if this node were that old.
+    monkeypatch.setattr("tocsin.store.db.migrate.REVISIONS", ["0001"])  # As if this node were that old.
     rig.lease.step(rig.now + RENEW_EVERY)
 
     code, message = refusal(site.admin.get("http://tocsin.test/healthz"))

@@ -19,6 +19,7 @@ from tocsin.project.server_file import sole_server
 from tocsin.store import project_state
 from tocsin.store.db.copy import LEFT_EMPTY
 from tocsin.store.db.database import Database
+from tocsin.store.db.migrate import COMPATIBLE_FROM, REVISIONS
 from tocsin.store.runs import attempts
 from tocsin.store.schema.columns import metadata
 
@@ -96,9 +97,9 @@ def test_a_copy_is_whole_or_nothing_and_its_backup_can_be_restored(
         assert PASSWORD not in out + err
         return err
 
-    def set_in_source(assignment):
+    def set_in_source(assignment, table="attempts"):
         with closing(sqlite3.connect(state / "tocsin.db")) as source, source:
-            source.execute(f"UPDATE attempts SET {assignment}")
+            source.execute(f"UPDATE {table} SET {assignment}")
 
     with sole_server(state, state / "tocsin.db"):
         assert "already running" in refusal("copy", postgres_url)
@@ -108,6 +109,11 @@ def test_a_copy_is_whole_or_nothing_and_its_backup_can_be_restored(
     assert "nothing was copied" in refusal("copy", postgres_url)
     assert postgres.query("SELECT * FROM pg_tables WHERE schemaname = 'public'", postgres_url) == []
     set_in_source("superseded = 0")
+    with closing(Database(state / "tocsin.db")) as source, source.write() as connection:
+        project_state.put(connection, COMPATIBLE_FROM, REVISIONS[-1])
+    set_in_source("version_num = '9999'", "alembic_version")
+    assert "copy it with that" in refusal("copy", postgres_url)
+    set_in_source(f"version_num = '{REVISIONS[-1]}'", "alembic_version")
 
     copied = data(project.root, "db", "copy", postgres_url, "--storage-url", tmp_path / "shared")
     assert (copied["rows"].keys(), copied["files"]) == (

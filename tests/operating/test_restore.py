@@ -19,6 +19,9 @@ from tocsin.engine.lease import Lease
 from tocsin.model.errors import TocsinError
 from tocsin.operations.triggers.enable import set_hold
 from tocsin.project.server_file import sole_server
+from tocsin.store import project_state
+from tocsin.store.db.database import Database, location_of
+from tocsin.store.db.migrate import COMPATIBLE_FROM, REVISIONS
 
 FILES = {"name": "files", "file_arrival": {"url": "landing/"}}
 
@@ -145,6 +148,28 @@ def test_a_refusal_changes_nothing(rig, project, backup, tmp_path):
         assert "newer Tocsin" in refusal(cut)
     rig.start()
     assert (len(rig.runs()), list(state.glob("*replaced*"))) == (2, [])
+
+
+@pytest.mark.parametrize("place", ["sqlite", "postgres"])
+def test_after_a_rollback_a_backup_with_the_newer_schema_is_restored(
+    project, backup, monkeypatch, request, place
+):
+    location = project.root / ".tocsin/tocsin.db"
+    if place == "postgres":  # One of its own, since the schema stays changed.
+        monkeypatch.setenv("TOCSIN_DB", url := request.getfixturevalue("postgres_url"))
+        location = location_of(url, project.root)
+        monkeypatch.setenv("PATH", str(Path(program("psql")).parent), prepend=":")
+    project.pipeline("etl")
+    printed(project.root, "run", "etl")
+    with closing(Database(location)) as opened, opened.write() as connection:
+        project_state.put(connection, COMPATIBLE_FROM, REVISIONS[-1])
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    file = backup()
+    printed(project.root, "run", "etl")
+
+    printed(project.root, "restore", file)
+    with closing(Database(location)) as opened, opened.read() as connection:
+        assert connection.exec_driver_sql("SELECT count(*) FROM runs").scalar() == 1
 
 
 def test_no_server_starts_on_a_restore_that_was_cut_short(rig, project, backup):

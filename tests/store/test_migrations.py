@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, event
 
 from tocsin.model.errors import TocsinError
 from tocsin.store.db.database import Database
-from tocsin.store.db.migrate import REVISIONS, upgrade
+from tocsin.store.db.migrate import OLDEST_COMPATIBLE, REVISIONS, upgrade
 from tocsin.store.schema.tables import metadata
 
 
@@ -49,9 +49,46 @@ def test_an_opened_database_of_any_age_is_like_a_new_one(tmp_path, revision):
     assert schema(old) == schema(new)
 
 
-def newer(file):
+def hindrances(after, until):
+    """What the migrations do that could fail or mislead a version that knows nothing of them."""
+    statements = []
+    with create_engine("sqlite://").begin() as connection:
+        upgrade(connection, after)
+        event.listen(connection, "before_cursor_execute", lambda *call: statements.append(call[2]))
+        upgrade(connection, until)
+    statements = [" ".join(each.split()) for each in statements]
+    new = "|".join(re.findall(r"CREATE TABLE (\w+)", " ".join(statements)))
+    harmless = (
+        r"PRAGMA |SELECT |UPDATE alembic_version |CREATE INDEX ",
+        r"CREATE TABLE (?!.*REFERENCES \w+ \([^)]*\)(?! ON DELETE))",
+        rf"CREATE UNIQUE INDEX \w+ ON ({new}) ",
+        r"ALTER TABLE \w+ ADD COLUMN (?!.*REFERENCES)(.*DEFAULT|(?!.*NOT NULL))",
+    )
+    return [each for each in statements if not re.match("|".join(harmless), each)]
+
+
+def test_the_migrations_leave_working_every_version_that_they_say_they_do():
+    assert hindrances(OLDEST_COMPATIBLE, "head") == []
+    assert hindrances("0014", "0017") == []
+    assert [each[:16] for each in hindrances("0011", "0012")] == ["UPDATE audit SET"]
+    assert [each[:22] for each in hindrances("0017", "0018")] == ["CREATE TABLE dbt_nodes"]
+
+
+def newer(file, compatible_from="9998"):
     Database(file).close()
-    execute(file, "UPDATE alembic_version SET version_num = '9999'")
+    execute(
+        file,
+        "UPDATE alembic_version SET version_num = '9999'",
+        f"INSERT INTO facts VALUES ('compatible_from', '{compatible_from}')",
+    )
+
+
+def test_a_newer_database_that_still_suits_this_version_opens_and_stays_as_new(tmp_path):
+    newer(file := tmp_path / "given.db", compatible_from=REVISIONS[-1])
+    Database(file).close()
+    assert execute(file, "SELECT * FROM alembic_version, facts") == [
+        ("9999", "compatible_from", REVISIONS[-1])
+    ]
 
 
 def foreign(file):

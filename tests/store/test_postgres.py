@@ -98,6 +98,26 @@ def test_a_newer_database_is_refused_untouched_and_stops_a_running_nodes_writes(
     ]
 
 
+def test_a_migration_gives_way_to_a_reader_and_holds_up_no_write_for_it(postgres, postgres_url, monkeypatch):
+    tries = []
+
+    def migrate(connection):
+        tries.append(connection.exec_driver_sql("ALTER TABLE runs ADD added integer"))
+        connection.exec_driver_sql("ALTER TABLE triggers ADD added integer")
+
+    with opened(postgres_url) as running, ThreadPoolExecutor() as threads:
+        monkeypatch.setattr("tocsin.store.db.postgres.migrate", migrate)
+        with running.read() as reader:
+            reader.exec_driver_sql("SELECT id FROM triggers")
+            migrating = threads.submit(opened, postgres_url)
+            until(lambda: tries, "the migration's first lock")
+            reader.exec_driver_sql("SELECT id FROM runs")
+            with running.write() as connection:
+                project_state.put(connection, "written", "yes")
+        migrating.result().thing.close()
+    assert postgres.query("SELECT runs.added, triggers.added FROM runs, triggers", postgres_url) == []
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [

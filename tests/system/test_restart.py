@@ -1,19 +1,19 @@
 """`tocsin restart` and SIGHUP, on real servers."""
 
 import json
-import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from textwrap import dedent
 
 import httpx
 import pytest
 
 import tocsin
+from tests.support.installation import add_migration, install
 from tests.support.project import command, function, gated, webhook
 from tests.support.waiting import until
+from tocsin.store.db.migrate import REVISIONS
 
 STEPS = """
     import os, time, tocsin
@@ -89,8 +89,7 @@ def test_blocks_go_on_and_no_request_is_refused(project, serve, request, place):
 def test_a_version_that_would_not_start_is_refused_and_one_that_cannot_take_over_drains(
     project, serve, tmp_path
 ):
-    installed = tmp_path / "installed" / "tocsin"
-    shutil.copytree(Path(tocsin.__file__).parent, installed, ignore=shutil.ignore_patterns("ui"))
+    installed = install(tmp_path / "installed")
     project.pipeline("etl", gated("slow"), command("last", "true", ["slow"]))
     server = serve(PYTHONPATH=str(installed.parent))
     run_id = server.start_run("etl")
@@ -111,6 +110,27 @@ def test_a_version_that_would_not_start_is_refused_and_one_that_cannot_take_over
 
     assert attempts(server.ended(run_id)) == [["completed"], ["completed"]]
     assert (restarts(project), server.stop()) == (1, 0)
+
+
+def test_a_node_goes_on_after_another_has_migrated_and_the_upgrade_can_be_rolled_back(
+    project, serve, tmp_path, postgres, postgres_url
+):
+    add_migration(newer := install(tmp_path / "installed"))
+    project.pipeline("etl", gated("slow"))
+    project.pipeline("hooked")
+    project.triggers("hooked", webhook())
+    old = serve(TOCSIN_DB=postgres_url)
+    url, run_id = old.trigger("hook")["url"], old.start_run("etl")
+    project.wait_for_file("slow.started")
+
+    assert serve(TOCSIN_DB=postgres_url, PYTHONPATH=str(newer.parent)).stop() == 0
+    assert postgres.query("SELECT * FROM alembic_version", postgres_url) > [(REVISIONS[-1],)]
+    assert (old.anonymous.post(url).status_code, old.anonymous.get("/healthz").status_code) == (200, 200)
+
+    assert project.cli("restart", TOCSIN_DB=postgres_url).returncode == 0
+    project.write("slow.go", "")
+    assert attempts(old.ended(run_id)) == [["completed"]]
+    assert old.run("hooked")["status"] == "completed"
 
 
 def test_what_one_block_does_to_its_fork_server_costs_no_other_run(project, serve):

@@ -8,7 +8,7 @@ import psycopg
 from sqlalchemy import URL, Connection, Table, exc, func, inspect, select, text
 
 from tocsin.model.errors import ConflictError, TocsinError
-from tocsin.store.db.migrate import migrate
+from tocsin.store.db.migrate import REVISIONS, migrate, stored_revision
 from tocsin.store.db.postgres import WRITE_LOCK
 from tocsin.store.db.postgres_connection import cause_of
 from tocsin.store.db.postgres_pools import Pools
@@ -23,6 +23,8 @@ _SET_LAST_ID = text("SELECT setval(pg_get_serial_sequence(:table, 'id'), :last)"
 
 def copy_all(source: Connection, url: URL) -> dict[str, int]:
     """In one transaction, the schema included. Returns how many rows each table has."""
+    if stored_revision(source) != REVISIONS[-1]:  # What that one added would be left behind.
+        raise TocsinError("nothing was copied: a newer Tocsin has upgraded the database; copy it with that")
     with _transaction(url) as target:
         target.execute(select(func.pg_advisory_xact_lock(WRITE_LOCK)))  # A node that starts now must wait.
         if existing := inspect(target).get_table_names():

@@ -90,7 +90,7 @@ class Database:
 
     @property
     def why_outdated(self) -> str | None:
-        """Why it writes no more, once it has found that a newer version has migrated the database."""
+        """Why it writes no more, once it has found that the database's schema is too new for it."""
         return self._backend.why_outdated
 
     def write(self) -> AbstractContextManager[Connection]:

@@ -18,8 +18,8 @@ from sqlalchemy import URL, Connection, Engine, event, exc, text
 
 from tocsin.model.errors import UnavailableError
 from tocsin.store.db.backend import BUSY_TIMEOUT_SECONDS, Notice, Writer
-from tocsin.store.db.locks import WAIT_AS_A_LOOP, WAIT_AS_USUAL, is_fault_of_the_statement
-from tocsin.store.db.migrate import REVISIONS, migrate
+from tocsin.store.db.locks import WAIT_AS_A_LOOP, WAIT_AS_USUAL, is_busy, is_fault_of_the_statement
+from tocsin.store.db.migrate import is_usable, migrate
 from tocsin.store.db.postgres_connection import Hosts, cause_of
 from tocsin.store.db.postgres_listener import CHANGES_TOLD_EVERY, Listener, notify_statements
 from tocsin.store.db.postgres_pools import Pools
@@ -33,9 +33,12 @@ SILENCE_SECONDS = 5
 _AT_WORK_SECONDS = 0.5  # A shorter silence is no sign of that.
 _LONGEST_QUEUEING_SECONDS = 6  # Those behind it must not run out of patience.
 _PAUSE_SECONDS = 0.1
-# Once another node has migrated, this one keeps its lease, and so its blocks, while it awaits its restart.
+# On a schema that is too new for it, a node keeps its lease, and so its blocks, while it awaits its restart.
 UPGRADE_ALLOWANCE_SECONDS = 600
 _START_PATIENCE_SECONDS = 600  # Another node may be migrating.
+_MIGRATION_PAUSE_SECONDS = 1
+# Less than the second after which PostgreSQL would end a deadlock, perhaps at the reader's cost.
+_WAIT_AS_A_MIGRATION = "SET LOCAL lock_timeout = '250ms'"
 
 _SETTINGS = f"{WAIT_AS_USUAL}; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = '10min'"
 _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
@@ -80,18 +83,32 @@ class Postgres:
         for engine in (requests, loops):
             event.listen(engine, "after_cursor_execute", _note_change)
         try:
-            with self._begun_alone(_START_PATIENCE_SECONDS) as connection:
-                _exchange(connection, "SET LOCAL lock_timeout = 0")
-                migrate(connection)
-                _exchange(connection, "COMMIT")
+            self._migrate()
         except BaseException:
             self.close()
             raise
 
+    def _migrate(self) -> None:
+        """It gives way to whoever reads a table that it alters: all writes wait meanwhile, on every node."""
+        deadline = time.monotonic() + _START_PATIENCE_SECONDS
+        while True:
+            with self._begun_alone(_START_PATIENCE_SECONDS) as connection:
+                _exchange(connection, _WAIT_AS_A_MIGRATION)
+                try:
+                    migrate(connection)
+                    _exchange(connection, "COMMIT")
+                    return
+                except exc.DBAPIError as error:
+                    if not is_busy(error) or time.monotonic() > deadline:
+                        raise
+                    connection.rollback()
+            log.info("The migration waits for a table that is being read, as by a backup")
+            time.sleep(_MIGRATION_PAUSE_SECONDS)
+
     @contextmanager
     def write(self, writer: Writer, notices: Sequence[Notice]) -> Iterator[Connection]:
         with self._begun_write(writer) as (connection, (revision, pid)):
-            if refusal := self._note_schema(revision):
+            if refusal := self._note_schema(connection, revision):
                 raise UnavailableError(refusal)
             connection.info["has_changed"] = False
             self._own_pids.add(pid)
@@ -112,7 +129,7 @@ class Postgres:
     def write_out_of_turn(self) -> Iterator[Connection]:
         """Each statement commits by itself, so a node that freezes here holds no row."""
         with self._connection(self._renewer, _REVISION) as (connection, (revision, _)):
-            if not (refusal := self._note_schema(revision)):
+            if not (refusal := self._note_schema(connection, revision)):
                 self._was_current_at = time.monotonic()
             elif time.monotonic() > self._was_current_at + UPGRADE_ALLOWANCE_SECONDS:
                 raise UnavailableError(refusal)
@@ -219,9 +236,9 @@ class Postgres:
         finally:
             self._alone.release()
 
-    def _note_schema(self, revision: str | None) -> str | None:
+    def _note_schema(self, connection: Connection, revision: str) -> str | None:
         refusal = f"a newer Tocsin has upgraded the database (schema {revision}); upgrade this node"
-        self.why_outdated = None if revision == REVISIONS[-1] else refusal
+        self.why_outdated = None if is_usable(connection, revision) else refusal
         return self.why_outdated
 
     def _evict(self, connection: Connection) -> None:

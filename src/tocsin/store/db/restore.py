@@ -14,7 +14,7 @@ from tocsin.model.errors import TocsinError
 from tocsin.store import project_state
 from tocsin.store.db import backup
 from tocsin.store.db.database import Database, Location, needing_the_driver
-from tocsin.store.db.migrate import REVISIONS
+from tocsin.store.db.migrate import COMPATIBLE_FROM, REVISIONS
 
 UNFINISHED = "restoring"
 _SQLITE, _DUMP = b"SQLite format 3\0", b"PGDMP"
@@ -35,17 +35,19 @@ DO $$ DECLARE names text := (
     EXECUTE 'DROP TABLE ' || names || ' CASCADE';
 END $$;
 """
-_MARK = """
+_MARK = f"""
 RESET search_path;
 DO $$ BEGIN
     IF to_regclass('alembic_version') IS NULL OR to_regclass('facts') IS NULL THEN
         RAISE 'the backup has no tables of Tocsin''s in the schema %', current_schema();
     END IF;
-    IF (SELECT version_num FROM alembic_version) > '{newest}' THEN
+    IF coalesce(
+        (SELECT value FROM facts WHERE name = '{COMPATIBLE_FROM}'), (SELECT version_num FROM alembic_version)
+    ) > '{REVISIONS[-1]}' THEN
         RAISE 'the backup was written by a newer Tocsin; upgrade Tocsin';
     END IF;
 END $$;
-INSERT INTO facts VALUES ('{fact}', 'yes') ON CONFLICT DO NOTHING;
+INSERT INTO facts VALUES ('{UNFINISHED}', 'yes') ON CONFLICT DO NOTHING;
 ANALYZE;
 """
 
@@ -103,7 +105,7 @@ def _replace_postgres(url: URL, direct: URL | None, file: Path, script: Path, ke
             "--single-transaction",
             f"--command={_MAKE_ROOM.format(lock=WRITE_LOCK)}",
             f"--file={script}",
-            f"--command={_MARK.format(newest=REVISIONS[-1], fact=UNFINISHED)}",
+            f"--command={_MARK}",
         )
     except TocsinError as error:
         kept.unlink()
