@@ -258,6 +258,9 @@ def _harm(evidence):
     for each in evidence.noted("no answer"):
         if "Timeout" not in each.error:  # A request may have to wait.
             yield "refused request", f"{each.key} met a {each.error}"
+    for each in evidence.noted("answer"):
+        if not each.run:
+            yield "refused request", f"{each.key} got {each.status}"
 
 
 def _begun_afresh(evidence):

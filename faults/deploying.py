@@ -5,18 +5,10 @@ import signal
 from contextlib import suppress
 from itertools import count
 
+from tests.support.installation import add_migration
 from tests.support.waiting import until
 
 RENAMED = ("ticks", "requests", "files", "rows")
-_MIGRATION = """
-from alembic import op
-
-revision, down_revision = "{:04}", "{:04}"
-
-
-def upgrade():
-    op.execute("CREATE TABLE of_upgrade_" + revision + " (id INTEGER)")
-"""
 
 
 class Deployer:
@@ -44,15 +36,13 @@ class Deployer:
         return f"-{number}"
 
     def install(self, choice):
-        """A new version of Tocsin. One in three has a migration, and one in three cannot take blocks over."""
+        """A new version of Tocsin. Half have a migration, and a third cannot take blocks over."""
         package = self._stage.installed / "tocsin"
         with (package / "__init__.py").open("a") as file:
             file.write(f'__version__ = "0.0.{next(self._numbers)}"\n')
-        if choice % 3 == 1:
-            folder = package / "store/migrations/versions"
-            last = max(int(path.name[:4]) for path in folder.glob("[0-9]*.py"))
-            (folder / f"{last + 1:04}_upgrade.py").write_text(_MIGRATION.format(last + 1, last))
-        elif choice % 3 == 2:
+        if choice % 2:
+            add_migration(package)
+        if choice % 3 == 2:
             with (package / "engine/engine.py").open("a") as file:
                 file.write("HANDOVER_FORMAT += 1\n")
 

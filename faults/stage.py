@@ -1,7 +1,6 @@
 """The project under test, its servers, and the diary of all that is done to them."""
 
 import json
-import shutil
 import sqlite3
 import threading
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-import tocsin
+from tests.support import installation
 from tests.support.project import Project, function, schedule, webhook
 from tests.support.server import Server
 
@@ -44,7 +43,7 @@ class Stage:
 
     def install(self):
         self.installed = self.folder / "installed"
-        shutil.copytree(Path(tocsin.__file__).parent, self.installed / "tocsin")
+        installation.install(self.installed)
         self.environment |= {"PYTHONPATH": str(self.installed), "TOCSIN_DRAIN_SECONDS": "600"}
 
     def note(self, what, **more):

@@ -114,15 +114,16 @@ def mix_versions(found):
     ).versions = [9, 9]
 
 
-def only_deploy(found):
-    found.diary = [each for each in found.diary if each.what != "fault" or each.kind == "deploy"]
-    found.diary.append(SimpleNamespace(what="no answer", key="request-0", error="ConnectError"))
+def only_deploy(found, **noted):
+    kept = [each for each in found.diary if each.what not in ("fault", "answer", "no answer")]
+    found.diary = [*kept, SimpleNamespace(key="request-0", **noted)]
 
 
 FALSIFIED = [
     ("mixed versions", mix_versions),
-    ("block executed twice", only_deploy),
-    ("refused request", only_deploy),
+    ("block executed twice", lambda found: only_deploy(found, what="fault", kind="deploy")),
+    ("refused request", lambda found: only_deploy(found, what="no answer", error="ConnectError")),
+    ("refused request", lambda found: only_deploy(found, what="answer", run=None, status=503)),
     ("doubled run", lambda found: add_run(found, "api")),
     ("doubled run", lambda found: add_run(found, "schedule")),
     ("doubled run", lambda found: found.runs.append(changed(early_run(found), id=10**6))),
