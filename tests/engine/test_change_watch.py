@@ -18,7 +18,10 @@ DAYS = {"start_datetime": "2027-01-01", "end_datetime": "2027-01-02", "interval_
 
 
 @pytest.fixture
-def site(project, rig_at):
+def site(project, rig_at, monkeypatch):
+    # These delay a change, which would then show between any two looks.
+    monkeypatch.setattr("tocsin.store.db.postgres_listener.CHANGES_TOLD_EVERY", -1)
+    monkeypatch.setattr("tocsin.queries.stream_watch._QUEUED_REASON_SECONDS", 0)
     for name in ("orders", "payroll"):
         project.pipeline(name, command("first", "true"), command("second", "true", after=["first"]))
     made = Site(rig_at())

@@ -67,6 +67,16 @@ def test_writes_that_must_be_alone_take_turns_and_are_heard_of(on_postgres):
             assert project_state.hold_reason(connection) == "x" * 50
 
 
+def test_a_notice_counts_again_for_the_changes_that_followed_it_untold(on_postgres, monkeypatch):
+    span = "tocsin.store.db.postgres_listener.CHANGES_TOLD_EVERY"
+    monkeypatch.setattr(span, 3600)
+    with opened(on_postgres) as reader:
+        commits = reader.commits()
+        within = commits.mark()
+        monkeypatch.setattr(span, -1)
+        assert commits.mark() != within
+
+
 def test_rows_that_another_session_has_locked_hold_up_nothing_else(on_postgres, project, rig_at):
     project.pipeline("etl")
     project.triggers("etl", schedule("locked", "@hourly"), schedule("free", "@hourly"))
