@@ -12,6 +12,7 @@ from tests.support.project import command, schedule, webhook
 from tests.support.rig import at
 from tests.support.site import Site, items, ok
 from tocsin.store.db.database import Database
+from tocsin.store.db.migrate import COMPATIBLE_FROM, OLDEST_COMPATIBLE
 
 DUMP = Path(__file__).with_name("first_schema.sql")
 # Where a migration has moved on from the first schema, and nothing that a user stored was in it.
@@ -68,6 +69,8 @@ def test_every_value_is_still_there_after_all_migrations(database):
     after |= {old: (after[new][row],) for old, new in MOVED.items()}
     after["pending_files.location_id"] = (int(after["inputs.source"][row]),)
     after["pending_files.size"] = (json.loads(after["inputs.details"][row])["size"],)
+    before["facts.name"] += (COMPATIBLE_FROM,)
+    before["facts.value"] += (OLDEST_COMPATIBLE,)
     assert {name: after.get(name) for name in before} == before
 
 
